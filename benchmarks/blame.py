@@ -9,12 +9,12 @@ import statistics
 
 from tabulate import tabulate
 
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Configuration, Result
+from misroute.experiments.blame.inquiry import Inquiry
+from misroute.experiments.blame.investigation import OutOfBudgetError, investigate
+from misroute.experiments.blame.mixing import Mixer
 from misroute.reports.pairing import Pair
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Configuration, Result
-from misroute.workflows.blame.inquiry import Inquiry
-from misroute.workflows.blame.investigation import OutOfBudgetError, investigate
-from misroute.workflows.blame.mixing import Mixer
 
 RUNS, EDITS, BUDGET = 500, 16, 200
 NAMES = [f"tool_{number}" for number in range(EDITS)]

@@ -16,11 +16,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from misroute.core.answers import Call, Usage
+from misroute.core.jsontext import digest
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Configuration, Report, Result, Sample, Turn
 from misroute.reports.files import format_report
-from misroute.types.answers import Call, Usage
-from misroute.types.jsontext import digest
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Configuration, Report, Result, Sample, StepResult
 
 TOOLS = [f"get_record_{number}" for number in range(114)]
 FLOOR = "import json, pandas, sys; reports = [json.load(open(p, 'rb')) for p in sys.argv[1:]]"
@@ -42,7 +42,7 @@ def _result(number, configuration, chance):
     expected = TOOLS[number % len(TOOLS)]
     got = chance.choice(TOOLS) if chance.random() < 0.03 else expected
     outcome = Outcome.PASS if got == expected else Outcome.WRONG_TOOL
-    step = StepResult(
+    step = Turn(
         calls=[Call(got, {"id": f"A{number}"})],
         text="",
         routes=[(expected, got)],

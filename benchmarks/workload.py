@@ -7,7 +7,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from misroute.tools.tool import Tool
+from misroute.core.tool import Tool
 
 VERBS = ["get", "list", "create", "update", "delete", "search"]
 WORDS = "owner name page state label branch title body filter since sort path scope".split()  # noqa: SIM905

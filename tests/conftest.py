@@ -9,7 +9,7 @@ from support.project import Project
 for _name in (
     "genai_prices",
     "httpcore2",
-    "misroute.models.transport",
+    "misroute.providers.transport",
     "misroute.plugin.collection",
     "pandas",
     "scipy.special",

@@ -5,9 +5,9 @@ import pytest
 from support.endpoint import Raw, call
 from support.project import tool
 
-from misroute.tools.tool import Tool
-from misroute.types.results import Configuration
-from misroute.workflows.blame.mixing import Mixer
+from misroute.core.results import Configuration
+from misroute.core.tool import Tool
+from misroute.experiments.blame.mixing import Mixer
 
 NAMES = [f"t{n}" for n in range(20)]
 

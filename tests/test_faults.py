@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from support.endpoint import Raw, call
 
-from misroute.models import client
 from misroute.plugin import progress
+from misroute.providers import client
 
 KEY = "sk-secret/0123456789"
 

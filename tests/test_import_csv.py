@@ -7,7 +7,7 @@ import pytest
 from support.endpoint import call
 from support.project import shop_tools, tool
 
-from misroute.types.yamlfile import as_json, read_yaml
+from misroute.files.yamlfile import as_json, read_yaml
 
 PLAIN = 'prompt,expect\n"Look up A1, please",get_order\nHello,no_tool\n'
 AWKWARD = [

@@ -6,7 +6,7 @@ from support import bodies
 from support.endpoint import call
 from support.project import shop_tools, tool
 
-from misroute.types.yamlfile import as_json, read_yaml
+from misroute.files.yamlfile import as_json, read_yaml
 
 TOOLS = [{"type": "function", "function": each} for each in shop_tools()]
 ORDER = call("get_order", order_id="A1")

@@ -8,7 +8,7 @@ from jsonschema import Draft7Validator
 from support.endpoint import call
 from support.project import shop_tools, tool
 
-from misroute.workflows.scaffolding.texts import template
+from misroute.scaffold.texts import template
 
 SERVER = """
     from mcp.server import MCPServer

@@ -5,8 +5,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
+from misroute.scaffold.json_schemas import schema_text
 from misroute.suites.matchers import _OPERANDS
-from misroute.workflows.json_schemas import schema_text
 
 REPOSITORY = Path(__file__).parents[1]
 SUITE = """

@@ -7,7 +7,7 @@ import sys
 import pytest
 from support.endpoint import Raw
 
-from misroute.types import limits
+from misroute.core import limits
 
 resource = pytest.importorskip("resource")
 

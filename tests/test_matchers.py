@@ -5,7 +5,7 @@ import random
 from support.endpoint import call
 from support.project import tool
 
-from misroute.judging.pairing import pair_in_order, pair_up
+from misroute.judging.assignment import pair_in_order, pair_up
 
 ABSENT = object()
 STRING, NUMBER, ANY = {"type": "string"}, {"type": "number"}, {}

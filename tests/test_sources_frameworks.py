@@ -182,5 +182,5 @@ def test_plain_tools_import_no_framework(project):
         "import sys, misroute.cli.main as m; m.main(['tools', 'app.py:TOOLS']); print(*sys.modules)"
     )
     words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "misroute.tools.frameworks" in words
+    assert "misroute.sources.frameworks" in words
     assert not {"agents", "pydantic_ai", "langchain_core", "mcp"} & set(words)

@@ -9,9 +9,9 @@ from support.bodies import chunk, completion, sse
 from support.endpoint import Raw, call
 from support.project import tool
 
-from misroute.models.dialects import read_answer
-from misroute.models.faults import Fault
-from misroute.types.answers import Response, Usage
+from misroute.core.answers import Response, Usage
+from misroute.providers.apis import read_answer
+from misroute.providers.faults import Fault
 
 TOOLS = [tool("weather", city="string"), tool("time"), tool("time_zone")]
 PARIS, ROME = ("weather", {"city": "Paris"}), ("weather", {"city": "Rome"})

@@ -12,7 +12,7 @@ import yaml
 
 from misroute import plugin
 from misroute.cli.main import build_parser, main
-from misroute.workflows.lint.rules import RULES
+from misroute.linting.rules import RULES
 
 ROOT = Path(__file__).parents[2]
 

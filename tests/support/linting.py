@@ -1,7 +1,7 @@
 """Tools in which lint finds nothing, to be spoilt one thing at a time."""
 
 # pytester would forget these after each test, and they would be imported again.
-import misroute.workflows.lint.view  # noqa: F401
+import misroute.linting.view  # noqa: F401
 
 ID = {"type": "string", "description": "The product's id, such as A100."}
 DESCRIPTION = "Get the price and the stock level of one product."

@@ -2,8 +2,8 @@
 
 import re
 
-from misroute.types.jsontext import digest
-from misroute.types.results import Key
+from misroute.core.jsontext import digest
+from misroute.core.results import Key
 
 # Lower-case ASCII and Chinese characters: no file system folds or normalises these.
 _SAFE = "a-z0-9\u4e00-\u9fff"

@@ -8,8 +8,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from misroute.types.answers import Response
-from misroute.types.jsontext import JsonObject
+from misroute.core.answers import Response
+from misroute.core.jsontext import JsonObject
 
 
 class Slot(NamedTuple):

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from misroute.cassettes.names import cassette_name, safe_name
 from misroute.cassettes.recordings import Recording, Slot, format_cassette, parse_cassette
-from misroute.tools.catalogue import Catalogue, Serialised
-from misroute.tools.tool import ShapeError, Tool
-from misroute.types import limits
-from misroute.types.errors import InputError
-from misroute.types.files import PARTIAL_SUFFIX, read_json, write_text
-from misroute.types.results import Key
+from misroute.core import limits
+from misroute.core.catalogue import Catalogue, Serialised
+from misroute.core.errors import InputError
+from misroute.core.results import Key
+from misroute.core.tool import ShapeError, Tool
+from misroute.files.disk import PARTIAL_SUFFIX, write_text
+from misroute.files.jsonfile import read_json
 
 CATALOGUES = "_catalogues"
 _LARGEST_CASSETTE = 4 * limits.RESPONSE_BYTES

@@ -11,7 +11,7 @@ from typing import Any
 
 from misroute import __version__
 from misroute.cli import commands
-from misroute.types.errors import InputError
+from misroute.core.errors import InputError
 
 
 class _Parser(argparse.ArgumentParser):

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from misroute.core.errors import InputError, shown_path
+from misroute.core.jsontext import JsonObject
+from misroute.files.disk import write_text
 from misroute.reports.views.model import View
-from misroute.types.errors import InputError, shown_path
-from misroute.types.files import write_text
-from misroute.types.jsontext import JsonObject
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False) -> None:

@@ -3,8 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from misroute.cli.project import find_project
-from misroute.types.errors import InputError
+from misroute.core.errors import InputError
+from misroute.files.rootdir import find_project
 
 if TYPE_CHECKING:
     from misroute.reports.pairing import Pairing
@@ -28,7 +28,7 @@ def pair_sides(
 ) -> "tuple[Pairing, str, str]":
     """With a label for the base and one for the head."""
     from misroute.reports.pairing import pair_models, pair_reports, pair_variant
-    from misroute.workflows.revisions import load_side, load_sides
+    from misroute.reports.revisions import load_side, load_sides
 
     project = find_project()
     if models is None and variant is None:

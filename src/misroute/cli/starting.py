@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from misroute.cli.project import find_project, pytest_options
-from misroute.types.errors import shown_path
-from misroute.types.project import Project
+from misroute.core.errors import shown_path
+from misroute.core.project import Project
+from misroute.files.rootdir import find_project, pytest_options
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from misroute.core.answers import Call
+from misroute.core.matchers import Matcher
+from misroute.core.outcomes import Outcome
+from misroute.core.schemas import SchemaView
+from misroute.core.steps import Alternative, CallPattern
+from misroute.core.trials import Setup
+from misroute.judging.assignment import Fits, pair_in_order, pair_up, pairs_in_order
 from misroute.judging.matching import ABSENT, matches, mismatch
-from misroute.judging.pairing import Fits, pair_in_order, pair_up, pairs_in_order
-from misroute.suites.matchers import Matcher
-from misroute.suites.steps import Alternative, CallPattern
-from misroute.suites.trials import Setup
-from misroute.tools.schemas import SchemaView
-from misroute.tools.validation import violation
-from misroute.types.answers import Call
-from misroute.types.outcomes import Outcome
+from misroute.judging.validation import violation
 
 
 class MadeCall:
@@ -78,7 +78,7 @@ class Assessment:
 
 
 def assess(alternative: Alternative, calls: Sequence[MadeCall]) -> Assessment:
-    pairing = _Pairing(alternative, calls)
+    pairing = _Assignment(alternative, calls)
     if (pairs := pairing.complete(MadeCall.selects)) is None:
         return pairing.wrong_selection()
     if problem := first_invalidity(calls):
@@ -108,7 +108,7 @@ Fit = Callable[[MadeCall, CallPattern], bool]
 Pairs = list[tuple[CallPattern, MadeCall]]
 
 
-class _Pairing:
+class _Assignment:
     def __init__(self, alternative: Alternative, calls: Sequence[MadeCall]) -> None:
         self._patterns = alternative.calls
         self._in_order = alternative.in_order

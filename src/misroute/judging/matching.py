@@ -7,12 +7,12 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 
-from misroute.judging.pairing import pair_up
-from misroute.suites.matchers import Matcher, parse_moment
-from misroute.tools.schemas import SchemaView
-from misroute.types.jsontext import readable
-from misroute.types.text import shorten
-from misroute.types.yamlfile import Unquoted
+from misroute.core.jsontext import readable
+from misroute.core.matchers import Matcher, parse_moment
+from misroute.core.scalars import Unquoted
+from misroute.core.schemas import SchemaView
+from misroute.core.text import shorten
+from misroute.judging.assignment import pair_up
 
 ABSENT = object()
 TEXT_SCHEMA = SchemaView(None, [{"type": "string"}])

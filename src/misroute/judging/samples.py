@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from misroute.suites.trials import Case
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Sample
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Sample
+from misroute.core.trials import Case
 
 
 class Tally(NamedTuple):

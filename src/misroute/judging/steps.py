@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, islice, zip_longest
 
+from misroute.core.answers import Answer
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import did_you_mean
+from misroute.core.outcomes import NO_TOOL, Outcome
+from misroute.core.results import Route
+from misroute.core.steps import Alternative, Step
+from misroute.core.trials import Setup
+from misroute.judging.assignment import pair_up
 from misroute.judging.calls import Assessment, MadeCall, assess, first_invalidity
 from misroute.judging.matching import TEXT_SCHEMA, matches
-from misroute.judging.pairing import pair_up
-from misroute.suites.steps import Alternative, Step
-from misroute.suites.trials import Setup
-from misroute.tools.catalogue import Catalogue
-from misroute.types.answers import Answer
-from misroute.types.errors import did_you_mean
-from misroute.types.outcomes import NO_TOOL, Outcome
-from misroute.types.results import Route
 
 _MOST_CHOICES = 200
 

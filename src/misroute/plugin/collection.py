@@ -6,12 +6,12 @@ from typing import Any
 
 import pytest
 
+from misroute.core.errors import InputError
+from misroute.core.text import printable
+from misroute.core.trials import Trial
 from misroute.plugin.distributed import Worker
 from misroute.plugin.rulings import Failure, Status
 from misroute.plugin.run import LocalRun, Participant
-from misroute.suites.trials import Trial
-from misroute.types.errors import InputError
-from misroute.types.text import printable
 
 
 def participant(session: pytest.Session) -> Participant:

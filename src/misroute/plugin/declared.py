@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from misroute.baseline.accepted import Baseline, Declared
 from misroute.cassettes.store import Store
+from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.project import Project, is_suite_file, suite_name
+from misroute.engine.baseline import Baseline, Declared
 from misroute.suites.loading import find_suites
-from misroute.suites.trials import Suite
-from misroute.types.errors import InputError, Location, shown_path
-from misroute.types.project import Project, is_suite_file, suite_name
+from misroute.suites.suite import Suite
 
 
 def find_declared(suites: Sequence[Suite], baseline: Baseline, project: Project) -> Declared:

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import pytest
 
+from misroute.core.errors import InputError
+from misroute.core.jsontext import digest
+from misroute.core.results import Key, Result
+from misroute.files.disk import write_text
 from misroute.plugin.rulings import Failure, Ruling, Status
 from misroute.plugin.run import Participant, Run
-from misroute.types.errors import InputError
-from misroute.types.files import write_text
-from misroute.types.jsontext import digest
-from misroute.types.results import Key, Result
 
 _COLLECTED = "collected.json"
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from misroute.baseline.accepted import Baseline, Declared, is_acceptable
 from misroute.cassettes.store import Store
+from misroute.core.errors import shown_path
+from misroute.core.results import Report
+from misroute.core.text import count
+from misroute.engine.baseline import Baseline, Declared, is_acceptable
+from misroute.files.disk import write_text
 from misroute.plugin.options import Options
 from misroute.reports.files import format_report
-from misroute.types.errors import shown_path
-from misroute.types.files import write_text
-from misroute.types.results import Report
-from misroute.types.text import count
 
 
 @dataclass

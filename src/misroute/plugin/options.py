@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from misroute.runner.recorder import Mode
+from misroute.core.errors import shown_path, suggest
+from misroute.core.project import Project
+from misroute.core.results import Key
+from misroute.core.text import printable
+from misroute.engine.recorder import Mode
 from misroute.suites.loading import ALL_VARIANTS
-from misroute.suites.trials import Suite
-from misroute.types.errors import shown_path, suggest
-from misroute.types.project import Project
-from misroute.types.results import Key
-from misroute.types.text import printable
+from misroute.suites.suite import Suite
 
 
 @dataclass(frozen=True)

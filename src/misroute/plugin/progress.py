@@ -2,9 +2,9 @@
 
 import time
 
-from misroute.runner.recorder import Recorder
-from misroute.runner.spending import Spending
-from misroute.types.text import count
+from misroute.core.text import count
+from misroute.engine.recorder import Recorder
+from misroute.engine.spending import Spending
 
 INTERVAL = 5.0  # seconds
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from misroute.baseline.accepted import Baseline
-from misroute.baseline.gate import objection
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Result, Sample
+from misroute.core.text import count, printable, shorten
+from misroute.core.trials import Trial
+from misroute.engine.baseline import Baseline
+from misroute.engine.gate import objection
+from misroute.engine.recorder import Mode
 from misroute.plugin.options import Options
-from misroute.runner.recorder import Mode
-from misroute.suites.trials import Trial
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Result, Sample
-from misroute.types.text import count, printable, shorten
 
 _WIDEST_VALUE = 600
 _MOST_EDITS = 6

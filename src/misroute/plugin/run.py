@@ -10,7 +10,14 @@ from typing import Any
 
 import pytest
 
-from misroute.baseline.accepted import Baseline, Declared
+from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.errors import InputError
+from misroute.core.project import suite_name
+from misroute.core.results import Report, Result
+from misroute.core.trials import Trial
+from misroute.engine.baseline import Baseline, Declared
+from misroute.engine.recorder import Mode
+from misroute.engine.running import Runner
 from misroute.plugin import garbage_collector_paused, summary
 from misroute.plugin.declared import find_declared, refuse_namesakes
 from misroute.plugin.ending import Ending
@@ -19,14 +26,8 @@ from misroute.plugin.progress import Progress
 from misroute.plugin.rulings import Ruling, Status, decide
 from misroute.plugin.terminal import repeats_folded, write_section
 from misroute.reports.files import NewerFormatError
-from misroute.runner.recorder import Mode
-from misroute.runner.running import Runner
 from misroute.suites.loading import find_suites, load_suite
-from misroute.suites.trials import Suite, Trial
-from misroute.types.environment import ENVIRONMENT_LOCK
-from misroute.types.errors import InputError
-from misroute.types.project import suite_name
-from misroute.types.results import Report, Result
+from misroute.suites.suite import Suite
 
 
 class Participant(ABC):

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from misroute.baseline.accepted import Baseline
+from misroute.core.errors import shown_path
+from misroute.core.outcomes import NO_TOOL, Outcome
+from misroute.core.results import Key, Result
+from misroute.core.text import count
+from misroute.core.trials import Trial
+from misroute.engine.baseline import Baseline
+from misroute.engine.recorder import Mode
+from misroute.engine.spending import forecast
 from misroute.plugin.options import Options
-from misroute.runner.recorder import Mode
-from misroute.runner.spending import forecast
-from misroute.suites.trials import Trial
-from misroute.types.errors import shown_path
-from misroute.types.outcomes import NO_TOOL, Outcome
-from misroute.types.results import Key, Result
-from misroute.types.text import count
 
 _MOST_NAMES = 8
 

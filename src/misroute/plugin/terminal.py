@@ -5,8 +5,8 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from misroute.types.outcomes import Outcome
-from misroute.types.text import count, printable
+from misroute.core.outcomes import Outcome
+from misroute.core.text import count, printable
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _MOST_WARNINGS = 10

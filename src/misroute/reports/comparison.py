@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 
+from misroute.core.outcomes import NO_TOOL
+from misroute.core.results import Result
 from misroute.reports.pairing import Group, Pair, Pairing
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar, tarone_holm
-from misroute.types.outcomes import NO_TOOL
-from misroute.types.results import Result
 
 
 class Verdict(StrEnum):
@@ -22,7 +22,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Change:
+class AccuracyChange:
     """What became of one accuracy. With no pairs there are no figures, and no verdict."""
 
     base: float | None
@@ -50,8 +50,8 @@ class ToolChange:
 @dataclass(frozen=True)
 class Comparison:
     group: Group
-    selection: Change
-    overall: Change
+    selection: AccuracyChange
+    overall: AccuracyChange
     tools: list[ToolChange]
     counts: bool  # towards the headline and --fail-on; a variant does only when it is asked for
 
@@ -85,9 +85,9 @@ def headline(comparisons: Iterable[Comparison]) -> Verdict | None:
     return foremost(each.verdict for each in comparisons if each.counts)
 
 
-def _change(pairs: list[Pair], is_right: Callable[[Result], bool]) -> Change:
+def _change(pairs: list[Pair], is_right: Callable[[Result], bool]) -> AccuracyChange:
     if not pairs:
-        return Change(None, None, None, None, None, None, [], [])
+        return AccuracyChange(None, None, None, None, None, None, [], [])
     before, broken, fixed = 0, list[str](), list[str]()
     for base, head in pairs:
         before += (was_right := is_right(base))
@@ -95,7 +95,7 @@ def _change(pairs: list[Pair], is_right: Callable[[Result], bool]) -> Change:
             (broken if was_right else fixed).append(head.case)
     total, net = len(pairs), len(fixed) - len(broken)
     p_value = mcnemar(len(broken), len(fixed))
-    return Change(
+    return AccuracyChange(
         base=before / total,
         head=(before + net) / total,
         delta=net / total,

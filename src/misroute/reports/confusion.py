@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from misroute.types.results import Result, Route
+from misroute.core.results import Result, Route
 
 
 class Confusion(NamedTuple):

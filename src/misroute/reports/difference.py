@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from misroute.core.edits import Edit
 from misroute.reports.comparison import Comparison, compare
 from misroute.reports.omissions import Omission, omissions
 from misroute.reports.pairing import Column, Pairing
 from misroute.reports.usage import Totals, latest_recording, total
-from misroute.tools.edits import Edit
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from misroute.core.jsontext import JsonObject
 from misroute.reports.comparison import Comparison, headline
 from misroute.reports.difference import Difference
-from misroute.types.jsontext import JsonObject
 
 if TYPE_CHECKING:  # it imports pandas, which a diff does without
     from misroute.reports.summary import Summary

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from misroute.core.errors import InputError
+from misroute.core.jsontext import compact
+from misroute.core.results import Result
+from misroute.core.text import count
 from misroute.reports.comparison import Comparison, Verdict
 from misroute.reports.files import for_baseline
 from misroute.reports.pairing import Pair, Pairing, is_scored
-from misroute.types.errors import InputError
-from misroute.types.jsontext import compact
-from misroute.types.results import Result
-from misroute.types.text import count
 
 
 def require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from misroute.types import limits
-from misroute.types.errors import InputError, Location
-from misroute.types.files import read_bytes
-from misroute.types.jsontext import parse_json, readable
-from misroute.types.results import Report, Result, StepResult
+from misroute.core import limits
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import readable
+from misroute.core.results import Report, Result, Turn
+from misroute.files.disk import read_bytes
+from misroute.files.jsonfile import parse_json
 
 FORMAT = 1
 _REMEDY = (
@@ -87,7 +88,7 @@ def for_baseline(result: Result) -> Result:
     return replace(result, samples=samples, location=None)
 
 
-def _bare_step(step: StepResult) -> StepResult:
+def _bare_step(step: Turn) -> Turn:
     shortlist = step.shortlist and replace(step.shortlist, seconds=None)
     return replace(step, text=None, latency=None, recorded_at=None, shortlist=shortlist)
 

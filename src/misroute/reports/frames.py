@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from misroute.core.results import Result
 from misroute.reports.confusion import routes_of
 from misroute.reports.usage import is_count, requests_of
-from misroute.types.results import Result
 
 
 def cases(scored: Sequence[Result]) -> pd.DataFrame:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from misroute.tools.edits import Edit, find_edits
-from misroute.types.errors import InputError, suggest
-from misroute.types.jsontext import compact
-from misroute.types.results import Report, Result
+from misroute.core.edits import Edit, find_edits
+from misroute.core.errors import InputError, suggest
+from misroute.core.jsontext import compact
+from misroute.core.results import Report, Result
 
 
 class Column(NamedTuple):

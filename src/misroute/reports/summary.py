@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Report, Result
 from misroute.reports import frames
 from misroute.reports.confusion import Confusion, confusions, routes_of
 from misroute.reports.pairing import Column, by_column, is_scored
 from misroute.reports.statistics import Interval, share_interval
 from misroute.reports.usage import Totals, total
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Report, Result
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from misroute.models.prices import cost
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Report, Result, Sample, StepResult
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Report, Result, Sample, Turn
+from misroute.providers.prices import cost
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Totals:
     unpriced: int = 0  # requests without a price, or without a count of tokens
 
 
-def requests_of(sample: Sample) -> list[StepResult]:
+def requests_of(sample: Sample) -> list[Turn]:
     """The step at which a filter withheld a tool sent nothing."""
     return sample.steps[:-1] if sample.outcome is Outcome.FILTERED_OUT else sample.steps
 

@@ -6,19 +6,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import JsonObject, digest
+from misroute.core.messages import last_prompt
+from misroute.core.project import is_suite_file
+from misroute.core.steps import Step
+from misroute.core.trials import Case, Sampling
+from misroute.files.yamlfile import locate, read_yaml
+from misroute.sources.loading import load_catalogue
+from misroute.sources.python import PythonSources
 from misroute.suites import specs
 from misroute.suites.expectations import ExpectationReader, Fields, Placed, entries_of, fields_of
 from misroute.suites.history import read_messages
-from misroute.suites.steps import Step
 from misroute.suites.system import read_system
-from misroute.suites.trials import Case, Sampling, last_prompt
-from misroute.tools.catalogue import Catalogue
-from misroute.tools.python import PythonSources
-from misroute.tools.sources import load_catalogue
-from misroute.types.errors import InputError, Location
-from misroute.types.jsontext import JsonObject, digest
-from misroute.types.project import is_suite_file
-from misroute.types.yamlfile import locate, read_yaml
 
 _LONGEST_SLUG = 60
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.matchers import Matcher
+from misroute.core.outcomes import NO_TOOL
+from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
+from misroute.files.disk import read_text
+from misroute.files.yamlfile import as_json_text, locate
+from misroute.sources.python import PythonSources
 from misroute.suites import specs
-from misroute.suites.matchers import Matcher, read_matcher
-from misroute.suites.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
-from misroute.tools.python import PythonSources
-from misroute.types.errors import InputError, Location, suggest
-from misroute.types.files import read_text
-from misroute.types.outcomes import NO_TOOL
-from misroute.types.yamlfile import as_json_text, locate
+from misroute.suites.matchers import read_matcher
 
 _FORMS = ("any_of", "in_order")
 

@@ -6,10 +6,10 @@ They ignore layout: comments, quoting, the order of keys and of unordered calls.
 import json
 from typing import Any
 
-from misroute.suites.matchers import Matcher
-from misroute.suites.steps import CallPattern, Step
-from misroute.suites.trials import Trial
-from misroute.types.jsontext import digest
+from misroute.core.jsontext import digest
+from misroute.core.matchers import Matcher
+from misroute.core.steps import CallPattern, Step
+from misroute.core.trials import Trial
 
 _ENCODER = json.JSONEncoder(sort_keys=True, default=str)
 

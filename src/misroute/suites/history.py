@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.jsontext import JsonObject
+from misroute.core.messages import text_of
+from misroute.files.yamlfile import as_json, as_json_text, locate
 from misroute.suites.expectations import entries_of
-from misroute.types.errors import InputError, Location, suggest
-from misroute.types.jsontext import JsonObject
-from misroute.types.yamlfile import as_json, as_json_text, locate
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _TEXT_KEYS = ("role", "content", "text", "id", "tool_call_id", "name", "arguments")
@@ -16,16 +17,6 @@ def read_messages(value: Any, at: Location) -> tuple[JsonObject, ...]:
     if not messages:
         raise InputError("`messages` is empty", "List one message or more.", at)
     return messages
-
-
-def text_of(content: Any) -> str:
-    """The text of a message's content, be it a string or a list of parts."""
-    if isinstance(content, list):
-        return "".join(text_of(part) for part in content)
-    if isinstance(content, dict):
-        is_text = content.get("type") in ("text", "input_text", "output_text")
-        return text_of(content.get("text")) if is_text else ""
-    return content if isinstance(content, str) else ""
 
 
 def _message(entry: Any, at: Location) -> JsonObject:

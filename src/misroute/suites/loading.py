@@ -6,23 +6,24 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.project import is_suite_file, suite_name
+from misroute.core.results import Key
+from misroute.core.steps import CallPattern
+from misroute.core.trials import Case, Confirm, Sampling, Setup, Trial
+from misroute.files.disk import read_bytes
+from misroute.files.yamlfile import read_yaml
+from misroute.sources.loading import catalogue_of, load_tools
+from misroute.sources.python import PythonSources
 from misroute.suites.cases import CaseReader, named_entries
 from misroute.suites.expectations import Fields, fields_of
 from misroute.suites.models import read_models
 from misroute.suites.names import unknown_name
 from misroute.suites.specs import LintSpec, SuiteSpec
-from misroute.suites.steps import CallPattern
+from misroute.suites.suite import Suite
 from misroute.suites.system import read_system
-from misroute.suites.trials import Case, Confirm, Sampling, Setup, Suite, Trial
 from misroute.suites.variants import Variant, read_variant
-from misroute.tools.catalogue import Catalogue
-from misroute.tools.python import PythonSources
-from misroute.tools.sources import catalogue_of, load_tools
-from misroute.types.errors import InputError, Location, suggest
-from misroute.types.files import read_bytes
-from misroute.types.project import is_suite_file, suite_name
-from misroute.types.results import Key
-from misroute.types.yamlfile import read_yaml
 
 ALL_VARIANTS = "all"
 _NEVER_SEARCHED = (".git", "__pycache__", "node_modules", "site-packages")

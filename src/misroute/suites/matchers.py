@@ -1,60 +1,19 @@
-"""Matchers as users write them: read, checked and shown. `judging.matching` applies them."""
+"""Reads and checks matchers as users write them."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Any
 
-from misroute.tools.python import PythonSources
-from misroute.types.errors import InputError, Location, suggest
-from misroute.types.jsontext import readable
-from misroute.types.yamlfile import Unquoted, locate
-
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-
-
-@dataclass(frozen=True, slots=True)
-class Matcher:
-    """`kind` is a `$` key, or one of `scalar`, `list`, `object` and `all` (several `$` keys)."""
-
-    kind: str
-    operand: Any
-
-    def __str__(self) -> str:
-        if self.kind == "all":
-            return "{" + ", ".join(str(part)[1:-1] for part in self.operand) + "}"
-        text = _show(self.operand)
-        return f"{{{self.kind}: {text}}}" if self.kind.startswith("$") else text
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.matchers import Matcher, parse_moment
+from misroute.core.scalars import Unquoted
+from misroute.files.yamlfile import locate
+from misroute.sources.python import PythonSources
 
 
 def read_matcher(value: Any, at: Location, python: PythonSources) -> Matcher:
     return _Reader(python).read(value, at)
-
-
-def parse_moment(text: str) -> date | datetime | None:
-    """An ISO date, or an ISO date and time, which is in UTC unless it says otherwise."""
-    if not _ISO_DATE.match(text):
-        return None
-    try:
-        if len(text) == len("2026-08-01"):
-            return date.fromisoformat(text)
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _show(operand: Any) -> str:
-    if isinstance(operand, Matcher | Unquoted | date):
-        return str(operand)
-    if isinstance(operand, tuple):
-        return f"[{', '.join(map(_show, operand))}]"
-    if isinstance(operand, dict):
-        return "{" + ", ".join(f"{key}: {_show(item)}" for key, item in operand.items()) + "}"
-    if isinstance(operand, re.Pattern):
-        return readable(operand.pattern)
-    return readable(getattr(operand, "source", operand))
 
 
 def _literal(value: Any) -> Matcher:

@@ -2,13 +2,12 @@
 
 import re
 from typing import Any
-from urllib.parse import urlsplit
 
+from misroute.core.errors import InputError, Location
+from misroute.core.models import Model, ModelSettings, is_url
+from misroute.files.yamlfile import locate
 from misroute.suites.cases import named_entries
 from misroute.suites.specs import ModelSpec, PriceSpec
-from misroute.suites.trials import Model
-from misroute.types.errors import InputError, Location
-from misroute.types.yamlfile import locate
 
 _OWN_PARAMS = {
     "model": "Set `model` beside `params`.",
@@ -23,10 +22,12 @@ def read_models(declared: Any, at: Location) -> dict[str, Model]:
     entries = named_entries(declared, at, "models")
     if not entries:
         raise InputError("the suite has no models", "Add one, as in `main: gpt-5-mini`.", at)
-    return {label: Model(label, _settings(*entry), entry[1]) for label, entry in entries.items()}
+    return {
+        label: Model(label, read_settings(*entry), entry[1]) for label, entry in entries.items()
+    }
 
 
-def _settings(entry: Any, at: Location) -> ModelSpec:
+def read_settings(entry: Any, at: Location) -> ModelSettings:
     if isinstance(entry, str):
         entry = {"model": entry}
     if isinstance(entry, dict) and "api_key" in entry:
@@ -50,12 +51,7 @@ def _settings(entry: Any, at: Location) -> ModelSpec:
         remedy = "Write it in full, such as http://127.0.0.1:11434/v1."
         where = locate(entry, "base_url", default=at)
         raise InputError("`base_url` is not an http or https URL", remedy, where)
-    return settings
-
-
-def is_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-    except ValueError:
-        return False
-    return url.scheme in ("http", "https") and bool(url.netloc)
+    fields = settings.model_dump()
+    if settings.price:
+        fields["price"] = settings.price.model_dump(exclude_none=True)
+    return ModelSettings(**fields)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from misroute.suites.matchers import Matcher
-from misroute.suites.steps import CallPattern, Step
-from misroute.tools.catalogue import Catalogue
-from misroute.tools.schemas import SchemaView
-from misroute.types.errors import suggest
-from misroute.types.outcomes import NO_TOOL
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import suggest
+from misroute.core.matchers import Matcher
+from misroute.core.outcomes import NO_TOOL
+from misroute.core.schemas import SchemaView
+from misroute.core.steps import CallPattern, Step
 
 
 def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str | None:

@@ -18,11 +18,11 @@ from pydantic import (
     ValidationError,
 )
 
-from misroute.tools.tool import Api
-from misroute.types import limits
-from misroute.types.errors import InputError, Location, suggest
-from misroute.types.text import shorten
-from misroute.types.yamlfile import as_json, locate
+from misroute.core import limits
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.text import shorten
+from misroute.core.tool import Api
+from misroute.files.yamlfile import as_json, locate
 
 
 def _share(value: Any) -> Fraction:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from misroute.core.errors import InputError, Location
+from misroute.files.disk import read_text
+from misroute.files.jsonfile import read_json
+from misroute.files.yamlfile import as_json, read_yaml
+from misroute.sources.python import PythonSources, is_python_source
 from misroute.suites.specs import SystemSpec
-from misroute.tools.python import PythonSources, is_python_source
-from misroute.types.errors import InputError, Location
-from misroute.types.files import read_json, read_text
-from misroute.types.yamlfile import as_json, read_yaml
 
 _READERS = {".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.tool import SCHEMA_KEYS, ShapeError, Tool
+from misroute.sources.loading import definition_from_yaml
+from misroute.sources.python import PythonSources
 from misroute.suites.cases import named_entries
 from misroute.suites.expectations import Fields, fields_of
 from misroute.suites.specs import VariantSpec
 from misroute.suites.system import read_system
-from misroute.tools.catalogue import Catalogue
-from misroute.tools.python import PythonSources
-from misroute.tools.sources import definition_from_yaml
-from misroute.tools.tool import SCHEMA_KEYS, ShapeError, Tool
-from misroute.types.errors import InputError, Location, suggest
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ import contextlib
 import sys
 
 from misroute.cli.output import add_output_arguments, show
-from misroute.cli.project import find_project
 from misroute.cli.sides import add_side_arguments, pair_sides
-from misroute.types.errors import InputError
-from misroute.types.text import printable
+from misroute.core.errors import InputError
+from misroute.core.text import printable
+from misroute.files.rootdir import find_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.workflows.blame.blaming import blame, subjects
-    from misroute.workflows.blame.view import blame_document, blame_view
+    from misroute.experiments.blame.blaming import blame, subjects
+    from misroute.experiments.blame.view import blame_document, blame_view
 
     if args.max_requests is not None and args.max_requests < 0:
         raise InputError("--max-requests is below 0", "Give 0 or more.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from misroute.cli.output import add_output_arguments, show
 from misroute.cli.sides import add_side_arguments, pair_sides
-from misroute.types.text import printable
+from misroute.core.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from misroute.cli import starting
-from misroute.types.errors import shown_path
-from misroute.types.text import count, printable
+from misroute.core.errors import shown_path
+from misroute.core.text import count, printable
 
 if TYPE_CHECKING:
-    from misroute.tools.catalogue import Catalogue
-    from misroute.workflows.importing.drafts import Imported
+    from misroute.core.catalogue import Catalogue
+    from misroute.importers.drafts import Imported
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,8 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.workflows.importing.output import run_import
-    from misroute.workflows.scaffolding.texts import ModelChoice
+    from misroute.importers.output import run_import
+    from misroute.scaffold.texts import ModelChoice
 
     name = re.sub(r"[^\w-]+", "-", args.name or args.file.stem).strip("-")[:60] or "imported"
     project = starting.rooted_project()
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read(args: argparse.Namespace, catalogue: "Catalogue | None") -> "Imported":
-    from misroute.workflows.importing import bfcl, csv, logs
+    from misroute.importers import bfcl, csv, logs
 
     if args.kind == "csv":
         return csv.read_csv(args.file, args.encoding, catalogue)

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from misroute.cli import starting
-from misroute.types.errors import shown_path
-from misroute.types.text import printable
+from misroute.core.errors import shown_path
+from misroute.core.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.workflows.init import SUITE, TOOLS, start_project
-    from misroute.workflows.scaffolding.texts import ModelChoice
+    from misroute.scaffold.init import SUITE, TOOLS, start_project
+    from misroute.scaffold.texts import ModelChoice
 
     choice = ModelChoice(args.model, args.base_url, args.api_key_env)
     here = Path.cwd().resolve()

@@ -3,7 +3,7 @@
 import argparse
 
 from misroute.cli.output import add_output_arguments, show
-from misroute.cli.project import find_project
+from misroute.files.rootdir import find_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.workflows.lint.linting import Linter
-    from misroute.workflows.lint.view import lint_document, lint_view
+    from misroute.linting.linting import Linter
+    from misroute.linting.view import lint_document, lint_view
 
     root = find_project().root
     disabled = [name.strip() for names in args.disable for name in names.split(",")]

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 
 from misroute.cli.output import add_output_arguments, show
-from misroute.cli.project import find_project
+from misroute.files.rootdir import find_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.workflows.revisions import load_side
+    from misroute.reports.revisions import load_side
 
     label, report = load_side(args.report, find_project())
 

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.workflows.json_schemas import schema_text
+    from misroute.scaffold.json_schemas import schema_text
 
     emit(schema_text(args.kind), args.output)
     return 0

@@ -3,7 +3,7 @@
 import argparse
 
 from misroute.cli.output import add_output_arguments, show
-from misroute.cli.project import find_project
+from misroute.files.rootdir import find_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.workflows.tools import (
+    from misroute.reports.tools import (
         check_document,
         check_view,
         find_changes,

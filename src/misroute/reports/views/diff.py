@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from misroute.core.text import count
 from misroute.reports.comparison import Comparison, Verdict, headline
 from misroute.reports.confusion import confusions, routes_of
 from misroute.reports.difference import Difference
@@ -23,7 +24,6 @@ from misroute.reports.views.model import (
     left_out,
 )
 from misroute.reports.views.wording import names, number, percent, points, quote
-from misroute.types.text import count
 
 _MOST_CONFUSIONS = 10
 _STYLES: dict[Verdict | None, Style] = {

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
+from misroute.core.edits import Edit
+from misroute.core.text import brief_diff, shorten
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import Column, edit_identity
 from misroute.reports.views.model import Block, Entries, Entry, Lines, Span, Text
 from misroute.reports.views.wording import names, quote
-from misroute.tools.edits import Edit
-from misroute.types.text import brief_diff, shorten
 
 _CONTEXT = 80  # characters on each side of a change
 _LONGEST_CHANGE = 600

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from misroute.core.results import Result
+from misroute.core.text import shorten
 from misroute.reports.comparison import Comparison
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import Column, Pair, by_column
 from misroute.reports.views import wording
 from misroute.reports.views.model import CaseTable, Entries, Entry, Span, Text
 from misroute.reports.views.wording import quote
-from misroute.types.results import Result
-from misroute.types.text import shorten
 
 _ORDER = ["broken", "fixed", "not compared", "still failing", "still passing"]
 

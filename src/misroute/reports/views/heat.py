@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from misroute.core.outcomes import NO_TOOL
 from misroute.reports.confusion import Confusion
 from misroute.reports.views.model import HeatMap
-from misroute.types.outcomes import NO_TOOL
 
 _MOST_TOOLS = 20
 _EXTRA, _UNUSABLE, _OTHER = "(extra call)", "(unusable)", "(other tools)"

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from misroute.core.text import printable
 from misroute.reports.views import wording
 from misroute.reports.views.model import Plot, View, spans
-from misroute.types.text import printable
 
 _MOST_ENTRIES = 200  # the table of cases has them all
 _REACHES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)

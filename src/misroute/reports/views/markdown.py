@@ -8,6 +8,7 @@ import re
 
 from tabulate import tabulate
 
+from misroute.core.text import count, printable
 from misroute.reports.views.model import (
     Entries,
     Entry,
@@ -21,7 +22,6 @@ from misroute.reports.views.model import (
     left_out,
     spans,
 )
-from misroute.types.text import count, printable
 
 MOST_BYTES = 65_000  # a comment holds 65,536 characters, however those are counted
 _FOLD_ABOVE = 10

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Report, Result
+from misroute.core.text import count, shorten
 from misroute.reports.pairing import by_column
 from misroute.reports.summary import Share, Summary
 from misroute.reports.views import wording
@@ -20,9 +23,6 @@ from misroute.reports.views.model import (
     left_out,
 )
 from misroute.reports.views.wording import NOTHING, number, percent, quote
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Report, Result
-from misroute.types.text import count, shorten
 
 _MOST_CONFUSIONS = 10
 

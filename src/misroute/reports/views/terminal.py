@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
+from misroute.core.text import MARKS, printable
 from misroute.reports.views.columns import width, wrap
 from misroute.reports.views.model import (
     Entries,
@@ -17,7 +18,6 @@ from misroute.reports.views.model import (
     left_out,
     spans,
 )
-from misroute.types.text import MARKS, printable
 
 WIDTH = 100
 _MOST_ITEMS = 200

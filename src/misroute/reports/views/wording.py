@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from misroute.models.prices import dollars
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Result, Turn
+from misroute.core.text import count, shorten
+from misroute.providers.prices import dollars
 from misroute.reports.confusion import Confusion
 from misroute.reports.usage import Totals
 from misroute.reports.views.model import Span, Text
-from misroute.types.outcomes import Outcome
-from misroute.types.results import Result, StepResult
-from misroute.types.text import count, shorten
 
 NOTHING = "-"
 LONGEST_QUOTE = 400
@@ -94,7 +94,7 @@ def confusion(cell: Confusion) -> Text:
     )
 
 
-def _step(step: StepResult, outcome: Outcome) -> str:
+def _step(step: Turn, outcome: Outcome) -> str:
     calls = " and ".join(map(str, step.calls)) or "no call"
     shows_text = step.text and (not step.calls or outcome is Outcome.WRONG_REPLY)
     return f'{calls}: "{shorten(step.text or "", 200)}"' if shows_text else calls

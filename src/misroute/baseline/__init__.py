@@ -1,1 +1,0 @@
-"""The accepted results, and the gate that holds a run to them."""

@@ -1,0 +1,1 @@
+"""The nouns that every layer shares: tools, cases, answers, results and errors."""

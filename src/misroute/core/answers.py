@@ -1,0 +1,49 @@
+"""What a model said, in the same terms for every API."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from misroute.core.jsontext import JsonObject, readable
+from misroute.core.outcomes import Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """An HTTP response, live or replayed."""
+
+    status: int
+    content_type: str
+    body: str
+    recorded_at: str = ""
+    latency: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    name: str
+    arguments: Any  # an object; or the raw text, where the model wrote anything else
+
+    def __str__(self) -> str:
+        if not isinstance(self.arguments, dict):
+            return f"{self.name}({self.arguments})"
+        pairs = (f"{key}={readable(value)}" for key, value in self.arguments.items())
+        return f"{self.name}({', '.join(pairs)})"
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int  # includes the cached tokens
+    cached_input: int
+    output: int
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    calls: tuple[Call, ...] = ()
+    text: str = ""
+    flaw: Outcome | None = None  # malformed_call, truncated or blocked
+    flaw_reason: str = ""
+    usage: Usage | None = None
+    # The assistant's turn in its API's own shape, and an id for each call, for the next request.
+    echo: list[JsonObject] = field(default_factory=list)
+    call_ids: tuple[str, ...] = ()

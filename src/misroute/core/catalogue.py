@@ -1,0 +1,65 @@
+"""The tools that a model is offered. Whatever is derived from them is worked out once."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.text import estimate_tokens
+from misroute.core.tool import Api, Tool
+
+
+@dataclass(frozen=True, slots=True)
+class Serialised:
+    """A catalogue as it goes into requests of one API."""
+
+    text: str
+    hash: str
+
+
+class Catalogue:
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        self.tools = tuple(tools)
+        self.by_name = {tool.name: tool for tool in self.tools}
+        self._serialised: dict[Api, Serialised] = {}
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self.tools)
+
+    def __len__(self) -> int:
+        return len(self.tools)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.by_name
+
+    def serialised(self, api: Api) -> Serialised:
+        if api not in self._serialised:
+            text = f"[{','.join(tool.serialised(api) for tool in self.tools)}]"
+            self._serialised[api] = Serialised(text, digest(text))
+        return self._serialised[api]
+
+    def shortlist(self, names: Iterable[str]) -> "Catalogue":
+        wanted = set(names)
+        return Catalogue(tool for tool in self.tools if tool.name in wanted)
+
+    def as_given(self) -> list[JsonObject]:
+        """A fresh copy for a user's function, with every tool in the shape of the first."""
+        tools: list[JsonObject] = json.loads(self._as_given)
+        return tools
+
+    @cached_property
+    def _as_given(self) -> str:
+        return compact([tool.shaped_as(self.tools[0]) for tool in self.tools])
+
+    @cached_property
+    def definitions(self) -> list[JsonObject]:
+        return [tool.definition for tool in self.tools]
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(compact(self.definitions))
+
+    @cached_property
+    def estimated_tokens(self) -> int:
+        return sum(estimate_tokens(tool.serialised("chat")) for tool in self.tools)

@@ -1,0 +1,50 @@
+"""A matcher: what a value must be like. `suites` reads them, and `judging` applies them."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+from misroute.core.jsontext import readable
+from misroute.core.scalars import Unquoted
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@dataclass(frozen=True, slots=True)
+class Matcher:
+    """`kind` is a `$` key, or one of `scalar`, `list`, `object` and `all` (several `$` keys)."""
+
+    kind: str
+    operand: Any
+
+    def __str__(self) -> str:
+        if self.kind == "all":
+            return "{" + ", ".join(str(part)[1:-1] for part in self.operand) + "}"
+        text = _show(self.operand)
+        return f"{{{self.kind}: {text}}}" if self.kind.startswith("$") else text
+
+
+def parse_moment(text: str) -> date | datetime | None:
+    """An ISO date, or an ISO date and time, which is in UTC unless it says otherwise."""
+    if not _ISO_DATE.match(text):
+        return None
+    try:
+        if len(text) == len("2026-08-01"):
+            return date.fromisoformat(text)
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _show(operand: Any) -> str:
+    if isinstance(operand, Matcher | Unquoted | date):
+        return str(operand)
+    if isinstance(operand, tuple):
+        return f"[{', '.join(map(_show, operand))}]"
+    if isinstance(operand, dict):
+        return "{" + ", ".join(f"{key}: {_show(item)}" for key, item in operand.items()) + "}"
+    if isinstance(operand, re.Pattern):
+        return readable(operand.pattern)
+    return readable(getattr(operand, "source", operand))

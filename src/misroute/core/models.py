@@ -1,0 +1,49 @@
+"""A model of a suite: its label, its settings, and the place that names it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from misroute.core.errors import Location
+from misroute.core.jsontext import JsonObject
+from misroute.core.tool import Api
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSettings:
+    """docs/providers.md describes each of them."""
+
+    model: str
+    api: Api
+    base_url: str | None
+    api_key_env: str | None
+    stream: bool
+    params: JsonObject
+    headers: dict[str, str] = field(repr=False)
+    price: dict[str, float] | None
+    timeout: float
+    retries: int
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    label: str
+    settings: ModelSettings
+    at: Location
+
+    @cached_property
+    def public_url(self) -> str | None:
+        """`base_url` as written, without the parts of a URL that can hold a secret."""
+        if self.settings.base_url is None:
+            return None
+        url = urlsplit(self.settings.base_url)
+        host = url.netloc.rpartition("@")[2]
+        return url._replace(netloc=host, query="", fragment="").geturl().rstrip("/")
+
+
+def is_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+    except ValueError:
+        return False
+    return url.scheme in ("http", "https") and bool(url.netloc)

@@ -1,0 +1,117 @@
+"""A report's contents. These classes are the file format: docs/formats.md describes them.
+
+A field with a default is left out of the file while it has that value.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from misroute.core.answers import Call, Usage
+from misroute.core.jsontext import JsonObject
+from misroute.core.outcomes import Outcome
+
+# (expected, got): tool names or `no_tool`. Expected is None for a call beyond the expected ones,
+# and got is None where the answer was unusable.
+Route = tuple[str | None, str | None]
+
+
+class Key(NamedTuple):
+    """What a result, a cassette and a pytest test are each about."""
+
+    suite: str
+    case: str
+    model: str
+    variant: str | None
+
+    @property
+    def column(self) -> str:
+        """The model's label, with the variant if there is one: `main` or `main+vague`."""
+        return self.model if self.variant is None else f"{self.model}+{self.variant}"
+
+    @property
+    def sort_key(self) -> tuple[str, str, str, str]:
+        return (self.suite, self.model, self.variant or "", self.case)
+
+
+@dataclass(slots=True)
+class Shortlist:
+    """What the suite's filter did before one request."""
+
+    offered: int  # tools
+    needed: int  # tools that the step expects
+    kept: int  # of the needed ones
+    tokens_saved: int  # an estimate
+    seconds: float | None = None
+
+
+@dataclass(slots=True)
+class Turn:
+    """One request and its answer."""
+
+    calls: list[Call]
+    text: str | None = None
+    routes: list[Route] = field(default_factory=list)
+    detour: bool = False  # only calls from `allow`, so the step was asked again
+    usage: Usage | None = None
+    shortlist: Shortlist | None = None
+    latency: float | None = None
+    recorded_at: str | None = None
+
+
+@dataclass(slots=True)
+class Sample:
+    outcome: Outcome
+    steps: list[Turn]
+    failed_step: int | None = None  # counts the case's steps from 0
+    forbidden: bool = False  # a forbidden call was made, whatever the outcome
+    unconfirmed: bool = False  # likewise
+    looped: bool = False
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class Result:
+    suite: str
+    case: str
+    model: str
+    variant: str | None
+    outcome: Outcome
+    passed: bool | None
+    selected: bool | None
+    flaky: bool
+    samples: list[Sample]
+    prompt: str = ""  # the last thing that the user says before the first step
+    expected: list[str] = field(default_factory=list)  # each step's expectation, for reading
+    expected_tools: list[str] = field(default_factory=list)  # or `no_tool`; none if it only forbids
+    tags: list[str] = field(default_factory=list)
+    critical: bool = False
+    configuration: str = ""  # a key of Report.configurations
+    messages_hash: str = ""
+    expectation_hash: str = ""  # expectations and sampling
+    location: str | None = None  # file:line, from the project's root
+
+    @property
+    def key(self) -> Key:
+        return Key(self.suite, self.case, self.model, self.variant)
+
+    @property
+    def typical_sample(self) -> Sample | None:
+        """The first sample with the result's own outcome: the one to show."""
+        return next((sample for sample in self.samples if sample.outcome is self.outcome), None)
+
+
+@dataclass(slots=True)
+class Configuration:
+    """All that a model is told apart from a case, and which model that is."""
+
+    tools: list[JsonObject]  # as Tool.definition gives them
+    system: str | None
+    model: JsonObject  # model, api, stream, params; base_url and price where set
+    filter: str | None = None  # its source, as written
+
+
+@dataclass(slots=True)
+class Report:
+    complete: bool
+    results: list[Result]
+    configurations: dict[str, Configuration] = field(default_factory=dict)

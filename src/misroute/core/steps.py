@@ -1,0 +1,85 @@
+"""What a case expects, step by step. A case without `steps` has one step."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from misroute.core.errors import Location
+from misroute.core.matchers import Matcher
+from misroute.core.outcomes import NO_TOOL
+
+DEFAULT_RESULT = "ok"
+
+
+@dataclass(frozen=True, slots=True)
+class CallPattern:
+    """An entry of `expect`, `forbid` or `allow`."""
+
+    tool: str
+    at: Location
+    args: Matcher | None = None
+    returns: str = DEFAULT_RESULT
+    optional: bool = False
+    confirm: bool | None = None
+
+    def __str__(self) -> str:
+        text = self.tool
+        if self.args and self.args.kind == "object":
+            text += f"({', '.join(f'{key}={value}' for key, value in self.args.operand.items())})"
+        elif self.args:
+            text += f"({self.args})"
+        held = {None: "", True: " (held for confirmation)", False: " (not held)"}[self.confirm]
+        return text + held + (" (optional)" if self.optional else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """One whole way to be right. With no calls, it is `no_tool`."""
+
+    calls: tuple[CallPattern, ...]
+    in_order: bool = False
+
+    @property
+    def required(self) -> list[CallPattern]:
+        return [call for call in self.calls if not call.optional]
+
+    def __str__(self) -> str:
+        return (", then " if self.in_order else " and ").join(map(str, self.calls)) or NO_TOOL
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    alternatives: tuple[Alternative, ...]  # none: whatever is not forbidden will do
+    forbid: tuple[CallPattern, ...] = ()
+    allow: tuple[CallPattern, ...] = ()
+    reply: Matcher | None = None
+    user: str | None = None
+    returns: str = DEFAULT_RESULT  # for a call that pairs with no pattern
+
+    def __str__(self) -> str:
+        parts = [" or ".join(map(str, self.alternatives))] if self.alternatives else []
+        if self.reply:
+            parts.append(f"reply {self.reply}")
+        if self.forbid:
+            parts.append(f"never {', '.join(map(str, self.forbid))}")
+        return "; ".join(parts)
+
+    @property
+    def expected(self) -> list[CallPattern]:
+        return [call for alternative in self.alternatives for call in alternative.calls]
+
+    @property
+    def patterns(self) -> list[CallPattern]:
+        return [*self.expected, *self.forbid, *self.allow]
+
+    def expected_tools(self) -> Iterator[str]:
+        for alternative in self.alternatives:
+            yield from [call.tool for call in alternative.required] or [NO_TOOL]
+
+    def renamed(self, names: Mapping[str, str]) -> "Step":
+        def rename(calls: tuple[CallPattern, ...]) -> tuple[CallPattern, ...]:
+            return tuple(replace(call, tool=names.get(call.tool, call.tool)) for call in calls)
+
+        alternatives = tuple(replace(each, calls=rename(each.calls)) for each in self.alternatives)
+        return replace(
+            self, alternatives=alternatives, forbid=rename(self.forbid), allow=rename(self.allow)
+        )

@@ -1,0 +1,94 @@
+"""Showing other people's text: safely, briefly, and with its changes marked."""
+
+import difflib
+import re
+from typing import Literal
+
+Mark = Literal["same", "removed", "added"]
+MARKS = {"removed": "[-{}-]", "added": "{{+{}+}}"}  # as git has them
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Chinese and Japanese have no spaces, so each of their characters is a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.")
+_LONGEST_DIFF = 4000  # words; difflib is quadratic
+
+
+def printable(text: str, *, multiline: bool = False) -> str:
+    """The text with control characters spelt out, so that it can't steer a terminal."""
+
+    def spell(match: re.Match[str]) -> str:
+        return "\n" if multiline and match[0] == "\n" else ascii(match[0])[1:-1]
+
+    return _CONTROL.sub(spell, text)
+
+
+def well_formed(text: str) -> str:
+    """Joins surrogate pairs that a stream split, and replaces halves that stay alone."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def estimate_tokens(text: str) -> int:
+    """A rough count that needs no tokenizer: four bytes of UTF-8 to a token."""
+    return -(-len(text.encode("utf-8", "replace")) // 4)
+
+
+def word_diff(before: str, after: str) -> list[tuple[Mark, str]]:
+    """Runs of text that were kept, removed and added, in reading order."""
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    head = _shared_length(old, new)
+    tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    runs: list[tuple[Mark, str]] = [("same", "".join(old[:head]))]
+    for kept, removed, added in _blocks(old[head : len(old) - tail], new[head : len(new) - tail]):
+        runs += [("same", kept), ("removed", removed), ("added", added)]
+    runs.append(("same", "".join(old[len(old) - tail :])))
+    return [run for run in runs if run[1]]
+
+
+def brief_diff(before: str, after: str, context: int) -> list[tuple[Mark, str]]:
+    """A word diff that keeps only so many characters on each side of a change."""
+    runs = word_diff(before, after)
+    for index, (change, text) in enumerate(runs):
+        lead = text[:context] if index > 0 else ""
+        trail = text[-context:] if index < len(runs) - 1 else ""
+        if change == "same" and len(text) > len(lead + trail) + 1:
+            runs[index] = (change, f"{lead}…{trail}")
+    return runs
+
+
+def marked_diff(before: str, after: str, context: int = 40) -> str:
+    """A word diff on one line, marked as git does: `kept [-removed-]{+added+}`."""
+    runs = brief_diff(before, after, context)
+    return printable("".join(MARKS.get(change, "{}").format(text) for change, text in runs))
+
+
+def _shared_length(old: list[str], new: list[str]) -> int:
+    differences = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differences, min(len(old), len(new)))
+
+
+def _blocks(old: list[str], new: list[str]) -> list[tuple[str, str, str]]:
+    """(kept, removed, added) triples. Changes with only a space between them become one."""
+    if max(len(old), len(new)) > _LONGEST_DIFF:
+        return [("", "".join(old), "".join(new))]
+    blocks: list[tuple[str, str, str]] = []
+    kept = ""
+    for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        removed, added = "".join(old[i:j]), "".join(new[k:m])
+        if tag == "equal":
+            kept = removed
+            continue
+        if blocks and kept.isspace():
+            last = blocks.pop()
+            blocks.append((last[0], last[1] + kept + removed, last[2] + kept + added))
+        else:
+            blocks.append((kept, removed, added))
+        kept = ""
+    return [*blocks, (kept, "", "")]

@@ -1,0 +1,154 @@
+"""One tool, read from any of the four shapes and written in the shape of any API."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from misroute.core.errors import did_you_mean, suggest
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.text import shorten
+
+Api = Literal["chat", "responses", "messages"]
+
+SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+# Keys that only one API knows go to that API alone. MCP's own keys go to none.
+_API_KEYS: dict[Api, tuple[str, ...]] = {
+    "chat": ("cache_control",),
+    "responses": ("defer_loading", "output_schema", "allowed_callers"),
+    "messages": (
+        "cache_control",
+        "input_examples",
+        "defer_loading",
+        "allowed_callers",
+        "eager_input_streaming",
+    ),
+}
+_EXTRA_KEYS = {key for keys in _API_KEYS.values() for key in keys}
+_KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
+_UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
+
+
+class ShapeError(Exception):
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(problem, remedy)
+        self.problem = problem
+        self.remedy = remedy
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    description: str | None = None
+    parameters: JsonObject | None = None
+    strict: bool | None = None
+    annotations: JsonObject = field(default_factory=dict)  # MCP's; never sent
+    extras: JsonObject = field(default_factory=dict)
+    given_under: str = "function"  # the key that marks the shape in which its source gave it
+    schema_fault: str | None = None  # why a lenient reading left `parameters` out
+    _texts: dict[Api, str] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def read(cls, entry: Any, *, lenient: bool = False) -> "Tool":
+        """From the Chat Completions, Responses, Anthropic or MCP shape.
+
+        `lenient` lets an empty name and a schema that is no object through, for lint to report.
+        """
+        fields = _flatten(entry)
+        name = fields.get("name")
+        if not isinstance(name, str) or not (name or lenient):
+            raise ShapeError("a tool has no name", "Give it a `name`, as text.")
+        _check_keys(name, fields)
+        schema = next((fields[key] for key in SCHEMA_KEYS if key in fields), None)
+        schema_fault = None
+        if lenient and not isinstance(schema, dict | None):
+            schema, schema_fault = None, f"it is {shorten(compact(schema), 40)}, not an object"
+        for key, value, kind, wanted in (
+            ("description", fields.get("description"), str, "text"),
+            ("parameters", schema, dict, "a JSON Schema object"),
+            ("strict", fields.get("strict"), bool, "true or false"),
+            ("annotations", fields.get("annotations"), dict, "a mapping"),
+        ):
+            if value is not None and not isinstance(value, kind):
+                raise ShapeError(
+                    f"`{key}` of the tool {name} is not {wanted}", f"Make it {wanted}."
+                )
+        extras = {key: value for key, value in fields.items() if key in _EXTRA_KEYS}
+        return cls(
+            name=name,
+            description=fields.get("description"),
+            parameters=schema,
+            strict=fields.get("strict"),
+            annotations=fields.get("annotations") or {},
+            extras=extras,
+            given_under=next((k for k in ("function", *SCHEMA_KEYS) if k in entry), "parameters"),
+            schema_fault=schema_fault,
+        )
+
+    @property
+    def definition(self) -> JsonObject:
+        """All that can reach a model, in no API's shape. `Tool.read` reads it back."""
+        return self._fields("parameters", self.parameters, self.strict) | self.extras
+
+    @property
+    def saved(self) -> JsonObject:
+        """In its source's own shape, and with all that `Tool.read` needs to give this tool back."""
+        annotations = {"annotations": self.annotations} if self.annotations else {}
+        return self.shaped_as(self) | self.extras | annotations
+
+    @property
+    def destructive(self) -> bool:
+        """As MCP has it: a tool is destructive unless its annotations say otherwise."""
+        hints = self.annotations
+        return hints.get("readOnlyHint") is not True and hints.get("destructiveHint") is not False
+
+    def shaped(self, api: Api) -> JsonObject:
+        extras = {key: value for key, value in self.extras.items() if key in _API_KEYS[api]}
+        if api == "chat":
+            function = self._fields("parameters", self.parameters, self.strict)
+            return {"type": "function", "function": function, **extras}
+        # The other two APIs demand a schema, and Responses is strict unless told otherwise.
+        schema = (
+            {"type": "object", "properties": {}} if self.parameters is None else self.parameters
+        )
+        if api == "responses":
+            fields = self._fields("parameters", schema, bool(self.strict))
+            return {"type": "function", **fields, **extras}
+        return self._fields("input_schema", schema, self.strict) | extras
+
+    def shaped_as(self, other: "Tool") -> JsonObject:
+        """In the shape in which `other` was given, which is the one that its application reads."""
+        if other.given_under == "function":
+            return self.shaped("chat")
+        fields = self._fields(other.given_under, self.parameters, self.strict)
+        return fields | ({"annotations": self.annotations} if self.annotations else {})
+
+    def serialised(self, api: Api) -> str:
+        if api not in self._texts:
+            self._texts[api] = compact(self.shaped(api))
+        return self._texts[api]
+
+    def _fields(self, key: str, schema: JsonObject | None, strict: bool | None) -> JsonObject:
+        fields = {"name": self.name, "description": self.description, key: schema, "strict": strict}
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+def _flatten(entry: Any) -> JsonObject:
+    if not isinstance(entry, dict):
+        remedy = "Write it as a mapping with `name`, `description` and `parameters`."
+        raise ShapeError(f"a tool can't be of the type {type(entry).__name__}", remedy)
+    if entry.get("type") not in (None, "function", "custom"):
+        remedy = "Leave it out: a provider's built-in tools have no definition to test."
+        raise ShapeError(f"a tool of the type `{entry['type']}` is not a function", remedy)
+    if isinstance(entry.get("function"), dict):
+        outer = {key: value for key, value in entry.items() if key != "function"}
+        return {**outer, **entry["function"]}
+    return entry
+
+
+def _check_keys(name: str, fields: JsonObject) -> None:
+    """A misspelt key would silently cost the tool its description or its schema."""
+    has_schema = any(key in fields for key in SCHEMA_KEYS)
+    missing = [key for key in ("description", "strict", "annotations") if key not in fields]
+    for key in sorted(fields.keys() - _KNOWN_KEYS - _UNSENT_KEYS):
+        hint = did_you_mean(key, missing) if has_schema else suggest(key, [*missing, *SCHEMA_KEYS])
+        if hint:
+            raise ShapeError(f"the tool {name} has the unknown key `{key}`", hint)

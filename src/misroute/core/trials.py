@@ -1,0 +1,94 @@
+"""The unit of work is the trial: one case, for one model and one variant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Protocol
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import Location
+from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.messages import last_prompt
+from misroute.core.models import Model
+from misroute.core.results import Configuration, Key
+from misroute.core.steps import Step
+from misroute.core.tool import Tool
+
+Confirm = Callable[[Tool, JsonObject], bool]
+
+
+class Filter(Protocol):
+    """The application's function that picks the tools to offer."""
+
+    @property
+    def source(self) -> str: ...
+
+    def __call__(self, *args: Any) -> Any: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    samples: int
+    pass_rate: Fraction
+    recheck: int
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    id: str
+    at: Location
+    messages: tuple[JsonObject, ...]
+    steps: tuple[Step, ...]
+    variant_steps: dict[str, tuple[Step, ...]]
+    sampling: Sampling
+    tags: list[str]
+    critical: bool
+    overrides: dict[str, Any]  # `catalogue` and `system`, where the case has its own
+
+    @property
+    def prompt(self) -> str:
+        return last_prompt(self.messages)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What trials share: the model, what it is told, and the application's policies."""
+
+    model: Model
+    catalogue: Catalogue
+    system: str | None
+    filter: Filter | None = None
+    confirm: Confirm | None = None
+    route_by: tuple[str, ...] = ()
+    suite_tools: frozenset[str] = frozenset()  # names that a filter may give, offered or not
+
+    @cached_property
+    def configuration(self) -> Configuration:
+        settings = self.model.settings
+        model: JsonObject = {
+            "model": settings.model,
+            "api": settings.api,
+            "stream": settings.stream,
+            "params": settings.params,
+        }
+        if settings.base_url:
+            model["base_url"] = self.model.public_url
+        if settings.price:
+            model["price"] = settings.price
+        source = self.filter.source if self.filter else None
+        return Configuration(self.catalogue.definitions, self.system, model, source)
+
+    @cached_property
+    def hash(self) -> str:
+        parts = self.configuration
+        return digest(compact([self.catalogue.hash, parts.system, parts.model, parts.filter]))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    key: Key
+    case: Case
+    steps: tuple[Step, ...]  # the case's, or its variant's
+    setup: Setup
+    problem: str | None = None  # why no request is worth sending

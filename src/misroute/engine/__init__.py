@@ -1,0 +1,1 @@
+"""Plays trials against cassettes, a cache or a model, and rules on the results."""

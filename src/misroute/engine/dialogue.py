@@ -1,0 +1,101 @@
+"""Plays one sample of a trial: asks, judges, answers the calls, and goes on to the next step."""
+
+from collections.abc import Callable
+
+from misroute.core.answers import Answer, Response
+from misroute.core.errors import CaseError
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Sample, Turn
+from misroute.core.steps import Step
+from misroute.core.trials import Trial
+from misroute.engine.shortlist import apply_filter
+from misroute.judging.steps import Judgement, judge, withheld_tools
+from misroute.providers.apis import build_request
+from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.request import Request
+
+MOST_DETOURS = 3
+
+# Takes a request and its number within the sample.
+Ask = Callable[[Request, int], tuple[Response, Answer]]
+
+
+class NoRecording(Exception):
+    def __init__(self, outcome: Outcome, reason: str | None = None) -> None:
+        self.outcome = outcome
+        self.reason = reason
+
+
+def play(trial: Trial, ask: Ask) -> Sample:
+    if trial.problem:
+        return Sample(Outcome.ERROR, [], reason=trial.problem)
+    dialogue = _Dialogue(trial, ask)
+    sample = dialogue.sample
+    try:
+        for number, step in enumerate(trial.steps):
+            dialogue.take(step)
+            if sample.outcome is not Outcome.PASS:
+                sample.failed_step = number
+                break
+    except NoRecording as missing:
+        sample.outcome, sample.reason = missing.outcome, missing.reason
+    except CaseError as error:
+        sample.outcome, sample.reason = Outcome.ERROR, str(error)
+    return sample
+
+
+class _Dialogue:
+    def __init__(self, trial: Trial, ask: Ask) -> None:
+        self.sample = Sample(Outcome.PASS, [])
+        self._setup = trial.setup
+        self._ask = ask
+        self._conversation: Conversation = list(trial.case.messages)
+
+    def take(self, step: Step) -> None:
+        if step.user is not None:
+            self._conversation.append({"role": "user", "content": step.user})
+        for detours in range(MOST_DETOURS + 1):
+            if not self._exchange(step, may_detour=detours < MOST_DETOURS):
+                return
+
+    def _exchange(self, step: Step, *, may_detour: bool) -> bool:
+        """One request. Returns whether it was a detour, so that the step is to be asked again."""
+        setup, sample = self._setup, self.sample
+        offered, shortlist = apply_filter(setup, step, self._conversation)
+        if shortlist and (withheld := withheld_tools(step, setup.catalogue, offered)):
+            sample.outcome = Outcome.FILTERED_OUT
+            sample.reason = f"the filter withheld {', '.join(withheld)}, so no request was sent"
+            sample.steps.append(Turn([], "", shortlist=shortlist))
+            return False
+        request = build_request(setup.model, setup.system, self._conversation, offered)
+        response, answer = self._ask(request, len(sample.steps))
+        judgement = judge(step, answer, setup, offered)
+        detour = judgement.detour and may_detour
+        sample.steps.append(
+            Turn(
+                calls=list(answer.calls),
+                text=answer.text,
+                routes=[] if detour else judgement.routes,
+                detour=detour,
+                usage=answer.usage,
+                shortlist=shortlist,
+                latency=response.latency,
+                recorded_at=response.recorded_at,
+            )
+        )
+        if not detour and judgement.outcome is not Outcome.PASS:
+            self._fail(judgement, answer)
+        self._conversation.append(PastAnswer(answer, judgement.results))
+        return detour
+
+    def _fail(self, judgement: Judgement, answer: Answer) -> None:
+        sample = self.sample
+        sample.outcome, sample.reason = judgement.outcome, judgement.reason
+        sample.forbidden, sample.unconfirmed = judgement.forbidden, judgement.unconfirmed
+        # With no word from the user in between, only the call's result can have moved the model.
+        before = self._conversation[-1]
+        earlier = before.answer.calls if isinstance(before, PastAnswer) else ()
+        if repeated := next((call for call in answer.calls if call in earlier), None):
+            sample.looped = True
+            loop = f"the model loops: it repeated {repeated} unchanged after its result"
+            sample.reason = f"{loop}; {sample.reason}" if sample.reason else loop

@@ -1,0 +1,40 @@
+"""Runs the application's tool filter before a request."""
+
+import copy
+import time
+from collections.abc import Iterable
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import CaseError, suggest
+from misroute.core.results import Shortlist
+from misroute.core.steps import Step
+from misroute.core.trials import Setup
+from misroute.providers.conversation import Conversation, as_chat
+
+
+def apply_filter(
+    setup: Setup, step: Step, conversation: Conversation
+) -> tuple[Catalogue, Shortlist | None]:
+    """The tools to offer, in the catalogue's order, and what the filter did."""
+    catalogue = setup.catalogue
+    if setup.filter is None:
+        return catalogue, None
+    arguments = copy.deepcopy(as_chat(conversation)), catalogue.as_given()
+    started = time.perf_counter()
+    names = setup.filter(*arguments)
+    seconds = round(time.perf_counter() - started, 6)
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [None]
+    names = list(names)
+    for name in names:
+        if not isinstance(name, str):
+            raise CaseError(f"{setup.filter.source} must return a list of tool names, as text")
+        if name not in catalogue and name not in setup.suite_tools:
+            hint = suggest(name, catalogue.by_name)
+            raise CaseError(f"{setup.filter.source} returned `{name}`, which is no tool. {hint}")
+    offered = catalogue.shortlist(names)
+    needs = [{call.tool for call in each.required} for each in step.alternatives] or [set()]
+    needed = min(needs, key=lambda tools: len(tools - offered.by_name.keys()))
+    kept = len(needed & offered.by_name.keys())
+    saved = catalogue.estimated_tokens - offered.estimated_tokens
+    return offered, Shortlist(len(offered), len(needed), kept, saved, seconds)

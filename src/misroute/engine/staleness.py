@@ -1,0 +1,86 @@
+"""Says why a recording no longer answers a request."""
+
+from functools import lru_cache
+from typing import Any
+
+from misroute.cassettes.recordings import Recording
+from misroute.cassettes.store import Store
+from misroute.core.catalogue import Catalogue
+from misroute.core.edits import Edit, find_edits
+from misroute.core.jsontext import JsonObject, compact, readable
+from misroute.core.messages import text_of
+from misroute.core.results import Configuration
+from misroute.core.text import marked_diff
+from misroute.core.tool import Tool
+from misroute.files.jsonfile import parse_json
+from misroute.providers.request import Request
+
+_MOST_LINES = 30
+_NOT_PARAMS = ("model", "stream", "tools", "system", "instructions", "messages", "input")
+
+
+def explain(recording: Recording, request: Request, store: Store) -> str:
+    """Cases that are stale for the same reason get the same text, so it can be shown once."""
+    try:
+        recorded = dict(parse_json(recording.identity))
+    except (ValueError, TypeError):
+        return "the recorded request is unreadable"
+    before, old_messages = _split(recording.api, recorded)
+    after, new_messages = _split(request.api, request.body)
+    lines = _lines(find_edits(before, after))
+    same_api = recording.api == request.api  # another API has another shape for everything
+    if same_api and recorded.get("tools") != parse_json(request.identity).get("tools"):
+        lines = [*_tool_lines(recording, request.tools, store), *lines]
+    if same_api and compact(old_messages) != compact(new_messages):
+        lines += ["~ messages", f"  {_messages_diff(old_messages, new_messages)}"]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more lines"]
+    return "\n".join(lines) or "~ the order of the request's keys"
+
+
+def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:
+    """Undoes `build_request`, as far as comparing needs."""
+    messages = body.get("messages", body.get("input"))
+    messages = [each for each in messages if isinstance(each, dict)] if messages else []
+    system = body.get("system", body.get("instructions"))
+    if api == "chat" and messages and messages[0].get("role") == "system":
+        system = messages.pop(0).get("content")
+    params = {key: value for key, value in body.items() if key not in _NOT_PARAMS}
+    model = {"model": body.get("model"), "api": api, "stream": "stream" in body, "params": params}
+    return Configuration([], text_of(system) or None, model), messages
+
+
+def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[str]:
+    recorded = store.load_catalogue(recording.catalogue) if recording.catalogue else Catalogue([])
+    if recorded is None:
+        return [f"~ tools (the recorded catalogue, {recording.catalogue}.json, is lost or damaged)"]
+    if recording.offered is not None:
+        recorded = recorded.shortlist(map(str, recording.offered))
+    return _catalogue_lines(recorded, offered, recording.api)
+
+
+@lru_cache(maxsize=64)
+def _catalogue_lines(recorded: Catalogue, offered: Catalogue, api: Any) -> list[str]:
+    """Compares them as they are sent, where an API's shape may have filled in a default."""
+    sent = Catalogue(Tool.read(tool.shaped(api)) for tool in offered)
+    before, after = (Configuration(each.definitions, None, {}) for each in (recorded, sent))
+    return _lines(find_edits(before, after))
+
+
+def _lines(edits: list[Edit]) -> list[str]:
+    return [line for edit in edits for line in (edit.title, *(f"  {d}" for d in edit.details))]
+
+
+def _messages_diff(before: list[JsonObject], after: list[JsonObject]) -> str:
+    def transcript(messages: list[JsonObject]) -> str:
+        return " | ".join(
+            f"{each.get('role')}: {each['content']}"
+            if each.keys() <= {"role", "content", "tool_call_id"}
+            and isinstance(each.get("content"), str)
+            else readable(each)
+            for each in messages
+        )
+
+    if transcript(before) == transcript(after):
+        return marked_diff(readable(before), readable(after))
+    return marked_diff(transcript(before), transcript(after))

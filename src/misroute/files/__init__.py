@@ -1,0 +1,1 @@
+"""Bounded YAML and JSON, atomic writes, locks and git."""

@@ -1,0 +1,47 @@
+"""Reading users' files within the limits, and writing ours atomically."""
+
+import os
+import threading
+from pathlib import Path
+
+from misroute.core import limits
+from misroute.core.errors import InputError, Location, shown_path
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def read_bytes(path: Path, at: Location | None = None, most: int = limits.FILE_BYTES) -> bytes:
+    """`at` is the place that named the file, which is where a missing one is reported."""
+    try:
+        size = path.stat().st_size
+        data = b"" if size > most else path.read_bytes()
+    except OSError as error:
+        remedy = "Check the path" + (": it is relative to the file that names it." if at else ".")
+        raise InputError(f"can't read {shown_path(path)}: {error.strerror}", remedy, at) from None
+    if size > most:
+        problem = f"the file is larger than the limit of {most // limits.MB} MB"
+        raise InputError(problem, "Split it into smaller files.", Location(path))
+    return data
+
+
+def read_text(path: Path, at: Location | None = None) -> str:
+    """UTF-8 text with LF line ends, so that a checkout on Windows makes the same requests."""
+    data = read_bytes(path, at)
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        remedy = "Save it with the encoding UTF-8."
+        raise InputError("the file is not UTF-8 text", remedy, Location(path, line)) from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replaces the file in one step, as UTF-8 with LF. On an OSError the old file stands."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}{PARTIAL_SUFFIX}")
+    try:
+        partial.write_bytes(text.encode("utf-8", "backslashreplace"))
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,77 @@
+"""The few questions that are put to git. None of them touches the working tree."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from misroute.core import limits
+from misroute.core.errors import InputError
+
+_DEEPEN = (
+    "This clone is shallow: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
+)
+
+
+class Repository:
+    """The repository around a folder. `wanted` is the revision that it is needed for."""
+
+    def __init__(self, folder: Path, wanted: str) -> None:
+        self.root = folder
+        lead = f"`{wanted}` is not a file, and can't be read as a revision"
+        try:
+            found = self._run("rev-parse", "--show-toplevel")
+        except OSError:
+            remedy = "Install git and put it on the PATH, or name a report file."
+            raise InputError(f"{lead}: git can't be run", remedy) from None
+        if found.returncode:
+            said = os.fsdecode(found.stderr).partition("\n")[0].removeprefix("fatal: ")
+            remedy = "Run this inside the project's git repository, or name a report file."
+            raise InputError(f"{lead}: {said}", remedy)
+        self.root = Path(os.fsdecode(found.stdout).rstrip("\r\n")).resolve()
+
+    def find(self, name: str, kind: str) -> str | None:
+        """The id of the `commit` or `blob` that a name stands for."""
+        if name.startswith("-"):  # git would take it for an option, and no revision starts so
+            return None
+        found = self._ask("rev-parse", "--verify", "--quiet", name)
+        return found and self._ask("rev-parse", "--verify", "--quiet", f"{found}^{{{kind}}}")
+
+    def commit(self, revision: str) -> str:
+        if found := self.find(revision, "commit"):
+            return found
+        remedy = "Check the name with `git branch --all`, or fetch it with `git fetch`."
+        if self.find(f"origin/{revision}", "commit"):
+            remedy = f"Did you mean `origin/{revision}`?"
+        elif self._is_shallow():
+            remedy = f"{remedy}\n  {_DEEPEN}"
+        raise InputError(f"`{revision}` is neither a file nor a git revision", remedy)
+
+    def merge_base(self, one: str, other: str) -> str:
+        if found := self._ask("merge-base", self.commit(one), self.commit(other)):
+            return found
+        remedy = _DEEPEN if self._is_shallow() else f"Name the revision itself: `{one}`."
+        raise InputError(f"`{one}` and `{other}` have no merge base", remedy)
+
+    def files_named(self, commit: str, name: str) -> list[str]:
+        paths = (self._ask("ls-tree", "-r", "-z", "--name-only", commit) or "").split("\0")
+        return [path for path in paths if path.rpartition("/")[2] == name]
+
+    def read(self, blob: str, label: str) -> bytes:
+        if int(self._ask("cat-file", "-s", blob) or 0) > limits.REPORT_BYTES:
+            problem = f"{label} is larger than the limit of {limits.REPORT_BYTES // limits.MB} MB"
+            raise InputError(problem, "Compare with another revision.")
+        found = self._run("cat-file", "blob", blob)
+        if found.returncode:
+            raise InputError(f"git can't read {label}", "Fetch it again, or run `git fsck`.")
+        return found.stdout
+
+    def _is_shallow(self) -> bool:
+        return self._ask("rev-parse", "--is-shallow-repository") == "true"
+
+    def _ask(self, *arguments: str) -> str | None:
+        answer = self._run(*arguments)
+        return None if answer.returncode else os.fsdecode(answer.stdout).strip()
+
+    def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        command = ["git", *arguments]
+        return subprocess.run(command, cwd=self.root, stdin=subprocess.DEVNULL, capture_output=True)

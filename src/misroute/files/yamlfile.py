@@ -1,0 +1,231 @@
+"""YAML as it was typed: scalars keep their text, and containers know their lines.
+
+Values are built from the parser's events, without recursion, so that a file past a limit is
+refused before it takes time or memory.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from misroute.core import limits
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import readable
+from misroute.core.scalars import BOOLEANS, Unquoted
+from misroute.files.disk import read_bytes
+
+_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_STANDARD_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_TOO_DEEP = (f"nested past the limit of {limits.NESTING} levels", "Flatten it.")
+_TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
+
+
+_MERGE = Unquoted("<<")  # told by identity from the same key in quotes
+
+
+class YamlMap(dict[str, Any]):
+    __slots__ = ("line", "lines", "path")
+    path: Path
+    line: int
+    lines: dict[str, int]
+
+
+class YamlList(list[Any]):
+    __slots__ = ("line", "lines", "path")
+    path: Path
+    line: int
+    lines: dict[int, int]
+
+
+def locate(value: Any, *keys: str | int, default: Location) -> Location:
+    """The line of `value[key][key]...`, as far down as it is known."""
+    found = Location(value.path, value.line) if isinstance(value, YamlMap | YamlList) else default
+    for key in keys:
+        if not isinstance(value, YamlMap | YamlList):
+            break
+        container: Any = value
+        if key in container.lines:
+            found, value = Location(container.path, container.lines[key]), container[key]
+    return found
+
+
+def as_json(value: Any) -> Any:
+    """Plain JSON data, for where no schema says what a scalar is."""
+    if isinstance(value, Unquoted):
+        return str(value) if value.is_code else value.value
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    return value
+
+
+def as_json_text(value: Any) -> str:
+    """JSON in which a number is spelt as it was typed, so that `1.10` stays `1.10`."""
+    if isinstance(value, Unquoted) and _JSON_NUMBER.fullmatch(value):
+        return str(value)
+    if isinstance(value, dict):
+        members = (f"{readable(key)}: {as_json_text(item)}" for key, item in value.items())
+        return f"{{{', '.join(members)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_json_text, value))}]"
+    return readable(as_json(value))
+
+
+def read_yaml(path: Path, at: Location | None = None) -> Any:
+    data = read_bytes(path, at)
+    try:
+        return _Builder(path).build(data)
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, path, data) from None
+    except yaml.reader.ReaderError as error:
+        where = Location(path, data.count(b"\n", 0, error.position) + 1)
+        remedy = "Save it with the encoding UTF-8, and without control characters."
+        raise InputError(f"unreadable text: {error.reason}", remedy, where) from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, path: Path, data: bytes) -> InputError:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    text = b"".join(data.splitlines()[line - 1 : line])
+    if b"\t" in text[: len(text) - len(text.lstrip(b" \t-"))]:
+        remedy = "Indent with spaces: YAML allows no tabs there."
+        return InputError("a tab in the indentation", remedy, Location(path, line))
+    if text.startswith((b"<<<<<<<", b"=======", b">>>>>>>")) or b"\n<<<<<<< " in data:
+        return InputError("a merge conflict", "Resolve it.", Location(path, line))
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit first
+        return InputError(*_TOO_DEEP, Location(path, line))
+    problem = f"not valid YAML: {error.problem}"
+    if error.context and error.context_mark:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    remedy = "Check the indentation, and quote text that holds `: ` or ` #` or starts with a sign."
+    return InputError(problem, remedy, Location(path, line))
+
+
+@dataclass(slots=True)
+class _Open:
+    """A container that is still being filled."""
+
+    value: Any
+    anchor: str | None
+    values_before: int
+    height: int = 1
+    key: str | None = None
+
+
+class _Builder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.open: list[_Open] = []
+        self.documents: list[Any] = []
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
+        self.values = 0
+        self.line = 1
+
+    def build(self, data: bytes) -> Any:
+        for event in yaml.parse(data, Loader=yaml.CSafeLoader):
+            self.line = event.start_mark.line + 1 if event.start_mark else self.line
+            if isinstance(event, yaml.ScalarEvent):
+                self._scalar(event)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                self._start(event)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                done = self.open.pop()
+                if done.anchor:
+                    size = self.values - done.values_before
+                    self.anchors[done.anchor] = (done.value, size, done.height)
+                self.line = done.value.line
+                self._add(done.value, done.height)
+            elif isinstance(event, yaml.AliasEvent):
+                self._alias(event)
+        return self.documents[0] if self.documents else None
+
+    def _scalar(self, event: yaml.ScalarEvent) -> None:
+        text = event.value
+        value: Any = text
+        is_key = bool(self.open) and self.open[-1].key is None
+        is_key = is_key and isinstance(self.open[-1].value, YamlMap)
+        if event.tag and event.tag not in _STANDARD_TAGS | _TEXT_TAGS:
+            raise self._error(f"the tag {event.tag} is not supported", "Put the value in quotes.")
+        if not (is_key or event.style or event.tag in _TEXT_TAGS):
+            if text in _NULLS:
+                value = None
+            elif text in BOOLEANS or (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
+                value = Unquoted(text)
+        elif is_key and text == "<<" and not event.style:
+            value = _MERGE
+        size = 1 + len(text) // 64  # long text costs memory each time that an alias repeats it
+        if event.anchor:
+            self.anchors[event.anchor] = (value, size, 0)
+        self._count(size)
+        self._add(value, 0)
+
+    def _start(self, event: yaml.CollectionStartEvent) -> None:
+        if event.tag and not event.tag.endswith((":map", ":seq")):
+            raise self._error(f"the tag {event.tag} is not supported", "Remove it.")
+        value = YamlMap() if isinstance(event, yaml.MappingStartEvent) else YamlList()
+        value.path, value.line, value.lines = self.path, self.line, {}
+        self.open.append(_Open(value, event.anchor, self.values))
+        self._count(1)
+
+    def _alias(self, event: yaml.AliasEvent) -> None:
+        if event.anchor not in self.anchors:
+            remedy = f"Define &{event.anchor} above and outside it, or put the text in quotes."
+            raise self._error(f"the alias *{event.anchor} refers to nothing", remedy)
+        value, size, height = self.anchors[event.anchor]
+        self._count(size, height)
+        self._add(value, height)
+
+    def _count(self, size: int, height: int = 0) -> None:
+        self.values += size
+        if self.values > limits.VALUES:
+            problem = f"past the limit of {limits.VALUES:,} values, with aliases expanded"
+            raise self._error(problem, "Split the file, or nest fewer aliases.")
+        if len(self.open) + height > limits.NESTING:
+            raise self._error(*_TOO_DEEP)
+
+    def _add(self, value: Any, height: int) -> None:
+        if not self.open:
+            if value is not None:
+                self.documents.append(value)
+            if len(self.documents) > 1:
+                raise self._error("a second YAML document", "Remove the `---` line above it.")
+            return
+        parent = self.open[-1]
+        container = parent.value
+        parent.height = max(parent.height, height + 1)
+        if isinstance(container, YamlList):
+            container.lines[len(container)] = self.line
+            container.append(value)
+        elif parent.key is None:
+            parent.key = self._key(container, value)
+        else:
+            if parent.key is _MERGE:
+                self._merge(container, value)
+            else:
+                container[parent.key] = value
+            parent.key = None
+
+    def _key(self, container: YamlMap, key: Any) -> str:
+        if not isinstance(key, str):
+            raise self._error("a key must be text", "Put text that starts with { or [ in quotes.")
+        if key in container.lines:
+            problem = f"the key `{key}` is repeated (first on line {container.lines[key]})"
+            raise self._error(problem, "Remove one, or start a new list entry with `- `.")
+        container.lines[key] = self.line
+        return key if key is _MERGE else str(key)
+
+    def _merge(self, container: YamlMap, value: Any) -> None:
+        for source in value if isinstance(value, list) else [value]:
+            if not isinstance(source, dict):
+                raise self._error("`<<` merges only mappings", "Give it an alias of a mapping.")
+            for key, item in source.items():
+                container.setdefault(key, item)
+
+    def _error(self, problem: str, remedy: str) -> InputError:
+        return InputError(problem, remedy, Location(self.path, self.line))

@@ -1,0 +1,97 @@
+"""What every importer makes: cases as data, each with the line that it came from."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import JsonObject
+from misroute.core.text import count
+from misroute.core.tool import ShapeError, Tool
+
+_MOST_SHOWN = 10
+
+
+@dataclass
+class Draft:
+    at: Location
+    messages: list[JsonObject]
+    checks: JsonObject  # `expect`, and the keys that follow it in a case
+    id: str | None = None
+    system: str | None = None
+    catalogue: Catalogue | None = None  # None where the suite's source has the tools
+    comments: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Imported:
+    drafts: list[Draft]
+    notes: list[str]  # what the user should know, such as what was left out
+    model: JsonObject | None = None
+
+
+class BadRows:
+    """Gathers bad rows, so that one run names several."""
+
+    def __init__(self) -> None:
+        self._errors: list[InputError] = []
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._errors.append(error)
+        if len(self._errors) == _MOST_SHOWN:
+            self.refuse("There may be more. ")
+
+    def refuse(self, more: str = "") -> None:
+        """Raises the errors as one, if there are any."""
+        if self._errors:
+            first, *others = self._errors
+            lines = [first.remedy, *map(str, others), f"{more}Nothing was written."]
+            raise InputError(first.problem, "\n".join(lines), first.at)
+
+
+class Remarks:
+    """Things that are true of some lines. Each is said once, with those lines."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, list[int]] = defaultdict(list)
+
+    def add(self, remark: str, at: Location) -> None:
+        self._lines[remark].append(at.line or 1)
+
+    def notes(self) -> list[str]:
+        return [f"{remark}: {listed_lines(lines)}." for remark, lines in self._lines.items()]
+
+
+def listed_lines(lines: Sequence[int]) -> str:
+    rest = len(lines) - _MOST_SHOWN
+    more = f" and {count(rest, 'other')}" if rest > 0 else ""
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:_MOST_SHOWN]))}{more}"
+
+
+def read_catalogue(entries: Any, at: Location) -> Catalogue:
+    """Definitions only: unlike in a suite, no entry is a source to load."""
+    if not isinstance(entries, list):
+        raise InputError("the tools are not a list", "Make them one, or remove the line.", at)
+    try:
+        catalogue = Catalogue(map(Tool.read, entries))
+    except ShapeError as error:
+        raise InputError(error.problem, error.remedy, at) from None
+    for tool in catalogue:
+        if catalogue.by_name[tool.name] is not tool:
+            raise InputError(f"two tools are named {tool.name}", "Remove one of them.", at)
+    return catalogue
+
+
+def split_system(messages: list[JsonObject]) -> tuple[str | None, list[JsonObject]]:
+    """A leading system prompt, and the rest. Any other stays where it is."""
+    first, *rest = messages
+    if rest and first.get("role") == "system" and isinstance(first.get("content"), str):
+        return first["content"] or None, rest
+    return None, messages

@@ -1,0 +1,72 @@
+"""Findings as JSON, and grouped by rule for reading."""
+
+from itertools import groupby
+
+from misroute.core.errors import shown_path
+from misroute.core.jsontext import JsonObject
+from misroute.core.text import count, shorten
+from misroute.linting.findings import Finding
+from misroute.linting.linting import Linter
+from misroute.reports.views import terminal
+from misroute.reports.views.model import Lines, Section, Span, Text, View, left_out
+
+_TWO_SCREENS = 96  # lines
+_CUTS = (30, 20, 15, 10, 8, 6, 5, 4, 3, 2, 1)  # warnings shown for each rule
+_MOST_ERRORS = 30  # for each rule
+_LONGEST_MESSAGE = 400
+
+
+def lint_document(linter: Linter) -> JsonObject:
+    return {"format": 1, "findings": [_entry(finding) for finding in linter.findings]}
+
+
+def lint_view(linter: Linter, *, everything: bool) -> View:
+    """Shows as many warnings of each rule as let them all fit two screens."""
+    findings = linter.findings
+    errors = [finding for finding in findings if finding.severity == "error"]
+    warnings = findings[len(errors) :]
+    checked = count(linter.tools, "tool")
+    checked += f" and {count(linter.cases, 'case')}" if linter.cases else ""
+    title: Text = [
+        Span(count(len(errors), "error"), "bad" if errors else "plain"),
+        f" and {count(len(warnings), 'warning')} in {checked}",
+    ]
+    if everything:
+        return View("lint", title, _sections(findings, len(findings)))
+    for most in _CUTS:
+        sections = _sections(warnings, most)
+        if terminal.render(View("lint", title, sections)).count("\n") < _TWO_SCREENS:
+            break
+    return View("lint", title, [*_sections(errors, _MOST_ERRORS), *sections])
+
+
+def _sections(findings: list[Finding], most: int) -> list[Section]:
+    sections = []
+    for (severity, rule), group in groupby(findings, key=lambda f: (f.severity, f.rule)):
+        found = list(group)
+        items: list[Text] = [_item(finding) for finding in found[:most]]
+        if len(found) > most:
+            items.append(f"{left_out(len(found) - most)}: see --all")
+        advice = f"{rule.reason} {rule.fix}".replace("`", "")
+        blocks = [Lines(items[n : n + 100], bullets=True) for n in range(0, len(items), 100)]
+        title = f"{rule.name} ({count(len(found), severity)})"
+        sections.append(Section(title, [Lines([advice]), *blocks], essential=severity == "error"))
+    return sections
+
+
+def _item(finding: Finding) -> Text:
+    message = Span(shorten(finding.message, _LONGEST_MESSAGE))
+    return [Span(str(finding.at)), ": ", message] if finding.at else message
+
+
+def _entry(finding: Finding) -> JsonObject:
+    return {
+        "rule": finding.rule.name,
+        "severity": finding.severity,
+        "tool": finding.tool.name if finding.tool else None,
+        "message": finding.message,
+        "fix": finding.rule.fix,
+        "suite": finding.suite,
+        "file": shown_path(finding.at.path) if finding.at else None,
+        "line": finding.at.line if finding.at else None,
+    }

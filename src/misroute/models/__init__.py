@@ -1,1 +1,0 @@
-"""Requests to models, and the reading of their answers."""

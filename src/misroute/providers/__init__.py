@@ -1,0 +1,1 @@
+"""One module for each API, and the client that sends their requests."""

@@ -1,0 +1,162 @@
+"""Puts a Chat Completions stream together into the response that it stands for."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.messages import text_of
+from misroute.files.jsonfile import parse_json
+from misroute.providers import wire
+
+_GROWING = ("content", "reasoning", "reasoning_content", "refusal")
+_MOST_NAME_PARTS = 128
+
+
+@dataclass
+class _PartialCall:
+    id: str
+    index: Any
+    name_parts: list[str] = field(default_factory=list)
+    argument_parts: list[str] = field(default_factory=list)
+    extras: JsonObject = field(default_factory=dict)
+
+    @property
+    def has_whole_arguments(self) -> bool:
+        if not (self.argument_parts and self.argument_parts[-1].rstrip().endswith("}")):
+            return False
+        try:
+            parse_json("".join(self.argument_parts))
+        except ValueError:
+            return False
+        return True
+
+    def name(self, offered: Collection[str]) -> str:
+        """Its parts are pieces of the name, or else the name again and again."""
+        joined = "".join(self.name_parts)
+        repeated = len(set(self.name_parts)) == 1 and joined not in offered
+        return self.name_parts[0] if repeated else joined
+
+
+class _Calls:
+    """Sorts fragments into calls. Servers misuse both `index` and `id`, so neither is trusted."""
+
+    def __init__(self, offered: Collection[str]) -> None:
+        self._offered = offered
+        self._calls: list[_PartialCall] = []
+        self._latest: dict[Any, _PartialCall] = {}  # by index, and under None the very latest
+        self._by_id: dict[tuple[str, Any], _PartialCall] = {}
+
+    def add(self, fragment: JsonObject) -> None:
+        function = wire.as_object(fragment.get("function"))
+        call_id, name = wire.as_text(fragment.get("id")), wire.as_text(function.get("name"))
+        index = fragment["index"] if isinstance(fragment.get("index"), int) else None
+        arguments = function.get("arguments")
+        text = wire.as_text(arguments) if isinstance(arguments, str | None) else compact(arguments)
+        call = self._by_id.get((call_id, index)) or self._latest.get(index)
+        if call is None or self._starts_another(call, call_id, name, text):
+            call = _PartialCall(call_id, index)
+            self._calls.append(call)
+        call.id = call.id or call_id
+        if name and call.name_parts != [name, name] and len(call.name_parts) < _MOST_NAME_PARTS:
+            call.name_parts.append(name)
+        call.argument_parts += [text] if text else []
+        call.extras |= {k: v for k, v in fragment.items() if v and k not in ("id", "function")}
+        self._latest[index] = self._latest[None] = call
+        if call_id:
+            self._by_id[call_id, index] = call
+
+    def _starts_another(self, call: _PartialCall, call_id: str, name: str, text: str) -> bool:
+        if not (name and call.name_parts):
+            return False
+        so_far = call.name(self._offered)
+        new_id = bool(call_id and call.id) and self._by_id.get((call_id, call.index)) is not call
+        looks_new = name != so_far or text.lstrip().startswith("{") or (new_id and not text)
+        if looks_new and call.has_whole_arguments:
+            return True
+        if call.argument_parts:
+            wants_value = call.argument_parts[-1].rstrip().endswith((":", ",", "["))
+            return new_id and (name != so_far or (text.startswith("{") and not wants_value))
+        # No arguments so far: more of the name, the name again, or a call after one without any.
+        if name == so_far:
+            return new_id and not text
+        if any(tool.startswith(so_far + name) for tool in self._offered):
+            return False
+        return new_id or (so_far in self._offered and name in self._offered)
+
+    def finished(self) -> list[JsonObject]:
+        calls = self._calls
+        if all(call.index is not None for call in calls):
+            calls = sorted(calls, key=lambda call: call.index)
+        return [
+            {
+                "id": call.id,
+                **call.extras,
+                "function": {
+                    "name": call.name(self._offered),
+                    "arguments": "".join(call.argument_parts),
+                },
+            }
+            for call in calls
+        ]
+
+
+def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
+    message: JsonObject = {}
+    texts: dict[str, list[str]] = {}
+    calls = _Calls(offered)
+    finish = usage = None
+    done = answered = False
+    for event in events:
+        if not isinstance(event, dict):
+            done = True
+            continue
+        if event.get("error"):
+            return event
+        usage = event.get("usage") or wire.as_object(event.get("x_groq")).get("usage") or usage
+        for choice in wire.as_objects(event.get("choices")):
+            if choice.get("error"):
+                return choice
+            if choice.get("index"):  # with `n` above 1, the first choice is the answer
+                continue
+            answered = True
+            finish = choice.get("finish_reason") or finish
+            _absorb(wire.as_object(choice.get("delta")), message, texts, calls)
+    if not (done or finish):
+        raise wire.broken_stream()
+    message |= {key: "".join(parts) for key, parts in texts.items()}
+    message["tool_calls"] = calls.finished()
+    choices = [{"message": message, "finish_reason": finish}] if answered else []
+    return {"choices": choices, "usage": usage}
+
+
+def _absorb(
+    delta: JsonObject, message: JsonObject, texts: dict[str, list[str]], calls: _Calls
+) -> None:
+    for key, value in delta.items():
+        if value is None:
+            continue
+        if key == "tool_calls":
+            for fragment in wire.as_objects(value):
+                calls.add(fragment)
+        elif key in _GROWING:
+            texts.setdefault(key, []).append(text_of(value))
+        elif key == "reasoning_details":
+            for detail in wire.as_objects(value):
+                _add_detail(message.setdefault(key, []), detail)
+        elif key in ("extra_content", "thought_signature", "function_call"):
+            message.setdefault(key, value)
+
+
+def _add_detail(details: list[JsonObject], detail: JsonObject) -> None:
+    """OpenRouter streams each reasoning block in pieces, and wants it back whole."""
+    last = details[-1] if details else {}
+    same_block = all(last.get(key) == detail.get(key) for key in ("type", "index"))
+    if not details or not same_block or "data" in detail:
+        details.append(dict(detail))
+        return
+    for key, value in detail.items():
+        if key in ("text", "summary"):
+            last[key] = wire.as_text(last.get(key)) + wire.as_text(value)
+        elif value:
+            last[key] = value

@@ -1,0 +1,111 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from misroute.core.answers import Answer, Usage
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.messages import text_of
+from misroute.core.outcomes import Outcome
+from misroute.providers import wire
+from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.faults import Fault, FaultKind
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+
+
+def build(system: str | None, conversation: Conversation) -> JsonObject:
+    items: list[JsonObject] = []
+    for entry in conversation:
+        if isinstance(entry, PastAnswer):
+            items += [*entry.answer.echo, *(_output(*pair) for pair in entry.results_by_id)]
+        else:
+            items += _items(entry)
+    return {"instructions": system, "input": items} if system else {"input": items}
+
+
+def _output(call_id: str, result: str) -> JsonObject:
+    return {"type": "function_call_output", "call_id": call_id, "output": result}
+
+
+def _items(message: JsonObject) -> list[JsonObject]:
+    role, content = message["role"], message.get("content")
+    if role == "tool":
+        return [_output(message["tool_call_id"], text_of(content))]
+    if isinstance(content, list):
+        content = text_of(content) if role == "assistant" else [_part(part) for part in content]
+    calls = [
+        {"type": "function_call", "call_id": call["id"], **call["function"]}
+        for call in message.get("tool_calls") or []
+    ]
+    return [{"role": role, "content": content}, *calls] if content or not calls else calls
+
+
+def _part(part: Any) -> Any:
+    if url := wire.as_object(wire.as_object(part).get("image_url")).get("url"):
+        return {"type": "input_image", "image_url": url}
+    return {"type": "input_text", "text": text_of(part)} if text_of(part) else part
+
+
+def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
+    """The last event holds the whole response. Where a gateway leaves it bare, the rest do."""
+    items: dict[int, JsonObject] = {}
+    pieces: dict[int, list[str]] = {}
+    response: JsonObject | None = None
+    for event in events:
+        if not isinstance(event, dict):
+            response = {} if response is None else response
+            continue
+        kind, index = event.get("type"), wire.as_count(event.get("output_index"))
+        if event.get("error"):
+            return event
+        if kind in _LAST_EVENTS:
+            response = {"status": kind.partition(".")[2]} | wire.as_object(event.get("response"))
+        elif kind in ("response.output_item.added", "response.output_item.done"):
+            items[index] = wire.as_object(event.get("item"))
+        elif kind in ("response.function_call_arguments.delta", "response.output_text.delta"):
+            pieces.setdefault(index, []).append(wire.as_text(event.get("delta")))
+    if response is None:
+        raise wire.broken_stream()
+    for index, parts in pieces.items():
+        item = items.setdefault(index, {"type": "message", "role": "assistant"})
+        if item.get("type") == "function_call":
+            item["arguments"] = item.get("arguments") or "".join(parts)
+        elif not text_of(item.get("content")):
+            item["content"] = [{"type": "output_text", "text": "".join(parts)}]
+    if items and not response.get("output"):
+        response["output"] = [items[index] for index in sorted(items)]
+    return response
+
+
+def read(body: JsonObject) -> Answer:
+    status = body.get("status")
+    if status in ("failed", "cancelled", "in_progress", "queued"):
+        raise Fault(FaultKind.SERVER, f"the response's status is `{status}`", transient=True)
+    if not isinstance(body.get("output"), list) and status != "incomplete":
+        raise wire.no_answer("output")
+    items = [dict(item) for item in wire.as_objects(body.get("output"))]
+    calls = [item for item in items if item.get("type") == "function_call"]
+    ids = wire.distinct_ids([call.get("call_id") for call in calls], compact(calls))
+    for call, call_id in zip(calls, ids, strict=True):
+        call |= {"call_id": call_id, "arguments": wire.arguments_text(call.get("arguments"))}
+    contents = [item.get("content") for item in items if item.get("type") == "message"]
+    refusals = [part.get("refusal") for content in contents for part in wire.as_objects(content)]
+    reason = wire.as_object(body.get("incomplete_details")).get("reason")
+    flaw = Outcome.BLOCKED if reason == "content_filter" else Outcome.TRUNCATED
+    return Answer(
+        calls=tuple(wire.read_call(call.get("name"), call["arguments"]) for call in calls),
+        text=text_of(contents) or text_of(refusals),
+        flaw=flaw if status == "incomplete" else None,
+        flaw_reason=f"the response is incomplete: {reason}" if status == "incomplete" else "",
+        usage=_usage(body.get("usage")),
+        echo=items,
+        call_ids=ids,
+    )
+
+
+def _usage(usage: Any) -> Usage | None:
+    if not (isinstance(usage, dict) and "input_tokens" in usage):
+        return None
+    cached = wire.as_object(usage.get("input_tokens_details")).get("cached_tokens")
+    return Usage(*map(wire.as_count, (usage["input_tokens"], cached, usage.get("output_tokens"))))

@@ -1,0 +1,102 @@
+"""What the three APIs' readers share: events, arguments, call ids, and tolerance of odd types."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from misroute.core.answers import Call
+from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.text import well_formed
+from misroute.files.jsonfile import parse_json
+from misroute.providers.faults import Fault, FaultKind
+
+DONE = "[DONE]"
+_LINE_END = re.compile(r"\r\n|\n|\r")  # not str.splitlines: JSON text may hold U+2028 unescaped
+_EVENT_START = re.compile(r"\s*(data|event|error|id|retry)?:")
+
+
+def is_stream(body: str) -> bool:
+    """Goes by the body, as some servers ignore `stream` and others mislabel the content."""
+    return _EVENT_START.match(body) is not None
+
+
+def events(body: str) -> Iterator[JsonObject | str]:
+    """The data of each server-sent event: an object, or DONE. Any error has the key `error`."""
+    kind, lines = "", list[str]()
+    for line in [*_LINE_END.split(body), ""]:
+        field, _, value = (part.strip() for part in line.partition(":"))
+        if field == "event":
+            kind = value
+        elif field in ("data", "error") and value:
+            kind = "error" if field == "error" else kind
+            lines.append(value)
+        # An event ends at a blank line. Some servers leave that out after one whole line of data.
+        if lines and (not line or len(lines) == 1):
+            if (event := _event(kind, "".join(lines))) is not None:
+                yield event
+                kind, lines = "", []
+            elif not line:
+                raise broken_stream("holds an event that is not JSON")
+
+
+def _event(kind: str, data: str) -> JsonObject | str | None:
+    if data == DONE:
+        return DONE
+    try:
+        event = as_object(parse_json(data))
+    except ValueError:
+        return {"error": data} if kind == "error" else None
+    is_error = "error" in (kind, event.get("object"), event.get("type"))
+    return {"error": event.get("error") or event or data} if is_error else event
+
+
+def broken_stream(how: str = "stopped before its end") -> Fault:
+    return Fault(FaultKind.SERVER, f"the stream {how}", transient=True)
+
+
+def no_answer(what: str) -> Fault:
+    return Fault(FaultKind.SERVER, f"the response has no {what}", transient=True)
+
+
+def as_object(value: Any) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[JsonObject]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: Any) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < 2**40 else 0
+
+
+def arguments_text(arguments: Any) -> str:
+    """A call's arguments as the JSON text to echo. None at all are `{}`."""
+    if arguments is None or (isinstance(arguments, str) and not arguments.strip()):
+        return "{}"
+    return well_formed(arguments if isinstance(arguments, str) else compact(arguments))
+
+
+def read_call(name: Any, arguments: Any) -> Call:
+    text = arguments_text(arguments)
+    try:
+        value = parse_json(text)
+        if "\\ud" in text.lower():
+            value = parse_json(well_formed(compact(value)))
+    except ValueError:
+        value = None
+    return Call(well_formed(as_text(name)), value if isinstance(value, dict) else text)
+
+
+def distinct_ids(given: list[Any], salt: str) -> tuple[str, ...]:
+    """Keeps good call ids, and makes stable ones in place of empty and repeated ones."""
+    ids: dict[str, None] = {}
+    for position, candidate in enumerate(map(as_text, given)):
+        if not candidate or candidate in ids:
+            candidate = digest(f"{position} {salt}")[:9]  # Mistral wants nine letters or digits
+        ids[candidate] = None
+    return tuple(ids)

@@ -1,1 +1,0 @@
-"""Drives trials to results, from cassettes or a model. Knows nothing of pytest."""

@@ -1,0 +1,81 @@
+"""JSON Schemas of suite and case files, for editors. They are generated from `suites.specs`."""
+
+import json
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+from misroute.core.jsontext import JsonObject
+from misroute.suites.specs import CaseSpec, SuiteSpec
+
+FileKind = Literal["suite", "cases"]
+
+_REFERENCE = "#/definitions/{model}"
+_MATCHER = {"$ref": _REFERENCE.format(model="Matcher")}
+_MATCHERS = {"type": "array", "items": _MATCHER}
+_TEXT = {"type": ["string", "number"]}  # an editor takes `id: 17` for a number; misroute doesn't
+_OPERATORS: dict[str, tuple[JsonObject, str]] = {
+    "$one_of": (_MATCHERS | {"minItems": 1}, "Matches one of these."),
+    "$not": ({"allOf": [_MATCHER]}, "Does not match this."),
+    "$text": (_TEXT, "Is equal, ignoring case, spacing and punctuation."),
+    "$contains": ({"allOf": [_MATCHER]}, "Has this substring, or an element that matches."),
+    "$regex": (_TEXT, "Has a match for this Python regular expression."),
+    "$between": (
+        {"type": "array", "minItems": 2, "maxItems": 2},
+        "Is a number or an ISO date in this closed range.",
+    ),
+    "$unordered": (_MATCHERS, "Is a list of just these, in any order."),
+    "$exact": (
+        {"type": "object", "additionalProperties": _MATCHER},
+        "Is an object with no other keys.",
+    ),
+    "$optional": ({"allOf": [_MATCHER]}, "Is absent, null or matches."),
+    "$absent": ({"type": "boolean"}, "Is absent or null (false: is given)."),
+    "$python": ({"type": "string"}, "Makes this function, as file.py:NAME, return true."),
+    "$literal": ({}, "Equals this value, whose keys are never read as matchers."),
+}
+
+
+def schema_text(kind: FileKind) -> str:
+    shape: Any = SuiteSpec if kind == "suite" else list[CaseSpec] | None
+    schema = TypeAdapter(shape).json_schema(ref_template=_REFERENCE, schema_generator=_Generator)
+    definitions = schema.pop("$defs")
+    for properties in (definition["properties"] for definition in definitions.values()):
+        if "tool" in properties:
+            properties["args"] |= {"type": ["object", "null"], "allOf": [_MATCHER]}
+        if "reply" in properties:
+            properties["reply"] |= {"allOf": [_MATCHER]}
+    definitions["Matcher"] = _matcher_schema()
+    # Draft 7 is the latest that every editor's YAML support knows.
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"misroute {kind}"}
+    return json.dumps(head | schema | head | {"definitions": definitions}, indent=2) + "\n"
+
+
+def _matcher_schema() -> JsonObject:
+    operators = {key: form | {"description": text} for key, (form, text) in _OPERATORS.items()}
+    return {
+        "properties": operators,
+        "propertyNames": {"anyOf": [{"enum": list(operators)}, {"not": {"pattern": r"^\$"}}]},
+        "additionalProperties": _MATCHER,
+        "items": _MATCHER,
+    }
+
+
+class _Generator(GenerateJsonSchema):
+    """Allows what the readers allow: text that looks like a number, and keys left empty."""
+
+    def str_schema(self, schema: Any) -> JsonObject:
+        return super().str_schema(schema) | _TEXT
+
+    def datetime_schema(self, schema: Any) -> JsonObject:
+        return {"type": "string"}  # `date-time` would demand seconds and a zone
+
+    def list_schema(self, schema: Any) -> JsonObject:
+        return super().list_schema(schema) | {"type": ["array", "null"]}
+
+    def dict_schema(self, schema: Any) -> JsonObject:
+        return super().dict_schema(schema) | {"type": ["object", "null"]}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False

@@ -1,0 +1,56 @@
+"""Writing files that must not exist yet: all of them, or none."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from misroute.core.errors import InputError, shown_path
+
+
+def is_taken(path: Path) -> bool:
+    """A link counts even if it is broken."""
+    return os.path.lexists(path)
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[None]:
+    """Makes the folder where it is missing, and takes it away again if the block fails."""
+    missing = [each for each in (folder, *folder.parents) if not is_taken(each)]
+    try:
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for each in missing:
+            with suppress(OSError):
+                each.rmdir()
+        raise
+
+
+@contextmanager
+def creating(files: Mapping[Path, str]) -> Iterator[None]:
+    """Writes the files, and takes them away again if one of them or the block fails."""
+    with ExitStack() as folders, ExitStack() as undo:
+        for folder in dict.fromkeys(path.parent for path in files):
+            folders.enter_context(new_folder(folder))
+        for path, text in files.items():
+            with writing(path), path.open("xb") as file:
+                undo.callback(path.unlink)
+                file.write(text.encode("utf-8", "backslashreplace"))
+        yield
+        undo.pop_all()
+
+
+def create(files: Mapping[Path, str]) -> None:
+    with creating(files):
+        pass
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        problem = f"can't write {shown_path(path)}: {error.strerror}"
+        raise InputError(problem, "Move what is in the way, or use another folder.") from None

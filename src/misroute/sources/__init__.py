@@ -1,0 +1,1 @@
+"""Files, Python, MCP servers and frameworks give tools."""

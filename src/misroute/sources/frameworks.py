@@ -1,0 +1,127 @@
+"""Tool objects of agent frameworks, as each framework sends them to an OpenAI endpoint.
+
+An object is known by the names of its classes, so a framework is imported only for its own.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, ValuesView
+from typing import Any
+
+from misroute.core.jsontext import JsonObject
+from misroute.core.tool import ShapeError
+from misroute.sources.python import call
+
+
+def plain_entries(value: Any) -> Iterator[Any]:
+    """The tools in a Python value. What is no framework's is left for `Tool.read` to judge."""
+    for kind in type(value).__mro__:
+        if convert := _CONVERTERS.get(f"{kind.__module__}.{kind.__name__}"):
+            yield from convert(value)
+            return
+    if isinstance(value, dict) and "tools" in value:
+        yield from plain_entries(value["tools"])
+    elif isinstance(value, list | tuple | Iterator | ValuesView):
+        for entry in value:
+            yield from plain_entries(entry)
+    elif isinstance(value, dict):
+        yield value
+    else:
+        raise _not_a_tool(value)
+
+
+def _not_a_tool(value: Any) -> ShapeError:
+    kind = type(value)
+    if kind.__module__ == "agents.tool":
+        remedy = "Leave it out: a provider's built-in tools have no definition to test."
+        return ShapeError(f"{kind.__name__} is not a function tool", remedy)
+    if callable(value) and hasattr(value, "__name__"):
+        remedy = "Wrap it as your application does: with `function_tool`, `Tool` or `@tool`."
+        return ShapeError(f"`{value.__name__}` is a bare function or class, not a tool", remedy)
+    remedy = "Give a list of dicts, or of tools of the OpenAI Agents SDK, pydantic-ai or LangChain."
+    return ShapeError(f"a value of the type {kind.__name__} is not a tool", remedy)
+
+
+def _function(name: str, description: str | None, schema: Any, **more: Any) -> JsonObject:
+    given = {key: value for key, value in more.items() if value is not None}
+    fields = {"name": name, "description": description or "", "parameters": schema, **given}
+    return {"type": "function", "function": fields}
+
+
+def _agents_tool(tool: Any) -> Iterator[JsonObject]:
+    if tool.is_enabled is not False:
+        yield _function(
+            tool.name,
+            tool.description,
+            tool.params_json_schema,
+            strict=tool.strict_json_schema,
+            # Older releases lack these.
+            defer_loading=getattr(tool, "defer_loading", None) or None,
+            allowed_callers=getattr(tool, "allowed_callers", None),
+            output_schema=getattr(tool, "output_json_schema", None),
+        )
+
+
+def _agents_handoff(handoff: Any) -> Iterator[JsonObject]:
+    if handoff.is_enabled is not False:
+        schema, strict = handoff.input_json_schema, handoff.strict_json_schema
+        yield _function(handoff.tool_name, handoff.tool_description, schema, strict=strict)
+
+
+def _agents_agent(agent: Any) -> Iterator[JsonObject]:
+    from agents import Agent, handoff
+
+    if agent.mcp_servers:
+        remedy = "List `file.py:AGENT.tools` and each server, as `{mcp: ...}`, under `tools`."
+        raise ShapeError(f"the agent {agent.name} takes tools from MCP servers", remedy)
+    yield from plain_entries(agent.tools)
+    for target in agent.handoffs:
+        yield from _agents_handoff(handoff(target) if isinstance(target, Agent) else target)
+
+
+def _pydantic_definition(definition: Any) -> Iterator[JsonObject]:
+    from pydantic_ai.profiles.openai import OpenAIJsonSchemaTransformer
+
+    strict = definition.strict
+    transformer = OpenAIJsonSchemaTransformer(definition.parameters_json_schema, strict=strict)
+    schema = transformer.walk()
+    is_strict = transformer.is_strict_compatible if strict is None else strict
+    yield _function(definition.name, definition.description, schema, strict=is_strict or None)
+
+
+def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject]:
+    from pydantic_ai import RunContext
+    from pydantic_ai.models.test import TestModel
+    from pydantic_ai.usage import RunUsage
+
+    async def listed() -> Any:
+        context = RunContext(deps=None, model=TestModel(), usage=RunUsage())
+        async with await toolset.for_run(context) as running:
+            return await (await running.for_run_step(context)).get_tools(context)
+
+    for tool in call(listed).values():
+        yield from _pydantic_definition(tool.tool_def)
+
+
+def _pydantic_tool(tool: Any) -> Iterator[JsonObject]:
+    from pydantic_ai.toolsets import FunctionToolset
+
+    return _pydantic_toolset(FunctionToolset([tool]))
+
+
+def _langchain_tool(tool: Any) -> Iterator[JsonObject]:
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+
+    yield convert_to_openai_tool(tool)
+
+
+_CONVERTERS: dict[str, Callable[[Any], Iterable[Any]]] = {
+    "agents.tool.FunctionTool": _agents_tool,
+    "agents.handoffs.Handoff": _agents_handoff,
+    "agents.agent.Agent": _agents_agent,
+    "pydantic_ai.tools.Tool": _pydantic_tool,
+    "pydantic_ai.tools.ToolDefinition": _pydantic_definition,
+    "pydantic_ai.toolsets.abstract.AbstractToolset": _pydantic_toolset,
+    "pydantic_ai.agent.abstract.AbstractAgent": lambda agent: plain_entries(agent.toolsets),
+    "langchain_core.tools.base.BaseTool": _langchain_tool,
+    "langchain_core.tools.base.BaseToolkit": lambda toolkit: plain_entries(toolkit.get_tools()),
+    "mcp_types._types.Tool": lambda tool: [tool.model_dump(by_alias=True, exclude_none=True)],
+}

@@ -1,0 +1,199 @@
+"""From what a user wrote under `tools` to a list of tools."""
+
+import itertools
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from misroute.core import limits
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import InputError, Location
+from misroute.core.scalars import Unquoted
+from misroute.core.tool import ShapeError, Tool
+from misroute.files.jsonfile import parse_json, read_json
+from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
+from misroute.sources.frameworks import plain_entries
+from misroute.sources.mcp_spec import read_server
+from misroute.sources.python import PythonSources, is_python_source
+
+Located = tuple[Tool, Location | None]  # None: from a source on the command line
+
+
+def declared_source(text: str) -> Any:
+    """A SOURCE typed on the command line, as the value that a suite's `tools` key would hold."""
+    text = text.strip()
+    if text.lower().startswith(("http://", "https://")):
+        return {"mcp": text}
+    if not text.startswith(("{", "mcp: ")):
+        return text
+    try:
+        declared = yaml.load(text, Loader=yaml.CBaseLoader)  # every scalar stays text
+    except (yaml.YAMLError, UnicodeError):
+        declared = None
+    if not (isinstance(declared, dict) and "mcp" in declared):
+        remedy = (
+            "Write it as '{mcp: [command, arg]}' or '{mcp: URL}', with double quotes around "
+            "a word that starts with @ or holds ${...}."
+        )
+        raise InputError("the source is not a YAML mapping with the key `mcp`", remedy)
+    return declared
+
+
+def load_typed(text: str, root: Path, *, lenient: bool = False) -> list[Located]:
+    """Reads a SOURCE from the command line. Its paths start at the working directory."""
+    declared = declared_source(text)
+    typed = Location(Path.cwd() / "SOURCE", 1)  # stands for the command line, and is never shown
+    try:
+        if isinstance(declared, str) and not is_python_source(declared):
+            return _read_file(declared, Path.cwd(), None, lenient)
+        with PythonSources(root) as python:
+            located = load_tools(declared, typed, python, lenient=lenient)
+    except InputError as error:
+        at = None if error.at == typed else error.at
+        remedy = error.remedy.replace(": it is relative to the file that names it", "")
+        raise InputError(error.problem, remedy, at) from None
+    return [(tool, None) for tool, _ in located]
+
+
+def load_catalogue(declared: Any, at: Location, python: PythonSources) -> Catalogue:
+    return catalogue_of(load_tools(declared, at, python))
+
+
+def catalogue_of(located: list[Located]) -> Catalogue:
+    """Refuses a name that is used twice."""
+    catalogue = Catalogue(tool for tool, _ in located)
+    if len(catalogue.by_name) < len(catalogue):
+        places: dict[str, Location | None] = {}
+        for tool, where in with_lines(located):
+            if tool.name in places:
+                first = f" (the first: {places[tool.name]})" if places[tool.name] else ""
+                problem = f"a second tool is named {tool.name}{first}"
+                raise InputError(problem, "Rename or remove one of them.", where)
+            places[tool.name] = where
+    return catalogue
+
+
+def load_tools(
+    declared: Any, at: Location, python: PythonSources, *, lenient: bool = False
+) -> list[Located]:
+    """Reads a source, or a list of sources and inline definitions. Names may repeat."""
+    if isinstance(declared, list):
+        places = (locate(declared, index, default=at) for index in range(len(declared)))
+        return [
+            located
+            for entry, where in zip(declared, places, strict=True)
+            if entry is not None
+            for located in load_tools(entry, where, python, lenient=lenient)
+        ]
+    if isinstance(declared, dict) and "mcp" in declared:
+        from misroute.sources.mcp import list_tools
+
+        return _read_entries(list_tools(read_server(declared, at)), at, lenient)
+    if not isinstance(declared, str):
+        return _read_entries(declared, at, lenient)
+    if is_python_source(declared):
+        value = python.value(declared, at)
+        with python.running(declared, at):
+            value = _as_json_data(value, declared, at)
+        return _read_entries(value, at, lenient)
+    return _read_file(declared, at.path.parent, at, lenient)
+
+
+def with_lines(located: list[Located]) -> list[Located]:
+    """Finds the lines of the tools that came from JSON files, which takes a second reading."""
+    paths = {at.path for _, at in located if at and at.line is None}
+    lines = {path: itertools.cycle(_json_lines(path) or [None]) for path in paths}
+    return [
+        (tool, Location(at.path, next(lines[at.path])) if at and at.line is None else at)
+        for tool, at in located
+    ]
+
+
+def definition_from_yaml(value: Any, *, is_text: bool = False) -> Any:
+    """Like `as_json`, but a scalar stays text wherever a tool's definition calls for text."""
+    if isinstance(value, Unquoted) and is_text:
+        return str(value)
+    if isinstance(value, list):
+        return [definition_from_yaml(item, is_text=is_text) for item in value]
+    if not isinstance(value, dict):
+        return as_json(value)
+    text_keys = ["name", "title", "description", "pattern"]
+    if value.get("type") in ("string", ["string", None], ["string", "null"]):
+        text_keys += ["enum", "const", "default", "examples"]
+    data = {key: definition_from_yaml(v, is_text=key in text_keys) for key, v in value.items()}
+    if isinstance(value.get("type"), YamlList):  # in `[string, null]`, null names a type
+        data["type"] = ["null" if name is None else name for name in data["type"]]
+    return data
+
+
+def _read_file(name: str, folder: Path, at: Location | None, lenient: bool) -> list[Located]:
+    path = folder / name.replace("\\", "/")
+    suffix = path.suffix.lower()
+    if name.lower().startswith(("http://", "https://")):
+        raise InputError("a URL alone is not a source of tools", "Write it as `{mcp: URL}`.", at)
+    if suffix in (".yaml", ".yml"):
+        return _read_entries(read_yaml(path, at), Location(path, 1), lenient)
+    if suffix == ".json":
+        return _read_entries(read_json(path, at), Location(path), lenient)
+    remedy = "Name a .json or .yaml file, `file.py:NAME`, `package.module:NAME` or `{mcp: ...}`."
+    if suffix == ".py":
+        remedy = f"Say what to take from it: `{name}:NAME`."
+    raise InputError(f"`{name}` is not a source of tools", remedy, at)
+
+
+def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:
+    entries = _entries(value, at)
+    located: list[Located] = []
+    for index, entry in enumerate(entries):
+        where = locate(entry, default=locate(entries, index, default=at))
+        try:
+            located.append((Tool.read(definition_from_yaml(entry), lenient=lenient), where))
+        except ShapeError as error:
+            if where.line is None and (lines := _json_lines(where.path)):
+                where = Location(where.path, lines[index])
+            raise InputError(error.problem, error.remedy, where) from None
+    return located
+
+
+def _entries(value: Any, at: Location) -> list[Any]:
+    if isinstance(value, dict) and isinstance(value.get("result"), dict):
+        value = value["result"]  # a saved reply to MCP's tools/list
+    if isinstance(value, dict) and value.get("nextCursor"):
+        remedy = "Save them all with `misroute tools`, or remove `nextCursor` to use this page."
+        raise InputError("this is only one page of a server's tools", remedy, at)
+    if isinstance(value, dict) and "mcpServers" in value:
+        remedy = "Name the server itself as the source: `{mcp: [command, arg, ...]}`."
+        raise InputError("this is an MCP client's configuration, not a list of tools", remedy, at)
+    if isinstance(value, dict) and "tools" in value:
+        value = value["tools"]
+    if not isinstance(value, list | dict):
+        remedy = "Give a list of tools, or a mapping with that list under `tools`."
+        raise InputError("this source holds no tools", remedy, at)
+    return value if isinstance(value, list) else [value]
+
+
+def _json_lines(path: Path) -> list[int | None]:
+    """The line of each tool. Nearly all JSON is YAML too, and that slower reader knows lines."""
+    top = Location(path)
+    try:
+        entries = _entries(read_yaml(path), top)
+    except InputError:
+        return []
+    return [
+        locate(entry, default=locate(entries, index, default=top)).line
+        for index, entry in enumerate(entries)
+    ]
+
+
+def _as_json_data(value: Any, source: str, at: Location) -> Any:
+    try:
+        entries = list(plain_entries(value))
+    except ShapeError as error:
+        raise InputError(f"in {source}, {error.problem}", error.remedy, at) from None
+    try:
+        return parse_json(json.dumps(entries))
+    except (TypeError, ValueError, RecursionError) as error:
+        remedy = f"Give dicts and lists of JSON values, at most {limits.NESTING} levels deep."
+        raise InputError(f"{source} is not a list of tools: {error}", remedy, at) from None

@@ -1,0 +1,154 @@
+"""Asks an MCP server for its tools, over stdio or streamable HTTP, and calls none of them."""
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from importlib import util
+from typing import IO, Any, TextIO, cast
+
+from misroute.core import limits
+from misroute.core.errors import InputError, shown_path
+from misroute.core.jsontext import compact
+from misroute.core.text import shorten
+from misroute.files.jsonfile import parse_json
+from misroute.sources.mcp_spec import McpServer
+
+MOST_PAGES = 1000
+_STDERR_LINES = 20
+
+
+def list_tools(server: McpServer) -> list[Any]:
+    """The entries of every page, as the server wrote them."""
+    if util.find_spec("mcp") is None:
+        remedy = "Install it: pip install 'misroute[mcp]'"
+        raise InputError("an MCP source needs the package mcp", remedy, server.at)
+    listing = _Listing(server)
+    # A file, because the server needs a descriptor, which pytest's captured stderr may lack.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr, _no_logging():
+        try:
+            asyncio.run(listing.fetch(stderr))
+            entries: list[Any] = parse_json(compact(listing.entries))
+        except Exception as error:
+            problem, remedy = listing.explain(_first_cause(error))
+            problem = f"the MCP server {server.title} {problem}{_tail(stderr, server)}"
+            raise InputError(problem, remedy, server.at) from None
+    return entries
+
+
+class _EndlessError(Exception):
+    pass
+
+
+class _Listing:
+    def __init__(self, server: McpServer) -> None:
+        self.entries: list[Any] = []
+        self._server = server
+        self._size = 0
+        self._status = 200  # of the last HTTP request, which the client's errors leave out
+
+    async def fetch(self, stderr: IO[str]) -> None:
+        import anyio
+        from mcp import Client
+
+        with anyio.fail_after(self._server.timeout):
+            async with AsyncExitStack() as stack:
+                client = Client(await self._transport(stack, stderr), middleware=[self._keep])
+                await self._turn_pages(await stack.enter_async_context(client))
+
+    async def _transport(self, stack: AsyncExitStack, stderr: IO[str]) -> Any:
+        import httpx2
+        from mcp.client.stdio import StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        server = self._server
+        if isinstance(server.target, list):
+            program, *args = server.target
+            command = StdioServerParameters(
+                command=program, args=args, env=server.env, cwd=server.at.path.parent
+            )
+            return stdio_client(command, cast(TextIO, stderr))
+        hooks = {"response": [self._note_status]}
+        http = httpx2.AsyncClient(headers=server.headers, timeout=None, event_hooks=hooks)
+        return streamable_http_client(
+            server.target,
+            http_client=await stack.enter_async_context(http),
+            max_sse_event_size=limits.RESPONSE_BYTES,
+        )
+
+    async def _turn_pages(self, client: Any) -> None:
+        seen: set[str] = set()
+        cursor = None
+        while cursor := (await client.list_tools(cursor=cursor)).next_cursor:
+            if cursor in seen:
+                raise _EndlessError("it gave the same `nextCursor` twice")
+            seen.add(cursor)
+            if len(seen) >= MOST_PAGES or self._size > limits.FILE_BYTES:
+                most = f"{MOST_PAGES:,} pages or {limits.FILE_BYTES // limits.MB} MB"
+                raise _EndlessError(f"it went past the limit of {most}")
+
+    async def _keep(self, message: Any, call_next: Any) -> Any:
+        """Takes the tools before the client's models drop keys or refuse what lint should show."""
+        result = await call_next(message)
+        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        self.entries += result["tools"]
+        self._size += len(compact(result["tools"]))
+        return {**result, "tools": []}
+
+    async def _note_status(self, response: Any) -> None:
+        if response.request.method == "POST":
+            self._status = response.status_code
+
+    def explain(self, error: BaseException) -> tuple[str, str]:
+        """What went wrong, and what to do."""
+        from mcp.shared.exceptions import ConnectionClosedError
+
+        server = self._server
+        detail = shorten(server.scrub(" ".join(str(error).split())), 300) or type(error).__name__
+        if isinstance(error, TimeoutError):
+            problem = f"did not list its tools within {server.timeout:g} s"
+            return problem, "Check that it speaks MCP, or give it a longer `timeout`."
+        if isinstance(error, _EndlessError):
+            return f"lists tools without end: {error}", "Mend its paging."
+        if isinstance(server.target, str):
+            remedy = "Check that it is running, and that this is its streamable HTTP endpoint."
+            if self._status in (401, 403):
+                remedy = "Give it credentials under `headers`, and check them."
+            if self._status >= 400:
+                return f"answered with HTTP {self._status}", remedy
+            return f"did not list its tools: {detail}", remedy
+        folder = shown_path(server.at.path.parent)
+        place = "this folder" if folder == "." else folder
+        if isinstance(error, OSError):
+            remedy = f"Install it, or check its path from {place}. Each word is a list entry."
+            return f"could not be started: {error.strerror}", remedy
+        remedy = f"Try the command in {place}. Give it the variables that it needs under `env`."
+        if isinstance(error, ConnectionClosedError):
+            return "stopped before it had listed its tools", remedy
+        return f"did not list its tools: {detail}", remedy
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def _tail(stderr: IO[str], server: McpServer) -> str:
+    stderr.seek(0)
+    lines = server.scrub(stderr.read(limits.RESPONSE_BYTES)).strip().splitlines()[-_STDERR_LINES:]
+    quoted = "".join(f"\n    | {shorten(line, 300)}" for line in lines)
+    return f". The end of its stderr:{quoted}" if lines else ""
+
+
+@contextmanager
+def _no_logging() -> Iterator[None]:
+    """The client logs tracebacks and whole URLs, where one scrubbed message is wanted."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,107 @@
+"""Reads `{mcp: ...}`: which server to ask, how, and which of its settings are secret."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlsplit
+
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.variables import REDACTED, expand, header_problem
+from misroute.files.yamlfile import locate
+
+DEFAULT_TIMEOUT = 60.0
+_LONGEST_TIMEOUT = 86400
+_SHORTEST_SECRET = 4  # a shorter value, such as `1`, would blot out half of a message
+_FORMS = "Write `mcp: [command, arg, ...]` or `mcp: https://host/mcp`."
+
+
+@dataclass(frozen=True)
+class McpServer:
+    title: str  # for messages, so it holds no secret
+    target: list[str] | str  # a command, or a URL
+    env: dict[str, str]
+    headers: dict[str, str]
+    timeout: float
+    secrets: frozenset[str]
+    at: Location
+
+    def scrub(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, REDACTED).replace(quote(secret), REDACTED)
+        return text
+
+
+def read_server(declared: dict[str, Any], at: Location) -> McpServer:
+    reader = _Reader(declared, at)
+    is_command = isinstance(declared["mcp"], list)
+    title, target = reader.command() if is_command else reader.url()
+    keys = ["mcp", "timeout", "env" if is_command else "headers"]
+    for key in declared:
+        if key not in keys:
+            kind = "a command" if is_command else "a URL"
+            problem = f"unknown key `{key}` for an MCP server that is {kind}"
+            raise reader.error(problem, suggest(key, keys), key)
+    env, headers = reader.mapping("env"), reader.mapping("headers")
+    if bad_header := header_problem(headers):
+        raise reader.error(bad_header, "Check it for a bad paste.", "headers")
+    return McpServer(title, target, env, headers, reader.timeout(), frozenset(reader.secrets), at)
+
+
+class _Reader:
+    def __init__(self, declared: dict[str, Any], at: Location) -> None:
+        self._declared = declared
+        self._at = at
+        self.secrets: set[str] = set()
+
+    def command(self) -> tuple[str, list[str] | str]:
+        words = self._declared["mcp"]
+        if not words or not all(isinstance(word, str) for word in words):
+            raise self.error("`mcp` must list a command and its arguments, as text", _FORMS, "mcp")
+        return f"`{words[0]}`", [self._expand(word, "mcp") for word in words]
+
+    def url(self) -> tuple[str, list[str] | str]:
+        written = self._declared["mcp"]
+        address = self._expand(written, "mcp") if isinstance(written, str) else ""
+        try:
+            url, shown = urlsplit(address), urlsplit(written if address else "")
+            is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            is_url = False
+        if not is_url:
+            raise self.error("`mcp` is neither a list nor an http or https URL", _FORMS, "mcp")
+        self.secrets |= {url.password or "", *(value for _, value in parse_qsl(url.query))}
+        host = shown.netloc.rpartition("@")[2]
+        return f"at {shown._replace(netloc=host, query='', fragment='').geturl()}", address
+
+    def mapping(self, key: str) -> dict[str, str]:
+        written = self._declared.get(key) or {}
+        if not (isinstance(written, dict) and all(isinstance(v, str) for v in written.values())):
+            raise self.error(f"`{key}` must map names to text", 'Write `NAME: "${VAR}"`.', key)
+        values = {name: self._expand(text, key) for name, text in written.items()}
+        self.secrets |= {value.removeprefix("Bearer ") for value in values.values()}
+        return values
+
+    def timeout(self) -> float:
+        try:
+            seconds = float(self._declared.get("timeout", DEFAULT_TIMEOUT))
+        except (TypeError, ValueError):
+            seconds = 0
+        if not 0 < seconds <= _LONGEST_TIMEOUT:
+            problem = f"`timeout` must be above 0 and at most {_LONGEST_TIMEOUT}"
+            raise self.error(problem, "Give a number of seconds.", "timeout")
+        return seconds
+
+    def error(self, problem: str, remedy: str, key: str) -> InputError:
+        return InputError(problem, remedy, locate(self._declared, key, default=self._at))
+
+    def _expand(self, text: str, key: str) -> str:
+        def look_up(variable: str) -> str:
+            if not (found := os.environ.get(variable, "").strip()):
+                problem = f"the environment variable {variable}, which `{key}` uses, is not set"
+                remedy = "Set it, or use a copy of the tools, saved by `misroute tools`."
+                raise self.error(problem, remedy, key)
+            self.secrets.add(found)
+            return found
+
+        return expand(text, look_up)

@@ -1,0 +1,29 @@
+"""A loaded suite."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import Location
+from misroute.core.models import Model
+from misroute.core.trials import Case, Confirm, Trial
+from misroute.sources.loading import Located
+from misroute.sources.python import UserFunction
+from misroute.suites.specs import LintSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    name: str
+    path: Path
+    catalogue: Catalogue
+    system: str | None
+    filter: UserFunction | None
+    confirm: Confirm | None
+    models: dict[str, Model]
+    variants: list[str]
+    cases: list[Case]
+    trials: list[Trial]  # every case, for every model, without a variant and with each
+    located: list[Located]  # each tool as it was declared, and where
+    lint: tuple[LintSpec, Location]
+    warnings: list[str] = field(default_factory=list)

@@ -1,1 +1,0 @@
-"""The vocabulary that every layer shares, and the plumbing under it."""
