@@ -44,6 +44,8 @@ class Client:
         self._answers = 0
         self._failures: Counter[str] = Counter()  # since the last answer
         self.gave_up = False
+        self.retries = 0  # attempts that were repeated so far
+        self.waiting = 0  # threads that wait for the server right now
 
     def ask(self, request: Request) -> tuple[Response, Answer]:
         """Raises CaseError, with the fault's class and what to fix."""
@@ -103,7 +105,12 @@ class Client:
             fault.fatal = True
             raise fault
         delay = min(FIRST_DELAY * 2**attempt, LONGEST_DELAY) * random.uniform(0.75, 1)
+        with self._lock:
+            self.retries += 1
+            self.waiting += 1
         self._stopped.wait(delay if asked_delay is None else asked_delay)
+        with self._lock:
+            self.waiting -= 1
 
     def _connect(self) -> tuple[Endpoint, "Transport"]:
         with self._lock:
