@@ -1,6 +1,7 @@
 """The few questions that are put to git. None of them touches the working tree."""
 
 import os
+import posixpath
 import subprocess
 from pathlib import Path
 
@@ -34,9 +35,12 @@ class Repository:
         if name.startswith("-"):  # git would take it for an option, and no revision starts so
             return None
         found = self._ask("rev-parse", "--verify", "--quiet", name)
-        return found and self._ask("rev-parse", "--verify", "--quiet", f"{found}^{{{kind}}}")
+        if not found:
+            return None
+        return self._ask("rev-parse", "--verify", "--quiet", f"{found}^{{{kind}}}")
 
     def commit(self, revision: str) -> str:
+        """The id of a revision's commit. Raises InputError if there is none."""
         if found := self.find(revision, "commit"):
             return found
         remedy = "Check the name with `git branch --all`, or fetch it with `git fetch`."
@@ -49,15 +53,20 @@ class Repository:
     def merge_base(self, one: str, other: str) -> str:
         if found := self._ask("merge-base", self.commit(one), self.commit(other)):
             return found
-        remedy = _DEEPEN if self._is_shallow() else f"Name the revision itself: `{one}`."
+        remedy = f"Name the revision itself: `{one}`."
+        if self._is_shallow():
+            remedy = _DEEPEN
         raise InputError(f"`{one}` and `{other}` have no merge base", remedy)
 
     def files_named(self, commit: str, name: str) -> list[str]:
-        paths = (self._ask("ls-tree", "-r", "-z", "--name-only", commit) or "").split("\0")
-        return [path for path in paths if path.rpartition("/")[2] == name]
+        """The paths in a commit of the files with this name, in any folder."""
+        listing = self._ask("ls-tree", "-r", "-z", "--name-only", commit) or ""
+        return [path for path in listing.split("\0") if posixpath.basename(path) == name]
 
     def read(self, blob: str, label: str) -> bytes:
-        if int(self._ask("cat-file", "-s", blob) or 0) > limits.REPORT_BYTES:
+        """The contents of a blob. `label` names it in messages."""
+        size = self._ask("cat-file", "-s", blob)
+        if size and int(size) > limits.REPORT_BYTES:
             problem = f"{label} is larger than the limit of {limits.REPORT_BYTES // limits.MB} MB"
             raise InputError(problem, "Compare with another revision.")
         found = self._run("cat-file", "blob", blob)
@@ -69,8 +78,11 @@ class Repository:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"
 
     def _ask(self, *arguments: str) -> str | None:
+        """What git prints, or None if it fails."""
         answer = self._run(*arguments)
-        return None if answer.returncode else os.fsdecode(answer.stdout).strip()
+        if answer.returncode:
+            return None
+        return os.fsdecode(answer.stdout).strip()
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
         command = ["git", *arguments]

@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from operator import attrgetter
 
 from misroute.core.outcomes import NO_TOOL
-from misroute.core.results import Result
+from misroute.core.results import Result, Sample
 from misroute.reports.pairing import Group, Pair, Pairing
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar, tarone_holm
 
 
 class Verdict(StrEnum):
-    """In the order in which they make a headline."""
+    """What a comparison found. Of several verdicts, the first in this order is the headline."""
 
     REGRESSION = "regression"
     IMPROVEMENT = "improvement"
@@ -49,6 +49,8 @@ class ToolChange:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The figures and verdicts of one group."""
+
     group: Group
     selection: AccuracyChange
     overall: AccuracyChange
@@ -57,48 +59,79 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict | None:
-        tools = (tool.verdict for tool in self.tools)
-        return foremost([self.selection.verdict, self.overall.verdict, *tools])
+        verdicts = [self.selection.verdict, self.overall.verdict]
+        for tool in self.tools:
+            verdicts.append(tool.verdict)
+        return _foremost(verdicts)
+
+
+@dataclass
+class _Tally:
+    """How many cases expect a tool, and which of them flipped."""
+
+    cases: int = 0
+    broken: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
 
 
 def compare(pairing: Pairing) -> list[Comparison]:
-    """Leaves out a variant that only one side ran, and a suite that lacks one of two columns."""
-    return [
-        Comparison(
+    """One comparison for each group.
+
+    It leaves out a variant that only one side ran, and a suite that lacks one of two columns.
+    """
+    comparisons = []
+    for group in pairing.groups:
+        is_variant = group.head.variant is not None
+        if group.only_in and (pairing.within or is_variant):
+            continue
+        comparison = Comparison(
             group,
-            selection=_change(group.pairs, attrgetter("selected")),
-            overall=_change(group.pairs, attrgetter("passed")),
+            selection=_accuracy_change(group.pairs, attrgetter("selected")),
+            overall=_accuracy_change(group.pairs, attrgetter("passed")),
             tools=_tool_changes(group.pairs),
-            counts=group.head.variant is None or pairing.within is not None,
+            counts=not is_variant or pairing.within is not None,
         )
-        for group in pairing.groups
-        if not (group.only_in and (pairing.within or group.head.variant is not None))
-    ]
+        comparisons.append(comparison)
+    return comparisons
 
 
-def foremost(verdicts: Iterable[Verdict | None]) -> Verdict | None:
-    given = set(verdicts)
-    return next((verdict for verdict in Verdict if verdict in given), None)
+def counted(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    """The comparisons that count towards the headline and --fail-on."""
+    return [comparison for comparison in comparisons if comparison.counts]
 
 
 def headline(comparisons: Iterable[Comparison]) -> Verdict | None:
-    return foremost(each.verdict for each in comparisons if each.counts)
+    """The verdict of a whole diff, or None if no case pairs."""
+    return _foremost([comparison.verdict for comparison in counted(comparisons)])
 
 
-def _change(pairs: list[Pair], is_right: Callable[[Result], bool]) -> AccuracyChange:
+def _foremost(verdicts: list[Verdict | None]) -> Verdict | None:
+    for verdict in Verdict:
+        if verdict in verdicts:
+            return verdict
+    return None
+
+
+def _accuracy_change(pairs: list[Pair], is_right: Callable[[Result], bool]) -> AccuracyChange:
     if not pairs:
         return AccuracyChange(None, None, None, None, None, None, [], [])
-    before, broken, fixed = 0, list[str](), list[str]()
+    right_in_base = 0
+    broken: list[str] = []
+    fixed: list[str] = []
     for base, head in pairs:
-        before += (was_right := is_right(base))
-        if was_right != is_right(head):
-            (broken if was_right else fixed).append(head.case)
-    total, net = len(pairs), len(fixed) - len(broken)
+        if is_right(base):
+            right_in_base += 1
+            if not is_right(head):
+                broken.append(head.case)
+        elif is_right(head):
+            fixed.append(head.case)
+    total = len(pairs)
+    gain = len(fixed) - len(broken)
     p_value = mcnemar(len(broken), len(fixed))
     return AccuracyChange(
-        base=before / total,
-        head=(before + net) / total,
-        delta=net / total,
+        base=right_in_base / total,
+        head=(right_in_base + gain) / total,
+        delta=gain / total,
         interval=delta_interval(len(broken), len(fixed), total),
         p_value=p_value,
         verdict=_verdict(len(broken), len(fixed), significant=p_value <= ALPHA),
@@ -108,37 +141,65 @@ def _change(pairs: list[Pair], is_right: Callable[[Result], bool]) -> AccuracyCh
 
 
 def _tool_changes(pairs: list[Pair]) -> list[ToolChange]:
-    by_tool: dict[str, list[Pair]] = defaultdict(list)
+    tallies = _tally_by_tool(pairs)
+    flips = [(len(tally.broken), len(tally.fixed)) for tally in tallies.values()]
+    changes = []
+    for (tool, tally), significant in zip(tallies.items(), tarone_holm(flips), strict=True):
+        broken, fixed = len(tally.broken), len(tally.fixed)
+        change = ToolChange(
+            tool=tool,
+            verdict=_verdict(broken, fixed, significant),
+            cases=tally.cases,
+            broken=tally.broken,
+            fixed=tally.fixed,
+            p_value=mcnemar(broken, fixed),
+        )
+        changes.append(change)
+    return changes
+
+
+def _tally_by_tool(pairs: list[Pair]) -> dict[str, _Tally]:
+    """A tally for each expected tool, in the order of their names."""
+    tallies: dict[str, _Tally] = defaultdict(_Tally)
     for pair in pairs:
         for tool in pair.head.expected_tools or _evident_tools(pair):
-            by_tool[tool].append(pair)
-    flipped = {}
-    for tool, own in sorted(by_tool.items()):
-        moved = [p for p in own if p[0].passed != p[1].passed or p[0].selected != p[1].selected]
-        broken = [pair.head.case for pair in moved if pair.broken]
-        flipped[tool] = (broken, [pair.head.case for pair in moved if not pair.broken])
-    flips = [(len(broken), len(fixed)) for broken, fixed in flipped.values()]
-    return [
-        ToolChange(
-            tool, _verdict(*flip, significant), len(by_tool[tool]), *flipped[tool], mcnemar(*flip)
-        )
-        for tool, flip, significant in zip(flipped, flips, tarone_holm(flips), strict=True)
-    ]
+            tally = tallies[tool]
+            tally.cases += 1
+            if pair.broken:
+                tally.broken.append(pair.head.case)
+            elif pair.fixed:
+                tally.fixed.append(pair.head.case)
+    return dict(sorted(tallies.items()))
 
 
 def _evident_tools(pair: Pair) -> list[str]:
-    """For a report that doesn't say what its cases expect: what the side that was right called."""
+    """The tools that a right answer called, for a report that doesn't say what its cases expect."""
     if pair.head.expected:
         return []  # the case only forbids
-    samples = (sample for side in pair if side.selected for sample in side.samples)
-    right = next((sample for sample in samples if sample.outcome.selected), None)
-    if right is None:
-        return []
-    names = {call.name for step in right.steps if not step.detour for call in step.calls}
-    return sorted(names) or [NO_TOOL]
+    for result in pair:
+        if not result.selected:
+            continue
+        for sample in result.samples:
+            if sample.outcome.selected:
+                return _called_tools(sample) or [NO_TOOL]
+    return []
+
+
+def _called_tools(sample: Sample) -> list[str]:
+    """The names that a sample called, apart from its detours."""
+    names = set()
+    for turn in sample.steps:
+        if not turn.detour:
+            for call in turn.calls:
+                names.add(call.name)
+    return sorted(names)
 
 
 def _verdict(broken: int, fixed: int, significant: bool) -> Verdict:
+    if significant and broken > fixed:
+        return Verdict.REGRESSION
     if significant:
-        return Verdict.REGRESSION if broken > fixed else Verdict.IMPROVEMENT
-    return Verdict.INCONCLUSIVE if broken or fixed else Verdict.UNCHANGED
+        return Verdict.IMPROVEMENT
+    if broken or fixed:
+        return Verdict.INCONCLUSIVE
+    return Verdict.UNCHANGED

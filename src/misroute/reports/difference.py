@@ -12,6 +12,8 @@ from misroute.reports.usage import Totals, latest_recording, total
 
 @dataclass
 class Difference:
+    """A pairing and what follows from it. Each part is worked out when it is first used."""
+
     pairing: Pairing
     base_label: str
     head_label: str
@@ -26,19 +28,28 @@ class Difference:
 
     @cached_property
     def edits(self) -> dict[Column, list[Edit]]:
-        """Of unscored cases too: the edit is why they are stale."""
-        groups = (each.group for each in self.comparisons)
-        return {g.head: self.pairing.edits([*g.pairs, *g.unscored]) for g in groups}
+        """The edits of each comparison, by its head's column.
+
+        Unscored cases count too, since an edit is why they are stale.
+        """
+        edits = {}
+        for comparison in self.comparisons:
+            group = comparison.group
+            edits[group.head] = self.pairing.edits(group.pairs + group.unscored)
+        return edits
 
     @cached_property
     def usage(self) -> dict[Column, tuple[Totals, Totals]]:
-        """Of the paired cases, at one moment's prices, so that a price cut is no improvement."""
+        """What each comparison's paired cases spent in the base and in the head.
+
+        Both are at one moment's prices, so that a price cut is no improvement.
+        """
         base, head = self.pairing.base, self.pairing.head
-        time = latest_recording(base, head)
-        return {
-            group.head: (
-                total(base, (pair.base for pair in group.pairs), time),
-                total(head, (pair.head for pair in group.pairs), time),
-            )
-            for group in (each.group for each in self.comparisons)
-        }
+        priced_at = latest_recording(base, head)
+        usage = {}
+        for comparison in self.comparisons:
+            group = comparison.group
+            in_base = total(base, [pair.base for pair in group.pairs], priced_at)
+            in_head = total(head, [pair.head for pair in group.pairs], priced_at)
+            usage[group.head] = (in_base, in_head)
+        return usage

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from misroute.core.jsontext import JsonObject
 from misroute.reports.comparison import Comparison, headline
 from misroute.reports.difference import Difference
+from misroute.reports.omissions import Omission
+from misroute.reports.pairing import Column, case_ids
 
 if TYPE_CHECKING:  # it imports pandas, which a diff does without
     from misroute.reports.summary import Summary
@@ -14,15 +16,17 @@ FORMAT = 1
 
 
 def report_document(label: str, complete: bool, summaries: "list[Summary]") -> JsonObject:
-    entries = [
-        asdict(each) | {"confusion": [cell._asdict() for cell in each.confusion]}
-        for each in summaries
-    ]
+    """The JSON of `misroute report`."""
+    entries = []
+    for summary in summaries:
+        entry = asdict(summary)
+        entry["confusion"] = [cell._asdict() for cell in summary.confusion]
+        entries.append(entry)
     return {"format": FORMAT, "report": label, "complete": complete, "summaries": entries}
 
 
 def diff_document(difference: Difference) -> JsonObject:
-    nowhere = dict.fromkeys(("suite", "model", "variant"))
+    """The JSON of `misroute diff`."""
     return {
         "format": FORMAT,
         "base": difference.base_label,
@@ -30,15 +34,20 @@ def diff_document(difference: Difference) -> JsonObject:
         "verdict": headline(difference.comparisons),
         "complete": difference.pairing.head.complete,
         "comparisons": [_comparison(each, difference) for each in difference.comparisons],
-        "not_compared": [
-            (column._asdict() if column else nowhere) | {"reason": reason, "cases": cases}
-            for column, reason, cases in difference.omissions
-        ],
+        "not_compared": [_omission(each) for each in difference.omissions],
     }
+
+
+def _omission(omission: Omission) -> JsonObject:
+    column = dict.fromkeys(Column._fields)
+    if omission.column is not None:
+        column = omission.column._asdict()
+    return {**column, "reason": omission.reason, "cases": omission.cases}
 
 
 def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
     group = comparison.group
+    edits = difference.edits[group.head]
     base, head = difference.usage[group.head]
     return {
         **group.head._asdict(),
@@ -48,10 +57,10 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "removed": group.removed,
         "edited": group.edited,
         "not_run": group.not_run,
-        "unscored": [pair.head.case for pair in group.unscored],
+        "unscored": case_ids(group.unscored),
         "selection": asdict(comparison.selection),
         "overall": asdict(comparison.overall),
         "tools": [asdict(tool) for tool in comparison.tools],
-        "edits": [{"tool": e.tool, "kind": e.kind} for e in difference.edits[group.head]],
+        "edits": [{"tool": edit.tool, "kind": edit.kind} for edit in edits],
         "usage": {"base": asdict(base), "head": asdict(head)},
     }

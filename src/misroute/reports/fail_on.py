@@ -2,32 +2,28 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from misroute.core.errors import InputError
 from misroute.core.jsontext import compact
 from misroute.core.results import Result
 from misroute.core.text import count
-from misroute.reports.comparison import Comparison, Verdict
+from misroute.reports.comparison import Comparison, Verdict, counted
 from misroute.reports.files import for_baseline
-from misroute.reports.pairing import Pair, Pairing, is_scored
+from misroute.reports.pairing import Group, Pair, Pairing, is_scored
 
 
 def require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
     """Raises InputError where finding nothing would not mean that nothing is wrong."""
-    groups = [each.group for each in comparisons if each.counts]
-    subject = "the run" if pairing.within else "the head"
-    if pairing.within:
-        results = [result for group in groups for pair in group.unscored for result in pair]
-    else:
-        results = [result for result in pairing.head.results if result.variant is None]
+    groups = [comparison.group for comparison in counted(comparisons)]
+    unscored = _count_unscored(pairing, groups)
+    missing = sum(len(group.missing) for group in groups)
     if not pairing.head.complete:
-        problem = f"{subject} is incomplete"
+        problem = f"{pairing.head_name} is incomplete"
         remedy = "Run pytest on every suite to its end, without -k, -x, --lf or --misroute-model."
-    elif unscored := sum(not is_scored(result) for result in results):
-        problem = f"{subject} has {count(unscored, 'unscored result')}"
+    elif unscored:
+        problem = f"{pairing.head_name} has {count(unscored, 'unscored result')}"
         remedy = "Run pytest with --misroute=record, and mend any errors that it shows."
-    elif pairing.within and (missing := sum(len(group.missing) for group in groups)):
+    elif pairing.within and missing:
         problem = f"{count(missing, 'case')} ran on one side only"
         remedy = "Run pytest on every suite to its end, without -k, -x or --lf."
     elif not any(group.pairs for group in groups):
@@ -39,52 +35,118 @@ def require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
 
 
 def reason_to_fail(kind: str, pairing: Pairing, comparisons: Sequence[Comparison]) -> str | None:
-    """What there is of `broken`, `significant` or `change`, in words."""
-    counted = [each for each in comparisons if each.counts]
-    pairs = (pair for each in counted for pair in each.group.pairs)
+    """What was found of the kind `broken`, `significant` or `change`, in words, or else None."""
+    comparisons = counted(comparisons)
     if kind == "significant":
-        names = [str(each.group.head) for each in counted if each.verdict is Verdict.REGRESSION]
-        return f"a regression in {', '.join(names)}" if names else None
+        return _regressions(comparisons)
+    groups = [comparison.group for comparison in comparisons]
     if kind == "broken":
-        broken = sum(pair.broken for pair in pairs)
-        return count(broken, "broken case") if broken else None
+        return _broken_cases(groups)
     if pairing.within:  # no baseline is involved
-        changed = sum(p.broken or p.fixed or p.base.outcome is not p.head.outcome for p in pairs)
-        return f"{count(changed, 'case')} with another outcome" if changed else None
-    return _out_of_date(pairing, counted)
+        return _other_outcomes(groups)
+    return _out_of_date(pairing, groups)
 
 
-def _out_of_date(pairing: Pairing, comparisons: Sequence[Comparison]) -> str | None:
-    """Whatever accepting the head would rewrite in the base."""
-    ways: Counter[str | None] = Counter()
-    for group in (each.group for each in comparisons):
-        edited = set(group.edited)
-        ways.update({"added": len(group.added), "removed": len(group.removed)})
-        ways["edited"] += len(edited)
-        both = [*group.pairs, *group.unscored]
-        ways.update(_difference(pair) for pair in both if pair.head.case not in edited)
-    parts = [f"{count(number, 'case')} {way}" for way, number in ways.items() if way and number]
-    if not (parts or pairing.base.complete):
-        parts = ["it is marked incomplete"]
-    if not parts:
+def _count_unscored(pairing: Pairing, groups: list[Group]) -> int:
+    """Counts the unscored results: on both sides within one run, and otherwise in the head."""
+    unscored = 0
+    if pairing.within:
+        for group in groups:
+            for pair in group.unscored:
+                for result in pair:
+                    if not is_scored(result):
+                        unscored += 1
+    else:
+        for result in pairing.head.results:
+            if result.variant is None and not is_scored(result):
+                unscored += 1
+    return unscored
+
+
+def _regressions(comparisons: Sequence[Comparison]) -> str | None:
+    columns = []
+    for comparison in comparisons:
+        if comparison.verdict is Verdict.REGRESSION:
+            columns.append(str(comparison.group.head))
+    if not columns:
         return None
+    return f"a regression in {', '.join(columns)}"
+
+
+def _broken_cases(groups: list[Group]) -> str | None:
+    broken = 0
+    for group in groups:
+        for pair in group.pairs:
+            if pair.broken:
+                broken += 1
+    if not broken:
+        return None
+    return count(broken, "broken case")
+
+
+def _other_outcomes(groups: list[Group]) -> str | None:
+    changed = 0
+    for group in groups:
+        for pair in group.pairs:
+            if pair.broken or pair.fixed or pair.base.outcome is not pair.head.outcome:
+                changed += 1
+    if not changed:
+        return None
+    return f"{count(changed, 'case')} with another outcome"
+
+
+def _out_of_date(pairing: Pairing, groups: list[Group]) -> str | None:
+    """Says what accepting the head would rewrite in the base, if anything."""
+    parts = []
+    for way, cases in _count_rewrites(groups).items():
+        if cases:
+            parts.append(f"{count(cases, 'case')} {way}")
+    if not parts:
+        if pairing.base.complete:
+            return None
+        parts.append("it is marked incomplete")
     return f"the base is out of date ({', '.join(parts)}). Run pytest with --misroute-accept"
 
 
-def _difference(pair: Pair) -> str | None:
-    base, head = map(for_baseline, pair)
-    if pair.broken or pair.fixed:
-        return "broken" if pair.broken else "fixed"
+def _count_rewrites(groups: list[Group]) -> Counter[str]:
+    """Counts the cases that differ from the base, by the way in which they do."""
+    ways: Counter[str] = Counter()
+    for group in groups:
+        edited = set(group.edited)
+        ways["added"] += len(group.added)
+        ways["removed"] += len(group.removed)
+        ways["edited"] += len(edited)
+        for pair in group.pairs + group.unscored:
+            if pair.head.case in edited:
+                continue
+            if way := _how_it_differs(pair):
+                ways[way] += 1
+    return ways
+
+
+def _how_it_differs(pair: Pair) -> str | None:
+    """The weightiest way in which the two results would differ in a baseline, if they would."""
+    if pair.broken:
+        return "broken"
+    if pair.fixed:
+        return "fixed"
+    base, head = for_baseline(pair.base), for_baseline(pair.head)
     if base.outcome is not head.outcome:
         return "with another outcome"
     if base.configuration != head.configuration:
         return "with other tools, system prompt or model settings"
     if base.samples != head.samples or _arguments(base) != _arguments(head):
         return "with other calls or tokens"
-    return None if replace(base, samples=head.samples) == head else "with other tags or details"
+    if base != head:
+        return "with other tags or details"
+    return None
 
 
 def _arguments(result: Result) -> str:
-    """As text, which tells 1 from true."""
-    steps = (step for sample in result.samples for step in sample.steps)
-    return compact([call.arguments for step in steps for call in step.calls])
+    """The arguments of every call as text, which tells 1 from true."""
+    arguments = []
+    for sample in result.samples:
+        for turn in sample.steps:
+            for call in turn.calls:
+                arguments.append(call.arguments)
+    return compact(arguments)

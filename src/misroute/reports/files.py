@@ -22,7 +22,7 @@ _REMEDY = (
 
 
 class NewerFormatError(InputError):
-    pass
+    """The report was written by a later misroute."""
 
 
 def read_report(path: Path) -> Report:
@@ -30,67 +30,97 @@ def read_report(path: Path) -> Report:
 
 
 def parse_report(data: bytes, origin: Path) -> Report:
-    """`origin` names the file in messages."""
-
-    def damaged(how: str, line: int | None = None) -> InputError:
-        return InputError(f"the report is damaged: {how}", _REMEDY, Location(origin, line))
-
-    try:
-        content = parse_json(data, most_values=limits.REPORT_VALUES)
-    except json.JSONDecodeError as error:
-        conflict = b"\n<<<<<<< " in b"\n" + data
-        how = "it holds a merge conflict" if conflict else f"not valid JSON ({error.msg})"
-        raise damaged(how, error.lineno) from None
-    except ValueError as error:
-        raise damaged(str(error)) from None
-    version = content.get("format") if isinstance(content, dict) else None
-    if type(version) is not int or version < 1:
-        raise damaged("it has no `format` number", 1)
-    if version > FORMAT:
-        problem = f"the report has the newer format {version}, and this misroute reads {FORMAT}"
-        raise NewerFormatError(problem, "Upgrade misroute.", Location(origin))
+    """Reads a report from a file's bytes. `origin` names the file in messages."""
+    content = _parse_content(data, origin)
+    _check_format(content, origin)
     try:
         report = _adapter().validate_python(content)
     except ValidationError as failure:
         first = failure.errors()[0]
-        raise damaged(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        place = ".".join(map(str, first["loc"]))
+        raise _damaged(f"{place}: {first['msg']}", origin) from None
     seen = set()
     for result in report.results:
-        if result.key in seen:
-            raise damaged(f"the case {result.case} [{result.key.column}] is in it twice")
-        seen.add(result.key)
+        key = result.key
+        if key in seen:
+            raise _damaged(f"the case {key.case} [{key.column}] is in it twice", origin)
+        seen.add(key)
     return report
 
 
 def format_report(report: Report) -> str:
-    """Sorted, one entry a line with blank lines between, so that git can merge two of them."""
-    results = sorted(report.results, key=lambda result: result.key.sort_key)
-    used = sorted({result.configuration for result in results} & report.configurations.keys())
-    ordered = Report(report.complete, results, {key: report.configurations[key] for key in used})
-    data = _adapter().dump_python(ordered, exclude_defaults=True)
-    configurations = data.get("configurations", {}).items()
+    """The text of a report's file.
+
+    It is sorted, with one entry a line and blank lines between, so that git can merge two of them.
+    """
+    data = _adapter().dump_python(_tidied(report), exclude_defaults=True)
+    configurations = []
+    for key, configuration in data.get("configurations", {}).items():
+        configurations.append(f"{readable(key)}: {readable(configuration)}")
+
     parts = [
-        f'{{"format": {FORMAT}, "complete": {readable(report.complete)},\n"configurations": {{',
-        ",\n\n".join(f"{readable(key)}: {readable(value)}" for key, value in configurations),
-        '},\n"results": [',
-        ",\n\n".join(map(readable, data["results"])),
-        "]}\n",
+        f'{{"format": {FORMAT}, "complete": {readable(report.complete)},\n"configurations": {{'
     ]
-    return "\n\n".join(filter(None, parts))
+    if configurations:
+        parts.append(",\n\n".join(configurations))
+    parts.append('},\n"results": [')
+    if data["results"]:
+        parts.append(",\n\n".join(map(readable, data["results"])))
+    parts.append("]}\n")
+    return "\n\n".join(parts)
 
 
 def for_baseline(result: Result) -> Result:
-    """Without texts, timings and line numbers, which change when the routing does not."""
-    samples = [
-        replace(sample, reason=None, steps=list(map(_bare_step, sample.steps)))
-        for sample in result.samples
-    ]
+    """A copy without texts, timings and line numbers, which change when the routing does not."""
+    samples = []
+    for sample in result.samples:
+        turns = [_bare_turn(turn) for turn in sample.steps]
+        samples.append(replace(sample, reason=None, steps=turns))
     return replace(result, samples=samples, location=None)
 
 
-def _bare_step(step: Turn) -> Turn:
-    shortlist = step.shortlist and replace(step.shortlist, seconds=None)
-    return replace(step, text=None, latency=None, recorded_at=None, shortlist=shortlist)
+def _parse_content(data: bytes, origin: Path) -> object:
+    try:
+        return parse_json(data, most_values=limits.REPORT_VALUES)
+    except json.JSONDecodeError as error:
+        if b"\n<<<<<<< " in b"\n" + data:
+            raise _damaged("it holds a merge conflict", origin, error.lineno) from None
+        raise _damaged(f"not valid JSON ({error.msg})", origin, error.lineno) from None
+    except ValueError as error:
+        raise _damaged(str(error), origin) from None
+
+
+def _check_format(content: object, origin: Path) -> None:
+    """Raises InputError unless the content has a format number that this misroute reads."""
+    version = None
+    if isinstance(content, dict):
+        version = content.get("format")
+    if type(version) is not int or version < 1:
+        raise _damaged("it has no `format` number", origin, line=1)
+    if version > FORMAT:
+        problem = f"the report has the newer format {version}, and this misroute reads {FORMAT}"
+        raise NewerFormatError(problem, "Upgrade misroute.", Location(origin))
+
+
+def _damaged(how: str, origin: Path, line: int | None = None) -> InputError:
+    return InputError(f"the report is damaged: {how}", _REMEDY, Location(origin, line))
+
+
+def _tidied(report: Report) -> Report:
+    """A copy that is sorted, and has only the configurations that its results use."""
+    results = sorted(report.results, key=lambda result: result.key.sort_key)
+    used = {result.configuration for result in results}
+    configurations = {}
+    for key in sorted(used & report.configurations.keys()):
+        configurations[key] = report.configurations[key]
+    return Report(report.complete, results, configurations)
+
+
+def _bare_turn(turn: Turn) -> Turn:
+    shortlist = turn.shortlist
+    if shortlist is not None:
+        shortlist = replace(shortlist, seconds=None)
+    return replace(turn, text=None, latency=None, recorded_at=None, shortlist=shortlist)
 
 
 @cache

@@ -1,7 +1,7 @@
 """Which results of two reports, two models, or a variant and its base stand for the same case."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -19,8 +19,9 @@ class Column(NamedTuple):
     variant: str | None
 
     def __str__(self) -> str:
-        variant = "" if self.variant is None else f"+{self.variant}"
-        return f"{self.suite}[{self.model}{variant}]"
+        if self.variant is None:
+            return f"{self.suite}[{self.model}]"
+        return f"{self.suite}[{self.model}+{self.variant}]"
 
     @property
     def sort_key(self) -> tuple[str, str, str]:
@@ -28,17 +29,20 @@ class Column(NamedTuple):
 
 
 class Pair(NamedTuple):
+    """One case's result in the base, and its result in the head."""
+
     base: Result
     head: Result
 
     @property
     def broken(self) -> bool:
-        """It lost its pass, or its selection."""
+        """Whether the case lost its pass, or its selection."""
         base, head = self
         return bool((base.passed and not head.passed) or (base.selected and not head.selected))
 
     @property
     def fixed(self) -> bool:
+        """Whether the case gained a pass, or a selection."""
         base, head = self
         return bool((head.passed and not base.passed) or (head.selected and not base.selected))
 
@@ -60,28 +64,46 @@ class Group:
 
     @property
     def not_run(self) -> list[str]:
-        return sorted([*self.missing, *(pair.head.case for pair in self.unscored)])
+        """The cases that lack a result or a score on either side."""
+        return sorted(self.missing + case_ids(self.unscored))
 
 
 @dataclass
 class Pairing:
+    """Two reports, with their results paired column by column."""
+
     base: Report
     head: Report  # the same report, for models and for a variant
     groups: list[Group]
     within: Literal["models", "variant"] | None = None
 
+    @property
+    def head_name(self) -> str:
+        """What a message calls the head."""
+        if self.within:
+            return "the run"
+        return "the head"
+
     def edits(self, pairs: Iterable[Pair]) -> list[Edit]:
-        """Each edit once, though cases with their own tools have configurations of their own."""
+        """The edits between the pairs' configurations.
+
+        Each is listed once, though cases with their own tools have configurations of their own.
+        """
+        keys = dict.fromkeys((base.configuration, head.configuration) for base, head in pairs)
         found: dict[str, Edit] = {}
-        for old, new in dict.fromkeys((a.configuration, b.configuration) for a, b in pairs):
-            base, head = self.base.configurations.get(old), self.head.configurations.get(new)
-            if base and head and (old != new or base != head):
+        for base_key, head_key in keys:
+            base = self.base.configurations.get(base_key)
+            head = self.head.configurations.get(head_key)
+            if base is None or head is None:
+                continue
+            if base_key != head_key or base != head:
                 for edit in find_edits(base, head):
                     found.setdefault(edit_identity(edit), edit)
         return list(found.values())
 
 
 def edit_identity(edit: Edit) -> str:
+    """A text that equal edits share, and no others."""
     return compact([edit.kind, edit.tool, edit.before, edit.after])
 
 
@@ -89,32 +111,42 @@ def is_scored(result: Result) -> bool:
     return result.passed is not None and result.selected is not None
 
 
+def case_ids(pairs: Iterable[Pair]) -> list[str]:
+    return [pair.head.case for pair in pairs]
+
+
 def by_column(report: Report) -> dict[Column, dict[str, Result]]:
-    """Results by column, in order, and by case id."""
+    """The results by column, in order, and then by case id."""
+    # Plain tuples are several times quicker to make than a Column for every result.
     found: dict[tuple[str, str, str | None], dict[str, Result]] = defaultdict(dict)
     for result in report.results:
         found[result.suite, result.model, result.variant][result.case] = result
-    columns = sorted((Column(*key) for key in found), key=lambda column: column.sort_key)
+    columns = _in_order(map(Column._make, found))
     return {column: found[column] for column in columns}
 
 
 def pair_reports(base: Report, head: Report) -> Pairing:
-    old, new = by_column(base), by_column(head)
+    """Pairs two reports, with one group for each column that either has."""
+    base_columns, head_columns = by_column(base), by_column(head)
     groups = []
-    for column in sorted(old.keys() | new.keys(), key=lambda column: column.sort_key):
-        group, lost, gained = _pair(column, column, old, new)
-        group.added = gained
+    for column in _in_order(base_columns.keys() | head_columns.keys()):
+        base_results = base_columns.get(column, {})
+        head_results = head_columns.get(column, {})
+        group = _pair_columns(column, column, base_results, head_results)
+        group.added = sorted(head_results.keys() - base_results.keys())
         # A complete run shows which cases exist, but it need not have run their variants.
-        existing = new.get(column._replace(variant=None), {})
-        for case in lost:
-            is_gone = head.complete and case not in existing
-            (group.removed if is_gone else group.missing).append(case)
+        existing = head_columns.get(column._replace(variant=None), {})
+        for case in sorted(base_results.keys() - head_results.keys()):
+            if head.complete and case not in existing:
+                group.removed.append(case)
+            else:
+                group.missing.append(case)
         groups.append(group)
     return Pairing(base, head, groups)
 
 
 def pair_models(report: Report, base: str, head: str) -> Pairing:
-    """One group for each suite that has either label."""
+    """Pairs two models of one report, with one group for each suite that has either label."""
     columns = by_column(report)
     labels = dict.fromkeys(column.model for column in columns if column.variant is None)
     for label in (base, head):
@@ -122,59 +154,76 @@ def pair_models(report: Report, base: str, head: str) -> Pairing:
             raise InputError(f"the report has no model `{label}`", suggest(label, labels))
     if base == head:
         raise InputError(f"both models are `{base}`", "Name two different labels.")
-    heads = [Column(each.suite, head, None) for each in columns if each.model in (base, head)]
-    groups = _within(columns, heads, lambda column: column._replace(model=base))
-    return Pairing(report, report, groups, "models")
+
+    groups: dict[str, Group] = {}
+    for suite, model, _ in columns:
+        if model in (base, head) and suite not in groups:
+            base_column, head_column = Column(suite, base, None), Column(suite, head, None)
+            groups[suite] = _pair_within(base_column, head_column, columns)
+    return Pairing(report, report, list(groups.values()), "models")
 
 
 def pair_variant(report: Report, variant: str) -> Pairing:
-    """One group for each suite and model: without the variant, and with it."""
+    """Pairs the results without a variant and with it, in one group for each suite and model."""
     columns = by_column(report)
     names = dict.fromkeys(column.variant for column in columns if column.variant is not None)
     if variant not in names:
         remedy = "Run pytest with --misroute-variant=NAME first."
-        remedy = f"{suggest(variant, names)} Or else: {remedy}" if names else remedy
+        if names:
+            remedy = f"{suggest(variant, names)} Or else: {remedy}"
         raise InputError(f"the report has no results for the variant `{variant}`", remedy)
-    heads = [each._replace(variant=variant) for each in columns if each.variant in (None, variant)]
-    groups = _within(columns, heads, lambda column: column._replace(variant=None))
-    return Pairing(report, report, groups, "variant")
+
+    groups: dict[Column, Group] = {}
+    for column in columns:
+        base = column._replace(variant=None)
+        if column.variant in (None, variant) and base not in groups:
+            groups[base] = _pair_within(base, column._replace(variant=variant), columns)
+    return Pairing(report, report, list(groups.values()), "variant")
 
 
-def _within(
-    columns: dict[Column, dict[str, Result]],
-    heads: list[Column],
-    base_of: Callable[[Column], Column],
-) -> list[Group]:
-    groups = []
-    for head in dict.fromkeys(heads):
-        group, lost, gained = _pair(base_of(head), head, columns, columns)
-        group.missing = sorted(lost + gained)  # one run has one set of cases
-        groups.append(group)
-    return groups
+def _in_order(columns: Iterable[Column]) -> list[Column]:
+    return sorted(columns, key=lambda column: column.sort_key)
 
 
-def _pair(
-    base: Column,
-    head: Column,
-    old_columns: dict[Column, dict[str, Result]],
-    new_columns: dict[Column, dict[str, Result]],
-) -> tuple[Group, list[str], list[str]]:
-    """The group, and the cases that only the base has, and only the head."""
-    old, new = old_columns.get(base, {}), new_columns.get(head, {})
-    group = Group(base, head, None if old and new else "base" if old else "head")
-    for case in sorted(case for case in new if case in old):
-        before, after = pair = Pair(old[case], new[case])
-        reworded = _differ(before.messages_hash, after.messages_hash)
-        if reworded or _differ(before.prompt, after.prompt):
+def _pair_within(base: Column, head: Column, columns: dict[Column, dict[str, Result]]) -> Group:
+    """Pairs two columns of one run. A run has one set of cases, so none is added or removed."""
+    base_results, head_results = columns.get(base, {}), columns.get(head, {})
+    group = _pair_columns(base, head, base_results, head_results)
+    group.missing = sorted(base_results.keys() ^ head_results.keys())
+    return group
+
+
+def _pair_columns(
+    base: Column, head: Column, base_results: dict[str, Result], head_results: dict[str, Result]
+) -> Group:
+    """A group of the cases that both columns have. The caller accounts for the others."""
+    if not base_results:
+        return Group(base, head, only_in="head")
+    if not head_results:
+        return Group(base, head, only_in="base")
+    group = Group(base, head)
+    for case in sorted(head_results):
+        if case not in base_results:
+            continue
+        before, after = base_results[case], head_results[case]
+        pair = Pair(before, after)
+        if _is_reworded(before, after):
             group.reworded.append(pair)
             group.edited.append(case)
             continue
         if _differ(before.expectation_hash, after.expectation_hash):
             group.edited.append(case)
-        (group.pairs if is_scored(before) and is_scored(after) else group.unscored).append(pair)
-    return group, sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())
+        if is_scored(before) and is_scored(after):
+            group.pairs.append(pair)
+        else:
+            group.unscored.append(pair)
+    return group
+
+
+def _is_reworded(base: Result, head: Result) -> bool:
+    return _differ(base.messages_hash, head.messages_hash) or _differ(base.prompt, head.prompt)
 
 
 def _differ(one: str, other: str) -> bool:
-    """A report may leave these fields out, and then nothing is known to differ."""
-    return one != other and bool(one and other)
+    """Whether two fields are known to differ. A report may leave one out, and then they are not."""
+    return one != other and one != "" and other != ""

@@ -18,22 +18,35 @@ class Side(NamedTuple):
     report: Report
 
 
+class _Range(NamedTuple):
+    """`START..END` or `START...END`. Either end may be empty."""
+
+    start: str
+    dots: str
+    end: str
+
+
 def load_sides(base: str | None, head: str | None, project: Project) -> tuple[Side, Side]:
-    """By default the baseline and the latest run. `A..B` and `A...B` name both sides at once."""
-    if base is not None and (ends := _range(base)) and ends[2]:
-        if head is not None:
-            problem = f"`{base}` names both sides, so `{head}` is one too many"
-            raise InputError(problem, f"Leave it out, or write `{ends[0]}{ends[1]} {head}`.")
-        return _from_git(base, project), _from_git(ends[2], project)
-    if base is None and not project.baseline.exists():
-        problem = f"there is no baseline at {shown_path(project.baseline)}"
-        raise InputError(problem, f"{_ACCEPT} to make one, or name a report or a revision.")
-    first = _from_file(project.baseline) if base is None else load_side(base, project)
-    return first, load_side(head, project)
+    """Loads the base and the head, which by default are the baseline and the latest run.
+
+    `A..B` and `A...B` name both sides at once.
+    """
+    if base is None:
+        if not project.baseline.exists():
+            problem = f"there is no baseline at {shown_path(project.baseline)}"
+            raise InputError(problem, f"{_ACCEPT} to make one, or name a report or a revision.")
+        return _from_file(project.baseline), load_side(head, project)
+    start, dots, end = _split_range(base)
+    if not end:
+        return load_side(base, project), load_side(head, project)
+    if head is not None:
+        problem = f"`{base}` names both sides, so `{head}` is one too many"
+        raise InputError(problem, f"Leave it out, or write `{start}{dots} {head}`.")
+    return _from_git(base, project), _from_git(end, project)
 
 
 def load_side(name: str | None, project: Project) -> Side:
-    """A file, a revision's baseline, `REVISION...`, `REVISION:PATH`, or else the latest run."""
+    """Loads a file, a revision's baseline, `REVISION...`, `REVISION:PATH`, or the latest run."""
     if name is None:
         if not project.latest.exists():
             remedy = "Run pytest on your suites first, or name a report file."
@@ -43,47 +56,61 @@ def load_side(name: str | None, project: Project) -> Side:
         raise InputError("a report's name is empty", "Name a report file or a git revision.")
     if _is_file(name):
         return _from_file(Path(name))
-    if (ends := _range(name)) and ends[2]:
+    if _split_range(name).end:
         raise InputError(f"`{name}` names two reports, where one is needed", "Name one revision.")
     return _from_git(name, project)
 
 
 def _is_file(name: str) -> bool:
-    """A folder doesn't count, as a branch may share its name. A missing `.json` does."""
+    """Whether a name stands for a file.
+
+    A folder doesn't count, as a branch may share its name. A missing `.json` does.
+    """
     if os.path.exists(name):
         return not os.path.isdir(name)
     return name.lower().endswith(".json") and ":" not in os.path.splitdrive(name)[1]
 
 
-def _range(name: str) -> tuple[str, str, str] | None:
-    if _is_file(name) or ":" in name or "../" in name or ".." not in name:
-        return None
-    return name.partition("..." if "..." in name else "..")
+def _split_range(name: str) -> _Range:
+    """Splits a name at its dots. A name that is no range is all start."""
+    if _is_file(name) or ":" in name or "../" in name:
+        return _Range(name, "", "")
+    if "..." in name:
+        return _Range(*name.partition("..."))
+    return _Range(*name.partition(".."))
 
 
 def _from_file(path: Path) -> Side:
-    return Side(shown_path(path), _checked(read_report(path), path))
+    report = read_report(path)
+    _check_configurations(report, path)
+    return Side(shown_path(path), report)
 
 
 def _from_git(name: str, project: Project) -> Side:
     repository = Repository(project.root, name)
     if ":" in name and (blob := repository.find(name, "blob")):
-        return Side(name, _parse(repository.read(blob, name), name))
-    start, dots, end = _range(name) or (name, "", "")
-    start, end = start or "HEAD", end or "HEAD"
-    if dots == "...":
-        commit = repository.merge_base(start, end)
-        label = f"the merge base with {start} ({commit[:7]})"
-    else:
-        commit = repository.commit(start)
-        label = commit[:7] if commit.startswith(start) else f"{start} ({commit[:7]})"
+        return Side(name, _read_blob(repository, blob, name))
+    commit, label = _find_commit(repository, name)
     path = _baseline_path(repository, project)
     blob = repository.find(f"{commit}:{path}", "blob")
     if blob is None:
         path = _former_path(repository, project, commit, f"{label} has no baseline at {path}")
-        blob, label = f"{commit}:{path}", f"{label}, {path}"
-    origin = f"{commit[:7]}:{path}"
-    return Side(label, _parse(repository.read(blob, origin), origin))
+        blob = f"{commit}:{path}"
+        label = f"{label}, {path}"
+    return Side(label, _read_blob(repository, blob, f"{commit[:7]}:{path}"))
+
+
+def _find_commit(repository: Repository, name: str) -> tuple[str, str]:
+    """The commit that a revision or the start of a range stands for, and a label for it."""
+    start, dots, end = _split_range(name)
+    start = start or "HEAD"
+    if dots == "...":
+        commit = repository.merge_base(start, end or "HEAD")
+        return commit, f"the merge base with {start} ({commit[:7]})"
+    commit = repository.commit(start)
+    if commit.startswith(start):
+        return commit, commit[:7]
+    return commit, f"{start} ({commit[:7]})"
 
 
 def _baseline_path(repository: Repository, project: Project) -> str:
@@ -97,43 +124,61 @@ def _baseline_path(repository: Repository, project: Project) -> str:
 def _former_path(repository: Repository, project: Project, commit: str, problem: str) -> str:
     """Where the baseline was before its folder moved: the project's only one that is gone now."""
     paths = repository.files_named(commit, project.baseline.name)
-    gone = [path for path in paths if not (repository.root / path).exists()]
-    own = [p for p in gone if (repository.root / p).is_relative_to(project.root.resolve())]
+    gone = []
+    own = []
+    for path in paths:
+        file = repository.root / path
+        if not file.exists():
+            gone.append(path)
+            if file.is_relative_to(project.root.resolve()):
+                own.append(path)
     if len(own) == 1:
         return own[0]
     remedy = f"{_ACCEPT} there and commit the baseline, or name a revision that has one."
     if paths:
-        remedy += f"\n  If it lay elsewhere, say so, as in `{commit[:7]}:{(gone or paths)[0]}`."
+        candidates = gone or paths
+        remedy += f"\n  If it lay elsewhere, say so, as in `{commit[:7]}:{candidates[0]}`."
     raise InputError(problem, remedy)
 
 
-def _parse(data: bytes, origin: str) -> Report:
+def _read_blob(repository: Repository, blob: str, origin: str) -> Report:
+    data = repository.read(blob, origin)
     try:
-        return _checked(parse_report(data, Path(origin)), Path(origin))
+        report = parse_report(data, Path(origin))
+        _check_configurations(report, Path(origin))
     except NewerFormatError:
         raise
     except InputError as error:
         remedy = f"Name another revision, or mend that one. {_ACCEPT} there, and commit."
         raise InputError(error.problem, remedy, error.at) from None
+    return report
 
 
-def _checked(report: Report, origin: Path) -> Report:
-    """The format leaves tools and model settings free, but edits and costs read into them."""
+def _check_configurations(report: Report, origin: Path) -> None:
+    """Raises InputError for a tool or a model that edits and costs could not read.
+
+    The file format leaves both free.
+    """
     for key, configuration in report.configurations.items():
         if not _is_sound(configuration):
             problem = f"the report is damaged: the configuration {key} has a bad tool or model"
             remedy = "Restore it from git, or run pytest again to write it anew."
             raise InputError(problem, remedy, Location(origin))
-    return report
 
 
 def _is_sound(configuration: Configuration) -> bool:
-    price = configuration.model.get("price") or {"input": 0, "output": 0}
-    return (
-        all(isinstance(tool.get("name"), str) for tool in configuration.tools)
-        and all(isinstance(tool.get("description"), str | None) for tool in configuration.tools)
-        and isinstance(configuration.model.get("base_url"), str | None)
-        and isinstance(price, dict)
-        and price.keys() >= {"input", "output"}
-        and all(isinstance(amount, int | float) for amount in price.values())
-    )
+    for tool in configuration.tools:
+        if not isinstance(tool.get("name"), str):
+            return False
+        if not isinstance(tool.get("description"), str | None):
+            return False
+    if not isinstance(configuration.model.get("base_url"), str | None):
+        return False
+    price = configuration.model.get("price")
+    return not price or _is_price(price)
+
+
+def _is_price(price: object) -> bool:
+    if not isinstance(price, dict) or "input" not in price or "output" not in price:
+        return False
+    return all(isinstance(amount, int | float) for amount in price.values())
