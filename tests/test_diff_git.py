@@ -11,7 +11,7 @@ from support.reports import report, result
 
 from misroute.cli.main import build_parser
 
-WORKFLOW = files("misroute.workflows").joinpath("templates/github.yml").read_text("utf-8")
+WORKFLOW = files("misroute.scaffold").joinpath("templates/github.yml").read_text("utf-8")
 
 
 @pytest.fixture(autouse=True)
