@@ -8,7 +8,6 @@ from typing import Any
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import ShapeError
-from misroute.sources.python import call
 
 
 def plain_entries(value: Any) -> Iterator[Any]:
@@ -91,6 +90,8 @@ def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject]:
     from pydantic_ai import RunContext
     from pydantic_ai.models.test import TestModel
     from pydantic_ai.usage import RunUsage
+
+    from misroute.sources.event_loop import call
 
     async def listed() -> Any:
         context = RunContext(deps=None, model=TestModel(), usage=RunUsage())

@@ -1,6 +1,5 @@
 """Asks an MCP server for its tools, over stdio or streamable HTTP, and calls none of them."""
 
-import asyncio
 import logging
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import compact
 from misroute.core.text import shorten
 from misroute.files.jsonfile import parse_json
+from misroute.sources.event_loop import call
 from misroute.sources.mcp_spec import McpServer
 
 MOST_PAGES = 1000
@@ -28,7 +28,7 @@ def list_tools(server: McpServer) -> list[Any]:
     # A file, because the server needs a descriptor, which pytest's captured stderr may lack.
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr, _no_logging():
         try:
-            asyncio.run(listing.fetch(stderr))
+            call(listing.fetch, stderr)
             entries: list[Any] = parse_json(compact(listing.entries))
         except Exception as error:
             problem, remedy = listing.explain(_first_cause(error))

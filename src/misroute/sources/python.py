@@ -20,31 +20,24 @@ from misroute.sources.clock import stopped_at
 from misroute.sources.namespace import Namespace
 
 _SOURCE = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
+_HERE = str(Path(__file__).parent)  # inside the project, if misroute is installed from there
 
 
 def is_python_source(source: str) -> bool:
     return _SOURCE.fullmatch(source) is not None
 
 
-def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Calls a user's function, be it `def` or `async def`."""
-    value = function(*args, **kwargs)
-    if inspect.iscoroutine(value):
-        import asyncio
-
-        return asyncio.run(value)
-    return value
-
-
 @dataclass(frozen=True)
 class UserFunction:
-    """A gate, a filter or a matcher. An exception in it is the error of the case at hand."""
+    """A `confirm` policy, a filter or a matcher. An exception in it is its case's error."""
 
     source: str
     function: Callable[..., Any]
     namespace: Namespace
 
     def __call__(self, *args: Any) -> Any:
+        from misroute.sources.event_loop import call
+
         try:
             # The lock also runs them one at a time, so they need not be thread-safe.
             with ENVIRONMENT_LOCK, self.namespace.entered():
@@ -66,6 +59,8 @@ class PythonSources:
         self._open = ExitStack()
 
     def __enter__(self) -> "PythonSources":
+        # Modules and the clock belong to the process, so no other thread's sources may run now.
+        self._open.enter_context(ENVIRONMENT_LOCK)
         # Only a clock calls for running again what a conftest may have imported and prepared.
         self._open.enter_context(self._namespace.entered(afresh=self._now is not None))
         return self
@@ -75,13 +70,15 @@ class PythonSources:
 
     def value(self, source: str, at: Location, args: dict[str, Any] | None = None) -> Any:
         """The value that the source names or, if that is a function, what it returns."""
+        from misroute.sources.event_loop import load
+
         found = self._find(source, at)
         if not (inspect.isroutine(found) or hasattr(found, "keywords")):  # the latter: a partial
             if args:
                 raise InputError(f"{source} is not a function", "Remove `args`.", at)
             return found
         with self.running(source, at):
-            return call(found, **(args or {}))
+            return load(found, **(args or {}))
 
     def function(self, source: str, at: Location) -> UserFunction:
         found = self._find(source, at)
@@ -104,12 +101,14 @@ class PythonSources:
             raise InputError(f"loading {source} raised {_named(error)}", remedy, at) from None
 
     def _find(self, source: str, at: Location) -> Any:
+        from misroute.sources.event_loop import load
+
         parts = _SOURCE.fullmatch(source)
         if not parts:
             remedy = "Write it as `file.py:NAME` or `package.module:NAME`."
             raise InputError(f"`{source}` is not a Python source", remedy, at)
         with self.running(source, at):
-            found: Any = self._module(parts["module"], at)
+            found: Any = load(self._module, parts["module"], at)
             for name in parts["name"].split("."):
                 if not hasattr(found, name):
                     public = [known for known in dir(found) if not known.startswith("_")]
@@ -153,7 +152,7 @@ class PythonSources:
         if isinstance(error, SyntaxError) and error.filename:
             return Location(Path(error.filename), error.lineno)
         for frame in reversed(traceback.extract_tb(error.__traceback__)):
-            if self._namespace.holds(frame.filename) and frame.filename != __file__:
+            if self._namespace.holds(frame.filename) and not frame.filename.startswith(_HERE):
                 return Location(Path(frame.filename), frame.lineno)
         return None
 
