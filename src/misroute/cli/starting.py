@@ -1,20 +1,38 @@
 """What `init` and `import` share: the options for a new suite, and what to run next."""
 
 import argparse
-import os
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, get_args
 
+from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import shown_path
-from misroute.core.project import Project
-from misroute.files.rootdir import find_project, pytest_options
+from misroute.core.tool import Api
+
+if TYPE_CHECKING:
+    from misroute.scaffold.models import ModelOptions, NewModel
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="NAME", help="the provider's name for the model")
-    parser.add_argument("--base-url", metavar="URL", help="its endpoint (default: OpenAI's)")
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help=f"the provider's name for the model (default: {DEFAULT_MODEL})",
+    )
+    parser.add_argument(
+        "--api",
+        choices=get_args(Api),
+        type=str.lower,
+        help=f"the API to speak (default: {DEFAULT_API} for {DEFAULT_MODEL} at OpenAI, else chat)",
+    )
+    parser.add_argument("--base-url", metavar="URL", help="its endpoint (default: the API's maker)")
     parser.add_argument("--api-key-env", metavar="NAME", help="the variable that holds its key")
+
+
+def model_options(args: argparse.Namespace) -> "ModelOptions":
+    from misroute.scaffold.models import ModelOptions
+
+    return ModelOptions(args.model, args.api, args.base_url, args.api_key_env)
 
 
 def add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -22,17 +40,10 @@ def add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--tools", metavar="SOURCE", help=f"{purpose}: {forms}")
 
 
-def rooted_project() -> Project | None:
-    """The project here, unless pytest's rootdir would depend on where it is run."""
-    project = find_project()
-    is_marked = any((project.root / name).is_file() for name in ("pyproject.toml", "setup.py"))
-    return project if is_marked or pytest_options(project.root) is not None else None
-
-
-def recording_advice(folder: Path, model: Mapping[str, object]) -> str:
-    variable = model.get("api_key_env") or (None if "base_url" in model else "OPENAI_API_KEY")
-    key = f"set {variable}, then " if variable and not os.environ.get(str(variable)) else ""
-    return (
-        f"Next, {key}record the answers of {model['model']} as the baseline:\n"
-        f"  pytest {shlex.quote(shown_path(folder) + '/')} --misroute=record --misroute-accept"
-    )
+def recording_advice(folder: Path, model: "NewModel") -> list[str]:
+    """Returns the lines that say how to record the suites in `folder`."""
+    action = f"record the answers of {model.declared['model']} as the baseline"
+    if model.missing_key:
+        action = f"set {model.missing_key}, then {action}"
+    target = shlex.quote(shown_path(folder) + "/")
+    return [f"Next, {action}:", f"  pytest {target} --misroute=record --misroute-accept"]

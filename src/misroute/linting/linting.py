@@ -20,7 +20,8 @@ from misroute.linting import (
 )
 from misroute.linting.findings import Finding, Offer, Switches
 from misroute.linting.providers import PROVIDERS, provider_of_model, provider_of_shape
-from misroute.linting.rules import RULES
+from misroute.linting.rules import RETIRED_MODEL, RULES
+from misroute.scaffold.models import retirement_notice
 from misroute.sources.loading import load_typed, with_lines
 from misroute.suites.loading import find_suites, load_suite
 from misroute.suites.suite import Suite
@@ -91,7 +92,7 @@ class Linter:
             found = (finding for check in _CHECKS for finding in check(each))
             self._keep(found, switches, places, at, suite.name)
             self.tools += len(each.catalogue)
-        of_suite = [*coverage.check(suite, offer), *cases.check(suite)]
+        of_suite = [*coverage.check(suite, offer), *cases.check(suite), *_retired_models(suite)]
         of_suite += _variant_errors(suite, offer, list(offers))
         self._keep(of_suite, switches, places, Location(path), suite.name)
         self.cases += len(suite.cases)
@@ -147,3 +148,10 @@ def _require_rules(names: Iterable[str], at: Location | None) -> None:
     for name in names:
         if name not in RULES:
             raise InputError(f"there is no lint rule `{name}`", suggest(name, RULES), at)
+
+
+def _retired_models(suite: Suite) -> Iterator[Finding]:
+    for model in suite.models.values():
+        notice = retirement_notice(model.settings)
+        if notice:
+            yield Finding(RETIRED_MODEL, f"{model.label}: {notice}", at=model.at)

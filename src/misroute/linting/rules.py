@@ -87,6 +87,13 @@ STRICT_MODE_DOUBT = _rule(
     "The provider may reject the request, or not enforce the schema.",
     "Record one case to find out, or change what is named.",
 )
+RETIRED_MODEL = _rule(
+    "retired_model",
+    "warning",
+    "A model that its provider is reported to have retired, in a suite that asks that provider.",
+    "Its recordings still replay, but nothing new can be recorded.",
+    "Name its successor under the same label, record, and see the change with `misroute diff`.",
+)
 INCOMPLETE_SCHEMA = _rule(
     "incomplete_schema",
     "warning",

@@ -8,7 +8,9 @@ from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import Project, is_suite_file
 from misroute.files.disk import read_bytes
+from misroute.files.rootdir import find_project, pytest_options
 from misroute.scaffold import texts
+from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import creating, is_taken, new_folder, writing
 from misroute.scaffold.sources import load_source
 from misroute.scaffold.starter_cases import draft_cases
@@ -21,66 +23,117 @@ _STARTER_SYSTEM = "You are the assistant of an online shop."
 
 
 @dataclass
-class Started:
+class InitSummary:
+    """What `init` did with each file."""
+
     written: list[Path] = field(default_factory=list)
     extended: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
-    model: JsonObject | None = None  # None where there was a suite already
+    model: NewModel | None = None  # None if there was a suite already
 
 
-def start_project(
-    here: Path, rooted: Project | None, tools: str | None, choice: texts.ModelChoice, github: bool
-) -> Started:
-    """`rooted` is the project that `here` is in, if pytest has a stable rootdir for it."""
+def start_project(tools: str | None, options: ModelOptions, *, github: bool) -> InitSummary:
+    """Writes the files that the working directory lacks: all of them, or none.
+
+    `tools` is a source, as it was typed.
+    """
+    here = Path.cwd().resolve()
+    rooted = rooted_project()
     project = rooted or Project(here, here / "cassettes", here / "reports")
     folder = here / SUITE.parent
-    started = Started()
-    files: dict[Path, str] = {}
+    summary = InitSummary()
     with new_folder(folder):
-        started.kept += sorted(path for path in folder.iterdir() if is_suite_file(path.name))
-        if not started.kept:  # starter cases would fail in a suite of other tools
-            started.model = choice.settings()
-            files |= _starter_files(here, project.root, tools, started.model)
+        files: dict[Path, str] = {}
+        suites = [path for path in folder.iterdir() if is_suite_file(path.name)]
+        if suites:  # starter cases would fail in a suite of other tools
+            summary.kept += sorted(suites)
+        else:
+            summary.model = choose_model(options)
+            files |= _starter_files(here, project.root, tools, summary.model.declared)
         files |= texts.schema_files(folder)
         if rooted is None:
             files[here / "pytest.ini"] = texts.template("pytest.ini.txt")
         if github:
             files[here / WORKFLOW] = texts.template("github.yml")
-        for path in files:
-            (started.kept if is_taken(path) else started.written).append(path)
-        with creating({path: files[path] for path in started.written}):
-            _ignore_latest(project, started)
-    return started
+
+        new_files = {}
+        for path, text in files.items():
+            if is_taken(path):
+                summary.kept.append(path)
+            else:
+                summary.written.append(path)
+                new_files[path] = text
+        with creating(new_files):
+            _ignore_latest(project, summary)
+    return summary
+
+
+def rooted_project() -> Project | None:
+    """Returns the project here, or None if pytest's rootdir would depend on where it is run."""
+    project = find_project()
+    if (project.root / "pyproject.toml").is_file() or (project.root / "setup.py").is_file():
+        return project
+    if pytest_options(project.root) is not None:
+        return project
+    return None
 
 
 def _starter_files(here: Path, root: Path, tools: str | None, model: JsonObject) -> dict[Path, str]:
-    suite, cases = here / SUITE, here / CASES
+    """Returns the suite and its cases, and example tools if the user has none."""
+    suite = here / SUITE
+    cases = here / CASES
+    pattern = shown_path(_case_pattern(cases), suite.parent)
     if tools is None and is_taken(here / TOOLS):
         tools = shown_path(here / TOOLS)
-    source = load_source(tools, suite, root) if tools else None
-    drafts, uncovered = draft_cases(source.catalogue) if source else (None, [])
+
+    files = {}
+    if tools:
+        source = load_source(tools, suite, root)
+        drafts, uncovered = draft_cases(source.catalogue)
+        files[suite] = texts.suite_text(suite, source.declared, None, model, pattern)
+        files[cases] = _cases_text(cases, suite, drafts, uncovered)
+    else:
+        files[suite] = texts.suite_text(suite, TOOLS.name, _STARTER_SYSTEM, model, pattern)
+        files[here / TOOLS] = texts.template("starter_tools.yaml")
+        files[cases] = _cases_text(cases, suite, None, [])
+    return files
+
+
+def _case_pattern(cases: Path) -> Path:
+    """Returns `cases/*.yaml`, unless the folder has other files, which need not hold cases."""
+    for path in cases.parent.glob("*.yaml"):
+        if path != cases:
+            return cases
+    return cases.with_stem("*")
+
+
+def _cases_text(
+    cases: Path, suite: Path, drafts: list[JsonObject] | None, uncovered: list[str]
+) -> str:
+    """Returns the case file. Without drafts, it has the cases of the example tools."""
     names = textwrap.wrap(", ".join(uncovered), 90, break_long_words=False, break_on_hyphens=False)
-    body = texts.render("starter_cases.yaml.jinja", drafts=drafts, uncovered=names)
-    # Files that were in cases/ before need not be cases at all.
-    is_shared = any(path != cases for path in cases.parent.glob("*.yaml"))
-    pattern = shown_path(cases if is_shared else cases.with_stem("*"), suite.parent)
-    declared, system = (source.declared, None) if source else (TOOLS.name, _STARTER_SYSTEM)
-    return {
-        suite: texts.suite_text(suite, declared, system, model, pattern),
-        **({} if source else {here / TOOLS: texts.template("starter_tools.yaml")}),
-        cases: texts.schema_header("cases", cases, suite.parent) + body,
-    }
+    header = texts.schema_header("cases", cases, suite.parent)
+    return header + texts.render("starter_cases.yaml.jinja", drafts=drafts, uncovered=names)
 
 
-def _ignore_latest(project: Project, started: Started) -> None:
-    path, rule = project.root / ".gitignore", shown_path(project.latest, project.root).encode()
+def _ignore_latest(project: Project, summary: InitSummary) -> None:
+    """Adds the latest report to .gitignore, in whatever encoding and line ends that has."""
+    path = project.root / ".gitignore"
+    rule = shown_path(project.latest, project.root).encode()
     existed = is_taken(path)
     content = read_bytes(path) if existed else b""
-    if rule in (line.strip().lstrip(b"/") for line in content.splitlines()):
-        started.kept.append(path)
-        return
-    end = b"\r\n" if b"\r\n" in content else b"\n"
-    gap = end if content and not content.endswith(b"\n") else b""
+    for line in content.splitlines():
+        if line.strip().lstrip(b"/") == rule:
+            summary.kept.append(path)
+            return
+
+    newline = b"\r\n" if b"\r\n" in content else b"\n"
+    addition = rule + newline
+    if content and not content.endswith(b"\n"):
+        addition = newline + addition
     with writing(path), path.open("ab") as file:
-        file.write(gap + rule + end)
-    (started.extended if existed else started.written).append(path)
+        file.write(addition)
+    if existed:
+        summary.extended.append(path)
+    else:
+        summary.written.append(path)

@@ -1,7 +1,7 @@
 """Make a suite and cases from a spreadsheet, request logs or the BFCL leaderboard's files."""
 
 import argparse
-import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,23 +37,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.importers.output import run_import
-    from misroute.scaffold.texts import ModelChoice
+    from misroute.importers.importing import import_cases
 
-    name = re.sub(r"[^\w-]+", "-", args.name or args.file.stem).strip("-")[:60] or "imported"
-    project = starting.rooted_project()
-    written = run_import(
-        lambda catalogue: _read(args, catalogue),
+    summary = import_cases(
+        partial(_read, args),
         args.file,
-        args.out.absolute() / f"{name}.eval.yaml",
-        args.tools,
-        ModelChoice(args.model, args.base_url, args.api_key_env),
-        project.root if project else Path.cwd(),
+        out=args.out,
+        name=args.name,
+        tools=args.tools,
+        options=starting.model_options(args),
     )
-    lines = [f"Imported {count(written.cases, 'case')} from {shown_path(args.file)}."]
-    lines += [f"  {shown_path(path)}" + "/" * path.is_dir() for path in written.paths]
-    lines += ["", *written.notes] if written.notes else []
-    lines += ["", starting.recording_advice(args.out, written.model)]
+    lines = [f"Imported {count(summary.cases, 'case')} from {shown_path(args.file)}."]
+    for path in summary.paths:
+        if path.is_dir():
+            lines.append(f"  {shown_path(path)}/")
+        else:
+            lines.append(f"  {shown_path(path)}")
+    lines.append("")
+    if summary.notes:
+        lines += [*summary.notes, ""]
+    lines += starting.recording_advice(args.out, summary.model)
     print(printable("\n".join(lines), multiline=True))
     return 0
 

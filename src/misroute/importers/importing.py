@@ -12,58 +12,92 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.files.yamlfile import as_json, read_yaml
 from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.layout import Layout, tools_text
+from misroute.scaffold.init import rooted_project
+from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import create, is_taken, new_folder
 from misroute.scaffold.sources import Source, load_source
-from misroute.scaffold.texts import ModelChoice, schema_files
+from misroute.scaffold.texts import schema_files
 from misroute.suites.loading import load_suite
 
 Reader = Callable[[Catalogue | None], Imported]
+_LONGEST_NAME = 60
 _LINE_OF_CASE = re.compile(r" \(line \d+\)\. ")
 
 
 @dataclass(frozen=True)
-class Written:
+class ImportSummary:
+    """What an import wrote."""
+
     cases: int
     paths: list[Path]  # the files, and the folder of tools
     notes: list[str]
-    model: dict[str, object]
+    model: NewModel
 
 
-def run_import(
-    read: Reader, file: Path, suite: Path, tools: str | None, choice: ModelChoice, root: Path
-) -> Written:
-    """`read` reads `file`, given the catalogue of `tools`, which is a source as it was typed."""
-    folder = suite.parent
+def import_cases(
+    read: Reader,
+    file: Path,
+    *,
+    out: Path,
+    name: str | None,
+    tools: str | None,
+    options: ModelOptions,
+) -> ImportSummary:
+    """Writes a suite with the cases of `file` into the folder `out`: all its files, or none.
+
+    `tools` is a source, as it was typed. `read` is given its catalogue, and reads `file`.
+    """
+    name = _suite_name(name or file.stem)
+    folder = out.absolute()
+    suite = folder / f"{name}.eval.yaml"
+    project = rooted_project()
+    root = project.root if project else Path.cwd()
     _require_free([suite])
     with new_folder(folder):
-        source = load_source(tools, suite, root) if tools else None
-        imported = read(source.catalogue if source else None)
+        source = None
+        if tools:
+            source = load_source(tools, suite, root)
+            imported = read(source.catalogue)
+        else:
+            imported = read(None)
         if not imported.drafts:
             remedy = "\n  ".join(imported.notes) or "Add a row below the header."
             raise InputError("there are no cases to import", remedy, Location(file))
-        model = choice.settings(imported.model)
-        layout = Layout(suite.name.removesuffix(".eval.yaml"), imported.drafts, model)
+
+        model = choose_model(options, imported.model)
+        layout = Layout(name, imported.drafts, model.declared)
         _prove(layout, source, file)
         files = layout.files(folder, source.declared if source else None)
         _require_free(list(files))
-        create({p: text for p, text in schema_files(folder).items() if not is_taken(p)} | files)
-    paths = sorted({path if path.parent == folder else path.parent for path in files})
-    return Written(len(imported.drafts), paths, imported.notes, model)
+        schemas = {path: text for path, text in schema_files(folder).items() if not is_taken(path)}
+        create(schemas | files)
+
+    paths = {folder / path.relative_to(folder).parts[0] for path in files}
+    return ImportSummary(len(imported.drafts), sorted(paths), imported.notes + model.notes, model)
+
+
+def _suite_name(text: str) -> str:
+    """Returns the text as a name that is safe in a file's name."""
+    name = re.sub(r"[^\w-]+", "-", text).strip("-")
+    return name[:_LONGEST_NAME] or "imported"
 
 
 def _require_free(paths: list[Path]) -> None:
-    for path in filter(is_taken, paths):
-        remedy = "Nothing is overwritten: choose another --out or --name, or remove it."
-        raise InputError(f"{shown_path(path)} exists", remedy)
+    for path in paths:
+        if is_taken(path):
+            remedy = "Nothing is overwritten: choose another --out or --name, or remove it."
+            raise InputError(f"{shown_path(path)} exists", remedy)
 
 
 def _prove(layout: Layout, source: Source | None, file: Path) -> None:
     """Loads the files in a scratch folder. A fault is reported at the row that led to it."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
-        files = layout.files(folder, layout.tools_file if source else None)
         if source:  # it has been loaded once, and may work only from its own place
+            files = layout.files(folder, layout.tools_file)
             files[folder / layout.tools_file] = tools_text(source.catalogue)
+        else:
+            files = layout.files(folder)
         create(files)
         try:
             read_back = read_yaml(folder / layout.case_file)
@@ -83,6 +117,7 @@ def _prove(layout: Layout, source: Source | None, file: Path) -> None:
 
 
 def _origin(error: InputError, layout: Layout, file: Path) -> Location:
+    """Returns the row of the imported file that led to an error in the case file."""
     if error.at is None or error.at.path.name != layout.case_file or error.at.line is None:
         return Location(file)
     after = bisect.bisect_right(layout.entries, error.at.line, key=lambda entry: entry.line)
