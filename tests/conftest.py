@@ -12,7 +12,6 @@ for _name in (
     "misroute.providers.transport",
     "misroute.plugin.collection",
     "pandas",
-    "scipy.special",
     "time_machine",
     "vcr",
 ):

@@ -5,6 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from scipy import stats
 
 from misroute.reports.statistics import delta_interval, mcnemar, share_interval, tarone_holm
 
@@ -15,7 +16,31 @@ def test_mcnemar_is_the_exact_binomial_sum():
         broken, fixed = chance.randrange(80), chance.randrange(80)
         flips = broken + fixed
         tail = sum(math.comb(flips, k) for k in range(min(broken, fixed) + 1))
-        assert mcnemar(broken, fixed) == pytest.approx(min(1, Fraction(2 * tail, 2**flips)))
+        assert mcnemar(broken, fixed) == float(min(1, Fraction(2 * tail, 2**flips)))
+
+
+@pytest.mark.parametrize(
+    ("broken", "fixed"),
+    [(6, 0), (3, 5), (30, 70), (900, 40), (5100, 4900), (50_001, 49_999), (49_000, 51_000)],
+)
+def test_mcnemar_agrees_with_scipy(broken, fixed):
+    expected = stats.binomtest(broken, broken + fixed).pvalue
+    assert mcnemar(broken, fixed) == pytest.approx(expected, rel=1e-11, abs=0)
+
+
+def test_a_p_value_too_small_for_a_float_is_zero():
+    assert mcnemar(100_000, 0) == 0
+
+
+def test_a_shares_interval_agrees_with_scipy():
+    for hits, total in [(0, 1), (1, 1), (1, 2), (37, 40), (500, 100_000)]:
+        expected = stats.binomtest(hits, total).proportion_ci(method="wilson")
+        assert share_interval(hits, total) == pytest.approx(tuple(expected), rel=1e-13, abs=0)
+
+
+def test_a_deltas_interval_keeps_the_digits_that_scipys_z_gives():
+    reach = stats.norm.ppf(0.975) * math.sqrt(0.25 / 8)
+    assert delta_interval(0, 0, 6) == (-reach, reach)
 
 
 def test_a_shares_interval_ends_where_the_score_test_rejects():
