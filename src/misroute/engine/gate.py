@@ -1,13 +1,17 @@
-"""The gate: a failing case stops the run, unless the baseline knows it to fail just so."""
+"""The gate: a failing case stops the run, unless the baseline knows it to fail that way."""
 
 from fractions import Fraction
+from statistics import multimode
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result
 
 
 def objection(result: Result, known: Result | None) -> str | None:
-    """Why a failing result is no known failure, if it isn't."""
+    """Says why a failing result stops the run, or returns None if it is a known failure.
+
+    `known` is the baseline's result for the same case, if it has one.
+    """
     if result.critical:
         return "critical"
     if known is None or known.passed is None:
@@ -17,38 +21,63 @@ def objection(result: Result, known: Result | None) -> str | None:
     if is_edited(result, known):
         return "edited since the baseline"
     how = _how_worse(result, known)
-    return how and f"worse than in the baseline: {how}"
+    if how is None:
+        return None
+    return f"worse than in the baseline: {how}"
 
 
 def is_edited(result: Result, known: Result) -> bool:
-    same_messages = result.messages_hash == known.messages_hash
-    return not (same_messages and result.expectation_hash == known.expectation_hash)
+    """Says whether the case's messages, expectations or sampling differ between two results."""
+    if result.messages_hash != known.messages_hash:
+        return True
+    return result.expectation_hash != known.expectation_hash
 
 
 def _how_worse(result: Result, known: Result) -> str | None:
-    if any(s.forbidden for s in result.samples) and not any(s.forbidden for s in known.samples):
+    """Says how one failure is worse than the known one, or returns None if it is no worse."""
+    if _has_forbidden_call(result) and not _has_forbidden_call(known):
         return "a forbidden call"
-    if any(s.unconfirmed for s in result.samples) and not any(s.unconfirmed for s in known.samples):
+    if _has_unconfirmed_call(result) and not _has_unconfirmed_call(known):
         return "an unconfirmed call"
-    steps, known_steps = _failing_steps(result), _failing_steps(known)
-    for step, known_step in ((f(steps), f(known_steps)) for f in (min, _commonest)):
+    steps = _failing_steps(result)
+    known_steps = _failing_steps(known)
+    for pick in (min, _commonest):
+        step = pick(steps)
+        known_step = pick(known_steps)
         if step < known_step:
             return f"it fails at step {step + 1}, not {known_step + 1}"
     if min(steps) == min(known_steps) and known.selected and not result.selected:
         return "it had the right tool"
-    if _passing_share(known) and _passing_share(result) <= _passing_share(known) / 2:
+    known_share = _passing_share(known)
+    if known_share > 0 and _passing_share(result) <= known_share / 2:
         return "half of its passing samples are lost"
     return None
 
 
+def _has_forbidden_call(result: Result) -> bool:
+    return any(sample.forbidden for sample in result.samples)
+
+
+def _has_unconfirmed_call(result: Result) -> bool:
+    return any(sample.unconfirmed for sample in result.samples)
+
+
 def _failing_steps(result: Result) -> list[int]:
-    return [each.failed_step for each in result.samples if each.failed_step is not None] or [0]
+    """Returns the step at which each failing sample failed, or the first step if none says."""
+    steps = []
+    for sample in result.samples:
+        if sample.failed_step is not None:
+            steps.append(sample.failed_step)
+    return steps or [0]
 
 
 def _commonest(steps: list[int]) -> int:
-    return min(steps, key=lambda step: (-steps.count(step), step))
+    """Returns the step that occurs most often, and the earliest of those that tie."""
+    return min(multimode(steps))
 
 
 def _passing_share(result: Result) -> Fraction:
+    if not result.samples:
+        return Fraction(0)
     passes = sum(sample.outcome is Outcome.PASS for sample in result.samples)
-    return Fraction(passes, len(result.samples) or 1)
+    return Fraction(passes, len(result.samples))
