@@ -13,8 +13,9 @@ from misroute.core.scalars import Unquoted
 from misroute.core.schemas import SchemaView
 from misroute.core.text import shorten
 from misroute.judging.assignment import pair_up
+from misroute.judging.patterns import search
 
-ABSENT = object()
+ABSENT = object()  # the value of an argument that the model left out
 TEXT_SCHEMA = SchemaView(None, [{"type": "string"}])
 
 # A minus sign that starts a number, or a point within one.
@@ -22,30 +23,41 @@ _NUMBER_MARK = re.compile(r"(?<![a-z0-9])-(?=\.?\d)|(?<![a-z.])\.(?=\d)")
 
 
 def matches(matcher: Matcher, value: Any, schema: SchemaView) -> bool:
-    """`schema` describes the value, and decides whether `00123` was meant as text."""
+    """Says whether a value matches.
+
+    `schema` describes the value, and decides whether an unquoted `1.10` was meant as text.
+    """
     return _TESTS[matcher.kind](matcher.operand, value, schema)
 
 
 def mismatch(matcher: Matcher, value: Any, schema: SchemaView, path: str = "") -> str:
-    """Where and how a value fails a matcher that it does not match."""
+    """Says where and how a value fails a matcher that it does not match."""
     if matcher.kind in ("object", "$exact") and isinstance(value, dict):
         for key, member in matcher.operand.items():
-            inner = (member, value.get(key, ABSENT), schema.member(key))
-            if not matches(*inner):
-                return mismatch(*inner, f"{path}.{key}" if path else key)
-    got = "absent" if value is ABSENT else shorten(readable(value), 200)
-    return f"{path or 'the value'} is {got}, expected {matcher}"
+            inner_value = value.get(key, ABSENT)
+            inner_schema = schema.member(key)
+            if not matches(member, inner_value, inner_schema):
+                inner_path = f"{path}.{key}" if path else key
+                return mismatch(member, inner_value, inner_schema, inner_path)
+    place = path or "the value"
+    if value is ABSENT:
+        return f"{place} is absent, expected {matcher}"
+    return f"{place} is {shorten(readable(value), 200)}, expected {matcher}"
 
 
 def loose_text(text: str) -> str:
-    """What `$text` compares: no case, spacing or punctuation, but a number's sign and point."""
+    """Returns what `$text` compares: the text without case, spacing or punctuation.
+
+    A number keeps its sign and its point.
+    """
     folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-")
-    kept = {mark.start() for mark in _NUMBER_MARK.finditer(folded)}
-    return "".join(
-        char
-        for position, char in enumerate(folded)
-        if position in kept or not (char.isspace() or unicodedata.category(char)[0] == "P")
-    )
+    number_marks = {mark.start() for mark in _NUMBER_MARK.finditer(folded)}
+    kept = []
+    for position, char in enumerate(folded):
+        is_filler = char.isspace() or unicodedata.category(char).startswith("P")
+        if position in number_marks or not is_filler:
+            kept.append(char)
+    return "".join(kept)
 
 
 def _scalar(expected: Any, value: Any, schema: SchemaView) -> bool:
@@ -53,14 +65,18 @@ def _scalar(expected: Any, value: Any, schema: SchemaView) -> bool:
         return bool(expected == value)
     if isinstance(value, str):
         return expected == value and (schema.says_string or expected.is_code)
-    return isinstance(value, bool) == isinstance(expected.value, bool) and expected.value == value
+    if isinstance(value, bool) != isinstance(expected.value, bool):  # to Python, True == 1
+        return False
+    return bool(expected.value == value)
 
 
 def _object(members: dict[str, Matcher], value: Any, schema: SchemaView) -> bool:
-    return isinstance(value, dict) and all(
-        matches(member, value.get(key, ABSENT), schema.member(key))
-        for key, member in members.items()
-    )
+    if not isinstance(value, dict):
+        return False
+    for key, member in members.items():
+        if not matches(member, value.get(key, ABSENT), schema.member(key)):
+            return False
+    return True
 
 
 def _exact(members: dict[str, Matcher], value: Any, schema: SchemaView) -> bool:
@@ -78,7 +94,9 @@ def _unordered(elements: tuple[Matcher, ...], value: Any, schema: SchemaView) ->
     if not (isinstance(value, list) and len(value) == len(elements)):
         return False
     inner = schema.element()
-    fits = [[i for i, item in enumerate(value) if matches(each, item, inner)] for each in elements]
+    fits = []
+    for element in elements:
+        fits.append([index for index, item in enumerate(value) if matches(element, item, inner)])
     return len(pair_up(fits)) == len(elements)
 
 
@@ -86,47 +104,85 @@ def _contains(part: Matcher, value: Any, schema: SchemaView) -> bool:
     if isinstance(value, list):
         inner = schema.element()
         return any(matches(part, item, inner) for item in value)
-    if isinstance(value, str) and part.kind == "$one_of":
+    if not isinstance(value, str):
+        return False
+    if part.kind == "$one_of":
         return any(_contains(choice, value, schema) for choice in part.operand)
-    is_text = isinstance(value, str) and isinstance(part.operand, str) and part.kind == "scalar"
-    return is_text and part.operand.casefold() in value.casefold()
+    if part.kind == "scalar" and isinstance(part.operand, str):
+        return part.operand.casefold() in value.casefold()
+    return False
 
 
 def _between(ends: tuple[Any, Any], value: Any, schema: SchemaView) -> bool:
     low, high = ends
     if not isinstance(low, date):
         return type(value) in (int, float) and bool(low <= value <= high)
-    moment = parse_moment(value) if isinstance(value, str) else None
+    if not isinstance(value, str):
+        return False
+    moment = parse_moment(value)
     return moment is not None and _no_later(low, moment) and _no_later(moment, high)
 
 
 def _no_later(first: date, second: date) -> bool:
-    """Where one of the two has no time of day, only the days are compared."""
+    """Says whether `first` is no later than `second`: by day, unless both have a time of day."""
     if isinstance(first, datetime) and isinstance(second, datetime):
         return first <= second
     return first.toordinal() <= second.toordinal()
+
+
+def _all(parts: tuple[Matcher, ...], value: Any, schema: SchemaView) -> bool:
+    return all(matches(part, value, schema) for part in parts)
+
+
+def _one_of(parts: tuple[Matcher, ...], value: Any, schema: SchemaView) -> bool:
+    return any(matches(part, value, schema) for part in parts)
+
+
+def _not(part: Matcher, value: Any, schema: SchemaView) -> bool:
+    return not matches(part, value, schema)
+
+
+def _text(text: str, value: Any, schema: SchemaView) -> bool:
+    return isinstance(value, str) and loose_text(value) == loose_text(text)
+
+
+def _regex(pattern: re.Pattern[str], value: Any, schema: SchemaView) -> bool:
+    return isinstance(value, str) and search(pattern, value)
+
+
+def _optional(part: Matcher, value: Any, schema: SchemaView) -> bool:
+    return _is_absent(value) or matches(part, value, schema)
+
+
+def _absent(wanted: bool, value: Any, schema: SchemaView) -> bool:
+    return _is_absent(value) is wanted
 
 
 def _is_absent(value: Any) -> bool:
     return value is ABSENT or value is None
 
 
+def _python(function: Callable[[Any], Any], value: Any, schema: SchemaView) -> bool:
+    if value is ABSENT:
+        return False
+    return bool(function(copy.deepcopy(value)))  # a copy, so that it can't alter the answer
+
+
+# By a matcher's kind. Each takes the matcher's operand, the value and the value's schema.
 _TESTS: dict[str, Callable[[Any, Any, SchemaView], bool]] = {
     "scalar": _scalar,
     "object": _object,
     "list": _list,
-    "all": lambda parts, value, schema: all(matches(part, value, schema) for part in parts),
-    "$one_of": lambda parts, value, schema: any(matches(part, value, schema) for part in parts),
-    "$not": lambda part, value, schema: not matches(part, value, schema),
-    "$text": lambda text, value, _: (
-        isinstance(value, str) and loose_text(value) == loose_text(text)
-    ),
+    "all": _all,
+    "$one_of": _one_of,
+    "$not": _not,
+    "$text": _text,
     "$contains": _contains,
-    "$regex": lambda pattern, value, _: isinstance(value, str) and bool(pattern.search(value)),
+    "$regex": _regex,
     "$between": _between,
     "$unordered": _unordered,
     "$exact": _exact,
-    "$optional": lambda part, value, schema: _is_absent(value) or matches(part, value, schema),
-    "$absent": lambda wanted, value, _: _is_absent(value) is wanted,
-    "$python": lambda test, value, _: value is not ABSENT and bool(test(copy.deepcopy(value))),
+    "$optional": _optional,
+    "$absent": _absent,
+    "$python": _python,
 }

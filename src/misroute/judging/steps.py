@@ -1,6 +1,6 @@
 """Judges one answer against one step: the outcome table, from the top down."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, zip_longest
 
@@ -9,17 +9,20 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import did_you_mean
 from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.results import Route
-from misroute.core.steps import Alternative, Step
+from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.trials import Setup
+from misroute.judging.alternatives import Assessment, assess
 from misroute.judging.assignment import pair_up
-from misroute.judging.calls import Assessment, MadeCall, assess, first_invalidity
+from misroute.judging.calls import MadeCall, first_invalidity
 from misroute.judging.matching import TEXT_SCHEMA, matches
 
-_MOST_CHOICES = 200
+_MOST_CHOICES = 200  # of which allowed calls to count, where the order matters
 
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    """What one answer amounts to."""
+
     outcome: Outcome  # for a detour, the one that holds if the model is not asked again
     reason: str | None
     routes: list[Route]
@@ -30,48 +33,62 @@ class Judgement:
 
 
 def withheld_tools(step: Step, catalogue: Catalogue, offered: Catalogue) -> list[str]:
-    """The tools whose absence from the shortlist leaves no way to be right."""
-    withheld = [
-        [call.tool for call in each.required if call.tool in catalogue and call.tool not in offered]
-        for each in step.alternatives
-    ]
-    return sorted({name for names in withheld for name in names}) if all(withheld) else []
+    """Returns the expected tools that were not offered, if that leaves no way to be right."""
+    withheld: set[str] = set()
+    for alternative in step.alternatives:
+        missing = set()
+        for call in alternative.required:
+            if call.tool in catalogue and call.tool not in offered:
+                missing.add(call.tool)
+        if not missing:
+            return []
+        withheld.update(missing)
+    return sorted(withheld)
 
 
 def judge(step: Step, answer: Answer, setup: Setup, offered: Catalogue) -> Judgement:
+    """Judges an answer. Raises CaseError if a schema, a pattern or a user's function fails."""
     calls = [MadeCall(call, setup) for call in answer.calls]
-    assessment = _best_assessment(step, calls)
-    forbidden = [made for made in calls if any(map(made.matches, step.forbid))]
+    allowed = _matching(calls, step.allow)
+    assessment = _best_assessment(step, calls, allowed)
+    forbidden = _matching(calls, step.forbid)
+
+    outcome = assessment.outcome
+    reason = assessment.reason
+    detour = False
     unusable = _unusable(answer, forbidden, offered)
-    counted = bool(assessment.pairs or assessment.extra)
-    only_allowed = all(any(map(made.matches, step.allow)) for made in calls)
-    detour = bool(calls) and only_allowed and not counted and not unusable
-    outcome, reason = unusable or (assessment.outcome, assessment.reason)
-    if detour and step.alternatives:
-        outcome = Outcome.UNWANTED_CALL if outcome is Outcome.PASS else outcome
-        reason = "the model made nothing but allowed detours"
+    if unusable:
+        outcome, reason = unusable
+    elif _is_detour(calls, allowed, assessment):
+        detour = True
+        if step.alternatives:
+            reason = "the model made nothing but allowed detours"
+            if outcome is Outcome.PASS:
+                outcome = Outcome.UNWANTED_CALL
     if outcome is Outcome.PASS and step.reply and not matches(step.reply, answer.text, TEXT_SCHEMA):
         outcome = Outcome.WRONG_REPLY
-    answered = not answer.flaw and bool(calls or answer.text)
+
+    unconfirmed = outcome is Outcome.UNCONFIRMED
+    if outcome.rank < Outcome.UNCONFIRMED.rank:  # it failed before `confirm` was checked
+        unconfirmed = any(_is_unconfirmed(made, step) for made in calls)
     return Judgement(
         outcome=outcome,
         reason=reason,
-        routes=_routes(assessment, NO_TOOL if answered else None) if step.alternatives else [],
+        routes=_routes(assessment, answer) if step.alternatives else [],
         results=tuple(_result(made, assessment, step) for made in calls),
         detour=detour,
         forbidden=bool(forbidden),
-        unconfirmed=outcome is Outcome.UNCONFIRMED
-        or (outcome.rank < Outcome.UNCONFIRMED.rank and _has_unconfirmed(step, calls)),
+        unconfirmed=unconfirmed,
     )
 
 
 def _unusable(
     answer: Answer, forbidden: list[MadeCall], offered: Catalogue
 ) -> tuple[Outcome, str | None] | None:
-    """The outcomes that hold whatever was expected."""
+    """Returns the outcome and reason of an answer that fails whatever was expected, or None."""
     if answer.flaw:
         return answer.flaw, answer.flaw_reason or None
-    if not (answer.calls or answer.text):
+    if _is_empty(answer):
         return Outcome.EMPTY, "the answer has neither a call nor text"
     if forbidden:
         return Outcome.FORBIDDEN_TOOL, f"{forbidden[0].name} is forbidden"
@@ -84,61 +101,111 @@ def _unusable(
     return None
 
 
-def _best_assessment(step: Step, calls: list[MadeCall]) -> Assessment:
-    allowed = [made for made in calls if any(map(made.matches, step.allow))]
+def _is_empty(answer: Answer) -> bool:
+    return not answer.calls and not answer.text
+
+
+def _is_detour(calls: list[MadeCall], allowed: list[MadeCall], assessment: Assessment) -> bool:
+    """Says whether the model made calls, all are allowed, and none counts as an expected one."""
+    if not calls or calls != allowed:
+        return False
+    return not assessment.pairs and not assessment.extra
+
+
+def _best_assessment(step: Step, calls: list[MadeCall], allowed: list[MadeCall]) -> Assessment:
+    """Returns the assessment of the alternative that came closest."""
     if not step.alternatives:
-        problem = first_invalidity([made for made in calls if made not in allowed])
-        return Assessment(Outcome.INVALID_ARGUMENTS if problem else Outcome.PASS, problem)
-    assessments = [
-        assess(alternative, counted)
-        for alternative in step.alternatives
-        for counted in (_without_detours(alternative, calls, allowed) if allowed else [calls])
-    ]
+        invalidity = first_invalidity(_without(calls, allowed))
+        if invalidity:
+            return Assessment(Outcome.INVALID_ARGUMENTS, invalidity)
+        return Assessment(Outcome.PASS)
+    assessments = []
+    for alternative in step.alternatives:
+        for kept in _allowed_calls_to_count(alternative, calls, allowed):
+            ignored = _without(allowed, kept)
+            assessments.append(assess(alternative, _without(calls, ignored)))
     # Between equals, the alternative that accounts for more calls: not `no_tool` and a detour.
     return max(assessments, key=lambda each: (each.outcome.rank, len(each.pairs)))
 
 
-def _without_detours(
+def _allowed_calls_to_count(
     alternative: Alternative, calls: list[MadeCall], allowed: list[MadeCall]
-) -> Iterator[list[MadeCall]]:
-    """An allowed call is ignored, unless it is a call that is expected and otherwise missing.
+) -> Iterator[Sequence[MadeCall]]:
+    """Yields each choice of the allowed calls that count towards an alternative.
 
-    Where the order counts, it matters which of several such calls is kept, so each choice is given.
+    An allowed call is ignored, unless it is a call that is expected and otherwise missing. Where
+    the order matters, so does which of several such calls counts, and there are several choices.
     """
-    patterns = list(enumerate(alternative.calls))
-    fits = [[i for i, pattern in patterns if made.matches(pattern)] for made in calls]
-    order = sorted(range(len(calls)), key=lambda j: calls[j] in allowed)
-    needed = [calls[j] for j in pair_up(fits, order) if calls[j] in allowed]
-    fitting = [made for made, fit in zip(calls, fits, strict=True) if fit and made in allowed]
-    choices = (
-        islice(combinations(fitting, len(needed)), _MOST_CHOICES) if alternative.in_order else ()
-    )
-    for kept in (needed, *choices):
-        yield [made for made in calls if made in kept or made not in allowed]
+    if not allowed:
+        yield []
+        return
+    candidates = _without(calls, allowed) + allowed  # so that an allowed call is paired last
+    fits = []
+    for made in candidates:
+        fits.append([i for i, pattern in enumerate(alternative.calls) if made.matches(pattern)])
+    needed = []
+    for index in pair_up(fits):
+        if candidates[index] in allowed:
+            needed.append(candidates[index])
+    yield needed
+    if alternative.in_order:
+        fitting = _matching(allowed, alternative.calls)
+        yield from islice(combinations(fitting, len(needed)), _MOST_CHOICES)
 
 
-def _has_unconfirmed(step: Step, calls: list[MadeCall]) -> bool:
-    """Whether the gate mistook a call, in an answer that failed before that was checked."""
-    for made in calls:
-        patterns = [pattern for pattern in step.expected if made.selects(pattern)]
-        if any(pattern.confirm is not None for pattern in patterns):
-            wanted = {each.confirm for each in list(filter(made.matches, patterns)) or patterns}
-            if not wanted & {None, made.held} and made.held is not None:
-                return True
-    return False
+def _matching(calls: Sequence[MadeCall], patterns: Sequence[CallPattern]) -> list[MadeCall]:
+    """Returns the calls that match any of the patterns."""
+    return [made for made in calls if any(map(made.matches, patterns))]
 
 
-def _routes(assessment: Assessment, silence: str | None) -> list[Route]:
-    """Which tool took the place of which. `silence` is what stands for a call not made."""
-    routes: list[Route] = [(pattern.tool, made.name) for pattern, made in assessment.pairs]
-    missed = [pattern.tool for pattern in assessment.missed] or ([] if routes else [NO_TOOL])
+def _without(calls: Sequence[MadeCall], others: Sequence[MadeCall]) -> list[MadeCall]:
+    return [made for made in calls if made not in others]
+
+
+def _is_unconfirmed(made: MadeCall, step: Step) -> bool:
+    """Says whether the suite's `confirm` treats a call as none of the call's patterns asks.
+
+    Its patterns are the expected ones that it matches, or else all that name its tool.
+    """
+    selected = [pattern for pattern in step.expected if made.selects(pattern)]
+    if all(pattern.confirm is None for pattern in selected):
+        return False
+    matched = [pattern for pattern in selected if made.matches(pattern)]
+    if made.held is None:
+        return False
+    for pattern in matched or selected:
+        if pattern.confirm is None or pattern.confirm is made.held:
+            return False
+    return True
+
+
+def _routes(assessment: Assessment, answer: Answer) -> list[Route]:
+    """Returns which tool took the place of which, as (expected, got)."""
+    routes: list[Route] = []
+    for pattern, call in assessment.pairs:
+        routes.append((pattern.tool, call.name))
+    missed = [pattern.tool for pattern in assessment.missed]
+    if not routes and not missed:
+        missed = [NO_TOOL]
     for expected, made in zip_longest(missed, assessment.extra):
-        got = made.name if made else silence
-        routes.append((expected, made.route if made and got == expected else got))
+        if made is None and (answer.flaw or _is_empty(answer)):
+            got = None  # such an answer is no decision to call nothing
+        elif made is None:
+            got = NO_TOOL
+        elif made.name == expected:
+            got = made.route  # only its `route_by` arguments tell it from the expected call
+        else:
+            got = made.name
+        routes.append((expected, got))
     return routes
 
 
 def _result(made: MadeCall, assessment: Assessment, step: Step) -> str:
-    paired = (pattern for pattern, call in assessment.pairs if call is made)
-    pattern = next(paired, None) or next(filter(made.matches, step.allow), None)
-    return pattern.returns if pattern else step.returns
+    """Returns what the model is told that a call returned."""
+    for pattern, call in assessment.pairs:
+        if call is made:
+            return pattern.returns
+    for pattern in step.allow:
+        if made.matches(pattern):
+            return pattern.returns
+    return step.returns
