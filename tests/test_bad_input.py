@@ -40,7 +40,7 @@ def args(matcher):
         (NEXT + "  expect: {tool: get_order, arg: {}}\n", 4, ["Did you mean `args`?"]),
         (NEXT + "  expect: {anyof: [no_tool]}\n", 4, ["Did you mean `any_of`?"]),
         (NEXT + "  expect: {tool: get_order, args: [a]}\n", 4, ["must be a mapping"]),
-        (NEXT + "  expect: {tool: cancel_order, confirm: true}\n", 4, ["no gate"]),
+        (NEXT + "  expect: {tool: cancel_order, confirm: true}\n", 4, ["no `confirm` policy"]),
         (NEXT + "  expect: no_tool\n  samples: 0\n", 5, ["`samples`", "got 0"]),
         (NEXT + "  expect: no_tool\n  pass_rate: 0\n", 5, ["above 0"]),
         (NEXT + "  expect: no_tool\n  pass_rate: 80\n", 5, ["at most 1"]),

@@ -8,12 +8,15 @@ from typing import Any
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
 from misroute.files.disk import read_bytes
+from misroute.files.pasted import find_bad_paste
 
 
 def read_json(path: Path, at: Location | None = None) -> Any:
     try:
         return parse_json(read_bytes(path, at))
     except json.JSONDecodeError as error:
+        if cause := find_bad_paste(path):
+            raise cause from None
         remedy = "Mend it: JSON needs double quotes, and allows no comments or trailing commas."
         where = Location(path, error.lineno)
         raise InputError(f"not valid JSON: {error.msg}", remedy, where) from None

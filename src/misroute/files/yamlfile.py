@@ -17,6 +17,7 @@ from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import readable
 from misroute.core.scalars import BOOLEANS, Unquoted
 from misroute.files.disk import read_bytes
+from misroute.files.pasted import find_bad_paste, pasting_explained
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
@@ -79,11 +80,13 @@ def as_json_text(value: Any) -> str:
 
 
 def read_yaml(path: Path, at: Location | None = None) -> Any:
+    """Returns a file's content. `at` is the place that named the file."""
     data = read_bytes(path, at)
     try:
-        return _Builder(path).build(data)
+        with pasting_explained():
+            return _Builder(path).build(data)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, path, data) from None
+        raise find_bad_paste(path) or _syntax_error(error, path, data) from None
     except yaml.reader.ReaderError as error:
         where = Location(path, data.count(b"\n", 0, error.position) + 1)
         remedy = "Save it with the encoding UTF-8, and without control characters."

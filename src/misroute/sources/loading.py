@@ -13,6 +13,7 @@ from misroute.core.errors import InputError, Location
 from misroute.core.scalars import Unquoted
 from misroute.core.tool import ShapeError, Tool
 from misroute.files.jsonfile import parse_json, read_json
+from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.sources.frameworks import plain_entries
 from misroute.sources.mcp_spec import read_server
@@ -134,7 +135,8 @@ def _read_file(name: str, folder: Path, at: Location | None, lenient: bool) -> l
     if name.lower().startswith(("http://", "https://")):
         raise InputError("a URL alone is not a source of tools", "Write it as `{mcp: URL}`.", at)
     if suffix in (".yaml", ".yml"):
-        return _read_entries(read_yaml(path, at), Location(path, 1), lenient)
+        with pasting_explained():
+            return _read_entries(read_yaml(path, at), Location(path, 1), lenient)
     if suffix == ".json":
         return _read_entries(read_json(path, at), Location(path), lenient)
     remedy = "Name a .json or .yaml file, `file.py:NAME`, `package.module:NAME` or `{mcp: ...}`."

@@ -12,6 +12,7 @@ from misroute.core.jsontext import JsonObject, digest
 from misroute.core.messages import last_prompt
 from misroute.core.project import is_suite_file
 from misroute.core.steps import Step
+from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling
 from misroute.files.yamlfile import locate, read_yaml
 from misroute.sources.loading import load_catalogue
@@ -43,11 +44,13 @@ class CaseReader:
 
     def read_all(self, declared: Any, at: Location) -> list[Case]:
         cases: dict[str, Case] = {}
+        derived: list[Case] = []  # the cases that have no `id` of their own
         for entry, where in _case_entries(declared, at):
             case = self._read(entry, where)
+            if entry.get("id") is None:
+                derived.append(case)
             if case.id in cases:
-                problem = f"the id `{case.id}` is used twice: here and at {cases[case.id].at}"
-                raise InputError(problem, "Give one of the two cases another `id`.", where)
+                raise _repeated_id(cases[case.id], case, derived)
             cases[case.id] = case
         if not cases:
             remedy = "List case files or cases under `cases`, and put a case in them."
@@ -94,6 +97,25 @@ class CaseReader:
         if key not in self._catalogues:
             self._catalogues[key] = load_catalogue(declared or [], at, self._python)
         return self._catalogues[key]
+
+
+def _repeated_id(first: Case, second: Case, derived: list[Case]) -> InputError:
+    """Returns the error for two cases with one id, and says where an unwritten id came from."""
+    problem = f"the id `{second.id}` is used twice: here and at {first.at}"
+    prompts = []
+    for case in derived:
+        if case.id == second.id:
+            prompts.append(f"`{shorten(last_prompt(case.messages), 60)}`")
+    if not prompts:
+        return InputError(problem, "Give one of the two cases another `id`.", second.at)
+    if len(prompts) == 1:
+        problem += f". One of them has no `id`, so it was derived from the prompt {prompts[0]}"
+        return InputError(problem, "Add `id:` to that case, with another name.", second.at)
+    problem += (
+        f". Neither has an `id`, so both were derived from the prompts {' and '.join(prompts)}"
+    )
+    remedy = "Add `id:` to one of them. A derived id keeps only letters and digits, in lower case."
+    return InputError(problem, remedy, second.at)
 
 
 def named_entries(value: Any, at: Location, key: str) -> Fields:

@@ -13,6 +13,7 @@ from misroute.core.results import Key
 from misroute.core.steps import CallPattern
 from misroute.core.trials import Case, Confirm, Sampling, Setup, Trial
 from misroute.files.disk import read_bytes
+from misroute.files.pasted import find_odd_space, pasting_explained
 from misroute.files.yamlfile import read_yaml
 from misroute.sources.loading import catalogue_of, load_tools
 from misroute.sources.python import PythonSources
@@ -49,6 +50,7 @@ def find_suites(root: Path, *, everywhere: bool = False) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(files) if is_suite_file(name))
 
 
+@pasting_explained()
 def load_suite(path: Path, root: Path, *, lenient: bool = False) -> Suite:
     """Runs the suite's Python sources. `root` is where `package.module:NAME` is looked for.
 
@@ -77,7 +79,9 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False) -> Suite:
             catalogue=catalogue,
             system=read_system(*fields["system"], python),
             filter=python.function(spec.filter, fields["filter"][1]) if spec.filter else None,
-            confirm=_gate(spec.confirm, fields["confirm"][1], python) if spec.confirm else None,
+            confirm=_confirm_policy(spec.confirm, fields["confirm"][1], python)
+            if spec.confirm
+            else None,
             models=models,
             variants=list(variants),
             cases=cases,
@@ -90,11 +94,13 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False) -> Suite:
         raise InputError(problem, "Rename it.", fields["variants"][1])
     for name, variant in [(None, Variant()), *variants.items()]:
         suite.trials.extend(_trials(suite, name, variant, tuple(spec.route_by)))
-    suite.warnings.extend([*_unknown_variants(suite), *_cut_prompts(suite)])
+    suite.warnings.extend([*_unknown_variants(suite), *_cut_prompts(suite), *_odd_spaces(suite)])
     return suite
 
 
-def _gate(source: str, at: Location, python: PythonSources) -> Confirm:
+def _confirm_policy(source: str | None, at: Location, python: PythonSources) -> Confirm | None:
+    if not source:
+        return None
     if source.lower() == "annotations":
         return lambda tool, arguments: tool.destructive
     function = python.function(source, at)
@@ -118,7 +124,7 @@ def _trials(
         steps = case.variant_steps.get(name or "", case.steps)
         if renames:
             steps = tuple(step.renamed(renames) for step in steps)
-        _require_gate(suite, [call for step in steps for call in step.expected])
+        _require_policy(suite, [call for step in steps for call in step.expected])
         problem = unknown_name(steps, [catalogue] if catalogue is base else [catalogue, base])
         for label, model in suite.models.items():
             shared = (label, catalogue, system)
@@ -129,11 +135,12 @@ def _trials(
             yield Trial(Key(suite.name, case.id, label, name), case, steps, setups[shared], problem)
 
 
-def _require_gate(suite: Suite, calls: list[CallPattern]) -> None:
+def _require_policy(suite: Suite, calls: list[CallPattern]) -> None:
     for call in calls:
         if call.confirm is not None and suite.confirm is None:
             remedy = f"Add `confirm: file.py:NAME` or `confirm: annotations` to {suite.path.name}."
-            raise InputError("this call has `confirm`, but the suite has no gate", remedy, call.at)
+            problem = "this call has `confirm`, but the suite has no `confirm` policy"
+            raise InputError(problem, remedy, call.at)
 
 
 def _unknown_variants(suite: Suite) -> list[str]:
@@ -147,6 +154,14 @@ def _unknown_variants(suite: Suite) -> list[str]:
         + suggest(name, suite.variants)
         for name, case in first_use.items()
     ]
+
+
+def _odd_spaces(suite: Suite) -> Iterator[str]:
+    """Warns of each file that loads although a Unicode space has become part of a key or name."""
+    paths = [suite.path] + [case.at.path for case in suite.cases]
+    for path in dict.fromkeys(paths):
+        if found := find_odd_space(path):
+            yield f"{found.at}: {found.problem}. {found.remedy}"
 
 
 def _cut_prompts(suite: Suite) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, Location
 from misroute.core.models import Model, ModelSettings, is_url
 from misroute.files.yamlfile import locate
@@ -21,7 +22,8 @@ _OWN_PARAMS = {
 def read_models(declared: Any, at: Location) -> dict[str, Model]:
     entries = named_entries(declared, at, "models")
     if not entries:
-        raise InputError("the suite has no models", "Add one, as in `main: gpt-5-mini`.", at)
+        remedy = f"Add one, as in `main: {{model: {DEFAULT_MODEL}, api: {DEFAULT_API}}}`."
+        raise InputError("the suite has no models", remedy, at)
     return {
         label: Model(label, read_settings(*entry), entry[1]) for label, entry in entries.items()
     }

@@ -8,6 +8,7 @@ from misroute.core.matchers import Matcher
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.schemas import SchemaView
 from misroute.core.steps import CallPattern, Step
+from misroute.files.pasted import describe_odd_space
 
 
 def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str | None:
@@ -37,7 +38,7 @@ def _never_matches(pattern: CallPattern, catalogue: Catalogue) -> str | None:
 def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | None:
     tools = [each.by_name[pattern.tool] for each in catalogues if pattern.tool in each]
     if not tools:
-        hint = suggest(pattern.tool, [*catalogues[0].by_name, NO_TOOL])
+        hint = _hint(pattern.tool, [*catalogues[0].by_name, NO_TOOL])
         return f"there is no tool `{pattern.tool}` (line {pattern.at.line}). {hint}"
     if pattern.args is None:
         return None
@@ -48,12 +49,18 @@ def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | Non
     return f"{pattern.tool} has no argument `{path}` (line {pattern.at.line}). {hint}"
 
 
+def _hint(name: str, known: list[str]) -> str:
+    if space := describe_odd_space(name):
+        return f"The name holds {space}. Replace it with a plain space."
+    return suggest(name, known)
+
+
 def _unknown_keys(matcher: Matcher, schema: SchemaView, path: str) -> Iterator[tuple[str, str]]:
     kind, operand = matcher.kind, matcher.operand
     if kind in ("object", "$exact"):
         for key, member in operand.items():
             if schema.keys is not None and key not in schema.keys:
-                yield path + key, suggest(key, schema.keys)
+                yield path + key, _hint(key, schema.keys)
             elif member.kind != "scalar":
                 yield from _unknown_keys(member, schema.member(key), f"{path}{key}.")
     elif kind in ("list", "$unordered", "$contains", "$one_of", "all", "$not", "$optional"):

@@ -111,7 +111,7 @@ class AllowedCallSpec(CallSpec):
 
 class ExpectedCallSpec(AllowedCallSpec):
     optional: bool = Field(False, description="The call may be left out.")
-    confirm: bool | None = Field(None, description="Whether the suite's gate must hold the call.")
+    confirm: bool | None = Field(None, description="Whether the `confirm` policy must hold it.")
 
 
 class InOrderSpec(Spec):
@@ -242,7 +242,9 @@ class SuiteSpec(Spec):
     recheck: Rechecks = Field(0, description="More samples for a failing case; most decide.")
     route_by: Words = Field([], description="Arguments that are part of a tool's identity.")
     confirm: Text | None = Field(
-        None, description="The application's gate, (name, arguments) -> bool; or `annotations`."
+        None,
+        description="The application's policy on which calls a person must confirm: "
+        "(name, arguments) -> bool, or `annotations`.",
     )
     filter: Text | None = Field(
         None, description="The application's tool filter, (messages, tools) -> names."
