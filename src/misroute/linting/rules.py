@@ -230,7 +230,7 @@ UNTESTED_CONFIRM = _rule(
     "A destructive tool that no case expects with `confirm`. Its MCP annotations decide, or "
     "without them a verb such as delete or cancel in its name.",
     "Nothing shows that the application asks before it acts.",
-    "Give the suite a `confirm` gate, and expect the call with `confirm: true`.",
+    "Give the suite a `confirm` policy, and expect the call with `confirm: true`.",
 )
 PROMPT_IN_DESCRIPTION = _rule(
     "prompt_in_description",
