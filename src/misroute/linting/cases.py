@@ -1,7 +1,6 @@
 """Cases that can't pass, or that pass too easily."""
 
 from collections.abc import Iterator
-from functools import cache
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import compact
@@ -9,7 +8,7 @@ from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.linting import rules
-from misroute.linting.findings import Finding
+from misroute.linting.findings import Finding, catalogue_of
 from misroute.linting.parts import prose_of
 from misroute.linting.words import is_unspaced, words
 from misroute.suites.suite import Suite
@@ -23,50 +22,68 @@ def check(suite: Suite) -> Iterator[Finding]:
         if trial.problem:
             message = f"{trial.case.id}: {trial.problem}"
             yield Finding(rules.UNKNOWN_IN_CASE, message, at=trial.case.at)
-    yield from _copied(suite)
+    yield from _copied_prompts(suite)
     yield from _conflicts(suite)
 
 
-def _copied(suite: Suite) -> Iterator[Finding]:
-    phrases_of = cache(_Phrases)
+def _copied_prompts(suite: Suite) -> Iterator[Finding]:
+    indexes: dict[Catalogue, _PhraseIndex] = {}
     for case in suite.cases:
         prompt = words(case.prompt)
-        shortest = _SHORTEST_UNSPACED if any(map(is_unspaced, prompt)) else _SHORTEST_PROMPT
-        phrases = phrases_of(case.overrides.get("catalogue", suite.catalogue))
-        if len(prompt) >= shortest and (tool := phrases.find(prompt)):
+        shortest = _SHORTEST_PROMPT
+        if any(map(is_unspaced, prompt)):
+            shortest = _SHORTEST_UNSPACED
+        if len(prompt) < shortest:
+            continue
+
+        catalogue = catalogue_of(case, suite)
+        if catalogue not in indexes:
+            indexes[catalogue] = _PhraseIndex(catalogue)
+        tool = indexes[catalogue].find(prompt)
+        if tool:
             message = f"the prompt of {case.id} stands in the description of {tool.name}"
             yield Finding(rules.PROMPT_IN_DESCRIPTION, message, tool, at=case.at)
 
 
-class _Phrases:
-    """A catalogue's descriptions, indexed by every run of three words."""
+class _PhraseIndex:
+    """A catalogue's descriptions, indexed by every three words in a row."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._texts: dict[Tool, str] = {}
-        self._having: dict[tuple[str, ...], dict[Tool, None]] = {}
+        self._tools_with: dict[tuple[str, ...], list[Tool]] = {}
         for tool in catalogue:
-            said = words(prose_of(tool))
-            self._texts[tool] = f" {' '.join(said)} "
-            for run in _runs(said):
-                self._having.setdefault(run, {})[tool] = None
+            prose = words(prose_of(tool))
+            self._texts[tool] = _padded(prose)
+            for triple in set(_triples(prose)):
+                self._tools_with.setdefault(triple, []).append(tool)
 
     def find(self, phrase: list[str]) -> Tool | None:
-        candidates = min((self._having.get(run, {}) for run in _runs(phrase)), key=len)
-        return next((t for t in candidates if f" {' '.join(phrase)} " in self._texts[t]), None)
+        """Returns the first tool whose descriptions hold the phrase, of three words or more."""
+        candidates = [self._tools_with.get(triple, []) for triple in _triples(phrase)]
+        text = _padded(phrase)
+        for tool in min(candidates, key=len):
+            if text in self._texts[tool]:
+                return tool
+        return None
 
 
-def _runs(said: list[str]) -> Iterator[tuple[str, ...]]:
-    return zip(said, said[1:], said[2:], strict=False)
+def _padded(phrase: list[str]) -> str:
+    """Returns the words with a space on each side, so that only whole words match."""
+    return f" {' '.join(phrase)} "
+
+
+def _triples(phrase: list[str]) -> Iterator[tuple[str, ...]]:
+    return zip(phrase, phrase[1:], phrase[2:], strict=False)
 
 
 def _conflicts(suite: Suite) -> Iterator[Finding]:
     first_with: dict[tuple[str, str | None, str | None, str], Case] = {}
     for case in suite.cases:
-        catalogue = case.overrides.get("catalogue", suite.catalogue)
-        system, step = case.overrides.get("system", suite.system), case.steps[0]
+        step = case.steps[0]
         if not step.alternatives:
             continue
-        request = (compact(case.messages), step.user, system, catalogue.hash)
+        system = case.overrides.get("system", suite.system)
+        request = (compact(case.messages), step.user, system, catalogue_of(case, suite).hash)
         first = first_with.setdefault(request, case)
         if not _can_agree(first.steps[0], step):
             message = (
@@ -77,21 +94,36 @@ def _conflicts(suite: Suite) -> Iterator[Finding]:
 
 
 def _can_agree(one: Step, other: Step) -> bool:
-    pairs = ((a, b) for a in one.alternatives for b in other.alternatives)
-    return any(_admits(a, b, one) and _admits(b, a, other) for a, b in pairs)
+    """Whether one answer could pass both steps."""
+    for ours in one.alternatives:
+        for theirs in other.alternatives:
+            if _has_room(one, ours, theirs) and _has_room(other, theirs, ours):
+                return True
+    return False
 
 
-def _admits(own: Alternative, other: Alternative, step: Step) -> bool:
-    """Whether a step has room for each call that the other alternative needs."""
-    room = [*own.calls, *step.allow]
-    return all(any(_fits(call, place) for place in room) for call in other.required)
+def _has_room(step: Step, own: Alternative, other: Alternative) -> bool:
+    """Whether a step's alternative expects or allows each call that the other one needs."""
+    accepted = [*own.calls, *step.allow]
+    for call in other.required:
+        if not any(_could_be_one_call(call, pattern) for pattern in accepted):
+            return False
+    return True
 
 
-def _fits(one: CallPattern, other: CallPattern) -> bool:
-    ours, theirs = _scalars(one), _scalars(other)
-    return one.tool == other.tool and all(theirs.get(key, v) == v for key, v in ours.items())
+def _could_be_one_call(one: CallPattern, other: CallPattern) -> bool:
+    if one.tool != other.tool:
+        return False
+    ours = _scalar_arguments(one)
+    theirs = _scalar_arguments(other)
+    return all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
 
 
-def _scalars(call: CallPattern) -> dict[str, str]:
-    members = call.args.operand if call.args and call.args.kind == "object" else {}
-    return {key: str(each.operand) for key, each in members.items() if each.kind == "scalar"}
+def _scalar_arguments(call: CallPattern) -> dict[str, str]:
+    """Returns the arguments that the pattern fixes to one plain value, as text."""
+    scalars = {}
+    if call.args and call.args.kind == "object":
+        for key, matcher in call.args.operand.items():
+            if matcher.kind == "scalar":
+                scalars[key] = str(matcher.operand)
+    return scalars

@@ -30,9 +30,12 @@ _LONGEST = 2000  # characters that are searched
 
 
 def listed_choices(description: str) -> str | None:
-    """The list as it was written. Examples are no closed list."""
+    """Returns the list as it was written. A list of examples is not closed, and gives None."""
     text = description[:_LONGEST]
     if EXAMPLE.search(text):
         return None
-    found = _ANYWHERE.search(text) or _IN_FIRST_SENTENCE.search(_SENTENCE_END.split(text)[0])
-    return found[found.lastgroup or 0].strip() if found else None
+    first_sentence = _SENTENCE_END.split(text)[0]
+    found = _ANYWHERE.search(text) or _IN_FIRST_SENTENCE.search(first_sentence)
+    if found is None:
+        return None
+    return found[found.lastgroup or 0].strip()

@@ -1,15 +1,17 @@
 """What a suite's cases leave untested."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
+from misroute.core.catalogue import Catalogue
 from misroute.core.messages import text_of
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.linting import parts, rules
-from misroute.linting.findings import Finding, Offer
+from misroute.linting.findings import Finding, Offer, catalogue_of
 from misroute.linting.parameters import is_date
 from misroute.linting.words import VERBS, word_set, words
 from misroute.suites.suite import Suite
@@ -26,66 +28,106 @@ _DATE = re.compile(
 
 
 def check(suite: Suite, offer: Offer) -> Iterator[Finding]:
-    steps = [step for case in suite.cases for step in case.steps]
-    calls = [call for step in steps for call in step.expected]
-    expected = {call.tool for call in calls if not call.optional}
-    confirmed = {call.tool for call in calls if call.confirm is not None}
-    in_suite = f"no case of {suite.name}"
+    steps: list[Step] = []
+    for case in suite.cases:
+        steps += case.steps
+    yield from _untested_tools(suite, steps)
+    if not any(map(_expects_no_tool, suite.cases)):
+        yield Finding(rules.NO_TOOL_UNTESTED, f"no case of {suite.name} expects no_tool")
+    yield from _untested_pairs(suite, offer, steps)
+    yield from _undated_tools(suite)
+
+
+def _untested_tools(suite: Suite, steps: list[Step]) -> Iterator[Finding]:
+    expected = set()
+    confirmed = set()
+    for step in steps:
+        for call in step.expected:
+            if not call.optional:
+                expected.add(call.tool)
+            if call.confirm is not None:
+                confirmed.add(call.tool)
+
     for tool in suite.catalogue.by_name.values():
+        message = f"no case of {suite.name} expects {tool.name}"
         if tool.name not in expected:
-            yield Finding(rules.UNTESTED_TOOL, f"{in_suite} expects {tool.name}", tool)
+            yield Finding(rules.UNTESTED_TOOL, message, tool)
         if _is_destructive(tool) and tool.name not in confirmed:
-            message = f"{in_suite} expects {tool.name} with `confirm`"
-            yield Finding(rules.UNTESTED_CONFIRM, message, tool)
-    if not any(set(case.steps[0].expected_tools()) == {NO_TOOL} for case in suite.cases):
-        yield Finding(rules.NO_TOOL_UNTESTED, f"{in_suite} expects no_tool")
-    yield from _pairs(suite, offer, steps)
-    yield from _dates(suite)
+            yield Finding(rules.UNTESTED_CONFIRM, f"{message} with `confirm`", tool)
+
+
+def _expects_no_tool(case: Case) -> bool:
+    return set(case.steps[0].expected_tools()) == {NO_TOOL}
 
 
 def _is_destructive(tool: Tool) -> bool:
-    if tool.annotations.keys() & {"readOnlyHint", "destructiveHint"}:
+    """Whether its MCP annotations say so or, without them, the first verb in its name."""
+    if "readOnlyHint" in tool.annotations or "destructiveHint" in tool.annotations:
         return tool.destructive
-    verb = next((word for word in words(tool.name) if word in _DESTRUCTIVE or word in VERBS), None)
-    return verb in _DESTRUCTIVE
+    for word in words(tool.name):
+        if word in _DESTRUCTIVE:
+            return True
+        if word in VERBS:
+            return False
+    return False
 
 
-def _pairs(suite: Suite, offer: Offer, steps: list[Step]) -> Iterator[Finding]:
-    wanting: dict[str, list[Step]] = {}
+def _untested_pairs(suite: Suite, offer: Offer, steps: list[Step]) -> Iterator[Finding]:
+    expecting: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
         for name in set(step.expected_tools()):
-            wanting.setdefault(name, []).append(step)
-
-    def would_fail(wanted: Tool, other: Tool) -> bool:
-        return any(
-            all(call.tool != other.name for call in [*step.expected, *step.allow])
-            for step in wanting.get(wanted.name, [])
-        )
-
-    def is_forbidden(wanted: Tool, other: Tool) -> bool:
-        return any(c.tool == other.name for s in wanting.get(wanted.name, []) for c in s.forbid)
+            expecting[name].append(step)
 
     for pair in offer.look_alikes:
-        both_ways = ((pair.first, pair.second), (pair.second, pair.first))
-        if all(would_fail(*two) for two in both_ways) or any(is_forbidden(*t) for t in both_ways):
+        first, second = pair.first.name, pair.second.name
+        if _would_fail(second, expecting[first]) and _would_fail(first, expecting[second]):
             continue
-        message = f"no case of {suite.name} tells {pair.first.name} from {pair.second.name}"
+        if _is_forbidden(second, expecting[first]) or _is_forbidden(first, expecting[second]):
+            continue
+        message = f"no case of {suite.name} tells {first} from {second}"
         yield Finding(rules.UNTESTED_PAIR, message, pair.first, pair.second)
 
 
-def _dates(suite: Suite) -> Iterator[Finding]:
-    undated = (case for case in suite.cases if not _is_told_the_date(case, suite))
-    for catalogue in dict.fromkeys(c.overrides.get("catalogue", suite.catalogue) for c in undated):
+def _would_fail(name: str, steps: list[Step]) -> bool:
+    """Whether one of the steps neither expects nor allows a call to this tool."""
+    for step in steps:
+        accepted = [call.tool for call in [*step.expected, *step.allow]]
+        if name not in accepted:
+            return True
+    return False
+
+
+def _is_forbidden(name: str, steps: list[Step]) -> bool:
+    for step in steps:
+        for call in step.forbid:
+            if call.tool == name:
+                return True
+    return False
+
+
+def _undated_tools(suite: Suite) -> Iterator[Finding]:
+    """Finds the tools that take a date, in cases that don't say what day it is."""
+    checked: set[Catalogue] = set()
+    for case in suite.cases:
+        catalogue = catalogue_of(case, suite)
+        if catalogue in checked or _is_told_the_date(case, suite):
+            continue
+        checked.add(catalogue)
         for tool in catalogue:
-            if dates := [value for value in parts.parameters_of(tool) if is_date(value)]:
-                message = f"{tool.name} takes {dates[0].label}, but {suite.name} gives no date"
-                yield Finding(rules.NO_DATE_IN_SYSTEM, message, tool)
+            for value in parts.parameters_of(tool):
+                if is_date(value):
+                    message = f"{tool.name} takes {value.label}, but {suite.name} gives no date"
+                    yield Finding(rules.NO_DATE_IN_SYSTEM, message, tool)
+                    break
 
 
 def _is_told_the_date(case: Case, suite: Suite) -> bool:
-    own = [text_of(m.get("content")) for m in case.messages if m["role"] in ("system", "developer")]
-    if "system" in case.overrides and suite.system and _DATE.search(suite.system):
-        return True  # leaving the date out is then the point of the case
-    return any(
-        _DATE.search(text or "") for text in [case.overrides.get("system", suite.system), *own]
-    )
+    """Whether the suite's system prompt or one of the case's own holds a date.
+
+    The suite's counts even if the case replaces it: leaving the date out is then its point.
+    """
+    texts = [suite.system, case.overrides.get("system")]
+    for message in case.messages:
+        if message["role"] in ("system", "developer"):
+            texts.append(text_of(message.get("content")))
+    return any(_DATE.search(text) for text in texts if text)

@@ -6,9 +6,11 @@ from functools import cached_property
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.tool import Tool
-from misroute.linting.pairs import Pair, look_alikes
+from misroute.core.trials import Case
+from misroute.linting.look_alikes import LookAlikes, find_look_alikes
 from misroute.linting.providers import Provider
 from misroute.linting.rules import Rule, Severity
+from misroute.suites.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,15 @@ class Finding:
     message: str
     tool: Tool | None = None
     other: Tool | None = None  # the second of a pair
-    at: Location | None = None  # where it is not the tool's own place
+    at: Location | None = None  # by default, the place where the tool is defined
     harmless: bool = False  # makes a warning of an error
     suite: str | None = None
 
     @property
     def severity(self) -> Severity:
-        return "warning" if self.harmless else self.rule.severity
+        if self.harmless:
+            return "warning"
+        return self.rule.severity
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,11 @@ class Switches:
     by_tool: dict[str, list[str]] = field(default_factory=dict)
 
     def is_on(self, rule: Rule, *tools: Tool | None) -> bool:
-        off = [self.everywhere, *(self.by_tool.get(tool.name, ()) for tool in tools if tool)]
-        return not any(rule.name in names for names in off)
+        """Whether the rule is on for the suite, and for each of these tools."""
+        for tool in tools:
+            if tool and rule.name in self.by_tool.get(tool.name, []):
+                return False
+        return rule.name not in self.everywhere
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,16 @@ class Offer:
 
     catalogue: Catalogue
     providers: tuple[Provider, ...]
-    all_strict: bool
+    all_strict: bool  # every tool counts as strict, as under --strict-mode
     has_filter: bool
     switches: Switches
 
     @cached_property
-    def look_alikes(self) -> list[Pair]:
-        return look_alikes(self.catalogue)
+    def look_alikes(self) -> list[LookAlikes]:
+        return find_look_alikes(self.catalogue)
+
+
+def catalogue_of(case: Case, suite: Suite) -> Catalogue:
+    """Returns the case's own tools, or else the suite's."""
+    catalogue: Catalogue = case.overrides.get("catalogue", suite.catalogue)
+    return catalogue

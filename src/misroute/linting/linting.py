@@ -19,19 +19,18 @@ from misroute.linting import (
     wording,
 )
 from misroute.linting.findings import Finding, Offer, Switches
-from misroute.linting.providers import PROVIDERS, provider_of_model, provider_of_shape
+from misroute.linting.providers import PROVIDERS, Provider, provider_of_model, provider_of_shape
 from misroute.linting.rules import RETIRED_MODEL, RULES
 from misroute.scaffold.models import retirement_notice
 from misroute.sources.loading import load_typed, with_lines
 from misroute.suites.loading import find_suites, load_suite
 from misroute.suites.suite import Suite
 
-_ERROR_CHECKS = (validity.check, strict.check)
-_CHECKS = (*_ERROR_CHECKS, wording.check, mentions.check, parameters.check)
-
 
 @dataclass
 class Linter:
+    """Gathers the findings of one or more targets, and counts what it has checked."""
+
     root: Path
     strict_mode: str | None = None
     disabled: Sequence[str] = ()
@@ -44,64 +43,92 @@ class Linter:
 
     @property
     def findings(self) -> list[Finding]:
-        """Errors first, then in the order of the rules."""
-        rank = {name: index for index, name in enumerate(RULES)}
-        return sorted(self._found.values(), key=lambda f: (f.severity, rank[f.rule.name]))
+        """All the findings so far: errors first, then in the order of the rules."""
+        order = list(RULES)
+
+        def rank(finding: Finding) -> tuple[bool, int]:
+            return finding.severity != "error", order.index(finding.rule.name)
+
+        return sorted(self._found.values(), key=rank)
 
     def lint(self, target: str) -> None:
-        """A suite, a folder of suites, or a source."""
+        """Checks a suite, a folder of suites, or a source of tools."""
         if os.path.isdir(target):
             suites = list(find_suites(Path(target).resolve()))
             if not suites:
                 problem = f"there is no suite (*.eval.yaml) under {shown_path(Path(target))}"
                 raise InputError(problem, "Name a suite, or a source of tools.")
             for path in suites:
-                self._suite(path)
+                self._lint_suite(path)
         elif is_suite_file(target):
-            self._suite(Path(target).resolve())
+            self._lint_suite(Path(target).resolve())
         else:
-            self._source(target)
+            self._lint_source(target)
 
-    def _source(self, source: str) -> None:
+    def _lint_source(self, source: str) -> None:
         places = dict(with_lines(load_typed(source, self.root, lenient=True)))
         if not places:
             raise InputError("the source holds no tools", "Name one that does.")
         catalogue = Catalogue(places)
-        provider = PROVIDERS[self.strict_mode] if self.strict_mode else provider_of_shape(catalogue)
-        switches = Switches(frozenset(self.disabled))
-        offer = Offer(catalogue, (provider,), bool(self.strict_mode), False, switches)
-        first = places[catalogue.tools[0]]
-        found = (finding for check in _CHECKS for finding in check(offer))
-        self._keep(found, switches, places, first and Location(first.path), None)
+        offer = Offer(
+            catalogue,
+            providers=self._providers([provider_of_shape(catalogue)]),
+            all_strict=bool(self.strict_mode),
+            has_filter=False,
+            switches=Switches(frozenset(self.disabled)),
+        )
+        file = None
+        first_place = places[catalogue.tools[0]]
+        if first_place:
+            file = Location(first_place.path)
+        self._keep(_check_tools(offer), offer.switches, places, file, suite=None)
         self.tools += len(catalogue)
 
-    def _suite(self, path: Path) -> None:
+    def _lint_suite(self, path: Path) -> None:
         suite = load_suite(path, self.root, lenient=True)
-        providers = tuple(dict.fromkeys(map(provider_of_model, suite.models.values())))
-        if self.strict_mode:
-            providers = (PROVIDERS[self.strict_mode],)
-        switches, is_strict = self._switches(suite), bool(self.strict_mode)
         places = dict(with_lines(suite.located))  # with the tools whose names repeat
-        offer = Offer(Catalogue(places), providers, is_strict, suite.filter is not None, switches)
+        offer = Offer(
+            Catalogue(places),
+            providers=self._providers(map(provider_of_model, suite.models.values())),
+            all_strict=bool(self.strict_mode),
+            has_filter=suite.filter is not None,
+            switches=self._switches(suite),
+        )
+
+        # The suite's tools, and those of each case that has its own, with the place of each.
         offers = {suite.catalogue: (offer, Location(path))}
         for case in suite.cases:
-            if (own := case.overrides.get("catalogue")) and own not in offers:
-                offers[own] = (replace(offer, catalogue=own), case.at)
-                places |= dict.fromkeys(own, case.at)
+            catalogue = case.overrides.get("catalogue")
+            if catalogue and catalogue not in offers:
+                offers[catalogue] = (replace(offer, catalogue=catalogue), case.at)
+                places |= dict.fromkeys(catalogue, case.at)
         for each, at in offers.values():
-            found = (finding for check in _CHECKS for finding in check(each))
-            self._keep(found, switches, places, at, suite.name)
+            self._keep(_check_tools(each), offer.switches, places, at, suite.name)
             self.tools += len(each.catalogue)
-        of_suite = [*coverage.check(suite, offer), *cases.check(suite), *_retired_models(suite)]
-        of_suite += _variant_errors(suite, offer, list(offers))
-        self._keep(of_suite, switches, places, Location(path), suite.name)
+
+        findings = list(coverage.check(suite, offer))
+        findings += cases.check(suite)
+        findings += _retired_models(suite)
+        findings += _variant_errors(suite, offer, list(offers))
+        self._keep(findings, offer.switches, places, Location(path), suite.name)
         self.cases += len(suite.cases)
 
+    def _providers(self, inferred: Iterable[Provider]) -> tuple[Provider, ...]:
+        """Returns the provider of `strict_mode`, or else each of the inferred ones once."""
+        if self.strict_mode:
+            return (PROVIDERS[self.strict_mode],)
+        return tuple(dict.fromkeys(inferred))
+
     def _switches(self, suite: Suite) -> Switches:
+        """Reads the suite's `lint`, and refuses an unknown rule or tool in it."""
         spec, at = suite.lint
-        _require_rules([*spec.disable, *(name for off in spec.tools.values() for name in off)], at)
-        catalogues = {suite.catalogue, *(trial.setup.catalogue for trial in suite.trials)}
-        known = {tool.name for catalogue in catalogues for tool in catalogue}
+        _require_rules(spec.disable, at)
+        for names in spec.tools.values():
+            _require_rules(names, at)
+
+        known = set(suite.catalogue.by_name)
+        for catalogue in {trial.setup.catalogue for trial in suite.trials}:
+            known.update(catalogue.by_name)
         for name in spec.tools:
             if name not in known:
                 problem = f"`lint` names the tool {name}, which the suite lacks"
@@ -116,30 +143,53 @@ class Linter:
         default: Location | None,
         suite: str | None,
     ) -> None:
-        """Suites that share a source share its findings."""
+        """Keeps the findings whose rule is on, each with its place.
+
+        A finding is kept once, even if several suites share the source that it is in.
+        """
         for finding in findings:
-            if switches.is_on(finding.rule, finding.tool, finding.other):
-                at = finding.at or (finding.tool and places.get(finding.tool)) or default
-                key = (finding.rule.name, finding.message, at)
-                self._found.setdefault(key, replace(finding, at=at, suite=suite))
+            if not switches.is_on(finding.rule, finding.tool, finding.other):
+                continue
+            at = finding.at
+            if at is None and finding.tool:
+                at = places.get(finding.tool)
+            if at is None:
+                at = default
+            key = (finding.rule.name, finding.message, at)
+            self._found.setdefault(key, replace(finding, at=at, suite=suite))
+
+
+def _check_tools(offer: Offer) -> Iterator[Finding]:
+    """Runs every rule that needs no suite."""
+    yield from validity.check(offer)
+    yield from strict.check(offer)
+    yield from wording.check(offer)
+    yield from mentions.check(offer)
+    yield from parameters.check(offer)
+
+
+def _errors(offer: Offer) -> Iterator[Finding]:
+    for finding in [*validity.check(offer), *strict.check(offer)]:
+        if finding.severity == "error":
+            yield finding
 
 
 def _variant_errors(suite: Suite, offer: Offer, bases: list[Catalogue]) -> Iterator[Finding]:
-    """A variant may be bad on purpose, so only the errors that it brings in count."""
-
-    def errors(each: Offer) -> list[Finding]:
-        return [f for check in _ERROR_CHECKS for f in check(each) if f.severity == "error"]
-
-    patched = {
-        (trial.key.variant, trial.setup.catalogue, trial.setup.filter is not None): None
-        for trial in suite.trials
-        if trial.key.variant is not None
-    }
-    if not patched:
+    """Finds the errors that variants bring in. A variant may earn warnings on purpose."""
+    variants = []
+    for trial in suite.trials:
+        if trial.key.variant is not None:
+            has_filter = trial.setup.filter is not None
+            variants.append((trial.key.variant, trial.setup.catalogue, has_filter))
+    if not variants:
         return
-    known = {f.message for base in bases for f in errors(replace(offer, catalogue=base))}
-    for variant, catalogue, has_filter in patched:
-        for finding in errors(replace(offer, catalogue=catalogue, has_filter=has_filter)):
+
+    known = set()
+    for base in bases:
+        for finding in _errors(replace(offer, catalogue=base)):
+            known.add(finding.message)
+    for variant, catalogue, has_filter in dict.fromkeys(variants):
+        for finding in _errors(replace(offer, catalogue=catalogue, has_filter=has_filter)):
             if finding.message not in known:
                 yield replace(finding, message=f"in the variant {variant}, {finding.message}")
 

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.schemas import properties_of
 from misroute.core.tool import Tool
 from misroute.linting import parts, rules
 from misroute.linting.choices import EXAMPLE, listed_choices
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import Value
-from misroute.linting.wording import quoted
-from misroute.linting.words import adds_nothing, identifiers, listing, words
+from misroute.linting.words import adds_nothing, identifiers, last_word, listing, quoted, words
 
 _DEEPEST = 3
 _SPELT_OUT = ("enum", "const", "format", "pattern", "examples", "example")
+_DATE_WORDS = ("date", "datetime", "timestamp", "deadline")
+# "Search query" or "Text to find" is all there is to say of free text.
+_FREE_TEXT = ("query", "text", "title", "body", "description")
 _EMPTY_NAME = re.compile(r"(?:arg|param|parameter|p|var)_?\d+|arg|param|foo|bar")
 _FORMAT = re.compile(
     r"\d|yyyy|\biso|uuid|\bsha\b|hash|cve|format|unix|epoch|"
@@ -33,60 +34,76 @@ def check(offer: Offer) -> Iterator[Finding]:
 
 
 def is_date(value: Value) -> bool:
-    if any(schema.get("format") in ("date", "date-time") for schema in value.schemas):
-        return True
+    """Whether its format, its name or its description shows that a value is a date."""
+    for schema in value.schemas:
+        if schema.get("format") in ("date", "date-time"):
+            return True
+    if value.types != {"string"} or value.has("enum"):
+        return False
+
     name = words(value.name or "")
-    by_name = {"date", "datetime", "timestamp", "deadline"} & {*name[:1], *name[-1:]}
-    is_setting = name[-1:] in (["format"], ["field"], ["type"])
-    by_text = re.search(r"yyyy-mm-dd", value.description, re.IGNORECASE)
-    is_text = value.types == {"string"} and not value.has("enum")
-    return is_text and not is_setting and bool(by_name or by_text or name in (["since"], ["until"]))
+    if name and name[-1] in ("format", "field", "type"):  # a setting, such as `date_format`
+        return False
+    if name and (name[0] in _DATE_WORDS or name[-1] in _DATE_WORDS):
+        return True
+    return name in (["since"], ["until"]) or "yyyy-mm-dd" in value.description.lower()
 
 
 def _parameter(tool: Tool, value: Value, catalogue: Catalogue) -> Iterator[Finding]:
-    name, description = value.name or "", value.description
+    name = value.name or ""
+    description = value.description
     subject = f"{tool.name}: {value.label}"
     if _EMPTY_NAME.fullmatch(name):
         yield Finding(rules.VAGUE_NAME, f"{subject} doesn't say what it holds", tool)
     if value.has(*_SPELT_OUT) or _is_in_docstring(name, tool):
         return
-    is_text = value.types == {"string"}
     if not description and not value.has("properties"):
         yield Finding(rules.MISSING_PARAMETER_DESCRIPTION, f"{subject} has no description", tool)
-    kind = "a date" if is_date(value) else "an id" if words(name)[-1:] == ["id"] else None
-    if is_text and kind and not _shows_format(value, catalogue):
+    if value.types != {"string"}:
+        return
+
+    kind = _formatted_kind(value)
+    if kind and not _shows_format(value, catalogue):
         yield Finding(rules.MISSING_FORMAT, f"{subject} is {kind} with no format or example", tool)
-    elif is_text and description and _repeats(description, name):
+    elif description and adds_nothing(description, name) and last_word(name) not in _FREE_TEXT:
         message = f"{subject} is described only as {quoted(description)}"
         yield Finding(rules.VAGUE_PARAMETER_DESCRIPTION, message, tool)
-    if is_text and not kind and (choices := listed_choices(description)):
-        message = f"{subject} has no enum for {quoted(choices)}"
-        yield Finding(rules.CHOICES_IN_PROSE, message, tool)
+    if kind is None:
+        choices = listed_choices(description)
+        if choices:
+            message = f"{subject} has no enum for {quoted(choices)}"
+            yield Finding(rules.CHOICES_IN_PROSE, message, tool)
+
+
+def _formatted_kind(value: Value) -> str | None:
+    """Returns "a date" or "an id" for the kinds of text whose format a model can't guess."""
+    if is_date(value):
+        return "a date"
+    if last_word(value.name or "") == "id":
+        return "an id"
+    return None
 
 
 def _is_in_docstring(name: str, tool: Tool) -> bool:
-    """As in the `Args:` of a Python docstring, which some frameworks send whole."""
-    if name not in (tool.description or ""):
+    """Whether the tool's description has an entry for the parameter, as a docstring's `Args:`."""
+    description = tool.description or ""
+    if name not in description:
         return False
     entry = rf"^\s*(?:[-*] |:param )?`?{re.escape(name)}`?(?: \(.{{1,60}}\))?\s?[:：]"
-    return re.search(entry, tool.description or "", re.MULTILINE) is not None
-
-
-def _repeats(description: str, name: str) -> bool:
-    # "Search query" or "Text to find" is all there is to say of free text.
-    is_free_text = words(name)[-1:] in (["query"], ["text"], ["title"], ["body"], ["description"])
-    return adds_nothing(description, name) and not is_free_text
+    return re.search(entry, description, re.MULTILINE) is not None
 
 
 def _shows_format(value: Value, catalogue: Catalogue) -> bool:
+    """Whether it has a default, an example or a format, or names the tool that it comes from."""
     text = value.description
-    names_a_tool = any(name in catalogue for name in identifiers(text) if not name.isalpha())
-    return value.has("default") or names_a_tool or any(p.search(text) for p in (EXAMPLE, _FORMAT))
+    if value.has("default") or EXAMPLE.search(text) or _FORMAT.search(text):
+        return True
+    return any(name in catalogue and not name.isalpha() for name in identifiers(text))
 
 
 def _structure(tool: Tool) -> Iterator[Finding]:
-    root, values = tool.parameters, parts.values_of(tool)
-    if root is not None and not values[0].has("type"):
+    values = parts.values_of(tool)
+    if tool.parameters is not None and not values[0].has("type"):
         yield Finding(rules.INCOMPLETE_SCHEMA, f"{tool.name} has no `type: object`", tool)
     deepest = max(values, key=lambda value: value.level)
     if deepest.level > _DEEPEST:
@@ -104,25 +121,32 @@ def _structure(tool: Tool) -> Iterator[Finding]:
 
 
 def _takes_any_key(value: Value) -> bool:
-    if any(schema.get("additionalProperties") in (True, {}) for schema in value.schemas):
-        return True
-    is_shaped = value.has("properties", "additionalProperties", "patternProperties")
-    # A free-form object that has a description is meant to be one.
-    return "object" in value.types and bool(value.path) and not (is_shaped or value.description)
+    for schema in value.schemas:
+        if schema.get("additionalProperties") in (True, {}):
+            return True
+    if not value.path or "object" not in value.types:
+        return False
+    if value.description:  # a free-form object that has a description is meant to be one
+        return False
+    return not value.has("properties", "additionalProperties", "patternProperties")
 
 
 def _left_open(offer: Offer) -> Iterator[Finding]:
-    """Usually one habit, or one generator of schemas, so it is one finding."""
-    tools = [
-        tool
-        for tool in offer.catalogue
-        if offer.switches.is_on(rules.OPEN_OBJECT, tool)
-        and any(
-            any(map(properties_of, value.schemas))
-            and not value.has("additionalProperties", "unevaluatedProperties")
-            for value in parts.values_of(tool)
-        )
-    ]
+    """Gives one finding for all the tools that leave `additionalProperties` out.
+
+    They usually come from one habit, or from one generator of schemas.
+    """
+    tools = []
+    for tool in offer.catalogue:
+        is_on = offer.switches.is_on(rules.OPEN_OBJECT, tool)
+        if is_on and any(map(_is_left_open, parts.values_of(tool))):
+            tools.append(tool)
     if tools:
-        message = f"`additionalProperties` is left out in {listing([tool.name for tool in tools])}"
-        yield Finding(rules.OPEN_OBJECT, message, tools[0] if len(tools) == 1 else None)
+        names = listing([tool.name for tool in tools])
+        only_tool = tools[0] if len(tools) == 1 else None
+        message = f"`additionalProperties` is left out in {names}"
+        yield Finding(rules.OPEN_OBJECT, message, only_tool)
+
+
+def _is_left_open(value: Value) -> bool:
+    return bool(value.properties) and not value.has("additionalProperties", "unevaluatedProperties")

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.schemas import (
@@ -30,47 +30,93 @@ class Value:
 
     @property
     def label(self) -> str:
-        return f"`{self.path}`" if self.path else "the top level"
+        if not self.path:
+            return "the top level"
+        return f"`{self.path}`"
 
     @cached_property
     def description(self) -> str:
-        texts = (schema.get("description") for schema in self.schemas)
-        return next((text.strip() for text in texts if isinstance(text, str)), "")
+        for schema in self.schemas:
+            text = schema.get("description")
+            if isinstance(text, str):
+                return text.strip()
+        return ""
 
     @cached_property
     def types(self) -> set[str]:
-        return {name for schema in self.schemas for name in types_of(schema)} - {"null"}
+        """The JSON types that the value may have, other than null."""
+        types: set[str] = set()
+        for schema in self.schemas:
+            types.update(types_of(schema))
+        return types - {"null"}
+
+    @property
+    def properties(self) -> list[str]:
+        """The names of its members, each once."""
+        members: JsonObject = {}
+        for schema in self.schemas:
+            members.update(properties_of(schema))
+        return list(members)
+
+    def member_path(self, key: str) -> str:
+        if not self.path:
+            return key
+        return f"{self.path}.{key}"
 
     def has(self, *keywords: str) -> bool:
-        return any(s.get(keyword) is not None for s in self.schemas for keyword in keywords)
+        """Whether one of its schemas has one of the keywords."""
+        for schema in self.schemas:
+            for keyword in keywords:
+                if schema.get(keyword) is not None:
+                    return True
+        return False
+
+
+class _Unvisited(NamedTuple):
+    """A value whose schema has yet to be read."""
+
+    path: str
+    schema: Any
+    level: int
+    name: str | None = None
+    needed: bool = False
 
 
 @lru_cache(maxsize=8192)
 def values_of(tool: Tool) -> list[Value]:
-    """Breadth first, so a definition that is used twice is described at its shallowest use."""
+    """Returns every place in a tool's arguments, level by level.
+
+    The members of a definition that is used twice are listed only at its shallowest use.
+    """
     root = tool.parameters or {}
     values = []
     expanded: set[int] = set()
-    waiting: deque[tuple[str, str | None, Any, int, bool]] = deque([("", None, root, 0, True)])
+    waiting = deque([_Unvisited("", root, level=0, needed=True)])
     while waiting:
-        path, name, own, level, needed = waiting.popleft()
-        if not isinstance(own, dict):
+        place = waiting.popleft()
+        if not isinstance(place.schema, dict):
             continue
-        schemas = branches([own], root)
-        fresh = [schema for schema in schemas if id(schema) not in expanded]
-        expanded.update(map(id, fresh))
-        values.append(Value(path, name, schemas, level, needed))
-        for schema in fresh:
-            prefix = f"{path}." if path else ""
-            required = set(required_of(own)) if needed and schema is own else set()
-            for key, member in properties_of(schema).items():
-                waiting.append((prefix + key, key, member, level + 1, key in required))
-            waiting.append(
-                (f"{prefix}*", None, schema.get("additionalProperties"), level + 1, False)
-            )
-            for element in elements_of(schema):
-                waiting.append((f"{path}[]", None, element, level, False))
+        schemas = branches([place.schema], root)
+        value = Value(place.path, place.name, schemas, place.level, place.needed)
+        values.append(value)
+        for schema in schemas:
+            if id(schema) in expanded:
+                continue
+            expanded.add(id(schema))
+            required: set[str] = set()
+            if value.needed and schema is place.schema:
+                required.update(required_of(schema))
+            waiting.extend(_inside(value, schema, required))
     return values
+
+
+def _inside(value: Value, schema: JsonObject, required: set[str]) -> Iterator[_Unvisited]:
+    """Yields the members and the elements that one of a value's schemas gives it."""
+    for key, member in properties_of(schema).items():
+        yield _Unvisited(value.member_path(key), member, value.level + 1, key, key in required)
+    yield _Unvisited(value.member_path("*"), schema.get("additionalProperties"), value.level + 1)
+    for element in elements_of(schema):
+        yield _Unvisited(f"{value.path}[]", element, value.level)
 
 
 def parameters_of(tool: Tool) -> list[Value]:
@@ -78,7 +124,7 @@ def parameters_of(tool: Tool) -> list[Value]:
 
 
 def schemas_of(tool: Tool) -> Iterator[tuple[Value, JsonObject]]:
-    """Each schema once, with the first value that it describes."""
+    """Yields each schema once, with the first value that it describes."""
     seen: set[int] = set()
     for value in values_of(tool):
         for schema in value.schemas:
@@ -89,15 +135,18 @@ def schemas_of(tool: Tool) -> Iterator[tuple[Value, JsonObject]]:
 
 @lru_cache(maxsize=8192)
 def prose_of(tool: Tool) -> str:
-    """The descriptions of a tool and of its parameters."""
-    return "\n".join([tool.description or "", *(value.description for value in values_of(tool))])
+    """Returns the descriptions of a tool and of its parameters, one below the other."""
+    descriptions = [tool.description or ""]
+    for value in values_of(tool):
+        descriptions.append(value.description)
+    return "\n".join(descriptions)
 
 
-def children(schema: JsonObject, root: JsonObject) -> Iterator[tuple[JsonObject, bool]]:
-    """The schemas directly inside one, and whether each is that of an object's member."""
-    members = [*properties_of(schema).values(), schema.get("additionalProperties")]
-    for found, is_member in (
-        (members, True),
-        ([*elements_of(schema), *beside(schema, root)], False),
-    ):
-        yield from ((child, is_member) for child in found if isinstance(child, dict))
+def children(schema: JsonObject, root: JsonObject) -> Iterator[tuple[JsonObject, int]]:
+    """Yields the schemas directly inside one, each with the levels of objects that it adds."""
+    for member in [*properties_of(schema).values(), schema.get("additionalProperties")]:
+        if isinstance(member, dict):
+            yield member, 1
+    for other in [*elements_of(schema), *beside(schema, root)]:
+        if isinstance(other, dict):
+            yield other, 0

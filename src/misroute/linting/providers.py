@@ -55,8 +55,16 @@ PROVIDERS = {
         longest_name=128,
         most_tools=None,
         rejected=(
-            *("oneOf", "not", "minLength", "maxLength", "maxItems", "multipleOf"),
-            *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+            "oneOf",
+            "not",
+            "minLength",
+            "maxLength",
+            "maxItems",
+            "multipleOf",
+            "minimum",
+            "maximum",
+            "exclusiveMinimum",
+            "exclusiveMaximum",
         ),
         all_required=False,
         recursion=False,
@@ -66,21 +74,26 @@ PROVIDERS = {
 
 
 def provider_of_model(model: Model) -> Provider:
-    """An endpoint that is not known to be another's is held to OpenAI's rules."""
-    api, url = model.settings.api, model.public_url or ""
+    """Returns the provider whose rules hold for a model. An unknown endpoint gets OpenAI's."""
+    api = model.settings.api
+    url = model.public_url or ""
     if api == "messages":
         return PROVIDERS["anthropic"]
     if "api.anthropic.com" in url:
         doubt = "Anthropic's OpenAI-compatible endpoint ignores `strict`: use `api: messages`"
         return replace(PROVIDERS["anthropic"], doubt=doubt)
     if "api.deepseek.com" in url:
+        if url.endswith("/beta"):
+            return PROVIDERS["deepseek"]
         doubt = "DeepSeek has strict mode only with a `base_url` that ends in /beta"
-        return replace(PROVIDERS["deepseek"], doubt=None if url.endswith("/beta") else doubt)
-    openai = PROVIDERS["openai"]
-    return replace(openai, most_tools=None) if api == "responses" else openai
+        return replace(PROVIDERS["deepseek"], doubt=doubt)
+    if api == "responses":
+        return replace(PROVIDERS["openai"], most_tools=None)
+    return PROVIDERS["openai"]
 
 
 def provider_of_shape(catalogue: Catalogue) -> Provider:
-    """For a source on its own, where no suite names a model."""
-    is_anthropics = all(tool.given_under == "input_schema" for tool in catalogue)
-    return PROVIDERS["anthropic" if is_anthropics else "openai"]
+    """Returns the provider for a source on its own, going by the shape of its tools."""
+    if all(tool.given_under == "input_schema" for tool in catalogue):
+        return PROVIDERS["anthropic"]
+    return PROVIDERS["openai"]

@@ -10,7 +10,10 @@ from misroute.core.tool import Tool
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.providers import Provider, StrictSize
+from misroute.linting.rules import Rule
 from misroute.linting.words import listing
+
+_MOST_PLACES = 8  # that one message names
 
 
 def check(offer: Offer) -> Iterator[Finding]:
@@ -25,31 +28,37 @@ def check(offer: Offer) -> Iterator[Finding]:
                 message = f"{tool.name}: {provider.name} needs `strict: true` on all tools or none"
                 yield Finding(rules.STRICT_MODE, message, tool)
             if (offer.all_strict or tool.strict) and tool.parameters is not None:
-                yield from _tool(tool, tool.parameters, provider)
+                yield from _check_tool(tool, tool.parameters, provider)
 
 
-def _tool(tool: Tool, root: JsonObject, provider: Provider) -> Iterator[Finding]:
-    breaches: dict[str, list[str]] = defaultdict(list)
-    doubts: dict[str, list[str]] = defaultdict(list)
+def _check_tool(tool: Tool, root: JsonObject, provider: Provider) -> Iterator[Finding]:
+    """Gives one finding for each kind of problem, with all the places that have it."""
+    places: dict[tuple[Rule, str], list[str]] = defaultdict(list)
     for value, schema in parts.schemas_of(tool):
-        for breach in _breaches(schema, provider):
-            breaches[breach].append(value.label)
+        for breach in _schema_breaches(schema, provider):
+            places[rules.STRICT_MODE, breach].append(value.label)
         if provider.all_required:
-            prefix, required = f"{value.path}." * bool(value.path), set(required_of(schema))
-            for key in (key for key in properties_of(schema) if key not in required):
-                breaches["needs every property in `required`"].append(f"`{prefix}{key}`")
-        for keyword in (keyword for keyword in provider.unverified if keyword in schema):
-            doubts[f"may reject `{keyword}`"].append(value.label)
-    for rule, found in ((rules.STRICT_MODE, breaches), (rules.STRICT_MODE_DOUBT, doubts)):
-        for problem, places in found.items():
-            where = listing(list(dict.fromkeys(places)), 8)
-            yield Finding(rule, f"{tool.name}: {provider.name} {problem}: {where}", tool)
-    for problem in _whole(tool, root, provider):
-        yield Finding(rules.STRICT_MODE, f"{tool.name}: {provider.name} {problem}", tool)
+            required = set(required_of(schema))
+            for key in properties_of(schema):
+                if key not in required:
+                    breach = "needs every property in `required`"
+                    places[rules.STRICT_MODE, breach].append(f"`{value.member_path(key)}`")
+        for keyword in provider.unverified:
+            if keyword in schema:
+                places[rules.STRICT_MODE_DOUBT, f"may reject `{keyword}`"].append(value.label)
+
+    subject = f"{tool.name}: {provider.name}"
+    for (rule, problem), labels in places.items():
+        where = listing(list(dict.fromkeys(labels)), _MOST_PLACES)
+        yield Finding(rule, f"{subject} {problem}: {where}", tool)
+    for breach in _tool_breaches(tool, root, provider):
+        yield Finding(rules.STRICT_MODE, f"{subject} {breach}", tool)
 
 
-def _breaches(schema: JsonObject, provider: Provider) -> Iterator[str]:
-    yield from (f"rejects `{keyword}`" for keyword in provider.rejected if keyword in schema)
+def _schema_breaches(schema: JsonObject, provider: Provider) -> Iterator[str]:
+    for keyword in provider.rejected:
+        if keyword in schema:
+            yield f"rejects `{keyword}`"
     if is_object(schema) and schema.get("additionalProperties") is not False:
         yield "needs `additionalProperties: false`"
     is_nullable_enum = "null" in types_of(schema) and "enum" in schema
@@ -57,12 +66,13 @@ def _breaches(schema: JsonObject, provider: Provider) -> Iterator[str]:
         yield "needs null in the `enum` of a value that may be null"
     if provider.formats and "format" in schema and schema["format"] not in provider.formats:
         yield f"rejects the format {schema['format']}"
-    fewest, highest = schema.get("minItems"), provider.highest_min_items
-    if highest is not None and isinstance(fewest, int) and fewest > highest:
+    min_items = schema.get("minItems")
+    highest = provider.highest_min_items
+    if highest is not None and isinstance(min_items, int) and min_items > highest:
         yield f"rejects `minItems` above {highest}"
 
 
-def _whole(tool: Tool, root: JsonObject, provider: Provider) -> Iterator[str]:
+def _tool_breaches(tool: Tool, root: JsonObject, provider: Provider) -> Iterator[str]:
     if root.get("type") != "object":
         yield "needs `type: object` at the top level"
     levels = _levels(tool, root)
@@ -73,33 +83,49 @@ def _whole(tool: Tool, root: JsonObject, provider: Provider) -> Iterator[str]:
 
 
 def _oversize(tool: Tool, root: JsonObject, levels: int | None, size: StrictSize) -> Iterator[str]:
-    schemas = [schema for _, schema in parts.schemas_of(tool)]
-    names = [key for schema in schemas for key in properties_of(schema)]
-    values = [value for schema in schemas for value in enum_of(schema)]
-    definitions = root["$defs"] if isinstance(root.get("$defs"), dict) else {}
-    texts = [*names, *values, *definitions, *(schema.get("const") for schema in schemas)]
-    characters = sum(len(text) for text in texts if isinstance(text, str))
-    for found, most, what in (
+    names: list[str] = []
+    enum_values: list[object] = []
+    others: list[object] = []  # constants and the names of definitions
+    for _, schema in parts.schemas_of(tool):
+        names += properties_of(schema)
+        enum_values += enum_of(schema)
+        others.append(schema.get("const"))
+    if isinstance(root.get("$defs"), dict):
+        others += root["$defs"]
+
+    characters = 0
+    for text in [*names, *enum_values, *others]:
+        if isinstance(text, str):
+            characters += len(text)
+
+    measures = [
         (len(names), size.properties, "properties"),
         (levels or 0, size.levels, "levels of objects"),
-        (len(values), size.enum_values, "enum values"),
+        (len(enum_values), size.enum_values, "enum values"),
         (characters, size.characters, "characters of names and values"),
-    ):
+    ]
+    for found, most, what in measures:
         if found > most:
             yield f"allows {most:,} {what}, not {found:,}"
 
 
 def _levels(tool: Tool, root: JsonObject) -> int | None:
-    """The most objects within each other, through every `$ref`. None for a recursive schema."""
-    inside = {
-        id(schema): [(id(child), is_member) for child, is_member in parts.children(schema, root)]
-        for _, schema in parts.schemas_of(tool)
-    }
-    graph = {key: [child for child, _ in children] for key, children in inside.items()}
-    levels: dict[int, int] = {}
+    """Returns the most objects within each other, through every `$ref`. None if it is recursive."""
+    schemas = {}
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    for _, schema in parts.schemas_of(tool):
+        schemas[id(schema)] = schema
+        sorter.add(id(schema))
+        for child, _ in parts.children(schema, root):
+            sorter.add(id(schema), id(child))
     try:
-        for key in TopologicalSorter(graph).static_order():
-            levels[key] = max((levels[child] + step for child, step in inside[key]), default=0)
+        innermost_first = list(sorter.static_order())
     except CycleError:
         return None
+
+    levels: dict[int, int] = {}
+    for key in innermost_first:
+        levels[key] = 0
+        for child, added in parts.children(schemas[key], root):
+            levels[key] = max(levels[key], levels[id(child)] + added)
     return levels[id(root)]

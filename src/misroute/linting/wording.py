@@ -1,16 +1,15 @@
 """Whether names and descriptions let a model choose between the tools."""
 
-import re
 from collections.abc import Iterator
 
-from misroute.core.jsontext import readable
-from misroute.core.text import count, shorten
+from misroute.core.text import count
 from misroute.core.tool import Tool
 from misroute.linting import rules
 from misroute.linting.findings import Finding, Offer
-from misroute.linting.words import FILLER, VERBS, adds_nothing, word_set, words
+from misroute.linting.words import FILLER, VERBS, adds_nothing, quoted, word_set, words
 
 _MANY_TOOLS = 20
+_EMPTY_VERBS = word_set("do perform process call function")
 # These are filler in a description, but real things in many applications.
 _EMPTY = FILLER - word_set("action call function item process request task text")
 
@@ -21,22 +20,19 @@ def check(offer: Offer) -> Iterator[Finding]:
         yield from _description(tool)
         if _says_nothing(tool.name):
             yield Finding(rules.VAGUE_NAME, f"{tool.name} doesn't say what it acts on", tool)
+
     for pair in offer.look_alikes:
         names = f"{pair.first.name} and {pair.second.name}"
         if pair.by_name and pair.pointers < 2:
             yield Finding(rules.SIMILAR_NAMES, f"{names} look alike", pair.first, pair.second)
-        if not pair.pointers and pair.by_text:
+        if pair.by_text and pair.pointers == 0:
             message = f"{names} overlap, and neither names the other"
             yield Finding(rules.SIMILAR_TOOLS, message, pair.first, pair.second)
+
     if len(catalogue) > _MANY_TOOLS and not offer.has_filter:
-        size = (
-            f"{count(len(catalogue), 'tool')}, an estimated {catalogue.estimated_tokens:,} tokens"
-        )
-        yield Finding(rules.MANY_TOOLS, f"every request holds {size}")
-
-
-def quoted(description: str) -> str:
-    return readable(shorten(re.sub(r"\s+", " ", description), 60))
+        tools = count(len(catalogue), "tool")
+        tokens = f"an estimated {catalogue.estimated_tokens:,} tokens"
+        yield Finding(rules.MANY_TOOLS, f"every request holds {tools}, {tokens}")
 
 
 def _description(tool: Tool) -> Iterator[Finding]:
@@ -49,7 +45,11 @@ def _description(tool: Tool) -> Iterator[Finding]:
 
 
 def _says_nothing(name: str) -> bool:
-    said = [word for word in words(name) if not (word.isdigit() or len(word) == 1)]
-    if said[:1] in (["do"], ["perform"], ["process"], ["call"], ["function"]):
-        said = [word for word in said[1:] if word != "action"]
-    return bool(name) and all(word in _EMPTY or word in VERBS for word in said)
+    """Whether a name has only verbs and filler, as `get_data` or `perform_action` has."""
+    if not name:
+        return False  # that is an invalid name
+    said = [word for word in words(name) if len(word) != 1 and not word.isdigit()]
+    telling_words = set(said)
+    if said and said[0] in _EMPTY_VERBS:
+        telling_words = set(said[1:]) - {"action"}
+    return not telling_words.difference(_EMPTY, VERBS)

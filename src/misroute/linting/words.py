@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+from misroute.core.jsontext import readable
+from misroute.core.text import shorten
+
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _RUN = re.compile(rf"[{_UNSPACED}]+|\d+|[^\W\d_{_UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -24,18 +27,21 @@ _SYNONYMS = (
     "write",
     "delete remove destroy erase",
 )
-VERBS = {verb: group.split()[0] for group in _SYNONYMS for verb in group.split()}
+VERBS: dict[str, str] = {}
+for _group in _SYNONYMS:
+    _verbs = _group.split()
+    VERBS |= dict.fromkeys(_verbs, _verbs[0])
 
 
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-GRAMMAR = word_set(
+_GRAMMAR = word_set(
     "a an the of to for in on at by with from and or is are be it its this that as all any"
 )
 # Words that would fit any tool, and placeholders.
-FILLER = GRAMMAR | word_set(
+FILLER = _GRAMMAR | word_set(
     "get do doe run call execute perform handle process use used return new given specific tool "
     "function func fn method api helper util data info information detail value thing stuff "
     "something result item action operation task request string text parameter param argument arg "
@@ -44,27 +50,46 @@ FILLER = GRAMMAR | word_set(
 
 
 def words(text: str) -> list[str]:
-    """In lower case and the singular, with `camelCase` and `snake_case` taken apart."""
+    """Returns the words in lower case and the singular. `camelCase` and `snake_case` come apart."""
     found = []
-    for run in _RUN.findall(_HUMP.sub(" ", unicodedata.normalize("NFKC", text))):
-        if _IS_UNSPACED.match(run):
-            found += [run[index : index + 2] for index in range(max(len(run) - 1, 1))]
-        else:
+    spaced = _HUMP.sub(" ", unicodedata.normalize("NFKC", text))
+    for run in _RUN.findall(spaced):
+        if not is_unspaced(run):
             found.append(_singular(run.casefold()))
+        elif len(run) == 1:
+            found.append(run)
+        else:
+            for index in range(len(run) - 1):
+                found.append(run[index : index + 2])
     return found
+
+
+def plain_words(text: str) -> list[str]:
+    """Returns the words, with one verb for all its synonyms: `fetch` becomes `get`."""
+    return [VERBS.get(word, word) for word in words(text)]
+
+
+def last_word(text: str) -> str:
+    found = words(text)
+    if not found:
+        return ""
+    return found[-1]
 
 
 def adds_nothing(description: str, name: str) -> bool:
     """Whether a description has only the words of the name, their synonyms, and filler."""
-    known = {VERBS.get(word, word) for word in words(name)} | FILLER
+    known = FILLER.union(plain_words(name))
     said = words(_UNSPACED_FILLER.sub(" ", description))
     new = [word for word in said if word not in known and VERBS.get(word, word) not in known]
     if new:  # a single Chinese word can do no more than translate the name
         return len(new) == 1 and is_unspaced(new[0])
+
     # A long name says enough, and a description may well make a sentence of it.
-    telling = len(set(said) - FILLER)
-    bare = [word for word in said if word not in ("a", "an", "the")]
-    return telling <= 1 or (telling == 2 and (len(bare) <= _SHORT_PHRASE or bare == words(name)))
+    telling_words = set(said) - FILLER
+    if len(telling_words) == 2:
+        without_articles = [word for word in said if word not in ("a", "an", "the")]
+        return len(without_articles) <= _SHORT_PHRASE or without_articles == words(name)
+    return len(telling_words) < 2
 
 
 def is_unspaced(word: str) -> bool:
@@ -72,14 +97,25 @@ def is_unspaced(word: str) -> bool:
 
 
 def identifiers(text: str) -> set[str]:
-    """All that could be a tool's name, with and without its dotted parts."""
-    found = set(_IDENTIFIER.findall(text))
-    return found | {part for each in found for part in each.split(".")}
+    """Returns all that could be a tool's name: `math.sum`, and also `math` and `sum`."""
+    found = set()
+    for identifier in _IDENTIFIER.findall(text):
+        found.add(identifier)
+        found.update(identifier.split("."))
+    return found
 
 
 def listing(names: list[str], most: int = 3) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    """Returns the first few names, as in "a, b, c and 2 more"."""
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
+
+
+def quoted(description: str) -> str:
+    """Returns the start of a description, on one line and in quotes."""
+    return readable(shorten(re.sub(r"\s+", " ", description), 60))
 
 
 def _singular(word: str) -> str:
@@ -87,5 +123,6 @@ def _singular(word: str) -> str:
         return word[:-3] + "y"
     if word.endswith(("ches", "shes", "sses", "xes")):
         return word[:-2]
-    is_plural = len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is"))
-    return word[:-1] if is_plural else word
+    if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        return word[:-1]
+    return word
