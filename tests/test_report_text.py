@@ -7,14 +7,19 @@ import pytest
 from markdown_it import MarkdownIt
 from support.reports import result, write_flips, write_hostile_sides, write_sides
 
-from misroute.reports.views.columns import wrap
-from misroute.reports.views.model import Span
+from misroute.reports.views import terminal
+from misroute.reports.views.model import Lines, Section, Span, Table, View
 
 COMMANDS = ["report", "diff"]
 
 
 def columns(line):
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in line)
+
+
+def rendered(block, colour=False):
+    view = View("diff", "title", [Section("", [block])])
+    return terminal.render(view, colour=colour).split("\n")[2:]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -73,8 +78,37 @@ def test_markdown_fits_even_with_hundreds_of_suites(project):
 
 @pytest.mark.parametrize("name", ["order", "订单"])
 def test_a_comma_stays_with_the_name_before_it(name):
-    parts = [Span(name, "quoted"), Span(", ", "plain")] * 9
-    for room in range(6, 30):
-        lines = ["".join(span.text for span in line) for line in wrap(parts, room)]
-        assert "".join(lines).replace(" ", "") == f"{name}," * 9
-        assert [line for line in lines if line.startswith(",") or columns(line) > room] == []
+    for lead in range(1, 12):
+        lines = rendered(Lines([["x" * lead, " ", *[Span(name), ", "] * 40]]))
+        assert len(lines) > 1
+        assert "".join(lines).replace(" ", "") == "x" * lead + f"{name}," * 40
+        assert [line for line in lines if line.startswith(",") or columns(line) > 100] == []
+
+
+def test_chinese_fills_a_line_by_its_display_width():
+    lines = rendered(Lines([Span("see " + "订" * 120)]))
+    assert lines == ["see " + "订" * 48, "订" * 50, "订" * 22]
+
+
+@pytest.mark.parametrize("words", ["an old word ", "查询订单", "x" * 70])
+def test_colour_takes_no_room_and_ends_with_each_line(words):
+    text = [Span(words * 9, "removed"), Span(" kept "), Span(words * 9, "added")]
+    for block in (Lines([text]), Table(["text", "verdict"], [[text, Span("bad", "bad")]])):
+        coloured = rendered(block, colour=True)
+        assert [re.sub(r"\x1b\[\d+m", "", line).rstrip() for line in coloured] == rendered(block)
+        last_codes = {code for line in coloured for code in re.findall(r"\x1b\[(\d+)m", line)[-1:]}
+        assert last_codes == {"0"}
+
+
+def test_a_path_stays_on_one_line():
+    path = "cases/my-shop/orders.yaml:12"
+    assert rendered(Lines([["x" * 80, " ", Span(path)]])) == ["x" * 80, path]
+
+
+def test_a_word_that_is_cut_after_a_slash_gains_nothing():
+    assert "".join(rendered(Lines([Span("a/" * 120)]))) == "a/" * 120
+
+
+def test_a_huge_word_is_wrapped_whole():
+    lines = rendered(Lines([Span("x" * 50_050)]))
+    assert lines == ["x" * 100] * 500 + ["x" * 50]

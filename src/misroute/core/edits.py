@@ -8,7 +8,16 @@ from misroute.core.results import Configuration
 from misroute.core.text import marked_diff, printable, shorten
 
 EditKind = Literal[
-    "added", "removed", "description", "parameters", "order", "system", "model", "params", "filter"
+    "added",
+    "removed",
+    "description",
+    "parameters",
+    "order",
+    "system",
+    "model",
+    "params",
+    "filter",
+    "annotations",
 ]
 
 _MODEL_KEYS = ("model", "api", "stream")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from misroute.core.results import Result, Route
@@ -20,13 +21,20 @@ class Confusion(NamedTuple):
 
 
 def routes_of(result: Result) -> list[Route]:
-    """Of one sample only, so that a case which was asked more often weighs no more."""
+    """The routes of one typical sample, so that a case that was asked more often weighs no more."""
     sample = result.typical_sample
-    return [route for step in sample.steps for route in step.routes] if sample else []
+    if sample is None:
+        return []
+    routes = []
+    for turn in sample.steps:
+        routes += turn.routes
+    return routes
 
 
 def confusions(routes_by_case: Iterable[Iterable[Route]]) -> list[Confusion]:
-    """The commonest first."""
-    cases = Counter(route for routes in routes_by_case for route in set(routes))
-    cells = [Confusion(*route, number) for route, number in cases.items()]
+    """Counts the cases that took each route, with the commonest first."""
+    distinct = chain.from_iterable(map(set, routes_by_case))
+    cells = []
+    for (expected, got), cases in Counter(distinct).items():
+        cells.append(Confusion(expected, got, cases))
     return sorted(cells, key=lambda cell: (-cell.cases, cell.expected or "", cell.got or ""))

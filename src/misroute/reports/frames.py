@@ -10,24 +10,41 @@ from misroute.reports.usage import is_count, requests_of
 
 
 def cases(scored: Sequence[Result]) -> pd.DataFrame:
-    rows = [(each.outcome.value, each.selected, each.passed, each.tags) for each in scored]
+    rows = []
+    for result in scored:
+        rows.append((result.outcome.value, result.selected, result.passed, result.tags))
     return pd.DataFrame(rows, columns=["outcome", "selected", "passed", "tag"])
 
 
 def routes(scored: Sequence[Result]) -> pd.DataFrame:
-    rows = [(*route, route[0] == route[1]) for each in scored for route in routes_of(each)]
+    rows = []
+    for result in scored:
+        for expected, got in routes_of(result):
+            rows.append((expected, got, expected == got))
     return pd.DataFrame(rows, columns=["expected", "got", "right"])
 
 
 def latencies(results: Sequence[Result]) -> "pd.Series[float]":
-    steps = (step for each in results for sample in each.samples for step in requests_of(sample))
-    return pd.Series([step.latency for step in steps], dtype=float).dropna()
+    seconds = []
+    for result in results:
+        for sample in result.samples:
+            for turn in requests_of(sample):
+                seconds.append(turn.latency)
+    return pd.Series(seconds, dtype=float).dropna()
 
 
 def shortlists(scored: Sequence[Result]) -> pd.DataFrame:
-    samples = filter(None, (each.typical_sample for each in scored))
-    found = filter(None, (step.shortlist for sample in samples for step in sample.steps))
-    rows = [(s.offered, s.needed, s.kept, s.tokens_saved, s.seconds) for s in found]
-    rows = [row for row in rows if is_count(*row[:4])]
+    rows = []
+    for result in scored:
+        sample = result.typical_sample
+        if sample is None:
+            continue
+        for turn in sample.steps:
+            shortlist = turn.shortlist
+            if shortlist is None:
+                continue
+            counts = (shortlist.offered, shortlist.needed, shortlist.kept, shortlist.tokens_saved)
+            if is_count(*counts):
+                rows.append((*counts, shortlist.seconds))
     columns = ["offered", "needed", "kept", "tokens_saved", "seconds"]
     return pd.DataFrame(rows, columns=columns, dtype=float)

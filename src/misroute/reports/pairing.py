@@ -89,7 +89,7 @@ class Pairing:
 
         Each is listed once, though cases with their own tools have configurations of their own.
         """
-        keys = dict.fromkeys((base.configuration, head.configuration) for base, head in pairs)
+        keys = dict.fromkeys((old.configuration, new.configuration) for old, new in pairs)
         found: dict[str, Edit] = {}
         for base_key, head_key in keys:
             base = self.base.configurations.get(base_key)

@@ -17,6 +17,8 @@ from misroute.reports.usage import Totals, total
 
 @dataclass(frozen=True)
 class Share:
+    """So many of so many. It has no value and no interval where there is nothing to count."""
+
     count: int
     of: int
     value: float | None
@@ -50,6 +52,8 @@ class FilterFigures:
 
 @dataclass(frozen=True)
 class Summary:
+    """The figures of one column."""
+
     suite: str
     model: str
     variant: str | None
@@ -75,14 +79,25 @@ class Summary:
 
 
 def summarise(report: Report) -> list[Summary]:
-    columns = by_column(report).items()
-    return [_summary(report, column, list(results.values())) for column, results in columns]
+    """One summary for each column of the report."""
+    summaries = []
+    for column, results in by_column(report).items():
+        summaries.append(_summary(report, column, list(results.values())))
+    return summaries
+
+
+def count_looped(result: Result) -> int:
+    """How many of a result's samples repeated a call."""
+    looped = 0
+    for sample in result.samples:
+        if sample.looped:
+            looped += 1
+    return looped
 
 
 def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
     scored = list(filter(is_scored, results))
     cases = frames.cases(scored)
-    outcomes = Counter(result.outcome for result in results)
     return Summary(
         *column,
         cases=len(results),
@@ -91,12 +106,12 @@ def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
         overall=_share_of(cases["passed"]),
         over_calling=_share_of(cases["outcome"] == Outcome.UNWANTED_CALL.value),
         missed_calls=_share_of(cases["outcome"] == Outcome.MISSED_CALL.value),
-        outcomes={each.value: outcomes[each] for each in Outcome if each in outcomes},
+        outcomes=_outcomes(results),
         tools=_tools(frames.routes(scored)),
         tags=_tags(cases),
         confusion=confusions(map(routes_of, scored)),
         flaky=[result.case for result in results if result.flaky],
-        looped=[each.case for each in results if any(sample.looped for sample in each.samples)],
+        looped=[result.case for result in results if count_looped(result)],
         usage=total(report, results),
         latency=_latency(results),
         filter=_filter(frames.shortlists(scored), cases),
@@ -114,6 +129,12 @@ def _share_of(flags: "pd.Series[bool]") -> Share:
     return _share(flags.sum(), len(flags))
 
 
+def _outcomes(results: Sequence[Result]) -> dict[str, int]:
+    """How many results have each outcome that occurs, in the order of the outcomes."""
+    found = Counter(result.outcome for result in results)
+    return {outcome.value: found[outcome] for outcome in Outcome if outcome in found}
+
+
 def _tools(routes: pd.DataFrame) -> list[ToolFigures]:
     counts = pd.DataFrame(
         {
@@ -123,24 +144,28 @@ def _tools(routes: pd.DataFrame) -> list[ToolFigures]:
         },
         dtype=float,
     )
-    return [
-        ToolFigures(tool, _share(right, got), _share(right, expected))
-        for tool, right, expected, got in counts.fillna(0).sort_index().itertuples()
-    ]
+    figures = []
+    for tool, right, expected, got in counts.fillna(0).sort_index().itertuples():
+        figures.append(ToolFigures(tool, _share(right, got), _share(right, expected)))
+    return figures
 
 
 def _tags(cases: pd.DataFrame) -> list[TagFigures]:
-    return [
-        TagFigures(str(tag), _share_of(own["selected"]), _share_of(own["passed"]))
-        for tag, own in cases.explode("tag").groupby("tag")
-    ]
+    figures = []
+    for tag, tagged in cases.explode("tag").groupby("tag"):
+        selection, overall = _share_of(tagged["selected"]), _share_of(tagged["passed"])
+        figures.append(TagFigures(str(tag), selection, overall))
+    return figures
 
 
 def _latency(results: Sequence[Result]) -> dict[str, float] | None:
     seconds = frames.latencies(results)
     if seconds.empty:
         return None
-    return {f"p{rank}": float(seconds.quantile(rank / 100)) for rank in (50, 90, 95, 99)}
+    percentiles = {}
+    for rank in (50, 90, 95, 99):
+        percentiles[f"p{rank}"] = float(seconds.quantile(rank / 100))
+    return percentiles
 
 
 def _filter(shortlists: pd.DataFrame, cases: pd.DataFrame) -> FilterFigures | None:

@@ -1,31 +1,31 @@
 """`misroute tools`: what a source holds, and how that differs from a saved copy."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.edits import changes_by_path, find_edits
+from misroute.core.edits import Edit, find_edits
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import is_suite_file
 from misroute.core.results import Configuration
-from misroute.core.text import count, estimate_tokens, printable, shorten
+from misroute.core.text import count, estimate_tokens, shorten
 from misroute.core.tool import Tool
-from misroute.reports.views.model import Entries, Entry, Lines, Section, Span, Table, Text, View
+from misroute.reports.views.model import (
+    Block,
+    Entries,
+    Entry,
+    Lines,
+    Section,
+    Span,
+    Table,
+    Text,
+    View,
+)
 from misroute.sources.loading import catalogue_of, load_typed
 from misroute.suites.loading import load_suite
 
 _ROOM = 78  # columns for a name and the start of its description
 _ROWS = 200  # in one table, which is as many as a terminal's renderer shows
-
-
-class Change(NamedTuple):
-    """An edit, or a change of annotations, which no model sees but `confirm` reads."""
-
-    tool: str | None
-    kind: str
-    title: str
-    details: list[str]
 
 
 def read_catalogue(source: str, root: Path) -> Catalogue:
@@ -41,7 +41,7 @@ def refuse_overwriting(saved: str, output: Path | None) -> None:
 
 
 def saved_copy(catalogue: Catalogue) -> JsonObject:
-    """A source again. Each tool keeps its shape, because that is what a filter is given."""
+    """The tools as JSON that is a source again. Each keeps the shape that a filter is given."""
     tokens = {tool.name: _tokens(tool) for tool in catalogue}
     return {
         "format": 1,
@@ -51,45 +51,58 @@ def saved_copy(catalogue: Catalogue) -> JsonObject:
 
 
 def tools_view(catalogue: Catalogue) -> View:
-    room = max(_ROOM - max((len(tool.name) for tool in catalogue), default=0), 20)
-    rows: list[list[Text]] = [
-        [Span(tool.name), Span(_summary(tool, room)), f"{_tokens(tool):,}"] for tool in catalogue
-    ]
+    longest_name = max((len(tool.name) for tool in catalogue), default=0)
+    room = max(_ROOM - longest_name, 20)
+    rows: list[list[Text]] = []
+    for tool in catalogue:
+        rows.append([Span(tool.name), Span(_summary(tool, room)), f"{_tokens(tool):,}"])
     headers = ["tool", "description", "estimated tokens"]
-    tables = [Table(headers, rows[n : n + _ROWS], words=2) for n in range(0, len(rows), _ROWS)]
+    tables: list[Block] = []
+    for start in range(0, len(rows), _ROWS):
+        tables.append(Table(headers, rows[start : start + _ROWS], words=2))
     note = "The estimate is four bytes of JSON to a token. A provider's own count will differ."
     title = f"{count(len(catalogue), 'tool')}, an estimated {catalogue.estimated_tokens:,} tokens"
     return View("tools", title, [Section("", [*tables, Lines([note])], essential=True)])
 
 
-def find_changes(saved: Catalogue, current: Catalogue) -> list[Change]:
-    sides = (Configuration(each.definitions, None, {}) for each in (saved, current))
-    changes = [Change(e.tool, e.kind, e.title, e.details) for e in find_edits(*sides)]
+def find_changes(saved: Catalogue, current: Catalogue) -> list[Edit]:
+    """The edits since the copy was saved.
+
+    They include those to annotations, which no model sees but `confirm` reads.
+    """
+    base = Configuration(saved.definitions, None, {})
+    head = Configuration(current.definitions, None, {})
+    edits = find_edits(base, head)
     for tool in current:
-        old = saved.by_name.get(tool.name, tool).annotations
-        if old != tool.annotations:
-            before, after = (dict(sorted(each.items())) for each in (old, tool.annotations))
-            title = printable(f"~ annotations of {tool.name}")
-            changes.append(Change(tool.name, "annotations", title, changes_by_path(before, after)))
-    return changes
+        old = saved.by_name.get(tool.name)
+        if old is not None and old.annotations != tool.annotations:
+            before = dict(sorted(old.annotations.items()))
+            after = dict(sorted(tool.annotations.items()))
+            edits.append(Edit("annotations", tool.name, before, after))
+    return edits
 
 
-def check_document(changes: list[Change]) -> JsonObject:
-    edits = [{"tool": each.tool, "kind": each.kind, "details": each.details} for each in changes]
-    return {"format": 1, "edits": edits}
+def check_document(edits: list[Edit]) -> JsonObject:
+    entries = []
+    for edit in edits:
+        entries.append({"tool": edit.tool, "kind": edit.kind, "details": edit.details})
+    return {"format": 1, "edits": entries}
 
 
-def check_view(changes: list[Change], saved: str, tools: int) -> View:
-    if not changes:
+def check_view(edits: list[Edit], saved: str, tools: int) -> View:
+    if not edits:
         return View("tools", [Span(saved), f" is up to date, with {count(tools, 'tool')}"])
-    entries = [
-        Entry(Span(each.title), [("", Span(line)) for line in each.details]) for each in changes
-    ]
+    entries = []
+    for edit in edits:
+        entry = Entry(Span(edit.title), [])
+        for line in edit.details:
+            entry.rows.append(("", Span(line)))
+        entries.append(entry)
     remedy: Text = [
         "Intended? Run this again, without --check and with ",
         Span(f"--format json --output {saved}"),
     ]
-    title: Text = [Span(saved), f" is out of date: {count(len(changes), 'edit')}"]
+    title: Text = [Span(saved), f" is out of date: {count(len(edits), 'edit')}"]
     return View("tools", title, [Section("", [Entries(entries), Lines([remedy])], essential=True)])
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from misroute.core.edits import Edit
 from misroute.core.text import brief_diff, shorten
 from misroute.reports.difference import Difference
-from misroute.reports.pairing import Column, edit_identity
+from misroute.reports.pairing import Column, Group, Pairing, edit_identity
 from misroute.reports.views.model import Block, Entries, Entry, Lines, Span, Text
 from misroute.reports.views.wording import names, quote
 
@@ -15,8 +15,20 @@ _MOST_PARTS = 40
 
 
 def edit_blocks(difference: Difference) -> list[Block]:
-    groups = [each.group for each in difference.comparisons]
-    groups = [group for group in groups if group.pairs or group.unscored]
+    groups = []
+    for comparison in difference.comparisons:
+        if comparison.group.pairs or comparison.group.unscored:
+            groups.append(comparison.group)
+    entries = _entries(difference, groups)
+    notes = []
+    if _lacks_configurations(difference.pairing, groups):
+        notes.append("A report lacks its cases' configurations, so their edits are not known.")
+    elif groups and not entries:
+        notes.append("None to the tools, the system prompt, the filter or the model.")
+    return [Entries(entries), Lines(notes)]
+
+
+def _entries(difference: Difference, groups: list[Group]) -> list[Entry]:
     edits: dict[str, Edit] = {}
     columns: dict[str, list[Column]] = defaultdict(list)
     for group in groups:
@@ -24,36 +36,50 @@ def edit_blocks(difference: Difference) -> list[Block]:
             identity = edit_identity(edit)
             edits[identity] = edit
             columns[identity].append(group.head)
-    entries = [
-        Entry(quote(edit.title), [("", row) for row in _rows(edit)]) for edit in edits.values()
-    ]
-    for entry, touched in zip(entries, columns.values(), strict=True):
-        if len(touched) < len(groups):
-            entry.rows.append(("", ["only in ", *names(touched)]))
-    base, head = difference.pairing.base.configurations, difference.pairing.head.configurations
-    pairs = (pair for group in groups for pair in (*group.pairs, *group.unscored))
-    notes = []
-    if not all(old.configuration in base and new.configuration in head for old, new in pairs):
-        notes = ["A report lacks its cases' configurations, so their edits are not known."]
-    elif groups and not entries:
-        notes = ["None to the tools, the system prompt, the filter or the model."]
-    return [Entries(entries), Lines(notes)]
+    entries = []
+    for identity, edit in edits.items():
+        entry = Entry(quote(edit.title), [])
+        for line in _details(edit):
+            entry.rows.append(("", line))
+        if len(columns[identity]) < len(groups):
+            entry.rows.append(("", ["only in ", *names(columns[identity])]))
+        entries.append(entry)
+    return entries
 
 
-def _rows(edit: Edit) -> list[Text]:
+def _lacks_configurations(pairing: Pairing, groups: list[Group]) -> bool:
+    for group in groups:
+        for base, head in group.pairs + group.unscored:
+            if base.configuration not in pairing.base.configurations:
+                return True
+            if head.configuration not in pairing.head.configurations:
+                return True
+    return False
+
+
+def _details(edit: Edit) -> list[Text]:
     if edit.is_prose:
         return [_marked(edit.before or "", edit.after or "")]
     details = edit.details
-    more = len(details) - _MOST_PARTS
-    rows: list[Text] = [Span(shorten(line, _LONGEST_CHANGE)) for line in details[:_MOST_PARTS]]
-    return [*rows, f"… and {more:,} more changes"] if more > 0 else rows
+    lines: list[Text] = []
+    for line in details[:_MOST_PARTS]:
+        lines.append(Span(shorten(line, _LONGEST_CHANGE)))
+    if len(details) > _MOST_PARTS:
+        lines.append(f"… and {len(details) - _MOST_PARTS:,} more changes")
+    return lines
 
 
 def _marked(before: str, after: str) -> Text:
+    """A word diff, with what was removed and what was added each in its style."""
     runs = brief_diff(before, after, _CONTEXT)
-    parts = [
-        Span(shorten(text, _LONGEST_CHANGE), "quoted" if change == "same" else change)
-        for change, text in runs[:_MOST_PARTS]
-    ]
-    more = sum(change != "same" for change, _ in runs[_MOST_PARTS:])
-    return [*parts, f" … and {more:,} more changes" if more else ""]
+    parts: list[str | Span] = []
+    for mark, text in runs[:_MOST_PARTS]:
+        text = shorten(text, _LONGEST_CHANGE)
+        if mark == "same":
+            parts.append(Span(text))
+        else:
+            parts.append(Span(text, mark))
+    more = sum(mark != "same" for mark, _ in runs[_MOST_PARTS:])
+    if more:
+        parts.append(f" … and {more:,} more changes")
+    return parts

@@ -1,56 +1,77 @@
 """A diff's cases, with what was called before and after."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from misroute.core.results import Result
-from misroute.core.text import shorten
 from misroute.reports.comparison import Comparison
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import Column, Pair, by_column
 from misroute.reports.views import wording
-from misroute.reports.views.model import CaseTable, Entries, Entry, Span, Text
+from misroute.reports.views.model import CaseTable, Entries, Entry, Span
 from misroute.reports.views.wording import quote
 
 _ORDER = ["broken", "fixed", "not compared", "still failing", "still passing"]
 
 
-def flipped_cases(comparisons: Sequence[Comparison], *, broken: bool) -> Entries:
-    """Critical cases come first and variants last, as a long list is cut."""
-    flipped = [
-        (each, pair)
-        for each in comparisons
-        for pair in each.group.pairs
-        if (pair.broken if broken else pair.fixed)
-    ]
-    flipped.sort(key=lambda found: (not found[0].counts, not found[1].head.critical))
-    several = len(comparisons) > 1
-    return Entries([_entry(pair, each.group.head if several else None) for each, pair in flipped])
+def broken_cases(comparisons: Sequence[Comparison]) -> Entries:
+    return _cases(comparisons, lambda pair: pair.broken)
+
+
+def fixed_cases(comparisons: Sequence[Comparison]) -> Entries:
+    return _cases(comparisons, lambda pair: pair.fixed)
 
 
 def case_table(difference: Difference) -> CaseTable:
-    old, new = by_column(difference.pairing.base), by_column(difference.pairing.head)
+    """Every case of either side, with the broken ones first."""
+    base_columns = by_column(difference.pairing.base)
+    head_columns = by_column(difference.pairing.head)
     rows = []
-    for group in (each.group for each in difference.comparisons):
-        changes = {pair.head.case: _change(pair) for pair in group.pairs}
-        before, after = old.get(group.base, {}), new.get(group.head, {})
+    for comparison in difference.comparisons:
+        group = comparison.group
+        statuses = {pair.head.case: _status(pair) for pair in group.pairs}
+        before, after = base_columns.get(group.base, {}), head_columns.get(group.head, {})
         for case, result in (before | after).items():
-            change = changes.get(case, "not compared")
-            texts = (result.prompt, wording.expectation(result))
-            sides = (_side(side.get(case)) for side in (before, after))
-            cells = [shorten(text, 1000) for text in (*texts, *sides, ", ".join(result.tags))]
-            rows.append([case, str(group.head), change, *cells])
+            row = [
+                case,
+                str(group.head),
+                statuses.get(case, "not compared"),
+                wording.cell(result.prompt),
+                wording.cell(wording.expectation(result)),
+                wording.cell(_side(before.get(case))),
+                wording.cell(_side(after.get(case))),
+                wording.cell(", ".join(result.tags)),
+            ]
+            rows.append(row)
     rows.sort(key=lambda row: _ORDER.index(row[2]))
     headers = ["case", "model", "change", "prompt", "expected", "before", "after", "tags"]
     return CaseTable(headers, rows, filters=["model", "change"])
 
 
+def _cases(comparisons: Sequence[Comparison], is_wanted: Callable[[Pair], bool]) -> Entries:
+    """An entry for each wanted pair.
+
+    Critical cases come first and variants last, as a long list is cut.
+    """
+    ranked = []
+    for comparison in comparisons:
+        column = comparison.group.head if len(comparisons) > 1 else None
+        for pair in filter(is_wanted, comparison.group.pairs):
+            rank = (not comparison.counts, not pair.head.critical)
+            ranked.append((rank, _entry(pair, column)))
+    ranked.sort(key=lambda found: found[0])
+    return Entries([entry for _, entry in ranked])
+
+
 def _entry(pair: Pair, column: Column | None) -> Entry:
     base, head = pair
     title: list[str | Span] = [quote(head.case)]
-    title += [" in ", quote(column)] if column else []
-    title += [f": {base.outcome} -> {head.outcome}"]
-    title += [", ", Span("critical", "bad")] if head.critical else []
-    title += [" (", quote(head.location), ")"] if head.location else []
+    if column:
+        title += [" in ", quote(column)]
+    title.append(f": {base.outcome} -> {head.outcome}")
+    if head.critical:
+        title += [", ", Span("critical", "bad")]
+    if head.location:
+        title += [" (", quote(head.location), ")"]
     texts = {
         "prompt": head.prompt,
         "expected": wording.expectation(head),
@@ -58,16 +79,23 @@ def _entry(pair: Pair, column: Column | None) -> Entry:
         "after": wording.answer(head),
         "because": wording.reason(head),
     }
-    rows: list[tuple[str, Text]] = [(label, quote(text)) for label, text in texts.items() if text]
+    entry = Entry(title, [])
+    for label, text in texts.items():
+        if text:
+            entry.rows.append((label, quote(text)))
     if base.flaky or head.flaky:
-        rows.append(("flaky", f"{wording.passes(base)}, then {wording.passes(head)}"))
-    return Entry(title, rows)
+        entry.rows.append(("flaky", f"{wording.passes(base)}, then {wording.passes(head)}"))
+    return entry
 
 
-def _change(pair: Pair) -> str:
-    if pair.broken or pair.fixed:
-        return "broken" if pair.broken else "fixed"
-    return "still passing" if pair.head.passed else "still failing"
+def _status(pair: Pair) -> str:
+    if pair.broken:
+        return "broken"
+    if pair.fixed:
+        return "fixed"
+    if pair.head.passed:
+        return "still passing"
+    return "still failing"
 
 
 def _side(result: Result | None) -> str:

@@ -13,28 +13,46 @@ _EXTRA, _UNUSABLE, _OTHER = "(extra call)", "(unusable)", "(other tools)"
 
 def heat_map(caption: str, cells: Sequence[Confusion]) -> list[HeatMap]:
     """One map, or none where there is nothing to show."""
-    mistakes: Counter[str] = Counter()
-    for cell in cells:
-        for name in (cell.expected, cell.got):
-            if name is not None and name != NO_TOOL:
-                mistakes[name] += cell.cases * cell.is_mistake
+    mistakes = _mistakes_by_tool(cells)
     tools = sorted(name for name, _ in mistakes.most_common(_MOST_TOOLS))
     if len(mistakes) > len(tools):
         caption += f" The {len(tools)} most confused of {len(mistakes):,} tools are shown."
 
-    def label(name: str | None, absent: str) -> str:
-        return absent if name is None else name if name in (*tools, NO_TOOL) else _OTHER
-
+    shown = [*tools, NO_TOOL]
     cases: Counter[tuple[str, str]] = Counter()
     for cell in cells:
-        cases[label(cell.expected, _EXTRA), label(cell.got, _UNUSABLE)] += cell.cases
-    del cases[_OTHER, _OTHER]  # right and wrong ones alike
-    rows, columns = ({place[axis] for place in cases} for axis in (0, 1))
-    return [
-        HeatMap(
-            caption,
-            rows=[*tools, NO_TOOL, *(name for name in (_OTHER, _EXTRA) if name in rows)],
-            columns=[*tools, NO_TOOL, *(name for name in (_OTHER, _UNUSABLE) if name in columns)],
-            cases=dict(cases),
-        )
-    ] * bool(cases)
+        row = _label(cell.expected, shown, absent=_EXTRA)
+        column = _label(cell.got, shown, absent=_UNUSABLE)
+        if (row, column) != (_OTHER, _OTHER):  # which would hold right and wrong ones alike
+            cases[row, column] += cell.cases
+    if not cases:
+        return []
+
+    rows, columns = list(shown), list(shown)
+    used_rows, used_columns = zip(*cases, strict=True)
+    for label in (_OTHER, _EXTRA):
+        if label in used_rows:
+            rows.append(label)
+    for label in (_OTHER, _UNUSABLE):
+        if label in used_columns:
+            columns.append(label)
+    return [HeatMap(caption, rows, columns, dict(cases))]
+
+
+def _mistakes_by_tool(cells: Sequence[Confusion]) -> Counter[str]:
+    """How many mistakes each tool had a part in. A tool that had none is there with 0."""
+    mistakes: Counter[str] = Counter()
+    for cell in cells:
+        cases = cell.cases if cell.is_mistake else 0
+        for name in (cell.expected, cell.got):
+            if name is not None and name != NO_TOOL:
+                mistakes[name] += cases
+    return mistakes
+
+
+def _label(name: str | None, shown: list[str], absent: str) -> str:
+    if name is None:
+        return absent
+    if name in shown:
+        return name
+    return _OTHER

@@ -1,6 +1,7 @@
 """A view as one HTML file that needs no network."""
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,13 +21,16 @@ class _Axis(NamedTuple):
 
     @property
     def ticks(self) -> list[float]:
-        return [self.low + (self.high - self.low) * quarter / 4 for quarter in range(5)]
+        middle = (self.low + self.high) / 2
+        return [self.low, (self.low + middle) / 2, middle, (middle + self.high) / 2, self.high]
 
     def place(self, value: float) -> str:
         return f"{(value - self.low) / (self.high - self.low):.2%}"
 
     def label(self, value: float) -> str:
-        return wording.points(round(value, 6)) if self.deltas else wording.percent(value)
+        if self.deltas:
+            return wording.points(round(value, 6))
+        return wording.percent(value)
 
 
 def render(view: View) -> str:
@@ -40,7 +44,10 @@ def render(view: View) -> str:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(spans=spans, shown=_shown, axis=_axis, shade=_shade)
     environment.filters["kind"] = lambda block: type(block).__name__
-    rows = [list(map(_shown, row)) for row in view.cases.rows] if view.cases else []
+    rows = []
+    if view.cases:
+        for row in view.cases.rows:
+            rows.append([_shown(cell) for cell in row])
     page = environment.get_template("page.html")
     return page.render(view=view, rows=rows, most_entries=_MOST_ENTRIES)
 
@@ -52,11 +59,16 @@ def _shown(text: str) -> str:
 def _axis(plot: Plot) -> _Axis:
     if not plot.deltas:
         return _Axis(0, 1, deltas=False)
-    widest = max(max(-each.low, each.high) for each in plot.items)
-    reach = next(each for each in _REACHES if each >= widest)
+    widest = 0.0
+    for estimate in plot.items:
+        widest = max(widest, -estimate.low, estimate.high)
+    reach = _REACHES[bisect_left(_REACHES, widest)]
     return _Axis(-reach, reach, deltas=True)
 
 
 def _shade(cases: int, most: int) -> str:
-    """The root keeps one case visible beside hundreds, and the cap keeps the figure legible."""
+    """How dark a cell of the heat map is.
+
+    The root keeps one case visible beside hundreds, and the cap keeps the figure legible.
+    """
     return f"{0.1 + 0.5 * math.sqrt(cases / most):.0%}"

@@ -5,6 +5,7 @@ into a mention, or a bare URL into a link.
 """
 
 import re
+from collections.abc import Sequence
 
 from tabulate import tabulate
 
@@ -12,7 +13,6 @@ from misroute.core.text import count, printable
 from misroute.reports.views.model import (
     Entries,
     Entry,
-    Lines,
     Listing,
     Section,
     Span,
@@ -23,8 +23,9 @@ from misroute.reports.views.model import (
     spans,
 )
 
-MOST_BYTES = 65_000  # a comment holds 65,536 characters, however those are counted
+_MOST_BYTES = 65_000  # a comment holds 65,536 characters, however those are counted
 _FOLD_ABOVE = 10
+_FEWEST_ESSENTIAL = 10  # items that each list of an essential section keeps
 _CUTS = (1000, 500, 300, 200, 150, 100, 70, 50, 30, 20, 10, 5, 2, 1)
 _MARKUP = re.compile(r"[\\`*<\[\]&~$]|\b_|_\b")
 _WRAPPERS = {"removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
@@ -32,57 +33,80 @@ _SEE = "see `--format html` or `json`"
 
 
 def render(view: View) -> str:
-    """Long lists are cut first, and if that is not enough, whole parts from the end."""
-    sections = [section for section in view.sections if section.listings]
+    """The view as Markdown that fits a comment.
+
+    Long lists are cut first, and if that is not enough, whole parts from the end.
+    """
     for most in _CUTS:
         parts = [f"## {_inline(view.title)}"]
-        parts += [part for section in sections for part in _section(section, most)]
-        if len(text := "\n\n".join(parts).encode()) <= MOST_BYTES:
-            return text.decode()
-    kept: list[str] = []
+        for section in view.sections:
+            parts += _section(section, most)
+        text = "\n\n".join(parts)
+        if len(text.encode()) <= _MOST_BYTES:
+            return text
+    kept = []
     size = 0
     for part in parts:
-        if (size := size + len(part.encode()) + 2) > MOST_BYTES:
+        size += len(part.encode()) + len("\n\n")
+        if size > _MOST_BYTES:
             break
         kept.append(part)
-    return "\n\n".join([*kept, f"… and {count(len(parts) - len(kept), 'more part')}: {_SEE}"])
+    ending = f"… and {count(len(parts) - len(kept), 'more part')}: {_SEE}"
+    return "\n\n".join([*kept, ending])
 
 
 def _section(section: Section, most: int) -> list[str]:
-    """In parts that each stand alone."""
-    blocks = [_block(block, max(most, 10 * section.essential)) for block in section.listings]
-    items = sum(len(block.items) for block in section.listings)
+    """The section in parts that each stand alone, with `most` items of each list."""
+    if section.essential:
+        most = max(most, _FEWEST_ESSENTIAL)
+    parts = []
+    items = 0
+    for block in section.listings:
+        parts.append(_block(block, most))
+        items += len(block.items)
     if items > _FOLD_ABOVE and not section.essential:
         summary = f"<details><summary>Show {items:,} entries</summary>"
-        blocks = ["\n\n".join([summary, *blocks, "</details>"])]
-    if section.title:
-        subject = f": {_code(section.subject)}" if section.subject else ""
-        blocks[0] = f"### {section.title}{subject}\n\n{blocks[0]}"
-    return blocks
+        parts = ["\n\n".join([summary, *parts, "</details>"])]
+    if parts and section.title:
+        heading = f"### {section.title}"
+        if section.subject:
+            heading += f": {_code(section.subject)}"
+        parts[0] = f"{heading}\n\n{parts[0]}"
+    return parts
 
 
 def _block(block: Listing, most: int) -> str:
-    if isinstance(block, Lines):
-        lines = [f"{'- ' * block.bullets}{_inline(item)}" for item in block.items[:most]]
-        text = ("\n" if block.bullets else "  \n").join(lines)
+    if isinstance(block, Table):
+        text = _table(block, most)
     elif isinstance(block, Entries):
         text = "\n".join(map(_entry, block.items[:most]))
+    elif block.bullets:
+        text = "\n".join(f"- {_inline(item)}" for item in block.items[:most])
     else:
-        text = _table(block, most)
-    more = len(block.items) - most
-    return f"{text}\n\n{left_out(more)}: {_SEE}" if more > 0 else text
+        text = "  \n".join(map(_inline, block.items[:most]))
+    if len(block.items) > most:
+        text += f"\n\n{left_out(len(block.items) - most)}: {_SEE}"
+    return text
 
 
 def _entry(entry: Entry) -> str:
-    rows = (f"  - {label and f'{label}: '}{_inline(text)}" for label, text in entry.rows)
-    return "\n".join([f"- {_inline(entry.title)}", *rows])
+    lines = [f"- {_inline(entry.title)}"]
+    for label, text in entry.rows:
+        if label:
+            lines.append(f"  - {label}: {_inline(text)}")
+        else:
+            lines.append(f"  - {_inline(text)}")
+    return "\n".join(lines)
 
 
 def _table(table: Table, most: int) -> str:
-    rows = [table.headers, *table.items[:most]]
-    cells = [[_inline(cell).replace("|", r"\|") for cell in row] for row in rows]
-    sides = ["left" if index < table.words else "right" for index in range(len(table.headers))]
-    return tabulate(cells[1:], cells[0], "pipe", disable_numparse=True, colalign=sides)
+    rows = [_cells(row) for row in table.items[:most]]
+    headers = _cells(table.headers)
+    return tabulate(rows, headers, "pipe", disable_numparse=True, colalign=table.alignments)
+
+
+def _cells(row: Sequence[Text]) -> list[str]:
+    return [_inline(cell).replace("|", r"\|") for cell in row]
 
 
 def _inline(text: Text) -> str:
@@ -93,12 +117,16 @@ def _span(span: Span) -> str:
     if span.style in ("quoted", "removed", "added"):
         return _WRAPPERS.get(span.style, "{}").format(_code(span.text))
     escaped = _MARKUP.sub(r"\\\g<0>", printable(span.text))
-    return f"**{escaped}**" if span.style in ("good", "bad") else escaped
+    if span.style in ("good", "bad"):
+        return f"**{escaped}**"
+    return escaped
 
 
 def _code(text: str) -> str:
+    """The text as a code span, fenced by more backticks than it holds in a row."""
     text = printable(text)
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    # Markdown takes one space off each end, if both have one.
-    pad = " " if text.strip(" ") and (text[0] in "` " or text[-1] in "` ") else ""
-    return f"{fence}{pad}{text}{pad}{fence}"
+    longest_run = max(re.findall("`+", text), key=len, default="")
+    fence = longest_run + "`"
+    if text.strip(" ") and (text[0] in "` " or text[-1] in "` "):
+        text = f" {text} "  # Markdown takes one space off each end, if both have one
+    return f"{fence}{text}{fence}"

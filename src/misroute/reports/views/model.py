@@ -18,9 +18,16 @@ Text = str | Span | list[str | Span]  # a bare string is in our own words
 
 
 def spans(text: Text) -> list[Span]:
-    parts = text if isinstance(text, list) else [text]
-    styled = (Span(part, "plain") if isinstance(part, str) else part for part in parts)
-    return [span for span in styled if span.text]
+    """The parts of a text that are not empty, each with its style."""
+    if not isinstance(text, list):
+        text = [text]
+    found = []
+    for part in text:
+        if isinstance(part, str):
+            part = Span(part, "plain")
+        if part.text:
+            found.append(part)
+    return found
 
 
 @dataclass
@@ -34,6 +41,11 @@ class Table:
     headers: Sequence[Text]
     items: Sequence[Sequence[Text]]
     words: int = 1  # so many columns hold words, and the rest hold figures
+
+    @property
+    def alignments(self) -> list[str]:
+        """Each column's side: words stand on the left, and figures on the right."""
+        return ["left"] * self.words + ["right"] * (len(self.headers) - self.words)
 
 
 @dataclass
@@ -57,7 +69,7 @@ class Estimate(NamedTuple):
 
 @dataclass
 class Plot:
-    """Only HTML draws it, so a table beside it has the same figures."""
+    """Estimates with their intervals. Only HTML draws them, so a table has the same figures."""
 
     caption: str
     items: Sequence[Estimate]
@@ -66,7 +78,7 @@ class Plot:
 
 @dataclass
 class HeatMap:
-    """Only HTML draws it. Rows are what was expected, and columns what was called."""
+    """Cases by what was expected (rows) and what was called (columns). Only HTML draws it."""
 
     caption: str
     rows: list[str]
@@ -87,6 +99,7 @@ class Section:
 
     @property
     def listings(self) -> list[Listing]:
+        """The blocks that text and Markdown can show, and that are not empty."""
         return [block for block in self.blocks if isinstance(block, Listing) and block.items]
 
 

@@ -1,12 +1,13 @@
 """What `misroute report` says."""
 
+import math
 from collections.abc import Sequence
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Report, Result
-from misroute.core.text import count, shorten
+from misroute.core.text import count
 from misroute.reports.pairing import by_column
-from misroute.reports.summary import Share, Summary
+from misroute.reports.summary import Share, Summary, ToolFigures, count_looped
 from misroute.reports.views import wording
 from misroute.reports.views.heat import heat_map
 from misroute.reports.views.model import (
@@ -20,16 +21,16 @@ from misroute.reports.views.model import (
     Table,
     Text,
     View,
-    left_out,
 )
 from misroute.reports.views.wording import NOTHING, number, percent, quote
 
-_MOST_CONFUSIONS = 10
+_MOST_SIDE_BY_SIDE = 3  # columns in the table of outcomes
+_STATUSES = {True: "passed", False: "failed", None: "unscored"}
 
 
 def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> View:
     sections = [
-        Section("", _accuracy(report, summaries), essential=True),
+        Section("", [_gaps(report, summaries), *_accuracy(summaries)], essential=True),
         Section("Outcomes", [_outcomes(summaries)]),
         Section("Filter", _filter(summaries)),
         Section("Tokens and cost", [_usage(summaries)]),
@@ -42,154 +43,204 @@ def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> Vie
 
 
 def case_table(report: Report) -> CaseTable:
-    """The failing cases first."""
+    """Every case, with those that did not pass first."""
     headers = ["case", "model", "status", "outcome", "prompt", "expected", "got", "tags"]
-    rows = [
-        [
-            result.case,
-            str(column),
-            {True: "passed", False: "failed", None: "unscored"}[result.passed],
-            result.outcome + ", flaky" * result.flaky,
-            shorten(result.prompt, 1000),
-            shorten(wording.expectation(result), 1000),
-            shorten(f"{wording.answer(result)}\n{wording.reason(result)}".strip(), 1000),
-            ", ".join(result.tags),
-        ]
-        for column, results in by_column(report).items()
-        for result in results.values()
-    ]
+    rows = []
+    for column, results in by_column(report).items():
+        for result in results.values():
+            outcome = result.outcome.value
+            if result.flaky:
+                outcome += ", flaky"
+            row = [
+                result.case,
+                str(column),
+                _STATUSES[result.passed],
+                outcome,
+                wording.cell(result.prompt),
+                wording.cell(wording.expectation(result)),
+                wording.cell(f"{wording.answer(result)}\n{wording.reason(result)}".strip()),
+                ", ".join(result.tags),
+            ]
+            rows.append(row)
     rows.sort(key=lambda row: row[2] == "passed")
     return CaseTable(headers, rows, filters=["model", "status", "outcome"])
 
 
-def _accuracy(report: Report, summaries: Sequence[Summary]) -> list[Block]:
+def _gaps(report: Report, summaries: Sequence[Summary]) -> Lines:
+    """Says what the accuracies leave out."""
     notes: list[Text] = []
     if not summaries:
         notes.append(Span("The report holds no results.", "unsure"))
     if not report.complete:
         notes.append(Span("The run is incomplete: declared cases did not run.", "unsure"))
-    for each in summaries:
-        if unscored := each.cases - each.scored:
-            said = f": {count(unscored, 'case')} of {each.cases:,} unscored, and in no accuracy."
-            notes.append([quote(each.column), Span(said, "unsure")])
-    rows: list[list[Text]] = [
-        [
-            quote(each.column),
-            number(each.scored),
-            *map(_with_interval, (each.selection, each.overall)),
-            *(percent(share.value) for share in (each.over_calling, each.missed_calls)),
+    for summary in summaries:
+        unscored = summary.cases - summary.scored
+        if unscored:
+            said = f": {count(unscored, 'case')} of {summary.cases:,} unscored, and in no accuracy."
+            notes.append([quote(summary.column), Span(said, "unsure")])
+    return Lines(notes)
+
+
+def _accuracy(summaries: Sequence[Summary]) -> list[Block]:
+    rows = []
+    estimates = []
+    for summary in summaries:
+        row: list[Text] = [
+            quote(summary.column),
+            number(summary.scored),
+            _with_interval(summary.selection),
+            _with_interval(summary.overall),
+            percent(summary.over_calling.value),
+            percent(summary.missed_calls.value),
         ]
-        for each in summaries
-    ]
+        rows.append(row)
+        for name, share in (("selection", summary.selection), ("overall", summary.overall)):
+            if share.value is not None and share.interval is not None:
+                estimates.append(Estimate(f"{summary.column} {name}", share.value, *share.interval))
     headers = ["model", "scored", "selection (95%)", "overall (95%)", "over-calls", "missed"]
-    estimates = [
-        Estimate(f"{each.column} {name}", share.value, *share.interval)
-        for each in summaries
-        for name, share in (("selection", each.selection), ("overall", each.overall))
-        if share.value is not None and share.interval
-    ]
     plot = Plot("Accuracy, with its 95% interval.", estimates, deltas=False)
-    return [Lines(notes), Table(headers, rows), plot]
+    return [Table(headers, rows), plot]
 
 
-def _outcomes(summaries: Sequence[Summary]) -> Block:
-    order = [Outcome.PASS, *(each for each in Outcome if each is not Outcome.PASS)]
-    seen = [each.value for each in order if any(each in s.outcomes for s in summaries)]
-    if len(summaries) <= 3:
-        rows = [[name, *(number(s.outcomes.get(name)) for s in summaries)] for name in seen]
-        return Table(["outcome", *(quote(each.column) for each in summaries)], rows)
-    counted = ([f"{n:,} {o}" for o in seen if (n := s.outcomes.get(o))] for s in summaries)
-    lines = zip(summaries, map(", ".join, counted), strict=True)
-    return Table(["model", "outcomes"], [[quote(s.column), line] for s, line in lines], words=2)
+def _outcomes(summaries: Sequence[Summary]) -> Table:
+    """The counts of outcomes: side by side for a few models, and in a row each for more."""
+    outcomes = _outcomes_seen(summaries)
+    rows: list[list[Text]] = []
+    if len(summaries) <= _MOST_SIDE_BY_SIDE:
+        for outcome in outcomes:
+            counts = [number(summary.outcomes.get(outcome)) for summary in summaries]
+            rows.append([outcome, *counts])
+        models = [quote(summary.column) for summary in summaries]
+        return Table(["outcome", *models], rows)
+    for summary in summaries:
+        counts = []
+        for outcome in outcomes:
+            if outcome in summary.outcomes:
+                counts.append(f"{summary.outcomes[outcome]:,} {outcome}")
+        rows.append([quote(summary.column), ", ".join(counts)])
+    return Table(["model", "outcomes"], rows, words=2)
+
+
+def _outcomes_seen(summaries: Sequence[Summary]) -> list[str]:
+    """The outcomes that any summary has, with `pass` first."""
+    seen: set[str] = set()
+    for summary in summaries:
+        seen.update(summary.outcomes)
+    in_order = sorted(Outcome, key=lambda outcome: outcome is not Outcome.PASS)
+    return [outcome.value for outcome in in_order if outcome.value in seen]
 
 
 def _filter(summaries: Sequence[Summary]) -> list[Block]:
-    own: list[list[Text]] = []
-    models: list[list[Text]] = []
-    for each in summaries:
-        if figures := each.filter:
-            name, time = quote(each.column), figures.mean_seconds
-            offered, saved = f"{figures.mean_offered:.1f}", f"~{figures.mean_tokens_saved:,.0f}"
-            spent = NOTHING if time is None else wording.seconds(time)
-            lost = number(figures.filtered_out)
-            own.append([name, _with_count(figures.recall), lost, offered, saved, spent])
-            shares = (figures.model_selection, figures.model_overall)
-            models.append([name, *map(_with_count, shares)])
+    filter_rows = []
+    model_rows: list[list[Text]] = []
+    for summary in summaries:
+        figures = summary.filter
+        if figures is None:
+            continue
+        name = quote(summary.column)
+        row: list[Text] = [
+            name,
+            _with_count(figures.recall),
+            number(figures.filtered_out),
+            f"{figures.mean_offered:.1f}",
+            f"~{figures.mean_tokens_saved:,.0f}",
+            wording.seconds(figures.mean_seconds),
+        ]
+        filter_rows.append(row)
+        scores = [_with_count(figures.model_selection), _with_count(figures.model_overall)]
+        model_rows.append([name, *scores])
+    if not filter_rows:
+        return []
+    headers = ["model", "recall", "filtered_out", "tools offered", "tokens saved", "time"]
     note = "Means for one request; tokens are estimates. Without filtered_out, the model scores:"
     return [
-        Table(["model", "recall", "filtered_out", "tools offered", "tokens saved", "time"], own),
-        Lines([note] if own else []),
-        Table(["model", "selection", "overall"], models),
+        Table(headers, filter_rows),
+        Lines([note]),
+        Table(["model", "selection", "overall"], model_rows),
     ]
 
 
 def _usage(summaries: Sequence[Summary]) -> Table:
     rows: list[list[Text]] = []
-    for each in summaries:
-        used = each.usage
-        counts = (used.requests, used.input, used.cached_input, used.output)
-        rows.append([quote(each.column), *map(number, counts), wording.price(used)])
-    return Table(["model", "requests", "tokens in", "of them cached", "tokens out", "cost"], rows)
+    for summary in summaries:
+        rows.append([quote(summary.column), *wording.usage(summary.usage)])
+    return Table(["model", *wording.USAGE_HEADERS], rows)
 
 
 def _latency(summaries: Sequence[Summary]) -> Block:
-    timed = {each.column: each.latency for each in summaries if each.latency}
-    if not timed:
+    percentiles: list[str] = []
+    rows: list[list[Text]] = []
+    for summary in summaries:
+        if summary.latency:
+            percentiles = list(summary.latency)
+            times = [wording.seconds(time) for time in summary.latency.values()]
+            rows.append([quote(summary.column), *times])
+    if not rows:
         return Lines(["The report holds no timings. A baseline never does."])
-    rows: list[list[Text]] = [
-        [quote(column), *map(wording.seconds, ranks.values())] for column, ranks in timed.items()
-    ]
-    return Table(["model", *next(iter(timed.values()))], rows)
+    return Table(["model", *percentiles], rows)
 
 
 def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:
-    mistakes = [cell for cell in summary.confusion if cell.is_mistake]
-    said = [wording.confusion(cell) for cell in mistakes[:_MOST_CONFUSIONS]]
-    said += [left_out(len(mistakes) - len(said))] * (len(mistakes) > len(said))
+    """The sections that are about one column."""
+    subject = str(summary.column)
     heat = heat_map("Cases, by the tool expected (rows) and called (columns).", summary.confusion)
-    worst_first = sorted(
-        summary.tools, key=lambda t: 2 if t.recall.value is None else t.recall.value
-    )
-    tools: list[list[Text]] = [
-        [quote(each.tool), _with_count(each.precision), _with_count(each.recall)]
-        for each in worst_first
+    return [
+        Section("Confusions", [wording.mistakes(summary.confusion), *heat], subject),
+        Section("Tools", [_tools(summary)], subject),
+        Section("Tags", [_tags(summary)], subject),
+        Section("Flaky cases", [_flaky_cases(summary, results)], subject),
+        Section("Looping cases", [_looping_cases(summary, results)], subject),
     ]
-    tags: list[list[Text]] = [
-        [
-            quote(each.tag),
-            number(each.overall.of),
-            *map(_with_interval, (each.selection, each.overall)),
-        ]
-        for each in summary.tags
-    ]
-    flaky: list[Text] = [[quote(c), f": {wording.passes(results[c])}"] for c in summary.flaky]
-    looped = [_loops(results[case]) for case in summary.looped]
-    no_routes = ["The report has no routes, which say what was called in the place of what."]
-    blocks: dict[str, list[Block]] = {
-        "Confusions": [Lines(said, bullets=True), *heat],
-        "Tools": [
-            Table(["tool", "precision", "recall"], tools),
-            Lines(no_routes if summary.scored and not tools else []),
-        ],
-        "Tags": [Table(["tag", "scored", "selection (95%)", "overall (95%)"], tags)],
-        "Flaky cases": [Lines(flaky, bullets=True)],
-        "Looping cases": [Lines(looped, bullets=True)],
-    }
-    return [Section(title, own, str(summary.column)) for title, own in blocks.items()]
 
 
-def _loops(result: Result) -> Text:
-    looped, samples = sum(each.looped for each in result.samples), len(result.samples)
-    share = f"{looped} of {count(samples, 'sample')}"
-    return [quote(result.case), f": {share} repeated a call unchanged after its result"]
+def _tools(summary: Summary) -> Block:
+    if summary.scored and not summary.tools:
+        return Lines(["The report has no routes, which say what was called in the place of what."])
+    rows: list[list[Text]] = []
+    for each in sorted(summary.tools, key=_worst_first):
+        rows.append([quote(each.tool), _with_count(each.precision), _with_count(each.recall)])
+    return Table(["tool", "precision", "recall"], rows)
+
+
+def _worst_first(figures: ToolFigures) -> float:
+    """Sorts tools by their recall. One that no case expects comes last."""
+    if figures.recall.value is None:
+        return math.inf
+    return figures.recall.value
+
+
+def _tags(summary: Summary) -> Table:
+    rows: list[list[Text]] = []
+    for figures in summary.tags:
+        scores = [_with_interval(figures.selection), _with_interval(figures.overall)]
+        rows.append([quote(figures.tag), number(figures.overall.of), *scores])
+    return Table(["tag", "scored", "selection (95%)", "overall (95%)"], rows)
+
+
+def _flaky_cases(summary: Summary, results: dict[str, Result]) -> Lines:
+    lines: list[Text] = []
+    for case in summary.flaky:
+        lines.append([quote(case), f": {wording.passes(results[case])}"])
+    return Lines(lines, bullets=True)
+
+
+def _looping_cases(summary: Summary, results: dict[str, Result]) -> Lines:
+    lines: list[Text] = []
+    for case in summary.looped:
+        result = results[case]
+        share = f"{count_looped(result)} of {count(len(result.samples), 'sample')}"
+        lines.append([quote(case), f": {share} repeated a call unchanged after its result"])
+    return Lines(lines, bullets=True)
 
 
 def _with_interval(share: Share) -> str:
     if share.interval is None:
         return NOTHING
-    low, high = (percent(end).rstrip("%") for end in share.interval)
-    return f"{percent(share.value)} ({low}-{high})"
+    low, high = share.interval
+    return f"{percent(share.value)} ({percent(low).rstrip('%')}-{percent(high).rstrip('%')})"
 
 
 def _with_count(share: Share) -> str:
-    return f"{percent(share.value)} ({share.count:,}/{share.of:,})" if share.of else NOTHING
+    if not share.of:
+        return NOTHING
+    return f"{percent(share.value)} ({share.count:,}/{share.of:,})"

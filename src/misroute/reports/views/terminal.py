@@ -1,17 +1,18 @@
 """A view as text for a terminal, at most 100 columns wide."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 
+import wcwidth
 from tabulate import tabulate
 
 from misroute.core.text import MARKS, printable
-from misroute.reports.views.columns import width, wrap
 from misroute.reports.views.model import (
     Entries,
     Entry,
     Lines,
     Listing,
-    Span,
+    Section,
     Table,
     Text,
     View,
@@ -19,86 +20,128 @@ from misroute.reports.views.model import (
     spans,
 )
 
-WIDTH = 100
+_WIDTH = 100
 _MOST_ITEMS = 200
 _INDENT = "  "
+_GAP = 2  # that tabulate puts between two columns, and adds to a header
+_NARROWEST = 2  # column, which still holds a Chinese character
 _COLOURS = {"bad": 31, "removed": 31, "good": 32, "added": 32, "unsure": 33}
+_SLASH_WITHOUT_BREAK = "/\N{WORD JOINER}"
+# wcwidth takes quadratic time over one word, so a huge one is cut into lines of its own first.
+_HUGE_WORD = re.compile(r"[^ ]{2000}(?=[^ ])")
 
 
 def render(view: View, *, colour: bool = False) -> str:
     writer = _Writer(colour)
-    parts = [writer.lines(view.title)]
+    paragraphs = [writer.lines(view.title)]
     for section in view.sections:
-        indent = _INDENT if section.title else ""
-        blocks = [list(writer.block(block, indent)) for block in section.listings]
-        if blocks and section.title:
-            subject = f": {section.subject}" if section.subject else ""
-            blocks[0][:0] = writer.lines(section.title + subject)
-        parts += blocks
-    return "\n\n".join("\n".join(line.rstrip() for line in part) for part in parts)
+        paragraphs += writer.section(section)
+    return "\n\n".join(map(_joined, paragraphs))
+
+
+def _joined(lines: list[str]) -> str:
+    return "\n".join(line.rstrip() for line in lines)
 
 
 class _Writer:
+    """Turns the parts of a view into lines."""
+
     def __init__(self, colour: bool) -> None:
         self._colour = colour
 
-    def block(self, block: Listing, indent: str) -> Iterator[str]:
+    def section(self, section: Section) -> list[list[str]]:
+        """The lines of each block. The heading stands with the first."""
+        indent = _INDENT if section.title else ""
+        blocks = [self._block(block, indent) for block in section.listings]
+        if blocks and section.title:
+            heading = section.title
+            if section.subject:
+                heading += f": {section.subject}"
+            blocks[0] = self.lines(heading) + blocks[0]
+        return blocks
+
+    def lines(self, text: Text, lead: str = "") -> list[str]:
+        """The text after `lead`, wrapped. Further lines are indented as far as `lead` is long."""
+        first, *rest = _wrap(self._shown(text), _WIDTH - len(lead))
+        lines = [lead + first]
+        for line in rest:
+            lines.append(" " * len(lead) + line)
+        return lines
+
+    def _block(self, block: Listing, indent: str) -> list[str]:
+        lines: list[str] = []
         if isinstance(block, Lines):
+            lead = f"{indent}- " if block.bullets else indent
             for item in block.items[:_MOST_ITEMS]:
-                yield from self.lines(item, indent + "- " * block.bullets)
+                lines += self.lines(item, lead)
         elif isinstance(block, Entries):
-            for number, entry in enumerate(block.items[:_MOST_ITEMS]):
-                yield from [""] * (number > 0)
-                yield from self._entry(entry, indent)
+            for entry in block.items[:_MOST_ITEMS]:
+                if lines:
+                    lines.append("")
+                lines += self._entry(entry, indent)
         else:
-            yield from (indent + line for line in self._table(block, WIDTH - len(indent)))
+            for line in self._table(block, _WIDTH - len(indent)):
+                lines.append(indent + line)
         if len(block.items) > _MOST_ITEMS:
-            yield f"{indent}{left_out(len(block.items) - _MOST_ITEMS)}: see --format json"
+            lines.append(f"{indent}{left_out(len(block.items) - _MOST_ITEMS)}: see --format json")
+        return lines
 
-    def lines(self, text: Text, lead: str = "", room: int = WIDTH) -> list[str]:
-        """The lines after the first are indented as far as `lead` is long."""
-        wrapped = wrap(_shown(text), room - len(lead))
-        return [
-            (" " * len(lead) if number else lead) + "".join(map(self._paint, line))
-            for number, line in enumerate(wrapped)
-        ]
-
-    def _entry(self, entry: Entry, indent: str) -> Iterator[str]:
-        yield from self.lines(entry.title, indent)
+    def _entry(self, entry: Entry, indent: str) -> list[str]:
+        lines = self.lines(entry.title, indent)
         for label, text in entry.rows:
-            yield from self.lines(text, indent + _INDENT + (label and f"{label:<9} "))
+            lead = indent + _INDENT
+            if label:
+                lead += f"{label:<9} "
+            lines += self.lines(text, lead)
+        return lines
 
     def _table(self, table: Table, room: int) -> list[str]:
-        rows = [table.headers, *table.items[:_MOST_ITEMS]]
-        rooms = _fitted(rows, room)
-        cells = [
-            ["\n".join(self.lines(cell, room=n)) for cell, n in zip(row, rooms, strict=True)]
-            for row in rows
-        ]
-        sides = ["left" if index < table.words else "right" for index in range(len(rooms))]
-        return tabulate(cells[1:], cells[0], disable_numparse=True, colalign=sides).split("\n")
+        rows = []
+        for row in [table.headers, *table.items[:_MOST_ITEMS]]:
+            rows.append([self._shown(cell) for cell in row])
+        for index, width in enumerate(_column_widths(rows, room)):
+            for cells in rows:
+                cells[index] = "\n".join(_wrap(cells[index], width))
+        headers, *body = rows
+        return tabulate(body, headers, disable_numparse=True, colalign=table.alignments).split("\n")
 
-    def _paint(self, span: Span) -> str:
-        code = self._colour and _COLOURS.get(span.style)
-        return f"\x1b[{code}m{span.text}\x1b[0m" if code else span.text
+    def _shown(self, text: Text) -> str:
+        """The text with its marks and colours, and with no control character of its own."""
+        parts = []
+        for words, style in spans(text):
+            part = _HUGE_WORD.sub("\\g<0>\n", printable(words))
+            if style in MARKS:
+                part = MARKS[style].format(part)
+            if self._colour and style in _COLOURS:
+                part = f"\x1b[{_COLOURS[style]}m{part}\x1b[0m"
+            parts.append(part)
+        return "".join(parts)
 
 
-def _shown(text: Text) -> list[Span]:
-    return [
-        Span(MARKS.get(style, "{}").format(printable(words)), style) for words, style in spans(text)
-    ]
+def _wrap(text: str, width: int) -> list[str]:
+    """The text as one line or more. A Chinese character takes two columns, and a colour none."""
+    if wcwidth.width(text) <= width:
+        return [text]
+    text = text.replace("/", _SLASH_WITHOUT_BREAK)  # so that a path can be clicked and copied
+    lines = wcwidth.wrap(text, width, break_on_hyphens=False, replace_whitespace=False) or [""]
+    return [line.replace(_SLASH_WITHOUT_BREAK, "/") for line in lines]
 
 
-def _fitted(rows: Sequence[Sequence[Text]], room: int) -> list[int]:
-    """How wide each column's cells may be. The widest column gives way first."""
-    sizes = [[sum(width(span.text) for span in _shown(cell)) for cell in row] for row in rows]
-    columns = list(zip(*sizes, strict=True))
-    rooms = [max(2, *column) for column in columns]
+def _column_widths(rows: Sequence[Sequence[str]], room: int) -> list[int]:
+    """How wide each column's cells may be for the table to fit. The widest gives way first."""
+    headers = [wcwidth.width(header) for header in rows[0]]
+    widths = []
+    for column in zip(*rows, strict=True):
+        widest = max(map(wcwidth.width, column))
+        widths.append(min(max(widest, _NARROWEST), room))
+    while _table_width(widths, headers) > room and max(widths) > _NARROWEST:
+        widths[widths.index(max(widths))] -= 1
+    return widths
 
-    def taken(index: int) -> int:  # tabulate pads a header by two
-        return max(rooms[index], min(columns[index][0], rooms[index]) + 2)
 
-    indices = range(len(rooms))
-    while sum(map(taken, indices)) + 2 * (len(rooms) - 1) > room and max(rooms) > 2:
-        rooms[rooms.index(max(rooms))] -= 1
-    return rooms
+def _table_width(widths: list[int], headers: list[int]) -> int:
+    """How wide tabulate draws a table, given the widths of its cells and of its headers."""
+    total = _GAP * (len(widths) - 1)
+    for width, header in zip(widths, headers, strict=True):
+        total += max(width, min(header, width) + _GAP)
+    return total

@@ -7,66 +7,101 @@ from misroute.core.results import Result, Turn
 from misroute.core.text import count, shorten
 from misroute.providers.prices import dollars
 from misroute.reports.confusion import Confusion
-from misroute.reports.usage import Totals
-from misroute.reports.views.model import Span, Text
+from misroute.reports.usage import Totals, requests_of
+from misroute.reports.views.model import Lines, Span, Text, left_out
 
 NOTHING = "-"
-LONGEST_QUOTE = 400
+_LONGEST_QUOTE = 400
+_LONGEST_CELL = 1000
 _MOST_NAMES = 8
+_MOST_CONFUSIONS = 10
+USAGE_HEADERS = ["requests", "tokens in", "of them cached", "tokens out", "cost"]
 
 
 def quote(text: object) -> Span:
-    return Span(shorten(str(text), LONGEST_QUOTE))
+    return Span(shorten(str(text), _LONGEST_QUOTE))
+
+
+def cell(text: str) -> str:
+    """The text, cut to fit a cell in the table of cases."""
+    return shorten(text, _LONGEST_CELL)
 
 
 def names(items: Sequence[object]) -> list[str | Span]:
+    """The first few items with commas between them, and a count of the rest."""
     parts: list[str | Span] = []
     for item in items[:_MOST_NAMES]:
-        parts += [", ", quote(item)]
-    more = len(items) - _MOST_NAMES
-    return [*parts[1:], f" and {more:,} more" if more > 0 else ""]
+        if parts:
+            parts.append(", ")
+        parts.append(quote(item))
+    if len(items) > _MOST_NAMES:
+        parts.append(f" and {len(items) - _MOST_NAMES:,} more")
+    return parts
 
 
 def percent(share: float | None) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """A share as a percentage. Only all is 100%, and only none is 0%."""
     if share is None:
         return NOTHING
-    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+    if 0 < share < 1:
+        share = min(max(share, 0.001), 0.999)
+    return f"{share:.1%}"
 
 
 def points(delta: float) -> str:
-    return f"{delta * 100:+.{2 if abs(delta) < 0.001 else 1}f}" if delta else "0.0"
+    """A difference between two shares, in percentage points."""
+    if delta == 0:
+        return "0.0"
+    if abs(delta) < 0.001:
+        return f"{delta * 100:+.2f}"
+    return f"{delta * 100:+.1f}"
 
 
 def p_value(p: float) -> str:
-    return "<0.0001" if p < 0.0001 else f"{p:.4f}" if p < 0.01 else f"{p:.3f}"
+    if p < 0.0001:
+        return "<0.0001"
+    if p < 0.01:
+        return f"{p:.4f}"
+    return f"{p:.3f}"
 
 
 def number(value: int | None) -> str:
-    return NOTHING if value is None else f"{value:,}"
+    if value is None:
+        return NOTHING
+    return f"{value:,}"
 
 
-def seconds(value: float) -> str:
-    return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.{0 if value >= 0.01 else 2}f} ms"
+def seconds(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    if value >= 1:
+        return f"{value:.2f} s"
+    if value >= 0.01:
+        return f"{value * 1000:.0f} ms"
+    return f"{value * 1000:.2f} ms"
 
 
-def price(totals: Totals) -> str:
-    if totals.cost is None:
-        return "unknown"
-    unknown = f" + {totals.unpriced:,} unpriced" if totals.unpriced else ""
-    return dollars(totals.cost) + unknown
+def usage(spent: Totals) -> list[str]:
+    """The cells that stand under USAGE_HEADERS."""
+    return [
+        number(spent.requests),
+        number(spent.input),
+        number(spent.cached_input),
+        number(spent.output),
+        _cost(spent),
+    ]
 
 
 def answer(result: Result) -> str:
-    """What the model did, step by step."""
+    """What the model did, turn by turn."""
     sample = result.typical_sample
     if sample is None:
         return ""
     if not result.outcome.scored:
         return sample.reason or ""
-    said = [_step(step, result.outcome) for step in sample.steps]
+    said = [_turn(turn, result.outcome) for turn in requests_of(sample)]
     if result.outcome is Outcome.FILTERED_OUT:
-        said[-1:] = ["not asked"]
+        said.append("not asked")
     return ", then ".join(said)
 
 
@@ -75,8 +110,11 @@ def expectation(result: Result) -> str:
 
 
 def reason(result: Result) -> str:
+    """Why a scored result failed, or else nothing."""
     sample = result.typical_sample
-    return (sample and result.outcome.scored and sample.reason) or ""
+    if sample is None or not result.outcome.scored:
+        return ""
+    return sample.reason or ""
 
 
 def passes(result: Result) -> str:
@@ -84,17 +122,35 @@ def passes(result: Result) -> str:
     return f"{passed} of {count(len(result.samples), 'sample')} passed"
 
 
-def confusion(cell: Confusion) -> Text:
-    expected, got, cases = cell
+def mistakes(confusions: Sequence[Confusion]) -> Lines:
+    """The first few confusions that are mistakes, and a count of the rest."""
+    found = [confusion for confusion in confusions if confusion.is_mistake]
+    lines = [_mistake(confusion) for confusion in found[:_MOST_CONFUSIONS]]
+    if len(found) > _MOST_CONFUSIONS:
+        lines.append(left_out(len(found) - _MOST_CONFUSIONS))
+    return Lines(lines, bullets=True)
+
+
+def _mistake(confusion: Confusion) -> Text:
+    expected, got, cases = confusion
     if expected is None:
         return [quote(got), f" was an extra call in {count(cases, 'case')}"]
     share: list[str | Span] = [f"{cases:,} of ", quote(expected), "'s cases"]
-    return (
-        ["the answer was unusable in ", *share] if got is None else [quote(got), " took ", *share]
-    )
+    if got is None:
+        return ["the answer was unusable in ", *share]
+    return [quote(got), " took ", *share]
 
 
-def _step(step: Turn, outcome: Outcome) -> str:
-    calls = " and ".join(map(str, step.calls)) or "no call"
-    shows_text = step.text and (not step.calls or outcome is Outcome.WRONG_REPLY)
-    return f'{calls}: "{shorten(step.text or "", 200)}"' if shows_text else calls
+def _cost(spent: Totals) -> str:
+    if spent.cost is None:
+        return "unknown"
+    if spent.unpriced:
+        return f"{dollars(spent.cost)} + {spent.unpriced:,} unpriced"
+    return dollars(spent.cost)
+
+
+def _turn(turn: Turn, outcome: Outcome) -> str:
+    calls = " and ".join(map(str, turn.calls)) or "no call"
+    if turn.text and (not turn.calls or outcome is Outcome.WRONG_REPLY):
+        return f'{calls}: "{shorten(turn.text, 200)}"'
+    return calls
