@@ -8,7 +8,6 @@ from support.project import Project
 # pytester forgets the modules that a run imports. These are slow to import, or can't be twice.
 for _name in (
     "genai_prices",
-    "httpcore2",
     "misroute.providers.transport",
     "misroute.plugin.collection",
     "pandas",
@@ -16,6 +15,8 @@ for _name in (
     "vcr",
 ):
     importlib.import_module(_name)
+# The SDK's HTTP library, whichever it is, loads its lower half with its first client.
+importlib.import_module("openai").DefaultHttpxClient(trust_env=False).close()
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ import pytest
 from support.endpoint import Raw, call
 
 from misroute.plugin import progress
-from misroute.providers import client
+from misroute.providers import client, pace
 
 KEY = "sk-secret/0123456789"
 
@@ -28,6 +28,7 @@ def error(status, message="no", headers=None, **fields):
 @pytest.fixture(autouse=True)
 def _quick_back_off(monkeypatch):
     monkeypatch.setattr(client, "FIRST_DELAY", 0.01)
+    monkeypatch.setattr(pace, "FIRST_PAUSE", 0.01)
 
 
 def test_transient_faults_are_retried_and_never_recorded(project, endpoint):

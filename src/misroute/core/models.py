@@ -15,7 +15,7 @@ class ModelSettings:
 
     model: str
     api: Api
-    base_url: str | None
+    base_url: str | None = field(repr=False)  # it may hold a key
     api_key_env: str | None
     stream: bool
     params: JsonObject
@@ -29,7 +29,8 @@ class ModelSettings:
 class Model:
     label: str
     settings: ModelSettings
-    at: Location
+    at: Location  # of the label
+    named_at: str = ""  # the file and line of its `model` key, as seen from the project's root
 
     @cached_property
     def public_url(self) -> str | None:

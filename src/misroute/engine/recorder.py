@@ -22,6 +22,7 @@ from misroute.judging.validation import schema_problem
 from misroute.providers.apis import read_answer
 from misroute.providers.client import FAILURES_TO_STOP, Client
 from misroute.providers.faults import Fault
+from misroute.providers.pace import Paces
 from misroute.providers.request import Request
 
 
@@ -43,6 +44,7 @@ class Recorder:
         self.warnings: dict[str, str] = {}  # by what they are about, so that each shows once
         self._root = project.root
         self._clients: dict[Model, Client] = {}
+        self._paces = Paces()
         self._lock = threading.Lock()
         self._halt: str | None = None
         self._failed_saves = 0  # in a row
@@ -121,7 +123,7 @@ class Recorder:
                 if problem := schema_problem(tool):
                     raise CaseError(f"{problem}\nMend it: no request is sent with it.")
             if setup.model not in self._clients:
-                self._clients[setup.model] = Client(setup.model, self._before_sending)
+                self._clients[setup.model] = Client(setup.model, self._before_sending, self._paces)
         response, answer = self._clients[setup.model].ask(request)
         self.spent.append((setup, answer.usage))
         return response, answer

@@ -1,16 +1,18 @@
 """The Chat Completions API."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
+from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
-from misroute.providers import wire
+from misroute.providers import chat_stream, wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.spec import OPENAI, ApiSpec, body_with_settings
 
+_PATH = "/chat/completions"
 _FLAWS = {
     "length": Outcome.TRUNCATED,
     "model_length": Outcome.TRUNCATED,
@@ -21,18 +23,21 @@ _FLAWS = {
 _FAILED = ("error", "abort", "insufficient_system_resource")
 
 
-def build(system: str | None, conversation: Conversation) -> JsonObject:
-    messages: list[JsonObject] = [{"role": "system", "content": system}] if system else []
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    messages: list[JsonObject] = []
+    if system:
+        messages.append({"role": "system", "content": system})
     for entry in conversation:
         if isinstance(entry, PastAnswer):
-            messages += [*entry.answer.echo, *entry.tool_messages]
+            messages += entry.answer.echo
+            messages += entry.tool_messages
         else:
             messages.append(entry)
-    return {"messages": messages}
+    return body_with_settings(settings, {"messages": messages})
 
 
 def read(body: JsonObject) -> Answer:
-    choice = next(iter(wire.as_objects(body.get("choices"))), {})
+    choice = wire.first_object(body.get("choices"))
     finish = wire.as_text(choice.get("finish_reason")).lower()
     flaw = _FLAWS.get(finish.rpartition(" ")[2])  # Gemini puts a label before its reason
     if finish in _FAILED:
@@ -45,30 +50,39 @@ def read(body: JsonObject) -> Answer:
     ids = wire.distinct_ids([entry.get("id") for entry in entries], compact(functions))
     if not entries and wire.as_object(message.get("function_call")).get("name"):
         flaw = Outcome.MALFORMED_CALL  # the retired field, which no reader of `tool_calls` sees
+    flaw_reason = ""
+    if flaw:
+        flaw_reason = f"the finish reason is `{finish}`"
     return Answer(
         calls=tuple(wire.read_call(each.get("name"), each.get("arguments")) for each in functions),
         text=text_of(message.get("content")) or wire.as_text(message.get("refusal")),
         flaw=flaw,
-        flaw_reason=f"the finish reason is `{finish}`" if flaw else "",
+        flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),
-        echo=[_echo(message, zip(entries, functions, ids, strict=True))],
+        echo=[_echo(message, entries, ids)],
         call_ids=ids,
     )
 
 
-def _echo(message: JsonObject, calls: Iterable[tuple[JsonObject, JsonObject, str]]) -> JsonObject:
+def _echo(message: JsonObject, entries: list[JsonObject], ids: tuple[str, ...]) -> JsonObject:
     """The message as it came, reasoning and signatures included, less what is empty."""
     echo: JsonObject = {"role": "assistant", "content": message.get("content")}
     for key, value in message.items():
         if key not in ("role", "content", "tool_calls") and value not in (None, [], {}):
             echo[key] = value
-    tool_calls = []
-    for entry, function, call_id in calls:
-        arguments = wire.arguments_text(function.get("arguments"))
-        own = {"id": call_id, "type": "function", "function": function | {"arguments": arguments}}
-        extras = {key: value for key, value in entry.items() if key != "index" and value}
-        tool_calls.append(own | extras | own)
-    return echo | {"tool_calls": tool_calls} if tool_calls else echo
+    for entry, call_id in zip(entries, ids, strict=True):
+        echo.setdefault("tool_calls", []).append(_echo_call(entry, call_id))
+    return echo
+
+
+def _echo_call(entry: JsonObject, call_id: str) -> JsonObject:
+    function = dict(wire.as_object(entry.get("function")))
+    function["arguments"] = wire.arguments_text(function.get("arguments"))
+    echo = {"id": call_id, "type": "function", "function": function}
+    for key, value in entry.items():
+        if value and key != "index":
+            echo.setdefault(key, value)
+    return echo
 
 
 def _usage(usage: Any) -> Usage | None:
@@ -76,5 +90,18 @@ def _usage(usage: Any) -> Usage | None:
         return None
     cached = wire.as_object(usage.get("prompt_tokens_details")).get("cached_tokens")
     cached = cached or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
-    counts = (usage["prompt_tokens"], cached, usage.get("completion_tokens"))
-    return Usage(*map(wire.as_count, counts))
+    return Usage(
+        input=wire.as_count(usage["prompt_tokens"]),
+        cached_input=wire.as_count(cached),
+        output=wire.as_count(usage.get("completion_tokens")),
+    )
+
+
+API = ApiSpec(
+    maker=OPENAI,
+    base_url=lambda address: address.removesuffix(_PATH),
+    path=lambda settings: _PATH,
+    build=build,
+    assemble=chat_stream.assemble,
+    read=read,
+)

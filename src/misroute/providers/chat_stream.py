@@ -32,10 +32,16 @@ class _PartialCall:
         return True
 
     def name(self, offered: Collection[str]) -> str:
-        """Its parts are pieces of the name, or else the name again and again."""
+        """Returns the name. Its parts are pieces of it, or else the whole again and again."""
         joined = "".join(self.name_parts)
-        repeated = len(set(self.name_parts)) == 1 and joined not in offered
-        return self.name_parts[0] if repeated else joined
+        if len(set(self.name_parts)) == 1 and joined not in offered:
+            return self.name_parts[0]
+        return joined
+
+    def as_entry(self, offered: Collection[str]) -> JsonObject:
+        """Returns the call as an entry of a message's `tool_calls`."""
+        function = {"name": self.name(offered), "arguments": "".join(self.argument_parts)}
+        return {"id": self.id, **self.extras, "function": function}
 
 
 class _Calls:
@@ -49,10 +55,12 @@ class _Calls:
 
     def add(self, fragment: JsonObject) -> None:
         function = wire.as_object(fragment.get("function"))
-        call_id, name = wire.as_text(fragment.get("id")), wire.as_text(function.get("name"))
-        index = fragment["index"] if isinstance(fragment.get("index"), int) else None
-        arguments = function.get("arguments")
-        text = wire.as_text(arguments) if isinstance(arguments, str | None) else compact(arguments)
+        call_id = wire.as_text(fragment.get("id"))
+        name = wire.as_text(function.get("name"))
+        text = _argument_text(function.get("arguments"))
+        index = fragment.get("index")
+        if not isinstance(index, int):
+            index = None
         call = self._by_id.get((call_id, index)) or self._latest.get(index)
         if call is None or self._starts_another(call, call_id, name, text):
             call = _PartialCall(call_id, index)
@@ -60,13 +68,18 @@ class _Calls:
         call.id = call.id or call_id
         if name and call.name_parts != [name, name] and len(call.name_parts) < _MOST_NAME_PARTS:
             call.name_parts.append(name)
-        call.argument_parts += [text] if text else []
-        call.extras |= {k: v for k, v in fragment.items() if v and k not in ("id", "function")}
-        self._latest[index] = self._latest[None] = call
+        if text:
+            call.argument_parts.append(text)
+        for key, value in fragment.items():
+            if value and key not in ("id", "function"):
+                call.extras[key] = value
+        self._latest[index] = call
+        self._latest[None] = call
         if call_id:
             self._by_id[call_id, index] = call
 
     def _starts_another(self, call: _PartialCall, call_id: str, name: str, text: str) -> bool:
+        """Returns whether a fragment begins a new call, rather than continuing `call`."""
         if not (name and call.name_parts):
             return False
         so_far = call.name(self._offered)
@@ -88,17 +101,14 @@ class _Calls:
         calls = self._calls
         if all(call.index is not None for call in calls):
             calls = sorted(calls, key=lambda call: call.index)
-        return [
-            {
-                "id": call.id,
-                **call.extras,
-                "function": {
-                    "name": call.name(self._offered),
-                    "arguments": "".join(call.argument_parts),
-                },
-            }
-            for call in calls
-        ]
+        return [call.as_entry(self._offered) for call in calls]
+
+
+def _argument_text(arguments: Any) -> str:
+    """Returns a fragment's arguments as text. Some servers send them as an object."""
+    if isinstance(arguments, str | None):
+        return arguments or ""
+    return compact(arguments)
 
 
 def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
@@ -124,10 +134,12 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
             _absorb(wire.as_object(choice.get("delta")), message, texts, calls)
     if not (done or finish):
         raise wire.broken_stream()
-    message |= {key: "".join(parts) for key, parts in texts.items()}
+    if not answered:
+        return {"choices": [], "usage": usage}
+    for key, parts in texts.items():
+        message[key] = "".join(parts)
     message["tool_calls"] = calls.finished()
-    choices = [{"message": message, "finish_reason": finish}] if answered else []
-    return {"choices": choices, "usage": usage}
+    return {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
 
 
 def _absorb(
@@ -149,14 +161,17 @@ def _absorb(
 
 
 def _add_detail(details: list[JsonObject], detail: JsonObject) -> None:
-    """OpenRouter streams each reasoning block in pieces, and wants it back whole."""
-    last = details[-1] if details else {}
-    same_block = all(last.get(key) == detail.get(key) for key in ("type", "index"))
-    if not details or not same_block or "data" in detail:
+    """Adds a piece of a reasoning block. OpenRouter streams pieces, and wants each block whole."""
+    if not details or "data" in detail or _block_of(details[-1]) != _block_of(detail):
         details.append(dict(detail))
         return
+    last = details[-1]
     for key, value in detail.items():
         if key in ("text", "summary"):
             last[key] = wire.as_text(last.get(key)) + wire.as_text(value)
         elif value:
             last[key] = value
+
+
+def _block_of(detail: JsonObject) -> tuple[Any, Any]:
+    return detail.get("type"), detail.get("index")

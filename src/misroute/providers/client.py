@@ -1,24 +1,20 @@
-"""Asks one model: retries what is transient, and stops at what would fail every request."""
+"""Asks one model: keeps to its pace, retries what is transient, and stops at a lasting fault."""
 
 import random
 import threading
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from misroute.core.answers import Answer, Response
-from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
 from misroute.core.text import count
-from misroute.providers.apis import DIALECTS, read_answer
-from misroute.providers.endpoint import Endpoint, resolve_endpoint
-from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.connection import Connection
+from misroute.providers.endpoint import key_variable
+from misroute.providers.faults import Fault, FaultKind, KeyRefused, NoSuchModel, RateLimited
+from misroute.providers.pace import Pace, Paces, Round
 from misroute.providers.request import Request
-
-if TYPE_CHECKING:
-    from misroute.providers.transport import Transport
 
 FIRST_DELAY = 0.5  # seconds; doubles with each attempt
 LONGEST_DELAY = 120.0
@@ -34,105 +30,155 @@ _REMEDIES = {
 class Client:
     """Safe to share between threads."""
 
-    def __init__(self, model: Model, before_sending: Callable[[], None]) -> None:
-        self._model = model
-        self._before_sending = before_sending
-        self._lock = threading.Lock()
-        self._stopped = threading.Event()
-        self._stop_message = "the run was stopped"
-        self._connection: tuple[Endpoint, Transport] | None = None
-        self._answers = 0
-        self._failures: Counter[str] = Counter()  # since the last answer
+    def __init__(
+        self, model: Model, before_sending: Callable[[], None], paces: Paces | None = None
+    ) -> None:
+        """`before_sending` is called before every attempt, and may raise.
+
+        The clients of one run are given the same `paces`, so that they share a server's limit.
+        """
         self.gave_up = False
         self.retries = 0  # attempts that were repeated so far
         self.waiting = 0  # threads that wait for the server right now
+        self._model = model
+        self._before_sending = before_sending
+        self._connection = Connection(model.settings, paces or Paces())
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._stop_message = "the run was stopped"
+        self._has_answered = False
+        self._failures: Counter[str] = Counter()  # since the last answer
 
     def ask(self, request: Request) -> tuple[Response, Answer]:
-        """Raises CaseError, with the fault's class and what to fix."""
+        """Returns the model's answer. Raises CaseError, with the fault's class and what to fix."""
         try:
             return self._ask_with_retries(request)
         except Fault as fault:
-            with self._lock:
-                if not self._stopped.is_set():
-                    likeness = fault.detail[:40]  # further on, a request's id may differ
-                    self._failures[likeness] += fault.transient
-                    if not fault.fatal and self._failures[likeness] < FAILURES_TO_STOP:
-                        raise CaseError(self._describe(fault)) from None
-                    self._stop_message = self._describe(fault)
-                    self.gave_up = True
-                    self._stopped.set()
-            raise CaseError(self._stop_message) from None
+            message = self._note_failure(fault)
+        raise CaseError(message)
 
     def stop(self) -> None:
         """Sends nothing more, retries included. Requests on their way may still be answered."""
         self._stopped.set()
 
     def close(self) -> None:
-        if self._connection:
-            self._connection[1].close()
+        self._connection.close()
 
     def _ask_with_retries(self, request: Request) -> tuple[Response, Answer]:
-        payload = request.payload
-        attempt = 0
-        while not self._stopped.is_set():
-            endpoint, transport = self._connect()
-            self._before_sending()
-            asked_delay = None
+        if self._stopped.is_set():
+            raise CaseError(self._stop_message)
+        pace = self._connection.pace()
+        failed = 0  # attempts that count against `retries`
+        is_repeat = False
+        while True:
             try:
-                response, asked_delay = transport.post(DIALECTS[request.api].path, payload)
-                response = replace(response, body=endpoint.scrub_answer(response.body, payload))
-                answer = read_answer(request.api, response, request.tools.by_name)
+                return self._attempt(request, pace, is_repeat)
+            except _Refused:
+                pass  # the pace decides when to try again
             except Fault as fault:
-                self._back_off(fault, attempt, asked_delay)
-                attempt += 1
-            else:
+                failed += 1
+                delay = self._delay_before_retry(fault, failed)
+                with self._counted_as_waiting():
+                    self._stopped.wait(delay)
+            is_repeat = True
+
+    def _attempt(self, request: Request, pace: Pace, is_repeat: bool) -> tuple[Response, Answer]:
+        sent_in = self._wait_for(pace)
+        try:
+            self._before_sending()
+            if is_repeat:
                 with self._lock:
-                    self._answers += 1
-                    self._failures.clear()
-                return response, answer
-        raise CaseError(self._stop_message)
-
-    def _back_off(self, fault: Fault, attempt: int, asked_delay: float | None) -> None:
-        """Waits before the next attempt, or raises the fault if there is to be none."""
-        # A server that has answered before may be restarting. One that never has is down.
-        if not fault.transient or (fault.fatal and not self._answers):
-            raise fault
-        if attempt >= self._model.settings.retries:
-            fault.detail += f" (after {count(attempt + 1, 'attempt')})"
-            raise fault
-        if asked_delay is not None and asked_delay > LONGEST_DELAY:
-            fault.detail += f" (it asks to wait {asked_delay:,.0f} s)"
-            fault.fatal = True
-            raise fault
-        delay = min(FIRST_DELAY * 2**attempt, LONGEST_DELAY) * random.uniform(0.75, 1)
+                    self.retries += 1
+            answered = self._connection.send(request)
+        except RateLimited as fault:
+            _refuse_long_wait(fault)
+            if pace.note_refusal(sent_in, fault.asked_wait, self._model.settings.retries):
+                raise _Refused from None
+            fault.detail += " (waiting did not help)"
+            raise
+        finally:
+            pace.finish(sent_in)
+        pace.note_answer()
         with self._lock:
-            self.retries += 1
+            self._has_answered = True
+            self._failures.clear()
+        return answered
+
+    def _wait_for(self, pace: Pace) -> Round:
+        with ExitStack() as stack:
+            if pace.is_slowed:
+                stack.enter_context(self._counted_as_waiting())
+            sent_in = pace.wait_and_start(self._stopped)
+        if sent_in is None:
+            raise CaseError(self._stop_message)
+        return sent_in
+
+    @contextmanager
+    def _counted_as_waiting(self) -> Iterator[None]:
+        with self._lock:
             self.waiting += 1
-        self._stopped.wait(delay if asked_delay is None else asked_delay)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.waiting -= 1
+
+    def _delay_before_retry(self, fault: Fault, failed: int) -> float:
+        """Returns the seconds until the next attempt. Raises the fault if there is to be none."""
+        if not fault.transient or isinstance(fault, RateLimited):
+            raise fault
+        # A server that has answered before may be restarting. One that never has is down.
+        if fault.fatal and not self._has_answered:
+            raise fault
+        if failed > self._model.settings.retries:
+            fault.detail += f" (after {count(failed, 'attempt')})"
+            raise fault
+        _refuse_long_wait(fault)
+        if fault.asked_wait is not None:
+            return fault.asked_wait
+        return min(FIRST_DELAY * 2.0 ** (failed - 1), LONGEST_DELAY) * random.uniform(0.75, 1)
+
+    def _note_failure(self, fault: Fault) -> str:
+        """Returns the message for a request that has failed, and stops the model if all would."""
         with self._lock:
-            self.waiting -= 1
+            if self._stopped.is_set():
+                return self._stop_message
+            likeness = fault.detail[:40]  # further on, a request's id may differ
+            if fault.transient:
+                self._failures[likeness] += 1
+            message = _describe(fault, self._model)
+            if fault.fatal or self._failures[likeness] >= FAILURES_TO_STOP:
+                self._stop_message = message
+                self.gave_up = True
+                self._stopped.set()
+            return message
 
-    def _connect(self) -> tuple[Endpoint, "Transport"]:
-        with self._lock:
-            if self._connection is None:
-                endpoint = resolve_endpoint(self._model)
-                with ENVIRONMENT_LOCK:  # the HTTP client looks there for proxies
-                    from misroute.providers.transport import Transport
 
-                    transport = Transport(endpoint, self._model.settings.timeout)
-                self._connection = (endpoint, transport)
-            return self._connection
+class _Refused(Exception):
+    """A rate limit turned the attempt away, and it is worth making again."""
 
-    def _describe(self, fault: Fault) -> str:
-        endpoint = self._connection[0] if self._connection else None
-        detail = endpoint.scrub_message(fault.detail) if endpoint else fault.detail
-        remedy = fault.remedy or _REMEDIES.get(fault.kind, "")
-        if fault.kind is FaultKind.KEY and endpoint:
-            variable = endpoint.key_variable
-            hint = f"Check the key in {variable}." if variable else "Name a key with `api_key_env`."
-            remedy = f"{remedy} {hint}".strip()
-        model = self._model
-        place = f" at {model.public_url}" if model.public_url else ""
-        return (
-            f"{model.label} ({model.settings.model}{place})\n{fault.kind} error: {detail}\n{remedy}"
-        )
+
+def _refuse_long_wait(fault: Fault) -> None:
+    """Raises the fault as a fatal one, if it asks for a longer wait than a run should make."""
+    if fault.asked_wait is not None and fault.asked_wait > LONGEST_DELAY:
+        fault.detail += f" (it asks to wait {fault.asked_wait:,.0f} s)"
+        fault.fatal = True
+        raise fault
+
+
+def _describe(fault: Fault, model: Model) -> str:
+    name = model.settings.model
+    if model.public_url:
+        name += f" at {model.public_url}"
+    return f"{model.label} ({name})\n{fault.kind} error: {fault.detail}\n{_remedy(fault, model)}"
+
+
+def _remedy(fault: Fault, model: Model) -> str:
+    if isinstance(fault, NoSuchModel) and model.named_at:
+        return f"{fault.remedy} The model is named at {model.named_at}."
+    if isinstance(fault, KeyRefused):
+        hint = "Name a key with `api_key_env`."
+        if variable := key_variable(model.settings):
+            hint = f"Check the key in {variable}."
+        return f"{fault.remedy or ''} {hint}".strip()
+    return fault.remedy or _REMEDIES[fault.kind]

@@ -33,17 +33,20 @@ def as_chat(conversation: Conversation) -> list[JsonObject]:
     """The conversation as plain Chat Completions messages, whichever API it was held in."""
     messages: list[JsonObject] = []
     for entry in conversation:
-        if not isinstance(entry, PastAnswer):
+        if isinstance(entry, PastAnswer):
+            messages.append(_assistant_message(entry.answer))
+            messages += entry.tool_messages
+        else:
             messages.append(entry)
-            continue
-        calls = [
-            {
-                "id": call_id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": compact(call.arguments)},
-            }
-            for call, call_id in zip(entry.answer.calls, entry.answer.call_ids, strict=True)
-        ]
-        reply: JsonObject = {"role": "assistant", "content": entry.answer.text}
-        messages += [reply | {"tool_calls": calls} if calls else reply, *entry.tool_messages]
     return messages
+
+
+def _assistant_message(answer: Answer) -> JsonObject:
+    message: JsonObject = {"role": "assistant", "content": answer.text}
+    tool_calls = []
+    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
+        function = {"name": call.name, "arguments": compact(call.arguments)}
+        tool_calls.append({"id": call_id, "type": "function", "function": function})
+    if tool_calls:
+        message["tool_calls"] = tool_calls
+    return message

@@ -1,92 +1,101 @@
 """Where a model's requests go, with which secrets. Read from the environment, when live only."""
 
-import json
 import os
-import re
+from base64 import b64encode
 from dataclasses import dataclass
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from misroute.core.models import Model, is_url
-from misroute.core.variables import REDACTED, expand, header_problem
-from misroute.providers.apis import DIALECTS
+from misroute.core.models import ModelSettings, is_url
+from misroute.core.variables import expand, header_problem
+from misroute.providers.apis import APIS
 from misroute.providers.faults import Fault, FaultKind
-
-_MASKED_KEY = re.compile(r"[\w-]{1,40}\*{4,}[\w-]*")  # as OpenAI echoes a wrong one
-_SHORTEST_KEY = 8  # a shorter one is a placeholder, such as `EMPTY` or `ollama`
-_SHORTEST_VALUE = 12
+from misroute.providers.secrets import SHORTEST_KEY, Secrets
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # a repr would show the secrets
 class Endpoint:
     base_url: str
+    path: str
     query: dict[str, str]
     headers: dict[str, str]
-    key_variable: str | None
-    is_default: bool  # the suite names no base_url
-    secrets: tuple[str, ...]
-    key_spellings: tuple[str, ...]
-
-    def scrub_answer(self, body: str, request: str) -> str:
-        """Spares what a model could say of its own accord, as that would change its answer: text
-        from the request, and a header's value such as `production` or `us-east-1`."""
-        for secret in self.secrets:
-            is_key = secret in self.key_spellings and len(secret) >= _SHORTEST_KEY
-            is_distinctive = len(secret) >= _SHORTEST_VALUE and not secret.isalpha()
-            if (is_key or is_distinctive) and secret in body and secret not in request:
-                body = body.replace(secret, REDACTED)
-        return body
-
-    def scrub_message(self, text: str) -> str:
-        for secret in self.secrets:
-            pattern = re.escape(secret)
-            if len(secret) < _SHORTEST_KEY:
-                pattern = rf"(?<![\w.]){pattern}(?!\w)"
-            text = re.sub(pattern, REDACTED, text)
-        return _MASKED_KEY.sub(REDACTED, text)
+    takes_sdk_headers: bool
 
 
-def resolve_endpoint(model: Model) -> Endpoint:
-    """A key goes only where it was meant to: the API's usual one, only to the usual host."""
-    settings, dialect = model.settings, DIALECTS[model.settings.api]
-    secrets: list[str] = []
-    usual_url = os.environ.get(f"{dialect.prefix}_BASE_URL") or dialect.default_url
-    address = _expand(settings.base_url, "base_url", secrets) if settings.base_url else usual_url
-    if not is_url(address):
-        raise _unusable(FaultKind.NETWORK, "`base_url` is not an http or https URL", "Correct it.")
-    url = urlsplit(address)
-    base_url = url._replace(query="", fragment="").geturl().rstrip("/").removesuffix(dialect.path)
-    headers = {"content-type": "application/json"}
-    if settings.api == "messages":
-        headers["anthropic-version"] = "2023-06-01"
-        base_url = base_url.removesuffix("/v1") + "/v1"  # Anthropic's own SDKs leave it out
-    variable = settings.api_key_env or (None if settings.base_url else f"{dialect.prefix}_API_KEY")
-    key = _require(variable, "holds the key") if variable else ""
-    if key:
-        secrets.append(key)
-        is_anthropic = settings.api == "messages"
-        headers |= {"x-api-key": key} if is_anthropic else {"authorization": f"Bearer {key}"}
-    for name, written in settings.headers.items():
-        headers[name.lower()] = value = _expand(written, "headers", secrets).strip()
-        secrets += [value, value.removeprefix("Bearer ")]
-    if problem := header_problem(headers):
-        raise _unusable(FaultKind.KEY, problem, "Check the key and `headers` for a bad paste.")
+def key_variable(settings: ModelSettings) -> str | None:
+    """Returns the variable that holds the key. The usual key goes only to the usual host."""
+    if settings.api_key_env:
+        return settings.api_key_env
+    if settings.base_url:
+        return None
+    return APIS[settings.api].maker.key_variable
+
+
+def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
+    """Expands the settings' variables, and adds every secret that it meets to `secrets`."""
+    api = APIS[settings.api]
+    url = _address(settings, secrets)
     query = dict(parse_qsl(url.query))
-    secrets += [url.password or "", *(v for k, v in query.items() if "version" not in k)]
+    for name, value in query.items():
+        if "version" not in name:
+            secrets.add(value)
+    _add_credentials(url, secrets)
+    bare_url = url._replace(query="", fragment="").geturl().rstrip("/")
     return Endpoint(
-        base_url,
-        query,
-        headers,
-        variable,
-        not settings.base_url,
-        _spellings(secrets),
-        _spellings([key]),
+        base_url=api.base_url(bare_url),
+        path=api.path(settings),
+        query=query,
+        headers=_headers(settings, secrets),
+        takes_sdk_headers=api.maker.takes_sdk_headers and not settings.base_url,
     )
 
 
-def _expand(text: str, setting: str, secrets: list[str]) -> str:
+def _address(settings: ModelSettings, secrets: Secrets) -> SplitResult:
+    maker = APIS[settings.api].maker
+    if settings.base_url:
+        source = "`base_url`"
+        address = _expand(settings.base_url, "base_url", secrets)
+    else:
+        source = maker.url_variable
+        address = os.environ.get(maker.url_variable) or maker.default_url
+    if not is_url(address):
+        raise _unusable(FaultKind.NETWORK, f"{source} is not an http or https URL", "Correct it.")
+    return urlsplit(address)
+
+
+def _add_credentials(url: SplitResult, secrets: Secrets) -> None:
+    """Adds the `user:password@` of a URL, also as the header that is made of it."""
+    user = unquote(url.username or "")
+    password = unquote(url.password or "")
+    secrets.add(url.password or "")
+    secrets.add(password)
+    if len(user) >= SHORTEST_KEY:  # some gateways take the key as the user's name
+        secrets.add(user)
+    if user or password:
+        secrets.add(b64encode(f"{user}:{password}".encode(errors="replace")).decode())
+
+
+def _headers(settings: ModelSettings, secrets: Secrets) -> dict[str, str]:
+    key = ""
+    variable = key_variable(settings)
+    if variable:
+        key = _require(variable, "holds the key")
+        secrets.add(key, is_key=True)
+    headers = {"content-type": "application/json"} | APIS[settings.api].maker.headers(key)
+    for name, written in settings.headers.items():
+        value = _expand(written, "headers", secrets).strip()
+        headers[name.lower()] = value
+        secrets.add(value)
+        secrets.add(value.removeprefix("Bearer "))
+    if problem := header_problem(headers):
+        raise _unusable(FaultKind.KEY, problem, "Check the key and `headers` for a bad paste.")
+    return headers
+
+
+def _expand(text: str, setting: str, secrets: Secrets) -> str:
     def look_up(variable: str) -> str:
-        secrets.append(_require(variable, f"`{setting}` uses"))
-        return secrets[-1]
+        value = _require(variable, f"`{setting}` uses")
+        secrets.add(value)
+        return value
 
     return expand(text, look_up)
 
@@ -94,19 +103,12 @@ def _expand(text: str, setting: str, secrets: list[str]) -> str:
 def _require(variable: str, use: str) -> str:
     if value := os.environ.get(variable, "").strip():
         return value
-    name = variable if variable.isupper() or len(variable) < 24 else "that `api_key_env` names"
+    name = variable
+    if len(variable) >= 24 and not variable.isupper():  # it may be a key that was pasted in
+        name = "that `api_key_env` names"
     problem = f"the environment variable {name}, which {use}, is not set"
     raise _unusable(FaultKind.KEY, problem, "Set it. Replay needs no variable.")
 
 
 def _unusable(kind: FaultKind, problem: str, remedy: str) -> Fault:
     return Fault(kind, problem, remedy=remedy, fatal=True)
-
-
-def _spellings(secrets: list[str]) -> tuple[str, ...]:
-    """Each secret as it is, and as JSON or a URL would spell it. Longest first."""
-    found = set()
-    for secret in filter(None, secrets):
-        escaped = json.dumps(secret)[1:-1]
-        found |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
-    return tuple(sorted(found, key=lambda spelling: (-len(spelling), spelling)))

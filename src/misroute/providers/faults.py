@@ -31,6 +31,19 @@ class Fault(Exception):
         self.remedy = remedy
         self.transient = transient
         self.fatal = fatal
+        self.asked_wait: float | None = None  # seconds, from the response's Retry-After
+
+
+class KeyRefused(Fault):
+    """The server does not take the key, or its account has no quota."""
+
+
+class NoSuchModel(Fault):
+    """The server does not know the model, or the path."""
+
+
+class RateLimited(Fault):
+    """The server wants fewer requests. Waiting for it does not use up `retries`."""
 
 
 _NO_QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance is too low", re.I)
@@ -42,40 +55,62 @@ _NO_MODEL = re.compile(
     r"|\bmodel( [`'\"]?[\w.:/-]+[`'\"]?)? (does not exist|not exist|not found)",
     re.I,
 )
+# OpenAI's 429 for one request that is above a whole minute's tokens: no wait would help it.
+_NEVER_FITS = re.compile(r"\brequest too large\b", re.I)
+_RATE_LIMIT_CODES = ("429", "rate_limit_error", "rate_limit_exceeded")
 
 
 def error_message(error: Any) -> str:
+    """Returns the provider's own words, on one line."""
     if not isinstance(error, dict):
         return " ".join(str(error).split())
     message = error.get("message") or error.get("detail")
-    return error_message(message if isinstance(message, str) else compact(error))
+    if not isinstance(message, str):
+        message = compact(error)
+    return error_message(message)
 
 
 def error_codes(error: Any) -> list[str]:
-    fields = error if isinstance(error, dict) else {}
-    return [str(fields[key]) for key in ("code", "type") if fields.get(key)]
+    if not isinstance(error, dict):
+        return []
+    return [str(error[key]) for key in ("code", "type") if error.get(key)]
 
 
 def classify(status: int, error: Any) -> Fault:
-    """`error` is the body's error member, or the body. It may arrive with the status 200."""
+    """Returns the fault for a body's error member, or a body. It may come with the status 200."""
     codes = error_codes(error)
     message = error_message(error)
     detail = f"HTTP {status}: {shorten(message, 500) or 'no message'}"
     clues = " ".join([*codes, message])
     if status < 300:
-        inner = [int(code) for code in codes if re.fullmatch(r"40[124]", code)]
-        status = inner[0] if inner else status
+        status = _inner_status(codes) or status
     if status == 402 or _NO_QUOTA.search(clues):
         remedy = "The account has no quota left: add credit, or use another key."
-        return Fault(FaultKind.KEY, detail, remedy=remedy, fatal=True)
+        return KeyRefused(FaultKind.KEY, detail, remedy=remedy, fatal=True)
     if status in (401, 403) or (status < 500 and _BAD_KEY.search(clues)):
-        return Fault(FaultKind.KEY, detail, fatal=True)
+        return KeyRefused(FaultKind.KEY, detail, fatal=True)
     if status in (404, 405) or 300 <= status < 400 or (status < 500 and _NO_MODEL.search(clues)):
         remedy = "Check the settings `model`, `base_url` and `api`."
-        return Fault(FaultKind.REJECTED, detail, remedy=remedy, fatal=True)
+        return NoSuchModel(FaultKind.REJECTED, detail, remedy=remedy, fatal=True)
+    if status == 407:
+        remedy = "Check the user and password in HTTP_PROXY or ALL_PROXY."
+        return Fault(FaultKind.NETWORK, detail, remedy=remedy, fatal=True)
+    if status == 429 and _NEVER_FITS.search(message):
+        remedy = "Offer fewer tools, shorten the case, or raise the account's limit."
+        return Fault(FaultKind.REJECTED, detail, remedy=remedy)
     if status == 429:
-        remedy = "Lower --misroute-concurrency, or record again later."
-        return Fault(FaultKind.SERVER, detail, remedy=remedy, transient=True)
+        remedy = "Check the account's rate limits, or record again later."
+        return RateLimited(FaultKind.SERVER, detail, remedy=remedy, transient=True)
     if status < 300 or status >= 500 or status in (408, 409, 425):
         return Fault(FaultKind.SERVER, detail, transient=True)
     return Fault(FaultKind.REJECTED, detail)
+
+
+def _inner_status(codes: list[str]) -> int | None:
+    """Returns the status that an error inside a 200 stands for, if its codes tell."""
+    for code in codes:
+        if code in ("401", "402", "404"):
+            return int(code)
+        if code in _RATE_LIMIT_CODES:
+            return 429
+    return None

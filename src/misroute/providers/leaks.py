@@ -21,13 +21,14 @@ def without_thinking(text: str) -> tuple[str, str]:
     *closed, rest = text.split("</think>")
     for part in closed:
         before, opened, _ = part.partition("<think>")
-        reply.append(before if opened else "")  # some templates open the block in the prompt
+        if opened:  # else all of it is thinking: some templates open the block in the prompt
+            reply.append(before)
     last, _, unclosed = rest.partition("<think>")
     return "".join([*reply, last]).strip(), unclosed
 
 
 def has_leaked_call(text: str, offered: Collection[str]) -> bool:
-    """Prose that only mentions a tool's name is a reply."""
+    """Returns whether the text holds a call. Prose that only mentions a tool's name does not."""
     if _MARKUP.search(text) or any(name in offered for name in _NAME.findall(text)):
         return True
     bare = _PYTHON_CALL.fullmatch(text.strip())

@@ -7,12 +7,15 @@ from typing import Any
 from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
+from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.spec import ApiSpec, Maker, body_with_settings
 
 DEFAULT_MAX_TOKENS = 4096  # the API demands a value; `params` can set another
 
+_PATH = "/messages"
 _FLAWS = {
     "max_tokens": Outcome.TRUNCATED,
     "model_context_window_exceeded": Outcome.TRUNCATED,
@@ -29,32 +32,53 @@ _DELTAS = {
 _DATA_URL = re.compile(r"data:([^;]+);base64,(.*)", re.S)
 
 
-def build(system: str | None, conversation: Conversation) -> JsonObject:
-    systems = [system] if system else []
+def _base_url(address: str) -> str:
+    """Returns the address with `/v1` at its end, which Anthropic's own SDKs leave out."""
+    return address.removesuffix(_PATH).removesuffix("/v1") + "/v1"
+
+
+def _headers(key: str) -> dict[str, str]:
+    headers = {"anthropic-version": "2023-06-01"}
+    if key:
+        headers["x-api-key"] = key
+    return headers
+
+
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    systems = []
+    if system:
+        systems.append(system)
     messages: list[JsonObject] = []
     for entry in conversation:
         if isinstance(entry, PastAnswer):
             _append(messages, "assistant", entry.answer.echo)
-            _append(messages, "user", [_result(*pair) for pair in entry.results_by_id])
+            for call_id, result in entry.results_by_id:
+                _append(messages, "user", [_result(call_id, result)])
         elif entry["role"] in ("system", "developer"):
             systems.append(text_of(entry["content"]))
         elif entry["role"] == "tool":
             _append(messages, "user", [_result(entry["tool_call_id"], text_of(entry["content"]))])
         else:
             content = entry.get("content")
-            _append(
-                messages, entry["role"], content if isinstance(content, str) else _blocks(content)
-            )
-            _append(messages, entry["role"], list(map(_tool_use, entry.get("tool_calls") or [])))
-    body = {"system": "\n\n".join(systems)} if systems else {}
-    return {"max_tokens": DEFAULT_MAX_TOKENS, **body, "messages": messages}
+            if not isinstance(content, str):
+                content = _blocks(content)
+            _append(messages, entry["role"], content)
+            for call in entry.get("tool_calls") or []:
+                _append(messages, entry["role"], [_tool_use(call)])
+    fields: JsonObject = {"max_tokens": DEFAULT_MAX_TOKENS}
+    if systems:
+        fields["system"] = "\n\n".join(systems)
+    fields["messages"] = messages
+    return body_with_settings(settings, fields)
 
 
 def _append(messages: list[JsonObject], role: str, content: str | list[Any]) -> None:
-    """Roles must alternate, so content joins the last message if that has the same role."""
-    if content and messages and messages[-1]["role"] == role:
+    """Adds content. Roles must alternate, so it joins the last message if that has its role."""
+    if not content:
+        return
+    if messages and messages[-1]["role"] == role:
         messages[-1]["content"] = _blocks(messages[-1]["content"]) + _blocks(content)
-    elif content:
+    else:
         messages.append({"role": role, "content": content})
 
 
@@ -65,11 +89,13 @@ def _blocks(content: str | list[Any] | None) -> list[Any]:
 
 
 def _block(part: Any) -> Any:
-    url = wire.as_text(wire.as_object(wire.as_object(part).get("image_url")).get("url"))
+    url = wire.as_text(wire.image_url(part))
+    if not url:
+        return part
     if inline := _DATA_URL.match(url):
         source = {"type": "base64", "media_type": inline[1], "data": inline[2]}
         return {"type": "image", "source": source}
-    return {"type": "image", "source": {"type": "url", "url": url}} if url else part
+    return {"type": "image", "source": {"type": "url", "url": url}}
 
 
 def _tool_use(call: JsonObject) -> JsonObject:
@@ -89,7 +115,8 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
     pieces: dict[tuple[int, str], list[str]] = {}
     stopped = False
     for event in map(wire.as_object, events):
-        kind, index = event.get("type"), wire.as_count(event.get("index"))
+        kind = event.get("type")
+        index = wire.as_count(event.get("index"))
         delta = wire.as_object(event.get("delta"))
         if event.get("error"):
             return event
@@ -102,8 +129,11 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
             pieces.setdefault((index, extended), []).append(wire.as_text(delta.get(carried)))
         elif kind == "message_delta":
             message |= delta
-            usage |= {key: n for key, n in wire.as_object(event.get("usage")).items() if n}
-        stopped = stopped or kind == "message_stop"
+            for key, tokens in wire.as_object(event.get("usage")).items():
+                if tokens:
+                    usage[key] = tokens
+        elif kind == "message_stop":
+            stopped = True
     if not (stopped or message.get("stop_reason")):
         raise wire.broken_stream()
     for (index, key), parts in pieces.items():
@@ -123,11 +153,14 @@ def read(body: JsonObject) -> Answer:
     ids = wire.distinct_ids([use.get("id") for use in uses], compact(list(map(str, calls))))
     for use, call, call_id in zip(uses, calls, ids, strict=True):
         use |= {"id": call_id, "input": wire.as_object(call.arguments)}
+    flaw_reason = ""
+    if stop in _FLAWS:
+        flaw_reason = f"the stop reason is `{stop}`"
     return Answer(
         calls=calls,
         text=text_of(blocks),
         flaw=_FLAWS.get(stop),
-        flaw_reason=f"the stop reason is `{stop}`" if stop in _FLAWS else "",
+        flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),
         # The API sends empty text blocks, and rejects them when they come back.
         echo=[block for block in blocks if block.get("type") != "text" or block.get("text")],
@@ -138,6 +171,22 @@ def read(body: JsonObject) -> Answer:
 def _usage(usage: Any) -> Usage | None:
     if not (isinstance(usage, dict) and "input_tokens" in usage):
         return None
-    keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    fresh, cached, written = (wire.as_count(usage.get(key)) for key in keys)
+    fresh = wire.as_count(usage["input_tokens"])
+    cached = wire.as_count(usage.get("cache_read_input_tokens"))
+    written = wire.as_count(usage.get("cache_creation_input_tokens"))
     return Usage(fresh + cached + written, cached, wire.as_count(usage.get("output_tokens")))
+
+
+API = ApiSpec(
+    maker=Maker(
+        default_url="https://api.anthropic.com/v1",
+        url_variable="ANTHROPIC_BASE_URL",
+        key_variable="ANTHROPIC_API_KEY",
+        headers=_headers,
+    ),
+    base_url=_base_url,
+    path=lambda settings: _PATH,
+    build=build,
+    assemble=assemble,
+    read=read,
+)

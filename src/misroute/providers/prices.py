@@ -21,10 +21,12 @@ def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> flo
 
 
 def dollars(amount: float) -> str:
-    """With enough digits that a small cost never shows as zero."""
+    """Formats an amount, with enough digits that a small cost never shows as zero."""
     if 0 < amount < 0.0001:
         return "<$0.0001"
-    return f"${amount:,.4f}" if amount < 1 else f"${amount:,.2f}"
+    if amount < 1:
+        return f"${amount:,.4f}"
+    return f"${amount:,.2f}"
 
 
 @lru_cache(maxsize=256)

@@ -6,22 +6,29 @@ from typing import Any
 from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
+from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.spec import OPENAI, ApiSpec, body_with_settings
 
+_PATH = "/responses"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 
 
-def build(system: str | None, conversation: Conversation) -> JsonObject:
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
     items: list[JsonObject] = []
     for entry in conversation:
         if isinstance(entry, PastAnswer):
-            items += [*entry.answer.echo, *(_output(*pair) for pair in entry.results_by_id)]
+            items += entry.answer.echo
+            for call_id, result in entry.results_by_id:
+                items.append(_output(call_id, result))
         else:
             items += _items(entry)
-    return {"instructions": system, "input": items} if system else {"input": items}
+    if system:
+        return body_with_settings(settings, {"instructions": system, "input": items})
+    return body_with_settings(settings, {"input": items})
 
 
 def _output(call_id: str, result: str) -> JsonObject:
@@ -29,34 +36,42 @@ def _output(call_id: str, result: str) -> JsonObject:
 
 
 def _items(message: JsonObject) -> list[JsonObject]:
+    """Returns the input items for a message in the Chat Completions shape."""
     role, content = message["role"], message.get("content")
     if role == "tool":
         return [_output(message["tool_call_id"], text_of(content))]
-    if isinstance(content, list):
-        content = text_of(content) if role == "assistant" else [_part(part) for part in content]
-    calls = [
-        {"type": "function_call", "call_id": call["id"], **call["function"]}
-        for call in message.get("tool_calls") or []
-    ]
-    return [{"role": role, "content": content}, *calls] if content or not calls else calls
+    if isinstance(content, list) and role == "assistant":
+        content = text_of(content)
+    elif isinstance(content, list):
+        content = [_part(part) for part in content]
+    calls = message.get("tool_calls") or []
+    items = []
+    if content or not calls:
+        items.append({"role": role, "content": content})
+    for call in calls:
+        items.append({"type": "function_call", "call_id": call["id"], **call["function"]})
+    return items
 
 
 def _part(part: Any) -> Any:
-    if url := wire.as_object(wire.as_object(part).get("image_url")).get("url"):
+    if url := wire.image_url(part):
         return {"type": "input_image", "image_url": url}
-    return {"type": "input_text", "text": text_of(part)} if text_of(part) else part
+    if text := text_of(part):
+        return {"type": "input_text", "text": text}
+    return part
 
 
 def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
-    """The last event holds the whole response. Where a gateway leaves it bare, the rest do."""
+    """Returns the response in the last event. If a gateway left it bare, the others fill it."""
     items: dict[int, JsonObject] = {}
     pieces: dict[int, list[str]] = {}
     response: JsonObject | None = None
     for event in events:
         if not isinstance(event, dict):
-            response = {} if response is None else response
+            response = response or {}
             continue
-        kind, index = event.get("type"), wire.as_count(event.get("output_index"))
+        kind = event.get("type")
+        index = wire.as_count(event.get("output_index"))
         if event.get("error"):
             return event
         if kind in _LAST_EVENTS:
@@ -89,23 +104,49 @@ def read(body: JsonObject) -> Answer:
     ids = wire.distinct_ids([call.get("call_id") for call in calls], compact(calls))
     for call, call_id in zip(calls, ids, strict=True):
         call |= {"call_id": call_id, "arguments": wire.arguments_text(call.get("arguments"))}
-    contents = [item.get("content") for item in items if item.get("type") == "message"]
-    refusals = [part.get("refusal") for content in contents for part in wire.as_objects(content)]
-    reason = wire.as_object(body.get("incomplete_details")).get("reason")
-    flaw = Outcome.BLOCKED if reason == "content_filter" else Outcome.TRUNCATED
+    flaw = None
+    flaw_reason = ""
+    if status == "incomplete":
+        reason = wire.as_object(body.get("incomplete_details")).get("reason")
+        flaw = Outcome.BLOCKED if reason == "content_filter" else Outcome.TRUNCATED
+        flaw_reason = f"the response is incomplete: {reason}"
     return Answer(
         calls=tuple(wire.read_call(call.get("name"), call["arguments"]) for call in calls),
-        text=text_of(contents) or text_of(refusals),
-        flaw=flaw if status == "incomplete" else None,
-        flaw_reason=f"the response is incomplete: {reason}" if status == "incomplete" else "",
+        text=_text(items),
+        flaw=flaw,
+        flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),
         echo=items,
         call_ids=ids,
     )
 
 
+def _text(items: list[JsonObject]) -> str:
+    """Returns the text of the output's messages, or else their refusals."""
+    contents = [item.get("content") for item in items if item.get("type") == "message"]
+    refusals = []
+    for content in contents:
+        for part in wire.as_objects(content):
+            refusals.append(part.get("refusal"))
+    return text_of(contents) or text_of(refusals)
+
+
 def _usage(usage: Any) -> Usage | None:
     if not (isinstance(usage, dict) and "input_tokens" in usage):
         return None
     cached = wire.as_object(usage.get("input_tokens_details")).get("cached_tokens")
-    return Usage(*map(wire.as_count, (usage["input_tokens"], cached, usage.get("output_tokens"))))
+    return Usage(
+        input=wire.as_count(usage["input_tokens"]),
+        cached_input=wire.as_count(cached),
+        output=wire.as_count(usage.get("output_tokens")),
+    )
+
+
+API = ApiSpec(
+    maker=OPENAI,
+    base_url=lambda address: address.removesuffix(_PATH),
+    path=lambda settings: _PATH,
+    build=build,
+    assemble=assemble,
+    read=read,
+)

@@ -1,94 +1,139 @@
 """One HTTP exchange through the openai SDK, bounded in time and size. Imported when live only."""
 
+import importlib
+import inspect
 import time
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-import httpx2
 import openai
 
 from misroute.core import limits
 from misroute.core.answers import Response
+from misroute.providers import network
 from misroute.providers.endpoint import Endpoint
 from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.secrets import filter_http_logs, without_http_logs
+
+# The library that the installed SDK is built on: httpx before openai 3, and httpx2 from then on.
+_SDK_CLIENT = openai.DefaultHttpxClient.__bases__[0]
+http: Any = importlib.import_module(_SDK_CLIENT.__module__.partition(".")[0])
+# Early SDKs take bytes as `body`. Later ones warn of that, and have `content` for them.
+_BYTES_ARGUMENT = "body"
+if "content" in inspect.signature(openai.OpenAI.post).parameters:
+    _BYTES_ARGUMENT = "content"
 
 _CONNECT_SECONDS = 10
 _HARMLESS_HEADERS = ("accept", "content-type", "user-agent")
 
 
+@dataclass(frozen=True, repr=False)
+class _Received:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
 class _ErrorStatus(openai.OpenAIError):
     """Carries an error response past the SDK, which would read it without a limit."""
 
-    def __init__(self, status: int, headers: httpx2.Headers, body: bytes) -> None:
-        self.parts = (status, headers, body)
+    def __init__(self, received: _Received) -> None:
+        self.received = received
+
+
+class _TooLarge(openai.OpenAIError):
+    """The response is past the limit."""
 
 
 class Transport:
+    """Its faults and frames hold secrets: `Connection` keeps them from the rest of misroute."""
+
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        self._endpoint = endpoint
         self._timeout = timeout
+        try:
+            http.URL(endpoint.base_url)
+        except http.InvalidURL:
+            problem = "`base_url` has a host, port or character that a URL can't have"
+            raise Fault(FaultKind.NETWORK, problem, remedy="Correct it.", fatal=True) from None
         self._sdk = openai.OpenAI(
-            api_key="unused",  # the headers below decide
+            api_key="unused",  # the headers decide
             base_url=endpoint.base_url,
             default_query=endpoint.query,
             max_retries=0,
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-            http_client=httpx2.Client(
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-                event_hooks={"response": [self._intercept_error]},
-            ),
+            timeout=http.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+            http_client=self._http_client(),
         )
-        # The SDK adds headers from OPENAI_* variables, which are not meant for other hosts.
-        to_openai = endpoint.is_default and "anthropic-version" not in endpoint.headers
-        unwanted = [] if to_openai else list(self._sdk.default_headers)
-        headers: dict[str, Any] = {
-            name.lower(): openai.omit for name in ["authorization", *unwanted]
-        }
-        for name in _HARMLESS_HEADERS:
-            headers.pop(name, None)
-        headers |= endpoint.headers
-        spelling = {name.lower(): name for name in ["Authorization", *self._sdk.default_headers]}
-        self._headers = {spelling.get(name, name): value for name, value in headers.items()}
+        self._headers = self._headers_for_sdk()
+        filter_http_logs()
 
-    def post(self, path: str, payload: str) -> tuple[Response, float | None]:
-        """The response, and the seconds that it asks to wait before another attempt."""
+    def post(self, payload: str) -> tuple[Response, float | None]:
+        """Returns the response, and the seconds that it asks to wait before another attempt."""
         started = time.monotonic()
-        try:
-            status, headers, body = self._exchange(path, payload, started)
-        except (openai.APIConnectionError, httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise self._network_fault(error) from None
+        with without_http_logs():
+            received = self._exchange(payload, started)
         response = Response(
-            status,
-            headers.get("content-type", ""),
-            body.decode("utf-8", "replace"),
+            received.status,
+            received.headers.get("content-type", ""),
+            received.body.decode("utf-8", "replace"),
             recorded_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             latency=round(time.monotonic() - started, 3),
         )
-        return response, _retry_after(headers)
+        return response, _retry_after(received.headers)
 
     def close(self) -> None:
         self._sdk.close()
 
-    def _exchange(
-        self, path: str, payload: str, started: float
-    ) -> tuple[int, httpx2.Headers, bytes]:
+    def _http_client(self) -> Any:
+        try:
+            return http.Client(
+                limits=http.Limits(max_connections=None, max_keepalive_connections=None),
+                event_hooks={"response": [self._intercept_error]},
+            )
+        except (ImportError, OSError, ValueError, http.InvalidURL) as error:
+            raise network.setup_fault(http.Proxy) or error from None
+
+    def _headers_for_sdk(self) -> dict[str, Any]:
+        """Returns the endpoint's headers, and an `Omit` for each that the SDK must not add."""
+        sdk_names = ["Authorization", *self._sdk.default_headers]
+        headers: dict[str, Any] = {"authorization": openai.Omit()}
+        # The SDK makes headers of OPENAI_* variables, which are not meant for other hosts.
+        if not self._endpoint.takes_sdk_headers:
+            for name in sdk_names:
+                if name.lower() not in _HARMLESS_HEADERS:
+                    headers[name.lower()] = openai.Omit()
+        headers |= self._endpoint.headers
+        # A header replaces the SDK's own only if it is spelt the same.
+        spelling = {name.lower(): name for name in sdk_names}
+        return {spelling.get(name, name): value for name, value in headers.items()}
+
+    def _exchange(self, payload: str, started: float) -> _Received:
+        content: dict[str, Any] = {_BYTES_ARGUMENT: payload.encode("utf-8", "backslashreplace")}
         try:
             raw = self._sdk.post(
-                path,
-                cast_to=httpx2.Response,
-                content=payload.encode("utf-8", "backslashreplace"),
+                self._endpoint.path,
+                cast_to=http.Response,
                 options={"headers": self._headers},
                 stream=True,
+                **content,
             )
-        except _ErrorStatus as error:
-            return error.parts
-        return raw.status_code, raw.headers, self._read(raw, started)
+            return self._read(raw, started)
+        except (openai.OpenAIError, http.HTTPError, http.InvalidURL, OSError) as error:
+            cause: BaseException = error
+            if isinstance(error, openai.APIConnectionError) and error.__cause__:
+                cause = error.__cause__  # early SDKs wrap even what our own hook raises
+            if isinstance(cause, _ErrorStatus):
+                return cause.received
+            raise self._fault(cause) from None
 
-    def _intercept_error(self, raw: httpx2.Response) -> None:
+    def _intercept_error(self, raw: Any) -> None:
         if not raw.is_success:
-            raise _ErrorStatus(raw.status_code, raw.headers, self._read(raw, time.monotonic()))
+            raise _ErrorStatus(self._read(raw, time.monotonic()))
 
-    def _read(self, raw: httpx2.Response, started: float) -> bytes:
+    def _read(self, raw: Any, started: float) -> _Received:
         body = bytearray()
         try:
             for chunk in raw.iter_bytes():
@@ -96,35 +141,30 @@ class Transport:
                 if len(body) > limits.RESPONSE_BYTES:
                     raise _TooLarge
                 if time.monotonic() - started > self._timeout:
-                    raise httpx2.ReadTimeout("still sending")
+                    raise http.ReadTimeout("still sending")
         finally:
             raw.close()
-        return bytes(body)
+        return _Received(raw.status_code, raw.headers, bytes(body))
 
-    def _network_fault(self, error: Exception) -> Fault:
-        cause = (error.__cause__ or error) if isinstance(error, openai.OpenAIError) else error
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.InvalidURL):
-            remedy = "Start the server, or check `base_url` and the network."
+    def _fault(self, cause: BaseException) -> Fault:
+        if isinstance(cause, _TooLarge):
+            megabytes = limits.RESPONSE_BYTES // limits.MB
+            detail = f"the response is larger than the limit of {megabytes} MB"
+            remedy = "Check `base_url`, or bound the answer's length in `params`."
+            return Fault(FaultKind.SERVER, detail, remedy=remedy)
+        if isinstance(cause, http.ConnectError | http.ConnectTimeout | http.ProxyError):
+            remedy = network.connection_remedy(self._endpoint.base_url, str(cause))
             detail = f"can't connect: {cause}"
             return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True, fatal=True)
-        if isinstance(cause, httpx2.TimeoutException):
+        if isinstance(cause, http.TimeoutException):
             remedy = "Raise the model's `timeout`, or lower --misroute-concurrency."
             detail = f"timed out after {self._timeout:g} s"
             return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True)
         return Fault(FaultKind.NETWORK, f"the connection broke: {cause}", transient=True)
 
 
-class _TooLarge(Fault, openai.OpenAIError):
-    """An OpenAIError too, so that the SDK lets it through."""
-
-    def __init__(self) -> None:
-        megabytes = limits.RESPONSE_BYTES // limits.MB
-        detail = f"the response is larger than the limit of {megabytes} MB"
-        remedy = "Check `base_url`, or bound the answer's length in `params`."
-        super().__init__(FaultKind.SERVER, detail, remedy=remedy)
-
-
-def _retry_after(headers: httpx2.Headers) -> float | None:
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Returns the seconds that the headers ask to wait, if they do."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if headers.get(name, "").replace(".", "", 1).isdecimal():
             return float(headers[name]) * unit
@@ -132,4 +172,6 @@ def _retry_after(headers: httpx2.Headers) -> float | None:
         moment = parsedate_to_datetime(headers.get("retry-after", ""))
     except ValueError:
         return None
-    return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time())
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return max(0.0, moment.timestamp() - time.time())

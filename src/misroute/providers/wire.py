@@ -1,4 +1,4 @@
-"""What the three APIs' readers share: events, arguments, call ids, and tolerance of odd types."""
+"""What the APIs' readers share: events, arguments, call ids, and tolerance of odd types."""
 
 import re
 from collections.abc import Iterator
@@ -16,23 +16,28 @@ _EVENT_START = re.compile(r"\s*(data|event|error|id|retry)?:")
 
 
 def is_stream(body: str) -> bool:
-    """Goes by the body, as some servers ignore `stream` and others mislabel the content."""
+    """Tells a stream by its body, as some servers ignore `stream` or mislabel the content."""
     return _EVENT_START.match(body) is not None
 
 
 def events(body: str) -> Iterator[JsonObject | str]:
     """The data of each server-sent event: an object, or DONE. Any error has the key `error`."""
-    kind, lines = "", list[str]()
+    kind = ""
+    lines: list[str] = []
     for line in [*_LINE_END.split(body), ""]:
-        field, _, value = (part.strip() for part in line.partition(":"))
+        field, _, value = line.partition(":")
+        field, value = field.strip(), value.strip()
         if field == "event":
             kind = value
-        elif field in ("data", "error") and value:
-            kind = "error" if field == "error" else kind
+        elif field == "data" and value:
+            lines.append(value)
+        elif field == "error" and value:
+            kind = "error"
             lines.append(value)
         # An event ends at a blank line. Some servers leave that out after one whole line of data.
         if lines and (not line or len(lines) == 1):
-            if (event := _event(kind, "".join(lines))) is not None:
+            event = _event(kind, "".join(lines))
+            if event is not None:
                 yield event
                 kind, lines = "", []
             elif not line:
@@ -40,14 +45,18 @@ def events(body: str) -> Iterator[JsonObject | str]:
 
 
 def _event(kind: str, data: str) -> JsonObject | str | None:
+    """Returns the event that the data stands for, or None if the data is not whole."""
     if data == DONE:
         return DONE
     try:
         event = as_object(parse_json(data))
     except ValueError:
-        return {"error": data} if kind == "error" else None
-    is_error = "error" in (kind, event.get("object"), event.get("type"))
-    return {"error": event.get("error") or event or data} if is_error else event
+        if kind == "error":
+            return {"error": data}
+        return None
+    if "error" in (kind, event.get("object"), event.get("type")):
+        return {"error": event.get("error") or event or data}
+    return event
 
 
 def broken_stream(how: str = "stopped before its end") -> Fault:
@@ -63,7 +72,14 @@ def as_object(value: Any) -> JsonObject:
 
 
 def as_objects(value: Any) -> list[JsonObject]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]
+
+
+def first_object(value: Any) -> JsonObject:
+    """Returns the first object in a list, or an empty one."""
+    return next(iter(as_objects(value)), {})
 
 
 def as_text(value: Any) -> str:
@@ -71,25 +87,37 @@ def as_text(value: Any) -> str:
 
 
 def as_count(value: Any) -> int:
-    return int(value) if isinstance(value, int | float) and 0 < value < 2**40 else 0
+    if isinstance(value, int | float) and 0 < value < 2**40:
+        return int(value)
+    return 0
+
+
+def image_url(part: Any) -> Any:
+    """Returns the URL in a Chat Completions image part, or None for any other part."""
+    return as_object(as_object(part).get("image_url")).get("url")
 
 
 def arguments_text(arguments: Any) -> str:
     """A call's arguments as the JSON text to echo. None at all are `{}`."""
     if arguments is None or (isinstance(arguments, str) and not arguments.strip()):
         return "{}"
-    return well_formed(arguments if isinstance(arguments, str) else compact(arguments))
+    if isinstance(arguments, str):
+        return well_formed(arguments)
+    return well_formed(compact(arguments))
 
 
 def read_call(name: Any, arguments: Any) -> Call:
+    """Returns the call. Arguments that are no JSON object stay text."""
     text = arguments_text(arguments)
     try:
         value = parse_json(text)
-        if "\\ud" in text.lower():
+        if "\\ud" in text.lower():  # an escape may be half of a surrogate pair
             value = parse_json(well_formed(compact(value)))
     except ValueError:
         value = None
-    return Call(well_formed(as_text(name)), value if isinstance(value, dict) else text)
+    if not isinstance(value, dict):
+        value = text
+    return Call(well_formed(as_text(name)), value)
 
 
 def distinct_ids(given: list[Any], salt: str) -> tuple[str, ...]:

@@ -9,7 +9,8 @@ from misroute.core.defaults import DEFAULT_API, DEFAULT_HOST, DEFAULT_MODEL, RET
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings, is_url
-from misroute.providers.apis import DIALECTS
+from misroute.providers.apis import APIS
+from misroute.providers.endpoint import key_variable
 from misroute.suites.models import read_settings
 
 
@@ -65,8 +66,8 @@ def choose_model(options: ModelOptions, logged: JsonObject | None = None) -> New
 
 def retirement_notice(settings: ModelSettings) -> str | None:
     """Returns a sentence that names the model's successor, if its provider has retired it."""
-    dialect = DIALECTS[settings.api]
-    url = settings.base_url or os.environ.get(f"{dialect.prefix}_BASE_URL") or dialect.default_url
+    maker = APIS[settings.api].maker
+    url = settings.base_url or os.environ.get(maker.url_variable) or maker.default_url
     successor = RETIRED_MODELS.get((_host(url), settings.model))
     if successor is None:
         return None
@@ -88,7 +89,7 @@ def _default_model(options: ModelOptions) -> JsonObject:
 
     if options.model is None and options.base_url is None:
         api = _read(declared).api
-        if not _is_default_host(DIALECTS[api].default_url):
+        if not _is_default_host(APIS[api].maker.default_url):
             problem = f"--api {api} is not served by the maker of the default, {DEFAULT_MODEL}"
             raise InputError(problem, "Name a model with --model.")
     return declared
@@ -114,9 +115,7 @@ def _read(declared: JsonObject) -> ModelSettings:
 
 
 def _missing_key(settings: ModelSettings) -> str | None:
-    variable = settings.api_key_env
-    if variable is None and settings.base_url is None:
-        variable = f"{DIALECTS[settings.api].prefix}_API_KEY"
+    variable = key_variable(settings)
     if variable is None or os.environ.get(variable):
         return None
     return variable

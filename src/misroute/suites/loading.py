@@ -60,7 +60,7 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False) -> Suite:
     content = read_yaml(path)
     spec = SuiteSpec.read(content, top, "a suite")
     fields: Fields = dict.fromkeys(SuiteSpec.model_fields, (None, top)) | fields_of(content, top)
-    models = read_models(*fields["models"])
+    models = read_models(*fields["models"], root)
     with PythonSources(root, spec.now) as python:
         located = load_tools(spec.tools or [], fields["tools"][1], python, lenient=lenient)
         distinct = {each[0].name: each for each in located}

@@ -1,10 +1,11 @@
 """Reads a suite's `models`."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
-from misroute.core.errors import InputError, Location
+from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model, ModelSettings, is_url
 from misroute.files.yamlfile import locate
 from misroute.suites.cases import named_entries
@@ -19,14 +20,17 @@ _OWN_PARAMS = {
 }
 
 
-def read_models(declared: Any, at: Location) -> dict[str, Model]:
+def read_models(declared: Any, at: Location, root: Path) -> dict[str, Model]:
     entries = named_entries(declared, at, "models")
     if not entries:
         remedy = f"Add one, as in `main: {{model: {DEFAULT_MODEL}, api: {DEFAULT_API}}}`."
         raise InputError("the suite has no models", remedy, at)
-    return {
-        label: Model(label, read_settings(*entry), entry[1]) for label, entry in entries.items()
-    }
+    models = {}
+    for label, (entry, label_at) in entries.items():
+        name_at = locate(entry, "model", default=label_at)
+        named_at = f"{shown_path(name_at.path, root)}:{name_at.line}"
+        models[label] = Model(label, read_settings(entry, label_at), label_at, named_at)
+    return models
 
 
 def read_settings(entry: Any, at: Location) -> ModelSettings:

@@ -1,0 +1,99 @@
+"""Makes single attempts at a model's requests, and lets no secret out.
+
+Everything that handles a key runs below `Connection._shielded`. What leaves it is scrubbed, and has
+none of the frames or chained exceptions whose variables pytest's `--showlocals` would print.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from misroute.core.answers import Answer, Response
+from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.models import ModelSettings
+from misroute.core.text import shorten
+from misroute.providers.apis import read_answer
+from misroute.providers.endpoint import resolve_endpoint
+from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.pace import Pace, Paces
+from misroute.providers.request import Request
+from misroute.providers.secrets import Secrets
+
+if TYPE_CHECKING:
+    from misroute.providers.transport import Transport
+
+_T = TypeVar("_T")
+_log = logging.getLogger("misroute")
+
+
+class Connection:
+    """Safe to share between threads. It reads the environment when it is first used."""
+
+    def __init__(self, settings: ModelSettings, paces: Paces) -> None:
+        self._settings = settings
+        self._paces = paces
+        self._secrets = Secrets()
+        self._lock = threading.Lock()
+        self._opened: tuple[Transport, Pace] | None = None
+
+    def pace(self) -> Pace:
+        """Returns the pace of this model's server. Raises Fault if nothing can be sent to it."""
+        return self._shielded(self._open)[1]
+
+    def send(self, request: Request) -> tuple[Response, Answer]:
+        """Makes one attempt. Raises Fault if it brings no answer."""
+        return self._shielded(lambda: self._send(request))
+
+    def close(self) -> None:
+        if self._opened:
+            transport, _ = self._opened
+            transport.close()
+
+    def _open(self) -> tuple["Transport", Pace]:
+        with self._lock:
+            if self._opened is None:
+                endpoint = resolve_endpoint(self._settings, self._secrets)
+                with ENVIRONMENT_LOCK:  # the HTTP client looks there for proxies
+                    from misroute.providers.transport import Transport
+
+                    transport = Transport(endpoint, self._settings.timeout)
+                self._opened = (transport, self._paces.of(endpoint.base_url, self._settings.model))
+            return self._opened
+
+    def _send(self, request: Request) -> tuple[Response, Answer]:
+        transport, _ = self._open()
+        payload = request.payload
+        response, asked_wait = transport.post(payload)
+        _log.info("POST %s: HTTP %d", request.url, response.status)
+        response = replace(response, body=self._secrets.scrub_answer(response.body, payload))
+        try:
+            return response, read_answer(request.api, response, request.tools.by_name)
+        except Fault as fault:
+            fault.asked_wait = asked_wait
+            raise
+
+    def _shielded(self, work: Callable[[], _T]) -> _T:
+        """Returns what `work` returns, or raises what it raises without any secret."""
+        escaping: BaseException
+        try:
+            return work()
+        except Fault as fault:
+            fault.detail = self._secrets.scrub_message(fault.detail)
+            fault.args = (fault.detail,)
+            escaping = fault
+        except Exception as error:
+            escaping = self._unforeseen(error)
+        except BaseException as interruption:  # Ctrl-C, or a test's time-out
+            escaping = interruption
+        # Raised outside the handlers, as Python would otherwise chain the original to it.
+        escaping.__cause__ = None
+        escaping.__context__ = None
+        raise escaping.with_traceback(None)
+
+    def _unforeseen(self, error: Exception) -> Fault:
+        said = shorten(self._secrets.scrub_message(str(error)), 300)
+        detail = f"the request failed with an unforeseen {type(error).__name__}: {said}"
+        remedy = "Check the model's settings. If they are right, report this as a bug in misroute."
+        return Fault(FaultKind.NETWORK, detail, remedy=remedy)

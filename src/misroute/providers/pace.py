@@ -1,0 +1,174 @@
+"""How fast requests may go to a server that limits their rate.
+
+Nothing is held back until the server refuses a request with a 429. Then every thread pauses for as
+long as the server asks, and afterwards requests go out one by one, an interval apart. Each answer
+shortens the interval, and each further refusal lengthens it.
+
+The requests between two pauses are a *round*. Many of them may be refused together, so only the
+first refusal of a round counts against the server.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+FIRST_PAUSE = 0.5  # seconds, where the server names none; doubles while nothing is answered
+LONGEST_OWN_PAUSE = 30.0
+LONGEST_REFUSAL = 300.0  # seconds without an answer, after which nobody waits any more
+
+_SPARE_PAUSES = 3  # beyond `retries`; with its default of 4, the pauses outlast a minute
+_PAUSES_ONCE_ANSWERED = 10  # these outlast two minutes
+_SHORTEST_PAUSE = 0.1
+_SHORT_ROUND = 3  # periods; a refusal so soon means that the pace was far too quick
+_BRISK_GROWTH = 0.3  # the rate grows by about this share in each period
+_GENTLE_GROWTH = 0.004  # the rate regains a tenth in about 7 periods, and doubles in about 25
+
+
+@dataclass
+class Round:
+    started: float
+    sent: int = 0
+    refused: int = 0
+
+
+class Pace:
+    """Safe to share between threads. Each `start` must be followed by a `finish`."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._queue = threading.Lock()  # its holder is the next to send
+        self._round: Round | None = None
+        self._in_flight = 0
+        self._starts: deque[float] = deque(maxlen=10)  # the latest of this round
+        self._paused_until = 0.0
+        self._interval = 0.0
+        self._period = 1.0  # the longest wait that the server has asked for, and at least this
+        self._is_first_guess = False  # no refusal has tested the interval yet
+        self._streak = 0  # answers since the last refusal
+        self._has_answered = False
+        self._vain_pauses = 0  # since the last answer
+        self._refused_since: float | None = None  # the first refusal since the last answer
+        self._in_flight_before_round = 0
+
+    @property
+    def delay(self) -> float:
+        """The seconds until the next request may be sent."""
+        with self._lock:
+            return self._delay()
+
+    @property
+    def is_slowed(self) -> bool:
+        """Whether a request that is ready now would have to wait for the server's sake."""
+        is_queued = self._interval > 0 and self._queue.locked()
+        return is_queued or self.delay > 0
+
+    def wait_and_start(self, stopped: threading.Event) -> Round | None:
+        """Starts a request when its time has come. Returns None if `stopped` is set first."""
+        with self._queue:
+            while not stopped.is_set():
+                started = self.start()
+                if started:
+                    return started
+                stopped.wait(self.delay)
+        return None
+
+    def start(self) -> Round | None:
+        """Returns the round of a request that is sent now, or None if it is too early for one."""
+        with self._lock:
+            if self._delay() > 0:
+                return None
+            now = self._clock()
+            if self._round is None:
+                self._round = Round(now)
+            elif self._round.refused:
+                self._slow_down(self._round, now)
+                self._round = Round(now)
+                self._starts.clear()
+                self._in_flight_before_round = self._in_flight
+            self._round.sent += 1
+            self._in_flight += 1
+            self._starts.append(now)
+            return self._round
+
+    def finish(self, sent_in: Round) -> None:
+        """Notes that a request has ended, in whatever way."""
+        with self._lock:
+            self._in_flight -= 1
+            if sent_in is not self._round:
+                self._in_flight_before_round -= 1
+
+    def note_answer(self) -> None:
+        """Speeds up: briskly from a first guess, else gently at first and then ever faster."""
+        with self._lock:
+            self._has_answered = True
+            self._vain_pauses = 0
+            self._refused_since = None
+            self._streak += 1
+            share = self._interval / self._period  # so that growth goes by time, not by answers
+            if self._is_first_guess:
+                self._interval /= 1 + _BRISK_GROWTH * share
+            else:
+                self._interval /= 1 + _GENTLE_GROWTH * self._streak * min(share, 0.1) ** 2
+
+    def note_refusal(self, sent_in: Round, asked_wait: float | None, retries: int) -> bool:
+        """Pauses all threads. Returns whether the request is worth sending again."""
+        with self._lock:
+            now = self._clock()
+            self._streak = 0
+            sent_in.refused += 1
+            if self._refused_since is None:
+                self._refused_since = now
+            # A server that is still busy with an earlier request has not refused everything.
+            if sent_in.refused == 1 and not self._in_flight_before_round:
+                self._vain_pauses += 1
+            has_hope = self._has_hope(now - self._refused_since, retries)
+            pause = max(asked_wait or 0.0, _SHORTEST_PAUSE)
+            self._period = max(self._period, pause)
+            if has_hope and (asked_wait is None or self._vain_pauses > 1):
+                doublings = min(max(self._vain_pauses - 1, 0), 16)
+                pause = max(pause, min(FIRST_PAUSE * 2**doublings, LONGEST_OWN_PAUSE))
+            self._paused_until = max(self._paused_until, now + pause)
+            return has_hope
+
+    def _delay(self) -> float:
+        due = self._paused_until
+        if self._starts:
+            due = max(due, self._starts[-1] + self._interval)
+        return max(0.0, due - self._clock())
+
+    def _has_hope(self, refused_for: float, retries: int) -> bool:
+        most_pauses = retries + _SPARE_PAUSES
+        if self._has_answered:
+            most_pauses = max(most_pauses, _PAUSES_ONCE_ANSWERED)
+        return self._vain_pauses <= most_pauses and refused_for < LONGEST_REFUSAL
+
+    def _slow_down(self, ended: Round, now: float) -> None:
+        """Sets the interval from a round that ended in a refusal."""
+        taken = ended.sent - ended.refused
+        if not self._interval:
+            self._interval = (now - ended.started) / max(taken, 1)
+            self._is_first_guess = True
+        elif taken:  # a round in which nothing was taken says nothing about the rate
+            # Slow answers may have kept the requests further apart than the interval did.
+            actual = (self._starts[-1] - self._starts[0]) / max(len(self._starts) - 1, 1)
+            is_short = self._starts[-1] - ended.started < _SHORT_ROUND * self._period
+            factor = 1.2 if is_short else 1.1
+            self._interval = max(self._interval, actual) * factor
+            self._is_first_guess = False
+        # Some servers refuse at random, whatever the rate. That must not bring a run to a crawl.
+        self._interval = min(self._interval, self._period / 4)
+
+
+class Paces:
+    """The paces of one run: one for each model at each address, whatever labels it has."""
+
+    def __init__(self) -> None:
+        self._paces: dict[tuple[str, str], Pace] = {}
+        self._lock = threading.Lock()
+
+    def of(self, address: str, model: str) -> Pace:
+        with self._lock:
+            return self._paces.setdefault((address, model), Pace())
