@@ -11,8 +11,9 @@ from tabulate import tabulate
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Configuration, Result
+from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.blame.inquiry import Inquiry
-from misroute.experiments.blame.investigation import OutOfBudgetError, investigate
+from misroute.experiments.blame.investigation import investigate
 from misroute.experiments.blame.mixing import Mixer
 from misroute.reports.pairing import Pair
 

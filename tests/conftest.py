@@ -7,6 +7,7 @@ from support.project import Project
 
 # pytester forgets the modules that a run imports. These are slow to import, or can't be twice.
 for _name in (
+    "filelock",
     "genai_prices",
     "misroute.providers.transport",
     "misroute.plugin.collection",

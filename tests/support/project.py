@@ -5,6 +5,7 @@ import subprocess
 import textwrap
 from dataclasses import dataclass
 
+import pytest
 import yaml
 
 from misroute.cli.main import main
@@ -70,7 +71,10 @@ class Project:
         self.write("evals/shop.eval.yaml", suite)
 
     def run(self, *args):
-        return self.pytester.runpytest_inprocess("evals", "-p", "no:langsmith_plugin", *args)
+        """With misroute's plugin alone: looking for the installed ones takes most of a run."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+            return self.pytester.runpytest_inprocess("evals", "-p", "misroute.plugin", *args)
 
     def record(self, *args):
         return self.run("--misroute=record", *args)

@@ -20,6 +20,11 @@ class Project:
     def latest(self) -> Path:
         return self.reports / "latest.json"
 
+    @property
+    def scratch(self) -> Path:
+        """The folder of locks and of experiments' answers. It is never committed."""
+        return self.root / ".misroute"
+
 
 def is_suite_file(name: str) -> bool:
     return name.lower().endswith(SUITE_SUFFIXES)

@@ -1,7 +1,7 @@
 """The unit of work is the trial: one case, for one model and one variant."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Protocol
@@ -92,3 +92,8 @@ class Trial:
     steps: tuple[Step, ...]  # the case's, or its variant's
     setup: Setup
     problem: str | None = None  # why no request is worth sending
+    only_sample: int | None = None  # the one sample to play, instead of the case's sampling
+
+    def once(self, sample: int) -> "Trial":
+        """This trial, to be played once. Each number stands for an answer of its own."""
+        return replace(self, only_sample=sample)

@@ -1,29 +1,12 @@
 """The baseline: the results that were accepted, and how a run's results join them."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from misroute.core.edits import Edit, find_edits
 from misroute.core.results import Configuration, Key, Report, Result
+from misroute.engine.declared import Declared
 from misroute.reports.files import for_baseline, read_report
-
-
-@dataclass(frozen=True)
-class Declared:
-    """What exists in the project, whether or not it was selected to run."""
-
-    keys: frozenset[Key]  # of the suites that were loaded
-    other_suites: frozenset[str]  # exist, but were not loaded, so their cases are unknown
-
-    def has(self, key: Key) -> bool:
-        return key in self.keys or key.suite in self.other_suites
-
-    def is_covered_by(self, keys: Collection[Key]) -> bool:
-        """Variants are experiments, so a run without them lacks nothing."""
-        suites = {key.suite for key in keys}
-        wanted = (key for key in self.keys if key.variant is None)
-        return self.other_suites <= suites and all(key in keys for key in wanted)
 
 
 @dataclass
@@ -55,11 +38,16 @@ class Baseline:
     def accept(self, run: Report, declared: Declared) -> Report:
         """The next baseline. What did not run, or can't be accepted, keeps its entry."""
         results = {key: result for key, result in self.results.items() if declared.has(key)}
-        results |= {each.key: for_baseline(each) for each in run.results if is_acceptable(each)}
+        for result in run.results:
+            if is_acceptable(result):
+                results[result.key] = for_baseline(result)
         configurations = self.configurations | run.configurations
         return Report(declared.is_covered_by(results), list(results.values()), configurations)
 
 
 def is_acceptable(result: Result) -> bool:
+    """Whether it may enter the baseline: it is scored, and is no critical failure."""
+    if result.passed is None:
+        return False
     must_pass = result.critical and result.variant is None
-    return result.passed is not None and (result.passed or not must_pass)
+    return result.passed or not must_pass

@@ -8,6 +8,7 @@ from misroute.core.outcomes import Outcome
 from misroute.core.results import Sample, Turn
 from misroute.core.steps import Step
 from misroute.core.trials import Trial
+from misroute.engine.answer_source import NoRecording
 from misroute.engine.shortlist import apply_filter
 from misroute.judging.steps import Judgement, judge, withheld_tools
 from misroute.providers.apis import build_request
@@ -18,12 +19,6 @@ MOST_DETOURS = 3
 
 # Takes a request and its number within the sample.
 Ask = Callable[[Request, int], tuple[Response, Answer]]
-
-
-class NoRecording(Exception):
-    def __init__(self, outcome: Outcome, reason: str | None = None) -> None:
-        self.outcome = outcome
-        self.reason = reason
 
 
 def play(trial: Trial, ask: Ask) -> Sample:
@@ -55,10 +50,10 @@ class _Dialogue:
         if step.user is not None:
             self._conversation.append({"role": "user", "content": step.user})
         for detours in range(MOST_DETOURS + 1):
-            if not self._exchange(step, may_detour=detours < MOST_DETOURS):
+            if not self._take_turn(step, may_detour=detours < MOST_DETOURS):
                 return
 
-    def _exchange(self, step: Step, *, may_detour: bool) -> bool:
+    def _take_turn(self, step: Step, *, may_detour: bool) -> bool:
         """One request. Returns whether it was a detour, so that the step is to be asked again."""
         setup, sample = self._setup, self.sample
         offered, shortlist = apply_filter(setup, step, self._conversation)
@@ -94,8 +89,10 @@ class _Dialogue:
         sample.forbidden, sample.unconfirmed = judgement.forbidden, judgement.unconfirmed
         # With no word from the user in between, only the call's result can have moved the model.
         before = self._conversation[-1]
-        earlier = before.answer.calls if isinstance(before, PastAnswer) else ()
-        if repeated := next((call for call in answer.calls if call in earlier), None):
+        if not isinstance(before, PastAnswer):
+            return
+        repeated = [call for call in answer.calls if call in before.answer.calls]
+        if repeated:
             sample.looped = True
-            loop = f"the model loops: it repeated {repeated} unchanged after its result"
+            loop = f"the model loops: it repeated {repeated[0]} unchanged after its result"
             sample.reason = f"{loop}; {sample.reason}" if sample.reason else loop

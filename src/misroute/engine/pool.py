@@ -31,8 +31,9 @@ class Pool:
             self._size = 0
             for _ in self._threads:
                 self._tasks.put((float("inf"), next(self._numbers), None))
-        for thread in self._threads if wait else ():
-            thread.join()
+        if wait:
+            for thread in self._threads:
+                thread.join()
 
     def _work(self) -> None:
         while task := self._tasks.get()[2]:

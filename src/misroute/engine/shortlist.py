@@ -33,8 +33,11 @@ def apply_filter(
             hint = suggest(name, catalogue.by_name)
             raise CaseError(f"{setup.filter.source} returned `{name}`, which is no tool. {hint}")
     offered = catalogue.shortlist(names)
-    needs = [{call.tool for call in each.required} for each in step.alternatives] or [set()]
-    needed = min(needs, key=lambda tools: len(tools - offered.by_name.keys()))
+    needs = []
+    for alternative in step.alternatives:
+        needs.append({call.tool for call in alternative.required})
+    # Of several ways to be right, the one that the filter served best counts.
+    needed = min(needs, key=lambda tools: len(tools - offered.by_name.keys()), default=set[str]())
     kept = len(needed & offered.by_name.keys())
     saved = catalogue.estimated_tokens - offered.estimated_tokens
     return offered, Shortlist(len(offered), len(needed), kept, saved, seconds)

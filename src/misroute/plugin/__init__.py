@@ -11,6 +11,7 @@ import pytest
 
 # A folder through which pytest-xdist's controller and workers talk. Made when first needed.
 MAILBOX = pytest.StashKey[str]()
+_CONCURRENCY = 8
 
 
 @contextmanager
@@ -55,7 +56,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--misroute-concurrency",
         type=int,
-        default=8,
+        default=_CONCURRENCY,
         metavar="N",
         help="Live requests at once (default: 8).",
     )
@@ -77,13 +78,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.option.misroute_accept and config.option.misroute == "live":
-        raise pytest.UsageError(
-            "--misroute-accept can't go with --misroute=live, as no cassette would back the "
-            "baseline. Use --misroute=rerecord."
-        )
-    if config.option.misroute_concurrency < 1:
-        raise pytest.UsageError("--misroute-concurrency must be 1 or more.")
+    """Checks unusual flags at once, and leaves every other run without our imports."""
+    if config.option.misroute_accept or config.option.misroute_concurrency != _CONCURRENCY:
+        from misroute.plugin.flags import read_options
+
+        read_options(config)
 
 
 class SuiteFile(pytest.File):

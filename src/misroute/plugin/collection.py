@@ -9,9 +9,11 @@ import pytest
 from misroute.core.errors import InputError
 from misroute.core.text import printable
 from misroute.core.trials import Trial
+from misroute.engine.rulings import Status
+from misroute.plugin import garbage_collector_paused
 from misroute.plugin.distributed import Worker
-from misroute.plugin.rulings import Failure, Status
 from misroute.plugin.run import LocalRun, Participant
+from misroute.plugin.terminal import Failure
 
 
 def participant(session: pytest.Session) -> Participant:
@@ -27,15 +29,15 @@ def participant(session: pytest.Session) -> Participant:
 def collect_trials(file: pytest.File) -> Iterator["TrialItem"]:
     run = participant(file.session)
     try:
-        suite = run.load(file.path)
+        with garbage_collector_paused():
+            trials = run.runner.load(file.path)
     except InputError as error:
         raise file.CollectError(str(error)) from None
-    for trial in suite.trials:
-        if run.options.selects(trial.key):
-            name = printable(f"{trial.key.case}[{trial.key.column}]")
-            # Left to pytest 9.2, the id would not equal the one that --lf reads back.
-            nodeid = f"{file.nodeid}::{name}"
-            yield TrialItem.from_parent(file, name=name, nodeid=nodeid, trial=trial, run=run)
+    for trial in trials:
+        name = printable(f"{trial.key.case}[{trial.key.column}]")
+        # Left to pytest 9.2, the id would not equal the one that --lf reads back.
+        nodeid = f"{file.nodeid}::{name}"
+        yield TrialItem.from_parent(file, name=name, nodeid=nodeid, trial=trial, run=run)
 
 
 class _FailedError(Exception):
@@ -62,6 +64,8 @@ class TrialItem(pytest.Item):
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, _FailedError | pytest.xfail.Exception):
             return Failure(str(excinfo.value))
+        if isinstance(excinfo.value, pytest.fail.Exception):  # as from pytest-timeout
+            return Failure(f"{self._trial.case.at}: {excinfo.value}")
         return super().repr_failure(excinfo, "short")  # "long" shows arguments, keys among them
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -8,18 +8,19 @@ fetch rulings. They talk through files in a temporary folder, the mailbox.
 import json
 import shutil
 import time
-from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
 import pytest
 
-from misroute.core.errors import InputError
 from misroute.core.jsontext import digest
-from misroute.core.results import Key, Result
+from misroute.core.results import Key
+from misroute.engine.rulings import Ruling, Status
+from misroute.engine.session import Pending
 from misroute.files.disk import write_text
-from misroute.plugin.rulings import Failure, Ruling, Status
-from misroute.plugin.run import Participant, Run
+from misroute.plugin.flags import as_usage_error
+from misroute.plugin.run import Leader, Participant
+from misroute.plugin.terminal import Failure
 
 _COLLECTED = "collected.json"
 
@@ -31,17 +32,16 @@ class Worker(Participant):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        nodeids = self.selected(session)
         collected = {
-            "suites": [str(suite.path) for suite in self.suites.values()],
-            "tests": {nodeid: self.trials[nodeid].key for nodeid in nodeids},
+            "suites": [str(suite.path) for suite in self.runner.suites.values()],
+            "tests": {nodeid: trial.key for nodeid, trial in self.selected(session).items()},
             "errors": session.testsfailed,
         }
         self._mailbox.mkdir(mode=0o700, exist_ok=True)
         write_text(self._mailbox / _COLLECTED, json.dumps(collected))
 
     def ruling(self, nodeid: str) -> Ruling:
-        if self.options.dry_run:
+        if self.runner.options.dry_run:
             return Ruling(Status.SKIPPED, "dry run")
         letter = self._mailbox / digest(nodeid)
         while not letter.exists():
@@ -52,7 +52,7 @@ class Worker(Participant):
         return Ruling(Status(status), text)
 
 
-class Controller(Run):
+class Controller(Leader):
     def __init__(self, config: pytest.Config, mailbox: Path) -> None:
         super().__init__(config)
         self._mailbox = mailbox
@@ -67,25 +67,29 @@ class Controller(Run):
 
     def start(self) -> None:
         collected = json.loads((self._mailbox / _COLLECTED).read_bytes())
-        self.had_collection_error = collected["errors"] > 0
-        try:
-            suites = [self.load(Path(path)) for path in collected["suites"]]
-        except InputError as error:
-            raise pytest.UsageError(str(error)) from None
-        trials = {trial.key: trial for suite in suites for trial in suite.trials}
-        self.trials = {nodeid: trials[Key(*key)] for nodeid, key in collected["tests"].items()}
-        if self.had_collection_error and not self.config.option.continue_on_collection_errors:
+        runner = self.runner
+        runner.had_collection_error = collected["errors"] > 0
+        by_key = {}
+        with as_usage_error():
+            for path in collected["suites"]:
+                by_key.update({trial.key: trial for trial in runner.load(Path(path))})
+        for nodeid, key in collected["tests"].items():
+            self.trials[nodeid] = by_key[Key(*key)]
+        if runner.had_collection_error and not self.config.option.continue_on_collection_errors:
             # pytest-xdist goes on where pytest alone would stop, but nothing is to be asked.
             for nodeid in self.trials:
                 self._post(nodeid, Ruling(Status.SKIPPED, "not run after a collection error"))
             return
-        self.begin(self.trials, in_background=True)
-        for nodeid, future in self.futures.items():
-            future.add_done_callback(partial(self._deliver, nodeid))
+        self.begin(list(self.trials.values()), in_background=True)
+        if not runner.options.dry_run:
+            for nodeid, trial in self.trials.items():
+                runner.pending[trial].add_done_callback(partial(self._deliver, nodeid))
 
-    def _deliver(self, nodeid: str, future: "Future[Result | None]") -> None:
-        error = future.exception()
-        self._post(nodeid, Ruling(Status.FAILED, repr(error)) if error else self.ruling(nodeid))
+    def _deliver(self, nodeid: str, pending: Pending) -> None:
+        if error := pending.exception():
+            self._post(nodeid, Ruling(Status.FAILED, repr(error)))
+        else:
+            self._post(nodeid, self.ruling(nodeid))
 
     def _post(self, nodeid: str, ruling: Ruling) -> None:
         try:

@@ -1,35 +1,32 @@
-"""A line now and then while a model is being asked, with what it has cost."""
+"""A line now and then while a model is being asked."""
 
 import time
+from contextlib import nullcontext
 
-from misroute.core.text import count
-from misroute.engine.recorder import Recorder
-from misroute.engine.spending import Spending
+import pytest
+
+from misroute.engine.runner import Runner
 
 INTERVAL = 5.0  # seconds
 
 
 class Progress:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
-        self._spending = Spending()
+    """Prints whole lines, since pytest's own progress has the terminal, and CI keeps a log."""
+
+    def __init__(self, config: pytest.Config, runner: Runner) -> None:
+        self._plugins = config.pluginmanager
+        self._runner = runner
         self._started = self._shown = time.monotonic()
 
-    def line(self, done: int, total: int) -> str | None:
-        """None until it is time for another. They thin out as a run grows long."""
+    def show(self) -> None:
+        """Prints a line if it is time for one. They thin out as a run grows long."""
         now = time.monotonic()
         if now - self._shown < min(60.0, max(INTERVAL, (now - self._started) / 6)):
-            return None
+            return
         self._shown = now
-        return f"misroute: {done:,} of {count(total, 'case')} done; {self.spent or 'no answer yet'}"
-
-    @property
-    def spent(self) -> str | None:
-        spending = self._spending
-        for setup, usage in self._recorder.spent[spending.requests :]:
-            spending.add(setup, usage)
-        return (
-            f"{count(spending.requests, 'request')}, {spending.amounts}"
-            if spending.requests
-            else None
-        )
+        terminal = self._plugins.get_plugin("terminalreporter")
+        capture = self._plugins.get_plugin("capturemanager")
+        if terminal is None:
+            return
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            terminal.write(f"\nmisroute: {self._runner.progress()}\n", flush=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from misroute.core.outcomes import Outcome
@@ -10,6 +11,29 @@ from misroute.core.text import count, printable
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _MOST_WARNINGS = 10
+
+
+class Failure:
+    """A failure's text in the form that pytest prints. Its first line serves in summaries."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.reprcrash = _Headline(text.partition("\n")[0])
+
+    def toterminal(self, writer: Any) -> None:
+        writer.line(self.reprcrash.message, red=True, bold=True)
+        writer.line(self._text.partition("\n")[2])
+
+    def __str__(self) -> str:
+        return self._text
+
+
+@dataclass(frozen=True)
+class _Headline:
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
 
 
 @contextmanager
@@ -30,11 +54,12 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
             repeats[reason] += 1
         else:
             failed.append(report)
+    notes = []
+    for reason, number in repeats.items():
+        cases = count(number, "more case")
+        notes.append(f"{cases} failed for the same reason as {first[reason].head_line}.")
     try:
-        yield [
-            f"{count(number, 'more case')} failed for the same reason as {first[reason].head_line}."
-            for reason, number in repeats.items()
-        ]
+        yield notes
     finally:
         failed[:] = everything
 

@@ -7,7 +7,7 @@ from misroute.core.edits import Edit
 from misroute.reports.comparison import Comparison, compare
 from misroute.reports.omissions import Omission, omissions
 from misroute.reports.pairing import Column, Pairing
-from misroute.reports.usage import Totals, latest_recording, total
+from misroute.reports.usage import Spending, latest_recording, total
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Difference:
         return edits
 
     @cached_property
-    def usage(self) -> dict[Column, tuple[Totals, Totals]]:
+    def usage(self) -> dict[Column, tuple[Spending, Spending]]:
         """What each comparison's paired cases spent in the base and in the head.
 
         Both are at one moment's prices, so that a price cut is no improvement.

@@ -12,7 +12,7 @@ from misroute.reports import frames
 from misroute.reports.confusion import Confusion, confusions, routes_of
 from misroute.reports.pairing import Column, by_column, is_scored
 from misroute.reports.statistics import Interval, share_interval
-from misroute.reports.usage import Totals, total
+from misroute.reports.usage import Spending, total
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Summary:
     confusion: list[Confusion]
     flaky: list[str]
     looped: list[str]
-    usage: Totals
+    usage: Spending
     latency: dict[str, float] | None  # seconds a request
     filter: FilterFigures | None
 

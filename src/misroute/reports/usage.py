@@ -1,17 +1,21 @@
 """The requests behind results: their tokens, and what they cost."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from misroute.core.answers import Usage
 from misroute.core.outcomes import Outcome
-from misroute.core.results import Report, Result, Sample, Turn
-from misroute.providers.prices import cost
+from misroute.core.results import Configuration, Report, Result, Sample, Turn
+from misroute.core.text import count
+from misroute.providers.prices import cost, dollars
 
 
 @dataclass
-class Totals:
+class Spending:
+    """A sum of requests. Its fields are the `usage` of the commands' JSON."""
+
     requests: int = 0
     input: int | None = None  # includes the cached tokens; None if no request has a count
     cached_input: int | None = None
@@ -19,10 +23,43 @@ class Totals:
     cost: float | None = None  # of the requests that have a price
     unpriced: int = 0  # requests without a price, or without a count of tokens
 
+    def add(
+        self,
+        configuration: Configuration | None,
+        usage: Usage | None,
+        times: int = 1,
+        priced_at: str | None = None,
+    ) -> None:
+        self.requests += times
+        price = None
+        if usage and is_count(usage.input, usage.cached_input, usage.output):
+            self.input = (self.input or 0) + usage.input * times
+            self.cached_input = (self.cached_input or 0) + usage.cached_input * times
+            self.output = (self.output or 0) + usage.output * times
+            if configuration:
+                price = cost(configuration.model, usage, priced_at)
+        if price is None:
+            self.unpriced += times
+        else:
+            self.cost = (self.cost or 0) + price * times
+
+    @property
+    def amounts(self) -> str:
+        """The tokens and the cost, in words."""
+        if self.cost is None:
+            price = "cost unknown"
+        elif self.unpriced:
+            price = f"{dollars(self.cost)} and {count(self.unpriced, 'request')} of unknown cost"
+        else:
+            price = dollars(self.cost)
+        return f"{self.input or 0:,} tokens in, {self.output or 0:,} out, {price}"
+
 
 def requests_of(sample: Sample) -> list[Turn]:
-    """The step at which a filter withheld a tool sent nothing."""
-    return sample.steps[:-1] if sample.outcome is Outcome.FILTERED_OUT else sample.steps
+    """The turns that sent a request. The one at which a filter withheld a tool sent none."""
+    if sample.outcome is Outcome.FILTERED_OUT:
+        return sample.steps[:-1]
+    return sample.steps
 
 
 def is_count(*numbers: int) -> bool:
@@ -31,37 +68,36 @@ def is_count(*numbers: int) -> bool:
 
 
 def latest_recording(*reports: Report) -> str | None:
-    results = (result for report in reports for result in report.results)
-    times = (step.recorded_at for r in results for sample in r.samples for step in sample.steps)
-    return _valid(max(filter(None, times), default=None))
+    """The time of the newest answer in the reports, if they hold times."""
+    latest = ""
+    for report in reports:
+        for _, turn in _requests(report.results):
+            latest = max(latest, turn.recorded_at or "")
+    return _valid(latest)
 
 
-def total(report: Report, results: Iterable[Result], priced_at: str | None = None) -> Totals:
-    """Over every sample. Published prices are those of `priced_at`, or else of each recording."""
-    requests = Counter(
-        (result.configuration, step.usage, priced_at or _valid(step.recorded_at))
-        for result in results
-        for sample in result.samples
-        for step in requests_of(sample)
-    )
-    totals = Totals(requests.total())
-    for (key, usage, time), times in requests.items():
-        usage = usage if usage and is_count(usage.input, usage.cached_input, usage.output) else None
-        configuration = report.configurations.get(key)
-        price = cost(configuration.model, usage, time) if configuration and usage else None
-        if usage:
-            totals.input = (totals.input or 0) + usage.input * times
-            totals.cached_input = (totals.cached_input or 0) + usage.cached_input * times
-            totals.output = (totals.output or 0) + usage.output * times
-        if price is None:
-            totals.unpriced += times
-        else:
-            totals.cost = (totals.cost or 0) + price * times
-    return totals
+def total(report: Report, results: Iterable[Result], priced_at: str | None = None) -> Spending:
+    """Sums every sample. Published prices are those of `priced_at`, or else of each recording."""
+    alike: Counter[tuple[str, Usage | None, str | None]] = Counter()
+    for result, turn in _requests(results):
+        alike[result.configuration, turn.usage, priced_at or _valid(turn.recorded_at)] += 1
+    spending = Spending()
+    for (configuration, usage, time), times in alike.items():
+        spending.add(report.configurations.get(configuration), usage, times, time)
+    return spending
+
+
+def _requests(results: Iterable[Result]) -> Iterator[tuple[Result, Turn]]:
+    for result in results:
+        for sample in result.samples:
+            for turn in requests_of(sample):
+                yield result, turn
 
 
 def _valid(time: str | None) -> str | None:
     try:
-        return time if time and datetime.fromisoformat(time).tzinfo else None
+        if time and datetime.fromisoformat(time).tzinfo:
+            return time
     except ValueError:
-        return None
+        pass
+    return None

@@ -13,9 +13,9 @@ from misroute.core.project import Project, suite_name
 from misroute.core.results import Configuration, Key
 from misroute.core.tool import ShapeError, Tool
 from misroute.core.trials import Trial
-from misroute.engine.dialogue import play
-from misroute.engine.recorder import Mode, Recorder
-from misroute.experiments.blame.investigation import OutOfBudgetError
+from misroute.engine.budget import Budget
+from misroute.engine.model_source import ModelSource
+from misroute.engine.session import Session
 from misroute.reports.pairing import Pair
 from misroute.suites.fingerprints import messages_hash
 from misroute.suites.loading import find_suites, load_suite
@@ -28,9 +28,8 @@ _MIXED_SETTINGS = ("model", "api", "stream", "params")
 
 class Asker:
     def __init__(self, project: Project, budget: int, on_request: Callable[[], None]) -> None:
-        self.recorder = Recorder(project, Mode.LIVE, self._count_request)
-        self._budget = budget
-        self.requests = 0
+        self.model = ModelSource(Budget(budget))
+        self.session = Session(self.model, project.root, 0)
         self.errors: list[str] = []
         self._on_request = on_request
         self._root = project.root
@@ -50,7 +49,10 @@ class Asker:
 
     def _breaks(self, pair: Pair, renames: dict[str, str], mixed: Configuration) -> bool:
         trial = self._mixed_trial(pair, renames, mixed)
-        sample = play(trial, partial(self.recorder.answer, trial.setup, None, 0))
+        result = self.session.evaluate([trial.once(0)])[0].result()
+        assert result is not None
+        self._on_request()
+        sample = result.samples[0]
         if sample.outcome.scored:
             lost_its_pass = pair.base.passed and not pair.head.passed
             return not (
@@ -84,12 +86,6 @@ class Asker:
     def _is_gone(self, trial: Trial) -> bool:
         models = self._suites[trial.key.suite].models.values()
         return all(each.settings.model != trial.setup.model.settings.model for each in models)
-
-    def _count_request(self) -> None:
-        if self.requests >= self._budget:
-            raise OutOfBudgetError
-        self.requests += 1
-        self._on_request()
 
     def _load(self, name: str) -> None:
         paths = [path for path in self._paths if suite_name(path) == name]

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from misroute.core.errors import CaseError, InputError, suggest
 from misroute.core.project import Project
 from misroute.core.text import count
-from misroute.engine.spending import Spending
 from misroute.experiments.blame.asking import Asker
 from misroute.experiments.blame.inquiry import Conclusion, Inquiry
 from misroute.experiments.blame.investigation import investigate
 from misroute.experiments.blame.mixing import Mixer
 from misroute.experiments.blame.renames import find_renames
 from misroute.reports.pairing import Pair, Pairing
+from misroute.reports.usage import Spending
 
 REQUESTS_PER_CASE = 50
 SMALLEST_DEFAULT_BUDGET = 200
@@ -61,13 +61,16 @@ def blame(
     try:
         investigate(inquiries, progress.announce)
     finally:
-        asker.recorder.close()
-    spending = Spending()
-    for setup, usage in asker.recorder.spent:
-        spending.add(setup, usage)
+        asker.session.close()
+    spending = asker.model.spending
     uncompared = sum(len(group.not_run) + len(group.reworded) for group in groups)
     return Blame(
-        conclusions, asker.requests, budget, spending, uncompared, list(dict.fromkeys(asker.errors))
+        conclusions,
+        asker.model.budget.requests,
+        budget,
+        spending,
+        uncompared,
+        list(dict.fromkeys(asker.errors)),
     )
 
 

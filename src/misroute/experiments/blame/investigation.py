@@ -4,13 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from misroute.core.errors import CaseError
+from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.blame.inquiry import Inquiry
 from misroute.experiments.blame.search import UnsteadyError
 from misroute.reports.pairing import edit_identity
-
-
-class OutOfBudgetError(Exception):
-    pass
 
 
 def investigate(inquiries: Sequence[Inquiry], announce: Callable[[str, Inquiry], None]) -> None:

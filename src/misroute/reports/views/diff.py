@@ -12,7 +12,7 @@ from misroute.reports.comparison import (
 )
 from misroute.reports.confusion import confusions, routes_of
 from misroute.reports.difference import Difference
-from misroute.reports.usage import Totals
+from misroute.reports.usage import Spending
 from misroute.reports.views import wording
 from misroute.reports.views.edits import edit_blocks
 from misroute.reports.views.flips import broken_cases, fixed_cases
@@ -194,7 +194,7 @@ def _usage(difference: Difference, comparisons: Sequence[Comparison]) -> Table:
     return Table(["model", "side", *wording.USAGE_HEADERS], rows, words=2)
 
 
-def _growths(base: Totals, head: Totals) -> list[str]:
+def _growths(base: Spending, head: Spending) -> list[str]:
     """How far each figure of usage grew. Costs compare only if every request has a price."""
     cost = ""
     if not base.unpriced and not head.unpriced:

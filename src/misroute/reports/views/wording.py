@@ -7,7 +7,7 @@ from misroute.core.results import Result, Turn
 from misroute.core.text import count, shorten
 from misroute.providers.prices import dollars
 from misroute.reports.confusion import Confusion
-from misroute.reports.usage import Totals, requests_of
+from misroute.reports.usage import Spending, requests_of
 from misroute.reports.views.model import Lines, Span, Text, left_out
 
 NOTHING = "-"
@@ -81,7 +81,7 @@ def seconds(value: float | None) -> str:
     return f"{value * 1000:.2f} ms"
 
 
-def usage(spent: Totals) -> list[str]:
+def usage(spent: Spending) -> list[str]:
     """The cells that stand under USAGE_HEADERS."""
     return [
         number(spent.requests),
@@ -141,7 +141,7 @@ def _mistake(confusion: Confusion) -> Text:
     return [quote(got), " took ", *share]
 
 
-def _cost(spent: Totals) -> str:
+def _cost(spent: Spending) -> str:
     if spent.cost is None:
         return "unknown"
     if spent.unpriced:

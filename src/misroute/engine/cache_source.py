@@ -1,0 +1,71 @@
+"""Answers from `.misroute/`, or else from the model. So an experiment pays for nothing twice."""
+
+import threading
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+
+from misroute.cassettes.recordings import Slot
+from misroute.core.answers import Answer, Response
+from misroute.core.errors import InputError, shown_path
+from misroute.core.jsontext import compact, digest
+from misroute.core.project import Project
+from misroute.core.trials import Trial
+from misroute.engine.answer_source import AnswerSource
+from misroute.engine.model_source import ModelSource
+from misroute.files.disk import write_text
+from misroute.files.jsonfile import read_json
+from misroute.files.locks import make_scratch
+from misroute.providers.apis import read_answer
+from misroute.providers.faults import Fault
+from misroute.providers.request import Request
+
+
+class CacheSource(AnswerSource):
+    """An answer is kept under its request, its address and the number of its sample."""
+
+    def __init__(self, project: Project, model: ModelSource) -> None:
+        super().__init__()
+        self.reused = 0  # answers that came from the cache
+        self._project = project
+        self._model = model
+        self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._lock = threading.Lock()
+
+    def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
+        name = digest(compact([request.api, request.url, request.identity, slot.sample]))
+        path = self._project.scratch / "answers" / name[:2] / f"{name}.json"
+        with self._lock:
+            own_lock = self._locks[name]
+        with own_lock:  # a second thread with the same request waits for the first one's answer
+            found = _read(path, request)
+            if found is None:
+                found = self._model.answer(trial, slot, request)
+                self._save(path, found[0])
+            else:
+                with self._lock:
+                    self.reused += 1
+        return found
+
+    def stop(self) -> None:
+        self._model.stop()
+
+    def close(self) -> None:
+        self._model.close()
+
+    def _save(self, path: Path, response: Response) -> None:
+        try:
+            make_scratch(self._project)
+            write_text(path, compact(asdict(response)))
+        except OSError as error:
+            raise self._model.not_saved(shown_path(path, self._project.root), error) from None
+        self._model.saved()
+
+
+def _read(path: Path, request: Request) -> tuple[Response, Answer] | None:
+    """The answer in the file. A damaged file counts as none, and is replaced."""
+    try:
+        response = Response(**read_json(path))
+        return response, read_answer(request.api, response, request.tools.by_name)
+    except (InputError, Fault, TypeError, AttributeError):
+        return None

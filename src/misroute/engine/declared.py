@@ -1,0 +1,67 @@
+"""What exists in a project, beside what a run was pointed at."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from misroute.cassettes.store import Store
+from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.project import Project, is_suite_file, suite_name
+from misroute.core.results import Key
+from misroute.suites.loading import find_suites
+from misroute.suites.suite import Suite
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What exists in the project, whether or not it was selected to run."""
+
+    keys: frozenset[Key] = frozenset()  # of the suites that were loaded
+    other_suites: frozenset[str] = frozenset()  # not loaded, so their cases are unknown
+
+    def has(self, key: Key) -> bool:
+        return key in self.keys or key.suite in self.other_suites
+
+    def is_covered_by(self, keys: Collection[Key]) -> bool:
+        """Whether these keys leave nothing out. Variants are experiments, and may be left out."""
+        if not self.other_suites <= {key.suite for key in keys}:
+            return False
+        return all(key in keys for key in self.keys if key.variant is None)
+
+
+def find_declared(suites: Sequence[Suite], accepted: Iterable[Key], project: Project) -> Declared:
+    """The loaded suites' trials, and the names of the project's other suites.
+
+    Another suite counts if it lies beside a loaded one, or has cassettes or accepted results. So
+    a suite that is only some test's fixture doesn't leave every run incomplete, and the project
+    is searched only when something points to a suite that wasn't loaded.
+    """
+    loaded = {suite.name for suite in suites}
+    others = set()
+    for folder in {suite.path.parent for suite in suites}:
+        for path in folder.iterdir():
+            if is_suite_file(path.name):
+                others.add(suite_name(path))
+
+    accepted_suites = {key.suite for key in accepted} - loaded
+    store = Store(project.cassettes)
+    if accepted_suites or store.has_other_suites(loaded):
+        for path in find_suites(project.root, everywhere=True):
+            name = suite_name(path)
+            if name in accepted_suites or store.has_suite(name):
+                others.add(name)
+
+    keys: set[Key] = set()
+    for suite in suites:
+        keys.update(trial.key for trial in suite.trials)
+    return Declared(frozenset(keys), frozenset(others - loaded))
+
+
+def refuse_namesakes(suites: Sequence[Suite], paths: Iterable[Path]) -> None:
+    """Raises InputError for two suites of one name, which would share cassettes and results."""
+    loaded = {suite.name: suite.path for suite in suites}
+    for path in paths:
+        first = loaded.get(suite_name(path))
+        if first and path.exists() and not first.samefile(path):
+            problem = f"a second suite is named {suite_name(path)} (the first: {shown_path(first)})"
+            raise InputError(problem, "Rename one: they would share cassettes.", Location(path))

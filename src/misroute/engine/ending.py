@@ -1,0 +1,129 @@
+"""What a run leaves behind: its report and, if asked, a new baseline and fewer cassettes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from misroute.cassettes.store import Store
+from misroute.core.errors import InputError, shown_path
+from misroute.core.results import Report
+from misroute.core.text import count
+from misroute.engine.baseline import Baseline, is_acceptable
+from misroute.engine.declared import Declared
+from misroute.engine.options import Mode, Options
+from misroute.files.disk import write_text
+from misroute.files.locks import locked
+from misroute.reports.files import NewerFormatError, format_report
+
+
+@dataclass
+class Ending:
+    """Each step adds to `lines` what to tell the user, or raises InputError."""
+
+    options: Options
+    report: Report
+    declared: Declared
+    disturbance: str | None  # why what is declared, or what ran, can't be relied on
+    lines: list[str] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)  # any of them makes the run red
+
+    def carry_out(self) -> None:
+        """Takes the steps that the options ask for. One that fails doesn't stop the others."""
+        options = self.options
+        steps: list[Callable[[], None]] = [self.write_report]
+        if options.accept:
+            steps.append(self.accept)
+        if options.prune:
+            steps.append(self.prune)
+        elif self.report.complete:
+            steps.append(self.mention_unused_cassettes)
+        for step in steps:
+            try:
+                step()
+            except InputError as error:
+                self.problems.append(error)
+                self.lines += [f"{error.problem}.", f"  {error.remedy}"]
+
+    def write_report(self) -> None:
+        path = self.options.report or self.options.project.latest
+        try:
+            write_text(path, format_report(self.report))
+        except OSError as error:
+            raise _unwritable(path, error) from None
+
+    def accept(self) -> None:
+        """Writes the results into the baseline as it is now: another run may have changed it."""
+        project = self.options.project
+        self._require_calm("accept")
+        if self.options.mode is Mode.LIVE:
+            problem = "a live run can't be accepted, as no cassette would back the baseline"
+            raise InputError(problem, "Use the mode `rerecord`.")
+        accepted = [result for result in self.report.results if is_acceptable(result)]
+        try:
+            with locked(project, "baseline"):
+                baseline = self._current_baseline()
+                changes = bool(accepted or baseline.removed(self.declared))
+                if changes:
+                    text = format_report(baseline.accept(self.report, self.declared))
+                    write_text(project.baseline, text)
+        except OSError as error:
+            raise _unwritable(project.baseline, error) from None
+        if changes:
+            failures = count(sum(not result.passed for result in accepted), "known failure")
+            taken = count(len(accepted), "result")
+            path = shown_path(project.baseline)
+            self.lines.append(f"Accepted {taken} into {path}, with {failures}.")
+        if len(accepted) < len(self.report.results):
+            refused = count(len(self.report.results) - len(accepted), "result")
+            self.lines.append(f"Not accepted, as unscored or critical and failing: {refused}.")
+
+    def prune(self) -> None:
+        self._require_calm("prune")
+        store = Store(self.options.project.cassettes)
+        unused = self._unused_cassettes()
+        try:
+            store.prune(unused)
+        except OSError as error:
+            raise _unreadable(store.folder, error) from None
+        self.lines.append(f"Pruned {count(len(unused), 'cassette')}.")
+
+    def mention_unused_cassettes(self) -> None:
+        if unused := self._unused_cassettes():
+            command = self.options.command("--misroute-prune")
+            self.lines.append(f"{count(len(unused), 'unused cassette')}. To delete: {command}")
+
+    def _unused_cassettes(self) -> list[Path]:
+        store = Store(self.options.project.cassettes)
+        try:
+            return store.unused(self.declared.keys, self.declared.other_suites)
+        except OSError as error:
+            raise _unreadable(store.folder, error) from None
+
+    def _require_calm(self, flag: str) -> None:
+        if self.disturbance:
+            problem = f"--misroute-{flag} was refused after {self.disturbance}"
+            raise InputError(problem, "Run it again, to its end.")
+
+    def _current_baseline(self) -> Baseline:
+        """A damaged baseline counts as empty, if this run has a score for every case."""
+        path = self.options.project.baseline
+        try:
+            return Baseline.load(path)
+        except NewerFormatError:
+            raise
+        except InputError:
+            is_scored = all(result.passed is not None for result in self.report.results)
+            if self.report.complete and is_scored:
+                return Baseline()
+        remedy = "Only a run in which every case is scored can rewrite it."
+        raise InputError(f"{shown_path(path)} is still damaged", remedy)
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    problem = f"can't write {shown_path(path)}: {error.strerror}"
+    return InputError(problem, "Mend that, and run it again.")
+
+
+def _unreadable(folder: Path, error: OSError) -> InputError:
+    problem = f"can't look through {shown_path(folder)}: {error.strerror}"
+    return InputError(problem, "Mend that, and run it again.")

@@ -1,0 +1,88 @@
+"""How a failure reads: what happened, where, and what to do next."""
+
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Result, Sample
+from misroute.core.text import count, printable, shorten
+from misroute.core.trials import Trial
+from misroute.engine.baseline import Baseline
+from misroute.engine.options import Mode, Options
+
+_WIDEST_VALUE = 600
+_MOST_EDITS = 6
+
+
+def describe_unscored(trial: Trial, result: Result, options: Options) -> str:
+    lines = []
+    if result.outcome is Outcome.STALE:
+        lines.append("The request has changed since it was recorded:")
+    elif result.outcome is Outcome.UNRECORDED:
+        lines.append("No recording yet.")
+    sample = result.typical_sample
+    if sample and sample.reason:
+        lines += sample.reason.splitlines()
+    if result.outcome is not Outcome.ERROR:
+        lines.append(f"Run: {options.command('--misroute=record')}")
+    return _indented(f"{trial.case.at}: {result.outcome}", lines)
+
+
+def describe_misroute(
+    trial: Trial, result: Result, why: str, baseline: Baseline, options: Options
+) -> str:
+    """`why` is the gate's objection."""
+    lines = []
+    for label, value in _rows(trial, result, baseline):
+        lines.append(f"{label:<9} {shorten(value, _WIDEST_VALUE)}")
+    lines.append(_advice(result, options))
+    return _indented(f"{trial.case.at}: {result.outcome} ({why})", lines)
+
+
+def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, str]]:
+    sample = result.typical_sample
+    assert sample is not None  # a failing result's outcome is one of its samples'
+    number = sample.failed_step or 0
+    step = trial.steps[number]
+    rows = [("prompt", result.prompt)]
+    if len(trial.steps) > 1:
+        position = f"{number + 1} of {len(trial.steps)}"
+        if step.user:
+            position += f", after the user says: {step.user}"
+        rows.append(("step", position))
+    rows.append(("expected", str(step)))
+    rows.append(("got", _got(sample)))
+    if sample.reason:
+        rows.append(("because", sample.reason))
+    if len(result.samples) > 1:
+        passes = sum(each.outcome is Outcome.PASS for each in result.samples)
+        rows.append(("samples", f"{passes} of {len(result.samples)} passed"))
+    if edits := baseline.edits_since(result, trial.setup.configuration):
+        titles = [edit.title for edit in edits[:_MOST_EDITS]]
+        if len(edits) > _MOST_EDITS:
+            titles.append(count(len(edits) - _MOST_EDITS, "more edit"))
+        rows.append(("changed", ", ".join(titles)))
+    return rows
+
+
+def _got(sample: Sample) -> str:
+    last = sample.steps[-1]
+    said = f'the reply "{last.text}"' if last.text else "nothing"
+    if last.calls:
+        calls = ", ".join(map(str, last.calls))
+        if sample.outcome is Outcome.WRONG_REPLY:
+            return f"{calls}, and {said}"
+        return calls
+    if last.text:
+        return f"no call, and {said}"
+    return said
+
+
+def _advice(result: Result, options: Options) -> str:
+    if result.critical:
+        return "A critical case can't be accepted. Mend the tools or the prompt, and record again."
+    flags = ["--misroute-accept"]
+    if options.mode is Mode.LIVE:
+        flags.insert(0, "--misroute=rerecord")
+    return f"Intended? Run: {options.command(*flags)}"
+
+
+def _indented(headline: str, lines: list[str]) -> str:
+    return "\n  ".join(map(printable, [headline, *lines]))

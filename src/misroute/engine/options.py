@@ -1,0 +1,90 @@
+"""What a run is asked to do. pytest's flags and the Python API both fill it in."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from misroute.core.errors import InputError, suggest
+from misroute.core.project import Project
+from misroute.core.results import Key
+from misroute.core.text import printable
+from misroute.suites.loading import ALL_VARIANTS
+from misroute.suites.suite import Suite
+
+
+class Mode(StrEnum):
+    REPLAY = "replay"
+    RECORD = "record"
+    RERECORD = "rerecord"
+    LIVE = "live"
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/commands.md describes each as a flag. Raises InputError if they can't go together."""
+
+    project: Project
+    mode: Mode = Mode.REPLAY
+    report: Path | None = None  # instead of latest.json
+    accept: bool = False
+    prune: bool = False
+    dry_run: bool = False
+    models: Sequence[str] = ()
+    variants: Sequence[str] = ()
+    concurrency: int = 8
+    gate: bool = True
+    skip_stale: bool = False
+    # These three serve only the advice on what to run next.
+    paths: Sequence[str] = ()
+    keyword: str = ""  # pytest's -k
+    has_ini: bool = True  # without one, the rootdir depends on where pytest is run
+
+    def __post_init__(self) -> None:
+        if self.accept and self.mode is Mode.LIVE:
+            problem = (
+                "--misroute-accept can't go with --misroute=live, as no cassette would back the "
+                "baseline."
+            )
+            raise InputError(problem, "Use --misroute=rerecord.")
+        if self.concurrency < 1:
+            raise InputError("--misroute-concurrency must be 1 or more.", "The default is 8.")
+
+    @property
+    def writes(self) -> bool:
+        """Whether the run may change cassettes or the baseline."""
+        return self.accept or self.prune or self.mode in (Mode.RECORD, Mode.RERECORD)
+
+    def selects(self, key: Key) -> bool:
+        if self.models and key.model not in self.models:
+            return False
+        return key.variant is None or key.variant in self.variants or ALL_VARIANTS in self.variants
+
+    def check_names(self, suites: Sequence[Suite]) -> None:
+        """Raises InputError for a model or a variant that was asked for and that no suite has."""
+        labels: list[str] = []
+        variants = [ALL_VARIANTS]
+        for suite in suites:
+            labels += suite.models
+            variants += suite.variants
+        _require_known("model", self.models, labels)
+        _require_known("variant", self.variants, variants)
+
+    def command(self, *flags: str) -> str:
+        """This run's command line with other flags, ready to paste into a shell."""
+        words = ["pytest", *self.paths, *flags]
+        if self.keyword:
+            words += ["-k", self.keyword]
+        for label in self.models:
+            words.append(f"--misroute-model={label}")
+        for name in self.variants:
+            words.append(f"--misroute-variant={name}")
+        return printable(shlex.join(words))
+
+
+def _require_known(noun: str, given: Sequence[str], known: Sequence[str]) -> None:
+    for name in given:
+        if name not in known:
+            problem = f"--misroute-{noun}: no suite has the {noun} `{name}`."
+            raise InputError(problem, suggest(name, known))

@@ -1,0 +1,174 @@
+"""A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
+
+from collections.abc import Iterable, Sequence
+from concurrent import futures
+from functools import partial
+from pathlib import Path
+
+from misroute.core.errors import InputError
+from misroute.core.project import suite_name
+from misroute.core.results import Key, Report, Result
+from misroute.core.text import count
+from misroute.core.trials import Trial
+from misroute.engine import summary
+from misroute.engine.answer_source import AnswerSource
+from misroute.engine.baseline import Baseline
+from misroute.engine.cassette_source import CassetteSource
+from misroute.engine.declared import Declared, find_declared, refuse_namesakes
+from misroute.engine.ending import Ending
+from misroute.engine.model_source import ModelSource
+from misroute.engine.options import Mode, Options
+from misroute.engine.rulings import Ruling, Status, rule
+from misroute.engine.session import Pending, Session
+from misroute.reports.files import NewerFormatError
+from misroute.suites.loading import find_suites, load_suite
+from misroute.suites.suite import Suite
+
+
+class Runner:
+    """Call `load` for each suite, `begin`, `ruling` and `include` for each trial, then `end`."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.suites: dict[str, Suite] = {}
+        self.pending: dict[Trial, Pending] = {}
+        self.lines: list[str] = []  # the summary
+        self.had_collection_error = False
+        self._model = ModelSource()
+        self._source: AnswerSource = self._model
+        if options.mode is not Mode.LIVE:
+            self._source = CassetteSource(options.project, options.mode, self._model)
+        self._session: Session | None = None
+        self._in_background = False
+        self._baseline = Baseline()
+        self._declared: Declared | None = None
+        self._included: dict[Key, tuple[Trial, Result]] = {}
+        self._finished: list[int] = []  # positions of trials, in the order in which they finished
+        self._failed: list[int] = []
+
+    def load(self, path: Path) -> list[Trial]:
+        """Reads a suite, and returns the trials that the options select. Raises InputError."""
+        name = suite_name(path)
+        if name not in self.suites:
+            self.suites[name] = load_suite(path, self.options.project.root)
+        refuse_namesakes([self.suites[name]], [path])
+        return [trial for trial in self.suites[name].trials if self.options.selects(trial.key)]
+
+    def begin(
+        self, trials: Sequence[Trial], *, in_background: bool | None = None, most_failures: int = 0
+    ) -> None:
+        """Starts the trials. Raises InputError, before any request, if the run can't be made.
+
+        By default they are played in the background only if a model is asked. The asking stops
+        once `most_failures` of them have failed, unless that is 0.
+        """
+        options, suites = self.options, list(self.suites.values())
+        if not self.had_collection_error:
+            options.check_names(suites)
+        if options.dry_run:
+            self.lines += summary.dry_run_lines(trials, options)
+            return
+        if options.writes:
+            refuse_namesakes(suites, find_suites(options.project.root))
+        self._load_baseline(trials)
+
+        if in_background is None:
+            in_background = options.mode is not Mode.REPLAY
+        self._in_background = in_background
+        concurrency = options.concurrency if in_background else 0
+        self._session = Session(self._source, options.project.root, concurrency)
+        self.pending = dict(zip(trials, self._session.evaluate(trials), strict=True))
+        if in_background:
+            for position, trial in enumerate(trials):
+                on_done = partial(self._on_done, trial, position, most_failures)
+                self.pending[trial].add_done_callback(on_done)
+
+    def wait(self, trials: Iterable[Trial], timeout: float) -> bool:
+        """Waits for trials in the background, and returns whether they have all ended."""
+        if not self._in_background or len(self._finished) == len(self.pending):
+            return True
+        return not futures.wait([self.pending[trial] for trial in trials], timeout).not_done
+
+    def ruling(self, trial: Trial) -> Ruling:
+        """Waits for the trial's result, and rules on it."""
+        return rule(trial, self.pending[trial].result(), self._baseline, self.options)
+
+    def include(self, trial: Trial) -> None:
+        """Puts the trial's result into the report, if it has one. A second call adds nothing."""
+        pending = self.pending.get(trial)
+        if pending is None or not pending.done() or pending.exception():
+            return
+        if result := pending.result():
+            self._included[trial.key] = (trial, result)
+
+    def progress(self) -> str:
+        done = f"{len(self._finished):,} of {count(len(self.pending), 'case')} done"
+        return f"{done}; {self._model.status()}"
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = []
+        for suite in self.suites.values():
+            warnings += suite.warnings
+        return [*warnings, *self._source.warnings.values()]
+
+    def stop(self, *, wait: bool = True) -> None:
+        """Sends nothing more. Waiting lets the answers that are on their way be saved."""
+        if self._session:
+            self._session.close(wait=wait)
+
+    def end(self, *, interrupted: bool = False) -> Ending:
+        """After `stop`: writes the report, accepts and prunes if asked, and fills in `lines`."""
+        disturbance = self._disturbance(interrupted)
+        declared = self._declared or Declared()
+        report = Report(not disturbance and declared.is_covered_by(self._included), [])
+        for trial, result in self._included.values():
+            report.results.append(result)
+            report.configurations[trial.setup.hash] = trial.setup.configuration
+        removed = [] if disturbance else self._baseline.removed(declared)
+
+        self.lines += summary.accuracy_lines(report.results)
+        self.lines += summary.change_lines(report.results, self._baseline, removed)
+        if self._model.spending.requests:
+            self.lines.append(f"Asked the model: {self._model.status()}.")
+        if stopped := self._model.stopped_models:
+            self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
+        ending = Ending(self.options, report, declared, disturbance)
+        ending.carry_out()
+        self.lines += ending.lines
+        self.lines += summary.advice_lines(report.results, self._baseline, self.options)
+        return ending
+
+    def _load_baseline(self, selected: Sequence[Trial]) -> None:
+        """A damaged baseline stops the run, unless the run is to rewrite all of it."""
+        project = self.options.project
+        damage = None
+        try:
+            self._baseline = Baseline.load(project.baseline)
+        except InputError as error:
+            damage = error
+        declared = find_declared(list(self.suites.values()), self._baseline.results, project)
+        if damage:
+            is_full = declared.is_covered_by({trial.key for trial in selected})
+            if not (self.options.accept and is_full) or isinstance(damage, NewerFormatError):
+                raise damage
+        self._declared = declared
+
+    def _on_done(self, trial: Trial, position: int, most_failures: int, pending: Pending) -> None:
+        """Stops the asking once the run is bound to stop, and not when its caller gets there."""
+        self._finished.append(position)
+        if not most_failures or pending.exception():
+            return
+        if self.ruling(trial).status is Status.FAILED:
+            self._failed.append(position)
+        if self._session and len(self._failed) >= most_failures:
+            self._session.stop_after(sorted(self._failed)[most_failures - 1])
+
+    def _disturbance(self, interrupted: bool) -> str | None:
+        if self.had_collection_error:
+            return "a collection error"
+        if interrupted:
+            return "an interrupt"
+        if self._declared is None:
+            return "an error"
+        return None

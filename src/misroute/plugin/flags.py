@@ -1,0 +1,52 @@
+"""Translates pytest's flags and ini options into the engine's options."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from misroute.core.errors import InputError, shown_path
+from misroute.core.project import Project
+from misroute.engine.options import Mode, Options
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    """Turns bad input into the error that pytest shows without a traceback."""
+    try:
+        yield
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def read_options(config: pytest.Config) -> Options:
+    root, option = config.rootpath, config.option
+    cassettes = root / config.getini("misroute_cassettes")
+    reports = root / config.getini("misroute_reports")
+    report = None
+    if option.misroute_report:
+        report = config.invocation_params.dir / option.misroute_report
+    with as_usage_error():
+        return Options(
+            project=Project(root, cassettes, reports),
+            report=report,
+            mode=Mode(option.misroute),
+            accept=option.misroute_accept,
+            prune=option.misroute_prune,
+            dry_run=option.misroute_dry_run,
+            models=option.misroute_model or [],
+            variants=option.misroute_variant or [],
+            concurrency=option.misroute_concurrency,
+            gate=option.misroute_gate == "on",
+            skip_stale=option.misroute_stale == "skip",
+            paths=_given_paths(config),
+            keyword=option.keyword,
+            has_ini=config.inipath is not None,
+        )
+
+
+def _given_paths(config: pytest.Config) -> list[str]:
+    if config.args_source is not config.ArgsSource.ARGS:
+        return []
+    return [shown_path(Path(arg)) if Path(arg).is_absolute() else arg for arg in config.args]
