@@ -22,11 +22,13 @@ class Matcher:
         if self.kind == "all":
             return "{" + ", ".join(str(part)[1:-1] for part in self.operand) + "}"
         text = _show(self.operand)
-        return f"{{{self.kind}: {text}}}" if self.kind.startswith("$") else text
+        if self.kind.startswith("$"):
+            return f"{{{self.kind}: {text}}}"
+        return text
 
 
 def parse_moment(text: str) -> date | datetime | None:
-    """An ISO date, or an ISO date and time, which is in UTC unless it says otherwise."""
+    """Reads an ISO date, or a date and time, which is in UTC unless it says otherwise."""
     if not _ISO_DATE.match(text):
         return None
     try:
@@ -35,7 +37,9 @@ def parse_moment(text: str) -> date | datetime | None:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment.tzinfo is None:
+        return moment.replace(tzinfo=UTC)
+    return moment
 
 
 def _show(operand: Any) -> str:

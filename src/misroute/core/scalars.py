@@ -3,11 +3,13 @@
 import re
 
 BOOLEANS = {
-    spelling: word == "true"
-    for word in ("true", "false")
-    for spelling in (word, word.title(), word.upper())
+    "true": True,
+    "True": True,
+    "TRUE": True,
+    "false": False,
+    "False": False,
+    "FALSE": False,
 }
-
 
 _CODE = re.compile(r"\+[0-9]+|0[0-9]+")
 
@@ -21,7 +23,9 @@ class Unquoted(str):
     def value(self) -> bool | int | float:
         if self in BOOLEANS:
             return BOOLEANS[self]
-        return int(self) if self.lstrip("+-").isdigit() else float(self)
+        if self.lstrip("+-").isdigit():
+            return int(self)
+        return float(self)
 
     @property
     def is_code(self) -> bool:

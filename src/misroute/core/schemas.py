@@ -22,27 +22,34 @@ class SchemaView:
     @staticmethod
     @lru_cache(maxsize=4096)
     def of(tool: Tool) -> "SchemaView":
-        schema = {"properties": {}} if tool.parameters is None else tool.parameters
+        schema = tool.parameters
+        if schema is None:
+            schema = {"properties": {}}
         return SchemaView(schema, [schema])
 
     def member(self, key: str) -> "SchemaView":
-        schemas = [
-            properties_of(branch).get(key, branch.get("additionalProperties"))
-            for branch in self._branches
-        ]
+        """Returns the view of one key's value in an object."""
+        schemas = []
+        for branch in self._branches:
+            schemas.append(properties_of(branch).get(key, branch.get("additionalProperties")))
         return SchemaView(self._root, schemas)
 
     def element(self) -> "SchemaView":
-        schemas = [schema for branch in self._branches for schema in elements_of(branch)]
+        """Returns the view of a list's elements."""
+        schemas = []
+        for branch in self._branches:
+            schemas += elements_of(branch)
         return SchemaView(self._root, schemas)
 
     @cached_property
     def says_string(self) -> bool:
-        return any(
-            "string" in types_of(branch)
-            or any(isinstance(v, str) for v in [*enum_of(branch), branch.get("const")])
-            for branch in self._branches
-        )
+        """Whether a type, an `enum` or a `const` says that the value may be text."""
+        for branch in self._branches:
+            if "string" in types_of(branch) or isinstance(branch.get("const"), str):
+                return True
+            if any(isinstance(value, str) for value in enum_of(branch)):
+                return True
+        return False
 
     @cached_property
     def rules_out_text(self) -> bool:
@@ -51,14 +58,18 @@ class SchemaView:
     @cached_property
     def keys(self) -> list[str] | None:
         """The keys of an object, or None where the schema invites others or lists none."""
-        invites_others = any(
-            branch.get("additionalProperties", False) is not False or "patternProperties" in branch
-            for branch in self._branches
-        )
-        listed = [properties_of(branch) for branch in self._branches if "properties" in branch]
-        if invites_others or not listed:
+        keys: list[str] = []
+        lists_keys = False
+        for branch in self._branches:
+            takes_more = branch.get("additionalProperties", False) is not False
+            if takes_more or "patternProperties" in branch:
+                return None
+            if "properties" in branch:
+                lists_keys = True
+                keys.extend(properties_of(branch))
+        if not lists_keys:
             return None
-        return [key for properties in listed for key in properties]
+        return keys
 
     @cached_property
     def _branches(self) -> list[JsonObject]:
@@ -66,15 +77,16 @@ class SchemaView:
 
 
 def follow(reference: Any, root: JsonObject) -> Any:
-    """What a JSON pointer within the schema leads to, or None."""
+    """Returns what a JSON pointer within the schema leads to, or None."""
     if not is_pointer(reference):
         return None
     target: Any = root
     for part in unquote(reference).split("/")[1:]:
         if isinstance(target, list):
             target = {str(index): entry for index, entry in enumerate(target)}
-        key = part.replace("~1", "/").replace("~0", "~")
-        target = target.get(key) if isinstance(target, dict) else None
+        if not isinstance(target, dict):
+            return None
+        target = target.get(part.replace("~1", "/").replace("~0", "~"))
     return target
 
 
@@ -92,21 +104,27 @@ def types_of(schema: JsonObject) -> list[str]:
 
 def properties_of(schema: JsonObject) -> JsonObject:
     properties = schema.get("properties")
-    return properties if isinstance(properties, dict) else {}
+    if not isinstance(properties, dict):
+        return {}
+    return properties
 
 
 def required_of(schema: JsonObject) -> list[str]:
     names = schema.get("required")
-    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+    if not isinstance(names, list):
+        return []
+    return [name for name in names if isinstance(name, str)]
 
 
 def enum_of(schema: JsonObject) -> list[Any]:
     values = schema.get("enum")
-    return values if isinstance(values, list) else []
+    if not isinstance(values, list):
+        return []
+    return values
 
 
 def branches(schemas: Iterable[Any], root: JsonObject) -> list[JsonObject]:
-    """These schemas, and then all that they refer to or branch into. Each comes once."""
+    """Returns these schemas, and then all that they refer to or branch into. Each comes once."""
     found: dict[int, JsonObject] = {}
     waiting = deque(schemas)
     while waiting:
@@ -118,9 +136,11 @@ def branches(schemas: Iterable[Any], root: JsonObject) -> list[JsonObject]:
 
 
 def beside(schema: JsonObject, root: JsonObject) -> list[Any]:
-    """The schemas that one directly names for the same value."""
-    named = [branch for keyword in _SAME_VALUE for branch in _listed(schema.get(keyword))]
-    return [follow(schema.get("$ref"), root), *named]
+    """Returns the schemas that one directly names for the same value."""
+    named = [follow(schema.get("$ref"), root)]
+    for keyword in _SAME_VALUE:
+        named += _listed(schema.get(keyword))
+    return named
 
 
 def elements_of(schema: JsonObject) -> list[Any]:
@@ -128,4 +148,6 @@ def elements_of(schema: JsonObject) -> list[Any]:
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    if isinstance(value, list):
+        return value
+    return [value]

@@ -24,11 +24,17 @@ class CallPattern:
     def __str__(self) -> str:
         text = self.tool
         if self.args and self.args.kind == "object":
-            text += f"({', '.join(f'{key}={value}' for key, value in self.args.operand.items())})"
+            pairs = [f"{key}={value}" for key, value in self.args.operand.items()]
+            text += f"({', '.join(pairs)})"
         elif self.args:
             text += f"({self.args})"
-        held = {None: "", True: " (held for confirmation)", False: " (not held)"}[self.confirm]
-        return text + held + (" (optional)" if self.optional else "")
+        if self.confirm is True:
+            text += " (held for confirmation)"
+        elif self.confirm is False:
+            text += " (not held)"
+        if self.optional:
+            text += " (optional)"
+        return text
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +49,8 @@ class Alternative:
         return [call for call in self.calls if not call.optional]
 
     def __str__(self) -> str:
-        return (", then " if self.in_order else " and ").join(map(str, self.calls)) or NO_TOOL
+        joint = ", then " if self.in_order else " and "
+        return joint.join(map(str, self.calls)) or NO_TOOL
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +63,9 @@ class Step:
     returns: str = DEFAULT_RESULT  # for a call that pairs with no pattern
 
     def __str__(self) -> str:
-        parts = [" or ".join(map(str, self.alternatives))] if self.alternatives else []
+        parts = []
+        if self.alternatives:
+            parts.append(" or ".join(map(str, self.alternatives)))
         if self.reply:
             parts.append(f"reply {self.reply}")
         if self.forbid:
@@ -65,15 +74,23 @@ class Step:
 
     @property
     def expected(self) -> list[CallPattern]:
-        return [call for alternative in self.alternatives for call in alternative.calls]
+        """The calls of all alternatives."""
+        calls: list[CallPattern] = []
+        for alternative in self.alternatives:
+            calls += alternative.calls
+        return calls
 
     @property
     def patterns(self) -> list[CallPattern]:
         return [*self.expected, *self.forbid, *self.allow]
 
     def expected_tools(self) -> Iterator[str]:
+        """Yields the tools that each alternative requires, or `no_tool` if it requires none."""
         for alternative in self.alternatives:
-            yield from [call.tool for call in alternative.required] or [NO_TOOL]
+            if not alternative.required:
+                yield NO_TOOL
+            for call in alternative.required:
+                yield call.tool
 
     def renamed(self, names: Mapping[str, str]) -> "Step":
         def rename(calls: tuple[CallPattern, ...]) -> tuple[CallPattern, ...]:

@@ -1,6 +1,7 @@
 """Showing other people's text: safely, briefly, and with its changes marked."""
 
 import difflib
+import math
 import re
 from typing import Literal
 
@@ -17,7 +18,9 @@ def printable(text: str, *, multiline: bool = False) -> str:
     """The text with control characters spelt out, so that it can't steer a terminal."""
 
     def spell(match: re.Match[str]) -> str:
-        return "\n" if multiline and match[0] == "\n" else ascii(match[0])[1:-1]
+        if multiline and match[0] == "\n":
+            return "\n"
+        return ascii(match[0])[1:-1]
 
     return _CONTROL.sub(spell, text)
 
@@ -28,16 +31,21 @@ def well_formed(text: str) -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    if len(text) <= width:
+        return text
+    return text[: width - 1] + "…"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Returns a number with its noun, as in "1 case" and "1,200 cases"."""
+    if number != 1:
+        noun += "s"
+    return f"{number:,} {noun}"
 
 
 def estimate_tokens(text: str) -> int:
     """A rough count that needs no tokenizer: four bytes of UTF-8 to a token."""
-    return -(-len(text.encode("utf-8", "replace")) // 4)
+    return math.ceil(len(text.encode("utf-8", "replace")) / 4)
 
 
 def word_diff(before: str, after: str) -> list[tuple[Mark, str]]:
@@ -56,8 +64,11 @@ def brief_diff(before: str, after: str, context: int) -> list[tuple[Mark, str]]:
     """A word diff that keeps only so many characters on each side of a change."""
     runs = word_diff(before, after)
     for index, (change, text) in enumerate(runs):
-        lead = text[:context] if index > 0 else ""
-        trail = text[-context:] if index < len(runs) - 1 else ""
+        lead = trail = ""
+        if index > 0:
+            lead = text[:context]
+        if index < len(runs) - 1:
+            trail = text[-context:]
         if change == "same" and len(text) > len(lead + trail) + 1:
             runs[index] = (change, f"{lead}…{trail}")
     return runs
@@ -70,8 +81,12 @@ def marked_diff(before: str, after: str, context: int = 40) -> str:
 
 
 def _shared_length(old: list[str], new: list[str]) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differences, min(len(old), len(new)))
+    """Returns how many words the two have in common at their start."""
+    shortest = min(len(old), len(new))
+    for index in range(shortest):
+        if old[index] != new[index]:
+            return index
+    return shortest
 
 
 def _blocks(old: list[str], new: list[str]) -> list[tuple[str, str, str]]:
@@ -80,14 +95,18 @@ def _blocks(old: list[str], new: list[str]) -> list[tuple[str, str, str]]:
         return [("", "".join(old), "".join(new))]
     blocks: list[tuple[str, str, str]] = []
     kept = ""
-    for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        removed, added = "".join(old[i:j]), "".join(new[k:m])
+    opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    for tag, old_start, old_end, new_start, new_end in opcodes:
+        removed = "".join(old[old_start:old_end])
+        added = "".join(new[new_start:new_end])
         if tag == "equal":
             kept = removed
             continue
         if blocks and kept.isspace():
-            last = blocks.pop()
-            blocks.append((last[0], last[1] + kept + removed, last[2] + kept + added))
+            kept_before, removed_before, added_before = blocks.pop()
+            blocks.append(
+                (kept_before, removed_before + kept + removed, added_before + kept + added)
+            )
         else:
             blocks.append((kept, removed, added))
         kept = ""

@@ -1,6 +1,7 @@
 """One tool, read from any of the four shapes and written in the shape of any API."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
 from misroute.core.errors import did_you_mean, suggest
@@ -22,7 +23,7 @@ _API_KEYS: dict[Api, tuple[str, ...]] = {
         "eager_input_streaming",
     ),
 }
-_EXTRA_KEYS = {key for keys in _API_KEYS.values() for key in keys}
+_EXTRA_KEYS = set(chain.from_iterable(_API_KEYS.values()))
 _KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
@@ -48,7 +49,7 @@ class Tool:
 
     @classmethod
     def read(cls, entry: Any, *, lenient: bool = False) -> "Tool":
-        """From the Chat Completions, Responses, Anthropic or MCP shape.
+        """Reads a tool in the Chat Completions, Responses, Anthropic or MCP shape.
 
         `lenient` lets an empty name and a schema that is no object through, for lint to report.
         """
@@ -57,7 +58,7 @@ class Tool:
         if not isinstance(name, str) or not (name or lenient):
             raise ShapeError("a tool has no name", "Give it a `name`, as text.")
         _check_keys(name, fields)
-        schema = next((fields[key] for key in SCHEMA_KEYS if key in fields), None)
+        schema = fields.get(_first_key(fields, SCHEMA_KEYS))
         schema_fault = None
         if lenient and not isinstance(schema, dict | None):
             schema, schema_fault = None, f"it is {shorten(compact(schema), 40)}, not an object"
@@ -79,7 +80,7 @@ class Tool:
             strict=fields.get("strict"),
             annotations=fields.get("annotations") or {},
             extras=extras,
-            given_under=next((k for k in ("function", *SCHEMA_KEYS) if k in entry), "parameters"),
+            given_under=_first_key(entry, ("function", *SCHEMA_KEYS)),
             schema_fault=schema_fault,
         )
 
@@ -91,8 +92,7 @@ class Tool:
     @property
     def saved(self) -> JsonObject:
         """In its source's own shape, and with all that `Tool.read` needs to give this tool back."""
-        annotations = {"annotations": self.annotations} if self.annotations else {}
-        return self.shaped_as(self) | self.extras | annotations
+        return self._with_annotations(self.shaped_as(self) | self.extras)
 
     @property
     def destructive(self) -> bool:
@@ -106,32 +106,46 @@ class Tool:
             function = self._fields("parameters", self.parameters, self.strict)
             return {"type": "function", "function": function, **extras}
         # The other two APIs demand a schema, and Responses is strict unless told otherwise.
-        schema = (
-            {"type": "object", "properties": {}} if self.parameters is None else self.parameters
-        )
+        schema = self.parameters
+        if schema is None:
+            schema = {"type": "object", "properties": {}}
         if api == "responses":
             fields = self._fields("parameters", schema, bool(self.strict))
             return {"type": "function", **fields, **extras}
         return self._fields("input_schema", schema, self.strict) | extras
 
     def shaped_as(self, other: "Tool") -> JsonObject:
-        """In the shape in which `other` was given, which is the one that its application reads."""
+        """Returns the tool in the shape of `other`, which is the one that its application reads."""
         if other.given_under == "function":
             return self.shaped("chat")
         fields = self._fields(other.given_under, self.parameters, self.strict)
-        return fields | ({"annotations": self.annotations} if self.annotations else {})
+        return self._with_annotations(fields)
 
     def serialised(self, api: Api) -> str:
         if api not in self._texts:
             self._texts[api] = compact(self.shaped(api))
         return self._texts[api]
 
+    def _with_annotations(self, fields: JsonObject) -> JsonObject:
+        if self.annotations:
+            return fields | {"annotations": self.annotations}
+        return fields
+
     def _fields(self, key: str, schema: JsonObject | None, strict: bool | None) -> JsonObject:
         fields = {"name": self.name, "description": self.description, key: schema, "strict": strict}
         return {name: value for name, value in fields.items() if value is not None}
 
 
+def _first_key(fields: JsonObject, keys: tuple[str, ...]) -> str:
+    """Returns the first of the keys that a tool has, or else `parameters`."""
+    for key in keys:
+        if key in fields:
+            return key
+    return "parameters"
+
+
 def _flatten(entry: Any) -> JsonObject:
+    """Returns a tool's keys, with those under `function` brought to the top."""
     if not isinstance(entry, dict):
         remedy = "Write it as a mapping with `name`, `description` and `parameters`."
         raise ShapeError(f"a tool can't be of the type {type(entry).__name__}", remedy)
@@ -139,13 +153,14 @@ def _flatten(entry: Any) -> JsonObject:
         remedy = "Leave it out: a provider's built-in tools have no definition to test."
         raise ShapeError(f"a tool of the type `{entry['type']}` is not a function", remedy)
     if isinstance(entry.get("function"), dict):
-        outer = {key: value for key, value in entry.items() if key != "function"}
-        return {**outer, **entry["function"]}
+        outer = dict(entry)
+        inner = outer.pop("function")
+        return {**outer, **inner}
     return entry
 
 
 def _check_keys(name: str, fields: JsonObject) -> None:
-    """A misspelt key would silently cost the tool its description or its schema."""
+    """Refuses a misspelt key, which would silently cost the tool its description or schema."""
     has_schema = any(key in fields for key in SCHEMA_KEYS)
     missing = [key for key in ("description", "strict", "annotations") if key not in fields]
     for key in sorted(fields.keys() - _KNOWN_KEYS - _UNSENT_KEYS):

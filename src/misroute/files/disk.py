@@ -11,21 +11,21 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def read_bytes(path: Path, at: Location | None = None, most: int = limits.FILE_BYTES) -> bytes:
-    """`at` is the place that named the file, which is where a missing one is reported."""
+    """Returns a file's bytes. A missing file is reported at `at`, the place that named it."""
     try:
-        size = path.stat().st_size
-        data = b"" if size > most else path.read_bytes()
+        if path.stat().st_size > most:
+            problem = f"the file is larger than the limit of {most // limits.MB} MB"
+            raise InputError(problem, "Split it into smaller files.", Location(path))
+        return path.read_bytes()
     except OSError as error:
-        remedy = "Check the path" + (": it is relative to the file that names it." if at else ".")
+        remedy = "Check the path."
+        if at:
+            remedy = "Check the path: it is relative to the file that names it."
         raise InputError(f"can't read {shown_path(path)}: {error.strerror}", remedy, at) from None
-    if size > most:
-        problem = f"the file is larger than the limit of {most // limits.MB} MB"
-        raise InputError(problem, "Split it into smaller files.", Location(path))
-    return data
 
 
 def read_text(path: Path, at: Location | None = None) -> str:
-    """UTF-8 text with LF line ends, so that a checkout on Windows makes the same requests."""
+    """Returns UTF-8 text with LF line ends, so that Windows makes the same requests."""
     data = read_bytes(path, at)
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")

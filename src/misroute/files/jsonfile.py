@@ -26,7 +26,7 @@ def read_json(path: Path, at: Location | None = None) -> Any:
 
 
 def parse_json(text: str | bytes, *, most_values: int = limits.VALUES) -> Any:
-    """Raises ValueError for what is not JSON, NaN included, and for what is past a limit."""
+    """Returns the value. Raises ValueError for what is not JSON, like NaN, or is past a limit."""
     # Containers cost the most memory, so they are counted before any is built.
     data = text.encode("utf-8", "replace") if isinstance(text, str) else text
     containers = data.count(b"{") + data.count(b"[")
@@ -37,21 +37,27 @@ def parse_json(text: str | bytes, *, most_values: int = limits.VALUES) -> Any:
     except RecursionError:
         raise ValueError(f"it nests more than {limits.NESTING} levels deep") from None
     # Reports hold tools and arguments a few levels down, so they get more room.
-    room = limits.NESTING * (1 if most_values == limits.VALUES else 2)
+    room = limits.NESTING
+    if most_values != limits.VALUES:
+        room *= 2
     if containers > room and nests_deeper(value, room):
         raise ValueError(f"it nests more than {limits.NESTING} levels deep")
     return value
 
 
 def nests_deeper(value: Any, levels: int) -> bool:
-    layer = [value] if isinstance(value, dict | list) else []
+    """Whether lists and dicts lie within each other more than so many levels deep."""
+    if not isinstance(value, dict | list):
+        return False
+    layer: list[Any] = [value]
     for _ in range(levels):
-        layer = [
-            child
-            for parent in layer
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
+        parents, layer = layer, []
+        for children in parents:
+            if type(children) is dict:
+                children = children.values()
+            for child in children:
+                if type(child) is dict or type(child) is list:
+                    layer.append(child)
         if not layer:
             return False
     return True

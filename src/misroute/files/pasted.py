@@ -16,7 +16,7 @@ from misroute.files.disk import read_bytes
 _ODD = "\u00a0\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff"
 _ODD_SPACE = re.compile(f"[{_ODD}]")
 _FENCE = re.compile(rf"[\s{_ODD}]*+(```|~~~)")
-# These three see a line in which every odd space has been made a plain one.
+# The patterns below see a line in which every odd space has been made a plain one.
 _LAYOUT = re.compile(
     r"""(?P<dashes>\ *+(?:-(?:\ ++|$))*+)
         (?P<key>(?:"[^"]*+"|'[^']*+'|[^\s"'{\[\#:][^\s:]*+)\ *+:(?:\ |$))?
@@ -122,7 +122,9 @@ def _lines_outside_text(text: str) -> Iterator[tuple[int, str, str]]:
                 continue
         yield number, line, _layout_of(line, parts)
         if has_structure:
-            owner = parts.end("dashes") if parts["key"] else len(parts["dashes"].rstrip()) - 1
+            owner = parts["dashes"].rfind("-")
+            if parts["key"]:
+                owner = parts.start("key")
             opening = value[:1].removeprefix("#")
 
 

@@ -45,8 +45,10 @@ class YamlList(list[Any]):
 
 
 def locate(value: Any, *keys: str | int, default: Location) -> Location:
-    """The line of `value[key][key]...`, as far down as it is known."""
-    found = Location(value.path, value.line) if isinstance(value, YamlMap | YamlList) else default
+    """Returns the line of `value[key][key]...`, as far down as it is known."""
+    if not isinstance(value, YamlMap | YamlList):
+        return default
+    found = Location(value.path, value.line)
     for key in keys:
         if not isinstance(value, YamlMap | YamlList):
             break
@@ -57,9 +59,11 @@ def locate(value: Any, *keys: str | int, default: Location) -> Location:
 
 
 def as_json(value: Any) -> Any:
-    """Plain JSON data, for where no schema says what a scalar is."""
+    """Returns plain JSON data, for where no schema says what a scalar is."""
     if isinstance(value, Unquoted):
-        return str(value) if value.is_code else value.value
+        if value.is_code:
+            return str(value)
+        return value.value
     if isinstance(value, dict):
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -68,7 +72,7 @@ def as_json(value: Any) -> Any:
 
 
 def as_json_text(value: Any) -> str:
-    """JSON in which a number is spelt as it was typed, so that `1.10` stays `1.10`."""
+    """Returns JSON in which a number is spelt as it was typed, so that `1.10` stays `1.10`."""
     if isinstance(value, Unquoted) and _JSON_NUMBER.fullmatch(value):
         return str(value)
     if isinstance(value, dict):
@@ -94,7 +98,9 @@ def read_yaml(path: Path, at: Location | None = None) -> Any:
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, path: Path, data: bytes) -> InputError:
-    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    line = 1
+    if error.problem_mark:
+        line = error.problem_mark.line + 1
     text = b"".join(data.splitlines()[line - 1 : line])
     if b"\t" in text[: len(text) - len(text.lstrip(b" \t-"))]:
         remedy = "Indent with spaces: YAML allows no tabs there."
@@ -120,6 +126,9 @@ class _Open:
     height: int = 1
     key: str | None = None
 
+    def awaits_key(self) -> bool:
+        return self.key is None and isinstance(self.value, YamlMap)
+
 
 class _Builder:
     def __init__(self, path: Path) -> None:
@@ -132,7 +141,8 @@ class _Builder:
 
     def build(self, data: bytes) -> Any:
         for event in yaml.parse(data, Loader=yaml.CSafeLoader):
-            self.line = event.start_mark.line + 1 if event.start_mark else self.line
+            if event.start_mark:
+                self.line = event.start_mark.line + 1
             if isinstance(event, yaml.ScalarEvent):
                 self._scalar(event)
             elif isinstance(event, yaml.CollectionStartEvent):
@@ -146,13 +156,14 @@ class _Builder:
                 self._add(done.value, done.height)
             elif isinstance(event, yaml.AliasEvent):
                 self._alias(event)
-        return self.documents[0] if self.documents else None
+        if not self.documents:
+            return None
+        return self.documents[0]
 
     def _scalar(self, event: yaml.ScalarEvent) -> None:
         text = event.value
         value: Any = text
-        is_key = bool(self.open) and self.open[-1].key is None
-        is_key = is_key and isinstance(self.open[-1].value, YamlMap)
+        is_key = bool(self.open) and self.open[-1].awaits_key()
         if event.tag and event.tag not in _STANDARD_TAGS | _TEXT_TAGS:
             raise self._error(f"the tag {event.tag} is not supported", "Put the value in quotes.")
         if not (is_key or event.style or event.tag in _TEXT_TAGS):
@@ -221,10 +232,14 @@ class _Builder:
             problem = f"the key `{key}` is repeated (first on line {container.lines[key]})"
             raise self._error(problem, "Remove one, or start a new list entry with `- `.")
         container.lines[key] = self.line
-        return key if key is _MERGE else str(key)
+        if key is _MERGE:
+            return key
+        return str(key)
 
     def _merge(self, container: YamlMap, value: Any) -> None:
-        for source in value if isinstance(value, list) else [value]:
+        if not isinstance(value, list):
+            value = [value]
+        for source in value:
             if not isinstance(source, dict):
                 raise self._error("`<<` merges only mappings", "Give it an alias of a mapping.")
             for key, item in source.items():

@@ -11,7 +11,7 @@ from misroute.core.tool import ShapeError
 
 
 def plain_entries(value: Any) -> Iterator[Any]:
-    """The tools in a Python value. What is no framework's is left for `Tool.read` to judge."""
+    """Yields the tools in a Python value as dicts, which `Tool.read` then checks."""
     for kind in type(value).__mro__:
         if convert := _CONVERTERS.get(f"{kind.__module__}.{kind.__name__}"):
             yield from convert(value)
@@ -40,8 +40,10 @@ def _not_a_tool(value: Any) -> ShapeError:
 
 
 def _function(name: str, description: str | None, schema: Any, **more: Any) -> JsonObject:
-    given = {key: value for key, value in more.items() if value is not None}
-    fields = {"name": name, "description": description or "", "parameters": schema, **given}
+    fields = {"name": name, "description": description or "", "parameters": schema}
+    for key, value in more.items():
+        if value is not None:
+            fields[key] = value
     return {"type": "function", "function": fields}
 
 
@@ -73,7 +75,9 @@ def _agents_agent(agent: Any) -> Iterator[JsonObject]:
         raise ShapeError(f"the agent {agent.name} takes tools from MCP servers", remedy)
     yield from plain_entries(agent.tools)
     for target in agent.handoffs:
-        yield from _agents_handoff(handoff(target) if isinstance(target, Agent) else target)
+        if isinstance(target, Agent):
+            target = handoff(target)
+        yield from _agents_handoff(target)
 
 
 def _pydantic_definition(definition: Any) -> Iterator[JsonObject]:
@@ -82,8 +86,9 @@ def _pydantic_definition(definition: Any) -> Iterator[JsonObject]:
     strict = definition.strict
     transformer = OpenAIJsonSchemaTransformer(definition.parameters_json_schema, strict=strict)
     schema = transformer.walk()
-    is_strict = transformer.is_strict_compatible if strict is None else strict
-    yield _function(definition.name, definition.description, schema, strict=is_strict or None)
+    if strict is None:
+        strict = transformer.is_strict_compatible
+    yield _function(definition.name, definition.description, schema, strict=strict or None)
 
 
 def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject]:
@@ -96,7 +101,8 @@ def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject]:
     async def listed() -> Any:
         context = RunContext(deps=None, model=TestModel(), usage=RunUsage())
         async with await toolset.for_run(context) as running:
-            return await (await running.for_run_step(context)).get_tools(context)
+            first_step = await running.for_run_step(context)
+            return await first_step.get_tools(context)
 
     for tool in call(listed).values():
         yield from _pydantic_definition(tool.tool_def)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,9 @@ def load_typed(text: str, root: Path, *, lenient: bool = False) -> list[Located]
         with PythonSources(root) as python:
             located = load_tools(declared, typed, python, lenient=lenient)
     except InputError as error:
-        at = None if error.at == typed else error.at
+        at = error.at
+        if at == typed:
+            at = None
         remedy = error.remedy.replace(": it is relative to the file that names it", "")
         raise InputError(error.problem, remedy, at) from None
     return [(tool, None) for tool, _ in located]
@@ -63,14 +66,15 @@ def load_catalogue(declared: Any, at: Location, python: PythonSources) -> Catalo
 
 
 def catalogue_of(located: list[Located]) -> Catalogue:
-    """Refuses a name that is used twice."""
+    """Returns a catalogue of the tools, and refuses a name that is used twice."""
     catalogue = Catalogue(tool for tool, _ in located)
     if len(catalogue.by_name) < len(catalogue):
         places: dict[str, Location | None] = {}
         for tool, where in with_lines(located):
             if tool.name in places:
-                first = f" (the first: {places[tool.name]})" if places[tool.name] else ""
-                problem = f"a second tool is named {tool.name}{first}"
+                problem = f"a second tool is named {tool.name}"
+                if places[tool.name]:
+                    problem += f" (the first: {places[tool.name]})"
                 raise InputError(problem, "Rename or remove one of them.", where)
             places[tool.name] = where
     return catalogue
@@ -81,13 +85,12 @@ def load_tools(
 ) -> list[Located]:
     """Reads a source, or a list of sources and inline definitions. Names may repeat."""
     if isinstance(declared, list):
-        places = (locate(declared, index, default=at) for index in range(len(declared)))
-        return [
-            located
-            for entry, where in zip(declared, places, strict=True)
-            if entry is not None
-            for located in load_tools(entry, where, python, lenient=lenient)
-        ]
+        located: list[Located] = []
+        for index, entry in enumerate(declared):
+            if entry is not None:
+                where = locate(declared, index, default=at)
+                located += load_tools(entry, where, python, lenient=lenient)
+        return located
     if isinstance(declared, dict) and "mcp" in declared:
         from misroute.sources.mcp import list_tools
 
@@ -104,12 +107,15 @@ def load_tools(
 
 def with_lines(located: list[Located]) -> list[Located]:
     """Finds the lines of the tools that came from JSON files, which takes a second reading."""
-    paths = {at.path for _, at in located if at and at.line is None}
-    lines = {path: itertools.cycle(_json_lines(path) or [None]) for path in paths}
-    return [
-        (tool, Location(at.path, next(lines[at.path])) if at and at.line is None else at)
-        for tool, at in located
-    ]
+    lines: dict[Path, Iterator[int | None]] = {}
+    placed: list[Located] = []
+    for tool, at in located:
+        if at is not None and at.line is None:
+            if at.path not in lines:  # a cycle, because a file may be listed twice
+                lines[at.path] = itertools.cycle(_json_lines(at.path) or [None])
+            at = Location(at.path, next(lines[at.path]))
+        placed.append((tool, at))
+    return placed
 
 
 def definition_from_yaml(value: Any, *, is_text: bool = False) -> Any:
@@ -123,7 +129,9 @@ def definition_from_yaml(value: Any, *, is_text: bool = False) -> Any:
     text_keys = ["name", "title", "description", "pattern"]
     if value.get("type") in ("string", ["string", None], ["string", "null"]):
         text_keys += ["enum", "const", "default", "examples"]
-    data = {key: definition_from_yaml(v, is_text=key in text_keys) for key, v in value.items()}
+    data = {}
+    for key, item in value.items():
+        data[key] = definition_from_yaml(item, is_text=key in text_keys)
     if isinstance(value.get("type"), YamlList):  # in `[string, null]`, null names a type
         data["type"] = ["null" if name is None else name for name in data["type"]]
     return data
@@ -149,7 +157,7 @@ def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:
     entries = _entries(value, at)
     located: list[Located] = []
     for index, entry in enumerate(entries):
-        where = locate(entry, default=locate(entries, index, default=at))
+        where = _place_of(entries, index, at)
         try:
             located.append((Tool.read(definition_from_yaml(entry), lenient=lenient), where))
         except ShapeError as error:
@@ -173,20 +181,24 @@ def _entries(value: Any, at: Location) -> list[Any]:
     if not isinstance(value, list | dict):
         remedy = "Give a list of tools, or a mapping with that list under `tools`."
         raise InputError("this source holds no tools", remedy, at)
-    return value if isinstance(value, list) else [value]
+    if isinstance(value, dict):
+        return [value]
+    return value
 
 
 def _json_lines(path: Path) -> list[int | None]:
-    """The line of each tool. Nearly all JSON is YAML too, and that slower reader knows lines."""
+    """Returns the line of each tool. Nearly all JSON is YAML too, whose reader knows lines."""
     top = Location(path)
     try:
         entries = _entries(read_yaml(path), top)
     except InputError:
         return []
-    return [
-        locate(entry, default=locate(entries, index, default=top)).line
-        for index, entry in enumerate(entries)
-    ]
+    return [_place_of(entries, index, top).line for index in range(len(entries))]
+
+
+def _place_of(entries: list[Any], index: int, at: Location) -> Location:
+    """Returns where an entry was written. For an alias, that is where its anchor stands."""
+    return locate(entries[index], default=locate(entries, index, default=at))
 
 
 def _as_json_data(value: Any, source: str, at: Location) -> Any:

@@ -20,7 +20,7 @@ _STDERR_LINES = 20
 
 
 def list_tools(server: McpServer) -> list[Any]:
-    """The entries of every page, as the server wrote them."""
+    """Returns the entries of every page, as the server wrote them."""
     if util.find_spec("mcp") is None:
         remedy = "Install it: pip install 'misroute[mcp]'"
         raise InputError("an MCP source needs the package mcp", remedy, server.at)
@@ -80,7 +80,11 @@ class _Listing:
     async def _turn_pages(self, client: Any) -> None:
         seen: set[str] = set()
         cursor = None
-        while cursor := (await client.list_tools(cursor=cursor)).next_cursor:
+        while True:
+            page = await client.list_tools(cursor=cursor)
+            cursor = page.next_cursor
+            if not cursor:
+                return
             if cursor in seen:
                 raise _EndlessError("it gave the same `nextCursor` twice")
             seen.add(cursor)
@@ -139,13 +143,15 @@ def _first_cause(error: BaseException) -> BaseException:
 def _tail(stderr: IO[str], server: McpServer) -> str:
     stderr.seek(0)
     lines = server.scrub(stderr.read(limits.RESPONSE_BYTES)).strip().splitlines()[-_STDERR_LINES:]
+    if not lines:
+        return ""
     quoted = "".join(f"\n    | {shorten(line, 300)}" for line in lines)
-    return f". The end of its stderr:{quoted}" if lines else ""
+    return f". The end of its stderr:{quoted}"
 
 
 @contextmanager
 def _no_logging() -> Iterator[None]:
-    """The client logs tracebacks and whole URLs, where one scrubbed message is wanted."""
+    """Silences logging, as the client would log tracebacks and URLs that hold secrets."""
     level = logging.root.manager.disable
     logging.disable()
     try:

@@ -34,12 +34,14 @@ class McpServer:
 
 def read_server(declared: dict[str, Any], at: Location) -> McpServer:
     reader = _Reader(declared, at)
-    is_command = isinstance(declared["mcp"], list)
-    title, target = reader.command() if is_command else reader.url()
-    keys = ["mcp", "timeout", "env" if is_command else "headers"]
+    if isinstance(declared["mcp"], list):
+        title, target = reader.command()
+        kind, keys = "a command", ["mcp", "timeout", "env"]
+    else:
+        title, target = reader.url()
+        kind, keys = "a URL", ["mcp", "timeout", "headers"]
     for key in declared:
         if key not in keys:
-            kind = "a command" if is_command else "a URL"
             problem = f"unknown key `{key}` for an MCP server that is {kind}"
             raise reader.error(problem, suggest(key, keys), key)
     env, headers = reader.mapping("env"), reader.mapping("headers")
@@ -62,15 +64,19 @@ class _Reader:
 
     def url(self) -> tuple[str, list[str] | str]:
         written = self._declared["mcp"]
-        address = self._expand(written, "mcp") if isinstance(written, str) else ""
+        no_url = self.error("`mcp` is neither a list nor an http or https URL", _FORMS, "mcp")
+        if not isinstance(written, str):
+            raise no_url
+        address = self._expand(written, "mcp")
         try:
-            url, shown = urlsplit(address), urlsplit(written if address else "")
-            is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0
+            url, shown = urlsplit(address), urlsplit(written)
+            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+                raise no_url
         except ValueError:
-            is_url = False
-        if not is_url:
-            raise self.error("`mcp` is neither a list nor an http or https URL", _FORMS, "mcp")
-        self.secrets |= {url.password or "", *(value for _, value in parse_qsl(url.query))}
+            raise no_url from None
+        self.secrets.add(url.password or "")
+        for _, value in parse_qsl(url.query):
+            self.secrets.add(value)
         host = shown.netloc.rpartition("@")[2]
         return f"at {shown._replace(netloc=host, query='', fragment='').geturl()}", address
 
@@ -78,8 +84,10 @@ class _Reader:
         written = self._declared.get(key) or {}
         if not (isinstance(written, dict) and all(isinstance(v, str) for v in written.values())):
             raise self.error(f"`{key}` must map names to text", 'Write `NAME: "${VAR}"`.', key)
-        values = {name: self._expand(text, key) for name, text in written.items()}
-        self.secrets |= {value.removeprefix("Bearer ") for value in values.values()}
+        values = {}
+        for name, text in written.items():
+            values[name] = self._expand(text, key)
+            self.secrets.add(values[name].removeprefix("Bearer "))
         return values
 
     def timeout(self) -> float:
@@ -97,7 +105,8 @@ class _Reader:
 
     def _expand(self, text: str, key: str) -> str:
         def look_up(variable: str) -> str:
-            if not (found := os.environ.get(variable, "").strip()):
+            found = os.environ.get(variable, "").strip()
+            if not found:
                 problem = f"the environment variable {variable}, which `{key}` uses, is not set"
                 remedy = "Set it, or use a copy of the tools, saved by `misroute tools`."
                 raise self.error(problem, remedy, key)

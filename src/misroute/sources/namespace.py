@@ -26,9 +26,15 @@ class Namespace:
 
     @contextmanager
     def entered(self, *, afresh: bool = False) -> Iterator[None]:
-        """`afresh` hides the project's modules that others imported, so that they run again."""
-        self.outside = outside = dict(sys.modules)
-        hidden = [name for name, module in outside.items() if afresh and self._owns(name, module)]
+        """Puts the suite's modules and import path in force.
+
+        `afresh` hides the project's modules that others imported, so that they run again.
+        """
+        outside = dict(sys.modules)
+        self.outside = outside
+        hidden = []
+        if afresh:
+            hidden = [name for name, module in outside.items() if self._owns(name, module)]
         for name in hidden:
             del sys.modules[name]
         sys.modules.update(self._modules)
@@ -39,19 +45,16 @@ class Namespace:
             yield
         finally:
             sys.dont_write_bytecode = spared_bytecode
-            new = [
-                each for each in sys.modules.copy().items() if outside.get(each[0]) is not each[1]
-            ]
-            self._modules = {name: module for name, module in new if self._owns(name, module)}
-            for name in self._modules:
-                del sys.modules[name]
-            sys.modules.update({n: outside[n] for n in [*hidden, *self._modules] if n in outside})
+            self._take_modules(outside)
+            for name in [*hidden, *self._modules]:
+                if name in outside:
+                    sys.modules[name] = outside[name]
             for folder in self._folders:
                 with suppress(ValueError):
                     sys.path.remove(folder)
 
     def search_first(self, folder: Path) -> None:
-        """Only while it is entered."""
+        """Puts a folder first on the import path. Call it only while entered."""
         if str(folder) not in self._folders:
             self._folders.insert(0, str(folder))
             sys.path.insert(0, str(folder))
@@ -60,6 +63,15 @@ class Namespace:
         """Whether this is one of the project's own files."""
         is_inside = file.startswith(tuple(folder + os.sep for folder in self._folders))
         return is_inside and not _LIBRARY.search(file)
+
+    def _take_modules(self, outside: dict[str, ModuleType]) -> None:
+        """Moves the project's modules that the suite imported out of `sys.modules`."""
+        self._modules = {}
+        for name, module in sys.modules.copy().items():
+            if module is not outside.get(name) and self._owns(name, module):
+                self._modules[name] = module
+        for name in self._modules:
+            del sys.modules[name]
 
     def _owns(self, name: str, module: ModuleType) -> bool:
         attributes = getattr(module, "__dict__", {})

@@ -42,7 +42,9 @@ class UserFunction:
             # The lock also runs them one at a time, so they need not be thread-safe.
             with ENVIRONMENT_LOCK, self.namespace.entered():
                 value = call(self.function, *args)
-                return list(value) if isinstance(value, Iterator) else value
+                if isinstance(value, Iterator):
+                    return list(value)
+                return value
         except (Exception, SystemExit) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name}:{frame.lineno}"
@@ -69,7 +71,7 @@ class PythonSources:
         self._open.close()
 
     def value(self, source: str, at: Location, args: dict[str, Any] | None = None) -> Any:
-        """The value that the source names or, if that is a function, what it returns."""
+        """Returns the value that the source names or, if that is a function, what it returns."""
         from misroute.sources.event_loop import load
 
         found = self._find(source, at)

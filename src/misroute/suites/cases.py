@@ -26,13 +26,18 @@ _LONGEST_SLUG = 60
 
 
 def slug(prompt: str) -> str:
-    """A case's default id: the prompt's words, in any script, joined by hyphens."""
+    """Returns a case's default id: the prompt's words, in any script, joined by hyphens."""
     text = unicodedata.normalize("NFKC", prompt).lower()
-    letters = (char if unicodedata.category(char)[0] in "LNM" else " " for char in text)
+    letters = list(text)
+    for index, char in enumerate(letters):
+        if unicodedata.category(char)[0] not in "LNM":  # letters, numbers and marks
+            letters[index] = " "
     words = "-".join("".join(letters).split())
     if 0 < len(words) <= _LONGEST_SLUG:
         return words
-    return f"{words[: _LONGEST_SLUG - 7].rstrip('-') or 'case'}-{digest(prompt)[:6]}"
+    ending = f"-{digest(prompt)[:6]}"
+    start = words[: _LONGEST_SLUG - len(ending)].rstrip("-") or "case"
+    return start + ending
 
 
 class CaseReader:
@@ -66,10 +71,13 @@ class CaseReader:
             overrides["catalogue"] = self._catalogue(*fields["tools"])
         if "system" in fields:
             overrides["system"] = read_system(*fields["system"], self._python)
+        recheck = spec.recheck
+        if recheck is None:
+            recheck = self._sampling.recheck
         sampling = Sampling(
             spec.samples or self._sampling.samples,
             spec.pass_rate or self._sampling.pass_rate,
-            self._sampling.recheck if spec.recheck is None else spec.recheck,
+            recheck,
         )
         return Case(
             id=spec.id or slug(last_prompt(messages)),
@@ -88,8 +96,10 @@ class CaseReader:
             return
         for name, (entry, at) in named_entries(*fields["variants"], "variants").items():
             specs.ExpectationsSpec.read(entry, at, "a case's variant")
-            replaced = {"expect", "steps", "reply"} if entry.keys() & {"expect", "steps"} else set()
-            kept = {key: field for key, field in fields.items() if key not in replaced}
+            kept = dict(fields)
+            if "expect" in entry or "steps" in entry:
+                for key in ("expect", "steps", "reply"):
+                    kept.pop(key, None)
             yield name, self._expectations.steps(kept | fields_of(entry, at), at)
 
     def _catalogue(self, declared: Any, at: Location) -> Catalogue:
@@ -111,14 +121,14 @@ def _repeated_id(first: Case, second: Case, derived: list[Case]) -> InputError:
     if len(prompts) == 1:
         problem += f". One of them has no `id`, so it was derived from the prompt {prompts[0]}"
         return InputError(problem, "Add `id:` to that case, with another name.", second.at)
-    problem += (
-        f". Neither has an `id`, so both were derived from the prompts {' and '.join(prompts)}"
-    )
+    both = " and ".join(prompts)
+    problem += f". Neither has an `id`, so their ids were derived from the prompts {both}"
     remedy = "Add `id:` to one of them. A derived id keeps only letters and digits, in lower case."
     return InputError(problem, remedy, second.at)
 
 
 def named_entries(value: Any, at: Location, key: str) -> Fields:
+    """Returns the entries of the mapping that was written under `key`, each with its place."""
     if value is not None and not isinstance(value, dict):
         raise InputError(f"`{key}` must be a mapping", "Write each one as `name: ...`.", at)
     return fields_of(value or {}, at)
@@ -148,13 +158,18 @@ def _case_entries(declared: Any, at: Location) -> Iterator[Placed]:
 
 
 def _files(pattern: str, at: Location) -> list[Path]:
+    """Returns the case files that a path, a folder or a glob names."""
     folder = at.path.parent
     if (folder / pattern).is_dir():
         pattern = f"{glob.escape(pattern)}/*.y*ml"
     elif glob.escape(pattern) == pattern or (folder / pattern).exists():
         return [(folder / pattern).resolve()]
-    found = [folder / name for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True))]
-    if files := [p.resolve() for p in found if p.is_file() and not is_suite_file(p.name)]:
+    files = []
+    for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)):
+        path = folder / name
+        if path.is_file() and not is_suite_file(path.name):
+            files.append(path.resolve())
+    if files:
         return files
     remedy = "Check the pattern: it is relative to this file."
     raise InputError(f"`{pattern}` matches no case file", remedy, at)

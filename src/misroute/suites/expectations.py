@@ -27,12 +27,16 @@ def fields_of(mapping: dict[str, Any], at: Location) -> Fields:
 
 
 def entries_of(value: Any, at: Location) -> Iterator[Placed]:
-    """The entries of a list, without empty ones. Anything else counts as a list of one."""
+    """Yields the entries of a list, without empty ones. Anything else counts as a list of one."""
     if not isinstance(value, list):
         value = [value]
     for index, entry in enumerate(value):
         if entry is not None:
             yield entry, locate(value, index, default=at)
+
+
+def _expects_a_reply(step: Step) -> bool:
+    return bool(step.alternatives) and not step.expected
 
 
 class ExpectationReader:
@@ -51,8 +55,7 @@ class ExpectationReader:
         for entry, where in entries_of(*fields["steps"]):
             spec = specs.StepSpec.read(entry, where, "a step")
             step = self._step(fields_of(entry, where), where, "a step", shared)
-            after_reply = steps and steps[-1].alternatives and not steps[-1].expected
-            if after_reply and spec.user is None:
+            if steps and _expects_a_reply(steps[-1]) and spec.user is None:
                 problem = "this step follows a reply, so the model has nothing to answer"
                 raise InputError(problem, "Add `user:` with what the user says next.", where)
             steps.append(replace(step, user=spec.user))
@@ -61,9 +64,14 @@ class ExpectationReader:
         return tuple(steps)
 
     def _step(self, fields: Fields, at: Location, what: str, shared: Step) -> Step:
-        returns = self._result(*fields["returns"]) if "returns" in fields else DEFAULT_RESULT
+        """Reads one step. `shared` holds the `forbid` and `allow` that its case gives to all."""
+        returns = DEFAULT_RESULT
+        if "returns" in fields:
+            returns = self._result(*fields["returns"])
         forbid = shared.forbid + self._forbid(fields)
-        reply = self._reply(*fields["reply"]) if "reply" in fields else None
+        reply = None
+        if "reply" in fields:
+            reply = self._reply(*fields["reply"])
         alternatives: tuple[Alternative, ...] = ()
         if "expect" in fields:
             alternatives = tuple(self._alternatives(*fields["expect"], returns))
@@ -86,7 +94,7 @@ class ExpectationReader:
             if in_order:
                 value = specs.InOrderSpec.read(value, at, "`in_order`").in_order
             entries = self._some(value, at)
-            if [entry for entry, _ in entries] == [NO_TOOL]:
+            if len(entries) == 1 and entries[0][0] == NO_TOOL:
                 yield Alternative(())
             else:
                 calls = (self._call(*each, specs.ExpectedCallSpec, returns) for each in entries)
@@ -99,12 +107,17 @@ class ExpectationReader:
         raise InputError("this expectation is empty", remedy, at)
 
     def _forbid(self, fields: Fields) -> tuple[CallPattern, ...]:
-        entries = entries_of(*fields["forbid"]) if "forbid" in fields else ()
-        return tuple(self._call(*entry, specs.CallSpec) for entry in entries)
+        return self._calls_under("forbid", fields, specs.CallSpec)
 
     def _allow(self, fields: Fields) -> tuple[CallPattern, ...]:
-        entries = entries_of(*fields["allow"]) if "allow" in fields else ()
-        return tuple(self._call(*entry, specs.AllowedCallSpec) for entry in entries)
+        return self._calls_under("allow", fields, specs.AllowedCallSpec)
+
+    def _calls_under(
+        self, key: str, fields: Fields, shape: type[specs.CallSpec]
+    ) -> tuple[CallPattern, ...]:
+        if key not in fields:
+            return ()
+        return tuple(self._call(entry, at, shape) for entry, at in entries_of(*fields[key]))
 
     def _call(
         self, value: Any, at: Location, shape: type[specs.CallSpec], returns: str = DEFAULT_RESULT
@@ -142,7 +155,7 @@ class ExpectationReader:
         return matcher
 
     def _result(self, value: Any, at: Location) -> str:
-        """A tool's result as the model is told it: text as it is, anything else as JSON."""
+        """Returns a tool's result for the model: text as it is, anything else as JSON."""
         if isinstance(value, dict) and "$file" in value:
             if len(value) > 1 or not isinstance(value["$file"], str):
                 raise InputError("bad $file", "Write it as `{$file: path}`.", at)

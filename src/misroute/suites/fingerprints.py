@@ -31,11 +31,13 @@ def _step(step: Step) -> list[Any]:
 
 
 def _calls(calls: tuple[CallPattern, ...], in_order: bool = False) -> list[str]:
-    texts = [
-        _ENCODER.encode([call.tool, _plain(call.args), call.returns, call.optional, call.confirm])
-        for call in calls
-    ]
-    return ["in_order", *texts] if in_order else sorted(texts)
+    texts = []
+    for call in calls:
+        facts = [call.tool, _plain(call.args), call.returns, call.optional, call.confirm]
+        texts.append(_ENCODER.encode(facts))
+    if in_order:
+        return ["in_order", *texts]
+    return sorted(texts)
 
 
 def _plain(operand: Any) -> Any:

@@ -41,7 +41,9 @@ def _message(entry: Any, at: Location) -> JsonObject:
 
 
 def _call(entry: Any, at: Location) -> JsonObject:
-    function = entry.get("function") if isinstance(entry, dict) else None
+    function = None
+    if isinstance(entry, dict):
+        function = entry.get("function")
     if not (isinstance(function, dict) and isinstance(function.get("name"), str) and "id" in entry):
         remedy = "Write `{id: call_1, function: {name: NAME, arguments: {...}}}`."
         raise InputError("a tool call needs an id and a function's name", remedy, at)
@@ -54,8 +56,11 @@ def _call(entry: Any, at: Location) -> JsonObject:
 
 
 def _keep_text(value: Any, key: str = "") -> Any:
+    """Like `as_json`, but a scalar stays text under the keys where a message holds text."""
     if isinstance(value, dict):
         return {inner: _keep_text(item, inner) for inner, item in value.items()}
     if isinstance(value, list):
         return [_keep_text(item) for item in value]
-    return str(value) if key in _TEXT_KEYS and isinstance(value, str) else as_json(value)
+    if key in _TEXT_KEYS and isinstance(value, str):
+        return str(value)
+    return as_json(value)

@@ -12,7 +12,10 @@ from misroute.files.pasted import describe_odd_space
 
 
 def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str | None:
-    """A variant passes its own catalogue and its base's: what it removes is still no typo."""
+    """Returns a message about the first tool or argument that none of the catalogues has.
+
+    A variant passes its own catalogue and its base's, as what it removes is no typo.
+    """
     for step in steps:
         for pattern in step.patterns:
             if problem := _problem(pattern, catalogues):
@@ -24,12 +27,16 @@ def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str 
 
 
 def _never_matches(pattern: CallPattern, catalogue: Catalogue) -> str | None:
-    """In `expect` such a slip fails the case. In `forbid` it would pass it, and go unnoticed."""
+    """Returns a message if the pattern gives text for an argument that is never text.
+
+    In `expect` such a slip fails the case. In `forbid` it would pass it, and go unnoticed.
+    """
     tool = catalogue.by_name.get(pattern.tool)
-    members = pattern.args.operand if pattern.args and pattern.args.kind == "object" else {}
-    for key, member in members.items():
+    if tool is None or pattern.args is None or pattern.args.kind != "object":
+        return None
+    for key, member in pattern.args.operand.items():
         is_text = member.kind == "scalar" and type(member.operand) is str
-        if tool and is_text and SchemaView.of(tool).member(key).rules_out_text:
+        if is_text and SchemaView.of(tool).member(key).rules_out_text:
             problem = f"`{key}` of {tool.name} is never the text {member} (line {pattern.at.line})"
             return f"{problem}. Write true, false or a number, without quotes."
     return None
@@ -42,9 +49,12 @@ def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | Non
         return f"there is no tool `{pattern.tool}` (line {pattern.at.line}). {hint}"
     if pattern.args is None:
         return None
-    unknown = [next(_unknown_keys(pattern.args, SchemaView.of(tool), ""), None) for tool in tools]
-    if unknown[0] is None or None in unknown:
-        return None
+    unknown = []
+    for tool in tools:
+        found = next(_unknown_keys(pattern.args, SchemaView.of(tool), ""), None)
+        if found is None:
+            return None
+        unknown.append(found)
     path, hint = unknown[0]
     return f"{pattern.tool} has no argument `{path}` (line {pattern.at.line}). {hint}"
 
@@ -56,6 +66,7 @@ def _hint(name: str, known: list[str]) -> str:
 
 
 def _unknown_keys(matcher: Matcher, schema: SchemaView, path: str) -> Iterator[tuple[str, str]]:
+    """Yields the path of each key that the schema lacks, with a hint."""
     kind, operand = matcher.kind, matcher.operand
     if kind in ("object", "$exact"):
         for key, member in operand.items():
@@ -63,7 +74,13 @@ def _unknown_keys(matcher: Matcher, schema: SchemaView, path: str) -> Iterator[t
                 yield path + key, _hint(key, schema.keys)
             elif member.kind != "scalar":
                 yield from _unknown_keys(member, schema.member(key), f"{path}{key}.")
-    elif kind in ("list", "$unordered", "$contains", "$one_of", "all", "$not", "$optional"):
-        inner = schema.element() if kind in ("list", "$unordered", "$contains") else schema
-        for part in operand if isinstance(operand, tuple) else [operand]:
-            yield from _unknown_keys(part, inner, path)
+    elif kind in ("list", "$unordered"):
+        for part in operand:
+            yield from _unknown_keys(part, schema.element(), path)
+    elif kind == "$contains":
+        yield from _unknown_keys(operand, schema.element(), path)
+    elif kind in ("$one_of", "all"):
+        for part in operand:
+            yield from _unknown_keys(part, schema, path)
+    elif kind in ("$not", "$optional"):
+        yield from _unknown_keys(operand, schema, path)

@@ -28,17 +28,21 @@ from misroute.files.yamlfile import as_json, locate
 def _share(value: Any) -> Fraction:
     text = str(value).strip()
     try:
-        share = Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        share = Fraction(text.removesuffix("%"))
     except (ValueError, ZeroDivisionError):
         share = Fraction(0)
+    if text.endswith("%"):
+        share /= 100
     if not 0 < share <= 1:
         raise ValueError("should be above 0 and at most 1, such as 0.8 or 2/3")
     return share
 
 
 def _moment(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
     try:
-        return datetime.fromisoformat(value) if isinstance(value, str) else value
+        return datetime.fromisoformat(value)
     except ValueError:
         raise ValueError("should be an ISO date or time, such as 2026-08-20T09:00:00Z") from None
 
@@ -46,15 +50,21 @@ def _moment(value: Any) -> Any:
 def _words(value: Any) -> Any:
     if isinstance(value, str):
         return [word.strip() for word in value.split(",") if word.strip()]
-    return [] if value is None else value
+    if value is None:
+        return []
+    return value
 
 
 def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
+    if isinstance(value, str):
+        return value.lower()
+    return value
 
 
 def _mapping(value: Any) -> Any:
-    return {} if value is None else value
+    if value is None:
+        return {}
+    return value
 
 
 Words = Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list[str] | str)]
@@ -71,7 +81,7 @@ class Spec(BaseModel):
 
     @classmethod
     def read(cls, value: Any, at: Location, what: str) -> Self:
-        """`what` names the thing in messages, as in "a case"."""
+        """Checks the value and returns it. `what` names it in messages, as in "a case"."""
         try:
             return cls.model_validate(value)
         except ValidationError as error:
@@ -239,7 +249,7 @@ class SuiteSpec(Spec):
     )
     samples: Samples = Field(1, description="Answers asked for per case.")
     pass_rate: Share = Field(Fraction(1), description="The share of samples that must pass.")
-    recheck: Rechecks = Field(0, description="More samples for a failing case; most decide.")
+    recheck: Rechecks = Field(0, description="More samples for a failing case.")
     route_by: Words = Field([], description="Arguments that are part of a tool's identity.")
     confirm: Text | None = Field(
         None,

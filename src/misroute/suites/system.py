@@ -13,8 +13,11 @@ _READERS = {".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
 
 
 def read_system(value: Any, at: Location, python: PythonSources) -> str | None:
-    if value is None or isinstance(value, str):
-        return str(value) if value else None
+    """Returns the system prompt's text, or None if there is none or it is empty."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return str(value) or None
     spec = SystemSpec.read(value, at, "`system`")
     if is_python_source(spec.source):
         text = python.value(spec.source, at, as_json(spec.args))

@@ -7,7 +7,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.tool import SCHEMA_KEYS, ShapeError, Tool
 from misroute.sources.loading import definition_from_yaml
-from misroute.sources.python import PythonSources
+from misroute.sources.python import PythonSources, UserFunction
 from misroute.suites.cases import named_entries
 from misroute.suites.expectations import Fields, fields_of
 from misroute.suites.specs import VariantSpec
@@ -22,19 +22,26 @@ class Variant:
 
     @property
     def renames(self) -> dict[str, str]:
-        patches = {name: patch for name, (patch, _) in self.patches.items() if patch}
-        return {name: patch["name"] for name, patch in patches.items() if patch.get("name")}
+        """The new name of each tool that the variant renames."""
+        renames = {}
+        for name, (patch, _) in self.patches.items():
+            if patch and patch.get("name"):
+                renames[name] = patch["name"]
+        return renames
 
     def apply(self, catalogue: Catalogue) -> Catalogue:
-        """A case's own catalogue takes the new tools, and the patches of tools that it has."""
+        """Returns the catalogue with the variant's new tools, and the patches of those it has."""
         if not self.patches:
             return catalogue
-        new = [Tool(name) for name in self.patches if name in self.added and name not in catalogue]
+        originals = list(catalogue)
+        for name in self.patches:
+            if name in self.added and name not in catalogue:
+                originals.append(Tool(name))
         tools: dict[str, Tool] = {}
-        for tool in [*catalogue, *new]:
-            patched = (
-                _patched(tool, *self.patches[tool.name]) if tool.name in self.patches else tool
-            )
+        for tool in originals:
+            patched: Tool | None = tool
+            if tool.name in self.patches:
+                patched = _patched(tool, *self.patches[tool.name])
             if patched is None:
                 continue
             if patched.name in tools:
@@ -45,8 +52,14 @@ class Variant:
         return Catalogue(tools.values())
 
 
+def read_filter(source: str | None, at: Location, python: PythonSources) -> UserFunction | None:
+    if not source:
+        return None
+    return python.function(source, at)
+
+
 def read_variant(entry: Any, at: Location, known: set[str], python: PythonSources) -> Variant:
-    """`known` holds the name of every tool of the suite and of its cases."""
+    """Reads one variant. `known` holds the name of every tool of the suite and of its cases."""
     spec = VariantSpec.read(entry, at, "a variant")
     fields = fields_of(entry, at)
     patches: Fields = {}
@@ -61,15 +74,17 @@ def read_variant(entry: Any, at: Location, known: set[str], python: PythonSource
     if "system" in fields:
         overrides["system"] = read_system(*fields["system"], python)
     if "filter" in fields:
-        overrides["filter"] = spec.filter and python.function(spec.filter, fields["filter"][1])
+        overrides["filter"] = read_filter(spec.filter, fields["filter"][1], python)
     return Variant(patches, frozenset(patches.keys() - known), overrides)
 
 
 def merge_patch(target: Any, patch: Any) -> Any:
-    """RFC 7386. Keys that stay keep their place."""
+    """Applies a JSON merge patch (RFC 7386) to a copy. Keys that stay keep their place."""
     if not isinstance(patch, dict):
         return patch
-    merged = dict(target) if isinstance(target, dict) else {}
+    merged = {}
+    if isinstance(target, dict):
+        merged.update(target)
     for key, value in patch.items():
         if value is None:
             merged.pop(key, None)
@@ -81,10 +96,16 @@ def merge_patch(target: Any, patch: Any) -> Any:
 def _patched(tool: Tool, patch: Any, at: Location) -> Tool | None:
     if patch is None:
         return None
-    patch = patch["function"] if isinstance(patch.get("function"), dict) else patch
-    patch = {"parameters" if key in SCHEMA_KEYS else key: value for key, value in patch.items()}
+    if isinstance(patch.get("function"), dict):
+        patch = patch["function"]
+    changes = {}
+    for key, value in patch.items():
+        if key in SCHEMA_KEYS:
+            key = "parameters"
+        changes[key] = value
+    definition = tool.definition | {"annotations": tool.annotations}
     try:
-        patched = Tool.read(merge_patch(tool.definition | {"annotations": tool.annotations}, patch))
+        patched = Tool.read(merge_patch(definition, changes))
     except ShapeError as error:
         raise InputError(error.problem, error.remedy, at) from None
     return replace(patched, given_under=tool.given_under)

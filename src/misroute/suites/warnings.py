@@ -1,0 +1,47 @@
+"""Finds what loads, but is unlikely to be what its writer meant."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from misroute.core.errors import Location, suggest
+from misroute.core.trials import Case
+from misroute.files.disk import read_bytes
+from misroute.files.pasted import find_odd_space
+from misroute.suites.suite import Suite
+
+_CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""")
+
+
+def find_warnings(suite: Suite) -> Iterator[str]:
+    """Yields the suite's warnings, each with its file and line."""
+    yield from _unknown_variants(suite)
+    case_files = dict.fromkeys(case.at.path for case in suite.cases)
+    for path in case_files:
+        yield from _cut_prompts(path)
+    for path in dict.fromkeys([suite.path, *case_files]):
+        found = find_odd_space(path)
+        if found:
+            yield f"{found.at}: {found.problem}. {found.remedy}"
+
+
+def _unknown_variants(suite: Suite) -> Iterator[str]:
+    """Warns of variants that only cases name. It is no error, as suites may share a case file."""
+    first_use: dict[str, Case] = {}
+    for case in suite.cases:
+        for name in case.variant_steps.keys() - suite.variants:
+            first_use.setdefault(name, case)
+    for name, case in first_use.items():
+        hint = suggest(name, suite.variants)
+        yield f"{case.at}: the suite {suite.name} has no variant `{name}`. {hint}"
+
+
+def _cut_prompts(path: Path) -> Iterator[str]:
+    """Warns of lines like `prompt: Close issue #42`, whose end is a comment to YAML."""
+    data = read_bytes(path)
+    if b" #" not in data:
+        return
+    for number, line in enumerate(data.splitlines(), start=1):
+        if _CUT_PROMPT.match(line):
+            remedy = "If it is part of the text, put the text in quotes."
+            yield f"{Location(path, number)}: what follows ` #` is read as a comment. {remedy}"
