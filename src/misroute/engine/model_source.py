@@ -13,6 +13,7 @@ from misroute.engine.answer_source import AnswerSource
 from misroute.engine.budget import Budget
 from misroute.judging.validation import schema_problem
 from misroute.providers.client import FAILURES_TO_STOP, Client
+from misroute.providers.pace import Paces
 from misroute.providers.request import Request
 from misroute.reports.usage import Spending
 
@@ -24,6 +25,7 @@ class ModelSource(AnswerSource):
         super().__init__()
         self.budget = budget or Budget()
         self._clients: dict[Model, Client] = {}
+        self._paces = Paces()
         self._lock = threading.Lock()
         self._halt: str | None = None  # why nothing more is sent
         self._failed_saves = 0  # in a row
@@ -96,5 +98,5 @@ class ModelSource(AnswerSource):
                 if problem := schema_problem(tool):
                     raise CaseError(f"{problem}\nMend it: no request is sent with it.")
             if model not in self._clients:
-                self._clients[model] = Client(model, self.budget.spend)
+                self._clients[model] = Client(model, self.budget.spend, self._paces)
             return self._clients[model]
