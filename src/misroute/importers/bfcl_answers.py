@@ -12,73 +12,97 @@ from misroute.core.schemas import SchemaView
 from misroute.core.tool import Tool
 from misroute.judging.matching import loose_text
 from misroute.judging.validation import violation
+from misroute.scaffold.expecting import without_operator_keys
 
 _LEFT_OUT = ""
 
 
-def arguments_matcher(answer: JsonObject, schema: SchemaView) -> JsonObject:
-    """As on the leaderboard, an argument that the answer lacks is wrong."""
-    members = {
-        key: _choices_matcher(_choices(values), schema.member(key))
-        for key, values in answer.items()
-        if schema.keys is None or key in schema.keys
-    }
-    if len(members) == len(answer):
+def arguments_matcher(possible: JsonObject, schema: SchemaView) -> JsonObject:
+    """Returns a matcher for the possible arguments. As on the leaderboard, any other is wrong."""
+    members = {}
+    for key, values in possible.items():
+        if schema.keys is None or key in schema.keys:
+            members[key] = _choices_matcher(_choices(values), schema.member(key))
+    if len(members) == len(possible):
         return {"$exact": members}
+
     # A case can't name an argument that its tool lacks, so undeclared ones are left free.
-    members |= {key: {"$absent": True} for key in schema.keys or () if key not in members}
-    return {key: member for key, member in members.items() if not key.startswith("$")}
+    for key in schema.keys or ():
+        members.setdefault(key, {"$absent": True})
+    return without_operator_keys(members)
 
 
-def breaks_schema(answer: JsonObject, tool: Tool) -> bool:
-    """Whether the tool's own schema refuses every call that the answer allows."""
+def breaks_schema(possible: JsonObject, tool: Tool) -> bool:
+    """Whether the tool's own schema refuses every call that has the possible arguments."""
     schema = tool.parameters or {}
-    lenient = replace(tool, parameters=schema | {"required": []})
+    nothing_required = replace(tool, parameters=schema | {"required": []})
     arguments = {}
-    for key, values in answer.items():
+    for key, values in possible.items():
         examples = [_example(choice) for choice in _choices(values)]
-        valid = [each for each in examples if not violation(lenient, {key: each})]
-        if valid or _LEFT_OUT not in examples:
-            arguments[key] = (valid or examples)[0]
+        valid = [each for each in examples if not violation(nothing_required, {key: each})]
+        if valid:
+            arguments[key] = valid[0]
+        elif _LEFT_OUT not in examples:
+            arguments[key] = examples[0]
     return violation(tool, arguments) is not None
 
 
 def _choices(values: Any) -> list[Any]:
-    return (values or [_LEFT_OUT]) if isinstance(values, list) else [values]
+    """Returns the values that are right for one argument."""
+    if not isinstance(values, list):
+        return [values]
+    return values or [_LEFT_OUT]
 
 
 def _choices_matcher(choices: list[Any], schema: SchemaView) -> Any:
-    matchers = [
-        matcher
-        for choice in choices
-        if choice != _LEFT_OUT or schema.says_string  # where it is also the empty text
-        for matcher in _value_matchers(choice, schema)
-    ]
+    matchers = []
+    for choice in choices:
+        # For a string, the mark for "left out" is also the empty text.
+        if choice != _LEFT_OUT or schema.says_string:
+            matchers += _value_matchers(choice, schema)
     if not matchers:
         return {"$absent": True}
-    return {"$optional": _one_of(matchers)} if _LEFT_OUT in choices else _one_of(matchers)
+    if _LEFT_OUT in choices:
+        return {"$optional": _one_of(matchers)}
+    return _one_of(matchers)
 
 
 def _value_matchers(value: Any, schema: SchemaView) -> list[Any]:
+    """Returns the matchers of which one must match, for this value to be given."""
     if isinstance(value, dict):
         return [arguments_matcher(value, schema)]
     if isinstance(value, list):
-        return [[_one_of(_value_matchers(item, schema.element())) for item in value]]
-    if not (isinstance(value, str) and loose_text(value)):
-        return [value]
-    # The leaderboard ignores `^` as well as `*`, so that x^2 is x**2. $text ignores only `*`.
-    return [{"$text": text} for text in (value, value.replace("**", "^"), value.replace("^", "**"))]
+        list_matcher = []
+        for item in value:
+            list_matcher.append(_one_of(_value_matchers(item, schema.element())))
+        return [list_matcher]
+    if isinstance(value, str) and loose_text(value):
+        # The leaderboard ignores `^` as well as `*`, so that x^2 is x**2. $text ignores only `*`.
+        return [
+            {"$text": value},
+            {"$text": value.replace("**", "^")},
+            {"$text": value.replace("^", "**")},
+        ]
+    return [value]
 
 
 def _one_of(matchers: list[Any]) -> Any:
-    distinct = list({compact(matcher): matcher for matcher in matchers}.values())
-    return distinct[0] if len(distinct) == 1 else {"$one_of": distinct}
+    distinct = {compact(matcher): matcher for matcher in matchers}
+    if len(distinct) == 1:
+        return matchers[0]
+    return {"$one_of": list(distinct.values())}
 
 
 def _example(value: Any) -> Any:
+    """Returns the value with the first choice taken for each member of its objects."""
     if isinstance(value, list):
         return [_example(item) for item in value]
     if not isinstance(value, dict):
         return value
-    given = {key: [c for c in _choices(values) if c != _LEFT_OUT] for key, values in value.items()}
-    return {key: _example(choices[0]) for key, choices in given.items() if choices}
+    example = {}
+    for key, values in value.items():
+        for choice in _choices(values):
+            if choice != _LEFT_OUT:
+                example[key] = _example(choice)
+                break
+    return example

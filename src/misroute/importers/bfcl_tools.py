@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 from misroute.core.catalogue import Catalogue
@@ -10,38 +11,46 @@ from misroute.core.jsontext import JsonObject
 from misroute.importers.drafts import read_catalogue
 
 # The leaderboard names types as Python, Java and JavaScript do. None stands for any type.
-_TYPES = {
-    spelling: name
-    for name, spellings in {
-        "object": ("object", "dict", "hashmap", "hashtable"),
-        "array": ("array", "list", "tuple", "arraylist", "queue", "stack", "set"),
-        "number": ("number", "float", "double"),
-        "integer": ("integer", "int", "long", "short", "byte", "bigint"),
-        "string": ("string", "str", "char"),
-        "boolean": ("boolean", "bool"),
-        "null": ("null",),
-        None: ("any", ""),
-    }.items()
-    for spelling in spellings
+_TYPES: dict[str, str | None] = {
+    **dict.fromkeys(["object", "dict", "hashmap", "hashtable"], "object"),
+    **dict.fromkeys(["array", "list", "tuple", "arraylist", "queue", "stack", "set"], "array"),
+    **dict.fromkeys(["number", "float", "double"], "number"),
+    **dict.fromkeys(["integer", "int", "long", "short", "byte", "bigint"], "integer"),
+    **dict.fromkeys(["string", "str", "char"], "string"),
+    **dict.fromkeys(["boolean", "bool"], "boolean"),
+    "null": "null",
+    "any": None,
+    "": None,
 }
+_HOLDS_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _LONGEST_NAME = 64
 
 
-def read_functions(functions: Any, at: Location) -> tuple[Catalogue, dict[str, str]]:
-    """The tools, and the name of each by its function's name."""
-    entries = [functions] if isinstance(functions, dict) else functions or []
-    if not (isinstance(entries, list) and all(map(_has_name, entries))):
+@dataclass(frozen=True)
+class Functions:
+    """The functions of one question."""
+
+    catalogue: Catalogue
+    tool_names: dict[str, str]  # by the function's name, which a provider may not accept
+
+
+def read_functions(functions: Any, at: Location) -> Functions:
+    entries = functions or []
+    if isinstance(functions, dict):
+        entries = [functions]
+    if not isinstance(entries, list) or not all(map(_has_name, entries)):
         raise InputError("`function` is not a list of named functions", "Mend the line.", at)
+
     names = _tool_names([entry["name"] for entry in entries])
-    tools = [
-        {
+    tools = []
+    for entry in entries:
+        tool = {
             "name": names[entry["name"]],
             "description": entry.get("description"),
-            "parameters": _schema(entry.get("parameters"), at),
+            "parameters": _json_schema(entry.get("parameters"), at),
         }
-        for entry in entries
-    ]
-    return read_catalogue(tools, at), names
+        tools.append(tool)
+    return Functions(read_catalogue(tools, at), names)
 
 
 def _has_name(entry: Any) -> bool:
@@ -49,25 +58,36 @@ def _has_name(entry: Any) -> bool:
 
 
 def _tool_names(functions: list[str]) -> dict[str, str]:
-    """`math.sum` becomes `math_sum`, or `math_sum_2` where that is taken."""
-    plain = {name: re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME] for name in functions}
-    names = {name: name for name in functions if plain[name] == name}
+    """Returns a valid name for each: `math_sum` for `math.sum`, or `math_sum_2` if it is taken."""
+    names = {}
+    invalid = {}
+    for function in functions:
+        stem = re.sub(r"[^A-Za-z0-9_-]", "_", function)[:_LONGEST_NAME]
+        if stem == function:
+            names[function] = function
+        else:
+            invalid[function] = stem
+
     taken = set(names)
-    uses: Counter[str] = Counter()
-    for name, stem in plain.items():
-        candidate = stem
-        while name not in names and candidate in taken:
-            uses[stem] += 1
-            suffix = f"_{uses[stem] + 1}"
-            candidate = stem[: _LONGEST_NAME - len(suffix)] + suffix
-        taken.add(names.setdefault(name, candidate))
+    repeats: Counter[str] = Counter()
+    for function, stem in invalid.items():
+        name = stem
+        while name in taken:
+            repeats[stem] += 1
+            suffix = f"_{repeats[stem] + 1}"
+            name = stem[: _LONGEST_NAME - len(suffix)] + suffix
+        taken.add(name)
+        names[function] = name
     return names
 
 
-def _schema(schema: Any, at: Location) -> Any:
-    """Follows only the keywords that hold schemas: a property may be named `type` too."""
+def _json_schema(schema: Any, at: Location) -> Any:
+    """Returns the schema with JSON's names for its types.
+
+    It follows only the keywords that hold schemas, since a property may be named `type` too.
+    """
     if isinstance(schema, list):
-        return [_schema(each, at) for each in schema]
+        return [_json_schema(each, at) for each in schema]
     if not isinstance(schema, dict):
         return schema
     translated: JsonObject = {}
@@ -75,11 +95,13 @@ def _schema(schema: Any, at: Location) -> Any:
         if key == "type" and isinstance(value, str):
             if value.lower() not in _TYPES:
                 raise InputError(f"unknown type `{value}`", suggest(value, _TYPES), at)
-            if (value := _TYPES[value.lower()]) is None:
-                continue
+            json_type = _TYPES[value.lower()]
+            if json_type is not None:
+                translated[key] = json_type
         elif key == "properties" and isinstance(value, dict):
-            value = {name: _schema(member, at) for name, member in value.items()}
-        elif key in ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"):
-            value = _schema(value, at)
-        translated[key] = value
+            translated[key] = {name: _json_schema(member, at) for name, member in value.items()}
+        elif key in _HOLDS_SCHEMAS:
+            translated[key] = _json_schema(value, at)
+        else:
+            translated[key] = value
     return translated

@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from pathlib import Path
+from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, did_you_mean
@@ -18,55 +19,69 @@ _COLUMNS = (*_NEEDED, "id", "args", "forbid", "tags", "critical")
 
 
 def read_csv(path: Path, encoding: str, catalogue: Catalogue | None) -> Imported:
-    """Without a catalogue, the cases get one of bare tools, with the names that the sheet uses."""
+    """Returns a case for each row. Without a catalogue, the tools are the names that rows use."""
     table = read_table(path, encoding, _NEEDED)
     reader = _RowReader(table, catalogue.by_name if catalogue else ())
-    bad, remarks = BadRows(), Remarks()
-    drafts: dict[tuple[str, ...], Draft] = {}
-    checks_by_prompt: dict[str, str] = {}
+    bad = BadRows()
+    remarks = Remarks()
+    drafts = []
+    seen_rows: set[tuple[str, ...]] = set()
+    first_expect: dict[str, str] = {}  # by prompt
     for row in table.rows:
-        if (cells_of_row := tuple(row.cells)) in drafts:
+        if tuple(row.cells) in seen_rows:
             remarks.add("Left out, as a copy of an earlier row", row.at)
             continue
         with bad.noting():
-            draft = drafts[cells_of_row] = reader.read(row)
-            prompt, expected = draft.messages[0]["content"], compact(draft.checks.get("expect"))
-            if prompt in checks_by_prompt:
-                how = "the same" if checks_by_prompt[prompt] == expected else "another"
-                remarks.add(f"Kept, but repeats an earlier prompt with {how} `expect`", row.at)
+            draft = reader.read(row)
+            drafts.append(draft)
+            seen_rows.add(tuple(row.cells))
+
+            prompt = draft.messages[0]["content"]
+            expect = compact(draft.checks.get("expect"))
+            if prompt not in first_expect:
+                first_expect[prompt] = expect
+            elif first_expect[prompt] == expect:
+                remarks.add("Kept, but repeats an earlier prompt with the same `expect`", row.at)
+            else:
+                remarks.add("Kept, but repeats an earlier prompt with another `expect`", row.at)
             if "expect" not in draft.checks:
                 remarks.add("No `expect`, so whatever is not forbidden passes", row.at)
-            checks_by_prompt.setdefault(prompt, expected)
     bad.refuse()
-    notes = [*reader.unknown_columns(), *remarks.notes()]
+
+    notes = reader.unknown_columns() + remarks.notes()
     if catalogue is None:
         bare = Catalogue(Tool(name, parameters={"type": "object"}) for name in reader.names)
-        for draft in drafts.values():
+        for draft in drafts:
             draft.catalogue = bare
         notes.append(
             "Without --tools, the model sees only the tools' names. Before you record, point "
             "`tools` in the suite at your real ones."
         )
-    return Imported(list(drafts.values()), notes)
+    return Imported(drafts, notes)
 
 
 class _RowReader:
+    """Reads rows, and remembers the tools and the unknown columns that they use."""
+
     def __init__(self, table: Table, known: Container[str]) -> None:
         self.names: dict[str, None] = {}  # of the tools that the rows have named so far
         self._known = known
         self._header = table.header
-        self._columns = table.columns
-        self._unknown: dict[int, str] = {}
+        self._columns = table.header.as_columns
+        self._unknown: dict[int, str] = {}  # the titles of other columns, by index
         for name in _COLUMNS:
             if self._columns.count(name) > 1:
                 raise InputError(f"two columns are named `{name}`", "Keep one.", table.header.at)
 
     def read(self, row: Row) -> Draft:
-        if any(cell.strip() for cell in row.cells[len(self._columns) :]):
+        beyond_header = row.cells[len(self._columns) :]
+        if "".join(beyond_header).strip():
             remedy = "Put text that holds the separator in quotes, or give the column a name."
             raise InputError("the row has more cells than the header", remedy, row.at)
         given = dict(zip(self._columns, row.cells, strict=False))
-        cell = {name: given.get(name, "").strip() for name in _COLUMNS}
+        cell = {}
+        for column in _COLUMNS:
+            cell[column] = given.get(column, "").strip()
         if not cell["prompt"]:
             raise InputError("`prompt` is empty", "Fill it in, or remove the row.", row.at)
         messages = [{"role": "user", "content": given["prompt"]}]
@@ -74,6 +89,7 @@ class _RowReader:
         return Draft(row.at, messages, checks, cell["id"] or None, comments=self._comments(row))
 
     def unknown_columns(self) -> list[str]:
+        """Returns a note for each column that was kept as comments."""
         notes = []
         for index, title in sorted(self._unknown.items()):
             hint = did_you_mean(self._columns[index], set(_COLUMNS).difference(self._columns))
@@ -82,27 +98,51 @@ class _RowReader:
         return notes
 
     def _checks(self, cell: dict[str, str], at: Location) -> JsonObject:
-        forbid = cells.read_names(cell["forbid"], self._known, at) if cell["forbid"] else []
-        if not (cell["expect"] or forbid):
+        """Returns `expect`, `forbid`, `tags` and `critical`, as far as the row gives them."""
+        forbidden = []
+        if cell["forbid"]:
+            forbidden = cells.read_names(cell["forbid"], self._known, at)
+        if not cell["expect"] and not forbidden:
             remedy = "Name a tool, or write `no_tool` if none should be called."
             raise InputError("`expect` is empty", remedy, at)
-        ways = cells.read_alternatives(cell["expect"], self._known, at) if cell["expect"] else []
-        names = [name for way in ways for name in way]
-        given = cells.read_arguments(cell["args"], at) if cell["args"] else []
-        if any(given) and len(given) != len(names):
-            problem = f"`args` is for {count(len(given), 'call')}, but `expect` has {len(names)}"
+        alternatives = self._alternatives(cell, at)
+        self.names |= dict.fromkeys(forbidden)
+
+        checks: JsonObject = {}
+        if alternatives:
+            checks["expect"] = expectation(alternatives)
+        if forbidden:
+            checks["forbid"] = list(map(call_pattern, forbidden))
+        tags = cells.read_tags(cell["tags"])
+        if tags:
+            checks["tags"] = tags
+        if cells.read_flag(cell["critical"], at):
+            checks["critical"] = True
+        return checks
+
+    def _alternatives(self, cell: dict[str, str], at: Location) -> list[list[Any]]:
+        """Returns the call patterns of each alternative. `args` goes to the calls in order."""
+        alternatives = []
+        if cell["expect"]:
+            alternatives = cells.read_alternatives(cell["expect"], self._known, at)
+        arguments = []
+        if cell["args"]:
+            arguments = cells.read_arguments(cell["args"], at)
+        calls = sum(map(len, alternatives))
+        if any(arguments) and len(arguments) != calls:
+            problem = f"`args` is for {count(len(arguments), 'call')}, but `expect` has {calls}"
             remedy = "Give a JSON list with an object for each call, or leave `args` empty."
             raise InputError(problem, remedy, at)
-        self.names |= dict.fromkeys([*names, *forbid])
-        arguments = map(literal, given)
-        patterns = [[call_pattern(name, next(arguments, None)) for name in way] for way in ways]
-        checks = {
-            "expect": patterns and expectation(patterns),
-            "forbid": [call_pattern(name) for name in forbid],
-            "tags": cells.read_tags(cell["tags"]),
-            "critical": cells.read_flag(cell["critical"], at),
-        }
-        return {key: value for key, value in checks.items() if value}
+
+        matchers = map(literal, arguments)
+        patterns = []
+        for names in alternatives:
+            self.names |= dict.fromkeys(names)
+            alternative = []
+            for name in names:
+                alternative.append(call_pattern(name, next(matchers, None)))
+            patterns.append(alternative)
+        return patterns
 
     def _comments(self, row: Row) -> list[str]:
         comments = []

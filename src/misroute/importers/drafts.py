@@ -17,6 +17,8 @@ _MOST_SHOWN = 10
 
 @dataclass
 class Draft:
+    """A case that is not written yet."""
+
     at: Location
     messages: list[JsonObject]
     checks: JsonObject  # `expect`, and the keys that follow it in a case
@@ -30,7 +32,7 @@ class Draft:
 class Imported:
     drafts: list[Draft]
     notes: list[str]  # what the user should know, such as what was left out
-    model: JsonObject | None = None
+    model: JsonObject | None = None  # the `model` and `params` that a log shows
 
 
 class BadRows:
@@ -41,6 +43,7 @@ class BadRows:
 
     @contextmanager
     def noting(self) -> Iterator[None]:
+        """Keeps the block's InputError for later, until there are enough to show."""
         try:
             yield
         except InputError as error:
@@ -70,13 +73,17 @@ class Remarks:
 
 
 def listed_lines(lines: Sequence[int]) -> str:
-    rest = len(lines) - _MOST_SHOWN
-    more = f" and {count(rest, 'other')}" if rest > 0 else ""
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:_MOST_SHOWN]))}{more}"
+    """Returns the first few line numbers, as in "lines 2, 5 and 3 others"."""
+    if len(lines) == 1:
+        return f"line {lines[0]}"
+    text = "lines " + ", ".join(map(str, lines[:_MOST_SHOWN]))
+    if len(lines) > _MOST_SHOWN:
+        text += f" and {count(len(lines) - _MOST_SHOWN, 'other')}"
+    return text
 
 
 def read_catalogue(entries: Any, at: Location) -> Catalogue:
-    """Definitions only: unlike in a suite, no entry is a source to load."""
+    """Reads tool definitions. Unlike in a suite, no entry is a source to load."""
     if not isinstance(entries, list):
         raise InputError("the tools are not a list", "Make them one, or remove the line.", at)
     try:
@@ -90,7 +97,7 @@ def read_catalogue(entries: Any, at: Location) -> Catalogue:
 
 
 def split_system(messages: list[JsonObject]) -> tuple[str | None, list[JsonObject]]:
-    """A leading system prompt, and the rest. Any other stays where it is."""
+    """Returns the leading system prompt, and the other messages. A later one stays among them."""
     first, *rest = messages
     if rest and first.get("role") == "system" and isinstance(first.get("content"), str):
         return first["content"] or None, rest

@@ -3,7 +3,7 @@
 import bisect
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,11 +69,30 @@ def import_cases(
         _prove(layout, source, file)
         files = layout.files(folder, source.declared if source else None)
         _require_free(list(files))
-        schemas = {path: text for path, text in schema_files(folder).items() if not is_taken(path)}
-        create(schemas | files)
+        create(_missing_schemas(folder) | files)
 
-    paths = {folder / path.relative_to(folder).parts[0] for path in files}
-    return ImportSummary(len(imported.drafts), sorted(paths), imported.notes + model.notes, model)
+    notes = imported.notes + model.notes
+    return ImportSummary(len(imported.drafts), _top_level(files, folder), notes, model)
+
+
+def _missing_schemas(folder: Path) -> dict[Path, str]:
+    """Returns the schemas for editors that no earlier suite has brought."""
+    missing = {}
+    for path, text in schema_files(folder).items():
+        if not is_taken(path):
+            missing[path] = text
+    return missing
+
+
+def _top_level(files: Iterable[Path], folder: Path) -> list[Path]:
+    """Returns the files that lie directly in `folder`, and the folders of the others."""
+    paths = set()
+    for path in files:
+        if path.parent == folder:
+            paths.add(path)
+        else:
+            paths.add(path.parent)
+    return sorted(paths)
 
 
 def _suite_name(text: str) -> str:
@@ -110,7 +129,7 @@ def _prove(layout: Layout, source: Source | None, file: Path) -> None:
             if trial.problem:
                 problem, hint = _LINE_OF_CASE.split(trial.problem, maxsplit=1)
                 raise InputError(problem, hint, entry.draft.at)
-            if (as_json(case), trial.setup.system) != (as_json(entry.case), entry.draft.system):
+            if as_json(case) != as_json(entry.case) or trial.setup.system != entry.draft.system:
                 problem = "a case file can't hold a value here, such as a number of 100 digits"
                 raise InputError(problem, "Change it, or remove the line.", entry.draft.at)
     bad.refuse()

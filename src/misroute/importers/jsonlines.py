@@ -16,24 +16,34 @@ T = TypeVar("T")
 
 
 def read_lines(path: Path, read: Callable[[JsonObject, Location], T]) -> list[T]:
-    """What `read` makes of each line. The lines that it refuses are refused together."""
-    text = read_text(path)
+    """Returns what `read` makes of each line. The lines that it refuses are reported together."""
+    lines = []
     # Not str.splitlines: JSON text may hold U+2028 unescaped.
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if line.strip():
+            lines.append((line, Location(path, number)))
     if not lines:
         raise InputError("the file is empty", "Give one JSON object a line.", Location(path))
-    number, first = lines[0]
-    if first.lstrip().startswith("[") or first.strip() == "{":
-        convert = ".[]" if first.lstrip().startswith("[") else "."
-        remedy = f"Put each object on a line of its own, as `jq -c '{convert}'` does."
-        raise InputError("this is JSON, but not JSON Lines", remedy, Location(path, number))
-    bad, found = BadRows(), []
-    for number, line in lines:
-        at = Location(path, number)
+    _refuse_plain_json(*lines[0])
+
+    bad = BadRows()
+    found = []
+    for line, at in lines:
         with bad.noting():
             found.append(read(_parse(line, at), at))
     bad.refuse()
     return found
+
+
+def _refuse_plain_json(first_line: str, at: Location) -> None:
+    if first_line.lstrip().startswith("["):
+        jq_filter = ".[]"
+    elif first_line.strip() == "{":
+        jq_filter = "."
+    else:
+        return
+    remedy = f"Put each object on a line of its own, as `jq -c '{jq_filter}'` does."
+    raise InputError("this is JSON, but not JSON Lines", remedy, at)
 
 
 def _parse(line: str, at: Location) -> JsonObject:
@@ -47,6 +57,8 @@ def _parse(line: str, at: Location) -> JsonObject:
         raise InputError(f"unusable JSON: {error}", remedy, at) from None
     if not isinstance(value, dict):
         raise InputError("the line is not a JSON object", remedy, at)
-    if "\\ud" in line.lower() and well_formed(text := compact(value)) != text:
-        raise InputError("the text has half of a surrogate pair, such as \\ud83d", remedy, at)
+    if "\\ud" in line.lower():
+        text = compact(value)
+        if well_formed(text) != text:
+            raise InputError("the text has half of a surrogate pair, such as \\ud83d", remedy, at)
     return value

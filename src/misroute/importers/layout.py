@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import InputError
+from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import text_of
 from misroute.importers.drafts import BadRows, Draft
@@ -28,6 +28,8 @@ class Entry:
 
 
 class Layout:
+    """The names and the texts of an import's files."""
+
     def __init__(self, name: str, drafts: list[Draft], model: JsonObject) -> None:
         self.suite_file = f"{name}.eval.yaml"
         self.case_file = f"{name}.cases.yaml"
@@ -35,74 +37,117 @@ class Layout:
         self.entries: list[Entry] = []
         self._tools_folder = f"{name}.tools"
         self._model = model
-        self._system = _of_most(draft.system for draft in drafts)
-        self._tools = _of_most(
-            draft.catalogue.hash if draft.catalogue else None for draft in drafts
-        )
-        self._files: dict[str, str] = {}
-        parts = [texts.schema_header("cases", Path(self.case_file), Path())]
+        self._suite_system = _shared_by_half(draft.system for draft in drafts)
+        self._suite_tools_hash = _shared_by_half(map(_tools_hash, drafts))
+        self._texts: dict[str, str] = {}  # by file name
+
+        blocks = [texts.schema_header("cases", Path(self.case_file), Path())]
         line = 2
         for draft, case_id in zip(drafts, _ids(drafts), strict=True):
-            case = {"id": case_id, **_said(draft), **draft.checks, **self._overrides(draft)}
+            case = {"id": case_id} | _prompt_or_messages(draft) | draft.checks
+            if draft.system != self._suite_system:
+                case["system"] = draft.system
+            if _tools_hash(draft) != self._suite_tools_hash:
+                case["tools"] = self._own_tools(draft.catalogue)
+            elif draft.catalogue:
+                self._add_tools(self.tools_file, draft.catalogue)
             self.entries.append(Entry(draft, case, line))
-            parts.append("\n" + "".join(map(yamltext.comment, draft.comments)))
-            parts[-1] += yamltext.block([case])
-            line += parts[-1].count("\n")
-        self._files[self.case_file] = "".join(parts)
+
+            comments = "".join(map(yamltext.comment, draft.comments))
+            block = "\n" + comments + yamltext.block([case])
+            blocks.append(block)
+            line += block.count("\n")
+        self._texts[self.case_file] = "".join(blocks)
 
     def files(self, folder: Path, source: Any = None) -> dict[Path, str]:
-        """`source` is the suite's `tools`, where the drafts bring none."""
-        tools = source or (self.tools_file if self._tools else None)
-        path = folder / self.suite_file
-        suite = texts.suite_text(path, tools, self._system, self._model, self.case_file)
-        return {folder / name: text for name, text in self._files.items()} | {path: suite}
+        """Returns each file's text. `source` is the suite's `tools`, if the drafts bring none."""
+        if not source and self._suite_tools_hash:
+            source = self.tools_file
+        files = {folder / name: text for name, text in self._texts.items()}
+        suite = folder / self.suite_file
+        files[suite] = texts.suite_text(
+            suite, source, self._suite_system, self._model, self.case_file
+        )
+        return files
 
-    def _overrides(self, draft: Draft) -> JsonObject:
-        overrides: JsonObject = {} if draft.system == self._system else {"system": draft.system}
-        if not draft.catalogue:
-            return overrides | ({"tools": []} if self._tools else {})
-        file = self.tools_file
-        if draft.catalogue.hash != self._tools:
-            file = overrides["tools"] = f"{self._tools_folder}/{draft.catalogue.hash}.json"
-        if file not in self._files:
-            self._files[file] = tools_text(draft.catalogue)
-        return overrides
+    def _own_tools(self, catalogue: Catalogue | None) -> Any:
+        """Returns the `tools` of a case that doesn't use the suite's, and adds their file."""
+        if not catalogue:
+            return []
+        file = f"{self._tools_folder}/{catalogue.hash}.json"
+        self._add_tools(file, catalogue)
+        return file
+
+    def _add_tools(self, file: str, catalogue: Catalogue) -> None:
+        if file not in self._texts:
+            self._texts[file] = tools_text(catalogue)
 
 
 def tools_text(catalogue: Catalogue) -> str:
-    """As JSON, in which a schema's `1` and `"1"` stay apart."""
+    """Returns the tools as JSON, in which a schema's `1` and `"1"` stay apart."""
     tools = [tool.shaped("chat") for tool in catalogue]
     return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
 
 
-def _of_most(values: Iterable[T]) -> T | None:
-    """The value of half of the cases or more, if there is one."""
+def _shared_by_half(values: Iterable[T]) -> T | None:
+    """Returns the value that half of the cases or more have, if there is one."""
     counts = Counter(values)
-    [(value, number)] = counts.most_common(1)
-    return value if 2 * number >= counts.total() else None
+    [(value, times)] = counts.most_common(1)
+    if 2 * times < counts.total():
+        return None
+    return value
 
 
-def _said(draft: Draft) -> JsonObject:
+def _tools_hash(draft: Draft) -> str | None:
+    if not draft.catalogue:
+        return None
+    return draft.catalogue.hash
+
+
+def _prompt_or_messages(draft: Draft) -> JsonObject:
     prompt = draft.messages[0].get("content")
-    is_plain = draft.messages == [{"role": "user", "content": prompt}] and isinstance(prompt, str)
-    return {"prompt": prompt} if is_plain and prompt else {"messages": draft.messages}
+    is_one_user_message = draft.messages == [{"role": "user", "content": prompt}]
+    if is_one_user_message and isinstance(prompt, str) and prompt:
+        return {"prompt": prompt}
+    return {"messages": draft.messages}
 
 
 def _ids(drafts: list[Draft]) -> Iterator[str]:
-    """Given ids are kept. The others are slugs, numbered where they would repeat."""
-    taken: dict[str, Draft] = {}
+    """Yields each draft's own id, or else a slug of its prompt, numbered if it is taken."""
+    taken = _given_ids(drafts)
+    repeats: Counter[str] = Counter()
+    for draft in drafts:
+        if draft.id:
+            yield draft.id
+            continue
+        stem = slug(_last_user_text(draft.messages))
+        case_id = stem
+        while case_id in taken:
+            repeats[stem] += 1
+            case_id = f"{stem}-{repeats[stem] + 1}"
+        taken.add(case_id)
+        yield case_id
+
+
+def _given_ids(drafts: list[Draft]) -> set[str]:
+    """Returns the ids that the drafts bring, and refuses one that is used twice."""
+    places: dict[str, Location] = {}
     bad = BadRows()
     for draft in drafts:
+        if not draft.id:
+            continue
         with bad.noting():
-            if draft.id and (first := taken.setdefault(draft.id, draft)) is not draft:
-                problem = f"the id `{draft.id}` is used twice: here and at {first.at}"
+            if draft.id in places:
+                problem = f"the id `{draft.id}` is used twice: here and at {places[draft.id]}"
                 raise InputError(problem, "Give one of the two another id.", draft.at)
+            places[draft.id] = draft.at
     bad.refuse()
-    uses: Counter[str] = Counter()
-    for draft in drafts:
-        said = [each for each in draft.messages if each.get("role") == "user"] or draft.messages
-        case_id = stem = draft.id or slug(text_of(said[-1].get("content")))
-        while taken.setdefault(case_id, draft) is not draft:
-            uses[stem] += 1
-            case_id = f"{stem}-{uses[stem] + 1}"
-        yield case_id
+    return set(places)
+
+
+def _last_user_text(messages: list[JsonObject]) -> str:
+    """Returns the text of the user's last message, or of the last of all if the user has none."""
+    for message in reversed(messages):
+        if message.get("role") == "user":
+            return text_of(message.get("content"))
+    return text_of(messages[-1].get("content"))

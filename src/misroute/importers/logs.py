@@ -1,8 +1,7 @@
 """Logged requests and responses as cases that pin the routing that they show."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,7 @@ from misroute.judging.validation import violation
 from misroute.providers import wire
 from misroute.providers.apis import read_answer
 from misroute.providers.faults import Fault
-from misroute.scaffold.expecting import call_pattern, expectation, literal
+from misroute.scaffold.expecting import call_pattern, expectation, literal, without_operator_keys
 
 # Only these are taken from a request, as other keys may hold a secret or name a user.
 _PARAMS = ("temperature", "top_p", "seed", "parallel_tool_calls", "reasoning_effort")
@@ -45,50 +44,72 @@ class _NoRoutingError(Exception):
 
 @dataclass(frozen=True)
 class _Routing:
+    """A logged request, with the tools that it offers and the calls that answer it."""
+
     exchange: Exchange
     catalogue: Catalogue
     calls: list[Call]  # sorted
 
 
 def read_logs(path: Path, source: Catalogue | None, *, with_args: bool) -> Imported:
-    """`source` stands in for the tools of every line."""
+    """Returns a case for each distinct request. `source` stands in for the logged tools."""
     exchanges = read_lines(path, read_exchange)
     has_tools = any(exchange.request.get("tools") for exchange in exchanges)
-    catalogues: dict[str, Catalogue] = {}
-    by_request: dict[tuple[Catalogue, str], list[_Routing]] = defaultdict(list)
-    bad, remarks = BadRows(), Remarks()
-    for exchange in exchanges:
-        tools = exchange.request.get("tools") or []
-        with bad.noting():
-            if (text := _canonical(tools)) not in catalogues:
-                catalogues[text] = read_catalogue(tools, exchange.at)
-            catalogue = source if source and (tools or not has_tools) else catalogues[text]
-            try:
-                routing = _Routing(exchange, catalogue, _calls(exchange, catalogue))
-                by_request[catalogue, _conversation(exchange)].append(routing)
-            except _NoRoutingError as reason:
-                remarks.add(f"Left out, as {reason}", exchange.at)
-    bad.refuse()
+    remarks = Remarks()
     drafts = []
-    for first, *repeats in by_request.values():
-        drafts.append(draft := _draft([first, *repeats], with_args))
-        draft.catalogue = None if source else first.catalogue
-        for repeat in repeats:
+    requests = []
+    for routings in _routings_by_request(exchanges, source, has_tools, remarks):
+        draft = _draft(routings, with_args)
+        if not source:
+            draft.catalogue = routings[0].catalogue
+        drafts.append(draft)
+        for routing in routings:
+            requests.append(routing.exchange.request)
+        for repeat in routings[1:]:
             remarks.add("Merged into the case of an earlier, equal request", repeat.exchange.at)
         if "inconsistent" in draft.checks["tags"]:
-            remarks.add(
-                "Tagged `inconsistent`, as the request was routed in several ways", draft.at
-            )
+            remark = "Tagged `inconsistent`, as the request was routed in several ways"
+            remarks.add(remark, draft.at)
+
     notes = remarks.notes()
     if drafts:
         notes.append("The cases pin what happened, right or wrong. Read those tagged `review`.")
-    if not (has_tools or source):
+    if not has_tools and not source:
         notes.append("No request lists `tools`. If the logger drops them, give --tools SOURCE.")
-    requests = [each.exchange.request for same in by_request.values() for each in same]
-    return Imported(drafts, notes, _model(requests))
+    return Imported(drafts, notes, _commonest_model(requests))
+
+
+def _routings_by_request(
+    exchanges: list[Exchange], source: Catalogue | None, has_tools: bool, remarks: Remarks
+) -> list[list[_Routing]]:
+    """Groups the routings of equal requests. An exchange that shows none gets a remark."""
+    catalogues: dict[str, Catalogue] = {}
+    by_request: dict[tuple[Catalogue, str], list[_Routing]] = defaultdict(list)
+    bad = BadRows()
+    for exchange in exchanges:
+        with bad.noting():
+            tools = exchange.request.get("tools") or []
+            tools_text = _canonical(tools)
+            if tools_text not in catalogues:
+                catalogues[tools_text] = read_catalogue(tools, exchange.at)
+            catalogue = catalogues[tools_text]
+            # In a log that keeps tools, a request without any was really sent without.
+            if source and (tools or not has_tools):
+                catalogue = source
+
+            try:
+                calls = _calls(exchange, catalogue)
+            except _NoRoutingError as reason:
+                remarks.add(f"Left out, as {reason}", exchange.at)
+            else:
+                request = (catalogue, _conversation(exchange))
+                by_request[request].append(_Routing(exchange, catalogue, calls))
+    bad.refuse()
+    return list(by_request.values())
 
 
 def _calls(exchange: Exchange, catalogue: Catalogue) -> list[Call]:
+    """Returns the calls that the model chose to make, sorted. Raises _NoRoutingError."""
     if not catalogue:
         raise _NoRoutingError("no tools were offered")
     if exchange.request.get("tool_choice") not in (None, "auto"):
@@ -99,7 +120,7 @@ def _calls(exchange: Exchange, catalogue: Catalogue) -> list[Call]:
         raise _NoRoutingError("the response is an error, or holds no answer") from None
     if answer.flaw:
         raise _NoRoutingError(_FLAWS[answer.flaw])
-    if not (answer.calls or answer.text):
+    if not answer.calls and not answer.text:
         raise _NoRoutingError("the answer is empty")
     for call in answer.calls:
         if call.name not in catalogue:
@@ -118,74 +139,98 @@ def _canonical(value: Any) -> str:
 
 
 def _conversation(exchange: Exchange) -> str:
-    """The messages without their call ids, which differ from one run to the next."""
-    return _canonical(
-        [
-            message
-            | {"tool_call_id": None}
-            | {
-                "tool_calls": [
-                    c.get("function") for c in wire.as_objects(message.get("tool_calls"))
-                ]
-            }
-            for message in exchange.messages
-        ]
-    )
+    """Returns the messages as text without their call ids, which differ from run to run."""
+    messages = []
+    for message in exchange.messages:
+        functions = [call.get("function") for call in wire.as_objects(message.get("tool_calls"))]
+        messages.append(message | {"tool_call_id": None, "tool_calls": functions})
+    return _canonical(messages)
 
 
 def _draft(routings: list[_Routing], with_args: bool) -> Draft:
-    """One case for all the answers to one request. Each way that it was routed is accepted."""
-    exchange, catalogue = routings[0].exchange, routings[0].catalogue
-    ways: dict[tuple[str, ...], list[list[Call]]] = defaultdict(list)
+    """Returns one case for all the answers to one request. It accepts each way of routing it."""
+    exchange = routings[0].exchange
+    catalogue = routings[0].catalogue
+    answers_by_tools: dict[tuple[str, ...], list[list[Call]]] = defaultdict(list)
+    lines = []
     for routing in routings:
-        ways[tuple(call.name for call in routing.calls)].append(routing.calls)
-    alternatives = [
-        [
-            call_pattern(same[0].name, _shared_arguments(same, catalogue) if with_args else None)
-            for same in zip(*answers, strict=True)
-        ]
-        for answers in sorted(ways.values(), key=len, reverse=True)
-    ]
-    tags = ["review", "inconsistent"] if len(ways) > 1 else ["review"]
-    system, messages = split_system(exchange.messages)
-    lines = listed_lines([routing.exchange.at.line or 1 for routing in routings])
+        tools = tuple(call.name for call in routing.calls)
+        answers_by_tools[tools].append(routing.calls)
+        lines.append(routing.exchange.at.line or 1)
+
+    alternatives = []
+    commonest_first = sorted(answers_by_tools.values(), key=len, reverse=True)
+    for answers in commonest_first:
+        patterns = []
+        for calls in zip(*answers, strict=True):  # the first call of each answer, and so on
+            arguments = _shared_arguments(calls, catalogue) if with_args else None
+            patterns.append(call_pattern(calls[0].name, arguments))
+        alternatives.append(patterns)
+
+    tags = ["review"]
+    if len(alternatives) > 1:
+        tags.append("inconsistent")
     checks = {"expect": expectation(alternatives), "tags": tags}
-    return Draft(exchange.at, messages, checks, system=system, comments=[f"From {lines}"])
+    system, messages = split_system(exchange.messages)
+    comment = f"From {listed_lines(lines)}"
+    return Draft(exchange.at, messages, checks, system=system, comments=[comment])
 
 
 def _shared_arguments(calls: tuple[Call, ...], catalogue: Catalogue) -> Any:
-    """A matcher for the arguments on which the calls agree, and which the tool declares."""
+    """Returns a matcher for the arguments on which the calls agree, and which the tool declares."""
     schema = SchemaView.of(catalogue.by_name[calls[0].name])
     given = [call.arguments for call in calls]
-    shared = {key: v for key, v in _shared(given).items() if _is_declared({key: v}, schema)}
-    if any(len(arguments) > len(shared) for arguments in given):  # $literal would be exact
-        shared = {key: value for key, value in shared.items() if not key.startswith("$")}
+    shared = {}
+    for key, value in _shared_members(given).items():
+        if _is_declared({key: value}, schema):
+            shared[key] = value
+    # A key such as `$top` needs $literal, which would refuse the arguments that are left free.
+    if max(map(len, given)) > len(shared):
+        shared = without_operator_keys(shared)
     return literal(shared)
 
 
-def _shared(objects: list[JsonObject]) -> JsonObject:
-    return {
-        key: value
-        for key, value in objects[0].items()
-        if all(key in other and other[key] == value for other in objects)
-    }
+def _shared_members(objects: list[JsonObject]) -> JsonObject:
+    """Returns the members that all the objects have, with equal values."""
+    shared = {}
+    for key, value in objects[0].items():
+        if all(key in other and other[key] == value for other in objects):
+            shared[key] = value
+    return shared
 
 
 def _is_declared(value: Any, schema: SchemaView) -> bool:
+    """Whether the schema declares every key within the value."""
     if isinstance(value, list):
         return all(_is_declared(item, schema.element()) for item in value)
-    return not isinstance(value, dict) or all(
-        (schema.keys is None or key in schema.keys) and _is_declared(item, schema.member(key))
-        for key, item in value.items()
-    )
+    if isinstance(value, dict):
+        for key, member in value.items():
+            if schema.keys is not None and key not in schema.keys:
+                return False
+            if not _is_declared(member, schema.member(key)):
+                return False
+    return True
 
 
-def _model(requests: Iterable[JsonObject]) -> JsonObject | None:
-    """The commonest model, with the sampling parameters that all its requests share."""
-    named = [request for request in requests if wire.as_text(request.get("model"))]
-    if not named:
+def _commonest_model(requests: list[JsonObject]) -> JsonObject | None:
+    """Returns the commonest model, with the sampling parameters that all its requests share."""
+    params_by_model: dict[str, list[JsonObject]] = defaultdict(list)
+    for request in requests:
+        if wire.as_text(request.get("model")):
+            params_by_model[request["model"]].append(_params(request))
+    if not params_by_model:
         return None
-    [(model, _)] = Counter(request["model"] for request in named).most_common(1)
-    own = [request for request in named if request["model"] == model]
-    params = _shared([{k: each[k] for k in _PARAMS if each.get(k) is not None} for each in own])
-    return {"model": model} | ({"params": params} if params else {})
+
+    name = max(params_by_model, key=lambda name: len(params_by_model[name]))
+    params = _shared_members(params_by_model[name])
+    if not params:
+        return {"model": name}
+    return {"model": name, "params": params}
+
+
+def _params(request: JsonObject) -> JsonObject:
+    params = {}
+    for key in _PARAMS:
+        if request.get(key) is not None:
+            params[key] = request[key]
+    return params

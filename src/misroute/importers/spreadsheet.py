@@ -24,49 +24,62 @@ class Row:
     at: Location
     cells: list[str]
 
+    @property
+    def as_columns(self) -> list[str]:
+        """The names that its cells would give the columns, if it were the header."""
+        return [_column_name(cell) for cell in self.cells]
+
 
 @dataclass(frozen=True)
 class Table:
     header: Row
     rows: list[Row]  # those below it that hold anything
 
-    @property
-    def columns(self) -> list[str]:
-        return [column_name(cell) for cell in self.header.cells]
 
-
-def column_name(cell: str) -> str:
+def _column_name(cell: str) -> str:
     return " ".join(cell.replace("\ufeff", "").casefold().split()).rstrip(":* ")
 
 
 def read_table(path: Path, encoding: str, needed: Collection[str]) -> Table:
-    """The header is the first row that names every needed column."""
+    """Reads a table whose header is the first row that names every needed column."""
     text = _decode(path, encoding)
     csv.field_size_limit(limits.FILE_BYTES)
-    declared = _SEPARATOR_LINE.match(text)
-    tops = [
-        (separator, row)
-        for separator in (declared[1] if declared else _SEPARATORS)
-        for row in itertools.islice(_rows(path, text, separator, strict=False), _HEADER_ROWS)
-    ]
-    if not tops:
-        raise InputError("the file is empty", _header_remedy(needed), Location(path))
+    separator, header = _find_header(path, text, needed)
+    missing = [f"`{name}`" for name in needed if name not in header.as_columns]
+    if missing:
+        titles = ", ".join(cell.strip() for cell in header.cells if cell.strip())
+        problem = f"no column is named {' or '.join(missing)}; this row has: {shorten(titles, 100)}"
+        raise InputError(problem, _header_remedy(needed), header.at)
 
-    def rank(candidate: tuple[str, Row]) -> tuple[int, int, int]:
-        names = set(map(column_name, candidate[1].cells))
-        return -len(names.intersection(needed)), candidate[1].at.line or 1, -len(names)
-
-    separator, header = min(tops, key=rank)
-    if missing := [name for name in needed if name not in map(column_name, header.cells)]:
-        found = shorten(", ".join(cell.strip() for cell in header.cells if cell.strip()), 100)
-        problem = f"no column is named {' or '.join(f'`{name}`' for name in missing)}"
-        raise InputError(f"{problem}; this row has: {found}", _header_remedy(needed), header.at)
     # A file that was typed with a space after each separator shows that in its header.
     spaced = all(cell.startswith(" ") for cell in header.cells[1:] if cell)
     start = header.at.line or 1
     header, *rows = _rows(path, text, separator, start=start, spaced=spaced, strict=True)
-    names = list(map(column_name, header.cells))
-    return Table(header, [row for row in rows if list(map(column_name, row.cells)) != names])
+    columns = header.as_columns
+    # Sheets that were pasted together repeat the header.
+    return Table(header, [row for row in rows if row.as_columns != columns])
+
+
+def _find_header(path: Path, text: str, needed: Collection[str]) -> tuple[str, Row]:
+    """Returns the separator, and the row that is most like a header when split by it."""
+    separators = _SEPARATORS
+    declared = _SEPARATOR_LINE.match(text)
+    if declared:
+        separators = declared[1]
+    candidates = []
+    for separator in separators:
+        for row in itertools.islice(_rows(path, text, separator, strict=False), _HEADER_ROWS):
+            candidates.append((separator, row))
+    if not candidates:
+        raise InputError("the file is empty", _header_remedy(needed), Location(path))
+
+    def rank(candidate: tuple[str, Row]) -> tuple[int, int, int]:
+        """Prefers the most needed columns, then the earliest line, then the most columns."""
+        _, row = candidate
+        columns = set(row.as_columns)
+        return -len(columns.intersection(needed)), row.at.line or 1, -len(columns)
+
+    return min(candidates, key=rank)
 
 
 def _header_remedy(needed: Collection[str]) -> str:
@@ -95,12 +108,13 @@ def _decode(path: Path, encoding: str) -> str:
 def _rows(
     path: Path, text: str, separator: str, *, strict: bool, start: int = 1, spaced: bool = False
 ) -> Iterator[Row]:
+    """Yields the rows that hold anything, from the line `start` on."""
     lines = itertools.islice(io.StringIO(text, newline=""), start - 1, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=strict)
     line = start
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if "".join(cells).strip():
                 yield Row(Location(path, line), cells)
             line = start + reader.line_num
     except csv.Error:

@@ -8,26 +8,43 @@ from misroute.core.outcomes import NO_TOOL
 
 
 def literal(value: Any) -> Any:
-    """A matcher that the value itself matches."""
+    """Returns a matcher for this very value, even if its keys look like operators."""
     if isinstance(value, list):
         return [literal(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if any(key.startswith("$") for key in value):
-        return {"$literal": value}
-    return {key: literal(item) for key, item in value.items()}
+    matcher = {}
+    for key, member in value.items():
+        if key.startswith("$"):
+            return {"$literal": value}
+        matcher[key] = literal(member)
+    return matcher
 
 
 def call_pattern(tool: str, args: JsonObject | None = None) -> Any:
-    """`args` is a matcher already."""
+    """Returns a call as a case file writes it. `args` is a matcher already."""
     if args:
         return {"tool": tool, "args": args}
-    return tool if tool == tool.strip() != NO_TOOL else {"tool": tool}
+    if tool == NO_TOOL or tool != tool.strip():  # the bare name would be misread
+        return {"tool": tool}
+    return tool
 
 
 def expectation(alternatives: Sequence[Sequence[Any]]) -> Any:
-    """In its shortest form. Each alternative is a list of call patterns."""
-    forms = [
-        list(calls) if len(calls) > 1 else next(iter(calls), NO_TOOL) for calls in alternatives
-    ]
-    return forms[0] if len(forms) == 1 else {"any_of": forms}
+    """Returns `expect` in its shortest form. Each alternative is a list of call patterns."""
+    forms: list[Any] = []
+    for calls in alternatives:
+        if not calls:
+            forms.append(NO_TOOL)
+        elif len(calls) == 1:
+            forms.append(calls[0])
+        else:
+            forms.append(list(calls))
+    if len(forms) == 1:
+        return forms[0]
+    return {"any_of": forms}
+
+
+def without_operator_keys(members: JsonObject) -> JsonObject:
+    """Returns the members whose keys a matcher would not take for operators."""
+    return {key: member for key, member in members.items() if not key.startswith("$")}

@@ -38,18 +38,29 @@ _OPERATORS: dict[str, tuple[JsonObject, str]] = {
 
 
 def schema_text(kind: FileKind) -> str:
-    shape: Any = SuiteSpec if kind == "suite" else list[CaseSpec] | None
+    """Returns the schema of a suite or of a case file, as JSON."""
+    shape: Any = SuiteSpec
+    if kind == "cases":
+        shape = list[CaseSpec] | None
     schema = TypeAdapter(shape).json_schema(ref_template=_REFERENCE, schema_generator=_Generator)
     definitions = schema.pop("$defs")
-    for properties in (definition["properties"] for definition in definitions.values()):
+    for definition in definitions.values():
+        properties = definition["properties"]
         if "tool" in properties:
             properties["args"] |= {"type": ["object", "null"], "allOf": [_MATCHER]}
         if "reply" in properties:
             properties["reply"] |= {"allOf": [_MATCHER]}
     definitions["Matcher"] = _matcher_schema()
-    # Draft 7 is the latest that every editor's YAML support knows.
-    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"misroute {kind}"}
-    return json.dumps(head | schema | head | {"definitions": definitions}, indent=2) + "\n"
+
+    schema.pop("title", None)  # the name of the class
+    document = {
+        # Draft 7 is the latest that every editor's YAML support knows.
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": f"misroute {kind}",
+        **schema,
+        "definitions": definitions,
+    }
+    return json.dumps(document, indent=2) + "\n"
 
 
 def _matcher_schema() -> JsonObject:

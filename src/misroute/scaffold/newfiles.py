@@ -9,7 +9,7 @@ from misroute.core.errors import InputError, shown_path
 
 
 def is_taken(path: Path) -> bool:
-    """A link counts even if it is broken."""
+    """Whether anything is at this path, even a broken link."""
     return os.path.lexists(path)
 
 
@@ -32,8 +32,9 @@ def new_folder(folder: Path) -> Iterator[None]:
 def creating(files: Mapping[Path, str]) -> Iterator[None]:
     """Writes the files, and takes them away again if one of them or the block fails."""
     with ExitStack() as folders, ExitStack() as undo:
-        for folder in dict.fromkeys(path.parent for path in files):
-            folders.enter_context(new_folder(folder))
+        for path in files:
+            if not path.parent.is_dir():
+                folders.enter_context(new_folder(path.parent))
         for path, text in files.items():
             with writing(path), path.open("xb") as file:
                 undo.callback(path.unlink)
@@ -43,12 +44,14 @@ def creating(files: Mapping[Path, str]) -> Iterator[None]:
 
 
 def create(files: Mapping[Path, str]) -> None:
+    """Writes all the files, or none."""
     with creating(files):
         pass
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Reports an OSError in the block as a failure to write `path`."""
     try:
         yield
     except OSError as error:

@@ -18,45 +18,54 @@ class Source:
 
 
 def load_source(typed: str, suite: Path, root: Path) -> Source:
-    """Loads it just as the suite will. The suite's folder must exist."""
+    """Loads a typed source just as the suite will. The suite's folder must exist."""
     declared = _moved(declared_source(typed), suite.parent)
     at = Location(suite)
     try:
         with PythonSources(root) as python:
             catalogue = load_catalogue(declared, at, python)
     except InputError as error:
-        raise InputError(
-            error.problem, error.remedy, None if error.at == at else error.at
-        ) from None
+        if error.at == at:  # the suite is not written yet, so it is no place to look
+            raise InputError(error.problem, error.remedy) from None
+        raise
     if not catalogue:
         raise InputError(f"{typed} holds no tools", "Give --tools a source with a tool in it.")
     return Source(declared, catalogue)
 
 
 def _moved(declared: Any, folder: Path) -> Any:
-    """With its paths, which start from the working directory, starting from `folder`."""
+    """Returns the source with its paths starting from `folder`, not the working directory."""
     if isinstance(declared, dict):
         command = declared["mcp"]
         if isinstance(command, list):
             return declared | {"mcp": [_moved_word(word, folder) for word in command]}
         return declared
-    file, name = declared, ""
-    if is_python_source(declared):
-        file, _, name = declared.rpartition(":")
-        if not file.endswith(".py"):
-            return declared
-    read_bytes(Path(file))  # a missing file is reported as it was typed
-    return _relative(file, folder) + (f":{name}" if name else "")
+    if not is_python_source(declared):
+        return _moved_file(declared, folder)
+    module, _, name = declared.rpartition(":")
+    if module.endswith(".py"):
+        return f"{_moved_file(module, folder)}:{name}"
+    return declared
+
+
+def _moved_file(file: str, folder: Path) -> str:
+    read_bytes(Path(file))  # so that a missing file is reported as it was typed
+    return _relative(file, folder)
 
 
 def _moved_word(word: str, folder: Path) -> str:
-    """A bare word such as `server` is more likely a subcommand than the folder of that name."""
+    """Returns a word of a command, moved if it is a relative path that exists.
+
+    A bare word such as `server` is more likely a subcommand than the folder of that name.
+    """
     path = Path(word)
-    is_path = not path.is_absolute() and bool({".", "/", "\\"} & set(word)) and path.exists()
-    if not is_path:
+    is_bare = set(word).isdisjoint("./\\")
+    if is_bare or path.is_absolute() or not path.exists():
         return word
     moved = _relative(word, folder)
-    return moved if "/" in moved or "/" not in word else f"./{moved}"
+    if "/" in word and "/" not in moved:  # without a slash, a program is looked for on PATH
+        return f"./{moved}"
+    return moved
 
 
 def _relative(file: str, folder: Path) -> str:

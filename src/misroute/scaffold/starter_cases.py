@@ -25,50 +25,86 @@ _BY_LAST_WORD = _BY_FORMAT | {"url": _BY_FORMAT["uri"], "id": "A1001", "path": "
 
 
 def draft_cases(catalogue: Catalogue) -> tuple[list[JsonObject], list[str]]:
-    """The cases, and the names of the tools that got none. Simple tools go first."""
+    """Returns the cases, and the names of the tools that got none. Simple tools are preferred."""
     examples = {tool.name: _example_arguments(tool) for tool in catalogue}
-    ranked = sorted(examples, key=lambda name: list(examples[name].values()).count(None))
-    chosen = set(ranked[:_MOST_DRAFTS])
-    cases = [_case(name, arguments) for name, arguments in examples.items() if name in chosen]
-    return cases, [name for name in examples if name not in chosen]
+
+    def missing_values(name: str) -> int:
+        return list(examples[name].values()).count(None)
+
+    chosen = sorted(examples, key=missing_values)[:_MOST_DRAFTS]
+    cases = []
+    uncovered = []
+    for name, arguments in examples.items():
+        if name in chosen:
+            cases.append(_case(name, arguments))
+        else:
+            uncovered.append(name)
+    return cases, uncovered
 
 
 def _case(tool: str, arguments: JsonObject) -> JsonObject:
-    details = [
-        f"{_words(key)} {'up to you' if value is None else readable(value)}"
-        for key, value in arguments.items()
-    ]
-    prompt = f"Please {_words(tool)}" + (f", with {' and '.join(details)}." if details else ".")
+    details = []
+    for key, value in arguments.items():
+        if value is None:
+            details.append(f"{_words(key)} up to you")
+        else:
+            details.append(f"{_words(key)} {readable(value)}")
+    prompt = f"Please {_words(tool)}"
+    if details:
+        prompt += f", with {' and '.join(details)}"
+    prompt += "."
     return {"id": f"use-{tool}", "prompt": prompt, "expect": call_pattern(tool), "tags": ["draft"]}
 
 
 def _words(name: str) -> str:
+    """Returns a name as prose: `getOrder` becomes "get order"."""
     return " ".join(_WORD_BREAK.sub(" ", name).lower().split()) or name
 
 
 def _example_arguments(tool: Tool) -> JsonObject:
+    """Returns an example, or None, for each required argument."""
     schema = tool.parameters or {}
-    required, properties = schema.get("required"), schema.get("properties")
-    if not (isinstance(required, list) and isinstance(properties, dict)):
-        return {}
-    return {key: _example(key, member) for key, member in properties.items() if key in required}
+    required = schema.get("required")
+    properties = schema.get("properties")
+    examples = {}
+    if isinstance(required, list) and isinstance(properties, dict):
+        for key, member in properties.items():
+            if key in required:
+                examples[key] = _example(key, member)
+    return examples
 
 
 def _example(name: str, schema: Any) -> Any:
-    """A value that fits, or None where none is easy to make."""
+    """Returns a value that fits the schema, or None if none is easy to make."""
     if not isinstance(schema, dict):
         return None
-    lists = [schema.get("examples"), [schema.get("const")], schema.get("enum")]
-    listed = [value for each in lists if isinstance(each, list) for value in each]
-    for value in (*listed, schema.get("default")):
+    for value in _named_values(schema):
         if value is not None:
             return value
+
     kind = schema.get("type")
     if kind == "string" and "pattern" not in schema:
-        by_name = _BY_LAST_WORD.get(_words(name).rpartition(" ")[2], "example")
+        last_word = _words(name).rpartition(" ")[2]
+        by_name = _BY_LAST_WORD.get(last_word, "example")
         return _BY_FORMAT.get(str(schema.get("format")), by_name)
     if kind in ("integer", "number"):
         return schema.get("minimum") or schema.get("maximum", 1)
-    if kind == "array" and (item := _example(name, schema.get("items"))) is not None:
-        return [item]
-    return True if kind == "boolean" else None
+    if kind == "boolean":
+        return True
+    if kind == "array":
+        item = _example(name, schema.get("items"))
+        if item is not None:
+            return [item]
+    return None
+
+
+def _named_values(schema: JsonObject) -> list[Any]:
+    """Returns the values that the schema itself names, the most fitting first."""
+    values = []
+    if isinstance(schema.get("examples"), list):
+        values += schema["examples"]
+    values.append(schema.get("const"))
+    if isinstance(schema.get("enum"), list):
+        values += schema["enum"]
+    values.append(schema.get("default"))
+    return values

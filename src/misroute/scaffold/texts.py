@@ -35,7 +35,7 @@ def schema_files(suite_folder: Path) -> dict[Path, str]:
 
 
 def schema_header(kind: FileKind, file: Path, suite_folder: Path) -> str:
-    """The line that makes an editor complete and check `file`."""
+    """Returns the line that makes an editor complete and check `file`."""
     schema = shown_path(_schema_path(kind, suite_folder), file.parent)
     return f"# yaml-language-server: $schema={schema}\n"
 

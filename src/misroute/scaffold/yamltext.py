@@ -1,7 +1,8 @@
-"""Data as YAML text that `types.yamlfile`, and an editor, read back as the same data."""
+"""Data as YAML text that `files.yamlfile`, and an editor, read back as the same data."""
 
 import io
 import re
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -18,9 +19,10 @@ _NO_FOLDING = 2**30
 
 
 def block(value: Any) -> str:
-    """A mapping or a list of mappings, a key a line. Short values inside it stay on their line."""
+    """Returns a mapping or a list of mappings as YAML, a key a line. Short values stay inline."""
     node = _Dumper(io.StringIO(), sort_keys=False).represent_data(value)
-    _lay_out(node, spread=2 if isinstance(value, list) else 1)
+    block_levels = 2 if isinstance(value, list) else 1
+    _lay_out(node, block_levels)
     try:
         text: str = yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=_NO_FOLDING)
     except UnicodeEncodeError as error:
@@ -30,8 +32,14 @@ def block(value: Any) -> str:
 
 
 def comment(text: str) -> str:
-    """One comment line, whatever the text holds."""
-    return "# " + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text) + "\n"
+    """Returns the text as one comment line, with escapes for what is not printable."""
+    line = "# "
+    for char in text:
+        if char.isprintable():
+            line += char
+        else:
+            line += ascii(char)[1:-1]
+    return line + "\n"
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -44,7 +52,9 @@ class _Dumper(yaml.CSafeDumper):
             style = '"'
         elif "\n" in text:
             # A block that ends in blank lines would take in the blank line before the next case.
-            style = "|" if text.strip() == text.removesuffix("\n") != "" else '"'
+            lines = text.removesuffix("\n")
+            fits_a_block = lines != "" and lines == text.strip()
+            style = "|" if fits_a_block else '"'
         return self.represent_scalar(_TEXT_TAG, text, style)
 
     def unquoted(self, text: Unquoted) -> yaml.ScalarNode:
@@ -57,12 +67,21 @@ _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_representer(Unquoted, _Dumper.unquoted)
 
 
-def _lay_out(node: yaml.Node, spread: int) -> int:
-    """Puts short containers below the first `spread` levels on one line. Returns the length."""
+def _lay_out(node: yaml.Node, block_levels: int) -> int:
+    """Puts short containers on one line, below the first `block_levels` levels.
+
+    Returns about how long the node would be on one line.
+    """
     if not isinstance(node, yaml.CollectionNode):
-        return len(node.value) + (_LONGEST_FLOW if "\n" in node.value else 0)
-    is_mapping = isinstance(node, yaml.MappingNode)
-    children = [each for pair in node.value for each in pair] if is_mapping else node.value
-    length = 2 + sum(_lay_out(child, spread - 1) + 2 for child in children)
-    node.flow_style = spread <= 0 and length <= _LONGEST_FLOW
+        if "\n" in node.value:
+            return len(node.value) + _LONGEST_FLOW  # so that nothing around it fits one line
+        return len(node.value)
+
+    children = node.value
+    if isinstance(node, yaml.MappingNode):
+        children = chain.from_iterable(node.value)  # keys and values alike
+    length = len("[]")
+    for child in children:
+        length += _lay_out(child, block_levels - 1) + len(", ")
+    node.flow_style = block_levels <= 0 and length <= _LONGEST_FLOW
     return length
