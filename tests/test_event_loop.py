@@ -151,3 +151,20 @@ def test_mcp_and_framework_sources_load_inside_a_running_loop(project):
         return load(project)
 
     assert list(asyncio.run(notebook()).catalogue.by_name) == ["get_order", "ring_bell"]
+
+
+def test_the_clock_stands_in_the_zone_of_now_while_timers_run(project):
+    project.write(
+        "evals/prompt.py",
+        """
+        import asyncio, time
+        from datetime import UTC, date, datetime
+
+        async def system(now=datetime.now):
+            await asyncio.sleep(0.001)
+            return f"{now()} {date.today()} {datetime.now(UTC):%d %H} {time.time():.0f}"
+        """,
+    )
+    case = {"prompt": "Hi", "expect": "no_tool"}
+    project.suite([case], system={"from": "prompt.py:system"}, now="1970-01-02T01:00:00+09:00")
+    assert load(project).system == "1970-01-02 01:00:00 1970-01-02 01 16 57600"

@@ -10,6 +10,7 @@ import atexit
 import contextvars
 import inspect
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -97,8 +98,15 @@ class _SharedLoop:
         # The application may have closed the loop that `get_event_loop` gave it.
         if self._runner is None or self._runner.get_loop().is_closed():
             # With a factory, the runner leaves the thread's own loop in place.
-            self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+            self._runner = asyncio.Runner(loop_factory=_new_loop)
         return self._runner
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    # time-machine 2.13 to 2.19 stop `time.monotonic` too, so under `now` no sleep would end.
+    loop.time = time.perf_counter  # type: ignore[method-assign]
+    return loop
 
 
 async def _result_of(pending: Any) -> Any:
