@@ -35,8 +35,12 @@ class _Reader:
             return Matcher("scalar", value)
         if not any(key.startswith("$") for key in value):
             return Matcher("object", self._members(value, at))
-        parts = [self._operator(key, value[key], locate(value, key, default=at)) for key in value]
-        return parts[0] if len(parts) == 1 else Matcher("all", tuple(parts))
+        parts = []
+        for key, operand in value.items():
+            parts.append(self._operator(key, operand, locate(value, key, default=at)))
+        if len(parts) == 1:
+            return parts[0]
+        return Matcher("all", tuple(parts))
 
     def _operator(self, key: str, operand: Any, at: Location) -> Matcher:
         if key == "$literal":
@@ -89,16 +93,24 @@ class _Reader:
     def _range(self, value: Any, at: Location) -> tuple[Any, ...]:
         if not (isinstance(value, list) and len(value) == 2):
             raise ValueError("not a list of two")
-        low, high = ends = tuple(
-            end.value if isinstance(end, Unquoted) else parse_moment(str(end)) for end in value
-        )
-        numbers = all(type(end) in (int, float) for end in ends)
-        if not (numbers or all(isinstance(end, date) for end in ends)):
+        low, high = _end_of_range(value[0]), _end_of_range(value[1])
+        are_numbers = type(low) in (int, float) and type(high) in (int, float)
+        are_dates = isinstance(low, date) and isinstance(high, date)
+        if not (are_numbers or are_dates):
             raise ValueError("the ends are not two numbers or two dates")
-        first, last = ends if numbers or type(low) is type(high) else (str(e)[:10] for e in ends)
-        if first > last:  # type: ignore[operator]
+        if are_numbers or type(low) is type(high):
+            is_reversed = low > high
+        else:  # a date and a time compare by their days
+            is_reversed = low.toordinal() > high.toordinal()
+        if is_reversed:
             raise ValueError("the low end is above the high end")
-        return ends
+        return low, high
+
+
+def _end_of_range(end: Any) -> Any:
+    if isinstance(end, Unquoted):
+        return end.value
+    return parse_moment(str(end))
 
 
 _OPERANDS: dict[str, tuple[Callable[[_Reader, Any, Location], Any], str]] = {
