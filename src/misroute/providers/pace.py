@@ -13,6 +13,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_low
 
 FIRST_PAUSE = 0.5  # seconds, where the server names none; doubles while nothing is answered
 LONGEST_OWN_PAUSE = 30.0
@@ -152,14 +154,17 @@ class Pace:
             self._interval = (now - ended.started) / max(taken, 1)
             self._is_first_guess = True
         elif taken:  # a round in which nothing was taken says nothing about the rate
-            # Slow answers may have kept the requests further apart than the interval did.
-            actual = (self._starts[-1] - self._starts[0]) / max(len(self._starts) - 1, 1)
             is_short = self._starts[-1] - ended.started < _SHORT_ROUND * self._period
             factor = 1.2 if is_short else 1.1
-            self._interval = max(self._interval, actual) * factor
+            self._interval = max(self._interval, self._usual_gap()) * factor
             self._is_first_guess = False
         # Some servers refuse at random, whatever the rate. That must not bring a run to a crawl.
         self._interval = min(self._interval, self._period / 4)
+
+    def _usual_gap(self) -> float:
+        """Returns how far apart the latest requests were. Slow answers can outdo the interval."""
+        gaps = [later - earlier for earlier, later in pairwise(self._starts)]
+        return median_low(gaps or [0.0])
 
 
 class Paces:
