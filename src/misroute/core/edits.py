@@ -1,11 +1,14 @@
 """What changed between two configurations. Stale cases, `diff` and `blame` all speak of edits."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.jsontext import JsonObject, compact, readable
-from misroute.core.results import Configuration
 from misroute.core.text import marked_diff, printable, shorten
+
+if TYPE_CHECKING:
+    from misroute.core.results import Configuration
 
 EditKind = Literal[
     "added",
@@ -36,14 +39,18 @@ class Edit:
     tool: str | None
     before: Any
     after: Any
+    # Of an added tool: the names among which it stands, its own too. Without them it goes last.
+    among: Sequence[str] = field(default=(), compare=False, repr=False)
 
     @property
     def title(self) -> str:
         if self.tool is None:
             names = {"order": "order of the tools", "system": "system prompt"}
             return f"~ {names.get(self.kind, self.kind)}"
-        if self.kind in ("added", "removed"):
-            return printable(f"{'+' if self.kind == 'added' else '-'} tool {self.tool}")
+        if self.kind == "added":
+            return printable(f"+ tool {self.tool}")
+        if self.kind == "removed":
+            return printable(f"- tool {self.tool}")
         return printable(f"~ {self.kind} of {self.tool}")
 
     @property
@@ -57,7 +64,9 @@ class Edit:
             return [marked_diff(self.before or "", self.after or "")]
         if self.kind in ("added", "removed"):
             description = (self.after or self.before).get("description")
-            return [printable(shorten(description, 300))] if description else []
+            if not description:
+                return []
+            return [printable(shorten(description, 300))]
         if self.kind == "order":
             return [marked_diff(", ".join(self.before), ", ".join(self.after))]
         if self.kind == "filter":
@@ -65,12 +74,19 @@ class Edit:
         return changes_by_path(self.before, self.after)
 
 
-def find_edits(base: Configuration, head: Configuration) -> list[Edit]:
-    old = {tool["name"]: tool for tool in base.tools}
-    new = {tool["name"]: tool for tool in head.tools}
-    edits = [Edit("added", name, None, new[name]) for name in new if name not in old]
-    edits += [Edit("removed", name, old[name], None) for name in old if name not in new]
-    kept = [name for name in new if name in old]
+def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
+    """The edits that turn the base into the head: added and removed tools first."""
+    old, new = _by_name(base.tools), _by_name(head.tools)
+    new_names = list(new)
+    edits = []
+    for name in new:
+        if name not in old:
+            edits.append(Edit("added", name, None, new[name], among=new_names))
+    for name in old:
+        if name not in new:
+            edits.append(Edit("removed", name, old[name], None))
+
+    kept = _shared_keys(new, old)
     candidates = []
     for name in kept:
         candidates += [
@@ -78,22 +94,50 @@ def find_edits(base: Configuration, head: Configuration) -> list[Edit]:
             Edit("parameters", name, _signature(old[name]), _signature(new[name])),
         ]
     candidates += [
-        Edit("order", None, [name for name in old if name in new], kept),
+        Edit("order", None, _shared_keys(old, new), kept),
         Edit("system", None, base.system, head.system),
         Edit("model", None, _identity(base.model), _identity(head.model)),
         Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
         Edit("filter", None, base.filter, head.filter),
     ]
-    # Compared as text, because a model sees the order of keys, and tells 1 from true.
-    return edits + [edit for edit in candidates if compact(edit.before) != compact(edit.after)]
+    for edit in candidates:
+        # Compared as text, because a model sees the order of keys, and tells 1 from true.
+        if compact(edit.before) != compact(edit.after):
+            edits.append(edit)
+    return edits
+
+
+def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonObject]:
+    """Returns the tools' definitions after the edits. Those that were given stay as they are."""
+    tools = _by_name(definitions)
+    names = list(tools)
+    for edit in edits:
+        if edit.kind == "order":
+            names = _reordered(names, edit.after)
+    for edit in edits:
+        if edit.tool is None:
+            continue
+        name = edit.tool
+        match edit.kind:
+            case "added":
+                tools[name] = edit.after
+                names.insert(_place_of(edit, names), name)
+            case "removed":
+                names.remove(name)
+            case "description":
+                tools[name] = _definition(name, edit.after, _signature(tools[name]))
+            case "parameters":
+                tools[name] = _definition(name, tools[name].get("description"), edit.after)
+    return [tools[name] for name in names]
 
 
 def changes_by_path(before: Any, after: Any, path: str = "") -> list[str]:
     """One line for each place at which two JSON values differ."""
     label = printable(path)
-    if before is _ABSENT or after is _ABSENT:
-        sign, value = ("+", after) if before is _ABSENT else ("-", before)
-        return [f"{sign} {label}: {_brief(value)}"]
+    if before is _ABSENT:
+        return [f"+ {label}: {_brief(after)}"]
+    if after is _ABSENT:
+        return [f"- {label}: {_brief(before)}"]
     if compact(before) == compact(after):
         return []
     if isinstance(before, dict) and isinstance(after, dict):
@@ -101,7 +145,7 @@ def changes_by_path(before: Any, after: Any, path: str = "") -> list[str]:
         for key in {**before, **after}:
             inner = f"{path}.{key}" if path else key
             lines += changes_by_path(before.get(key, _ABSENT), after.get(key, _ABSENT), inner)
-        if [key for key in before if key in after] != [key for key in after if key in before]:
+        if _shared_keys(before, after) != _shared_keys(after, before):
             lines.append(f"~ {label or 'top level'}: the order of the keys")
         return lines
     if isinstance(before, str) and isinstance(after, str) and " " in before + after:
@@ -109,6 +153,43 @@ def changes_by_path(before: Any, after: Any, path: str = "") -> list[str]:
     if isinstance(before, list) and isinstance(after, list):
         return [f"~ {label}: {marked_diff(readable(before), readable(after))}"]
     return [f"~ {label}: {_brief(before)} -> {_brief(after)}"]
+
+
+def _reordered(names: list[str], order: list[str]) -> list[str]:
+    """The names in that order. One that the order lacks keeps its place."""
+    moved = set(order).intersection(names)
+    arrivals = (name for name in order if name in moved)
+    reordered = list(names)
+    for position, name in enumerate(names):
+        if name in moved:
+            reordered[position] = next(arrivals)
+    return reordered
+
+
+def _place_of(added: Edit, names: list[str]) -> int:
+    """Where an added tool goes: right after the nearest of those before it that is there."""
+    if added.tool not in added.among:
+        return len(names)
+    present = set(names)
+    for earlier in reversed(added.among[: added.among.index(added.tool)]):
+        if earlier in present:
+            return names.index(earlier) + 1
+    return 0
+
+
+def _by_name(definitions: list[JsonObject]) -> dict[str, JsonObject]:
+    return {definition["name"]: definition for definition in definitions}
+
+
+def _shared_keys(first: JsonObject, second: JsonObject) -> list[str]:
+    """The keys that both have, in the order of the first."""
+    return [key for key in first if key in second]
+
+
+def _definition(name: str, description: str | None, signature: JsonObject) -> JsonObject:
+    if description is None:
+        return {"name": name, **signature}
+    return {"name": name, "description": description, **signature}
 
 
 def _brief(value: Any) -> str:

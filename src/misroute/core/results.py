@@ -3,10 +3,12 @@
 A field with a default is left out of the file while it has that value.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from misroute.core.answers import Call, Usage
+from misroute.core.edits import Edit, edited_tools
 from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import Outcome
 
@@ -108,6 +110,25 @@ class Configuration:
     system: str | None
     model: JsonObject  # model, api, stream, params; base_url and price where set
     filter: str | None = None  # its source, as written
+
+    def apply(self, edits: Iterable[Edit]) -> "Configuration":
+        """Returns a copy with the edits made. `base.apply(find_edits(base, head))` is the head.
+
+        Any selection of those edits applies too. No edit changes the model's address or price.
+        """
+        edits = list(edits)
+        system, model, source = self.system, dict(self.model), self.filter
+        for edit in edits:
+            match edit.kind:
+                case "system":
+                    system = edit.after
+                case "model":
+                    model.update(edit.after)
+                case "params":
+                    model["params"] = edit.after
+                case "filter":
+                    source = edit.after
+        return Configuration(edited_tools(self.tools, edits), system, model, source)
 
 
 @dataclass(slots=True)

@@ -1,9 +1,9 @@
 """Configurations between a base and a head: the base, with some of the edits made."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from misroute.core.edits import Edit, find_edits
-from misroute.core.jsontext import JsonObject
 from misroute.core.results import Configuration
 from misroute.experiments.blame.sentences import Rewrite, SentenceChange
 
@@ -55,42 +55,11 @@ class Mixer:
 
     def configuration(self, mixture: Mixture) -> Configuration:
         """With no piece it is exactly the base, and with all of them exactly the head."""
-        base = self._base
-        tools: dict[str, JsonObject | None] = {tool["name"]: tool for tool in base.tools}
-        orders = [[tool["name"] for tool in side.tools] for side in (self._head, base)]
-        system, model, shortlist = base.system, dict(base.model), base.filter
-        for number, edit in enumerate(self.edits):
-            value, name = self.value(number, mixture), edit.tool or ""
-            tool = tools.get(name) or {}
-            match edit.kind:
-                case "added" | "removed":
-                    tools[name] = value
-                case "description":
-                    tools[name] = tool | {"description": value}
-                case "parameters":
-                    tools[name] = {"name": name, "description": tool.get("description"), **value}
-                case "order" if value is edit.before:
-                    orders.reverse()
-                case "system":
-                    system = value
-                case "model":
-                    model |= value
-                case "params":
-                    model["params"] = value
-                case "filter":
-                    shortlist = value
-        offered = list(filter(None, map(tools.get, _merged(*orders))))
-        return Configuration(offered, system, model, shortlist)
+        numbers = sorted({piece.edit for piece in mixture})
+        return self._base.apply(
+            replace(self.edits[number], after=self.value(number, mixture)) for number in numbers
+        )
 
     def _cut(self, number: int) -> Mixture:
         changes = self._rewrites[number].changes if number in self._rewrites else {}
         return frozenset([Piece(number, position) for position in changes] or [Piece(number, None)])
-
-
-def _merged(leading: list[str], other: list[str]) -> list[str]:
-    """The leading order, with each name that only the other has right after its neighbour there."""
-    names = list(leading)
-    for position, name in enumerate(other):
-        if name not in names:
-            names.insert(names.index(other[position - 1]) + 1 if position else 0, name)
-    return names

@@ -1,0 +1,118 @@
+"""Turns a trial of the working tree into the same trial under another configuration."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import CaseError, Location
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.models import Model
+from misroute.core.results import Configuration
+from misroute.core.steps import Step
+from misroute.core.tool import ShapeError, Tool
+from misroute.core.trials import Filter, Setup, Trial
+from misroute.suites.models import read_settings
+from misroute.suites.names import unknown_name
+from misroute.suites.suite import Suite
+
+_CONFIGURED_SETTINGS = ("model", "api", "stream", "params")
+
+
+class Reconfigurer:
+    """Reconfigures the trials of one suite. Safe to share between threads.
+
+    A configuration may come from any revision, so it gives only the tools' definitions, the system
+    prompt, and the model's name and parameters. Endpoints, keys and code are the suite's own.
+    """
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._models: dict[tuple[Model, str], Model] = {}
+        self._tools: dict[tuple[Catalogue, str], Tool] = {}
+        self._lock = threading.Lock()
+
+    def reconfigure(
+        self, trial: Trial, configuration: Configuration, renames: Mapping[str, str] | None = None
+    ) -> Trial:
+        """Returns the trial under the configuration. Raises CaseError if that is damaged.
+
+        `renames` has each renamed tool's old name by its new one. Where the configuration lacks
+        the new name, the case expects the old one.
+        """
+        own = trial.setup
+        with self._lock:
+            model = self._model(own.model, configuration.model)
+            tools = [self._tool(own.catalogue, definition) for definition in configuration.tools]
+        setup = replace(
+            own,
+            model=model,
+            catalogue=Catalogue(tools),
+            system=configuration.system,
+            filter=self._filter(own, configuration.filter),
+            suite_tools=own.suite_tools.union(own.catalogue.by_name),
+        )
+        steps = _fitting_steps(trial, setup.catalogue, renames or {})
+        return replace(trial, setup=setup, steps=steps, problem=None)
+
+    def lacks_endpoint(self, trial: Trial, configuration: Configuration) -> bool:
+        """Whether the configuration's model was served elsewhere, and has left the suite."""
+        if configuration.model.get("base_url") == trial.setup.model.public_url:
+            return False
+        return self._host(trial.setup.model, configuration.model) is None
+
+    def _host(self, own: Model, wanted: JsonObject) -> Model | None:
+        """The suite's model of the wanted name, if there is one. The trial's own comes first."""
+        for model in (own, *self._suite.models.values()):
+            if model.settings.model == wanted.get("model"):
+                return model
+        return None
+
+    def _model(self, own: Model, wanted: JsonObject) -> Model:
+        """Equal settings give the same object, so that their requests share one client."""
+        host = self._host(own, wanted) or own
+        changes = {}
+        for key in _CONFIGURED_SETTINGS:
+            if key in wanted and compact(wanted[key]) != compact(getattr(host.settings, key)):
+                changes[key] = wanted[key]
+        if not changes:
+            return host
+        identity = (host, compact(changes))
+        if identity not in self._models:
+            settings = read_settings(asdict(host.settings) | changes, Location(host.at.path))
+            self._models[identity] = replace(host, settings=settings)
+        return self._models[identity]
+
+    def _tool(self, own: Catalogue, definition: JsonObject) -> Tool:
+        """A definition has no annotations, so `confirm` and the filter get the working tree's."""
+        identity = (own, compact(definition))
+        if identity not in self._tools:
+            try:
+                tool = Tool.read(definition)
+            except ShapeError as error:
+                raise CaseError(f"a report is damaged: {error.problem}") from None
+            self._tools[identity] = replace(
+                tool,
+                annotations=own.by_name.get(tool.name, tool).annotations,
+                given_under=next(iter(own), tool).given_under,
+            )
+        return self._tools[identity]
+
+    def _filter(self, own: Setup, source: str | None) -> Filter | None:
+        """The suite's filter if `source` names it, or else the trial's, which a variant may set."""
+        if source is None:
+            return None
+        if self._suite.filter and self._suite.filter.source == source:
+            return self._suite.filter
+        return own.filter
+
+
+def _fitting_steps(
+    trial: Trial, catalogue: Catalogue, renames: Mapping[str, str]
+) -> tuple[Step, ...]:
+    """The trial's steps. If only those of the case without its variant fit the tools, those."""
+    undone = {new: old for new, old in renames.items() if new not in catalogue}
+    steps = tuple(step.renamed(undone) for step in trial.steps)
+    if unknown_name(steps, [catalogue]) and not unknown_name(trial.case.steps, [catalogue]):
+        return trial.case.steps
+    return steps
