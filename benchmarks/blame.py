@@ -6,74 +6,94 @@ each, and 4 cases break, one of them only by a pair of edits. Nothing in a case 
 
 import random
 import statistics
+from collections import Counter
+from pathlib import Path
 
 from tabulate import tabulate
 
 from misroute.core.outcomes import Outcome
+from misroute.core.project import Project
 from misroute.core.results import Configuration, Result
-from misroute.engine.budget import OutOfBudgetError
-from misroute.experiments.blame.inquiry import Inquiry
-from misroute.experiments.blame.investigation import investigate
-from misroute.experiments.blame.mixing import Mixer
+from misroute.experiments.blame.conclusions import Conclusion
+from misroute.experiments.blame.diagnosis import Diagnosis
+from misroute.experiments.blame.mixtures import Mixer, Mixture
+from misroute.experiments.blame.schedule import diagnose
+from misroute.experiments.experiment import Experiment
 from misroute.reports.pairing import Pair
 
 RUNS, EDITS, BUDGET = 500, 16, 200
 NAMES = [f"tool_{number}" for number in range(EDITS)]
+GUILTY_SENTENCE = "Try it first."
 PAIR = Pair(
     Result("suite", "case", "main", None, Outcome.PASS, True, True, False, []),
     Result("suite", "case", "main", None, Outcome.WRONG_TOOL, False, False, False, []),
 )
-BASE, HEAD = (
-    Configuration([{"name": name, "description": text} for name in NAMES], None, {})
-    for text in ("Does it. Is safe.", "Does it all. Is safe. Try it first.")
+
+
+def described_as(text: str) -> Configuration:
+    return Configuration([{"name": name, "description": text} for name in NAMES], None, {})
+
+
+MIXER = Mixer(
+    described_as("Does it. Is safe."), described_as(f"Does it all. Is safe. {GUILTY_SENTENCE}")
 )
 
 
-class Model:
-    def __init__(self, rng: random.Random, flips: float) -> None:
-        self.rng, self.flips, self.requests = rng, flips, 0
+def run(causes: list[set[str]], flips: float, rng: random.Random) -> tuple[list[Conclusion], int]:
+    """Returns the conclusion for each cause's case, and the number of requests."""
+    unused = Project(Path(), Path(), Path())
+    # One case at a time, so that the seed decides which answers flip.
+    with Experiment(unused, max_requests=BUDGET, concurrency=1) as experiment:
 
-    def inquiry(self, cause: set[str] | None) -> Inquiry:
-        """With no cause, the case is a coin toss whatever the edits."""
+        def diagnosis_of(cause: set[str]) -> Diagnosis:
+            def ask(mixture: Mixture, samples: range) -> list[bool]:
+                tools = MIXER.configuration(mixture).tools
+                made = {tool["name"] for tool in tools if GUILTY_SENTENCE in tool["description"]}
+                broke = []
+                for _ in samples:
+                    experiment.budget.spend()
+                    broke.append((cause <= made) != (rng.random() < flips))
+                return broke
 
-        def ask(configuration: Configuration) -> bool:
-            if self.requests == BUDGET:
-                raise OutOfBudgetError
-            self.requests += 1
-            if cause is None:
-                return self.rng.random() < 0.5
-            made = {tool["name"] for tool in configuration.tools if "first" in tool["description"]}
-            return (cause <= made) != (self.rng.random() < self.flips)
+            return Diagnosis(PAIR, MIXER, ask)
 
-        return Inquiry(PAIR, Mixer(BASE, HEAD), ask)
+        diagnoses = list(map(diagnosis_of, causes))
+        diagnose(diagnoses, experiment)
+    return [diagnosis.conclusion for diagnosis in diagnoses], experiment.budget.requests
 
 
 def row(flips: float) -> list[str]:
-    right = wrong = narrowed = 0
+    counts: Counter[str] = Counter()
     requests = []
     for seed in range(RUNS):
-        model = Model(random.Random(seed), flips)
-        causes = [set(model.rng.sample(NAMES, size)) for size in model.rng.sample([1, 1, 1, 2], 4)]
-        inquiries = [model.inquiry(cause) for cause in causes]
-        investigate(inquiries, lambda *_: None)
-        requests.append(model.requests)
-        for cause, inquiry in zip(causes, inquiries, strict=True):
-            named = {edit.tool for edit in inquiry.guilty_edits}
-            right += named == cause
-            wrong += bool(named) and named != cause
-            mixer, found = inquiry.conclusion.mixer, inquiry.conclusion.causes
-            sentences = {s.after for each in found for p in each for s in mixer.sentences_of(p)}
-            narrowed += named == cause and sentences == {"Try it first."}
-    cases = 4 * RUNS
-    shares = [f"{n / cases:.1%}" for n in (right, wrong, cases - right - wrong, narrowed)]
-    return [f"{flips:.0%}", *shares, f"{statistics.median(requests):.0f}", str(max(requests))]
+        rng = random.Random(seed)
+        causes = [set(rng.sample(NAMES, size)) for size in rng.sample([1, 1, 1, 2], 4)]
+        conclusions, sent = run(causes, flips, rng)
+        requests.append(sent)
+        for cause, conclusion in zip(causes, conclusions, strict=True):
+            named = {edit.tool for edit in conclusion.culprits}
+            if not named:
+                counts["no culprit"] += 1
+            elif named != cause:
+                counts["wrong"] += 1
+            else:
+                counts["right"] += 1
+                changes = conclusion.sentences_of(conclusion.guilty_pieces)
+                if {change.after for change in changes} == {GUILTY_SENTENCE}:
+                    counts["right sentence"] += 1
+    cells = [f"{flips:.0%}"]
+    for column in ("right", "wrong", "no culprit", "right sentence"):
+        cells.append(f"{counts[column] / (4 * RUNS):.1%}")
+    return [*cells, f"{statistics.median(requests):.0f}", str(max(requests))]
 
 
 def coin_tosses_blamed() -> float:
-    inquiries = [Model(random.Random(seed), 0).inquiry(None) for seed in range(4 * RUNS)]
-    for inquiry in inquiries:
-        investigate([inquiry], lambda *_: None)
-    return statistics.mean(bool(inquiry.conclusion.causes) for inquiry in inquiries)
+    """The share that gets a culprit, of cases in which half the answers flip whatever the edits."""
+    blamed = 0
+    for seed in range(4 * RUNS):
+        [conclusion], _ = run([{"no such tool"}], 0.5, random.Random(seed))
+        blamed += bool(conclusion.causes)
+    return blamed / (4 * RUNS)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from support.project import tool
 
 from misroute.core.results import Configuration
 from misroute.core.tool import Tool
-from misroute.experiments.blame.mixing import Mixer
+from misroute.experiments.blame.mixtures import Mixer
 
 NAMES = [f"t{n}" for n in range(20)]
 
@@ -149,7 +149,7 @@ def test_a_spent_budget_leaves_cases_undecided_and_says_so(project, endpoint):
 
 def test_a_cause_whose_revert_the_budget_left_untried_says_so(project):
     branch(project, lambda _, r: says(r, "t4", "Bad"), 1, catalogue=catalogue(t4="Bad.", t5="So."))
-    outputs = (project.misroute("blame", "--max-requests", budget).out for budget in range(30))
+    outputs = (project.misroute("blame", "--max-requests", 1).out for _ in range(30))
     out = next(each for each in outputs if "Found the cause of 1" in each)
     assert "\n    tried     no\n    stopped   the request budget ran out\n" in out
 

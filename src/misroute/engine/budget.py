@@ -15,8 +15,13 @@ class Budget:
         self.requests = 0
         self._lock = threading.Lock()
 
+    def covers(self, requests: int) -> bool:
+        """Whether so many more requests could be sent."""
+        return self.most is None or self.requests + requests <= self.most
+
     def spend(self) -> None:
+        """Counts one attempt, or raises OutOfBudgetError."""
         with self._lock:
-            if self.most is not None and self.requests >= self.most:
+            if not self.covers(1):
                 raise OutOfBudgetError
             self.requests += 1

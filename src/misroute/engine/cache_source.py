@@ -12,6 +12,7 @@ from misroute.core.jsontext import compact, digest
 from misroute.core.project import Project
 from misroute.core.trials import Trial
 from misroute.engine.answer_source import AnswerSource
+from misroute.engine.budget import OutOfBudgetError
 from misroute.engine.model_source import ModelSource
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json
@@ -24,23 +25,24 @@ from misroute.providers.request import Request
 class CacheSource(AnswerSource):
     """An answer is kept under its request, its address and the number of its sample."""
 
-    def __init__(self, project: Project, model: ModelSource) -> None:
+    def __init__(self, project: Project, model: ModelSource, *, dry_run: bool = False) -> None:
+        """In a dry run, an answer that is not kept raises OutOfBudgetError."""
         super().__init__()
         self.reused = 0  # answers that came from the cache
         self._project = project
         self._model = model
+        self._dry_run = dry_run
+        self._tried_urls: set[str] = set()
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
 
     def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
         name = digest(compact([request.api, request.url, request.identity, slot.sample]))
         path = self._project.scratch / "answers" / name[:2] / f"{name}.json"
-        with self._lock:
-            own_lock = self._locks[name]
-        with own_lock:  # a second thread with the same request waits for the first one's answer
+        with self._lock_for(name):  # a second thread with this request waits for the first's answer
             found = _read(path, request)
             if found is None:
-                found = self._model.answer(trial, slot, request)
+                found = self._ask(trial, slot, request)
                 self._save(path, found[0])
             else:
                 with self._lock:
@@ -52,6 +54,20 @@ class CacheSource(AnswerSource):
 
     def close(self) -> None:
         self._model.close()
+
+    def _ask(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
+        """Asks the model. The first request to an address goes alone, in case its key is wrong."""
+        if self._dry_run:
+            raise OutOfBudgetError
+        with self._lock_for(request.url):
+            if request.url not in self._tried_urls:
+                self._tried_urls.add(request.url)
+                return self._model.answer(trial, slot, request)
+        return self._model.answer(trial, slot, request)
+
+    def _lock_for(self, name: str) -> threading.Lock:
+        with self._lock:
+            return self._locks[name]
 
     def _save(self, path: Path, response: Response) -> None:
         try:

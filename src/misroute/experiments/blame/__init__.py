@@ -1,1 +1,19 @@
-"""Finds the edit that broke a case, by asking the model about mixtures of base and head."""
+"""`blame`: asks the model which edit broke which case.
+
+run          chooses the broken cases, and is the way in
+schedule     which case takes which stage when
+diagnosis    the four stages of one case
+suspects     which edits a case tries first
+search       finds a smallest mixture that breaks a case, from answers that sometimes flip
+broken_case  plays one case under a mixture
+mixtures     the base with some edits made; `sentences` and `renames` cut and join the edits
+estimate     what a dry run expects to spend
+conclusions  what was found; `document` gives it as JSON, and `view` for reading
+"""
+
+from misroute.experiments.blame.conclusions import Blame
+from misroute.experiments.blame.document import blame_document
+from misroute.experiments.blame.run import blame
+from misroute.experiments.blame.view import blame_view
+
+__all__ = ["Blame", "blame", "blame_document", "blame_view"]

@@ -1,38 +1,69 @@
 """The search for a smallest mixture that breaks a case, with a model that sometimes errs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from misroute.experiments.blame.mixing import Mixture
+from misroute.experiments.blame.mixtures import NOTHING, Mixture, joined
 
 # A mixture is asked about until one verdict leads the other by so many answers. If one answer in
 # twenty flips, a lead of 2 misleads once in 360 times, and a lead of 3 once in 6,900.
 SEARCHING, CONFIRMING = 2, 3
 _MOST_ANSWERS = 11  # about one mixture
 _MOST_ROUNDS = 4
+# A case is like a coin if at least so many of its answers, and more than this share, are outvoted.
+_COIN_ANSWERS, _COIN_SHARE = 5, 0.23
+
+# Plays the case under a mixture, once for each sample's number, and says of each whether it broke.
+Ask = Callable[[Mixture, range], list[bool]]
 
 
 class UnsteadyError(Exception):
     """The answers disagree too often for any verdict."""
 
 
-class Search:
-    """About one case. `ask` plays it once under a mixture, and says whether it broke."""
+@dataclass
+class _Votes:
+    """The answers about one mixture."""
 
-    def __init__(self, ask: Callable[[Mixture], bool]) -> None:
+    broke: int = 0
+    held: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.broke + self.held
+
+    @property
+    def lead(self) -> int:
+        return abs(self.broke - self.held)
+
+
+class Search:
+    """About one case. It remembers every answer, so no verdict is paid for twice."""
+
+    def __init__(self, ask: Ask) -> None:
         self._ask = ask
-        self._answers: dict[Mixture, Counter[bool]] = defaultdict(Counter)
+        self._votes: dict[Mixture, _Votes] = defaultdict(_Votes)
+
+    @property
+    def answers(self) -> int:
+        """The number of answers so far."""
+        return sum(votes.total for votes in self._votes.values())
 
     def breaks(self, mixture: Mixture, lead: int = SEARCHING) -> bool:
-        answers = self._answers[mixture]
-        while abs(answers[True] - answers[False]) < lead:
-            if answers.total() >= _MOST_ANSWERS or self._is_like_a_coin():
+        """Whether the mixture breaks the case. Raises UnsteadyError if no verdict gets the lead."""
+        votes = self._votes[mixture]
+        while votes.lead < lead:
+            wanted = self._surely_needed(votes, lead)
+            if wanted == 0:
                 raise UnsteadyError
-            answers[self._ask(mixture)] += 1
-        return answers[True] > answers[False]
+            answers = self._ask(mixture, range(votes.total, votes.total + wanted))
+            votes.broke += answers.count(True)
+            votes.held += answers.count(False)
+        return votes.broke > votes.held
 
     def smallest(
-        self, parts: Sequence[Mixture], fixed: Mixture = frozenset(), likely: int = 0
+        self, parts: Sequence[Mixture], fixed: Mixture = NOTHING, likely: int = 0
     ) -> list[Mixture]:
         """Parts that break the case, on top of `fixed`, and of which none can be spared.
 
@@ -40,11 +71,11 @@ class Search:
         """
         for round_number in range(_MOST_ROUNDS):
             cause = self._bisect(parts, fixed, likely, SEARCHING + round_number)
-            if not self.breaks(fixed.union(*cause), CONFIRMING + round_number):
+            if not self.breaks(fixed | joined(cause), CONFIRMING + round_number):
                 continue  # a flipped answer led the search astray: it runs again, asking more
             for part in list(cause):
                 rest = [other for other in cause if other != part]
-                if self.breaks(fixed.union(*rest), CONFIRMING):
+                if self.breaks(fixed | joined(rest), CONFIRMING):
                     cause = rest
             if cause:
                 return cause
@@ -52,27 +83,48 @@ class Search:
 
     def smallest_known(self) -> Mixture | None:
         """The smallest mixture that has been seen to break the case."""
-        broken = [m for m, n in self._answers.items() if n[True] - n[False] >= SEARCHING]
-        return min(broken, key=len, default=None)
+        breaking = []
+        for mixture, votes in self._votes.items():
+            if votes.broke - votes.held >= SEARCHING:
+                breaking.append(mixture)
+        return min(breaking, key=len, default=None)
 
     def _bisect(
         self, parts: Sequence[Mixture], fixed: Mixture, likely: int, lead: int
     ) -> list[Mixture]:
-        """The shortest run of parts that breaks the case ends in one that is needed. If that one
-        is not enough, the next is found among those before it."""
+        """Returns parts that together break the case.
+
+        The shortest run of parts that breaks it ends in one that is needed. If that one is not
+        enough, the next is found among those before it.
+        """
         cause: list[Mixture] = []
-        while parts and not (cause and self.breaks(fixed.union(*cause), lead)):
-            sound, broken = 0, len(parts)
-            while broken - sound > 1:
-                middle = likely if sound < likely < broken else (sound + broken) // 2
-                if self.breaks(fixed.union(*cause, *parts[:middle]), lead):
-                    broken = middle
+        while parts:
+            made = fixed | joined(cause)
+            if cause and self.breaks(made, lead):
+                break
+            holding, breaking = 0, len(parts)  # lengths of runs
+            while breaking - holding > 1:
+                middle = (holding + breaking) // 2
+                if holding < likely < breaking:
+                    middle = likely
+                if self.breaks(made | joined(parts[:middle]), lead):
+                    breaking = middle
                 else:
-                    sound = middle
-            cause.insert(0, parts[broken - 1])
-            parts = parts[: broken - 1]
+                    holding = middle
+            cause.insert(0, parts[breaking - 1])
+            parts = parts[: breaking - 1]
         return cause
 
-    def _is_like_a_coin(self) -> bool:
-        outvoted = sum(min(n[True], n[False]) for n in self._answers.values())
-        return outvoted >= 5 and outvoted > 0.23 * sum(n.total() for n in self._answers.values())
+    def _surely_needed(self, votes: _Votes, lead: int) -> int:
+        """How many more answers are needed, whatever they say. These can be asked for at once."""
+        most = min(lead - votes.lead, _MOST_ANSWERS - votes.total)
+        needed = 0
+        while needed < most and not self._is_like_a_coin(more_outvoted=needed):
+            needed += 1
+        return needed
+
+    def _is_like_a_coin(self, more_outvoted: int) -> bool:
+        outvoted = more_outvoted
+        for votes in self._votes.values():
+            outvoted += min(votes.broke, votes.held)
+        return outvoted >= _COIN_ANSWERS and outvoted > _COIN_SHARE * (self.answers + more_outvoted)

@@ -2,12 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Container
-from itertools import zip_longest
+from collections.abc import Container, Iterable
+from itertools import product, zip_longest
 from typing import NamedTuple
 
 _SENTENCE_START = re.compile(r"(?<=[.!?]\s)(?=\S)|(?<=\n)(?=\S)|(?<=[。！？])(?=\S)")
 _ABBREVIATION = re.compile(r"\b(e\.g|i\.e|vs|etc)\.\s$")
+_MOST_COMPARISONS = 400  # of sentences; beyond it, they are paired in order
 
 
 class SentenceChange(NamedTuple):
@@ -16,26 +17,33 @@ class SentenceChange(NamedTuple):
 
 
 class Rewrite:
+    """Two texts, sentence by sentence. `changes` has the sentences that differ, by position."""
+
     def __init__(self, before: str, after: str) -> None:
         old, new = _sentences(before), _sentences(after)
-        matcher = difflib.SequenceMatcher(None, [s.strip() for s in old], [s.strip() for s in new])
-        self._parts = [
-            SentenceChange(*pair)
-            for _, i, j, k, m in matcher.get_opcodes()
-            for pair in _aligned(old[i:j], new[k:m])
-        ]
-        self.changes = {
-            position: SentenceChange(part.before.strip(), part.after.strip())
-            for position, part in enumerate(self._parts)
-            if part.before.strip() != part.after.strip()
-        }
+        matcher = difflib.SequenceMatcher(None, _stripped(old), _stripped(new))
+        self._pairs: list[tuple[str, str]] = []
+        for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+            self._pairs += _aligned(old[old_start:old_end], new[new_start:new_end])
+        self.changes: dict[int, SentenceChange] = {}
+        for position, pair in enumerate(self._pairs):
+            change = SentenceChange(*_stripped(pair))
+            if change.before != change.after:
+                self.changes[position] = change
 
     def text_with(self, made: Container[int | None]) -> str:
         """The old text, with the changes at these positions."""
-        chosen = (part.after if n in made else part.before for n, part in enumerate(self._parts))
-        # A sentence that was last has no space after it, and may not be last any more.
-        spaced = (s if s[-1].isspace() or s[-1] in "。！？" else f"{s} " for s in chosen if s)
-        return "".join(spaced).strip()
+        text = ""
+        for position, (before, after) in enumerate(self._pairs):
+            text += after if position in made else before
+            # A sentence that was last has no space after it, and may not be last any more.
+            if text and not text[-1].isspace() and text[-1] not in "。！？":
+                text += " "
+        return text.strip()
+
+
+def _stripped(sentences: Iterable[str]) -> list[str]:
+    return [sentence.strip() for sentence in sentences]
 
 
 def _sentences(text: str) -> list[str]:
@@ -50,10 +58,13 @@ def _sentences(text: str) -> list[str]:
 
 def _aligned(old: list[str], new: list[str]) -> list[tuple[str, str]]:
     """Pairs a reworded sentence with what it was, so that one added beside it stands alone."""
-    if len(old) == len(new) or not (old and new) or len(old) * len(new) > 400:
+    if len(old) == len(new) or not 0 < len(old) * len(new) <= _MOST_COMPARISONS:
         return list(zip_longest(old, new, fillvalue=""))
-    i, k = max(
-        ((i, k) for i in range(len(old)) for k in range(len(new))),
-        key=lambda at: difflib.SequenceMatcher(None, old[at[0]], new[at[1]]).ratio(),
-    )
-    return [*_aligned(old[:i], new[:k]), (old[i], new[k]), *_aligned(old[i + 1 :], new[k + 1 :])]
+
+    def likeness(positions: tuple[int, int]) -> float:
+        return difflib.SequenceMatcher(None, old[positions[0]], new[positions[1]]).ratio()
+
+    in_old, in_new = max(product(range(len(old)), range(len(new))), key=likeness)
+    earlier = _aligned(old[:in_old], new[:in_new])
+    later = _aligned(old[in_old + 1 :], new[in_new + 1 :])
+    return [*earlier, (old[in_old], new[in_new]), *later]

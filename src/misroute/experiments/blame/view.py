@@ -1,156 +1,175 @@
-"""Conclusions as JSON, and grouped by their cause for reading."""
+"""What blame found, for reading: the cases grouped by their cause."""
 
 from collections import defaultdict
 
-from misroute.core.edits import Edit
-from misroute.core.jsontext import JsonObject
 from misroute.core.text import count, shorten
-from misroute.experiments.blame.blaming import Blame
-from misroute.experiments.blame.inquiry import Cause, Conclusion
-from misroute.experiments.blame.mixing import Mixer, Mixture
+from misroute.experiments.blame.conclusions import Blame, Conclusion
+from misroute.experiments.blame.mixtures import Mixture
+from misroute.reports.usage import Spending
 from misroute.reports.views.model import Entries, Entry, Lines, Section, Span, Text, View
 
-_LONGEST = 1000
+_LONGEST = 1000  # characters of a quoted text
+_MOST_DETAILS = 10
 _MOST_SUSPECTS = 12
 _MENDS = {
     True: "yes: with every other edit kept, this mends it",
     False: "yes: it is not enough, as further edits break it too",
     None: "no",
 }
+_UNDOING = {"added": "remove the ", "removed": "put back the "}
 
 Row = tuple[str, Text]
 
 
-def blame_document(blame: Blame) -> JsonObject:
-    return {
-        "format": 1,
-        "requests": blame.requests,
-        "max_requests": blame.budget,
-        "not_compared": blame.uncompared,
-        "cases": [_case(conclusion) for conclusion in blame.conclusions],
-    }
-
-
-def _case(conclusion: Conclusion) -> JsonObject:
-    mixer = conclusion.mixer
-    causes = [_cause(mixer, cause) for cause in conclusion.causes] if mixer else []
-    return {
-        **conclusion.pair.head.key._asdict(),
-        "edits": causes[0] if causes else [],
-        "flaky": conclusion.flaky,
-        "undecided": conclusion.undecided,
-        "reason": conclusion.reason,
-        "suspects": list(map(_edit, conclusion.suspects)),
-        "other_causes": causes[1:],
-        "revert": [_edit(edit) | {"to": value} for edit, value in _reverts(conclusion)],
-        "revert_mends": conclusion.revert_mends,
-    }
-
-
-def _cause(mixer: Mixer, cause: Cause) -> list[JsonObject]:
-    return [
-        _edit(edit) | {"sentences": [change._asdict() for change in mixer.sentences_of(part)]}
-        for part in cause
-        for edit in mixer.edits_of(part)
-    ]
-
-
-def _edit(edit: Edit) -> JsonObject:
-    return {"tool": edit.tool, "kind": edit.kind}
-
-
-def _reverts(conclusion: Conclusion) -> list[tuple[Edit, object]]:
-    """Each edit to undo, with what its part is to be then."""
-    if not (mixer := conclusion.mixer):
-        return []
-    numbers = sorted({piece.edit for piece in conclusion.revert})
-    return [(mixer.edits[n], mixer.value(n, mixer.everything - conclusion.revert)) for n in numbers]
-
-
 def blame_view(blame: Blame) -> View:
-    conclusions = blame.conclusions
-    blamed: dict[str, list[Conclusion]] = defaultdict(list)
-    for conclusion in conclusions:
-        if conclusion.causes:
-            shown = [_cause_rows(conclusion), _revert_rows(conclusion)]
-            blamed[repr(shown)].append(conclusion)
-    causes = [_cause_entry(group) for group in sorted(blamed.values(), key=len, reverse=True)]
-    flaky = [_open_entry(conclusion) for conclusion in conclusions if conclusion.flaky]
-    undecided = [_open_entry(conclusion) for conclusion in conclusions if conclusion.undecided]
-    title = "No case is broken"
-    notes = []
-    if conclusions:
-        title = f"Found the cause of {sum(map(len, blamed.values())):,} of "
-        title += count(len(conclusions), "broken case")
-        notes.append(f"{blame.requests:,} of {blame.budget:,}.")
-    if blame.spending.requests:
-        notes[0] += f" {blame.spending.amounts}. No recording was changed."
-    left_out = f"{count(blame.uncompared, 'case')}: not run, not scored or reworded. See `diff`."
-    sections = [
-        Section("Causes", [Entries(causes)], essential=True),
-        Section("Flaky, so without a culprit", [Entries(flaky)]),
-        Section("Undecided", [Entries(undecided)], essential=True),
-        Section("Not compared", [Lines([left_out] * bool(blame.uncompared))], essential=True),
-        Section("Requests", [Lines(notes)]),
-    ]
+    cases = count(len(blame.conclusions), "broken case")
+    if not blame.conclusions:
+        title = "No case is broken"
+        sections = [_not_compared(blame)]
+    elif blame.estimate is not None:
+        title = f"Dry run: {cases}, {count(len(blame.edits), 'edit')}"
+        sections = _dry_run_sections(blame, blame.estimate)
+    else:
+        found = sum(bool(conclusion.causes) for conclusion in blame.conclusions)
+        title = f"Found the cause of {found:,} of {cases}"
+        sections = _conclusion_sections(blame)
     return View("blame", title, [section for section in sections if section.listings])
 
 
-def _cause_entry(group: list[Conclusion]) -> Entry:
-    first = group[0]
-    assert first.mixer is not None  # it has a cause
-    titles = [_title(first.mixer, part) for part in first.causes[0]]
-    title: Text = [Span(" and ".join(titles)), ", only together" if len(titles) > 1 else ""]
-    rows: list[Row] = [("broke", Span(", ".join(map(_name, group))))]
-    return Entry(title, [*rows, *_cause_rows(first), *_revert_rows(first)])
+def _dry_run_sections(blame: Blame, estimate: Spending) -> list[Section]:
+    cases: list[Text] = []
+    for conclusion in blame.conclusions:
+        if conclusion.mixer is None:
+            cases.append(
+                [Span(_name(conclusion)), ": left out, as ", Span(conclusion.reason or "")]
+            )
+        else:
+            cases.append(Span(_name(conclusion)))
+    edits = [Span(edit.title) for edit in blame.edits]
+    requests = [f"Budget: {count(blame.max_requests, 'request')} (--max-requests)."]
+    if estimate.requests:
+        requests.append(f"Estimate: {count(estimate.requests, 'request')}, {estimate.amounts}.")
+    else:
+        requests.append("Estimate: no request.")
+    requests += _reuse_lines(blame)
+    requests.append("Nothing was sent or written.")
+    return [
+        Section("Broken cases", [Lines(cases, bullets=True)], essential=True),
+        Section("Edits", [Lines(edits)], essential=True),
+        _not_compared(blame),
+        Section("Requests", [Lines(requests)], essential=True),
+    ]
 
 
-def _title(mixer: Mixer, part: Mixture) -> str:
-    edit, *removed = mixer.edits_of(part)
-    return f"~ name of {removed[0].tool}, now {edit.tool}" if removed else edit.title
+def _conclusion_sections(blame: Blame) -> list[Section]:
+    by_cause: dict[str, list[Conclusion]] = defaultdict(list)
+    flaky, undecided = [], []
+    for conclusion in blame.conclusions:
+        if conclusion.causes:
+            shown = [_cause_title(conclusion), _cause_rows(conclusion), _revert_rows(conclusion)]
+            by_cause[repr(shown)].append(conclusion)
+        elif conclusion.flaky:
+            flaky.append(_unexplained_entry(conclusion))
+        else:
+            undecided.append(_unexplained_entry(conclusion))
+    largest_first = sorted(by_cause.values(), key=len, reverse=True)
+    spent = f"{blame.requests:,} of {blame.max_requests:,}."
+    if blame.spending.requests:
+        spent += f" {blame.spending.amounts}. No recording was changed."
+    return [
+        Section("Causes", [Entries(list(map(_cause_entry, largest_first)))], essential=True),
+        Section("Flaky, so without a culprit", [Entries(flaky)]),
+        Section("Undecided", [Entries(undecided)], essential=True),
+        _not_compared(blame),
+        Section("Requests", [Lines([spent, *_reuse_lines(blame)])]),
+    ]
+
+
+def _reuse_lines(blame: Blame) -> list[str]:
+    if not blame.reused:
+        return []
+    return [f"{count(blame.reused, 'answer')} came from .misroute/. Delete it to ask afresh."]
+
+
+def _not_compared(blame: Blame) -> Section:
+    lines = []
+    if blame.not_compared:
+        cases = count(blame.not_compared, "case")
+        lines.append(f"{cases}: not run, not scored or reworded. See `diff`.")
+    return Section("Not compared", [Lines(lines)], essential=True)
+
+
+def _cause_entry(alike: list[Conclusion]) -> Entry:
+    first = alike[0]
+    broke = ("broke", Span(", ".join(map(_name, alike))))
+    return Entry(_cause_title(first), [broke, *_cause_rows(first), *_revert_rows(first)])
+
+
+def _cause_title(conclusion: Conclusion) -> Text:
+    titles = [_part_title(conclusion, part) for part in conclusion.causes[0]]
+    if len(titles) == 1:
+        return Span(titles[0])
+    return [Span(" and ".join(titles)), ", only together"]
+
+
+def _part_title(conclusion: Conclusion, part: Mixture) -> str:
+    edits = conclusion.edits_of(part)
+    if len(edits) == 1:
+        return edits[0].title
+    added, removed = edits
+    return f"~ name of {removed.tool}, now {added.tool}"
 
 
 def _cause_rows(conclusion: Conclusion) -> list[Row]:
-    assert conclusion.mixer is not None
-    mixer, rows = conclusion.mixer, list[Row]()
+    """The rows of every cause. A first cause of one edit is named by the entry's title alone."""
+    rows: list[Row] = []
     for number, cause in enumerate(conclusion.causes):
         for position, part in enumerate(cause):
-            if number or len(cause) > 1:
-                label = "with" if position else "so does" if number else "edit"
-                rows.append((label, Span(_title(mixer, part))))
-            rows += _part_rows(mixer, part)
+            title = Span(_part_title(conclusion, part))
+            if position > 0:
+                rows.append(("with", title))
+            elif number > 0:
+                rows.append(("so does", title))
+            elif len(cause) > 1:
+                rows.append(("edit", title))
+            rows += _part_rows(conclusion, part)
     return rows
 
 
-def _part_rows(mixer: Mixer, part: Mixture) -> list[Row]:
+def _part_rows(conclusion: Conclusion, part: Mixture) -> list[Row]:
     rows: list[Row] = []
-    for before, after in mixer.sentences_of(part):
+    for before, after in conclusion.sentences_of(part):
         removed = Span(shorten(before, _LONGEST), "removed")
-        rows.append(("sentence", [removed, Span(shorten(after, _LONGEST), "added")]))
-    return rows or [("change", Span(line)) for line in mixer.edits_of(part)[0].details[:10]]
+        added = Span(shorten(after, _LONGEST), "added")
+        rows.append(("sentence", [removed, added]))
+    if not rows:
+        for line in conclusion.edits_of(part)[0].details[:_MOST_DETAILS]:
+            rows.append(("change", Span(line)))
+    return rows
 
 
 def _revert_rows(conclusion: Conclusion) -> list[Row]:
     rows: list[Row] = []
-    for edit, value in _reverts(conclusion):
+    for edit, value in conclusion.reverts:
+        subject = Span(edit.title[2:])  # without its sign
         if edit.is_prose and value:
-            action: Text = ["set the ", Span(edit.title[2:]), " to: "]
-            rows.append(("revert", [*action, Span(shorten(str(value), _LONGEST))]))
+            rows.append(("revert", ["set the ", subject, " to: ", Span(shorten(value, _LONGEST))]))
         else:
-            verb = {"added": "remove the ", "removed": "put back the "}.get(
-                edit.kind, "restore the "
-            )
-            rows.append(("revert", [verb, Span(edit.title[2:])]))
+            rows.append(("revert", [_UNDOING.get(edit.kind, "restore the "), subject]))
     rows.append(("tried", _MENDS[conclusion.revert_mends]))
-    return [*rows, ("stopped", Span(conclusion.reason))] if conclusion.reason else rows
+    if conclusion.reason:
+        rows.append(("stopped", Span(conclusion.reason)))
+    return rows
 
 
-def _open_entry(conclusion: Conclusion) -> Entry:
+def _unexplained_entry(conclusion: Conclusion) -> Entry:
     rows: list[Row] = [("because", Span(conclusion.reason or ""))]
     if conclusion.suspects:
         titles = [edit.title for edit in conclusion.suspects[:_MOST_SUSPECTS]]
-        more = len(conclusion.suspects) - len(titles)
-        rows.append(("suspects", [Span(", ".join(titles)), f" and {more:,} more" if more else ""]))
+        suspects: list[str | Span] = [Span(", ".join(titles))]
+        if len(conclusion.suspects) > len(titles):
+            suspects.append(f" and {len(conclusion.suspects) - len(titles):,} more")
+        rows.append(("suspects", suspects))
     return Entry(Span(_name(conclusion)), rows)
 
 

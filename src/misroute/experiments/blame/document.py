@@ -1,0 +1,51 @@
+"""What blame found, as JSON. docs/blame.md describes the fields."""
+
+from dataclasses import asdict
+
+from misroute.core.edits import Edit
+from misroute.core.jsontext import JsonObject
+from misroute.experiments.blame.conclusions import Blame, Cause, Conclusion
+
+
+def blame_document(blame: Blame) -> JsonObject:
+    document: JsonObject = {
+        "format": 1,
+        "requests": blame.requests,
+        "reused": blame.reused,
+        "max_requests": blame.max_requests,
+        "not_compared": blame.not_compared,
+        "cases": list(map(_case, blame.conclusions)),
+    }
+    if blame.estimate is not None:
+        document["dry_run"] = True
+        document["edits"] = list(map(_edit, blame.edits))
+        document["estimate"] = asdict(blame.estimate)
+    return document
+
+
+def _case(conclusion: Conclusion) -> JsonObject:
+    causes = [_cause(conclusion, cause) for cause in conclusion.causes]
+    return {
+        **conclusion.pair.head.key._asdict(),
+        "edits": causes[0] if causes else [],
+        "flaky": conclusion.flaky,
+        "undecided": conclusion.undecided,
+        "reason": conclusion.reason,
+        "suspects": list(map(_edit, conclusion.suspects)),
+        "other_causes": causes[1:],
+        "revert": [_edit(edit) | {"to": value} for edit, value in conclusion.reverts],
+        "revert_mends": conclusion.revert_mends,
+    }
+
+
+def _cause(conclusion: Conclusion, cause: Cause) -> list[JsonObject]:
+    edits = []
+    for part in cause:
+        sentences = [change._asdict() for change in conclusion.sentences_of(part)]
+        for edit in conclusion.edits_of(part):
+            edits.append(_edit(edit) | {"sentences": sentences})
+    return edits
+
+
+def _edit(edit: Edit) -> JsonObject:
+    return {"tool": edit.tool, "kind": edit.kind}

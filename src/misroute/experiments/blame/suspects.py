@@ -1,0 +1,56 @@
+"""Which edits a broken case tries first."""
+
+import re
+from collections.abc import Collection
+
+from misroute.core.edits import Edit
+from misroute.core.results import Result
+from misroute.experiments.blame.mixtures import Mixer, Mixture
+from misroute.reports.pairing import edit_identity
+
+_CULPRIT, _WRONGLY_CALLED, _EXPECTED, _LIKELY = 4, 3, 2, 1
+
+
+def rank_suspects(
+    mixer: Mixer, broken: Result, culprits: Collection[str]
+) -> tuple[list[Mixture], int]:
+    """Returns the edits, the most suspect first, and how many of them are likely causes.
+
+    `culprits` holds the identities of the edits that have broken other cases.
+    """
+    wrongly_called = _called_tools(broken).difference(broken.expected_tools)
+    prompt_words = _words(broken.prompt)
+
+    def suspicion(edit: Edit) -> float:
+        if edit_identity(edit) in culprits:
+            return _CULPRIT
+        if edit.tool in wrongly_called:
+            return _WRONGLY_CALLED
+        if edit.tool in broken.expected_tools:
+            return _EXPECTED
+        if edit.kind in ("system", "model", "params", "filter"):
+            return _LIKELY
+        changed_words = _words(str(edit.before)) ^ _words(str(edit.after))
+        shared = len(prompt_words & changed_words)
+        return shared / (shared + 1)  # always below _LIKELY
+
+    suspicions = {}
+    for whole in mixer.wholes:
+        suspicions[whole] = max(map(suspicion, mixer.edits_of(whole)))
+    ranked = sorted(mixer.wholes, key=lambda whole: suspicions[whole], reverse=True)
+    likely = sum(value >= _LIKELY for value in suspicions.values())
+    return ranked, likely
+
+
+def _called_tools(result: Result) -> set[str]:
+    names = set()
+    for sample in result.samples:
+        for turn in sample.steps:
+            for call in turn.calls:
+                names.add(call.name)
+    return names
+
+
+def _words(text: str) -> set[str]:
+    """The words of three letters or more. Each Chinese character counts as one."""
+    return set(re.findall(r"[\u3400-\u9fff]|\w{3,}", text.lower()))

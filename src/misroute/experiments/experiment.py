@@ -1,0 +1,205 @@
+"""What every experiment stands on: the working tree's suites, the engine, a cache and a budget."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+from misroute.core.errors import InputError
+from misroute.core.project import Project, suite_name
+from misroute.core.results import Configuration, Key, Result
+from misroute.core.trials import Trial
+from misroute.engine.budget import Budget
+from misroute.engine.cache_source import CacheSource
+from misroute.engine.forecast import estimate_usage
+from misroute.engine.model_source import ModelSource
+from misroute.engine.pool import Pool
+from misroute.engine.reconfigure import Reconfigurer
+from misroute.engine.session import Pending, Session
+from misroute.reports.usage import Spending
+from misroute.suites.loading import find_suites, load_suite
+from misroute.suites.suite import Suite
+
+GRACE_SECONDS = 5.0  # after Ctrl-C, for the answers that are on their way
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where an experiment stands. Its callback gets one at a time, from any thread."""
+
+    doing: str
+    requests: int  # sent so far
+    reused: int  # answers that came from the cache
+    max_requests: int
+    message: str | None = None  # a line that is meant to be shown once
+
+
+class ClosedError(Exception):
+    """The experiment has ended, so whatever is still running for it ends too."""
+
+
+class Experiment:
+    """Plays trials within one budget, and keeps every answer. Use it in a `with` block.
+
+        with Experiment(project, max_requests=200) as experiment:
+            trial = experiment.suite("shop").trials[0]
+            edited = experiment.reconfigure(trial, trial.setup.configuration.apply(edits))
+            results = experiment.play([edited.once(0), edited.once(1)])
+
+    Load suites from one thread. All else may be called from the threads of `map` too.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        *,
+        max_requests: int,
+        concurrency: int = 8,
+        dry_run: bool = False,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> None:
+        """A dry run plays from the cache alone: it sends nothing and writes nothing."""
+        if max_requests < 0:
+            raise InputError("--max-requests is below 0", "Give 0 or more.")
+        if concurrency < 1:
+            raise InputError("--concurrency is below 1", "Give 1 or more. The default is 8.")
+        self.budget = Budget(max_requests)
+        self.estimate = Spending()  # of the requests that `foresee` was told of
+        self.doing = ""  # in a few words, for the progress
+        self._project = project
+        self._max_requests = max_requests
+        self._progress = progress
+        self._model = ModelSource(self.budget)
+        self._cache = CacheSource(project, self._model, dry_run=dry_run)
+        self._session = Session(self._cache, project.root, concurrency)
+        self._pool = Pool(concurrency)
+        self._suites: dict[str, Suite] = {}
+        self._trials: dict[Key, Trial] = {}
+        self._reconfigurers: dict[str, Reconfigurer] = {}
+        self._unfinished: set[Pending] = set()
+        self._is_closed = False
+        self._lock = threading.Lock()
+        self._progress_lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Sends nothing more, and gives answers that are paid for a moment to arrive."""
+        with self._lock:
+            self._is_closed = True
+            unfinished = list(self._unfinished)
+        self._session.stop_after(-1)
+        self._cache.stop()
+        try:
+            wait(unfinished, GRACE_SECONDS)
+        finally:
+            self._pool.close(wait=False)
+            self._session.close(wait=False)
+
+    @property
+    def reused(self) -> int:
+        """The number of answers that came from the cache."""
+        return self._cache.reused
+
+    @property
+    def spending(self) -> Spending:
+        """The tokens and the cost of the answers that came from the model."""
+        return self._model.spending
+
+    def suite(self, name: str) -> Suite:
+        """The working tree's suite of this name. Raises InputError unless there is exactly one."""
+        if name not in self._suites:
+            paths = [path for path in self._suite_paths if suite_name(path) == name]
+            if len(paths) != 1:
+                problem = f"the working tree has {len(paths) or 'no'} suites named {name}"
+                remedy = "Exactly one is needed, for its cases, its endpoint and its key."
+                raise InputError(problem, remedy)
+            suite = load_suite(paths[0], self._project.root)
+            self._suites[name] = suite
+            self._reconfigurers[name] = Reconfigurer(suite)
+            for trial in suite.trials:
+                self._trials[trial.key] = trial
+        return self._suites[name]
+
+    def trial(self, key: Key) -> Trial | None:
+        """The working tree's trial with this key, if its suite has it."""
+        self.suite(key.suite)
+        return self._trials.get(key)
+
+    def reconfigure(
+        self, trial: Trial, configuration: Configuration, renames: Mapping[str, str] | None = None
+    ) -> Trial:
+        """Returns the trial under another configuration, as `Reconfigurer` describes."""
+        return self._reconfigurers[trial.key.suite].reconfigure(trial, configuration, renames)
+
+    def lacks_endpoint(self, trial: Trial, configuration: Configuration) -> bool:
+        """Whether the configuration's model was served elsewhere, and has left the suite."""
+        return self._reconfigurers[trial.key.suite].lacks_endpoint(trial, configuration)
+
+    def play(self, trials: Iterable[Trial]) -> list[Result]:
+        """Plays the trials at once. Raises OutOfBudgetError if the budget did not cover them all.
+
+        A sample's number names its answer in the cache. For a further answer to one request,
+        play `trial.once(number)` with a further number.
+        """
+        with self._lock:
+            if self._is_closed:
+                raise ClosedError
+            pending = self._session.evaluate(trials)
+            self._unfinished.update(pending)
+        for each in pending:
+            wait([each])
+            with self._lock:
+                self._unfinished.discard(each)
+            self._report()
+        results = []
+        for each in pending:
+            result = each.result()
+            if result is None:
+                raise ClosedError
+            results.append(result)
+        return results
+
+    def map(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        """Calls `work` for several items at once. It may call `play`, but not `map`."""
+        futures: list[Future[Value]] = []
+        for position, item in enumerate(items):
+            futures.append(Future())
+            self._pool.submit(position, partial(_fulfil, futures[-1], partial(work, item)))
+        return [future.result() for future in futures]
+
+    def foresee(self, trial: Trial, requests: int) -> None:
+        """Adds requests like this trial's first to `estimate`, as far as the budget would go."""
+        usage = estimate_usage(trial, self._project)
+        with self._lock:
+            requests = min(requests, self._max_requests - self.estimate.requests)
+            if requests > 0:
+                self.estimate.add(trial.setup.configuration, usage, requests)
+
+    def say(self, message: str) -> None:
+        """Gives the progress callback a line to show."""
+        self._report(message)
+
+    def _report(self, message: str | None = None) -> None:
+        with self._progress_lock:
+            if self._progress and not self._is_closed:
+                sent, most = self.budget.requests, self._max_requests
+                self._progress(Progress(self.doing, sent, self.reused, most, message))
+
+    @cached_property
+    def _suite_paths(self) -> list[Path]:
+        return list(find_suites(self._project.root))
+
+
+def _fulfil(future: Future[Value], work: Callable[[], Value]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:  # the thread that waits for the future raises it
+        future.set_exception(error)
