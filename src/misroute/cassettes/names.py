@@ -11,15 +11,37 @@ _PLAIN = re.compile(f"[{_SAFE}][{_SAFE}_-]{{0,59}}")
 _UNSAFE_RUN = re.compile(f"[^{_SAFE}]+")
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
+CATALOGUES = "_catalogues"
+CASSETTE_SUFFIX = ".json"
+JOURNAL_SUFFIX = ".journal"
+
 
 def safe_name(name: str) -> str:
-    """The name itself where it can be. Else a hash follows `~`, which no plain name holds."""
+    """Returns the name itself if it is safe, or else its safe part, `~` and a hash.
+
+    No safe name holds a `~`, so the two kinds never meet.
+    """
     if _PLAIN.fullmatch(name) and not _RESERVED.fullmatch(name):
         return name
-    return f"{_UNSAFE_RUN.sub('-', name.lower()).strip('-')[:40] or 'x'}~{digest(name)[:10]}"
+    safe_part = _UNSAFE_RUN.sub("-", name.lower()).strip("-")[:40]
+    return f"{safe_part or 'x'}~{digest(name)[:10]}"
 
 
 def cassette_name(key: Key) -> str:
-    """`suite/model/case.json`, or `suite/model+variant/case.json`."""
-    variant = "" if key.variant is None else f"+{safe_name(key.variant)}"
-    return f"{safe_name(key.suite)}/{safe_name(key.model)}{variant}/{safe_name(key.case)}.json"
+    """Returns `suite/model/case.json`, or `suite/model+variant/case.json`."""
+    column = safe_name(key.model)
+    if key.variant is not None:
+        column += f"+{safe_name(key.variant)}"
+    return f"{safe_name(key.suite)}/{column}/{safe_name(key.case)}{CASSETTE_SUFFIX}"
+
+
+def journal_of(cassette: str) -> str:
+    """Returns the name or the path of the journal that lies beside a cassette."""
+    return cassette.removesuffix(CASSETTE_SUFFIX) + JOURNAL_SUFFIX
+
+
+def cassette_of(file: str) -> str:
+    """Returns the cassette that a journal belongs to. A cassette belongs to itself."""
+    if file.endswith(JOURNAL_SUFFIX):
+        return file.removesuffix(JOURNAL_SUFFIX) + CASSETTE_SUFFIX
+    return file

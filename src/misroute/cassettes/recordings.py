@@ -1,15 +1,32 @@
-"""A cassette's text: vcrpy's JSON form, with our own facts under each response's `misroute` key.
+"""Recordings as text: vcrpy's JSON form, with our own facts under each response's `misroute` key.
 
-vcrpy writes it. Reading is a plain look-up, because importing vcrpy loads every HTTP library
-that is installed, and a replay has no use for them.
+vcrpy writes a cassette. Reading is a plain look-up, because importing vcrpy loads every HTTP
+library that is installed, and a replay has no use for them. A journal holds the same
+interactions, one a line.
 """
 
+import contextlib
+import importlib
 import json
+import re
+import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from misroute.core.answers import Response
+from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.jsontext import JsonObject
+
+_FORM_ERRORS = (LookupError, TypeError, AttributeError, RecursionError)
+_OUR_FACTS = re.compile(rb'"misroute":\s*\{\s*"api":\s*"\w+",\s*"sample":\s*\d')
+# vcrpy's own serializer indents by four, so this tells a cassette of ours that was cut short.
+_OUR_OPENING = re.compile(
+    rb'\{\r?\n "version": 1,\r?\n "interactions": \[\r?\n  \{\r?\n   "request"'
+)
+_JOURNAL_OPENING = b'{"misroute_journal":'
+_CATALOGUE_FACT = re.compile(rb'"catalogue":\s*"([0-9a-f]+)"')
+
+_vcr_loaded = threading.Event()
 
 
 class Slot(NamedTuple):
@@ -30,15 +47,43 @@ class Recording:
 
 
 def parse_cassette(data: bytes) -> dict[Slot, Recording]:
-    """Raises ValueError if the cassette is damaged."""
+    """Returns a cassette's recordings. Raises ValueError if it is damaged."""
     try:
         return dict(map(_read_interaction, json.loads(data)["interactions"]))
     except json.JSONDecodeError as error:
-        conflict = b"<<<<<<< " in data
-        problem = "a merge conflict" if conflict else f"not valid JSON at line {error.lineno}"
-        raise ValueError(problem) from None
-    except (LookupError, TypeError, AttributeError, RecursionError):
+        if b"<<<<<<< " in data:
+            raise ValueError("a merge conflict") from None
+        raise ValueError(f"not valid JSON at line {error.lineno}") from None
+    except _FORM_ERRORS:
         raise ValueError("not in the form of a cassette") from None
+
+
+def parse_journal(data: bytes) -> dict[Slot, Recording]:
+    """Returns the last recording of each slot. A line that was torn by a kill is passed over."""
+    recordings = {}
+    for line in data.splitlines():
+        with contextlib.suppress(ValueError, *_FORM_ERRORS):
+            slot, recording = _read_interaction(json.loads(line))
+            recordings[slot] = recording
+    return recordings
+
+
+def is_ours(data: bytes) -> bool:
+    """Says whether misroute wrote this cassette or journal, even if it has been damaged since."""
+    if data.lstrip().startswith(_JOURNAL_OPENING):
+        return True
+    try:
+        return bool(parse_cassette(data))
+    except ValueError:
+        pass
+    if b'"interactions"' in data and _OUR_FACTS.search(data):
+        return True
+    return _OUR_OPENING.match(data) is not None and not data.rstrip().endswith(b"\n}")
+
+
+def catalogues_named(data: bytes) -> set[str]:
+    """Returns the hashes of the catalogues that a cassette or a journal names, damaged or not."""
+    return {found.decode() for found in _CATALOGUE_FACT.findall(data)}
 
 
 def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
@@ -68,35 +113,64 @@ def _checked(value: Any, kind: Any) -> Any:
     return value
 
 
+def format_journal_entry(slot: Slot, recording: Recording) -> bytes:
+    """Returns the bytes to append. The line break comes first, to close a line that was torn."""
+    entry = {
+        "misroute_journal": 1,
+        "request": {"uri": recording.url, "body": recording.identity},
+        "response": _stored_response(slot, recording),
+    }
+    return b"\n" + json.dumps(entry).encode()
+
+
+def is_vcr_loaded() -> bool:
+    """Says whether `format_cassette` can start without waiting for an import."""
+    return _vcr_loaded.is_set()
+
+
 def format_cassette(recordings: dict[Slot, Recording]) -> str:
+    _load_vcr()
     from vcr.request import Request
     from vcr.serialize import serialize
 
-    ordered = sorted(recordings.items())
-    headers = {"content-type": "application/json"}
-    requests = [
-        Request("POST", each.url, each.identity.encode("utf-8", "backslashreplace"), headers)
-        for _, each in ordered
-    ]
-    responses = [_stored_response(slot, recording) for slot, recording in ordered]
+    requests = []
+    responses = []
+    for slot, recording in sorted(recordings.items()):
+        body = recording.identity.encode("utf-8", "backslashreplace")
+        requests.append(Request("POST", recording.url, body, {"content-type": "application/json"}))
+        responses.append(_stored_response(slot, recording))
     return str(serialize({"requests": requests, "responses": responses}, _ReadableJson))
+
+
+def _load_vcr() -> None:
+    """Imports vcrpy in one thread at a time: two that enter it at once can find it half made.
+
+    openai and users' modules, which share HTTP libraries with it, are imported under this lock too.
+    """
+    if not _vcr_loaded.is_set():
+        with ENVIRONMENT_LOCK:
+            importlib.import_module("vcr")
+        _vcr_loaded.set()
 
 
 def _stored_response(slot: Slot, recording: Recording) -> JsonObject:
     response = recording.response
-    facts = {
+    facts: JsonObject = {
         "api": recording.api,
-        **slot._asdict(),
+        "sample": slot.sample,
+        "turn": slot.turn,
         "recorded_at": response.recorded_at,
         "latency": response.latency,
-        "catalogue": recording.catalogue,
-        "offered": recording.offered,
     }
+    if recording.catalogue is not None:
+        facts["catalogue"] = recording.catalogue
+    if recording.offered is not None:
+        facts["offered"] = recording.offered
     return {
         "status": {"code": response.status, "message": "OK" if response.status == 200 else ""},
         "headers": {"content-type": [response.content_type]},
         "body": {"string": response.body},
-        "misroute": {key: value for key, value in facts.items() if value is not None},
+        "misroute": facts,
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from misroute.cassettes.store import Store
+from misroute.cassettes import pruning
 from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Report
 from misroute.core.text import count
@@ -79,12 +79,12 @@ class Ending:
 
     def prune(self) -> None:
         self._require_calm("prune")
-        store = Store(self.options.project.cassettes)
+        folder = self.options.project.cassettes
         unused = self._unused_cassettes()
         try:
-            store.prune(unused)
+            pruning.prune(folder, unused)
         except OSError as error:
-            raise _unreadable(store.folder, error) from None
+            raise _unwritable(Path(error.filename or folder), error) from None
         self.lines.append(f"Pruned {count(len(unused), 'cassette')}.")
 
     def mention_unused_cassettes(self) -> None:
@@ -93,11 +93,8 @@ class Ending:
             self.lines.append(f"{count(len(unused), 'unused cassette')}. To delete: {command}")
 
     def _unused_cassettes(self) -> list[Path]:
-        store = Store(self.options.project.cassettes)
-        try:
-            return store.unused(self.declared.keys, self.declared.other_suites)
-        except OSError as error:
-            raise _unreadable(store.folder, error) from None
+        folder = self.options.project.cassettes
+        return pruning.find_unused(folder, self.declared.keys, self.declared.other_suites)
 
     def _require_calm(self, flag: str) -> None:
         if self.disturbance:
@@ -121,9 +118,4 @@ class Ending:
 
 def _unwritable(path: Path, error: OSError) -> InputError:
     problem = f"can't write {shown_path(path)}: {error.strerror}"
-    return InputError(problem, "Mend that, and run it again.")
-
-
-def _unreadable(folder: Path, error: OSError) -> InputError:
-    problem = f"can't look through {shown_path(folder)}: {error.strerror}"
     return InputError(problem, "Mend that, and run it again.")

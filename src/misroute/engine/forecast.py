@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import Store
@@ -13,7 +14,6 @@ from misroute.core.results import Sample
 from misroute.core.text import estimate_tokens
 from misroute.core.trials import Trial
 from misroute.engine.cassette_source import CassetteSource
-from misroute.engine.model_source import ModelSource
 from misroute.engine.options import Mode
 from misroute.engine.session import Session
 from misroute.engine.shortlist import apply_filter
@@ -24,26 +24,50 @@ from misroute.reports.usage import Spending
 ASSUMED_OUTPUT_TOKENS = 100
 
 
-def forecast(trials: Sequence[Trial], project: Project, mode: Mode) -> tuple[Spending, int]:
-    """An estimate, if every step passes; and how many more requests rechecks could add."""
-    replay = Session(CassetteSource(project, Mode.REPLAY, ModelSource()), project.root, 0)
-    spending, rechecks = Spending(), 0
-    for trial, pending in zip(trials, replay.evaluate(trials), strict=True):
-        result = pending.result()
-        if result is None or trial.problem or _is_filtered_at_once(result.samples[0]):
-            continue
+@dataclass
+class Estimate:
+    """What some trials would cost, if every step passes."""
+
+    spending: Spending = field(default_factory=Spending)
+    rechecks: int = 0  # the requests that rechecks could add
+    reused: int = 0  # the answers that would be copied from other cassettes
+
+
+class Forecast:
+    """Plays trials as far as the recordings reach, and counts what is left to ask."""
+
+    def __init__(self, project: Project, mode: Mode) -> None:
+        self._project = project
+        self._mode = mode
+        self._source = CassetteSource(project, mode, model=None)
+        self._session = Session(self._source, project.root, 0)
+
+    def estimate(self, trials: Sequence[Trial]) -> Estimate:
+        estimate = Estimate()
+        reused_before = self._source.reused
+        for trial, pending in zip(trials, self._session.evaluate(trials), strict=True):
+            result = pending.result()
+            if result and not trial.problem and not _is_filtered_at_once(result.samples[0]):
+                self._add(estimate, trial, result.samples)
+        estimate.reused = self._source.reused - reused_before
+        return estimate
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _add(self, estimate: Estimate, trial: Trial, samples: Sequence[Sample]) -> None:
         sampling = trial.case.sampling
-        if mode is Mode.RECORD:
-            missing = sum(_steps_left(trial, sample) for sample in result.samples)
-        else:
-            missing = sampling.samples * len(trial.steps)
+        missing = sampling.samples * len(trial.steps)
+        is_rechecked = False
+        if self._mode is Mode.RECORD:
+            missing = sum(_steps_left(trial, sample) for sample in samples)
+            is_rechecked = len(samples) > sampling.samples
         if not missing:
-            continue
-        spending.add(trial.setup.configuration, estimate_usage(trial, project), missing)
-        is_rechecked = mode is Mode.RECORD and len(result.samples) > sampling.samples
+            return
+        usage = estimate_usage(trial, self._project)
+        estimate.spending.add(trial.setup.configuration, usage, missing)
         if not (trial.case.critical or is_rechecked):
-            rechecks += sampling.recheck * len(trial.steps)
-    return spending, rechecks
+            estimate.rechecks += sampling.recheck * len(trial.steps)
 
 
 def estimate_usage(trial: Trial, project: Project) -> Usage:
@@ -59,7 +83,8 @@ def estimate_usage(trial: Trial, project: Project) -> Usage:
     recording = Store(project.cassettes).open(trial.key).recordings.get(Slot(0, 0))
     if recording and recording.api == request.api:
         with contextlib.suppress(Fault):
-            if usage := read_answer(request.api, recording.response, ()).usage:
+            usage = read_answer(request.api, recording.response, ()).usage
+            if usage:
                 output = usage.output
     return Usage(size, 0, output)
 

@@ -129,6 +129,8 @@ class Runner:
 
         self.lines += summary.accuracy_lines(report.results)
         self.lines += summary.change_lines(report.results, self._baseline, removed)
+        if isinstance(self._source, CassetteSource):
+            self.lines += self._source.reuse_lines()
         if self._model.spending.requests:
             self.lines.append(f"Asked the model: {self._model.status()}.")
         if stopped := self._model.stopped_models:

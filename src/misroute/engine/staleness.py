@@ -20,7 +20,7 @@ _NOT_PARAMS = ("model", "stream", "tools", "system", "instructions", "messages",
 
 
 def explain(recording: Recording, request: Request, store: Store) -> str:
-    """Cases that are stale for the same reason get the same text, so it can be shown once."""
+    """Returns what changed. Cases that are stale for one reason get one text, to be shown once."""
     try:
         recorded = dict(parse_json(recording.identity))
     except (ValueError, TypeError):
@@ -28,20 +28,22 @@ def explain(recording: Recording, request: Request, store: Store) -> str:
     before, old_messages = _split(recording.api, recorded)
     after, new_messages = _split(request.api, request.body)
     lines = _lines(find_edits(before, after))
-    same_api = recording.api == request.api  # another API has another shape for everything
-    if same_api and recorded.get("tools") != parse_json(request.identity).get("tools"):
-        lines = [*_tool_lines(recording, request.tools, store), *lines]
-    if same_api and compact(old_messages) != compact(new_messages):
-        lines += ["~ messages", f"  {_messages_diff(old_messages, new_messages)}"]
+    if recording.api == request.api:  # another API has another shape for everything
+        if recorded.get("tools") != parse_json(request.identity).get("tools"):
+            lines = _tool_lines(recording, request.tools, store) + lines
+        if compact(old_messages) != compact(new_messages):
+            lines += ["~ messages", f"  {_messages_diff(old_messages, new_messages)}"]
+    if not lines:
+        return "~ the order of the request's keys"
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more lines"]
-    return "\n".join(lines) or "~ the order of the request's keys"
+    return "\n".join(lines)
 
 
 def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:
-    """Undoes `build_request`, as far as comparing needs."""
-    messages = body.get("messages", body.get("input"))
-    messages = [each for each in messages if isinstance(each, dict)] if messages else []
+    """Returns a request's configuration, without the tools, and its messages."""
+    sent = body.get("messages", body.get("input")) or []
+    messages = [each for each in sent if isinstance(each, dict)]
     system = body.get("system", body.get("instructions"))
     if api == "chat" and messages and messages[0].get("role") == "system":
         system = messages.pop(0).get("content")
@@ -51,7 +53,9 @@ def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:
 
 
 def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[str]:
-    recorded = store.load_catalogue(recording.catalogue) if recording.catalogue else Catalogue([])
+    recorded: Catalogue | None = Catalogue([])
+    if recording.catalogue:
+        recorded = store.load_catalogue(recording.catalogue)
     if recorded is None:
         return [f"~ tools (the recorded catalogue, {recording.catalogue}.json, is lost or damaged)"]
     if recording.offered is not None:
@@ -63,24 +67,33 @@ def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[
 def _catalogue_lines(recorded: Catalogue, offered: Catalogue, api: Any) -> list[str]:
     """Compares them as they are sent, where an API's shape may have filled in a default."""
     sent = Catalogue(Tool.read(tool.shaped(api)) for tool in offered)
-    before, after = (Configuration(each.definitions, None, {}) for each in (recorded, sent))
+    before = Configuration(recorded.definitions, None, {})
+    after = Configuration(sent.definitions, None, {})
     return _lines(find_edits(before, after))
 
 
 def _lines(edits: list[Edit]) -> list[str]:
-    return [line for edit in edits for line in (edit.title, *(f"  {d}" for d in edit.details))]
+    lines = []
+    for edit in edits:
+        lines.append(edit.title)
+        for detail in edit.details:
+            lines.append(f"  {detail}")
+    return lines
 
 
 def _messages_diff(before: list[JsonObject], after: list[JsonObject]) -> str:
-    def transcript(messages: list[JsonObject]) -> str:
-        return " | ".join(
-            f"{each.get('role')}: {each['content']}"
-            if each.keys() <= {"role", "content", "tool_call_id"}
-            and isinstance(each.get("content"), str)
-            else readable(each)
-            for each in messages
-        )
-
-    if transcript(before) == transcript(after):
+    old, new = _transcript(before), _transcript(after)
+    if old == new:  # they differ in something that a transcript leaves out
         return marked_diff(readable(before), readable(after))
-    return marked_diff(transcript(before), transcript(after))
+    return marked_diff(old, new)
+
+
+def _transcript(messages: list[JsonObject]) -> str:
+    parts = []
+    for message in messages:
+        is_plain = message.keys() <= {"role", "content", "tool_call_id"}
+        if is_plain and isinstance(message.get("content"), str):
+            parts.append(f"{message.get('role')}: {message['content']}")
+        else:
+            parts.append(readable(message))
+    return " | ".join(parts)

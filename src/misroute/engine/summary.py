@@ -9,7 +9,7 @@ from misroute.core.results import Key, Result
 from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline
-from misroute.engine.forecast import forecast
+from misroute.engine.forecast import Forecast
 from misroute.engine.options import Mode, Options
 
 _MOST_NAMES = 8
@@ -65,15 +65,20 @@ def dry_run_lines(trials: Sequence[Trial], options: Options) -> Iterator[str]:
     for trial in trials:
         groups[_heading(trial.key)].append(trial)
     total = 0
+    forecast = Forecast(options.project, mode)
     for name, group in groups.items():
-        spending, rechecks = forecast(group, options.project, mode)
+        estimate = forecast.estimate(group)
+        spending = estimate.spending
         total += spending.requests
         line = f"{name}  {count(spending.requests, 'request')}"
         if spending.requests:
             line += f"; estimated: {spending.amounts}"
-        if rechecks:
-            line += f"; rechecks could add {rechecks:,}"
+        if estimate.rechecks:
+            line += f"; rechecks could add {estimate.rechecks:,}"
+        if estimate.reused:
+            line += f"; {count(estimate.reused, 'recorded answer')} reused"
         yield line
+    forecast.close()
     for trial in trials:
         if trial.problem:
             yield f"{trial.case.at}: {trial.problem}"

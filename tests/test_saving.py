@@ -1,0 +1,140 @@
+"""Each answer is on disk when it arrives, and pruning touches nothing but misroute's files."""
+
+import os
+import threading
+from pathlib import Path
+
+import pytest
+import vcr.serialize
+
+from misroute.cassettes import recordings
+from misroute.cassettes.cassette import Cassette
+from misroute.cassettes.recordings import Recording, Slot, format_cassette
+from misroute.core.answers import Response
+from misroute.core.environment import ENVIRONMENT_LOCK
+
+CASE = {"id": "a", "prompt": "1", "expect": "no_tool"}
+
+
+def recording(text):
+    response = Response(200, "application/json", text, "2026-01-01T00:00:00Z", 0.25)
+    return Recording("chat", "http://127.0.0.1:1/v1", '{"订单":1}', response, "0" * 16, [])
+
+
+@pytest.fixture
+def writes(monkeypatch):
+    """The names of the files that are replaced from here on, once vcrpy is loaded."""
+    format_cassette({})
+    names = []
+    replace = Path.replace
+
+    def note(path, target):
+        names.append(Path(target).name)
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", note)
+    return names
+
+
+@pytest.mark.parametrize(("samples", "expected"), [(1, 1), (30, 2)])
+def test_a_cassette_is_written_at_most_twice(project, writes, samples, expected):
+    project.suite([CASE], samples=samples)
+    project.record().assert_outcomes(passed=1)
+    assert writes.count("a.json") == expected
+    assert os.listdir(project.path / "cassettes/shop/main") == ["a.json"]
+    assert len(Cassette("cassettes/shop/main/a.json").recordings) == samples
+
+
+def test_a_journal_torn_anywhere_loses_only_its_last_answer(tmp_path, writes):
+    path, journal = tmp_path / "a.json", tmp_path / "a.journal"
+    saved = {Slot(number, 0): recording(f"答\n\u2028\ud800 {number}") for number in range(4)}
+    killed = Cassette(str(path))
+    for number in range(3):
+        killed.save(Slot(number, 0), saved[number, 0])
+    first, whole = path.read_bytes(), journal.read_bytes()
+    for cut in range(whole.rindex(b"\n"), len(whole), 7):
+        path.write_bytes(first)
+        journal.write_bytes(whole[:cut])
+        resumed = Cassette(str(path))
+        assert list(resumed.recordings) == [(0, 0), (1, 0)]
+        resumed.save(Slot(3, 0), saved[3, 0])
+        resumed.save(Slot(2, 0), saved[2, 0])
+        Cassette(str(path)).settle(None)
+        assert path.read_bytes() == format_cassette(saved).encode("utf-8", "backslashreplace")
+        assert not journal.exists()
+
+
+def test_an_answer_is_saved_at_once_and_vcrpy_waits_for_other_imports(tmp_path, monkeypatch):
+    monkeypatch.setattr(recordings, "_vcr_loaded", threading.Event())
+    path = tmp_path / "a.json"
+    cassette = Cassette(str(path))
+    settling = threading.Thread(target=cassette.settle, args=(None,))
+    with ENVIRONMENT_LOCK:
+        cassette.save(Slot(0, 0), recording("x"))
+        assert Cassette(str(path)).recordings == {(0, 0): recording("x")}
+        settling.start()
+        settling.join(0.1)
+        assert not path.exists()
+    settling.join()
+    assert os.listdir(tmp_path) == ["a.json"]
+
+
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_any_failure_to_save_is_the_case_s_error_and_keeps_the_answer(
+    project, endpoint, monkeypatch, is_loaded
+):
+    project.suite([CASE])
+    with monkeypatch.context() as patch:
+        patch.setattr(recordings, "_vcr_loaded", threading.Event())
+        if is_loaded:
+            format_cassette({})
+        patch.setattr(vcr.serialize, "serialize", None)
+        result = project.record()
+    result.stdout.fnmatch_lines(["*can't save cassettes/shop/main/a.json: TypeError*"])
+    assert project.outcomes() == {"a": "error"}
+    project.run().assert_outcomes(passed=1)
+    assert os.listdir(project.path / "cassettes/shop/main") == ["a.journal"]
+    project.record().assert_outcomes(passed=1)
+    assert os.listdir(project.path / "cassettes/shop/main") == ["a.json"]
+    assert len(endpoint.requests) == 1
+
+
+def test_prune_takes_our_damaged_files_and_leftovers_and_nothing_else(project, tmp_path):
+    project.suite([CASE])
+    project.record()
+    folder = project.path / "cassettes"
+    ours = (folder / "shop/main/a.json").read_bytes()
+    theirs = {"version": 1, "interactions": [{"request": {}, "response": {}}]}
+    for place in ("", "shop/", "shop/main/", "shop/main/deep/", "gone/main/", "_catalogues/"):
+        project.write(f"cassettes/{place}notes.json", {"misroute": "ours"})
+        project.write(f"cassettes/{place}theirs.json", theirs)
+        for name in (".DS_Store", "Thumbs.db", "README", "my.journal", ".my.partial", "x.json/x"):
+            project.write(f"cassettes/{place}{name}", b"\x00\xff")
+    (tmp_path / "main").mkdir()
+    (tmp_path / "main/far.json").write_bytes(ours)
+    links = {"linked": tmp_path, "shop/loop": folder, "shop/main/broken.json": "nowhere"}
+    links["shop/main/link.json"] = tmp_path / "main/far.json"
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    (folder / "empty").mkdir()
+    before = project.files("cassettes")
+
+    project.write("cassettes/shop/main/conflict.json", b"<<<<<<< HEAD\n" + ours + b"=======\n")
+    project.write("cassettes/gone/main/cut.json", ours[:80])
+    project.write("cassettes/old/main/whole.json", ours)
+    journal = recordings.format_journal_entry(Slot(0, 0), recording("x"))
+    project.write("cassettes/old/main/whole.journal", journal)
+    project.write("cassettes/old/main/killed.journal", journal[:40])
+    project.write("cassettes/shop/main/.12-34.partial", b"{")
+    project.write(f"cassettes/_catalogues/{'0' * 16}.json", [])
+    result = project.run("--misroute-prune")
+    result.stdout.fnmatch_lines(["Pruned 4 cassettes."])
+    assert result.ret == 0
+    assert project.files("cassettes") == before
+    assert all((folder / name).is_symlink() for name in links)
+    assert (tmp_path / "main/far.json").exists()
+    assert (folder / "empty").exists()
+    assert not (folder / "old").exists()
+
+    project.suite([{**CASE, "prompt": "2"}])
+    project.record().assert_outcomes(passed=1)
