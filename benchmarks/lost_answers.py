@@ -8,6 +8,7 @@ imported pytest and misroute, but neither vcrpy nor openai. Exits with 1 if an a
 """
 
 import contextlib
+import gc
 import io
 import json
 import multiprocessing
@@ -76,6 +77,8 @@ def measure(runs: int, url: str) -> list[int]:
     run_pytest()  # a replay, which imports all that the runs may share
     if {"vcr", "openai"} & sys.modules.keys():
         sys.exit("vcrpy or openai is imported already, so there could be no race.")
+    gc.freeze()  # collecting garbage would take much of each run
+    gc.disable()
     losses = []
     for run in range(runs):
         losses.append(count_lost(f"{url}/{GAPS[run % len(GAPS)]}"))
