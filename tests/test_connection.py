@@ -74,7 +74,7 @@ def with_locals(error):
     while error:
         shown.append(repr(error))
         for frame, _ in traceback.walk_tb(error.__traceback__):
-            if frame.f_code.co_filename != __file__:
+            if frame.f_code is not failure.__code__:
                 shown.append(repr(frame.f_locals))
         error = error.__cause__ or error.__context__
     return "\n".join(shown)
