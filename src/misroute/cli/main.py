@@ -12,6 +12,7 @@ from typing import Any
 from misroute import __version__
 from misroute.cli import commands
 from misroute.core.errors import InputError
+from misroute.core.text import printable
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,7 +25,7 @@ class _Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="misroute",
-        description="Regression tests for an LLM agent's tool routing. pytest runs the cases.",
+        description="Regression tests for an LLM agent's tool routing.",
         epilog="Exit status: 0 fine, 1 a finding that was asked to fail, 2 bad usage or input.",
     )
     parser.add_argument("--version", action="version", version=f"misroute {__version__}")
@@ -32,7 +33,10 @@ def build_parser() -> argparse.ArgumentParser:
     for found in pkgutil.iter_modules(commands.__path__):
         name = found.name.removesuffix("_")  # `import` is a keyword
         module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        settings = getattr(module, "PARSER_SETTINGS", {})
+        subparser = subparsers.add_parser(
+            name, help=module.__doc__, description=module.__doc__, **settings
+        )
         module.add_arguments(subparser)
         subparser.set_defaults(run=module.run)
     return parser
@@ -51,6 +55,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 141
+    except OSError as error:  # such as a full disk
+        subject = error.filename or "can't write the output"
+        print(printable(f"misroute: {subject}: {error.strerror or error}"), file=sys.stderr)
+        if error.filename is None:
+            _discard_output()
+        return 2
     return status
+
+
+def _discard_output() -> None:
+    """Keeps Python from trying to write what is left when it exits, and failing again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,7 +1,6 @@
 """`--format` and `--output`, which every command that reports has."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Callable
@@ -10,11 +9,15 @@ from pathlib import Path
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.files.disk import write_text
+from misroute.outputs import Output
+from misroute.reports.views.formats import render
 from misroute.reports.views.model import View
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False) -> None:
-    formats = ["terminal", "markdown", "json", *(["html"] if html else [])]
+    formats = ["terminal", "markdown", "json"]
+    if html:
+        formats.append("html")
     parser.add_argument(
         "--format", choices=formats, default="terminal", type=str.lower, help="default: terminal"
     )
@@ -24,23 +27,18 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False)
 def show(
     args: argparse.Namespace, document: Callable[[], JsonObject], view: Callable[[], View]
 ) -> None:
-    """Builds only what the format needs, and imports only its renderer."""
-    if args.format == "json":
-        text = json.dumps(document(), indent=2, ensure_ascii=False)
-    elif args.format == "html":
-        from misroute.reports.views import html
+    emit(render(args.format, document, view, colour=_wants_colour(args)), args.output)
 
-        text = html.render(view())
-    elif args.format == "markdown":
-        from misroute.reports.views import markdown
 
-        text = markdown.render(view())
-    else:
-        from misroute.reports.views import terminal
+def show_output(args: argparse.Namespace, output: Output) -> None:
+    """Shows what a function of the Python API returned."""
+    emit(output.render(args.format, colour=_wants_colour(args)), args.output)
 
-        plain = args.output or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-        text = terminal.render(view(), colour=sys.stdout.isatty() and not plain)
-    emit(text, args.output)
+
+def _wants_colour(args: argparse.Namespace) -> bool:
+    if args.output or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    return sys.stdout.isatty()
 
 
 def emit(text: str, output: Path | None) -> None:

@@ -27,6 +27,15 @@ class Ending:
     lines: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)  # any of them makes the run red
 
+    @property
+    def path(self) -> Path:
+        return self.options.report or self.options.project.latest
+
+    @property
+    def label(self) -> str:
+        """What the report is called where it is shown."""
+        return shown_path(self.path)
+
     def carry_out(self) -> None:
         """Takes the steps that the options ask for. One that fails doesn't stop the others."""
         options = self.options
@@ -45,11 +54,10 @@ class Ending:
                 self.lines += [f"{error.problem}.", f"  {error.remedy}"]
 
     def write_report(self) -> None:
-        path = self.options.report or self.options.project.latest
         try:
-            write_text(path, format_report(self.report))
+            write_text(self.path, format_report(self.report))
         except OSError as error:
-            raise _unwritable(path, error) from None
+            raise _unwritable(self.path, error) from None
 
     def accept(self) -> None:
         """Writes the results into the baseline as it is now: another run may have changed it."""

@@ -36,7 +36,8 @@ class Options:
     concurrency: int = 8
     gate: bool = True
     skip_stale: bool = False
-    # These three serve only the advice on what to run next.
+    # The rest serves only the advice on what to run next.
+    program: Sequence[str] = ("pytest",)
     paths: Sequence[str] = ()
     keyword: str = ""  # pytest's -k
     has_ini: bool = True  # without one, the rootdir depends on where pytest is run
@@ -73,7 +74,7 @@ class Options:
 
     def command(self, *flags: str) -> str:
         """This run's command line with other flags, ready to paste into a shell."""
-        words = ["pytest", *self.paths, *flags]
+        words = [*self.program, *self.paths, *flags]
         if self.keyword:
             words += ["-k", self.keyword]
         for label in self.models:

@@ -46,6 +46,23 @@ class Runner:
         self._finished: list[int] = []  # positions of trials, in the order in which they finished
         self._failed: list[int] = []
 
+    def run(self, paths: Iterable[Path]) -> tuple[Ending, dict[Key, Ruling]]:
+        """Takes every step in turn, for a caller that has nothing to do in between."""
+        trials = []
+        for path in paths:
+            trials += self.load(path)
+        rulings = {}
+        try:
+            self.begin(trials)
+            for trial in trials:
+                rulings[trial.key] = self.ruling(trial)
+                self.include(trial)
+        except BaseException:
+            self.stop(wait=False)
+            raise
+        self.stop()
+        return self.end(), rulings
+
     def load(self, path: Path) -> list[Trial]:
         """Reads a suite, and returns the trials that the options select. Raises InputError."""
         name = suite_name(path)

@@ -1,7 +1,10 @@
 """Finds the project that pytest would find, from any of its folders."""
 
 import configparser
+import os
 import tomllib
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +37,40 @@ def find_project(start: Path | None = None) -> Project:
     for folder in folders:
         if (options := pytest_options(folder)) is not None:
             return _project(folder, options)
-    marked = (f for names in _MARKERS for f in folders if any((f / n).exists() for n in names))
-    return _project(next(marked, here), {})
+    for names in _MARKERS:
+        for folder in folders:
+            if any((folder / name).exists() for name in names):
+                return _project(folder, {})
+    return _project(here, {})
+
+
+def project_of(paths: Sequence[Path]) -> Project:
+    """The project that pytest would choose if it were given these absolute paths."""
+    here = Path.cwd()
+    if not paths:
+        return find_project()
+    shared = Path(os.path.commonpath(paths))
+    project = find_project(shared)
+    if project.root == shared.resolve() and not _is_marked(shared):
+        # Nothing marks a root, so it is the folder that the paths share with the working one.
+        root = Path(os.path.commonpath([here, shared]))
+        if root == root.parent:
+            root = shared if shared.is_dir() else shared.parent
+        return project_at(root)
+    return project
+
+
+def project_at(root: Path) -> Project:
+    """The project whose root is this very folder."""
+    if not root.is_dir():
+        raise InputError(f"there is no folder {root}", "Give the project's folder as `root`.")
+    return _project(root.resolve(), pytest_options(root) or {})
+
+
+def _is_marked(folder: Path) -> bool:
+    if pytest_options(folder) is not None:
+        return True
+    return any((folder / name).exists() for name in chain.from_iterable(_MARKERS))
 
 
 def pytest_options(folder: Path) -> dict[str, Any] | None:
@@ -49,8 +84,9 @@ def pytest_options(folder: Path) -> dict[str, Any] | None:
 
 
 def _project(root: Path, options: dict[str, Any]) -> Project:
-    folders = (str(options.get(f"misroute_{name}", name)) for name in ("cassettes", "reports"))
-    return Project(root, *(root / folder for folder in folders))
+    cassettes = root / str(options.get("misroute_cassettes", "cassettes"))
+    reports = root / str(options.get("misroute_reports", "reports"))
+    return Project(root, cassettes, reports)
 
 
 def _read_section(path: Path, section: str) -> dict[str, Any] | None:

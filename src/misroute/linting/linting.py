@@ -40,6 +40,9 @@ class Linter:
 
     def __post_init__(self) -> None:
         _require_rules(self.disabled, None)
+        if self.strict_mode is not None and self.strict_mode not in PROVIDERS:
+            problem = f"there is no strict mode `{self.strict_mode}`"
+            raise InputError(problem, suggest(self.strict_mode, PROVIDERS))
 
     @property
     def findings(self) -> list[Finding]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -40,13 +41,20 @@ def read_options(config: pytest.Config) -> Options:
             concurrency=option.misroute_concurrency,
             gate=option.misroute_gate == "on",
             skip_stale=option.misroute_stale == "skip",
+            program=("misroute", "run") if _command(config) else ("pytest",),
             paths=_given_paths(config),
             keyword=option.keyword,
             has_ini=config.inipath is not None,
         )
 
 
+def _command(config: pytest.Config) -> Any:
+    """The plugin by which `misroute run` chooses the suites, if that is what started pytest."""
+    return config.pluginmanager.get_plugin("misroute-command")
+
+
 def _given_paths(config: pytest.Config) -> list[str]:
-    if config.args_source is not config.ArgsSource.ARGS:
+    command = _command(config)
+    if config.args_source is not config.ArgsSource.ARGS or (command and command.chose_suites):
         return []
     return [shown_path(Path(arg)) if Path(arg).is_absolute() else arg for arg in config.args]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from misroute.core.errors import InputError
+from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Result
 from misroute.core.text import count
@@ -11,8 +11,26 @@ from misroute.reports.comparison import Comparison, Verdict, counted
 from misroute.reports.files import for_baseline
 from misroute.reports.pairing import Group, Pair, Pairing, is_scored
 
+FAIL_ON = ("broken", "significant", "change")
 
-def require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
+
+def find_failures(
+    kinds: Sequence[str], pairing: Pairing, comparisons: Sequence[Comparison]
+) -> dict[str, str]:
+    """What was found of each kind, in words. Raises InputError if that can't be decided."""
+    for kind in kinds:
+        if kind not in FAIL_ON:
+            raise InputError(f"there is no `{kind}` to fail on", suggest(kind, FAIL_ON))
+    if kinds:
+        _require_whole(pairing, comparisons)
+    failures = {}
+    for kind in kinds:
+        if reason := reason_to_fail(kind, pairing, comparisons):
+            failures[kind] = reason
+    return failures
+
+
+def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
     """Raises InputError where finding nothing would not mean that nothing is wrong."""
     groups = [comparison.group for comparison in counted(comparisons)]
     unscored = _count_unscored(pairing, groups)

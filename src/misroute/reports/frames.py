@@ -8,6 +8,27 @@ from misroute.core.results import Result
 from misroute.reports.confusion import routes_of
 from misroute.reports.usage import is_count, requests_of
 
+_FIELDS = ("suite", "case", "model", "variant", "outcome", "passed", "selected", "flaky")
+_DETAILS = ("critical", "tags", "prompt", "expected", "expected_tools", "location")
+
+
+def results(listed: Sequence[Result]) -> pd.DataFrame:
+    """One row for each result, with the names of the tools that its typical sample called."""
+    columns = {}
+    for name in _FIELDS + _DETAILS:
+        columns[name] = [getattr(result, name) for result in listed]
+    columns["outcome"] = [result.outcome.value for result in listed]
+    columns["called_tools"] = [_called_tools(result) for result in listed]
+    return pd.DataFrame(columns).astype({"passed": "boolean", "selected": "boolean"})
+
+
+def _called_tools(result: Result) -> list[str]:
+    names = []
+    if result.typical_sample:
+        for turn in result.typical_sample.steps:
+            names += [call.name for call in turn.calls]
+    return names
+
 
 def cases(scored: Sequence[Result]) -> pd.DataFrame:
     rows = []

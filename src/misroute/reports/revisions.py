@@ -26,7 +26,9 @@ class _Range(NamedTuple):
     end: str
 
 
-def load_sides(base: str | None, head: str | None, project: Project) -> tuple[Side, Side]:
+def load_sides(
+    base: Side | str | None, head: Side | str | None, project: Project
+) -> tuple[Side, Side]:
     """Loads the base and the head, which by default are the baseline and the latest run.
 
     `A..B` and `A...B` name both sides at once.
@@ -36,17 +38,22 @@ def load_sides(base: str | None, head: str | None, project: Project) -> tuple[Si
             problem = f"there is no baseline at {shown_path(project.baseline)}"
             raise InputError(problem, f"{_ACCEPT} to make one, or name a report or a revision.")
         return _from_file(project.baseline), load_side(head, project)
+    if isinstance(base, Side):
+        return base, load_side(head, project)
     start, dots, end = _split_range(base)
     if not end:
         return load_side(base, project), load_side(head, project)
     if head is not None:
-        problem = f"`{base}` names both sides, so `{head}` is one too many"
-        raise InputError(problem, f"Leave it out, or write `{start}{dots} {head}`.")
+        extra = head.label if isinstance(head, Side) else head
+        problem = f"`{base}` names both sides, so `{extra}` is one too many"
+        raise InputError(problem, f"Leave it out, or write `{start}{dots} {extra}`.")
     return _from_git(base, project), _from_git(end, project)
 
 
-def load_side(name: str | None, project: Project) -> Side:
+def load_side(name: Side | str | None, project: Project) -> Side:
     """Loads a file, a revision's baseline, `REVISION...`, `REVISION:PATH`, or the latest run."""
+    if isinstance(name, Side):
+        return name
     if name is None:
         if not project.latest.exists():
             remedy = "Run pytest on your suites first, or name a report file."

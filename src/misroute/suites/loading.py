@@ -3,11 +3,11 @@
 import copy
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import InputError, Location
+from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.project import is_suite_file, suite_name
 from misroute.core.results import Key
 from misroute.core.steps import Step
@@ -59,6 +59,21 @@ def _is_searched(folder: str, everywhere: bool) -> bool:
 
 
 @pasting_explained()
+def suites_at(paths: Iterable[Path]) -> list[Path]:
+    """The suite files that these files and folders stand for. Each must give at least one."""
+    suites = []
+    for path in paths:
+        if is_suite_file(path.name) and not path.is_dir():
+            found = [path]
+        else:
+            found = list(find_suites(path))
+        if not found:
+            problem = f"there is no suite (*.eval.yaml) at {shown_path(path)}"
+            raise InputError(problem, "Name a suite or its folder, or start one: `misroute init`.")
+        suites += found
+    return list(dict.fromkeys(suites))
+
+
 def load_suite(path: Path, root: Path, *, lenient: bool = False) -> Suite:
     """Reads a suite, runs its Python sources, and returns it with all its trials.
 

@@ -2,10 +2,10 @@
 
 import argparse
 import sys
-from dataclasses import replace
 
-from misroute.cli.output import add_output_arguments, show
-from misroute.cli.sides import add_side_arguments, pair_sides
+from misroute import api
+from misroute.cli.output import add_output_arguments, show_output
+from misroute.cli.sides import add_side_arguments
 from misroute.core.text import printable
 
 
@@ -32,26 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    pairing, base_label, head_label = pair_sides(args.base, args.head, args.variant, args.models)
-
-    from misroute.reports.difference import Difference
-    from misroute.reports.documents import diff_document
-    from misroute.reports.fail_on import reason_to_fail, require_whole
-    from misroute.reports.views.diff import diff_view
-    from misroute.reports.views.flips import case_table
-
-    difference = Difference(pairing, base_label, head_label)
-    cases = case_table(difference) if args.format == "html" else None
-    show(
-        args, lambda: diff_document(difference), lambda: replace(diff_view(difference), cases=cases)
-    )
-    if not args.fail_on:
-        return 0
+    found = api.diff(args.base, args.head, models=args.models, variant=args.variant)
+    show_output(args, found)
     sys.stdout.flush()  # so that in a log the reason comes last
-    require_whole(pairing, difference.comparisons)
-    status = 0
-    for kind in dict.fromkeys(args.fail_on):
-        if found := reason_to_fail(kind, pairing, difference.comparisons):
-            print(printable(f"misroute: --fail-on {kind}: {found}"), file=sys.stderr)
-            status = 1
-    return status
+    failures = found.failures(*args.fail_on or [])
+    for kind, reason in failures.items():
+        print(printable(f"misroute: --fail-on {kind}: {reason}"), file=sys.stderr)
+    return int(bool(failures))

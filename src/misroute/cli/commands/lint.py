@@ -2,8 +2,8 @@
 
 import argparse
 
-from misroute.cli.output import add_output_arguments, show
-from misroute.files.rootdir import find_project
+from misroute import api
+from misroute.cli.output import add_output_arguments, show_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,13 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.linting.linting import Linter
-    from misroute.linting.view import lint_document, lint_view
-
-    root = find_project().root
-    disabled = [name.strip() for names in args.disable for name in names.split(",")]
-    linter = Linter(root, args.strict_mode, disabled)
-    for target in dict.fromkeys(args.targets or [str(root)]):
-        linter.lint(target)
-    show(args, lambda: lint_document(linter), lambda: lint_view(linter, everything=args.all))
-    return int(any(finding.severity == "error" for finding in linter.findings))
+    found = api.lint(
+        args.targets, strict_mode=args.strict_mode, disable=args.disable, everything=args.all
+    )
+    show_output(args, found)
+    return int(not found.ok)

@@ -34,6 +34,22 @@ class _Axis(NamedTuple):
 
 
 def render(view: View) -> str:
+    """The view as a whole page."""
+    rows = []
+    if view.cases:
+        for row in view.cases.rows:
+            rows.append([_shown(cell) for cell in row])
+    page = _environment().get_template("page.html")
+    return page.render(view=view, rows=rows, most_entries=_MOST_ENTRIES)
+
+
+def render_fragment(view: View) -> str:
+    """The view's text and tables, with no script and no page around them, for a notebook."""
+    fragment = _environment().get_template("fragment.html")
+    return fragment.render(view=view, most_entries=_MOST_ENTRIES)
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -44,12 +60,7 @@ def render(view: View) -> str:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(spans=spans, shown=_shown, axis=_axis, shade=_shade)
     environment.filters["kind"] = lambda block: type(block).__name__
-    rows = []
-    if view.cases:
-        for row in view.cases.rows:
-            rows.append([_shown(cell) for cell in row])
-    page = environment.get_template("page.html")
-    return page.render(view=view, rows=rows, most_entries=_MOST_ENTRIES)
+    return environment
 
 
 def _shown(text: str) -> str:

@@ -1,0 +1,189 @@
+"""The functions of the Python API. The command calls them too.
+
+Each imports what it works with, so that none pays for another's libraries.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from misroute.core.errors import InputError, suggest
+from misroute.core.project import Project
+from misroute.files.rootdir import find_project, project_at, project_of
+from misroute.outputs import Blame, Diff, Lint, Run
+
+if TYPE_CHECKING:
+    from misroute.reports.difference import Difference
+    from misroute.reports.revisions import Side
+
+PathLike = str | os.PathLike[str]
+Names = str | Sequence[str] | None
+
+
+def evaluate(
+    paths: PathLike | Sequence[PathLike] | None = None,
+    mode: Literal["replay", "record", "rerecord", "live"] = "replay",
+    *,
+    models: Names = None,
+    variants: Names = None,
+    concurrency: int = 8,
+    root: PathLike | None = None,
+) -> Run:
+    """Runs suites as pytest would, and writes `reports/latest.json`.
+
+    `paths` are suites or folders of suites, by default all of the project's. `mode`, `models`,
+    `variants` and `concurrency` are as in pytest's `--misroute` flags. `root` is the project's
+    folder, by default the one that pytest would choose.
+    """
+    from misroute.engine.options import Mode, Options
+    from misroute.engine.runner import Runner
+    from misroute.suites.loading import suites_at
+
+    if mode not in list(Mode):
+        raise InputError(f"there is no mode `{mode}`", suggest(str(mode), Mode))
+    if not isinstance(concurrency, int):
+        raise InputError("`concurrency` must be a whole number", "The default is 8.")
+    given = [_resolved(path, root) for path in _listed(paths)]
+    project = project_of(given) if root is None else project_at(Path(root))
+    options = Options(
+        project,
+        Mode(mode),
+        models=_listed(models),
+        variants=_listed(variants),
+        concurrency=concurrency,
+        paths=_listed(paths),
+    )
+    runner = Runner(options)
+    ending, rulings = runner.run(suites_at(given or [project.root]))
+    return Run(ending, rulings, runner.warnings)
+
+
+def diff(
+    base: PathLike | Run | None = None,
+    head: PathLike | Run | None = None,
+    *,
+    models: Sequence[str] | None = None,
+    variant: str | None = None,
+    root: PathLike | None = None,
+) -> Diff:
+    """Compares two sides, each a git revision, a report's path or a run.
+
+    By default they are the baseline and the latest run. With two labels in `models`, or with
+    `variant`, it compares within the one side that is named.
+    """
+    return Diff(_difference(base, head, models, variant, _project(root, base, head)))
+
+
+def blame(
+    base: PathLike | Run | None = None,
+    head: PathLike | Run | None = None,
+    *,
+    variant: str | None = None,
+    models: Names = None,
+    max_requests: int | None = None,
+    concurrency: int = 8,
+    dry_run: bool = False,
+    progress: Callable[..., None] | None = None,
+    root: PathLike | None = None,
+) -> Blame:
+    """Asks the model which edit broke which case. The sides are those of `diff`."""
+    from misroute.experiments import blame as experiment
+
+    project = _project(root, base, head)
+    conclusions = experiment.blame(
+        _difference(base, head, None, variant, project).pairing,
+        project,
+        models=_listed(models) or None,
+        max_requests=max_requests,
+        concurrency=concurrency,
+        dry_run=dry_run,
+        progress=progress,
+    )
+    return Blame(conclusions)
+
+
+def lint(
+    targets: PathLike | Sequence[PathLike] | None = None,
+    *,
+    strict_mode: str | None = None,
+    disable: Names = None,
+    everything: bool = False,
+    root: PathLike | None = None,
+) -> Lint:
+    """Checks suites, folders of suites or sources of tools, without asking a model.
+
+    By default it checks all of the project's suites. With `everything`, its text lists every
+    finding, however many there are; its data always does.
+    """
+    from misroute.linting.linting import Linter
+
+    project = _project(root)
+    rules = []
+    for names in _listed(disable):
+        rules += [name.strip() for name in names.split(",")]
+    linter = Linter(project.root, strict_mode, rules)
+    for target in dict.fromkeys(_listed(targets) or [str(project.root)]):
+        linter.lint(_under(target, root))
+    return Lint(linter, everything)
+
+
+def _listed(given: Any) -> list[str]:
+    """One name or path, or several, as a list of text."""
+    if given is None:
+        return []
+    if isinstance(given, str | os.PathLike):
+        given = [given]
+    try:
+        return [os.fspath(each) for each in given]
+    except TypeError:
+        problem = f"{given!r} is not a name, a path or a list of them"
+        raise InputError(problem, "Give text.") from None
+
+
+def _under(name: str, root: PathLike | None) -> str:
+    """The name as a path under `root`, if it is one. Otherwise it stays as it was given."""
+    if root is not None and os.path.exists(os.path.join(root, name.partition(":")[0])):
+        return os.path.join(root, name)
+    return name
+
+
+def _resolved(path: str, root: PathLike | None) -> Path:
+    return Path(os.path.abspath(_under(path, root)))
+
+
+def _project(root: PathLike | None, *sides: object) -> Project:
+    """The project at `root`; or else that of a run, or of the working directory."""
+    if root is not None:
+        return project_at(Path(root))
+    for side in sides:
+        if isinstance(side, Run):
+            return side._ending.options.project
+    return find_project()
+
+
+def _difference(
+    base: PathLike | Run | None,
+    head: PathLike | Run | None,
+    models: Sequence[str] | None,
+    variant: str | None,
+    project: Project,
+) -> "Difference":
+    from misroute.reports.sides import compare_sides
+
+    return compare_sides(_side(base, project), _side(head, project), models, variant, project)
+
+
+def _side(given: PathLike | Run | None, project: Project) -> "Side | str | None":
+    from misroute.reports.revisions import Side
+
+    if given is None:
+        return None
+    if isinstance(given, Run):
+        return Side(given._ending.label, given.report)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{given!r} is no side", "Give a git revision, a report's path or a run.")
+    name = os.fspath(given)
+    if not os.path.exists(name) and (project.root / name).is_file():
+        return str(project.root / name)
+    return name

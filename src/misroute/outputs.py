@@ -1,0 +1,220 @@
+"""What the functions of the Python API return, and the command prints."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from misroute.core.jsontext import JsonObject
+from misroute.core.results import Key, Report, Result
+from misroute.core.text import count
+from misroute.reports.views.model import Lines, Section, Span, View
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from misroute.engine.ending import Ending
+    from misroute.engine.rulings import Ruling
+    from misroute.experiments.blame import Blame as Conclusions
+    from misroute.linting.linting import Linter
+    from misroute.reports.difference import Difference
+
+
+class Output(ABC):
+    """Gives the command's JSON from `to_dict`, its text from `str`, and HTML in a notebook."""
+
+    @abstractmethod
+    def _document(self) -> JsonObject: ...
+
+    @abstractmethod
+    def _view(self) -> View: ...
+
+    def _page(self) -> View:
+        """The view for an HTML page, which has room for more."""
+        return self._view()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--format json`, as plain data."""
+        data: dict[str, Any] = json.loads(json.dumps(self._document()))
+        return data
+
+    def render(self, format: str = "terminal", *, colour: bool = False) -> str:
+        """What the command prints with `--format terminal`, `markdown`, `json` or `html`."""
+        from misroute.reports.views.formats import render
+
+        view = self._page if format == "html" else self._view
+        return render(format, self._document, view, colour=colour)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __repr__(self) -> str:
+        return f"<misroute.{type(self).__name__}: {self.render().splitlines()[0]}>"
+
+    def _repr_html_(self) -> str:
+        from misroute.reports.views import html
+
+        return html.render_fragment(self._view())
+
+
+class Run(Output):
+    """The results of `misroute.evaluate`, and the ruling on each."""
+
+    def __init__(self, ending: "Ending", rulings: "dict[Key, Ruling]", warnings: list[str]) -> None:
+        self._ending = ending
+        self.results: list[Result] = ending.report.results
+        self.rulings: list[Ruling] = [rulings[result.key] for result in self.results]
+        self.warnings = warnings
+        self.problems: list[str] = [str(problem) for problem in ending.problems]
+
+    @property
+    def ok(self) -> bool:
+        """False where pytest would be red."""
+        return not self.problems and not self._failures
+
+    @property
+    def report(self) -> Report:
+        return self._ending.report
+
+    def frame(self) -> "pd.DataFrame":
+        """A table with one row for each result."""
+        from misroute.reports import frames
+
+        frame = frames.results(self.results)
+        frame["status"] = [ruling.status.value for ruling in self.rulings]
+        return frame
+
+    def accept(self) -> None:
+        """Writes the results into the baseline, as `--misroute-accept` does."""
+        self._ending.accept()
+
+    @property
+    def _failures(self) -> list[str]:
+        from misroute.engine.rulings import Status
+
+        return [ruling.text for ruling in self.rulings if ruling.status is Status.FAILED]
+
+    def _document(self) -> JsonObject:
+        from misroute.reports.documents import report_document
+        from misroute.reports.summary import summarise
+
+        return report_document(self._ending.label, self.report.complete, summarise(self.report))
+
+    def _view(self) -> View:
+        from misroute.reports.summary import summarise
+        from misroute.reports.views.report import report_view
+
+        view = report_view(self._ending.label, self.report, summarise(self.report))
+        verdict = Span("Green", "good") if self.ok else Span("Red", "bad")
+        view.title = [
+            verdict,
+            f": {len(self._failures):,} of {count(len(self.results), 'case')} failed",
+        ]
+        view.sections[1:1] = [
+            _texts("Failures", self._failures + self.problems),
+            _texts("Warnings", self.warnings),
+        ]
+        return view
+
+    def _page(self) -> View:
+        from misroute.reports.views.report import case_table
+
+        return replace(self._view(), cases=case_table(self.report))
+
+
+class Diff(Output):
+    """What `misroute.diff` found."""
+
+    def __init__(self, difference: "Difference") -> None:
+        self._difference = difference
+
+    @property
+    def verdict(self) -> str | None:
+        """`regression`, `improvement`, `inconclusive` or `unchanged`; None if no case pairs."""
+        from misroute.reports.comparison import headline
+
+        verdict = headline(self._difference.comparisons)
+        return None if verdict is None else verdict.value
+
+    def failures(self, *fail_on: str) -> dict[str, str]:
+        """What `--fail-on` finds, in words, for each of these values that finds something.
+
+        Raises MisrouteError where the command would exit with 2, as for an incomplete head.
+        """
+        from misroute.reports.fail_on import find_failures
+
+        return find_failures(fail_on, self._difference.pairing, self._difference.comparisons)
+
+    def _document(self) -> JsonObject:
+        from misroute.reports.documents import diff_document
+
+        return diff_document(self._difference)
+
+    def _view(self) -> View:
+        from misroute.reports.views.diff import diff_view
+
+        return diff_view(self._difference)
+
+    def _page(self) -> View:
+        from misroute.reports.views.flips import case_table
+
+        return replace(self._view(), cases=case_table(self._difference))
+
+
+class Blame(Output):
+    """What `misroute.blame` found."""
+
+    def __init__(self, conclusions: "Conclusions") -> None:
+        self._conclusions = conclusions
+        self.errors: list[str] = conclusions.errors  # why the model could not be asked
+
+    @cached_property
+    def cases(self) -> list[dict[str, Any]]:
+        """Each broken case with its cause, as in the command's JSON."""
+        return list(self.to_dict()["cases"])
+
+    def _document(self) -> JsonObject:
+        from misroute.experiments.blame import blame_document
+
+        return blame_document(self._conclusions)
+
+    def _view(self) -> View:
+        from misroute.experiments.blame import blame_view
+
+        return blame_view(self._conclusions)
+
+
+class Lint(Output):
+    """What `misroute.lint` found."""
+
+    def __init__(self, linter: "Linter", everything: bool) -> None:
+        self._linter = linter
+        self._everything = everything
+
+    @property
+    def ok(self) -> bool:
+        """False if a finding is an error, which is when the command exits with 1."""
+        return not any(finding.severity == "error" for finding in self._linter.findings)
+
+    @cached_property
+    def findings(self) -> list[dict[str, Any]]:
+        """Each finding, as in the command's JSON."""
+        return list(self.to_dict()["findings"])
+
+    def _document(self) -> JsonObject:
+        from misroute.linting.view import lint_document
+
+        return lint_document(self._linter)
+
+    def _view(self) -> View:
+        from misroute.linting.view import lint_view
+
+        return lint_view(self._linter, everything=self._everything)
+
+
+def _texts(title: str, texts: Iterable[str]) -> Section:
+    """A section that shows each different text once."""
+    lines = [Span(text) for text in dict.fromkeys(texts)]
+    return Section(title, [Lines(lines, bullets=True)], essential=True)

@@ -1,0 +1,36 @@
+"""From the two sides that a user named to their difference, for `diff` and `blame` alike."""
+
+from collections.abc import Sequence
+
+from misroute.core.errors import InputError
+from misroute.core.project import Project
+from misroute.reports.difference import Difference
+from misroute.reports.pairing import pair_models, pair_reports, pair_variant
+from misroute.reports.revisions import Side, load_side, load_sides
+
+
+def compare_sides(
+    base: Side | str | None,
+    head: Side | str | None,
+    models: Sequence[str] | None,
+    variant: str | None,
+    project: Project,
+) -> Difference:
+    """Compares two reports; or, within one, two models or a variant with its base."""
+    if models is None and variant is None:
+        old, new = load_sides(base, head, project)
+        return Difference(pair_reports(old.report, new.report), old.label, new.label)
+    if models is not None and variant is not None:
+        raise InputError("models and a variant can't be compared at once", "Name one of the two.")
+    if base is not None and head is not None:
+        flag = "--models" if models else "--variant"
+        problem = f"{flag} compares within one report, and two were named"
+        raise InputError(problem, "Name one, or none for the latest run.")
+    label, report = load_side(base if head is None else head, project)
+    if variant is not None:
+        return Difference(pair_variant(report, variant), label, f"the variant {variant} in {label}")
+    if models is None or isinstance(models, str) or len(models) != 2:
+        raise InputError("comparing models takes two labels", "Give the base's, then the head's.")
+    first, second = models
+    pairing = pair_models(report, first, second)
+    return Difference(pairing, f"{first} in {label}", f"{second} in {label}")
