@@ -92,6 +92,20 @@ def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypat
     assert "greeting: pass -> unwanted_call" in output.out
 
 
+def test_the_python_example_runs(project, endpoint):
+    [block] = blocks(ROOT / "docs/python.md", "python")
+    project.suite([{"prompt": "a", "expect": "no_tool"}])
+    project.accept()
+    project.git("init")
+    project.git("add", ".")
+    project.git("commit", "-m", "base")
+    project.suite(system="Always look an order up.")
+    endpoint.script = lambda r: call("get_order") if len(r.messages) > 1 else "Hello."
+    endpoint.requests.clear()
+    exec(block, {})
+    assert len(endpoint.requests) > 1  # it recorded, and blamed
+
+
 @each_page
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(
