@@ -2,11 +2,11 @@
 
 import argparse
 
+from misroute import api
 from misroute.cli.experimenting import add_experiment_arguments, showing_progress
-from misroute.cli.output import add_output_arguments, show
-from misroute.cli.sides import add_side_arguments, pair_sides
+from misroute.cli.output import add_output_arguments, show_output
+from misroute.cli.sides import add_side_arguments
 from misroute.core.errors import InputError
-from misroute.files.rootdir import find_project
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,20 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.experiments.blame import blame, blame_document, blame_view
-
-    pairing = pair_sides(args.base, args.head, variant=args.variant)[0]
     with showing_progress() as progress:
-        found = blame(
-            pairing,
-            find_project(),
+        found = api.blame(
+            args.base,
+            args.head,
+            variant=args.variant,
             models=args.model,
             max_requests=args.max_requests,
             concurrency=args.concurrency,
             dry_run=args.dry_run,
             progress=progress,
         )
-    show(args, lambda: blame_document(found), lambda: blame_view(found))
+    show_output(args, found)
     if found.errors:
         raise InputError("the model could not be asked about every case", found.errors[0])
     return 0
