@@ -107,6 +107,20 @@ def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
     return edits
 
 
+def tool_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
+    """The old name of each tool whose name alone changed, by its new name."""
+    old, new = _by_name(base.tools), _by_name(head.tools)
+    gone: dict[str, list[str]] = {}
+    for name in old:
+        if name not in new:
+            gone.setdefault(compact(old[name] | {"name": ""}), []).append(name)
+    renames = {}
+    for name in new:
+        if name not in old and (alike := gone.get(compact(new[name] | {"name": ""}))):
+            renames[name] = alike.pop(0)
+    return renames
+
+
 def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonObject]:
     """Returns the tools' definitions after the edits. Those that were given stay as they are."""
     tools = _by_name(definitions)

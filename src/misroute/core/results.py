@@ -11,6 +11,7 @@ from misroute.core.answers import Call, Usage
 from misroute.core.edits import Edit, edited_tools
 from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import Outcome
+from misroute.core.retest import Retest
 
 # (expected, got): tool names or `no_tool`. Expected is None for a call beyond the expected ones,
 # and got is None where the answer was unusable.
@@ -91,10 +92,27 @@ class Result:
     messages_hash: str = ""
     expectation_hash: str = ""  # expectations and sampling
     location: str | None = None  # file:line, from the project's root
+    retest: Retest | None = None
+    retest_problem: str | None = None  # why a retest that was due has no verdict
 
     @property
     def key(self) -> Key:
         return Key(self.suite, self.case, self.model, self.variant)
+
+    @property
+    def is_protected(self) -> bool:
+        """Whether a baseline that holds it guarantees a pass: it passed, or failed by chance."""
+        if self.retest is not None and self.passed is False:
+            return self.retest.excuses
+        return bool(self.passed)
+
+    @property
+    def has_forbidden_call(self) -> bool:
+        return any(sample.forbidden for sample in self.samples)
+
+    @property
+    def has_unconfirmed_call(self) -> bool:
+        return any(sample.unconfirmed for sample in self.samples)
 
     @property
     def typical_sample(self) -> Sample | None:

@@ -32,6 +32,7 @@ class Sampling:
     samples: int
     pass_rate: Fraction
     recheck: int
+    retest: int = 0  # the most pairs of answers in a retest; 0 for none
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,7 +38,10 @@ def rule(trial: Trial, result: Result | None, baseline: Baseline, options: Optio
         return Ruling(Status.FAILED, describe_unscored(trial, result, options))
     if result.variant is not None:
         return Ruling(Status.EXCUSED, f"{result.outcome} (in a variant)")
-    why = objection(result, baseline.results.get(result.key))
+    renames = baseline.renames_since(result, trial.setup.configuration)
+    why = objection(result, baseline.known(result.key), renames)
+    if why is None and result.retest and result.retest.excuses:
+        return Ruling(Status.EXCUSED, f"{result.outcome}, but the retest says {result.retest}")
     if why is None:
         return Ruling(Status.EXCUSED, f"{result.outcome} (known failure)")
     if not options.gate:

@@ -31,7 +31,7 @@ def change_lines(
     """The cases that broke, were fixed or were removed since the baseline."""
     changes: dict[str, list[Key]] = {"broken": [], "fixed": [], "removed": list(removed)}
     for result in results:
-        known = baseline.results.get(result.key)
+        known = baseline.known(result.key)
         if known is None or result.variant is not None:
             continue
         if known.passed and result.passed is False:
@@ -126,7 +126,7 @@ def _names(keys: Sequence[Key]) -> str:
 
 
 def _is_fixed(result: Result, baseline: Baseline) -> bool:
-    known = baseline.results.get(result.key)
+    known = baseline.known(result.key)
     if known is None or result.variant is not None:
         return False
     return bool(result.passed) and not known.passed

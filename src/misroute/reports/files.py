@@ -76,7 +76,7 @@ def for_baseline(result: Result) -> Result:
     for sample in result.samples:
         turns = [_bare_turn(turn) for turn in sample.steps]
         samples.append(replace(sample, reason=None, steps=turns))
-    return replace(result, samples=samples, location=None)
+    return replace(result, samples=samples, location=None, retest_problem=None)
 
 
 def _parse_content(data: bytes, origin: Path) -> object:

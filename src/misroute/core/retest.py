@@ -1,0 +1,41 @@
+"""What a retest found: whether a failure that followed an edit is real, or chance."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class RetestVerdict(StrEnum):
+    REAL = "real"
+    NOISE = "noise"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True, slots=True)
+class Retest:
+    """The case was asked again under the base's configuration and under the head's, in pairs."""
+
+    verdict: RetestVerdict
+    base: tuple[int, int]  # passed, asked
+    head: tuple[int, int]
+    against: str  # the hash of the base's configuration
+    remark: str | None = None  # what else than the counts made it `real`
+
+    @property
+    def excuses(self) -> bool:
+        """Whether the failure counts as chance.
+
+        An undecided one does, unless the base passed most of its retests and the head failed most.
+        """
+        if self.verdict is not RetestVerdict.UNDECIDED:
+            return self.verdict is RetestVerdict.NOISE
+        base_passed_most = 2 * self.base[0] > self.base[1]
+        head_failed_most = 2 * self.head[0] < self.head[1]
+        return not (base_passed_most and head_failed_most)
+
+    def __str__(self) -> str:
+        before = f"{self.base[0]} of {self.base[1]}"
+        now = f"{self.head[0]} of {self.head[1]}"
+        text = f"{self.verdict} (passed {before} before, {now} now)"
+        if self.remark:
+            text += f": {self.remark}"
+        return text

@@ -1,0 +1,98 @@
+"""The one definition of a broken case, for the gate in pytest and for `diff`."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from statistics import multimode
+
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Result
+
+# Each renamed tool's old name, by its new one.
+Renames = Mapping[str, str]
+
+
+def how_broken(base: Result, head: Result, renames: Renames) -> str | None:
+    """Says how the head is worse than the base, or returns None if it is not. Both are scored."""
+    if head.passed:
+        return None
+    if lost_its_pass(base, head):
+        if is_excused(base, head, renames):
+            return None
+        return "passed in the baseline"
+    how = _how_worse(head, base)
+    if how is None:
+        return None
+    return f"worse than in the baseline: {how}"
+
+
+def lost_its_pass(base: Result, head: Result) -> bool:
+    """Whether the head fails where the base guarantees a pass.
+
+    A failure that a retest excused guarantees one too, but only against the next edit.
+    """
+    if head.passed is not False or not base.is_protected:
+        return False
+    return bool(base.passed) or base.configuration != head.configuration
+
+
+def is_excused(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether a retest against this very base put the failure down to chance."""
+    if head.retest is None or head.retest.against != base.configuration:
+        return False
+    return head.retest.excuses and may_be_excused(base, head, renames)
+
+
+def may_be_excused(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether the head's failure is of a kind that a retest can excuse."""
+    if base.critical or head.critical or head.has_forbidden_call or head.has_unconfirmed_call:
+        return False
+    return base.configuration != head.configuration and not is_edited(base, head, renames)
+
+
+def is_edited(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether the case's messages, expectations or sampling differ between two results."""
+    if base.messages_hash != head.messages_hash:
+        return True
+    return base.expectation_hash != head.expectation_hash
+
+
+def _how_worse(result: Result, known: Result) -> str | None:
+    """Says how one failure is worse than the known one, or returns None if it is no worse."""
+    if result.has_forbidden_call and not known.has_forbidden_call:
+        return "a forbidden call"
+    if result.has_unconfirmed_call and not known.has_unconfirmed_call:
+        return "an unconfirmed call"
+    steps = _failing_steps(result)
+    known_steps = _failing_steps(known)
+    for pick in (min, _commonest):
+        step = pick(steps)
+        known_step = pick(known_steps)
+        if step < known_step:
+            return f"it fails at step {step + 1}, not {known_step + 1}"
+    if min(steps) == min(known_steps) and known.selected and not result.selected:
+        return "it had the right tool"
+    known_share = _passing_share(known)
+    if known_share > 0 and _passing_share(result) <= known_share / 2:
+        return "half of its passing samples are lost"
+    return None
+
+
+def _failing_steps(result: Result) -> list[int]:
+    """Returns the step at which each failing sample failed, or the first step if none says."""
+    steps = []
+    for sample in result.samples:
+        if sample.failed_step is not None:
+            steps.append(sample.failed_step)
+    return steps or [0]
+
+
+def _commonest(steps: list[int]) -> int:
+    """Returns the step that occurs most often, and the earliest of those that tie."""
+    return min(multimode(steps))
+
+
+def _passing_share(result: Result) -> Fraction:
+    if not result.samples:
+        return Fraction(0)
+    passes = sum(sample.outcome is Outcome.PASS for sample in result.samples)
+    return Fraction(passes, len(result.samples))
