@@ -2,53 +2,14 @@ import itertools
 import random
 
 import pytest
+from support.branches import NAMES, blamed, branch, cases, catalogue, model, says
 from support.endpoint import Raw, call
 from support.project import tool
 
+from misroute.core.edits import find_edits
 from misroute.core.results import Configuration
 from misroute.core.tool import Tool
 from misroute.experiments.blame.mixtures import Mixer
-
-NAMES = [f"t{n}" for n in range(20)]
-
-
-def catalogue(**descriptions):
-    return [tool(name, descriptions.get(name, f"Does {name}. Use it well.")) for name in NAMES]
-
-
-def cases(number):
-    return [{"id": f"c{n}", "prompt": f"c{n}", "expect": NAMES[n % 20]} for n in range(number)]
-
-
-def model(breaks):
-    """Routes each case rightly, unless `breaks(case, request)` says otherwise."""
-
-    def answer(request):
-        broken = breaks(request.prompt, request)
-        return "No." if broken else call(NAMES[int(request.prompt[1:]) % 20])
-
-    return answer
-
-
-def says(request, name, word):
-    return word in request.tools[name]["description"]
-
-
-def branch(project, breaks, number=3, **head):
-    project.suite(cases(number), catalogue=catalogue())
-    project.endpoint.script = model(lambda *_: False)
-    project.accept()
-    project.suite(**{"catalogue": catalogue(), **head})
-    project.endpoint.script = model(breaks)
-    project.record("--tb=no")
-    project.endpoint.requests.clear()
-
-
-def blamed(output):
-    return {
-        case["case"]: sorted((edit["tool"], edit["kind"]) for edit in case["edits"])
-        for case in output.json["cases"]
-    }
 
 
 def test_four_cases_among_sixteen_edits_take_at_most_200_requests(project, endpoint):
@@ -212,9 +173,12 @@ def test_the_two_ends_of_any_mixture_are_exactly_the_base_and_the_head():
         base, head = configuration(), configuration()
         mixer = Mixer(base, head)
         for mixture, expected in ((frozenset(), base), (mixer.everything, head)):
-            mixed = mixer.configuration(mixture)
-            mixed.tools = [Tool.read(each).definition for each in mixed.tools]
-            assert mixed == expected
+            assert mixer.configuration(mixture) == expected
+        edits = find_edits(base, head)
+        assert base.apply(rng.sample(edits, len(edits))) == head
+        some = [edit for edit in edits if edit.kind != "order" and rng.random() < 0.5]
+        made = find_edits(base, base.apply(some))
+        assert sorted(made, key=repr) == sorted(some, key=repr)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,9 @@ def blame_document(blame: Blame) -> JsonObject:
 
 def _case(conclusion: Conclusion) -> JsonObject:
     causes = [_cause(conclusion, cause) for cause in conclusion.causes]
+    reverts = []
+    for edit, value in conclusion.reverts:
+        reverts.append(_edit(edit) | {"to": value})
     return {
         **conclusion.pair.head.key._asdict(),
         "edits": causes[0] if causes else [],
@@ -33,7 +36,7 @@ def _case(conclusion: Conclusion) -> JsonObject:
         "reason": conclusion.reason,
         "suspects": list(map(_edit, conclusion.suspects)),
         "other_causes": causes[1:],
-        "revert": [_edit(edit) | {"to": value} for edit, value in conclusion.reverts],
+        "revert": reverts,
         "revert_mends": conclusion.revert_mends,
     }
 

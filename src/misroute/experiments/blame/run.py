@@ -35,7 +35,9 @@ def blame(
     broken: list[Pair] = []
     not_compared = 0
     for group in _chosen_groups(pairing, models):
-        broken += [pair for pair in group.pairs if pair.broken]
+        for pair in group.pairs:
+            if pair.broken:
+                broken.append(pair)
         not_compared += len(group.not_run) + len(group.reworded)
     edits = pairing.edits(broken)
     if max_requests is None:

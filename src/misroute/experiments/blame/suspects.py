@@ -35,10 +35,12 @@ def rank_suspects(
         return shared / (shared + 1)  # always below _LIKELY
 
     suspicions = {}
+    likely = 0
     for whole in mixer.wholes:
         suspicions[whole] = max(map(suspicion, mixer.edits_of(whole)))
+        if suspicions[whole] >= _LIKELY:
+            likely += 1
     ranked = sorted(mixer.wholes, key=lambda whole: suspicions[whole], reverse=True)
-    likely = sum(value >= _LIKELY for value in suspicions.values())
     return ranked, likely
 
 
