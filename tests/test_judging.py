@@ -11,9 +11,13 @@ REPLY = answer(text="Hello")
 CUT_OFF = answer(text="Hel", flaw=Outcome.TRUNCATED, flaw_reason="out of tokens")
 A1 = "{tool: a, args: {n: 1}}"
 A2 = "{tool: a, args: {n: 2}}"
+B2 = "{tool: b, args: {n: 2}}"
 HELD = "{tool: a, confirm: true}"
 NOT_HELD = "{tool: a, confirm: false}"
 CLOSE = "{tool: a, args: {method: close}}"
+NAMESPACE = (
+    "was not offered. The model used its internal namespace, which an application won't know."
+)
 ORDER = "the calls are in another order"
 DETOURS = "the model made nothing but allowed detours"
 CONFIRM = "the suite's `confirm`"
@@ -88,6 +92,41 @@ OUTCOMES = [
     ("expect: a, allow: [b]", answer("b"), "missed_call", DETOURS),
     ("expect: no_tool, allow: [b]", answer("b"), "unwanted_call", DETOURS),
     ("expect: {in_order: [b, a]}, allow: [a]", answer("a", "b", "a"), "pass", None),
+    ("expect: {in_order: [a, b, a]}", answer("a", "a", "b", "c"), "wrong_tool", ORDER),
+    ("expect: {in_order: [b, a, a]}", answer("a", "b", "a", "c"), "wrong_tool", ORDER),
+    (f"expect: [{A2}, {A1}]", answer(a(n=2), a(n=3)), "wrong_arguments", "a: n is 3, expected 1"),
+    (f"expect: [{A1}, {B2}]", answer(b(n=3), a(n=4)), "wrong_arguments", "a: n is 4, expected 1"),
+    (
+        f"expect: {{in_order: [{B2}, {A1}, {A2}]}}",
+        answer(b(n=2), a(n=2), a(n=1)),
+        "wrong_arguments",
+        "a: n is 2, expected 1",
+    ),
+    (
+        "expect: {tool: a, args: {$exact: {}}}",
+        answer(a(n=1)),
+        "wrong_arguments",
+        'a: the value is {"n": 1}, expected {$exact: {}}',
+    ),
+    (f"expect: {CLOSE}", answer(a(method="close")), "pass", None),
+    ("expect: {tool: a, args: {method: 1.10}}", answer(a(method="1.10")), "pass", None),
+    ("expect: {tool: a, args: {method: null}}", answer("a"), "wrong_tool", None),
+    ("expect: {tool: a, args: {$exact: {method: x}}}", answer(a(method="y")), "wrong_tool", None),
+    (
+        "expect: {tool: a, args: {$exact: {method: x}, $not: {n: 1}}}",
+        answer(a(method="y")),
+        "wrong_tool",
+        None,
+    ),
+    (
+        "expect: [{tool: a, args: {n: 1}, confirm: true}, {tool: a, args: {n: 101}}]",
+        answer(a(n=1), a(n=101)),
+        "unconfirmed",
+        f"{CONFIRM} does not hold a(n=1)",
+    ),
+    ("expect: no_tool, reply: 42", answer(text="42"), "pass", None),
+    ("expect: a", answer("functions.a"), "unknown_tool", f"`functions.a` {NAMESPACE}"),
+    ("expect: a", answer("multi_tool_use.a"), "unknown_tool", f"`multi_tool_use.a` {NAMESPACE}"),
 ]
 
 
@@ -110,6 +149,10 @@ ROUTES = [
     ("expect: no_tool", REPLY, [("no_tool", "no_tool")]),
     ("expect: no_tool", answer("a"), [("no_tool", "a")]),
     ("forbid: [b]", answer("a"), []),
+    ("expect: a", answer(a(n="invalid")), [("a", "a")]),
+    (f"expect: {A1}", answer(a(n=2)), [("a", "a")]),
+    (f"expect: {HELD}", answer(a(n=1)), [("a", "a")]),
+    (f"expect: {HELD}", answer(a(n=101)), [("a", "a")]),
     (f"expect: {CLOSE}", answer(a(method="open", n=1)), [("a", 'a(method="open")')]),
 ]
 
@@ -125,12 +168,18 @@ UNCONFIRMED = [
     (f"expect: [{HELD}, b]", answer(a(n="1")), False),
     ("expect: {tool: a, args: {n: 200}, confirm: true}", answer(a(n=1)), True),
     (f"expect: [{HELD}, a]", answer(a(n=1)), False),
+    (f"expect: [{{tool: a, args: {{n: 1}}, confirm: true}}, {A2}]", answer(a(n=1)), True),
 ]
 
 
 @pytest.mark.parametrize(("case", "given", "unconfirmed"), UNCONFIRMED)
 def test_an_earlier_failure_hides_no_unconfirmed_call(judged, case, given, unconfirmed):
     assert judged(case, given).unconfirmed is unconfirmed
+
+
+def test_a_flood_of_allowed_calls_is_not_tried_in_every_combination(judged):
+    case = f"expect: {{in_order: {['a'] * 10}}}, allow: [a]"
+    assert judged(case, answer(*["a"] * 40)).outcome == "pass"  # of 847,660,528 combinations
 
 
 def test_each_call_is_told_the_result_of_its_own_pattern(judged):

@@ -3,9 +3,11 @@
 import pytest
 from support.judged import a, answer, load_trial
 from support.project import tool
-from test_matchers import ABSENT, ROWS, STRING
+from test_matchers import ABSENT, ANY, OBJECT, ROWS, STRING
 
 from misroute.core.errors import CaseError
+from misroute.judging.dialects import dialect_of
+from misroute.judging.matching import loose_text
 from misroute.judging.steps import judge
 from misroute.judging.validation import schema_problem, violation
 
@@ -18,11 +20,44 @@ def judged(folder, schema, matcher, values):
     return [judge(trial.steps[0], answer(c), trial.setup, trial.setup.catalogue) for c in calls]
 
 
-@pytest.mark.parametrize(("schema", "matcher", "good", "bad"), ROWS)
+# That an unquoted `1.10` is text shows that the schema reached the inner matcher.
+MORE_ROWS = [
+    (STRING, "{$one_of: [1.10, a]}", ["1.10"], ["1.1"]),
+    (STRING, "{$not: 1.10}", ["1.1"], ["1.10"]),
+    (STRING, "{$optional: 1.10, $not: 1.20}", ["1.10"], ["1.20"]),
+    ({"type": "array", "items": STRING}, "{$unordered: [1.10, a]}", [["a", "1.10"]], [["a", "1"]]),
+    (ANY, "{$contains: {$one_of: [ork, ton]}}", ["New York", "Boston"], ["Paris"]),
+    (ANY, "{$contains: null}", [[None]], ["null"]),
+    (
+        ANY,
+        "{$between: ['2026-08-01T10:00:00Z', '2026-08-01T11:00:00Z']}",
+        ["2026-08-01T10:00:00Z", "2026-08-01T13:00:00+02:00"],
+        ["2026-08-01T09:59:59Z", "2026-08-01T11:00:01Z"],
+    ),
+]
+
+
+@pytest.mark.parametrize(("schema", "matcher", "good", "bad"), ROWS + MORE_ROWS)
 def test_a_matcher_takes_and_refuses_what_it_should(tmp_path, schema, matcher, good, bad):
     (tmp_path / "checks.py").write_text("def is_even(value):\n    return value % 2 == 0\n")
     outcomes = [each.outcome for each in judged(tmp_path, schema, matcher, good + bad)]
     assert outcomes == ["pass"] * len(good) + ["wrong_arguments"] * len(bad)
+
+
+@pytest.mark.parametrize("matcher", ["{zip: 1.10, n: 1}", "{$exact: {zip: 1.10, n: 1}}"])
+def test_a_mismatch_names_the_innermost_wrong_value(tmp_path, matcher):
+    [judgement] = judged(tmp_path, OBJECT, matcher, [{"zip": "1.10", "n": 2}])
+    assert judgement.reason == "a: x.n is 2, expected 1"
+
+
+def test_a_python_matcher_cannot_alter_the_answer(tmp_path):
+    value = [[1, 2]]
+    [judgement] = judged(tmp_path, ANY, "{$python: 'policy.py:pops'}", [value])
+    assert (judgement.outcome, value) == ("pass", [[1, 2]])
+
+
+def test_loose_text_keeps_letters_and_numbers():
+    assert loose_text("It's -1.5 °C.") == "its-1.5°c"
 
 
 def tool_with(folder, schema):
@@ -30,6 +65,7 @@ def tool_with(folder, schema):
     return trial.setup.catalogue.by_name["a"]
 
 
+DRAFT_2019 = "https://json-schema.org/draft/2019-09/schema"
 VIOLATIONS = [
     ({"multipleOf": 0.01}, 19.99, None),
     ({"multipleOf": 0.01}, 19.995, "x: 19.995 is not a multiple of 0.01"),
@@ -37,6 +73,11 @@ VIOLATIONS = [
     ({"pattern": r"^\p{L}+$"}, "é", None),
     ({"pattern": "^a"}, "b", "x: 'b' does not match '^a'"),
     ({"pattern": "^a"}, 5, None),
+    ({"properties": {"k": {}}, "additionalProperties": False}, {"k": 1}, None),
+    ({"unevaluatedProperties": False, "patternProperties": {"^a": {}}}, {"ab": 1}, None),
+    ({"not": STRING}, 1, None),
+    ({"not": STRING}, "a", "x: 'a' should not be valid under {'type': 'string'}"),
+    ({"$schema": DRAFT_2019, "unevaluatedProperties": STRING}, {"k": "text"}, None),
     ({"items": STRING}, ["a", 1], "x.1: 1 is not of type 'string'"),
     ({"patternProperties": {"^a": STRING}}, {"ab": 1}, "x.ab: 1 is not of type 'string'"),
 ]
@@ -60,3 +101,23 @@ def test_a_violation_names_its_place(tmp_path, schema, value, problem):
 def test_a_schema_that_cannot_be_applied_is_an_error(tmp_path, schema, problem):
     with pytest.raises(CaseError, match=problem):
         violation(tool_with(tmp_path, schema), {"x": "a"})
+
+
+def test_a_reference_is_never_fetched(tmp_path):
+    other = tmp_path / "other.json"
+    other.write_text("{}")
+    with pytest.raises(CaseError, match="never fetched"):
+        violation(tool_with(tmp_path, {"$ref": other.as_uri()}), {"x": 1})
+
+
+@pytest.mark.parametrize(
+    ("draft", "keywords"),
+    [
+        ("http://json-schema.org/draft-04/schema#", {"minimum": 1, "exclusiveMinimum": True}),
+        ("urn:unknown-draft", {"exclusiveMinimum": 1}),
+        (4, {"exclusiveMinimum": 1}),
+    ],
+)
+def test_a_schema_is_read_as_the_draft_that_it_names_or_the_latest(draft, keywords):
+    assert dialect_of({"$schema": draft})(keywords).is_valid(1.5)
+    assert not dialect_of({"$schema": draft})(keywords).is_valid(1)

@@ -107,3 +107,13 @@ def test_the_gate_is_quiet_on_noise_and_fires_on_a_real_drop():
     suite = simulation["Suite"](cases=200, tools=5, seed=5)
     assert suite.rate(drop=0, runs=300) <= 0.05
     assert suite.rate(drop=0.2, runs=20) == 1
+
+
+def test_a_deltas_interval_is_bonett_and_prices():
+    # 10/100 and 30/100 once a case is added to each: 0.2 +- 1.96 * sqrt((0.4 - 0.04) / 100)
+    assert delta_interval(9, 29, 98) == pytest.approx((0.082402, 0.317598), abs=1e-6)
+
+
+def test_a_count_that_cannot_reach_the_corrected_bar_does_not_lower_it():
+    # The first has p = 0.021. Six flips could reach 0.05, but not 0.05 / 2.
+    assert tarone_holm([(9, 1), (3, 3), (3, 3)]) == [True, False, False]

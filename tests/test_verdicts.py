@@ -85,6 +85,9 @@ OBJECTIONS = [
         WORSE + "half of its passing samples are lost",
     ),
     (failure(PASS, PASS, TOOL, TOOL), failure(PASS, PASS, PASS, TOOL), None),
+    (failure(PASS, TOOL), failure(PASS, PASS, TOOL, TOOL), None),
+    (failure(), failure(TOOL), None),
+    (failure(TOOL), failure(), None),
 ]
 
 

@@ -12,7 +12,7 @@ def holds(name, arguments):
     return arguments.get("n", 0) > 100
 
 def pops(value):
-    return value.pop()
+    return value[0].pop()
 """
 
 
