@@ -1,6 +1,9 @@
 """Each answer is on disk when it arrives, and pruning touches nothing but misroute's files."""
 
 import os
+import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -62,6 +65,37 @@ def test_a_journal_torn_anywhere_loses_only_its_last_answer(tmp_path, writes):
         Cassette(str(path)).settle(None)
         assert path.read_bytes() == format_cassette(saved).encode("utf-8", "backslashreplace")
         assert not journal.exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+@pytest.mark.parametrize(("stop", "left"), [("SIGINT", "a.json"), ("SIGKILL", "a.journal")])
+def test_the_samples_of_a_stopped_run_are_not_asked_again(project, endpoint, stop, left):
+    project.suite([CASE], samples=5)
+    hanging, released = threading.Event(), threading.Event()
+
+    def hang_at_the_fourth(request):
+        if len(endpoint.requests) == 4:
+            hanging.set()
+            released.wait(120)
+        return "Hello."
+
+    endpoint.script = hang_at_the_fourth
+    with subprocess.Popen(
+        [sys.executable, "-m", "pytest", "evals", "--misroute=record", "--misroute-concurrency=1"],
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        try:
+            assert hanging.wait(60)
+            process.send_signal(getattr(signal, stop))
+            process.wait(60)
+        finally:
+            released.set()
+            process.kill()
+    assert os.listdir(project.path / "cassettes/shop/main") == [left]
+    project.record().assert_outcomes(passed=1)
+    assert len(endpoint.requests) == 6
+    assert os.listdir(project.path / "cassettes/shop/main") == ["a.json"]
 
 
 def test_an_answer_is_saved_at_once_and_vcrpy_waits_for_other_imports(tmp_path, monkeypatch):

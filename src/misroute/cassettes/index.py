@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from misroute.cassettes.folder import read_or_empty, recording_files
 from misroute.cassettes.names import JOURNAL_SUFFIX, cassette_name, cassette_of, journal_of
@@ -44,7 +44,8 @@ class Index:
         self._further_holders: dict[int, str] = {}  # by the hash of a question and a likeness
         self._unchanged: set[str] = set()  # the files with recordings that are not yet preserved
         self._preserved: dict[str, tuple[int, int]] = {}  # a file's start and size in `_copies`
-        self._copies = tempfile.SpooledTemporaryFile(_PRESERVED_IN_MEMORY)  # noqa: SIM115
+        self._copies: IO[bytes] | None = None
+        self._is_closed = False
         self._responses = functools.lru_cache(_FILES_KEPT_PARSED)(self._read_responses)
 
     def has_more_files_than(self, most: int) -> bool:
@@ -60,7 +61,7 @@ class Index:
         with self._lock:
             self._build()
             holder = self._holders.get(hash(question))
-            if holder is None or self._copies.closed:
+            if holder is None or self._is_closed:
                 return None
             for likeness in _likenesses(cassette_name(key)):
                 if hash((question, likeness)) in self._further_holders:
@@ -74,16 +75,23 @@ class Index:
         with self._lock:
             self._build()
             for name in (cassette, journal_of(cassette)):
-                if name in self._unchanged and not self._copies.closed:
+                if name in self._unchanged and not self._is_closed:
                     self._unchanged.remove(name)
-                    data = self._read(name)
-                    start = self._copies.seek(0, os.SEEK_END)
-                    self._copies.write(data)
-                    self._preserved[name] = (start, len(data))
+                    self._copy(name)
 
     def close(self) -> None:
         """Drops the copies. It doesn't wait for the lock, so that Ctrl-C ends a long reading."""
-        self._copies.close()
+        self._is_closed = True
+        if self._copies:
+            self._copies.close()
+
+    def _copy(self, name: str) -> None:
+        if self._copies is None:
+            self._copies = tempfile.SpooledTemporaryFile(_PRESERVED_IN_MEMORY)  # noqa: SIM115
+        data = self._read(name)
+        start = self._copies.seek(0, os.SEEK_END)
+        self._copies.write(data)
+        self._preserved[name] = (start, len(data))
 
     def _build(self) -> None:
         if self._is_built:
@@ -117,7 +125,7 @@ class Index:
         return responses
 
     def _read(self, name: str) -> bytes:
-        if name not in self._preserved:
+        if self._copies is None or name not in self._preserved:
             return read_or_empty(f"{self._folder}/{name}")
         start, size = self._preserved[name]
         self._copies.seek(start)
