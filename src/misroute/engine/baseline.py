@@ -1,19 +1,25 @@
 """The baseline: the results that were accepted, and how a run's results join them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from misroute.core.edits import Edit, find_edits, tool_renames
 from misroute.core.results import Configuration, Key, Report, Result
+from misroute.core.trials import Trial
 from misroute.engine.declared import Declared
 from misroute.reports.broken import is_edited
 from misroute.reports.files import for_baseline, read_report
+from misroute.reports.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
+from misroute.suites.fingerprints import expectation_hash, messages_hash
 
 
 @dataclass
 class Baseline:
     results: dict[Key, Result] = field(default_factory=dict)
     configurations: dict[str, Configuration] = field(default_factory=dict)
+    _displaced: list[Key] = field(default_factory=list)  # gone, and another case has the key
+    _ambiguous: list[Lookalikes] = field(default_factory=list)
     _renames: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
     _edits: dict[tuple[str, str], list[Edit]] = field(default_factory=dict)
 
@@ -25,8 +31,37 @@ class Baseline:
         report = read_report(path)
         return cls({result.key: result for result in report.results}, report.configurations)
 
+    def follow_renames(self, trials: Iterable[Trial], declared: Declared) -> None:
+        """Moves each result whose suite, label or id was renamed to its trial's key.
+
+        `trials` holds every declared trial, selected or not.
+        """
+        gone = {}
+        for key, result in self.results.items():
+            if key.suite not in declared.other_suites:
+                gone[key] = result
+        changed = []
+        for trial in trials:
+            if trial.key in gone and _has_messages_of(gone[trial.key], trial):
+                del gone[trial.key]
+            else:
+                changed.append(trial)
+        if not gone or not changed:
+            return
+
+        base = {key: traits_of(result, self.configurations) for key, result in gone.items()}
+        head = {trial.key: _traits(trial) for trial in changed}
+        matches = match_leftovers(base, head, declared.keys)
+        self._ambiguous = matches.ambiguous
+        for old in matches.origins.values():
+            del self.results[old]
+        for new, old in matches.origins.items():
+            if new in self.results:
+                self._displaced.append(new)
+            self.results[new] = replace(gone[old], suite=new.suite, case=new.case, model=new.model)
+
     def known(self, key: Key) -> Result | None:
-        """The accepted result of the trial with this key, if there is one."""
+        """The accepted result of the trial with this key, under whatever name it was accepted."""
         return self.results.get(key)
 
     def renames_since(self, result: Result, configuration: Configuration) -> dict[str, str]:
@@ -51,16 +86,36 @@ class Baseline:
         return self._edits[pair]
 
     def removed(self, declared: Declared) -> list[Key]:
-        return [key for key in self.results if not declared.has(key)]
+        """The keys of the accepted results whose cases are gone."""
+        undeclared = [key for key in self.results if not declared.has(key)]
+        elsewhere = self._perhaps_in_other_suites(declared)
+        return self._displaced + [key for key in undeclared if key not in elsewhere]
 
     def accept(self, run: Report, declared: Declared) -> Report:
         """The next baseline. What did not run, or can't be accepted, keeps its entry."""
-        results = {key: result for key, result in self.results.items() if declared.has(key)}
+        elsewhere = self._perhaps_in_other_suites(declared)
+        results = {}
+        for key, result in self.results.items():
+            if declared.has(key) or key in elsewhere:
+                results[key] = result
         for result in run.results:
             if is_acceptable(result):
                 results[result.key] = self._with_kept_excuse(for_baseline(result))
+        for alike in self._ambiguous:
+            if not all(key in results for key in alike.head):
+                for key in alike.base:
+                    results.setdefault(key, self.results[key])
         configurations = self.configurations | run.configurations
         return Report(declared.is_covered_by(results), list(results.values()), configurations)
+
+    def _perhaps_in_other_suites(self, declared: Declared) -> set[Key]:
+        """The keys of the suites that vanished, while a new one that was not loaded may be them."""
+        if not declared.other_suites:
+            return set()
+        if declared.other_suites <= {key.suite for key in self.results}:
+            return set()
+        loaded = {key.suite for key in declared.keys}
+        return {key for key in self.results if key.suite not in loaded}
 
     def _with_kept_excuse(self, result: Result) -> Result:
         """An excused failure stays protected until the case or its configuration changes."""
@@ -78,3 +133,12 @@ def is_acceptable(result: Result) -> bool:
         return False
     must_pass = result.critical and result.variant is None
     return result.passed or not must_pass
+
+
+def _has_messages_of(result: Result, trial: Trial) -> bool:
+    return result.messages_hash in ("", messages_hash(trial))
+
+
+def _traits(trial: Trial) -> Traits:
+    setup = trial.setup
+    return traits(messages_hash(trial), expectation_hash(trial), setup.hash, setup.configuration)

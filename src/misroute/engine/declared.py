@@ -8,6 +8,7 @@ from misroute.cassettes.store import Store
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.project import Project, is_suite_file, suite_name
 from misroute.core.results import Key
+from misroute.core.trials import Trial
 from misroute.suites.loading import find_suites
 from misroute.suites.suite import Suite
 
@@ -18,6 +19,7 @@ class Declared:
 
     keys: frozenset[Key] = frozenset()  # of the suites that were loaded
     other_suites: frozenset[str] = frozenset()  # not loaded, so their cases are unknown
+    trials: Sequence[Trial] = ()  # those of `keys`
 
     def has(self, key: Key) -> bool:
         return key in self.keys or key.suite in self.other_suites
@@ -51,10 +53,11 @@ def find_declared(suites: Sequence[Suite], accepted: Iterable[Key], project: Pro
             if name in accepted_suites or store.has_suite(name):
                 others.add(name)
 
-    keys: set[Key] = set()
+    trials: list[Trial] = []
     for suite in suites:
-        keys.update(trial.key for trial in suite.trials)
-    return Declared(frozenset(keys), frozenset(others - loaded))
+        trials += suite.trials
+    keys = frozenset(trial.key for trial in trials)
+    return Declared(keys, frozenset(others - loaded), trials)
 
 
 def refuse_namesakes(suites: Sequence[Suite], paths: Iterable[Path]) -> None:

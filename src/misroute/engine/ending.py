@@ -70,6 +70,7 @@ class Ending:
         try:
             with locked(project, "baseline"):
                 baseline = self._current_baseline()
+                baseline.follow_renames(self.declared.trials, self.declared)
                 changes = bool(accepted or baseline.removed(self.declared))
                 if changes:
                     text = format_report(baseline.accept(self.report, self.declared))

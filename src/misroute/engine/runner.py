@@ -171,6 +171,7 @@ class Runner:
             is_full = declared.is_covered_by({trial.key for trial in selected})
             if not (self.options.accept and is_full) or isinstance(damage, NewerFormatError):
                 raise damage
+        self._baseline.follow_renames(declared.trials, declared)
         self._declared = declared
 
     def _on_done(self, trial: Trial, position: int, most_failures: int, pending: Pending) -> None:

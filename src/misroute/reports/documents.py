@@ -7,7 +7,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.reports.comparison import Comparison, headline
 from misroute.reports.difference import Difference
 from misroute.reports.omissions import Omission
-from misroute.reports.pairing import Column, case_ids
+from misroute.reports.pairing import Column, Pair, case_ids
 
 if TYPE_CHECKING:  # it imports pandas, which a diff does without
     from misroute.reports.summary import Summary
@@ -45,6 +45,13 @@ def _omission(omission: Omission) -> JsonObject:
     return {**column, "reason": omission.reason, "cases": omission.cases}
 
 
+def _rename(pair: Pair) -> JsonObject:
+    names = {}
+    for side, result in (("old", pair.base), ("new", pair.head)):
+        names[side] = {"suite": result.suite, "model": result.model, "case": result.case}
+    return names
+
+
 def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
     group = comparison.group
     edits = difference.edits[group.head]
@@ -55,6 +62,7 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "paired": len(group.pairs),
         "added": group.added,
         "removed": group.removed,
+        "renamed": [_rename(pair) for pair in group.renamed],
         "edited": group.edited,
         "not_run": group.not_run,
         "unscored": case_ids(group.unscored),

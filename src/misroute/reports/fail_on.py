@@ -46,7 +46,7 @@ def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
         remedy = "Run pytest on every suite to its end, without -k, -x or --lf."
     elif not any(group.pairs for group in groups):
         problem = "no case pairs"
-        remedy = "Cases pair by suite, model label, id and messages. Compare runs that share some."
+        remedy = "Cases pair by their messages. Compare runs that share some."
     else:
         return
     raise InputError(f"--fail-on can't decide, as {problem}", remedy)
@@ -148,6 +148,8 @@ def _how_it_differs(pair: Pair) -> str | None:
         return "broken"
     if pair.fixed:
         return "fixed"
+    if pair.base.key != pair.head.key:
+        return "renamed"
     base, head = for_baseline(pair.base), for_baseline(pair.head)
     if base.outcome is not head.outcome:
         return "with another outcome"

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from misroute.reports.pairing import Column, Group, Pairing, case_ids, is_scored
 
+_AMBIGUOUS = "perhaps renamed, but several cases have these messages"
+
 
 class Omission(NamedTuple):
     """Cases that were left out for one reason. Without a column, it is about a whole report."""
@@ -29,11 +31,15 @@ def omissions(pairing: Pairing) -> list[Omission]:
 
 
 def _cases_by_reason(group: Group, pairing: Pairing) -> dict[str, list[str]]:
+    ambiguous = set(group.ambiguous)
+    added = [case for case in group.added if case not in ambiguous]
     if group.only_in:
-        return {_why_alone(group, pairing): sorted(group.added + group.removed + group.missing)}
+        alone = sorted(added + group.removed + group.missing)
+        return {_why_alone(group, pairing): alone, _AMBIGUOUS: sorted(ambiguous)}
     where = "on one side" if pairing.within else "in the head"
     cases = {
-        "added since the base": group.added,
+        "added since the base": added,
+        _AMBIGUOUS: sorted(ambiguous),
         "removed since the base": group.removed,
         f"not run {where}": group.missing,
         "the messages changed": case_ids(group.reworded),

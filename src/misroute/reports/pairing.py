@@ -1,38 +1,30 @@
 """Which results of two reports, two models, or a variant and its base stand for the same case."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from misroute.core.edits import Edit, find_edits
+from misroute.core.edits import Edit, find_edits, tool_renames
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
-from misroute.core.results import Report, Result
+from misroute.core.results import Key, Report, Result
+from misroute.reports.broken import Renames
+from misroute.reports.renames import Column as Column
+from misroute.reports.renames import Lookalikes, Matches, match_leftovers, traits_of
 
 
-class Column(NamedTuple):
-    """One suite's results for one model, without a variant or with one."""
-
-    suite: str
-    model: str
-    variant: str | None
-
-    def __str__(self) -> str:
-        if self.variant is None:
-            return f"{self.suite}[{self.model}]"
-        return f"{self.suite}[{self.model}+{self.variant}]"
-
-    @property
-    def sort_key(self) -> tuple[str, str, str]:
-        return (self.suite, self.model, self.variant or "")
-
-
-class Pair(NamedTuple):
-    """One case's result in the base, and its result in the head."""
+@dataclass(slots=True)
+class Pair:
+    """One case's result in the base, and its result in the head. It unpacks to those two."""
 
     base: Result
     head: Result
+    renames: Renames = field(default_factory=dict)  # of tools, between the two configurations
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter((self.base, self.head))
 
     @property
     def broken(self) -> bool:
@@ -49,23 +41,50 @@ class Pair(NamedTuple):
 
 @dataclass
 class Group:
-    """Two columns, case by case. The lists of text hold case ids."""
+    """A column of the head, case by case. The lists of text hold case ids."""
 
-    base: Column
+    base: Column  # where most of its cases were
     head: Column
     only_in: Literal["base", "head"] | None = None  # where the other side has no results at all
     pairs: list[Pair] = field(default_factory=list)  # the same messages, and both scored
     unscored: list[Pair] = field(default_factory=list)  # the same messages, but one has no score
     reworded: list[Pair] = field(default_factory=list)  # other messages
     added: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
+    removed_results: list[Result] = field(default_factory=list)  # the base's
     edited: list[str] = field(default_factory=list)  # reworded, or with another expectation
     missing: list[str] = field(default_factory=list)  # may well exist, but have no result
+    renamed: list[Pair] = field(default_factory=list)  # each is in one of the lists of pairs too
+    ambiguous: list[str] = field(default_factory=list)  # added, with the messages of a removed case
+    # Of those, each failure that took the place of a pass, whichever case became which.
+    presumed: list[Pair] = field(default_factory=list)
+
+    @property
+    def removed(self) -> list[str]:
+        return [result.case for result in self.removed_results]
+
+    @property
+    def matched(self) -> list[Pair]:
+        """Every case that both sides have."""
+        return self.pairs + self.unscored + self.reworded
 
     @property
     def not_run(self) -> list[str]:
         """The cases that lack a result or a score on either side."""
         return sorted(self.missing + case_ids(self.unscored))
+
+    def add(self, pair: Pair) -> None:
+        """Puts a case that both sides have into the lists to which it belongs."""
+        base, head = pair.base, pair.head
+        if _is_reworded(base, head):
+            self.reworded.append(pair)
+            self.edited.append(head.case)
+            return
+        if _differ(base.expectation_hash, head.expectation_hash):
+            self.edited.append(head.case)
+        if is_scored(base) and is_scored(head):
+            self.pairs.append(pair)
+        else:
+            self.unscored.append(pair)
 
 
 @dataclass
@@ -126,23 +145,40 @@ def by_column(report: Report) -> dict[Column, dict[str, Result]]:
 
 
 def pair_reports(base: Report, head: Report) -> Pairing:
-    """Pairs two reports, with one group for each column that either has."""
-    base_columns, head_columns = by_column(base), by_column(head)
-    groups = []
-    for column in _in_order(base_columns.keys() | head_columns.keys()):
-        base_results = base_columns.get(column, {})
-        head_results = head_columns.get(column, {})
-        group = _pair_columns(column, column, base_results, head_results)
-        group.added = sorted(head_results.keys() - base_results.keys())
-        # A complete run shows which cases exist, but it need not have run their variants.
-        existing = head_columns.get(column._replace(variant=None), {})
-        for case in sorted(base_results.keys() - head_results.keys()):
-            if head.complete and case not in existing:
-                group.removed.append(case)
-            else:
-                group.missing.append(case)
-        groups.append(group)
-    return Pairing(base, head, groups)
+    """Pairs two reports. Each column of the head is a group, and so is each that vanished."""
+    before = {result.key: result for result in base.results}
+    after = {result.key: result for result in head.results}
+    origins = {}
+    for key, result in after.items():
+        if key in before and not _is_reworded(before[key], result):
+            origins[key] = key
+    leftovers = _sort_leftovers(base, head, origins)
+    matches = _follow_renames(base, head, leftovers, origins)
+    origins |= matches.origins
+
+    pairer = _Pairer(base, head)
+    groups = {}
+    for column, results in by_column(head).items():
+        group = groups[column] = Group(column, column)
+        for case in sorted(results):
+            key = results[case].key
+            if key not in origins:
+                group.added.append(case)
+                continue
+            pair = pairer.pair(before[origins[key]], results[case])
+            group.add(pair)
+            if origins[key] != key:
+                group.renamed.append(pair)
+
+    _add_unmatched(groups, leftovers, matches)
+    for alike in matches.ambiguous:
+        for key in alike.head:
+            groups[Column.of(key)].ambiguous.append(key.case)
+        for old, new in _presumed_breaks(alike, before, after):
+            groups[Column.of(new.key)].presumed.append(pairer.pair(old, new))
+    for group in groups.values():
+        _name_base(group)
+    return Pairing(base, head, [groups[column] for column in _in_order(groups)])
 
 
 def pair_models(report: Report, base: str, head: str) -> Pairing:
@@ -155,11 +191,12 @@ def pair_models(report: Report, base: str, head: str) -> Pairing:
     if base == head:
         raise InputError(f"both models are `{base}`", "Name two different labels.")
 
+    pairer = _Pairer(report, report)
     groups: dict[str, Group] = {}
     for suite, model, _ in columns:
         if model in (base, head) and suite not in groups:
             base_column, head_column = Column(suite, base, None), Column(suite, head, None)
-            groups[suite] = _pair_within(base_column, head_column, columns)
+            groups[suite] = _pair_within(base_column, head_column, columns, pairer)
     return Pairing(report, report, list(groups.values()), "models")
 
 
@@ -173,11 +210,12 @@ def pair_variant(report: Report, variant: str) -> Pairing:
             remedy = f"{suggest(variant, names)} Or else: {remedy}"
         raise InputError(f"the report has no results for the variant `{variant}`", remedy)
 
+    pairer = _Pairer(report, report)
     groups: dict[Column, Group] = {}
     for column in columns:
         base = column._replace(variant=None)
         if column.variant in (None, variant) and base not in groups:
-            groups[base] = _pair_within(base, column._replace(variant=variant), columns)
+            groups[base] = _pair_within(base, column._replace(variant=variant), columns, pairer)
     return Pairing(report, report, list(groups.values()), "variant")
 
 
@@ -185,38 +223,107 @@ def _in_order(columns: Iterable[Column]) -> list[Column]:
     return sorted(columns, key=lambda column: column.sort_key)
 
 
-def _pair_within(base: Column, head: Column, columns: dict[Column, dict[str, Result]]) -> Group:
+class _Pairer:
+    """Makes pairs, and finds the renamed tools once for any two configurations."""
+
+    def __init__(self, base: Report, head: Report) -> None:
+        self._base = base.configurations
+        self._head = head.configurations
+        self._renames: dict[tuple[str, str], Renames] = {}
+
+    def pair(self, base: Result, head: Result) -> Pair:
+        old, new = base.configuration, head.configuration
+        if (old, new) not in self._renames:
+            self._renames[old, new] = {}
+            if old in self._base and new in self._head:
+                self._renames[old, new] = tool_renames(self._base[old], self._head[new])
+        return Pair(base, head, self._renames[old, new])
+
+
+class _Leftovers(NamedTuple):
+    """The base's results that the head lacks, under their key and with their messages."""
+
+    gone: list[Result]
+    not_run: list[Result]  # they may well exist, so they can't have been renamed
+
+
+def _sort_leftovers(base: Report, head: Report, unchanged: Collection[Key]) -> _Leftovers:
+    leftovers = _Leftovers([], [])
+    ran = {result.key for result in head.results}
+    for result in base.results:
+        key = result.key
+        if key in unchanged:
+            continue
+        # A complete run shows which cases exist, but it need not have run their variants.
+        if key in ran or (head.complete and key._replace(variant=None) not in ran):
+            leftovers.gone.append(result)
+        else:
+            leftovers.not_run.append(result)
+    return leftovers
+
+
+def _follow_renames(
+    base: Report, head: Report, leftovers: _Leftovers, unchanged: Collection[Key]
+) -> Matches:
+    if not leftovers.gone:
+        return Matches()
+    gone = {result.key: traits_of(result, base.configurations) for result in leftovers.gone}
+    new = {}
+    for result in head.results:
+        if result.key not in unchanged:
+            new[result.key] = traits_of(result, head.configurations)
+    return match_leftovers(gone, new, [result.key for result in head.results])
+
+
+def _add_unmatched(groups: dict[Column, Group], leftovers: _Leftovers, matches: Matches) -> None:
+    """Adds the results that only the base has. Those of a renamed column go to its successor."""
+
+    def group_of(column: Column) -> Group:
+        if column not in groups:
+            groups[column] = Group(column, column, only_in="base")
+        return groups[column]
+
+    matched = set(matches.origins.values())
+    for result in sorted(leftovers.gone, key=attrgetter("case")):
+        if result.key not in matched:
+            column = Column.of(result.key)
+            group_of(matches.successors.get(column, column)).removed_results.append(result)
+    for result in sorted(leftovers.not_run, key=attrgetter("case")):
+        group_of(Column.of(result.key)).missing.append(result.case)
+
+
+def _presumed_breaks(
+    alike: Lookalikes, before: dict[Key, Result], after: dict[Key, Result]
+) -> list[tuple[Result, Result]]:
+    """Pairs the passes that the head has fewer of with the failures that it has more of."""
+    passes = [before[key] for key in alike.base if before[key].is_protected]
+    failures = [after[key] for key in alike.head if after[key].passed is False]
+    known_failures = len(alike.base) - len(passes)
+    other_results = len(alike.head) - len(failures)
+    return list(zip(passes[other_results:], failures[known_failures:], strict=False))
+
+
+def _name_base(group: Group) -> None:
+    """Names the column from which most of the group's cases came, or notes that there is none."""
+    if group.renamed:
+        columns = Counter(Column.of(pair.base.key) for pair in group.matched)
+        group.base = columns.most_common(1)[0][0]
+    elif not (group.matched or group.removed_results or group.missing):
+        group.only_in = "head"
+
+
+def _pair_within(
+    base: Column, head: Column, columns: dict[Column, dict[str, Result]], pairer: _Pairer
+) -> Group:
     """Pairs two columns of one run. A run has one set of cases, so none is added or removed."""
     base_results, head_results = columns.get(base, {}), columns.get(head, {})
-    group = _pair_columns(base, head, base_results, head_results)
-    group.missing = sorted(base_results.keys() ^ head_results.keys())
-    return group
-
-
-def _pair_columns(
-    base: Column, head: Column, base_results: dict[str, Result], head_results: dict[str, Result]
-) -> Group:
-    """A group of the cases that both columns have. The caller accounts for the others."""
+    group = Group(base, head, missing=sorted(base_results.keys() ^ head_results.keys()))
     if not base_results:
-        return Group(base, head, only_in="head")
-    if not head_results:
-        return Group(base, head, only_in="base")
-    group = Group(base, head)
-    for case in sorted(head_results):
-        if case not in base_results:
-            continue
-        before, after = base_results[case], head_results[case]
-        pair = Pair(before, after)
-        if _is_reworded(before, after):
-            group.reworded.append(pair)
-            group.edited.append(case)
-            continue
-        if _differ(before.expectation_hash, after.expectation_hash):
-            group.edited.append(case)
-        if is_scored(before) and is_scored(after):
-            group.pairs.append(pair)
-        else:
-            group.unscored.append(pair)
+        group.only_in = "head"
+    elif not head_results:
+        group.only_in = "base"
+    for case in sorted(base_results.keys() & head_results.keys()):
+        group.add(pairer.pair(base_results[case], head_results[case]))
     return group
 
 

@@ -29,6 +29,7 @@ from misroute.reports.views.model import (
     Text,
     View,
 )
+from misroute.reports.views.renames import rename_lines
 from misroute.reports.views.wording import names, number, percent, points, quote
 
 _STYLES: dict[Verdict | None, Style] = {
@@ -48,6 +49,7 @@ def diff_view(difference: Difference) -> View:
     sections = [
         Section("", [Lines(sides), *_accuracy(paired)], essential=True),
         Section("Not compared", [_omissions(difference)], essential=True),
+        Section("Renamed", [rename_lines(difference)]),
         Section("Edits", edit_blocks(difference)),
         Section("Broken cases", [broken_cases(paired)]),
         Section("Fixed cases", [fixed_cases(paired)]),

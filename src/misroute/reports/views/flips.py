@@ -10,7 +10,8 @@ from misroute.reports.views import wording
 from misroute.reports.views.model import CaseTable, Entries, Entry, Span
 from misroute.reports.views.wording import quote
 
-_ORDER = ["broken", "fixed", "not compared", "still failing", "still passing"]
+_NOT_COMPARED = "not compared"
+_ORDER = ["broken", "fixed", _NOT_COMPARED, "still failing", "still passing"]
 
 
 def broken_cases(comparisons: Sequence[Comparison]) -> Entries:
@@ -28,23 +29,36 @@ def case_table(difference: Difference) -> CaseTable:
     rows = []
     for comparison in difference.comparisons:
         group = comparison.group
-        statuses = {pair.head.case: _status(pair) for pair in group.pairs}
+        for pair in group.pairs:
+            rows.append(_row(group.head, _status(pair), pair.base, pair.head))
+        for pair in group.unscored + group.reworded:
+            rows.append(_row(group.head, _NOT_COMPARED, pair.base, pair.head))
+        for result in group.removed_results:
+            rows.append(_row(group.head, _NOT_COMPARED, result, None))
         before, after = base_columns.get(group.base, {}), head_columns.get(group.head, {})
-        for case, result in (before | after).items():
-            row = [
-                case,
-                str(group.head),
-                statuses.get(case, "not compared"),
-                wording.cell(result.prompt),
-                wording.cell(wording.expectation(result)),
-                wording.cell(_side(before.get(case))),
-                wording.cell(_side(after.get(case))),
-                wording.cell(", ".join(result.tags)),
-            ]
-            rows.append(row)
+        for case in group.added:
+            rows.append(_row(group.head, _NOT_COMPARED, None, after[case]))
+        for case in group.missing:
+            if case in before or case in after:
+                rows.append(_row(group.head, _NOT_COMPARED, before.get(case), after.get(case)))
     rows.sort(key=lambda row: _ORDER.index(row[2]))
     headers = ["case", "model", "change", "prompt", "expected", "before", "after", "tags"]
     return CaseTable(headers, rows, filters=["model", "change"])
+
+
+def _row(column: Column, status: str, base: Result | None, head: Result | None) -> list[str]:
+    result = head or base
+    assert result is not None
+    return [
+        result.case,
+        str(column),
+        status,
+        wording.cell(result.prompt),
+        wording.cell(wording.expectation(result)),
+        wording.cell(_side(base)),
+        wording.cell(_side(head)),
+        wording.cell(", ".join(result.tags)),
+    ]
 
 
 def _cases(comparisons: Sequence[Comparison], is_wanted: Callable[[Pair], bool]) -> Entries:
