@@ -9,7 +9,6 @@ imported pytest and misroute, but neither vcrpy nor openai. Exits with 1 if an a
 
 import contextlib
 import gc
-import io
 import json
 import multiprocessing
 import os
@@ -52,9 +51,10 @@ def write_suite(url: str) -> None:
     Path("race.eval.yaml").write_text(json.dumps(suite))
 
 
-def run_pytest(*flags: str) -> int:
-    with contextlib.redirect_stdout(io.StringIO()):
-        return pytest.main(["race.eval.yaml", "-p", "misroute.plugin", "--assert=plain", *flags])
+def run_pytest(*flags: str) -> None:
+    """Runs the suite, and keeps what pytest prints in a file."""
+    with Path("output.txt").open("w") as output, contextlib.redirect_stdout(output):
+        pytest.main(["race.eval.yaml", "-p", "misroute.plugin", "--assert=plain", *flags])
 
 
 def count_lost(url: str) -> int:
@@ -67,6 +67,8 @@ def count_lost(url: str) -> int:
     saved = 0
     for path in Path("cassettes/race/main").glob("*.json"):
         saved += len(json.loads(path.read_bytes())["interactions"])
+    if saved < CASES:
+        print(Path("output.txt").read_text(), file=sys.stderr)
     return CASES - saved
 
 
