@@ -28,13 +28,14 @@ def evaluate(
     models: Names = None,
     variants: Names = None,
     concurrency: int = 8,
+    against: str | None = None,
     root: PathLike | None = None,
 ) -> Run:
     """Runs suites as pytest would, and writes `reports/latest.json`.
 
     `paths` are suites or folders of suites, by default all of the project's. `mode`, `models`,
-    `variants` and `concurrency` are as in pytest's `--misroute` flags. `root` is the project's
-    folder, by default the one that pytest would choose.
+    `variants`, `concurrency` and `against` are as in pytest's `--misroute` flags. `root` is the
+    project's folder, by default the one that pytest would choose.
     """
     from misroute.engine.options import Mode, Options
     from misroute.engine.runner import Runner
@@ -52,6 +53,7 @@ def evaluate(
         models=_listed(models),
         variants=_listed(variants),
         concurrency=concurrency,
+        against=against,
         paths=_listed(paths),
     )
     runner = Runner(options)

@@ -12,8 +12,11 @@ _UNSAFE_RUN = re.compile(f"[^{_SAFE}]+")
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 CATALOGUES = "_catalogues"
+CONFIGURATIONS = "_configurations"
 CASSETTE_SUFFIX = ".json"
+PLAN_SUFFIX = ".plan"
 JOURNAL_SUFFIX = ".journal"
+_RETEST = "\0retest"  # stands in a key where a variant would, and is no variant's name
 
 
 def safe_name(name: str) -> str:
@@ -27,9 +30,16 @@ def safe_name(name: str) -> str:
     return f"{safe_part or 'x'}~{digest(name)[:10]}"
 
 
+def retest_key(key: Key) -> Key:
+    """Returns the key under which the answers of a trial's retest are recorded."""
+    return key._replace(variant=_RETEST)
+
+
 def cassette_name(key: Key) -> str:
-    """Returns `suite/model/case.json`, or `suite/model+variant/case.json`."""
+    """Returns `suite/model/case.json`, with `model+variant` or `case.retest` where they apply."""
     column = safe_name(key.model)
+    if key.variant == _RETEST:
+        return f"{safe_name(key.suite)}/{column}/{safe_name(key.case)}.retest{CASSETTE_SUFFIX}"
     if key.variant is not None:
         column += f"+{safe_name(key.variant)}"
     return f"{safe_name(key.suite)}/{column}/{safe_name(key.case)}{CASSETTE_SUFFIX}"
@@ -40,8 +50,14 @@ def journal_of(cassette: str) -> str:
     return cassette.removesuffix(CASSETTE_SUFFIX) + JOURNAL_SUFFIX
 
 
+def plan_of(cassette: str) -> str:
+    """Returns the name or the path of the plan that lies beside a retest's cassette."""
+    return cassette.removesuffix(CASSETTE_SUFFIX) + PLAN_SUFFIX
+
+
 def cassette_of(file: str) -> str:
-    """Returns the cassette that a journal belongs to. A cassette belongs to itself."""
-    if file.endswith(JOURNAL_SUFFIX):
-        return file.removesuffix(JOURNAL_SUFFIX) + CASSETTE_SUFFIX
+    """Returns the cassette that a journal or a plan belongs to. A cassette belongs to itself."""
+    for suffix in (JOURNAL_SUFFIX, PLAN_SUFFIX):
+        if file.endswith(suffix):
+            return file.removesuffix(suffix) + CASSETTE_SUFFIX
     return file

@@ -9,17 +9,22 @@ from misroute.cassettes.folder import CASSETTE_DEPTH, own_files, read_or_empty, 
 from misroute.cassettes.names import (
     CASSETTE_SUFFIX,
     CATALOGUES,
+    CONFIGURATIONS,
+    PLAN_SUFFIX,
     cassette_name,
     cassette_of,
     journal_of,
+    plan_of,
     safe_name,
 )
+from misroute.cassettes.plans import configurations_named
 from misroute.cassettes.recordings import catalogues_named, is_ours
 from misroute.core.results import Key
 from misroute.files.disk import PARTIAL_SUFFIX
 
-_CATALOGUE = re.compile(rf"{CATALOGUES}/([0-9a-f]{{16}})\.json")
-_CATALOGUE_OPENINGS = (b"[", b"<<<<<<< ")
+# The files that many recordings share, and how each kind begins.
+_SHARED = re.compile(rf"({CATALOGUES}|{CONFIGURATIONS})/([0-9a-f]{{16}})\.json")
+_OPENINGS = {CATALOGUES: b"[", CONFIGURATIONS: b"{"}
 _PARTIAL = re.compile(rf"(.*/)?\.\d+-\d+{re.escape(PARTIAL_SUFFIX)}")  # left by a killed process
 
 
@@ -41,7 +46,7 @@ def find_unused(folder: Path, declared: Iterable[Key], spared_suites: Iterable[s
 def prune(folder: Path, cassettes: Collection[Path]) -> None:
     """Deletes these cassettes, then unneeded catalogues, leftovers and the folders so emptied."""
     for cassette in cassettes:
-        for path in (cassette, Path(journal_of(str(cassette)))):
+        for path in (cassette, Path(journal_of(str(cassette))), Path(plan_of(str(cassette)))):
             if _is_ours(path):
                 _delete(path, folder)
 
@@ -49,20 +54,27 @@ def prune(folder: Path, cassettes: Collection[Path]) -> None:
     for name in recording_files(folder):
         needed.update(catalogues_named(read_or_empty(f"{folder}/{name}")))
     for name in own_files(folder):
-        if _PARTIAL.fullmatch(name) or _is_unneeded_catalogue(folder, name, needed):
+        if name.endswith(PLAN_SUFFIX):
+            needed.update(configurations_named(read_or_empty(f"{folder}/{name}")))
+    for name in own_files(folder):
+        if _PARTIAL.fullmatch(name) or _is_unneeded_shared_file(folder, name, needed):
             _delete(folder / name, folder)
 
 
 def _is_ours(path: Path) -> bool:
     data = read_or_empty(str(path))
-    return is_ours(data) and not path.is_symlink()
-
-
-def _is_unneeded_catalogue(folder: Path, name: str, needed: Collection[str]) -> bool:
-    match = _CATALOGUE.fullmatch(name)
-    if match is None or match[1] in needed:
+    if path.is_symlink():
         return False
-    return read_or_empty(f"{folder}/{name}").startswith(_CATALOGUE_OPENINGS)
+    if path.name.endswith(PLAN_SUFFIX):
+        return bool(configurations_named(data))
+    return is_ours(data)
+
+
+def _is_unneeded_shared_file(folder: Path, name: str, needed: Collection[str]) -> bool:
+    match = _SHARED.fullmatch(name)
+    if match is None or match[2] in needed:
+        return False
+    return read_or_empty(f"{folder}/{name}").startswith((_OPENINGS[match[1]], b"<<<<<<< "))
 
 
 def _delete(path: Path, top: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.folder import entries
-from misroute.cassettes.names import CATALOGUES, cassette_name, safe_name
+from misroute.cassettes.names import CATALOGUES, CONFIGURATIONS, cassette_name, safe_name
 from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import InputError
 from misroute.core.results import Key
@@ -55,7 +55,7 @@ class Store:
     def has_other_suites(self, suites: Iterable[str]) -> bool:
         """Says whether there is a folder that belongs to none of these suites."""
         known = set(map(safe_name, suites))
-        known.add(CATALOGUES)
+        known.update([CATALOGUES, CONFIGURATIONS])
         for entry in entries(self.folder):
             if entry.name not in known and os.path.isdir(entry):
                 return True

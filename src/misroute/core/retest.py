@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+# The most pairs of answers in one retest: what `retest: true` means, and the least that may be set.
+USUAL_PAIRS = 24
+FEWEST_PAIRS = 12
+
 
 class RetestVerdict(StrEnum):
     REAL = "real"

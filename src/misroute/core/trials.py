@@ -93,8 +93,9 @@ class Trial:
     steps: tuple[Step, ...]  # the case's, or its variant's
     setup: Setup
     problem: str | None = None  # why no request is worth sending
-    only_sample: int | None = None  # the one sample to play, instead of the case's sampling
+    first_sample: int = 0  # the number of its first sample; each number is an answer of its own
+    is_single: bool = False  # one sample is played, whatever the case's sampling
 
     def once(self, sample: int) -> "Trial":
-        """This trial, to be played once. Each number stands for an answer of its own."""
-        return replace(self, only_sample=sample)
+        """This trial, to be played once, as the sample of this number."""
+        return replace(self, first_sample=sample, is_single=True)

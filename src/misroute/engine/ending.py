@@ -6,7 +6,7 @@ from pathlib import Path
 
 from misroute.cassettes import pruning
 from misroute.core.errors import InputError, shown_path
-from misroute.core.results import Report
+from misroute.core.results import Key, Report
 from misroute.core.text import count
 from misroute.engine.baseline import Baseline, is_acceptable
 from misroute.engine.declared import Declared
@@ -24,6 +24,7 @@ class Ending:
     report: Report
     declared: Declared
     disturbance: str | None  # why what is declared, or what ran, can't be relied on
+    retests: list[Key]  # the keys of the retests' cassettes that are to be kept
     lines: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)  # any of them makes the run red
 
@@ -103,7 +104,8 @@ class Ending:
 
     def _unused_cassettes(self) -> list[Path]:
         folder = self.options.project.cassettes
-        return pruning.find_unused(folder, self.declared.keys, self.declared.other_suites)
+        used = [*self.declared.keys, *self.retests]
+        return pruning.find_unused(folder, used, self.declared.other_suites)
 
     def _require_calm(self, flag: str) -> None:
         if self.disturbance:

@@ -1,14 +1,18 @@
 """How a failure reads: what happened, where, and what to do next."""
 
+from collections.abc import Iterator, Sequence
+
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.text import count, printable, shorten
 from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Mode, Options
+from misroute.engine.retesting import is_due
 
 _WIDEST_VALUE = 600
 _MOST_EDITS = 6
+_MOST_RETESTS = 20
 
 
 def describe_unscored(trial: Trial, result: Result, options: Options) -> str:
@@ -59,7 +63,37 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
         if len(edits) > _MOST_EDITS:
             titles.append(count(len(edits) - _MOST_EDITS, "more edit"))
         rows.append(("changed", ", ".join(titles)))
+    if retest := _retest(trial, result, baseline):
+        rows.append(("retest", retest))
     return rows
+
+
+def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]:
+    """The summary's lines on the retests that the baseline doesn't hold yet, the red ones first."""
+    several_models = len({result.model for result in results}) > 1
+    retested = []
+    for result in results:
+        known = baseline.known(result.key)
+        if result.retest and not (known and known.retest == result.retest):
+            retested.append(result)
+    retested.sort(key=lambda result: result.is_protected)
+    if retested:
+        yield f"Retested {count(len(retested), 'case')}:"
+    for result in retested[:_MOST_RETESTS]:
+        name = f"{result.case}[{result.model}]" if several_models else result.case
+        yield f"  {name}: {result.retest}"
+    if len(retested) > _MOST_RETESTS:
+        yield f"  and {len(retested) - _MOST_RETESTS:,} more, which `misroute diff` lists"
+
+
+def _retest(trial: Trial, result: Result, baseline: Baseline) -> str | None:
+    if result.retest:
+        return str(result.retest)
+    if result.retest_problem:
+        return result.retest_problem
+    if not trial.case.sampling.retest and is_due(result, baseline, trial.setup.configuration):
+        return "none. After an edit this may be chance: `retest: true` in the suite would tell."
+    return None
 
 
 def _got(sample: Sample) -> str:

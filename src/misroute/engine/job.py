@@ -1,7 +1,6 @@
 """One trial on its way to a result: its samples, round by round."""
 
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -21,44 +20,59 @@ from misroute.suites.fingerprints import expectation_hash, messages_hash
 _shown_path: Callable[[Path, Path], str] = lru_cache(maxsize=1024)(shown_path)
 
 
-class Job:
-    """The samples of one round may be played by several threads at once."""
+# Work in rounds. It yields the tasks of a round, which may run at once, and goes on when they
+# have all ended. So one piece of code serves a single thread and a pool of them.
+Rounds = Generator[list[Callable[[], None]], None, Result]
 
+
+class Job:
     def __init__(self, trial: Trial, source: AnswerSource, root: Path) -> None:
         self._trial = trial
         self._source = source
         self._root = root
         self._samples: dict[int, Sample] = {}
-        self._wanted = 0
-        self._lock = threading.Lock()
 
-    def next_round(self) -> range:
-        """The numbers of the samples to play next: the first ones, then rechecks, then none."""
-        case, only = self._trial.case, self._trial.only_sample
-        start = self._wanted
-        if only is not None:
-            self._wanted = 1
-            return range(only + start, only + 1)
-        if start == 0:
-            self._wanted = case.sampling.samples
-        elif needs_recheck(case, list(self._samples.values())):
-            self._wanted += case.sampling.recheck
-        return range(start, self._wanted)
-
-    def play(self, number: int) -> bool:
-        """Plays one sample, and returns whether it was the last of its round."""
-        sample = play(self._trial, partial(self._ask, number))
-        with self._lock:
-            self._samples[number] = sample
-            return len(self._samples) == self._wanted
-
-    def finish(self) -> Result:
-        trial, case = self._trial, self._trial.case
-        samples = [sample for _, sample in sorted(self._samples.items())]
+    def rounds(self) -> Rounds:
+        """Plays the trial, tells the source that it is over, and returns its result."""
+        result = yield from self.play()
         try:
-            self._source.finish(trial, self._used_slots())
+            self._source.finish(self._trial, self.used_slots())
         except CaseError as error:
-            samples = [Sample(Outcome.ERROR, [], reason=str(error))]
+            return self._result([Sample(Outcome.ERROR, [], reason=str(error))])
+        return result
+
+    def play(self) -> Rounds:
+        """Plays the first samples, then any rechecks, and returns the result."""
+        trial, sampling = self._trial, self._trial.case.sampling
+        if trial.is_single:
+            yield self._tasks(1)
+        else:
+            yield self._tasks(sampling.samples)
+            if needs_recheck(trial.case, list(self._samples.values())):
+                yield self._tasks(sampling.recheck)
+        return self._result([sample for _, sample in sorted(self._samples.items())])
+
+    def used_slots(self) -> set[Slot] | None:
+        """The slots that the result rests on, or None if it is unscored or only one sample."""
+        if self._trial.is_single:
+            return None
+        used = set()
+        for number, sample in self._samples.items():
+            if not sample.outcome.scored:
+                return None
+            for turn in range(len(sample.steps)):
+                used.add(Slot(number, turn))
+        return used
+
+    def _tasks(self, samples: int) -> list[Callable[[], None]]:
+        start = self._trial.first_sample + len(self._samples)
+        return [partial(self._play_sample, number) for number in range(start, start + samples)]
+
+    def _play_sample(self, number: int) -> None:
+        self._samples[number] = play(self._trial, partial(self._ask, number))
+
+    def _result(self, samples: list[Sample]) -> Result:
+        trial, case = self._trial, self._trial.case
         for sample in samples:
             if sample.outcome is Outcome.ERROR and sample.reason:
                 sample.reason = _without_machine_paths(sample.reason, self._root)
@@ -83,17 +97,6 @@ class Job:
         if warning := cut_prompt_warning(model, request, answer.usage):
             self._source.warnings.setdefault(f"cut {model.at}", warning)
         return response, answer
-
-    def _used_slots(self) -> set[Slot] | None:
-        if self._trial.only_sample is not None:
-            return None
-        used = set()
-        for number, sample in self._samples.items():
-            if not sample.outcome.scored:
-                return None
-            for turn in range(len(sample.steps)):
-                used.add(Slot(number, turn))
-        return used
 
 
 def _expected_tools(trial: Trial) -> list[str]:

@@ -36,6 +36,7 @@ class Options:
     concurrency: int = 8
     gate: bool = True
     skip_stale: bool = False
+    against: str | None = None  # the revision or file whose baseline retests are made against
     # The rest serves only the advice on what to run next.
     program: Sequence[str] = ("pytest",)
     paths: Sequence[str] = ()
@@ -81,6 +82,8 @@ class Options:
             words.append(f"--misroute-model={label}")
         for name in self.variants:
             words.append(f"--misroute-variant={name}")
+        if self.against is not None:
+            words.append(f"--misroute-against={self.against}")
         return printable(shlex.join(words))
 
 

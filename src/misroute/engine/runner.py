@@ -5,6 +5,7 @@ from concurrent import futures
 from functools import partial
 from pathlib import Path
 
+from misroute.cassettes.names import retest_key
 from misroute.core.errors import InputError
 from misroute.core.project import suite_name
 from misroute.core.results import Key, Report, Result
@@ -16,13 +17,18 @@ from misroute.engine.baseline import Baseline
 from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.declared import Declared, find_declared, refuse_namesakes
 from misroute.engine.ending import Ending
+from misroute.engine.failures import retest_lines
 from misroute.engine.model_source import ModelSource
 from misroute.engine.options import Mode, Options
+from misroute.engine.retesting import Retester
 from misroute.engine.rulings import Ruling, Status, rule
 from misroute.engine.session import Pending, Session
 from misroute.reports.files import NewerFormatError
+from misroute.reports.revisions import load_side
 from misroute.suites.loading import find_suites, load_suite
 from misroute.suites.suite import Suite
+
+_RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
 
 
 class Runner:
@@ -84,17 +90,22 @@ class Runner:
             options.check_names(suites)
         if options.dry_run:
             self.lines += summary.dry_run_lines(trials, options)
+            if any(trial.case.sampling.retest for trial in trials):
+                self.lines.insert(-1, _RETEST_COST)
             return
         if options.writes:
             refuse_namesakes(suites, find_suites(options.project.root))
         self._load_baseline(trials)
 
+        against = self._load_against()
+        retester = Retester(options, self.suites, self._source, self._baseline, against)
         if in_background is None:
             in_background = options.mode is not Mode.REPLAY
         self._in_background = in_background
         concurrency = options.concurrency if in_background else 0
         self._session = Session(self._source, options.project.root, concurrency)
-        self.pending = dict(zip(trials, self._session.evaluate(trials), strict=True))
+        results = self._session.evaluate(trials, retester.follow_up)
+        self.pending = dict(zip(trials, results, strict=True))
         if in_background:
             for position, trial in enumerate(trials):
                 on_done = partial(self._on_done, trial, position, most_failures)
@@ -148,11 +159,12 @@ class Runner:
         self.lines += summary.change_lines(report.results, self._baseline, removed)
         if isinstance(self._source, CassetteSource):
             self.lines += self._source.reuse_lines()
+        self.lines += retest_lines(report.results, self._baseline)
         if self._model.spending.requests:
             self.lines.append(f"Asked the model: {self._model.status()}.")
         if stopped := self._model.stopped_models:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
-        ending = Ending(self.options, report, declared, disturbance)
+        ending = Ending(self.options, report, declared, disturbance, self._retests_in_use())
         ending.carry_out()
         self.lines += ending.lines
         self.lines += summary.advice_lines(report.results, self._baseline, self.options)
@@ -174,6 +186,25 @@ class Runner:
         self._baseline.follow_renames(declared.trials, declared)
         self._declared = declared
 
+    def _load_against(self) -> Baseline | None:
+        """The baseline of the revision or file that retests are to be made against."""
+        if self.options.against is None:
+            return None
+        report = load_side(self.options.against, self.options.project).report
+        return Baseline({result.key: result for result in report.results}, report.configurations)
+
+    def _retests_in_use(self) -> list[Key]:
+        """The keys of the retests that a verdict rests on, or may: not every trial has been run."""
+        keys = []
+        for suite in self.suites.values():
+            for trial in suite.trials:
+                if not trial.case.sampling.retest or trial.key.variant is not None:
+                    continue
+                if trial.key in self._included and _needs_no_retest(self._included[trial.key][1]):
+                    continue
+                keys.append(retest_key(trial.key))
+        return keys
+
     def _on_done(self, trial: Trial, position: int, most_failures: int, pending: Pending) -> None:
         """Stops the asking once the run is bound to stop, and not when its caller gets there."""
         self._finished.append(position)
@@ -192,3 +223,7 @@ class Runner:
         if self._declared is None:
             return "an error"
         return None
+
+
+def _needs_no_retest(result: Result) -> bool:
+    return result.passed is not None and not (result.retest or result.retest_problem)

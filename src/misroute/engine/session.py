@@ -2,19 +2,32 @@
 
 import contextlib
 import itertools
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, InvalidStateError
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from misroute.core.results import Result
 from misroute.core.trials import Trial
 from misroute.engine.answer_source import AnswerSource
-from misroute.engine.job import Job
+from misroute.engine.job import Job, Rounds
 from misroute.engine.pool import Pool
 
 # The result of a trial, or None if the session was stopped before the trial ended.
 Pending = Future[Result | None]
+FollowUp = Callable[[Trial, Result], Rounds]
+
+
+@dataclass
+class _Work:
+    """A trial that is being played in the background."""
+
+    position: int
+    rounds: Rounds
+    pending: Pending
+    unfinished: int = 0  # the tasks of its current round
 
 
 class Session:
@@ -31,17 +44,21 @@ class Session:
         self._pool = Pool(concurrency)
         self._positions = itertools.count()
         self._last_wanted = float("inf")
+        self._lock = threading.Lock()
 
-    def evaluate(self, trials: Iterable[Trial]) -> list[Pending]:
-        """Starts the trials, the earliest first, and returns at once."""
+    def evaluate(self, trials: Iterable[Trial], follow_up: FollowUp | None = None) -> list[Pending]:
+        """Starts the trials, the earliest first, and returns at once.
+
+        `follow_up` may ask more about each result, and gives the one that counts.
+        """
         results: list[Pending] = []
         for trial in trials:
             if self._concurrency == 0:
-                results.append(_PlayedOnDemand(partial(self._play_here, trial)))
+                results.append(_PlayedOnDemand(partial(self._rounds, trial, follow_up)))
             else:
-                results.append(Future())
-                job = Job(trial, self.source, self._root)
-                self._advance(next(self._positions), job, results[-1])
+                work = _Work(next(self._positions), self._rounds(trial, follow_up), Future())
+                results.append(work.pending)
+                self._advance(work)
         return results
 
     def stop_after(self, position: int) -> None:
@@ -57,37 +74,55 @@ class Session:
         finally:
             self.source.close()
 
-    def _play_here(self, trial: Trial) -> Result:
-        job = Job(trial, self.source, self._root)
-        while numbers := job.next_round():
-            for number in numbers:
-                job.play(number)
-        return job.finish()
+    def _rounds(self, trial: Trial, follow_up: FollowUp | None) -> Rounds:
+        result = yield from Job(trial, self.source, self._root).rounds()
+        if follow_up is not None:
+            result = yield from follow_up(trial, result)
+        return result
 
-    def _advance(self, position: int, job: Job, pending: Pending) -> None:
-        numbers = job.next_round()
-        if not numbers:
-            pending.set_result(job.finish())
-        for number in numbers:
-            self._pool.submit(position, partial(self._play, position, job, number, pending))
-
-    def _play(self, position: int, job: Job, number: int, pending: Pending) -> None:
+    def _advance(self, work: _Work) -> None:
         try:
-            if position > self._last_wanted:
-                pending.set_result(None)
-            elif job.play(number):
-                self._advance(position, job, pending)
+            tasks = next(work.rounds)
+        except StopIteration as end:
+            work.pending.set_result(end.value)
+            return
+        work.unfinished = len(tasks)
+        for task in tasks:
+            self._pool.submit(work.position, partial(self._run, work, task))
+
+    def _run(self, work: _Work, task: Callable[[], None]) -> None:
+        try:
+            if work.position > self._last_wanted:
+                work.pending.set_result(None)
+                return
+            task()
+            with self._lock:
+                work.unfinished -= 1
+                was_last = work.unfinished == 0
+            if was_last:
+                self._advance(work)
         except BaseException as error:  # whoever waits must hear of it, unless already told
             with contextlib.suppress(InvalidStateError):
-                pending.set_exception(error)
+                work.pending.set_exception(error)
 
 
 class _PlayedOnDemand(Pending):
-    def __init__(self, play: Callable[[], Result]) -> None:
+    def __init__(self, start: Callable[[], Rounds]) -> None:
         super().__init__()
-        self._play = play
+        self._start = start
 
     def result(self, timeout: float | None = None) -> Result | None:
         if not self.done():
             self.set_result(self._play())
         return super().result(timeout)
+
+    def _play(self) -> Result:
+        rounds = self._start()
+        while True:
+            try:
+                tasks = next(rounds)
+            except StopIteration as end:
+                result: Result = end.value
+                return result
+            for task in tasks:
+                task()

@@ -73,6 +73,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default="fail",
         help="skip: stale and unrecorded cases are skipped.",
     )
+    add(
+        "--misroute-against",
+        metavar="REVISION",
+        help="Retest against the baseline of this git revision, as `misroute diff` names it.",
+    )
     parser.addini("misroute_cassettes", "Folder of cassettes, under rootdir.", default="cassettes")
     parser.addini("misroute_reports", "Folder of reports, under rootdir.", default="reports")
 

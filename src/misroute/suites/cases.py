@@ -78,6 +78,7 @@ class CaseReader:
             spec.samples or self._sampling.samples,
             spec.pass_rate or self._sampling.pass_rate,
             recheck,
+            self._sampling.retest,
         )
         return Case(
             id=spec.id or slug(last_prompt(messages)),

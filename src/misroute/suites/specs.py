@@ -20,6 +20,7 @@ from pydantic import (
 
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, suggest
+from misroute.core.retest import FEWEST_PAIRS, USUAL_PAIRS
 from misroute.core.text import shorten
 from misroute.core.tool import Api
 from misroute.files.yamlfile import as_json, locate
@@ -36,6 +37,17 @@ def _share(value: Any) -> Fraction:
     if not 0 < share <= 1:
         raise ValueError("should be above 0 and at most 1, such as 0.8 or 2/3")
     return share
+
+
+def _pairs(value: Any) -> int:
+    text = str(value).strip().lower()
+    if text in ("true", "yes", "on"):
+        return USUAL_PAIRS
+    if text in ("false", "no", "off"):
+        return 0
+    if text.isdecimal() and len(text) < 9 and FEWEST_PAIRS <= int(text) <= limits.SAMPLES:
+        return int(text)
+    raise ValueError(f"should be true, false or a number from {FEWEST_PAIRS} to {limits.SAMPLES}")
 
 
 def _moment(value: Any) -> Any:
@@ -71,6 +83,8 @@ Words = Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list
 Share = Annotated[Fraction, PlainValidator(_share, json_schema_input_type=float | str)]
 Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
 Rechecks = Annotated[int, Field(ge=0, le=limits.SAMPLES)]
+_PairCount = Annotated[int, Field(ge=FEWEST_PAIRS, le=limits.SAMPLES)]
+Pairs = Annotated[int, PlainValidator(_pairs, json_schema_input_type=bool | _PairCount)]
 Mapping = Annotated[dict[str, Any], BeforeValidator(_mapping)]
 Text = Annotated[str, Field(min_length=1)]
 Tools = str | dict[str, Any] | list[str | dict[str, Any]]
@@ -250,6 +264,12 @@ class SuiteSpec(Spec):
     samples: Samples = Field(1, description="Answers asked for per case.")
     pass_rate: Share = Field(Fraction(1), description="The share of samples that must pass.")
     recheck: Rechecks = Field(0, description="More samples for a failing case.")
+    retest: Pairs = Field(
+        0,
+        json_schema_extra={"default": False},
+        description="After an edit, ask a newly failing case again under the old and the new "
+        "configuration, to tell a break from chance. A number is the most pairs of answers.",
+    )
     route_by: Words = Field([], description="Arguments that are part of a tool's identity.")
     confirm: Text | None = Field(
         None,

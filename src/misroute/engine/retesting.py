@@ -1,0 +1,193 @@
+"""Retests a case that passed in the baseline and fails after an edit: real, or chance?"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from misroute.cassettes.names import retest_key
+from misroute.cassettes.plans import Plan, Plans
+from misroute.cassettes.recordings import Slot
+from misroute.core.edits import tool_renames
+from misroute.core.errors import CaseError, InputError
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Configuration, Result
+from misroute.core.retest import Retest, RetestVerdict
+from misroute.core.trials import Trial
+from misroute.engine.answer_source import AnswerSource
+from misroute.engine.baseline import Baseline
+from misroute.engine.job import Job, Rounds
+from misroute.engine.options import Mode, Options
+from misroute.engine.reconfigure import Reconfigurer
+from misroute.reports.broken import lost_its_pass, may_be_excused
+from misroute.reports.sequential import SequentialTest
+from misroute.suites.suite import Suite
+
+# After any edit, about one passing case in twenty fails by chance. The test allows for twice that.
+_CASES_PER_SUSPECT = 10
+_OUTSIDE = (
+    "the cause lies outside the configuration, in a filter's code, the host or the model itself"
+)
+
+
+def is_due(result: Result, baseline: Baseline, configuration: Configuration) -> bool:
+    """Whether a retest against this baseline could excuse the result."""
+    known = baseline.known(result.key)
+    if known is None or not lost_its_pass(known, result):
+        return False
+    return may_be_excused(known, result, baseline.renames_since(result, configuration))
+
+
+class Retester:
+    """`follow_up` is given to the session, and is called from its threads."""
+
+    def __init__(
+        self,
+        options: Options,
+        suites: Mapping[str, Suite],
+        source: AnswerSource,
+        baseline: Baseline,
+        against: Baseline | None,
+    ) -> None:
+        """`against` is the baseline that --misroute-against names, if it does."""
+        self._options = options
+        self._source = source
+        self._baseline = baseline
+        self._against = against
+        self._plans = Plans(options.project.cassettes)
+        self._reconfigurers = {name: Reconfigurer(suite) for name, suite in suites.items()}
+
+    def follow_up(self, trial: Trial, result: Result) -> Rounds:
+        """Returns the result with its retest, or with the reason why a due one has no verdict."""
+        if not trial.case.sampling.retest or result.passed is not False or result.variant:
+            return result
+        if result.critical or result.has_forbidden_call or result.has_unconfirmed_call:
+            return result
+        try:
+            chosen = self._choose(trial, result)
+            if chosen is None:
+                return result
+            plan, configuration = chosen
+            base = self._base_trial(trial, configuration)
+            self._keep(trial, plan, configuration)
+            return (yield from self._test(base, trial, plan, result))
+        except CaseError as error:
+            return replace(result, retest_problem=" ".join(str(error).split()))
+
+    def _choose(self, trial: Trial, result: Result) -> tuple[Plan, Configuration] | None:
+        """The retest to make: against a named revision, as recorded, or against the baseline."""
+        recorded = self._recorded_plan(result)
+        configuration = trial.setup.configuration
+        if self._against and is_due(result, self._against, configuration):
+            return self._plan(trial, result, self._against, recorded)
+        if recorded and (base := self._plans.configuration(recorded)):
+            return recorded, base
+        if is_due(result, self._baseline, configuration):
+            return self._plan(trial, result, self._baseline, recorded)
+        return None
+
+    def _recorded_plan(self, result: Result) -> Plan | None:
+        """The plan for this very case and configuration, unless the baseline has moved on."""
+        if self._options.mode is Mode.LIVE:
+            return None
+        known = self._baseline.known(result.key)
+        plan = self._plans.load(result.key)
+        if plan is None and known is not None:
+            plan = self._plans.load(known.key)  # the case was renamed
+        if plan is None:
+            return None
+        subject = (result.configuration, result.messages_hash, result.expectation_hash)
+        if (plan.configuration, plan.messages_hash, plan.expectation_hash) != subject:
+            return None
+        if known is None or known.configuration in (plan.baseline, plan.against):
+            return plan
+        was_accepted = known.configuration == result.configuration and not known.passed
+        return plan if was_accepted else None
+
+    def _plan(
+        self, trial: Trial, result: Result, reference: Baseline, recorded: Plan | None
+    ) -> tuple[Plan, Configuration]:
+        """A retest against the reference's configuration. Raises CaseError if there can be none."""
+        known = reference.known(result.key)
+        assert known is not None  # a retest is due
+        base = reference.configurations.get(known.configuration)
+        if base is None:
+            raise CaseError("the baseline lacks its configuration, so that can't be asked")
+        if self._reconfigurers[trial.key.suite].lacks_endpoint(trial, base):
+            raise CaseError(
+                "the baseline's model was served elsewhere, so it can't be asked. To retest, keep "
+                "it in the suite under another label"
+            )
+        if recorded and recorded.against == known.configuration:
+            return recorded, base
+        if self._options.mode is Mode.REPLAY:
+            raise CaseError(f"not recorded yet. Run: {self._options.command('--misroute=record')}")
+        own = self._baseline.known(result.key)
+        plan = Plan(
+            against=known.configuration,
+            configuration=result.configuration,
+            messages_hash=result.messages_hash,
+            expectation_hash=result.expectation_hash,
+            baseline=own.configuration if own else None,
+            suspects=self._suspects,
+        )
+        return plan, base
+
+    @cached_property
+    def _suspects(self) -> int:
+        """Goes by the baseline's size, so that a verdict doesn't depend on what else was run."""
+        results = (self._against or self._baseline).results.values()
+        protected = sum(result.is_protected and result.variant is None for result in results)
+        return max(1, protected // _CASES_PER_SUSPECT)
+
+    def _base_trial(self, trial: Trial, configuration: Configuration) -> Trial:
+        renames = tool_renames(configuration, trial.setup.configuration)
+        try:
+            base = self._reconfigurers[trial.key.suite].reconfigure(trial, configuration, renames)
+        except InputError as error:
+            raise CaseError(f"the baseline's model can't be asked: {error.problem}") from None
+        if base.setup.configuration.filter != configuration.filter:
+            raise CaseError(f"the baseline's filter, {configuration.filter}, is not in the suite")
+        return base
+
+    def _keep(self, trial: Trial, plan: Plan, base: Configuration) -> None:
+        if self._options.mode in (Mode.RECORD, Mode.RERECORD):
+            try:
+                self._plans.save(trial.key, plan, base)
+            except OSError as error:
+                raise CaseError(f"can't save its plan: {error.strerror}") from None
+
+    def _test(self, base: Trial, head: Trial, plan: Plan, first: Result) -> Rounds:
+        """Asks in pairs until the test decides. The first failure is no evidence for it."""
+        test = SequentialTest(head.case.sampling.retest, plan.suspects)
+        used: set[Slot] = set()
+        remark = None
+        verdict = None
+        while verdict is None:
+            before = yield from self._ask(base, 2 * test.pairs + 1, used)
+            now = yield from self._ask(head, 2 * test.pairs + 2, used)
+            test.add(bool(before.passed), bool(now.passed))
+            verdict = test.verdict
+            if now.has_forbidden_call or now.has_unconfirmed_call:
+                verdict = RetestVerdict.REAL
+                remark = "asked again, it made a forbidden or an unconfirmed call"
+            elif test.is_hopeless:
+                remark = _OUTSIDE
+        self._source.finish(replace(head, key=retest_key(head.key)), used)
+        counts = (test.base_passes, test.pairs), (test.head_passes, test.pairs)
+        return replace(first, retest=Retest(verdict, *counts, plan.against, remark))
+
+    def _ask(self, trial: Trial, number: int, used: set[Slot]) -> Rounds:
+        """Plays the trial anew, with all its samples. Raises CaseError if that gives no score."""
+        sampling = trial.case.sampling
+        first_sample = number * (sampling.samples + sampling.recheck)
+        again = replace(trial, key=retest_key(trial.key), first_sample=first_sample)
+        job = Job(again, self._source, self._options.project.root)
+        result = yield from job.play()
+        if result.passed is None:
+            problem = "it was cut short"
+            if result.outcome is Outcome.ERROR and result.typical_sample:
+                problem += f": {result.typical_sample.reason}"
+            command = self._options.command("--misroute=record")
+            raise CaseError(f"{problem.rstrip('.')}. To go on: {command}")
+        used.update(job.used_slots() or ())
+        return result

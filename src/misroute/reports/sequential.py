@@ -1,0 +1,61 @@
+"""The sequential test of a retest: after each pair of answers, is the failure real or chance?
+
+It weighs two accounts of the answers so far. By one, the case passed 95% of the time under the
+base and passes 5% of the time under the head. By the other, both sides pass at one rate: the one
+that fits best. If the edit made no difference, the first account gets R times as likely as the
+second with a probability of at most 1/R, however long the test goes on.
+"""
+
+import math
+from dataclasses import dataclass
+
+from misroute.core.retest import RetestVerdict
+
+HOPELESS_PAIRS = 8  # if neither side has passed by then, the cause is in neither configuration
+
+_STEADY = 0.95
+_REAL_RATIO = 100  # for each case that is expected to be retested
+_NOISE_RATIO = 0.002
+
+
+@dataclass
+class SequentialTest:
+    most_pairs: int
+    suspects: int = 1  # how many cases of a run may get such a test, each with its chance to err
+    pairs: int = 0
+    base_passes: int = 0
+    head_passes: int = 0
+
+    def add(self, base_passed: bool, head_passed: bool) -> None:
+        self.pairs += 1
+        self.base_passes += base_passed
+        self.head_passes += head_passed
+
+    @property
+    def verdict(self) -> RetestVerdict | None:
+        """None while another pair is needed."""
+        evidence = self._log_ratio()
+        if evidence > math.log(_REAL_RATIO * self.suspects) or self.is_hopeless:
+            return RetestVerdict.REAL
+        if evidence < math.log(_NOISE_RATIO) and self.head_passes > 0:
+            return RetestVerdict.NOISE
+        if self.pairs >= self.most_pairs:
+            return RetestVerdict.UNDECIDED
+        return None
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self.pairs >= HOPELESS_PAIRS and self.base_passes + self.head_passes == 0
+
+    def _log_ratio(self) -> float:
+        answers = 2 * self.pairs
+        as_if_broken = self.base_passes + self.pairs - self.head_passes
+        broken = _log_likelihood(as_if_broken, answers, _STEADY)
+        passes = self.base_passes + self.head_passes
+        if passes in (0, answers):
+            return broken  # the best single rate explains every answer
+        return broken - _log_likelihood(passes, answers, passes / answers)
+
+
+def _log_likelihood(hits: int, trials: int, rate: float) -> float:
+    return hits * math.log(rate) + (trials - hits) * math.log(1 - rate)
