@@ -91,6 +91,8 @@ class Result:
     configuration: str = ""  # a key of Report.configurations
     messages_hash: str = ""
     expectation_hash: str = ""  # expectations and sampling
+    # What the case checks, as suites/checks.py writes it. A result equals one that predates it.
+    checks: JsonObject | None = field(default=None, compare=False)
     location: str | None = None  # file:line, from the project's root
     retest: Retest | None = None
     retest_problem: str | None = None  # why a retest that was due has no verdict

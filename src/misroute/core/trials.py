@@ -15,7 +15,13 @@ from misroute.core.results import Configuration, Key
 from misroute.core.steps import Step
 from misroute.core.tool import Tool
 
-Confirm = Callable[[Tool, JsonObject], bool]
+
+@dataclass(frozen=True, slots=True)
+class Confirm:
+    """The application's policy on which calls it holds for the user's confirmation."""
+
+    source: str  # as the suite names it
+    holds: Callable[[Tool, JsonObject], bool]
 
 
 class Filter(Protocol):

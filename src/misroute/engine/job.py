@@ -15,6 +15,7 @@ from misroute.engine.cut_prompts import cut_prompt_warning
 from misroute.engine.dialogue import play
 from misroute.judging.samples import needs_recheck, tally
 from misroute.providers.request import Request
+from misroute.suites.checks import write_checks
 from misroute.suites.fingerprints import expectation_hash, messages_hash
 
 _shown_path: Callable[[Path, Path], str] = lru_cache(maxsize=1024)(shown_path)
@@ -88,6 +89,7 @@ class Job:
             configuration=trial.setup.hash,
             messages_hash=messages_hash(trial),
             expectation_hash=expectation_hash(trial),
+            checks=write_checks(trial),
             location=f"{_shown_path(case.at.path, self._root)}:{case.at.line}",
         )
 

@@ -44,7 +44,7 @@ class MadeCall:
         """Whether the suite's `confirm` holds the call. None for a call that could not be run."""
         if self._setup.confirm is None or self._tool is None or self.invalidity:
             return None
-        return self._setup.confirm(self._tool, self.call.arguments)
+        return self._setup.confirm.holds(self._tool, self.call.arguments)
 
     @property
     def route(self) -> str:

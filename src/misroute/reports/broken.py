@@ -6,6 +6,7 @@ from statistics import multimode
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result
+from misroute.suites.checks import read_checks
 
 # Each renamed tool's old name, by its new one.
 Renames = Mapping[str, str]
@@ -50,10 +51,30 @@ def may_be_excused(base: Result, head: Result, renames: Renames) -> bool:
 
 
 def is_edited(base: Result, head: Result, renames: Renames) -> bool:
-    """Whether the case's messages, expectations or sampling differ between two results."""
+    """Whether the case's messages, expectations or sampling differ between two results.
+
+    An expectation that only follows a tool's rename is not edited.
+    """
     if base.messages_hash != head.messages_hash:
         return True
-    return base.expectation_hash != head.expectation_hash
+    if base.expectation_hash == head.expectation_hash:
+        return False
+    return not _follows_renames(base, head, renames)
+
+
+def _follows_renames(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether the head's expectation is the base's, once the tools have their old names."""
+    if not renames:
+        return False
+    before, after = read_checks(base.checks), read_checks(head.checks)
+    if after is None:
+        return False
+    undone = after.renamed(renames).hash
+    if undone == after.hash:  # it names no renamed tool
+        return False
+    if before is None:
+        return undone == base.expectation_hash
+    return undone == before.hash
 
 
 def _how_worse(result: Result, known: Result) -> str | None:

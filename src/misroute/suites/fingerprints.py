@@ -9,7 +9,7 @@ from typing import Any
 from misroute.core.jsontext import digest
 from misroute.core.matchers import Matcher
 from misroute.core.steps import CallPattern, Step
-from misroute.core.trials import Trial
+from misroute.core.trials import Sampling, Trial
 
 _ENCODER = json.JSONEncoder(sort_keys=True, default=str)
 
@@ -19,9 +19,12 @@ def messages_hash(trial: Trial) -> str:
 
 
 def expectation_hash(trial: Trial) -> str:
-    sampling = trial.case.sampling
+    return hash_steps(trial.steps, trial.case.sampling)
+
+
+def hash_steps(steps: tuple[Step, ...], sampling: Sampling) -> str:
     numbers = [sampling.samples, str(sampling.pass_rate), sampling.recheck]
-    return digest(_ENCODER.encode([numbers, [_step(step) for step in trial.steps]]))
+    return digest(_ENCODER.encode([numbers, [_step(step) for step in steps]]))
 
 
 def _step(step: Step) -> list[Any]:

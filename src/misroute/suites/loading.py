@@ -141,9 +141,11 @@ def _confirm_policy(source: str | None, at: Location, python: PythonSources) -> 
     if not source:
         return None
     if source.lower() == "annotations":
-        return lambda tool, arguments: tool.destructive
+        return Confirm("annotations", lambda tool, arguments: tool.destructive)
     function = python.function(source, at)
-    return lambda tool, arguments: bool(function(tool.name, copy.deepcopy(arguments)))
+    return Confirm(
+        source, lambda tool, arguments: bool(function(tool.name, copy.deepcopy(arguments)))
+    )
 
 
 def _trials(

@@ -1,0 +1,252 @@
+"""What a case checks, as the JSON of a result's `checks`, and back again.
+
+`diff` reads only reports, so this is all that it knows of an expectation. The JSON is close to
+the case's YAML, and leaves out whatever has its default. docs/formats.md describes it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+from misroute.core import limits
+from misroute.core.errors import Location
+from misroute.core.jsontext import JsonObject, digest
+from misroute.core.matchers import Matcher, parse_moment
+from misroute.core.scalars import Unquoted
+from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
+from misroute.core.trials import Case, Sampling, Trial
+from misroute.files.jsonfile import nests_deeper
+from misroute.suites.fingerprints import hash_steps
+
+_LONGEST_RESULT = 200  # characters; a longer `returns` is kept as a digest
+_NOWHERE = Location(Path())
+
+_written: WeakKeyDictionary[Case, JsonObject | None] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Checks:
+    """A result's `checks`, for comparing and not for judging: `$regex` and `$python` hold text."""
+
+    steps: tuple[Step, ...]
+    sampling: Sampling
+    route_by: tuple[str, ...] = ()
+    confirm: str | None = None  # the source of the suite's policy
+
+    @property
+    def hash(self) -> str:
+        """The result's `expectation_hash`, unless a long `returns` was kept as a digest."""
+        return hash_steps(self.steps, self.sampling)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return replace(self, steps=tuple(step.renamed(names) for step in self.steps))
+
+
+def write_checks(trial: Trial) -> JsonObject | None:
+    """Returns a trial's `checks`. The trials of one case share them, so don't alter them."""
+    if trial.steps is not trial.case.steps:  # a variant's own
+        return _write_checks(trial)
+    if trial.case not in _written:
+        _written[trial.case] = _write_checks(trial)
+    return _written[trial.case]
+
+
+def read_checks(data: JsonObject | None) -> Checks | None:
+    """Reads a result's `checks`. Returns None if it has none, or none that this version knows."""
+    if data is None:
+        return None
+    try:
+        return _read_checks(**data)
+    except (TypeError, ValueError, AttributeError, ZeroDivisionError):
+        return None
+
+
+def write_matcher(matcher: Matcher) -> Any:
+    """Returns a matcher as JSON. Matchers that differ give JSON that differs."""
+    kind, operand = matcher.kind, matcher.operand
+    if isinstance(operand, Unquoted):
+        return {"$unquoted": str(operand)}
+    if kind == "$between":
+        operand = [str(end) for end in operand]
+    elif kind == "$regex":
+        operand = getattr(operand, "pattern", operand)
+    elif kind == "$python":
+        operand = getattr(operand, "source", operand)
+    elif isinstance(operand, Matcher):
+        operand = write_matcher(operand)
+    elif isinstance(operand, tuple):
+        operand = [write_matcher(part) for part in operand]
+    elif isinstance(operand, dict):
+        operand = {str(key): write_matcher(member) for key, member in operand.items()}
+    if kind in ("scalar", "list", "object"):
+        return operand
+    if kind == "all":
+        return {"$all": operand}
+    return {kind: operand}
+
+
+def _write_checks(trial: Trial) -> JsonObject | None:
+    sampling, setup = trial.case.sampling, trial.setup
+    data: JsonObject = {"steps": [_write_step(step) for step in trial.steps]}
+    if sampling.samples != 1:
+        data["samples"] = sampling.samples
+    if sampling.pass_rate != 1:
+        data["pass_rate"] = str(sampling.pass_rate)
+    if sampling.recheck:
+        data["recheck"] = sampling.recheck
+    for step in trial.steps:
+        for call in step.expected:
+            if call.args and setup.route_by:
+                data["route_by"] = list(setup.route_by)
+            if call.confirm is not None and setup.confirm:
+                data["confirm"] = setup.confirm.source
+    if nests_deeper(data, limits.NESTING):  # a report that held it might not open
+        return None
+    return data
+
+
+def _write_step(step: Step) -> JsonObject:
+    data: JsonObject = {}
+    if step.user is not None:
+        data["user"] = step.user
+    if step.alternatives:
+        data["expect"] = [_write_alternative(each) for each in step.alternatives]
+    if step.forbid:
+        data["forbid"] = [_write_call(call) for call in step.forbid]
+    if step.allow:
+        data["allow"] = [_write_call(call) for call in step.allow]
+    if step.reply:
+        data["reply"] = write_matcher(step.reply)
+    if step.returns != DEFAULT_RESULT:
+        data["returns"] = _write_result(step.returns)
+    return data
+
+
+def _write_alternative(alternative: Alternative) -> Any:
+    calls = [_write_call(call) for call in alternative.calls]
+    if alternative.in_order:
+        return {"in_order": calls}
+    return calls
+
+
+def _write_call(call: CallPattern) -> Any:
+    data: JsonObject = {}
+    if call.args:
+        data["args"] = write_matcher(call.args)
+    if call.returns != DEFAULT_RESULT:
+        data["returns"] = _write_result(call.returns)
+    if call.optional:
+        data["optional"] = True
+    if call.confirm is not None:
+        data["confirm"] = call.confirm
+    if not data:
+        return call.tool
+    return {"tool": call.tool, **data}
+
+
+def _write_result(text: str) -> str:
+    if len(text) > _LONGEST_RESULT:
+        return f"sha256:{digest(text)}"
+    return text
+
+
+# The readers take a mapping's keys as arguments, so that an unknown key is a TypeError.
+
+
+def _read_checks(
+    steps: Any,
+    samples: Any = 1,
+    pass_rate: Any = "1",
+    recheck: Any = 0,
+    route_by: Any = (),
+    confirm: Any = None,
+) -> Checks:
+    numerator, _, denominator = pass_rate.partition("/")
+    rate = Fraction(int(numerator), int(denominator or 1))
+    return Checks(
+        tuple(_read_step(**step) for step in steps),
+        Sampling(int(samples), rate, int(recheck)),
+        tuple(map(str, route_by)),
+        confirm,
+    )
+
+
+def _read_step(
+    user: Any = None,
+    expect: Any = (),
+    forbid: Any = (),
+    allow: Any = (),
+    reply: Any = None,
+    returns: Any = DEFAULT_RESULT,
+) -> Step:
+    alternatives = []
+    for entry in expect:
+        if isinstance(entry, dict):
+            alternatives.append(Alternative(_read_calls(entry.get("in_order")), in_order=True))
+        else:
+            alternatives.append(Alternative(_read_calls(entry)))
+    if reply is not None:
+        reply = _read_matcher(reply)
+    return Step(tuple(alternatives), _read_calls(forbid), _read_calls(allow), reply, user, returns)
+
+
+def _read_calls(entries: Any) -> tuple[CallPattern, ...]:
+    calls = []
+    for entry in entries:
+        if isinstance(entry, str):
+            calls.append(_read_call(entry))
+        else:
+            calls.append(_read_call(**entry))
+    return tuple(calls)
+
+
+def _read_call(
+    tool: Any,
+    args: Any = None,
+    returns: Any = DEFAULT_RESULT,
+    optional: Any = False,
+    confirm: Any = None,
+) -> CallPattern:
+    if args is not None:
+        args = _read_matcher(args)
+    return CallPattern(str(tool), _NOWHERE, args, returns, optional, confirm)
+
+
+def _read_matcher(data: Any) -> Matcher:
+    if isinstance(data, list):
+        return Matcher("list", tuple(map(_read_matcher, data)))
+    if not isinstance(data, dict):
+        return Matcher("scalar", data)
+    if not any(key.startswith("$") for key in data):
+        return Matcher("object", _read_members(data))
+    [(kind, operand)] = data.items()
+    match kind:
+        case "$unquoted":
+            return Matcher("scalar", Unquoted(operand))
+        case "$all":
+            return Matcher("all", tuple(map(_read_matcher, operand)))
+        case "$one_of" | "$unordered":
+            return Matcher(kind, tuple(map(_read_matcher, operand)))
+        case "$not" | "$contains" | "$optional":
+            return Matcher(kind, _read_matcher(operand))
+        case "$exact":
+            return Matcher(kind, _read_members(operand))
+        case "$between":
+            low, high = operand
+            return Matcher(kind, (_read_end(low), _read_end(high)))
+        case "$text" | "$regex" | "$python":
+            return Matcher(kind, str(operand))
+        case "$absent":
+            return Matcher(kind, bool(operand))
+    raise ValueError(f"unknown matcher {kind}")
+
+
+def _read_members(data: JsonObject) -> dict[str, Matcher]:
+    return {key: _read_matcher(member) for key, member in data.items()}
+
+
+def _read_end(text: str) -> Any:
+    return parse_moment(text) or Unquoted(text).value
