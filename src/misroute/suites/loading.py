@@ -58,7 +58,6 @@ def _is_searched(folder: str, everywhere: bool) -> bool:
     return everywhere or not _COPIES.fullmatch(folder)
 
 
-@pasting_explained()
 def suites_at(paths: Iterable[Path]) -> list[Path]:
     """The suite files that these files and folders stand for. Each must give at least one."""
     suites = []
@@ -74,6 +73,7 @@ def suites_at(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(suites))
 
 
+@pasting_explained()
 def load_suite(path: Path, root: Path, *, lenient: bool = False) -> Suite:
     """Reads a suite, runs its Python sources, and returns it with all its trials.
 
