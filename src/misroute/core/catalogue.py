@@ -57,6 +57,10 @@ class Catalogue:
         return [tool.definition for tool in self.tools]
 
     @cached_property
+    def annotations(self) -> dict[str, JsonObject]:
+        return {tool.name: tool.annotations for tool in self.tools if tool.annotations}
+
+    @cached_property
     def hash(self) -> str:
         return digest(compact(self.definitions))
 

@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 EditKind = Literal[
     "added",
     "removed",
+    "renamed",
     "description",
     "parameters",
     "order",
     "system",
     "model",
     "params",
+    "base_url",
     "filter",
     "annotations",
 ]
@@ -33,6 +35,7 @@ class Edit:
 
     That part is a whole definition for `added` and `removed`, a definition without its name and
     description for `parameters`, the names for `order`, and otherwise the text or the settings.
+    A renamed tool goes by its new name, but by its old one in `order`.
     """
 
     kind: EditKind
@@ -41,6 +44,7 @@ class Edit:
     after: Any
     # Of an added tool: the names among which it stands, its own too. Without them it goes last.
     among: Sequence[str] = field(default=(), compare=False, repr=False)
+    annotations: JsonObject = field(default_factory=dict, compare=False, repr=False)  # likewise
 
     @property
     def title(self) -> str:
@@ -51,6 +55,8 @@ class Edit:
             return printable(f"+ tool {self.tool}")
         if self.kind == "removed":
             return printable(f"- tool {self.tool}")
+        if self.kind == "renamed":
+            return printable(f"~ tool {self.before} renamed to {self.tool}")
         return printable(f"~ {self.kind} of {self.tool}")
 
     @property
@@ -69,35 +75,56 @@ class Edit:
             return [printable(shorten(description, 300))]
         if self.kind == "order":
             return [marked_diff(", ".join(self.before), ", ".join(self.after))]
-        if self.kind == "filter":
+        if self.kind == "renamed":
+            return []
+        if self.kind in ("filter", "base_url"):
             return [printable(f"{self.before or 'none'} -> {self.after or 'none'}")]
         return changes_by_path(self.before, self.after)
 
+    def to_dict(self) -> JsonObject:
+        """What names the edit in a command's JSON."""
+        entry = {"tool": self.tool, "kind": self.kind}
+        if self.kind == "renamed":
+            entry["old"] = self.before
+        return entry
+
 
 def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
-    """The edits that turn the base into the head: added and removed tools first."""
+    """The edits that turn the base into the head: added, removed and renamed tools first."""
     old, new = _by_name(base.tools), _by_name(head.tools)
+    renames = tool_renames(base, head)
+    old_names = {}  # of the tools that both have, by their new names
     new_names = list(new)
     edits = []
     for name in new:
-        if name not in old:
-            edits.append(Edit("added", name, None, new[name], among=new_names))
+        if name in old or name in renames:
+            old_names[name] = renames.get(name, name)
+        else:
+            hints = _annotations_of(head, name)
+            edits.append(Edit("added", name, None, new[name], among=new_names, annotations=hints))
+    kept = dict.fromkeys(old_names.values())
     for name in old:
-        if name not in new:
+        if name not in kept:
             edits.append(Edit("removed", name, old[name], None))
 
-    kept = _shared_keys(new, old)
     candidates = []
-    for name in kept:
+    for name, old_name in renames.items():
+        candidates.append(Edit("renamed", name, old_name, name))
+    for name, old_name in old_names.items():
+        before, after = old[old_name], new[name]
         candidates += [
-            Edit("description", name, old[name].get("description"), new[name].get("description")),
-            Edit("parameters", name, _signature(old[name]), _signature(new[name])),
+            Edit("description", name, before.get("description"), after.get("description")),
+            Edit("parameters", name, _signature(before), _signature(after)),
         ]
+        if base.annotations is not None and head.annotations is not None:
+            old_hints, new_hints = _annotations_of(base, old_name), _annotations_of(head, name)
+            candidates.append(Edit("annotations", name, old_hints, new_hints))
     candidates += [
-        Edit("order", None, _shared_keys(old, new), kept),
+        Edit("order", None, _shared_keys(old, kept), list(kept)),
         Edit("system", None, base.system, head.system),
         Edit("model", None, _identity(base.model), _identity(head.model)),
         Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
+        Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
         Edit("filter", None, base.filter, head.filter),
     ]
     for edit in candidates:
@@ -129,6 +156,10 @@ def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonO
         if edit.kind == "order":
             names = _reordered(names, edit.after)
     for edit in edits:
+        if edit.kind == "renamed":
+            names[names.index(edit.before)] = edit.after
+            tools[edit.after] = tools[edit.before] | {"name": edit.after}
+    for edit in edits:
         if edit.tool is None:
             continue
         name = edit.tool
@@ -143,6 +174,20 @@ def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonO
             case "parameters":
                 tools[name] = _definition(name, tools[name].get("description"), edit.after)
     return [tools[name] for name in names]
+
+
+def edited_annotations(before: dict[str, JsonObject], edits: list[Edit]) -> dict[str, JsonObject]:
+    """Returns the annotations of each tool that has any after the edits."""
+    after = dict(before)
+    for edit in edits:
+        if edit.kind == "renamed":
+            after[edit.after] = after.pop(edit.before, {})
+    for edit in edits:
+        if edit.tool and edit.kind in ("added", "removed"):
+            after[edit.tool] = edit.annotations
+        elif edit.tool and edit.kind == "annotations":
+            after[edit.tool] = edit.after
+    return {name: hints for name, hints in after.items() if hints}
 
 
 def changes_by_path(before: Any, after: Any, path: str = "") -> list[str]:
@@ -189,6 +234,12 @@ def _place_of(added: Edit, names: list[str]) -> int:
         if earlier in present:
             return names.index(earlier) + 1
     return 0
+
+
+def _annotations_of(configuration: "Configuration", name: str) -> JsonObject:
+    """A tool's annotations, sorted: no model sees their order."""
+    annotations = configuration.annotations or {}
+    return dict(sorted(annotations.get(name, {}).items()))
 
 
 def _by_name(definitions: list[JsonObject]) -> dict[str, JsonObject]:

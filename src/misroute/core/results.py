@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from misroute.core.answers import Call, Usage
-from misroute.core.edits import Edit, edited_tools
+from misroute.core.edits import Edit, edited_annotations, edited_tools
 from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import Outcome
 from misroute.core.retest import Retest
@@ -45,6 +45,8 @@ class Shortlist:
     kept: int  # of the needed ones
     tokens_saved: int  # an estimate
     seconds: float | None = None
+    # Tells which tools were offered. A shortlist equals one from a report that predates it.
+    names_hash: str = field(default="", compare=False)
 
 
 @dataclass(slots=True)
@@ -130,11 +132,13 @@ class Configuration:
     system: str | None
     model: JsonObject  # model, api, stream, params; base_url and price where set
     filter: str | None = None  # its source, as written
+    # By tool, for those that have any; None if unknown. No model sees them, nor does the hash.
+    annotations: dict[str, JsonObject] | None = None
 
     def apply(self, edits: Iterable[Edit]) -> "Configuration":
         """Returns a copy with the edits made. `base.apply(find_edits(base, head))` is the head.
 
-        Any selection of those edits applies too. No edit changes the model's address or price.
+        Any selection of those edits applies too. No edit changes the model's price.
         """
         edits = list(edits)
         system, model, source = self.system, dict(self.model), self.filter
@@ -146,9 +150,16 @@ class Configuration:
                     model.update(edit.after)
                 case "params":
                     model["params"] = edit.after
+                case "base_url" if edit.after is None:
+                    model.pop("base_url", None)
+                case "base_url":
+                    model["base_url"] = edit.after
                 case "filter":
                     source = edit.after
-        return Configuration(edited_tools(self.tools, edits), system, model, source)
+        annotations = None
+        if self.annotations is not None:
+            annotations = edited_annotations(self.annotations, edits)
+        return Configuration(edited_tools(self.tools, edits), system, model, source, annotations)
 
 
 @dataclass(slots=True)

@@ -84,7 +84,8 @@ class Setup:
         if settings.price:
             model["price"] = settings.price
         source = self.filter.source if self.filter else None
-        return Configuration(self.catalogue.definitions, self.system, model, source)
+        tools = self.catalogue
+        return Configuration(tools.definitions, self.system, model, source, tools.annotations)
 
     @cached_property
     def hash(self) -> str:

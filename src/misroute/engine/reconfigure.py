@@ -43,7 +43,7 @@ class Reconfigurer:
         own = trial.setup
         with self._lock:
             model = self._model(own.model, configuration.model)
-            tools = [self._tool(own.catalogue, definition) for definition in configuration.tools]
+            tools = [self._tool(own.catalogue, each, configuration) for each in configuration.tools]
         setup = replace(
             own,
             model=model,
@@ -83,9 +83,13 @@ class Reconfigurer:
             self._models[identity] = replace(host, settings=settings)
         return self._models[identity]
 
-    def _tool(self, own: Catalogue, definition: JsonObject) -> Tool:
-        """A definition has no annotations, so `confirm` and the filter get the working tree's."""
-        identity = (own, compact(definition))
+    def _tool(self, own: Catalogue, definition: JsonObject, configuration: Configuration) -> Tool:
+        """Where the configuration's annotations are unknown, the tool gets the working tree's."""
+        by_tool = configuration.annotations
+        if by_tool is None:
+            by_tool = own.annotations
+        annotations = by_tool.get(str(definition.get("name")), {})
+        identity = (own, compact([definition, annotations]))
         if identity not in self._tools:
             try:
                 tool = Tool.read(definition)
@@ -93,7 +97,7 @@ class Reconfigurer:
                 raise CaseError(f"a report is damaged: {error.problem}") from None
             self._tools[identity] = replace(
                 tool,
-                annotations=own.by_name.get(tool.name, tool).annotations,
+                annotations=annotations,
                 given_under=next(iter(own), tool).given_under,
             )
         return self._tools[identity]

@@ -156,7 +156,7 @@ class Runner:
         removed = [] if disturbance else self._baseline.removed(declared)
 
         self.lines += summary.accuracy_lines(report.results)
-        self.lines += summary.change_lines(report.results, self._baseline, removed)
+        self.lines += summary.change_lines(report, self._baseline, removed)
         if isinstance(self._source, CassetteSource):
             self.lines += self._source.reuse_lines()
         self.lines += retest_lines(report.results, self._baseline)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, suggest
+from misroute.core.jsontext import compact, digest
 from misroute.core.results import Shortlist
 from misroute.core.steps import Step
 from misroute.core.trials import Setup
@@ -40,4 +41,5 @@ def apply_filter(
     needed = min(needs, key=lambda tools: len(tools - offered.by_name.keys()), default=set[str]())
     kept = len(needed & offered.by_name.keys())
     saved = catalogue.estimated_tokens - offered.estimated_tokens
-    return offered, Shortlist(len(offered), len(needed), kept, saved, seconds)
+    names_hash = digest(compact(list(offered.by_name)))
+    return offered, Shortlist(len(offered), len(needed), kept, saved, seconds, names_hash)

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from misroute.core.errors import shown_path
 from misroute.core.outcomes import NO_TOOL, Outcome
-from misroute.core.results import Key, Result
+from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline
 from misroute.engine.forecast import Forecast
+from misroute.engine.gate import objection
 from misroute.engine.options import Mode, Options
+from misroute.reports.broken import how_broken
 
 _MOST_NAMES = 8
 
@@ -25,16 +27,14 @@ def accuracy_lines(results: Sequence[Result]) -> Iterator[str]:
         yield f"{name:<{width}}  {'  '.join(_figures(group))}"
 
 
-def change_lines(
-    results: Sequence[Result], baseline: Baseline, removed: Sequence[Key]
-) -> Iterator[str]:
+def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Iterator[str]:
     """The cases that broke, were fixed or were removed since the baseline."""
     changes: dict[str, list[Key]] = {"broken": [], "fixed": [], "removed": list(removed)}
-    for result in results:
+    for result in run.results:
         known = baseline.known(result.key)
-        if known is None or result.variant is not None:
+        if known is None or known.passed is None or result.variant is not None:
             continue
-        if known.passed and result.passed is False:
+        if result.passed is False and _is_broken(result, known, run, baseline):
             changes["broken"].append(result.key)
         elif result.passed and known.passed is False:
             changes["fixed"].append(result.key)
@@ -123,6 +123,14 @@ def _names(keys: Sequence[Key]) -> str:
     if len(keys) > _MOST_NAMES:
         names += f" and {len(keys) - _MOST_NAMES:,} more"
     return names
+
+
+def _is_broken(result: Result, known: Result, run: Report, baseline: Baseline) -> bool:
+    """Whether a failure is worse than the baseline's result, and the gate does not excuse it."""
+    renames = baseline.renames_since(result, run.configurations[result.configuration])
+    if objection(result, known, renames) is None:
+        return False
+    return how_broken(known, result, renames) is not None
 
 
 def _is_fixed(result: Result, baseline: Baseline) -> bool:

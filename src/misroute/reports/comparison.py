@@ -37,7 +37,7 @@ class AccuracyChange:
 
 @dataclass(frozen=True)
 class ToolChange:
-    """The cases that expect one tool. One is broken if it lost its pass or its selection."""
+    """The cases that expect one tool. `broken` holds those that lost a pass or a selection."""
 
     tool: str
     verdict: Verdict
@@ -165,7 +165,7 @@ def _tally_by_tool(pairs: list[Pair]) -> dict[str, _Tally]:
         for tool in pair.head.expected_tools or _evident_tools(pair):
             tally = tallies[tool]
             tally.cases += 1
-            if pair.broken:
+            if pair.fell:
                 tally.broken.append(pair.head.case)
             elif pair.fixed:
                 tally.fixed.append(pair.head.case)

@@ -30,12 +30,12 @@ class Difference:
     def edits(self) -> dict[Column, list[Edit]]:
         """The edits of each comparison, by its head's column.
 
-        Unscored cases count too, since an edit is why they are stale.
+        Unscored and reworded cases count too, since an edit may be why they are stale or broken.
         """
         edits = {}
         for comparison in self.comparisons:
             group = comparison.group
-            edits[group.head] = self.pairing.edits(group.pairs + group.unscored)
+            edits[group.head] = self.pairing.edits(group.matched)
         return edits
 
     @cached_property

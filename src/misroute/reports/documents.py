@@ -7,7 +7,8 @@ from misroute.core.jsontext import JsonObject
 from misroute.reports.comparison import Comparison, headline
 from misroute.reports.difference import Difference
 from misroute.reports.omissions import Omission
-from misroute.reports.pairing import Column, Pair, case_ids
+from misroute.reports.pairing import Column, Group, Pair, case_ids
+from misroute.reports.retests import Retested, retested
 
 if TYPE_CHECKING:  # it imports pandas, which a diff does without
     from misroute.reports.summary import Summary
@@ -52,9 +53,33 @@ def _rename(pair: Pair) -> JsonObject:
     return names
 
 
+def _broken(group: Group, retests: list[Retested]) -> list[JsonObject]:
+    retest_by_case = {each.pair.head.case: each for each in retests}
+    entries = []
+    for pair in group.broken:
+        why = pair.why_broken
+        if pair.head.case in retest_by_case:
+            why = f"{why}; retest: {retest_by_case[pair.head.case]}"
+        entries.append({"case": pair.head.case, "why": why})
+    return entries
+
+
+def _retest(retested: Retested) -> JsonObject:
+    retest = retested.retest
+    return {
+        "case": retested.pair.head.case,
+        "verdict": retest.verdict,
+        "base": list(retest.base),
+        "head": list(retest.head),
+        "against": retest.against,
+        "honoured": retested.honoured,
+    }
+
+
 def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
     group = comparison.group
     edits = difference.edits[group.head]
+    retests = retested(group, difference.pairing)
     base, head = difference.usage[group.head]
     return {
         **group.head._asdict(),
@@ -66,9 +91,11 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "edited": group.edited,
         "not_run": group.not_run,
         "unscored": case_ids(group.unscored),
+        "broken": _broken(group, retests),
+        "retests": [_retest(each) for each in retests],
         "selection": asdict(comparison.selection),
         "overall": asdict(comparison.overall),
         "tools": [asdict(tool) for tool in comparison.tools],
-        "edits": [{"tool": edit.tool, "kind": edit.kind} for edit in edits],
+        "edits": [edit.to_dict() for edit in edits],
         "usage": {"base": asdict(base), "head": asdict(head)},
     }

@@ -92,11 +92,7 @@ def _regressions(comparisons: Sequence[Comparison]) -> str | None:
 
 
 def _broken_cases(groups: list[Group]) -> str | None:
-    broken = 0
-    for group in groups:
-        for pair in group.pairs:
-            if pair.broken:
-                broken += 1
+    broken = sum(len(group.broken) for group in groups)
     if not broken:
         return None
     return count(broken, "broken case")
@@ -106,7 +102,7 @@ def _other_outcomes(groups: list[Group]) -> str | None:
     changed = 0
     for group in groups:
         for pair in group.pairs:
-            if pair.broken or pair.fixed or pair.base.outcome is not pair.head.outcome:
+            if pair.broken or pair.fell or pair.fixed or pair.base.outcome is not pair.head.outcome:
                 changed += 1
     if not changed:
         return None
@@ -119,11 +115,22 @@ def _out_of_date(pairing: Pairing, groups: list[Group]) -> str | None:
     for way, cases in _count_rewrites(groups).items():
         if cases:
             parts.append(f"{count(cases, 'case')} {way}")
+    if not parts and _has_other_annotations(pairing, groups):
+        parts.append("a tool has other annotations")
     if not parts:
         if pairing.base.complete:
             return None
         parts.append("it is marked incomplete")
     return f"the base is out of date ({', '.join(parts)}). Run pytest with --misroute-accept"
+
+
+def _has_other_annotations(pairing: Pairing, groups: list[Group]) -> bool:
+    """Whether an annotation was edited, which no configuration's hash shows."""
+    for group in groups:
+        for edit in pairing.edits(group.pairs):
+            if edit.kind == "annotations":
+                return True
+    return False
 
 
 def _count_rewrites(groups: list[Group]) -> Counter[str]:

@@ -10,7 +10,7 @@ from misroute.core.edits import Edit, find_edits, tool_renames
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Key, Report, Result
-from misroute.reports.broken import Renames
+from misroute.reports.broken import Renames, how_broken, is_excused, lost_its_pass
 from misroute.reports.renames import Column as Column
 from misroute.reports.renames import Lookalikes, Matches, match_leftovers, traits_of
 
@@ -27,8 +27,25 @@ class Pair:
         return iter((self.base, self.head))
 
     @property
+    def why_broken(self) -> str | None:
+        """Says how the head is worse than the base, or is None. Reworded cases can break too."""
+        if not (is_scored(self.base) and is_scored(self.head)):
+            return None
+        return how_broken(self.base, self.head, self.renames)
+
+    @property
     def broken(self) -> bool:
-        """Whether the case lost its pass, or its selection."""
+        return self.why_broken is not None
+
+    @property
+    def excused(self) -> bool:
+        """Whether it lost its pass, and a retest against this base put that down to chance."""
+        base, head = self
+        return lost_its_pass(base, head) and is_excused(base, head, self.renames)
+
+    @property
+    def fell(self) -> bool:
+        """Whether its first answers lost their pass or their selection, as the statistics count."""
         base, head = self
         return bool((base.passed and not head.passed) or (base.selected and not head.selected))
 
@@ -66,6 +83,11 @@ class Group:
     def matched(self) -> list[Pair]:
         """Every case that both sides have."""
         return self.pairs + self.unscored + self.reworded
+
+    @property
+    def broken(self) -> list[Pair]:
+        """The broken cases, with those that stay out of the statistics last."""
+        return [pair for pair in self.pairs + self.reworded + self.presumed if pair.broken]
 
     @property
     def not_run(self) -> list[str]:

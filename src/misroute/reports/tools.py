@@ -70,22 +70,15 @@ def find_changes(saved: Catalogue, current: Catalogue) -> list[Edit]:
 
     They include those to annotations, which no model sees but `confirm` reads.
     """
-    base = Configuration(saved.definitions, None, {})
-    head = Configuration(current.definitions, None, {})
-    edits = find_edits(base, head)
-    for tool in current:
-        old = saved.by_name.get(tool.name)
-        if old is not None and old.annotations != tool.annotations:
-            before = dict(sorted(old.annotations.items()))
-            after = dict(sorted(tool.annotations.items()))
-            edits.append(Edit("annotations", tool.name, before, after))
-    return edits
+    base = Configuration(saved.definitions, None, {}, annotations=saved.annotations)
+    head = Configuration(current.definitions, None, {}, annotations=current.annotations)
+    return find_edits(base, head)
 
 
 def check_document(edits: list[Edit]) -> JsonObject:
     entries = []
     for edit in edits:
-        entries.append({"tool": edit.tool, "kind": edit.kind, "details": edit.details})
+        entries.append(edit.to_dict() | {"details": edit.details})
     return {"format": 1, "edits": entries}
 
 

@@ -18,7 +18,7 @@ def blame_document(blame: Blame) -> JsonObject:
     }
     if blame.estimate is not None:
         document["dry_run"] = True
-        document["edits"] = list(map(_edit, blame.edits))
+        document["edits"] = list(map(Edit.to_dict, blame.edits))
         document["estimate"] = asdict(blame.estimate)
     return document
 
@@ -27,14 +27,14 @@ def _case(conclusion: Conclusion) -> JsonObject:
     causes = [_cause(conclusion, cause) for cause in conclusion.causes]
     reverts = []
     for edit, value in conclusion.reverts:
-        reverts.append(_edit(edit) | {"to": value})
+        reverts.append(edit.to_dict() | {"to": value})
     return {
         **conclusion.pair.head.key._asdict(),
         "edits": causes[0] if causes else [],
         "flaky": conclusion.flaky,
         "undecided": conclusion.undecided,
         "reason": conclusion.reason,
-        "suspects": list(map(_edit, conclusion.suspects)),
+        "suspects": list(map(Edit.to_dict, conclusion.suspects)),
         "other_causes": causes[1:],
         "revert": reverts,
         "revert_mends": conclusion.revert_mends,
@@ -46,9 +46,5 @@ def _cause(conclusion: Conclusion, cause: Cause) -> list[JsonObject]:
     for part in cause:
         sentences = [change._asdict() for change in conclusion.sentences_of(part)]
         for edit in conclusion.edits_of(part):
-            edits.append(_edit(edit) | {"sentences": sentences})
+            edits.append(edit.to_dict() | {"sentences": sentences})
     return edits
-
-
-def _edit(edit: Edit) -> JsonObject:
-    return {"tool": edit.tool, "kind": edit.kind}

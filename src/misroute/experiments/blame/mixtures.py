@@ -34,8 +34,11 @@ class Mixer:
     def __init__(
         self, base: Configuration, head: Configuration, renames: Mapping[str, str] | None = None
     ) -> None:
-        """`renames` has each old name by its new one. The two halves of a rename go together."""
-        self.edits = find_edits(base, head)
+        """`renames` has each old name by its new one. The two halves of a rename go together.
+
+        A change of `base_url` is left out, as requests go only where the working tree says.
+        """
+        self.edits = [edit for edit in find_edits(base, head) if edit.kind != "base_url"]
         self.renames = renames or {}
         self._base = base
         self._rewrites: dict[int, Rewrite] = {}
@@ -47,7 +50,8 @@ class Mixer:
             self._pieces.append(self._cut(number))
             wholes[edit.kind, edit.tool] = self._pieces[number]
         for new, old in self.renames.items():
-            wholes["added", new] |= wholes.pop(("removed", old))
+            if ("added", new) in wholes:
+                wholes["added", new] |= wholes.pop(("removed", old))
         self.wholes = list(wholes.values())  # the edits, as they are tried
         self.everything = joined(self.wholes)
 

@@ -154,6 +154,8 @@ def _revert_rows(conclusion: Conclusion) -> list[Row]:
         subject = Span(edit.title[2:])  # without its sign
         if edit.is_prose and value:
             rows.append(("revert", ["set the ", subject, " to: ", Span(shorten(value, _LONGEST))]))
+        elif edit.kind == "renamed":
+            rows.append(("revert", ["rename ", Span(edit.after), " back to ", Span(edit.before)]))
         else:
             rows.append(("revert", [_UNDOING.get(edit.kind, "restore the "), subject]))
     rows.append(("tried", _MENDS[conclusion.revert_mends]))

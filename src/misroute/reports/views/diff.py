@@ -15,7 +15,7 @@ from misroute.reports.difference import Difference
 from misroute.reports.usage import Spending
 from misroute.reports.views import wording
 from misroute.reports.views.edits import edit_blocks
-from misroute.reports.views.flips import broken_cases, fixed_cases
+from misroute.reports.views.flips import broken_cases, excused_cases, fixed_cases, retest_lines
 from misroute.reports.views.heat import heat_map
 from misroute.reports.views.model import (
     Block,
@@ -42,6 +42,7 @@ _STYLES: dict[Verdict | None, Style] = {
 
 def diff_view(difference: Difference) -> View:
     paired = [each for each in difference.comparisons if each.group.pairs]
+    scored = [each for each in difference.comparisons if each.group.pairs or each.group.broken]
     sides: list[Text] = [
         ["base: ", quote(difference.base_label)],
         ["head: ", quote(difference.head_label)],
@@ -51,7 +52,9 @@ def diff_view(difference: Difference) -> View:
         Section("Not compared", [_omissions(difference)], essential=True),
         Section("Renamed", [rename_lines(difference)]),
         Section("Edits", edit_blocks(difference)),
-        Section("Broken cases", [broken_cases(paired)]),
+        Section("Broken cases", [broken_cases(scored)]),
+        Section("Retests", [retest_lines(difference)]),
+        Section("Excused by a retest", [excused_cases(paired)]),
         Section("Fixed cases", [fixed_cases(paired)]),
     ]
     for comparison in paired:
@@ -61,24 +64,26 @@ def diff_view(difference: Difference) -> View:
 
 
 def _title(difference: Difference) -> Text:
-    verdict = headline(difference.comparisons)
-    if verdict is None:
-        return [Span("nothing compared", "unsure"), ": no case pairs"]
-    paired = broken = fixed = compared = omitted = 0
+    paired = broken = excused = fixed = compared = omitted = 0
     for comparison in counted(difference.comparisons):
         group = comparison.group
         paired += len(group.pairs)
+        broken += len(group.broken)
+        excused += sum(pair.excused for pair in group.pairs)
+        fixed += sum(pair.fixed for pair in group.pairs)
         omitted += len(group.added) + len(group.removed) + len(group.not_run) + len(group.reworded)
         if group.pairs:
             compared += 1
-        for pair in group.pairs:
-            if pair.broken:
-                broken += 1
-            if pair.fixed:
-                fixed += 1
+    verdict = headline(difference.comparisons)
+    if verdict is None and broken:
+        return [Span(count(broken, "broken case"), "bad"), ": no case pairs for the statistics"]
+    if verdict is None:
+        return [Span("nothing compared", "unsure"), ": no case pairs"]
     said = f": {broken:,} broken and {fixed:,} fixed of {count(paired, 'paired case')}"
     if compared > 1:
         said += f" in {compared} comparisons"
+    if excused:
+        said += f"; {excused:,} excused by a retest"
     if omitted:
         said += f"; {omitted:,} not compared"
     elif not difference.pairing.head.complete:

@@ -17,7 +17,7 @@ _MOST_PARTS = 40
 def edit_blocks(difference: Difference) -> list[Block]:
     groups = []
     for comparison in difference.comparisons:
-        if comparison.group.pairs or comparison.group.unscored:
+        if comparison.group.matched:
             groups.append(comparison.group)
     entries = _entries(difference, groups)
     notes = []
@@ -49,7 +49,7 @@ def _entries(difference: Difference, groups: list[Group]) -> list[Entry]:
 
 def _lacks_configurations(pairing: Pairing, groups: list[Group]) -> bool:
     for group in groups:
-        for base, head in group.pairs + group.unscored:
+        for base, head in group.matched:
             if base.configuration not in pairing.base.configurations:
                 return True
             if head.configuration not in pairing.head.configurations:

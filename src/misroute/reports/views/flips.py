@@ -5,21 +5,42 @@ from collections.abc import Callable, Sequence
 from misroute.core.results import Result
 from misroute.reports.comparison import Comparison
 from misroute.reports.difference import Difference
-from misroute.reports.pairing import Column, Pair, by_column
+from misroute.reports.pairing import Column, Group, Pair, by_column, case_ids
+from misroute.reports.retests import retested
 from misroute.reports.views import wording
-from misroute.reports.views.model import CaseTable, Entries, Entry, Span
+from misroute.reports.views.model import CaseTable, Entries, Entry, Lines, Span, Text
 from misroute.reports.views.wording import quote
 
 _NOT_COMPARED = "not compared"
-_ORDER = ["broken", "fixed", _NOT_COMPARED, "still failing", "still passing"]
+_ORDER = ["broken", "excused", "fixed", _NOT_COMPARED, "still failing", "still passing"]
 
 
 def broken_cases(comparisons: Sequence[Comparison]) -> Entries:
-    return _cases(comparisons, lambda pair: pair.broken)
+    return _cases(comparisons, lambda group: group.broken)
+
+
+def excused_cases(comparisons: Sequence[Comparison]) -> Entries:
+    return _cases(comparisons, lambda group: [pair for pair in group.pairs if pair.excused])
 
 
 def fixed_cases(comparisons: Sequence[Comparison]) -> Entries:
-    return _cases(comparisons, lambda pair: pair.fixed)
+    return _cases(comparisons, lambda group: [pair for pair in group.pairs if pair.fixed])
+
+
+def retest_lines(difference: Difference) -> Lines:
+    """A line for each broken or excused case that was retested, with the broken ones first."""
+    broken: list[Text] = []
+    excused: list[Text] = []
+    for comparison in difference.comparisons:
+        for each in retested(comparison.group, difference.pairing):
+            line: list[str | Span] = [quote(each.pair.head.case), ": ", Span(str(each))]
+            if len(difference.comparisons) > 1:
+                line = [quote(comparison.group.head), " ", *line]
+            if each.pair.broken:
+                broken.append(line)
+            elif each.pair.excused:
+                excused.append(line)
+    return Lines(broken + excused, bullets=True)
 
 
 def case_table(difference: Difference) -> CaseTable:
@@ -31,13 +52,14 @@ def case_table(difference: Difference) -> CaseTable:
         group = comparison.group
         for pair in group.pairs:
             rows.append(_row(group.head, _status(pair), pair.base, pair.head))
-        for pair in group.unscored + group.reworded:
-            rows.append(_row(group.head, _NOT_COMPARED, pair.base, pair.head))
+        broken = {pair.head.case for pair in group.broken}
+        for base, head in group.unscored + group.reworded:
+            rows.append(_row(group.head, _unpaired_status(head.case, broken), base, head))
         for result in group.removed_results:
             rows.append(_row(group.head, _NOT_COMPARED, result, None))
         before, after = base_columns.get(group.base, {}), head_columns.get(group.head, {})
         for case in group.added:
-            rows.append(_row(group.head, _NOT_COMPARED, None, after[case]))
+            rows.append(_row(group.head, _unpaired_status(case, broken), None, after[case]))
         for case in group.missing:
             if case in before or case in after:
                 rows.append(_row(group.head, _NOT_COMPARED, before.get(case), after.get(case)))
@@ -61,27 +83,32 @@ def _row(column: Column, status: str, base: Result | None, head: Result | None) 
     ]
 
 
-def _cases(comparisons: Sequence[Comparison], is_wanted: Callable[[Pair], bool]) -> Entries:
+def _cases(comparisons: Sequence[Comparison], wanted: Callable[[Group], list[Pair]]) -> Entries:
     """An entry for each wanted pair.
 
     Critical cases come first and variants last, as a long list is cut.
     """
     ranked = []
     for comparison in comparisons:
-        column = comparison.group.head if len(comparisons) > 1 else None
-        for pair in filter(is_wanted, comparison.group.pairs):
+        group = comparison.group
+        column = group.head if len(comparisons) > 1 else None
+        remarks = dict.fromkeys(case_ids(group.reworded), "reworded")
+        remarks |= dict.fromkeys(case_ids(group.presumed), "one of several with these messages")
+        for pair in wanted(group):
             rank = (not comparison.counts, not pair.head.critical)
-            ranked.append((rank, _entry(pair, column)))
+            ranked.append((rank, _entry(pair, column, remarks.get(pair.head.case))))
     ranked.sort(key=lambda found: found[0])
     return Entries([entry for _, entry in ranked])
 
 
-def _entry(pair: Pair, column: Column | None) -> Entry:
+def _entry(pair: Pair, column: Column | None, remark: str | None) -> Entry:
     base, head = pair
     title: list[str | Span] = [quote(head.case)]
     if column:
         title += [" in ", quote(column)]
     title.append(f": {base.outcome} -> {head.outcome}")
+    if remark:
+        title.append(f", {remark}")
     if head.critical:
         title += [", ", Span("critical", "bad")]
     if head.location:
@@ -92,7 +119,10 @@ def _entry(pair: Pair, column: Column | None) -> Entry:
         "before": wording.answer(base),
         "after": wording.answer(head),
         "because": wording.reason(head),
+        "retest": head.retest_problem,
     }
+    if pair.broken and not pair.fell:  # the outcomes alone don't show it
+        texts["broken"] = pair.why_broken
     entry = Entry(title, [])
     for label, text in texts.items():
         if text:
@@ -105,11 +135,19 @@ def _entry(pair: Pair, column: Column | None) -> Entry:
 def _status(pair: Pair) -> str:
     if pair.broken:
         return "broken"
+    if pair.excused:
+        return "excused"
     if pair.fixed:
         return "fixed"
     if pair.head.passed:
         return "still passing"
     return "still failing"
+
+
+def _unpaired_status(case: str, broken: set[str]) -> str:
+    if case in broken:
+        return "broken"
+    return _NOT_COMPARED
 
 
 def _side(result: Result | None) -> str:
