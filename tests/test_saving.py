@@ -172,3 +172,8 @@ def test_prune_takes_our_damaged_files_and_leftovers_and_nothing_else(project, t
 
     project.suite([{**CASE, "prompt": "2"}])
     project.record().assert_outcomes(passed=1)
+
+
+def test_no_request_is_sent_while_httpx_could_still_be_half_imported():
+    code = "import sys, misroute.providers.transport; sys.modules['httpx'].Response"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
