@@ -30,6 +30,19 @@ EXPECT = {"tool": "get_order", "args": {"order_id": "A1"}}
         ({"recheck": 2, "critical": True}, "t", "wrong_tool", False, False, False),
         ({"recheck": 2}, "f", "forbidden_tool", False, False, False),
         ({"recheck": 4}, "tfppp", "forbidden_tool", False, False, True),
+        ({"samples": 5, "pass_rate": 0.8}, "ppfpp", "forbidden_tool", False, False, True),
+        ({"samples": 6, "pass_rate": 0.5}, "ttfppp", "forbidden_tool", False, False, True),
+        (
+            {"samples": 4, "pass_rate": 0.75, "recheck": 1},
+            "ttppp",
+            "wrong_tool",
+            False,
+            False,
+            True,
+        ),
+        ({"samples": 2, "pass_rate": 0.75, "recheck": 2}, "tppp", "pass", True, True, True),
+        ({"samples": 2, "pass_rate": 0.25, "recheck": 2}, "ttpp", "wrong_tool", False, False, True),
+        ({"pass_rate": 1, "recheck": 2}, "tpp", "wrong_tool", False, False, True),
     ],
 )
 def test_samples_decide_a_case(project, endpoint, keys, answers, outcome, passed, selected, flaky):

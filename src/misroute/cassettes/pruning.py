@@ -67,7 +67,14 @@ def _is_ours(path: Path) -> bool:
         return False
     if path.name.endswith(PLAN_SUFFIX):
         return bool(configurations_named(data))
-    return is_ours(data)
+    return is_ours(data) or _is_blank(path, data)
+
+
+def _is_blank(path: Path, data: bytes) -> bool:
+    """Says whether a file holds nothing, or `{}`. An unreadable one only seems to."""
+    if data.strip() not in (b"", b"{}"):
+        return False
+    return path.is_file() and path.stat().st_size == len(data)
 
 
 def _is_unneeded_shared_file(folder: Path, name: str, needed: Collection[str]) -> bool:

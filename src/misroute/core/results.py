@@ -72,6 +72,8 @@ class Sample:
     unconfirmed: bool = False  # likewise
     looped: bool = False
     reason: str | None = None
+    # The tools of its unexpected calls that `confirm` would hold. Older reports lack it.
+    held: list[str] = field(default_factory=list, compare=False)
 
 
 @dataclass(slots=True)

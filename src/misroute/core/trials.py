@@ -39,6 +39,7 @@ class Sampling:
     pass_rate: Fraction
     recheck: int
     retest: int = 0  # the most pairs of answers in a retest; 0 for none
+    is_rate_written: bool = False  # a recheck lowers only the default `pass_rate`
 
 
 @dataclass(frozen=True, eq=False)

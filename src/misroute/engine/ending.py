@@ -55,6 +55,8 @@ class Ending:
                 self.lines += [f"{error.problem}.", f"  {error.remedy}"]
 
     def write_report(self) -> None:
+        if not self.report.results and self.options.report is None:
+            return  # the latest run stays the last one that had a case
         try:
             write_text(self.path, format_report(self.report))
         except OSError as error:

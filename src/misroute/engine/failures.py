@@ -9,6 +9,7 @@ from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Mode, Options
 from misroute.engine.retesting import is_due
+from misroute.judging.samples import deciding_rule
 
 _WIDEST_VALUE = 600
 _MOST_EDITS = 6
@@ -58,6 +59,8 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
     if len(result.samples) > 1:
         passes = sum(each.outcome is Outcome.PASS for each in result.samples)
         rows.append(("samples", f"{passes} of {len(result.samples)} passed"))
+    if rule := deciding_rule(trial.case, result.samples):
+        rows.append(("rule", rule))
     if edits := baseline.edits_since(result, trial.setup.configuration):
         titles = [edit.title for edit in edits[:_MOST_EDITS]]
         if len(edits) > _MOST_EDITS:

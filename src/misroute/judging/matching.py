@@ -3,7 +3,7 @@
 import copy
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from typing import Any
 
@@ -20,6 +20,7 @@ TEXT_SCHEMA = SchemaView(None, [{"type": "string"}])
 
 # A minus sign that starts a number, or a point within one.
 _NUMBER_MARK = re.compile(r"(?<![a-z0-9])-(?=\.?\d)|(?<![a-z.])\.(?=\d)")
+_BETWEEN_DIGITS = re.compile(r"\d([\W_]*)(?=\d)")
 
 
 def matches(matcher: Matcher, value: Any, schema: SchemaView) -> bool:
@@ -42,15 +43,63 @@ def mismatch(matcher: Matcher, value: Any, schema: SchemaView, path: str = "") -
     place = path or "the value"
     if value is ABSENT:
         return f"{place} is absent, expected {matcher}"
-    return f"{place} is {shorten(readable(value), 200)}, expected {matcher}"
+    text = f"{place} is {shorten(readable(value), 200)}, expected {matcher}"
+    if why := explanation(matcher, value, schema):
+        text += f": {why}"
+    return text
+
+
+def explanation(matcher: Matcher, value: Any, schema: SchemaView) -> str:
+    """Returns what a failed `$python` or `$text` in the matcher has to add. It may be empty."""
+    return "; ".join(dict.fromkeys(_reasons(matcher, value, schema)))
+
+
+def _reasons(matcher: Matcher, value: Any, schema: SchemaView) -> Iterator[str]:
+    kind, operand = matcher.kind, matcher.operand
+    if value is ABSENT:
+        return
+    if kind == "$python":
+        holds, reason = _ask(operand, value)
+        if reason and not holds:
+            yield shorten(reason, 400)
+    elif matches(matcher, value, schema):
+        return
+    elif kind == "$text" and isinstance(value, str) and loose_text(value) == loose_text(operand):
+        yield "punctuation between digits counts"
+    for part in _parts(matcher, value, schema):
+        yield from _reasons(*part)
+
+
+def _parts(
+    matcher: Matcher, value: Any, schema: SchemaView
+) -> Iterator[tuple[Matcher, Any, SchemaView]]:
+    """Yields the inner matchers that could have failed this one, each with what it was given."""
+    kind, operand = matcher.kind, matcher.operand
+    if kind in ("all", "$one_of"):
+        for part in operand:
+            yield part, value, schema
+    elif kind == "$optional":
+        yield operand, value, schema
+    elif kind in ("object", "$exact") and isinstance(value, dict):
+        for key, member in operand.items():
+            yield member, value.get(key, ABSENT), schema.member(key)
+    elif kind in ("list", "$unordered") and isinstance(value, list) and len(value) == len(operand):
+        for element, item in zip(operand, value, strict=True):
+            if kind == "list":
+                yield element, item, schema.element()
+            else:
+                yield Matcher("$contains", element), value, schema
+    elif kind == "$contains" and isinstance(value, list):
+        for item in value:
+            yield operand, item, schema.element()
 
 
 def loose_text(text: str) -> str:
-    """Returns what `$text` compares: the text without case, spacing or punctuation.
+    """Returns what `$text` compares first: the text without case, spacing or punctuation.
 
     A number keeps its sign and its point.
     """
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-")
+    folded = _folded(text)
     number_marks = {mark.start() for mark in _NUMBER_MARK.finditer(folded)}
     kept = []
     for position, char in enumerate(folded):
@@ -58,6 +107,33 @@ def loose_text(text: str) -> str:
         if position in number_marks or not is_filler:
             kept.append(char)
     return "".join(kept)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-")
+
+
+def _digits_part_alike(first: str, second: str) -> bool:
+    """Says whether two loosely equal texts have the same punctuation between their digits.
+
+    Spacing alone fits whatever the other has there, so `555 0100` is `555-0100` and `5550100`.
+    """
+    gaps = [_BETWEEN_DIGITS.findall(_folded(text)) for text in (first, second)]
+    for one, other in zip(*gaps, strict=False):
+        if not (one.isspace() or other.isspace()) and _marks(one) != _marks(other):
+            return False
+    return True
+
+
+def _marks(gap: str) -> list[str]:
+    """Returns what stands between two digits, without spacing, and with every dash as a hyphen."""
+    marks = []
+    for char in gap:
+        if unicodedata.category(char) == "Pd":
+            marks.append("-")
+        elif not char.isspace():
+            marks.append(char)
+    return marks
 
 
 def _scalar(expected: Any, value: Any, schema: SchemaView) -> bool:
@@ -143,7 +219,9 @@ def _not(part: Matcher, value: Any, schema: SchemaView) -> bool:
 
 
 def _text(text: str, value: Any, schema: SchemaView) -> bool:
-    return isinstance(value, str) and loose_text(value) == loose_text(text)
+    if not isinstance(value, str) or loose_text(value) != loose_text(text):
+        return False
+    return _digits_part_alike(value, text)
 
 
 def _regex(pattern: re.Pattern[str], value: Any, schema: SchemaView) -> bool:
@@ -163,9 +241,17 @@ def _is_absent(value: Any) -> bool:
 
 
 def _python(function: Callable[[Any], Any], value: Any, schema: SchemaView) -> bool:
-    if value is ABSENT:
-        return False
-    return bool(function(copy.deepcopy(value)))  # a copy, so that it can't alter the answer
+    return value is not ABSENT and _ask(function, value)[0]
+
+
+def _ask(function: Callable[[Any], Any], value: Any) -> tuple[bool, str]:
+    """Returns a `$python` function's verdict, and its reason if it gave the two as a pair."""
+    returned = function(copy.deepcopy(value))  # a copy, so that it can't alter the answer
+    if isinstance(returned, tuple) and len(returned) == 2:
+        verdict, reason = returned
+        if type(verdict).__name__ in ("bool", "bool_"):  # numpy's are no subclass of bool
+            return bool(verdict), str(reason or "")
+    return bool(returned), ""
 
 
 # By a matcher's kind. Each takes the matcher's operand, the value and the value's schema.

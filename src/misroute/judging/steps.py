@@ -1,12 +1,13 @@
 """Judges one answer against one step: the outcome table, from the top down."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, islice, zip_longest
 
 from misroute.core.answers import Answer
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import did_you_mean
+from misroute.core.errors import CaseError, did_you_mean
 from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.results import Route
 from misroute.core.steps import Alternative, CallPattern, Step
@@ -14,7 +15,7 @@ from misroute.core.trials import Setup
 from misroute.judging.alternatives import Assessment, assess
 from misroute.judging.assignment import pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
-from misroute.judging.matching import TEXT_SCHEMA, matches
+from misroute.judging.matching import TEXT_SCHEMA, explanation, matches
 
 _MOST_CHOICES = 200  # of which allowed calls to count, where the order matters
 
@@ -30,6 +31,7 @@ class Judgement:
     detour: bool
     forbidden: bool
     unconfirmed: bool
+    held: list[str]  # the tools of the unexpected calls that the suite's `confirm` would hold
 
 
 def withheld_tools(step: Step, catalogue: Catalogue, offered: Catalogue) -> list[str]:
@@ -67,6 +69,7 @@ def judge(step: Step, answer: Answer, setup: Setup, offered: Catalogue) -> Judge
                 outcome = Outcome.UNWANTED_CALL
     if outcome is Outcome.PASS and step.reply and not matches(step.reply, answer.text, TEXT_SCHEMA):
         outcome = Outcome.WRONG_REPLY
+        reason = explanation(step.reply, answer.text, TEXT_SCHEMA) or reason
 
     unconfirmed = outcome is Outcome.UNCONFIRMED
     if outcome.rank < Outcome.UNCONFIRMED.rank:  # it failed before `confirm` was checked
@@ -79,6 +82,7 @@ def judge(step: Step, answer: Answer, setup: Setup, offered: Catalogue) -> Judge
         detour=detour,
         forbidden=bool(forbidden),
         unconfirmed=unconfirmed,
+        held=_held_tools(assessment.extra),
     )
 
 
@@ -177,6 +181,16 @@ def _is_unconfirmed(made: MadeCall, step: Step) -> bool:
         if pattern.confirm is None or pattern.confirm is made.held:
             return False
     return True
+
+
+def _held_tools(unexpected: Sequence[MadeCall]) -> list[str]:
+    """Returns the tools of the calls that the suite's `confirm` would hold."""
+    names = set()
+    for made in unexpected:
+        with suppress(CaseError):  # a policy may be written for the expected calls alone
+            if made.held:
+                names.add(made.name)
+    return sorted(names)
 
 
 def _routes(assessment: Assessment, answer: Answer) -> list[Route]:

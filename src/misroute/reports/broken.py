@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from fractions import Fraction
 from statistics import multimode
 
+from misroute.core.answers import Call
 from misroute.core.outcomes import Outcome
-from misroute.core.results import Result
+from misroute.core.results import Result, Sample
 from misroute.suites.checks import read_checks
 
 # Each renamed tool's old name, by its new one.
@@ -20,7 +21,7 @@ def how_broken(base: Result, head: Result, renames: Renames) -> str | None:
         if is_excused(base, head, renames):
             return None
         return "passed in the baseline"
-    how = _how_worse(head, base)
+    how = _how_worse(head, base, renames)
     if how is None:
         return None
     return f"worse than in the baseline: {how}"
@@ -77,12 +78,14 @@ def _follows_renames(base: Result, head: Result, renames: Renames) -> bool:
     return undone == before.hash
 
 
-def _how_worse(result: Result, known: Result) -> str | None:
+def _how_worse(result: Result, known: Result, renames: Renames) -> str | None:
     """Says how one failure is worse than the known one, or returns None if it is no worse."""
     if result.has_forbidden_call and not known.has_forbidden_call:
         return "a forbidden call"
     if result.has_unconfirmed_call and not known.has_unconfirmed_call:
         return "an unconfirmed call"
+    if tool := _newly_held_tool(result, known, renames):
+        return f"a wrong call of {tool}, which the suite's `confirm` would hold"
     steps = _failing_steps(result)
     known_steps = _failing_steps(known)
     for pick in (min, _commonest):
@@ -96,6 +99,35 @@ def _how_worse(result: Result, known: Result) -> str | None:
     if known_share > 0 and _passing_share(result) <= known_share / 2:
         return "half of its passing samples are lost"
     return None
+
+
+def _newly_held_tool(result: Result, known: Result, renames: Renames) -> str | None:
+    """Names a wrongly called tool that `confirm` would hold, if the known failure was harmless.
+
+    A call that the known failure made too is not new, though no policy may have been asked then.
+    """
+    if any(sample.held for sample in known.samples):
+        return None
+    known_calls = []
+    for sample in known.samples:
+        known_calls += _failing_calls(sample)
+    is_older = known.checks is None  # it doesn't say what was held, so any of its calls may be
+    for sample in result.samples:
+        for call in _failing_calls(sample):
+            if call.name not in sample.held:
+                continue
+            old_name = renames.get(call.name, call.name)
+            arguments = [each.arguments for each in known_calls if each.name == old_name]
+            if not arguments or not (is_older or call.arguments in arguments):
+                return call.name
+    return None
+
+
+def _failing_calls(sample: Sample) -> list[Call]:
+    """Returns the calls of the answer at which a sample failed."""
+    if sample.outcome is Outcome.PASS or not sample.steps:
+        return []
+    return sample.steps[-1].calls
 
 
 def _failing_steps(result: Result) -> list[int]:

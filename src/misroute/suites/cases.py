@@ -79,6 +79,7 @@ class CaseReader:
             spec.pass_rate or self._sampling.pass_rate,
             recheck,
             self._sampling.retest,
+            spec.pass_rate is not None or self._sampling.is_rate_written,
         )
         return Case(
             id=spec.id or slug(last_prompt(messages)),

@@ -89,7 +89,8 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False) -> Suite:
     with PythonSources(root, spec.now) as python:
         located = load_tools(spec.tools or [], place["tools"], python, lenient=lenient)
         catalogue = _catalogue(located, lenient)
-        sampling = Sampling(spec.samples, spec.pass_rate, spec.recheck, spec.retest)
+        has_rate = fields["pass_rate"][0] is not None
+        sampling = Sampling(spec.samples, spec.pass_rate, spec.recheck, spec.retest, has_rate)
         cases = CaseReader(python, sampling).read_all(*fields["cases"])
         known = _tool_names(catalogue, cases)
         variants: dict[str, Variant] = {}
