@@ -57,7 +57,7 @@ def evaluate(
         paths=_listed(paths),
     )
     runner = Runner(options)
-    ending, rulings = runner.run(suites_at(given or [project.root]))
+    ending, rulings = runner.run(suites_at(given, project.root))
     return Run(ending, rulings, runner.warnings)
 
 

@@ -4,7 +4,6 @@ import configparser
 import os
 import tomllib
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,41 +22,29 @@ _SECTIONS = {
     "setup.cfg": "tool:pytest",
 }
 # Without one, pytest takes the folder of one of the first two. Else it takes the folder in which
-# it was run, which the others then show.
-_MARKERS = (
-    ("pyproject.toml",),
-    ("setup.py",),
-    ("reports/latest.json", "reports/baseline.json", ".git"),
-)
+# it was run, which its reports then show.
+_MARKERS = (("pyproject.toml",), ("setup.py",), ("reports/latest.json", "reports/baseline.json"))
+_NORECURSEDIRS = "*.egg .* _darcs build CVS dist node_modules venv {arch}"  # pytest's default
 
 
 def find_project(start: Path | None = None) -> Project:
+    """The project for a command that reads. Where nothing marks one, a repository's top will do."""
     here = (start or Path.cwd()).resolve()
-    folders = [here, *here.parents]
-    for folder in folders:
-        if (options := pytest_options(folder)) is not None:
-            return _project(folder, options)
-    for names in _MARKERS:
-        for folder in folders:
-            if any((folder / name).exists() for name in names):
-                return _project(folder, {})
-    return _project(here, {})
+    markers = [*_MARKERS[:-1], (*_MARKERS[-1], ".git")]
+    return _marked_project(here, markers) or _project(here, {})
 
 
 def project_of(paths: Sequence[Path]) -> Project:
     """The project that pytest would choose if it were given these absolute paths."""
     here = Path.cwd()
-    if not paths:
-        return find_project()
-    shared = Path(os.path.commonpath(paths))
-    project = find_project(shared)
-    if project.root == shared.resolve() and not _is_marked(shared):
-        # Nothing marks a root, so it is the folder that the paths share with the working one.
-        root = Path(os.path.commonpath([here, shared]))
-        if root == root.parent:
-            root = shared if shared.is_dir() else shared.parent
-        return project_at(root)
-    return project
+    shared = Path(os.path.commonpath(paths or [here]))
+    if project := _marked_project(shared.resolve(), _MARKERS):
+        return project
+    # Nothing marks a root, so it is the folder that the paths share with the working one.
+    root = Path(os.path.commonpath([here, shared]))
+    if root == root.parent:
+        root = shared if shared.is_dir() else shared.parent
+    return project_at(root)
 
 
 def project_at(root: Path) -> Project:
@@ -67,10 +54,27 @@ def project_at(root: Path) -> Project:
     return _project(root.resolve(), pytest_options(root) or {})
 
 
-def _is_marked(folder: Path) -> bool:
-    if pytest_options(folder) is not None:
-        return True
-    return any((folder / name).exists() for name in chain.from_iterable(_MARKERS))
+def unsearched_folders(folder: Path) -> list[str]:
+    """The patterns of `norecursedirs` that hold in this folder."""
+    for parent in (folder, *folder.parents):
+        if (options := pytest_options(parent)) is not None:
+            patterns = options.get("norecursedirs", _NORECURSEDIRS)
+            if isinstance(patterns, list):
+                return [str(pattern) for pattern in patterns]
+            return [pattern.strip("'\"") for pattern in str(patterns).split()]
+    return _NORECURSEDIRS.split()
+
+
+def _marked_project(start: Path, markers: Sequence[Sequence[str]]) -> Project | None:
+    folders = [start, *start.parents]
+    for folder in folders:
+        if (options := pytest_options(folder)) is not None:
+            return _project(folder, options)
+    for names in markers:
+        for folder in folders:
+            if any((folder / name).exists() for name in names):
+                return _project(folder, {})
+    return None
 
 
 def pytest_options(folder: Path) -> dict[str, Any] | None:

@@ -2,8 +2,8 @@
 
 import copy
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue
@@ -13,6 +13,7 @@ from misroute.core.results import Key
 from misroute.core.steps import Step
 from misroute.core.trials import Case, Confirm, Sampling, Setup, Trial
 from misroute.files.pasted import pasting_explained
+from misroute.files.rootdir import unsearched_folders
 from misroute.files.yamlfile import read_yaml
 from misroute.sources.loading import Located, catalogue_of, load_tools
 from misroute.sources.python import PythonSources
@@ -28,49 +29,63 @@ from misroute.suites.warnings import find_warnings
 
 ALL_VARIANTS = "all"
 _NEVER_SEARCHED = (".git", "__pycache__", "node_modules", "site-packages")
-_COPIES = re.compile(r"\..*|build|dist")
 
 
 def find_suites(root: Path, *, everywhere: bool = False) -> Iterator[Path]:
     """Yields the project's suite files.
 
-    With `everywhere`, it also looks in folders that usually hold copies or other projects: hidden
-    ones, build output, and those with a pytest.ini of their own.
+    With `everywhere`, it also looks in folders that usually hold copies or other projects: those
+    that pytest's `norecursedirs` leaves out, and those with a pytest.ini of their own.
     """
-    seen: set[str] = set()
-    for folder, subfolders, files in os.walk(root, followlinks=True):
-        real = os.path.realpath(folder)
-        is_root = not seen
-        is_foreign = "pyvenv.cfg" in files or ("pytest.ini" in files and not everywhere)
-        if real in seen or (is_foreign and not is_root):
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if _is_searched(name, everywhere))
-        for name in sorted(files):
-            if is_suite_file(name):
-                yield Path(folder, name)
+    if everywhere:
+        return _search(root, _NEVER_SEARCHED, enters_projects=True)
+    return _search(root, [*_NEVER_SEARCHED, *unsearched_folders(root)], enters_projects=False)
 
 
-def _is_searched(folder: str, everywhere: bool) -> bool:
-    if folder in _NEVER_SEARCHED:
-        return False
-    return everywhere or not _COPIES.fullmatch(folder)
+def suites_at(paths: Sequence[Path], root: Path) -> list[Path]:
+    """The suite files that pytest collects from these paths. Each must give at least one.
 
-
-def suites_at(paths: Iterable[Path]) -> list[Path]:
-    """The suite files that these files and folders stand for. Each must give at least one."""
+    With no path, they are those of the project at `root`.
+    """
     suites = []
-    for path in paths:
-        if is_suite_file(path.name) and not path.is_dir():
+    for path in paths or [root]:
+        if not paths:
+            found = list(find_suites(root))
+        elif is_suite_file(path.name) and not path.is_dir():
             found = [path]
         else:
-            found = list(find_suites(path))
+            found = list(_search(path, unsearched_folders(root), enters_projects=True))
         if not found:
             problem = f"there is no suite (*.eval.yaml) at {shown_path(path)}"
             raise InputError(problem, "Name a suite or its folder, or start one: `misroute init`.")
         suites += found
     return list(dict.fromkeys(suites))
+
+
+def _search(top: Path, unsearched: Sequence[str], *, enters_projects: bool) -> Iterator[Path]:
+    seen: set[str] = set()
+    for folder, subfolders, files in os.walk(top, followlinks=True):
+        real = os.path.realpath(folder)
+        is_top = not seen
+        is_foreign = "pyvenv.cfg" in files or ("pytest.ini" in files and not enters_projects)
+        if real in seen or (is_foreign and not is_top):
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders.sort()
+        for name in list(subfolders):
+            if any(_matches(Path(folder, name), pattern) for pattern in unsearched):
+                subfolders.remove(name)
+        for name in sorted(files):
+            if is_suite_file(name):
+                yield Path(folder, name)
+
+
+def _matches(folder: Path, pattern: str) -> bool:
+    """As in pytest, a pattern with a slash stands for the end of a path, and any other a name."""
+    if "/" in pattern:
+        return fnmatch(folder.as_posix(), f"*/{pattern.removeprefix('/')}")
+    return fnmatch(folder.name, pattern)
 
 
 @pasting_explained()

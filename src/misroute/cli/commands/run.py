@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
 def _add_suites(config: Any, args: list[str]) -> None:
     from misroute.suites.loading import suites_at
 
-    suites = [str(path) for path in suites_at([config.rootpath])]
+    suites = [str(path) for path in suites_at([], config.rootpath)]
     args += suites
     config.known_args_namespace.file_or_dir = suites
     given = config.invocation_params  # which pytest-xdist passes on to its workers
