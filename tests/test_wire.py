@@ -8,9 +8,9 @@ from support import bodies
 from support.bodies import chunk, completion, sse
 from support.endpoint import Raw, call
 from support.project import tool
+from support.reading import answer_in
 
-from misroute.core.answers import Response, Usage
-from misroute.providers.apis import read_answer
+from misroute.core.answers import Usage
 from misroute.providers.faults import Fault
 
 TOOLS = [tool("weather", city="string"), tool("time"), tool("time_zone")]
@@ -264,7 +264,7 @@ def test_responses_read_as_they_should(project, endpoint, api, rows):
 )
 def test_cached_tokens_are_part_of_the_input(api, usage):
     body = json.dumps(said("Hi") | {"output": [], "content": [], "usage": usage})
-    assert read_answer(api, Response(200, "", body), ()).usage == Usage(9, 4, 2)
+    assert answer_in(body, api).usage == Usage(9, 4, 2)
 
 
 def test_a_prompt_that_the_server_cut_earns_a_warning(project, endpoint):
@@ -287,7 +287,7 @@ def random_parts(rng):
 
 
 def read(api, body):
-    answer = read_answer(api, Response(200, "", body), ["time", "weather"])
+    answer = answer_in(body, api, tools=TOOLS)
     return answer.calls, answer.text, answer.flaw, answer.call_ids, answer.echo, answer.usage.output
 
 
@@ -325,7 +325,7 @@ def test_a_mangled_response_is_an_answer_or_a_fault_and_never_a_crash(api):
         plain, events = getattr(bodies, api)(text, made, 1, bodies.halves)
         body = rng.choice([json.dumps(mangled(rng, plain)), sse([mangled(rng, e) for e in events])])
         try:
-            kinds.add(type(read_answer(api, Response(200, "", body), ["time"])).__name__)
+            kinds.add(type(answer_in(body, api, tools=TOOLS)).__name__)
         except Fault:
             kinds.add("Fault")
     assert kinds == {"Answer", "Fault"}

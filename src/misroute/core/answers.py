@@ -47,3 +47,4 @@ class Answer:
     # The assistant's turn in its API's own shape, and an id for each call, for the next request.
     echo: list[JsonObject] = field(default_factory=list)
     call_ids: tuple[str, ...] = ()
+    text_for_filters: str = ""  # see providers.thinking.text_for_filters

@@ -82,6 +82,6 @@ def _read(path: Path, request: Request) -> tuple[Response, Answer] | None:
     """The answer in the file. A damaged file counts as none, and is replaced."""
     try:
         response = Response(**read_json(path))
-        return response, read_answer(request.api, response, request.tools.by_name)
+        return response, read_answer(request, response)
     except (InputError, Fault, TypeError, AttributeError):
         return None

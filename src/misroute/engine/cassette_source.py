@@ -121,7 +121,7 @@ class CassetteSource(AnswerSource):
         damage = cassette.damage
         if recording and (recording.api, recording.identity) == (request.api, request.identity):
             try:
-                answer = read_answer(request.api, recording.response, request.tools.by_name)
+                answer = read_answer(request, recording.response)
             except Fault as fault:
                 damage = fault.detail
             else:
@@ -156,7 +156,7 @@ class CassetteSource(AnswerSource):
         if response is None:
             return None
         try:
-            answer = read_answer(request.api, response, request.tools.by_name)
+            answer = read_answer(request, response)
         except Fault:
             return None
         with self._lock:

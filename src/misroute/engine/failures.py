@@ -10,6 +10,7 @@ from misroute.engine.baseline import Baseline
 from misroute.engine.options import Mode, Options
 from misroute.engine.retesting import is_due
 from misroute.judging.samples import deciding_rule
+from misroute.reports.broken import is_edited
 
 _WIDEST_VALUE = 600
 _MOST_EDITS = 6
@@ -66,9 +67,29 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
         if len(edits) > _MOST_EDITS:
             titles.append(count(len(edits) - _MOST_EDITS, "more edit"))
         rows.append(("changed", ", ".join(titles)))
+    elif _passed_as_it_is(result, baseline):
+        rows.append(("changed", _nothing_changed(trial)))
     if retest := _retest(trial, result, baseline):
         rows.append(("retest", retest))
     return rows
+
+
+def _passed_as_it_is(result: Result, baseline: Baseline) -> bool:
+    """Returns whether the very same case passed in the baseline, under the same configuration."""
+    known = baseline.known(result.key)
+    if known is None or not known.passed or known.configuration != result.configuration:
+        return False
+    return not is_edited(known, result, {})
+
+
+def _nothing_changed(trial: Trial) -> str:
+    text = (
+        "nothing in the configuration changed, so the answer was recorded anew, "
+        "or is read more strictly than when it was accepted"
+    )
+    if trial.setup.filter:
+        text += ", or the filter's code offers other tools"
+    return text
 
 
 def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]:

@@ -83,7 +83,7 @@ def estimate_usage(trial: Trial, project: Project) -> Usage:
     recording = Store(project.cassettes).open(trial.key).recordings.get(Slot(0, 0))
     if recording and recording.api == request.api:
         with contextlib.suppress(Fault):
-            usage = read_answer(request.api, recording.response, ()).usage
+            usage = read_answer(request, recording.response).usage
             if usage:
                 output = usage.output
     return Usage(size, 0, output)

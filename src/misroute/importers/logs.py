@@ -27,6 +27,7 @@ from misroute.judging.validation import violation
 from misroute.providers import wire
 from misroute.providers.apis import read_answer
 from misroute.providers.faults import Fault
+from misroute.providers.request import Request
 from misroute.scaffold.expecting import call_pattern, expectation, literal, without_operator_keys
 
 # Only these are taken from a request, as other keys may hold a secret or name a user.
@@ -115,7 +116,7 @@ def _calls(exchange: Exchange, catalogue: Catalogue) -> list[Call]:
     if exchange.request.get("tool_choice") not in (None, "auto"):
         raise _NoRoutingError("`tool_choice` took the choice from the model")
     try:
-        answer = read_answer("chat", exchange.response, catalogue.by_name)
+        answer = read_answer(Request("chat", "", exchange.request, catalogue), exchange.response)
     except Fault:
         raise _NoRoutingError("the response is an error, or holds no answer") from None
     if answer.flaw:

@@ -1,4 +1,4 @@
-"""Builds jsonschema validators with exact `multipleOf`, and with a time limit on patterns."""
+"""Builds jsonschema validators with `nullable`, exact `multipleOf` and a time limit on patterns."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -42,6 +42,10 @@ def _corrected(dialect: Any, key_patterns: tuple[str, ...]) -> Any:
     if "unevaluatedProperties" in stock:  # it also applies the patterns of other subschemas
         keyword = stock["unevaluatedProperties"]
         keywords["unevaluatedProperties"] = partial(_with_timed_keys, keyword, key_patterns)
+    for name, keyword in (stock | keywords).items():
+        keywords[name] = partial(_unless_nullable, keyword)
+    if "oneOf" in stock:
+        keywords["oneOf"] = partial(_one_of, keywords["oneOf"])
     corrected = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
     stock_evolve = corrected.evolve
 
@@ -59,6 +63,28 @@ def _corrected(dialect: Any, key_patterns: tuple[str, ...]) -> Any:
 
     corrected.evolve = evolve
     return corrected
+
+
+def _is_nullable(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema.get("nullable") is True
+
+
+def _unless_nullable(
+    keyword: Keyword, validator: Validator, operand: Any, value: Any, schema: JsonObject
+) -> Errors:
+    """Applies a keyword, except to a null that OpenAPI's `nullable: true` beside it allows."""
+    if value is None and _is_nullable(schema):
+        return iter(())
+    return keyword(validator, operand, value, schema)
+
+
+def _one_of(
+    keyword: Keyword, validator: Validator, choices: Any, value: Any, schema: JsonObject
+) -> Errors:
+    """Applies `oneOf`. A null is valid if any choice is nullable, even if several are."""
+    if value is None and any(map(_is_nullable, choices)):
+        return iter(())
+    return keyword(validator, choices, value, schema)
 
 
 def _multiple_of(validator: Validator, unit: float, value: Any, schema: JsonObject) -> Errors:

@@ -3,11 +3,10 @@
 Both directions are pure. Live and replayed responses go through the same `read_answer`.
 """
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from misroute.core.answers import Answer, Response
+from misroute.core.answers import Answer, Call, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import Model
@@ -17,10 +16,12 @@ from misroute.core.tool import Api
 from misroute.files.jsonfile import parse_json
 from misroute.providers import chat, messages, responses, wire
 from misroute.providers.conversation import Conversation
-from misroute.providers.faults import Fault, FaultKind, classify, error_codes, error_message
-from misroute.providers.leaks import has_leaked_call, without_thinking
+from misroute.providers.faults import Fault, FaultKind, classify
+from misroute.providers.leaks import leaked_call
 from misroute.providers.request import Request
+from misroute.providers.scored_errors import scored_error
 from misroute.providers.spec import ApiSpec
+from misroute.providers.thinking import text_for_filters, without_thinking
 
 APIS: dict[Api, ApiSpec] = {
     "chat": chat.API,
@@ -28,8 +29,7 @@ APIS: dict[Api, ApiSpec] = {
     "messages": messages.API,
 }
 
-# Errors that are the model's doing. They are recorded and scored like any answer.
-_SCORED_ERRORS = {"tool_use_failed": Outcome.MALFORMED_CALL, "content_filter": Outcome.BLOCKED}
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 def build_request(
@@ -42,17 +42,21 @@ def build_request(
     return Request(settings.api, url, api.build(settings, system, conversation), tools)
 
 
-def read_answer(api: Api, response: Response, offered: Collection[str]) -> Answer:
+def read_answer(request: Request, response: Response) -> Answer:
     """Returns the answer in a response. Raises Fault if it holds no answer of the model's."""
+    api = APIS[request.api]
     text = response.body.removeprefix("\ufeff")
     if wire.is_stream(text):
-        body = APIS[api].assemble(wire.events(text), offered)
+        body = api.assemble(wire.events(text), request.tools.by_name)
     else:
         body = _parse(response.status, text)
     error = _error(response.status, body)
-    if error is not None:
-        return _scored_error(response.status, error)
-    return _with_reply_only(APIS[api].read(body), offered)
+    if error is None:
+        answer = _with_reply_only(api.read(body), request.tools)
+        return _with_cut_call_noticed(answer, request)
+    if scored := scored_error(response.status, error):
+        return scored
+    raise classify(response.status, error)
 
 
 def _parse(status: int, text: str) -> JsonObject:
@@ -60,7 +64,7 @@ def _parse(status: int, text: str) -> JsonObject:
         body = parse_json(text)
     except ValueError as error:
         if status >= 300:
-            raise classify(status, text) from None
+            return {"error": text or "no message"}
         detail = "the response is blank"
         if start := shorten(" ".join(text.split()), 80):
             detail = f"the response is not JSON ({error}): {start}"
@@ -80,21 +84,49 @@ def _error(status: int, body: JsonObject) -> Any:
     return None
 
 
-def _scored_error(status: int, error: Any) -> Answer:
-    """Returns the answer for an error that is the model's doing. Raises Fault for any other."""
-    for code in error_codes(error):
-        if code in _SCORED_ERRORS:
-            said = wire.as_text(error.get("failed_generation"))
-            reason = well_formed(shorten(error_message(error), 300))
-            return Answer(text=well_formed(said), flaw=_SCORED_ERRORS[code], flaw_reason=reason)
-    raise classify(status, error)
-
-
-def _with_reply_only(answer: Answer, offered: Collection[str]) -> Answer:
+def _with_reply_only(answer: Answer, offered: Catalogue) -> Answer:
     """Returns the answer without its thinking, and as malformed if a call leaked into its text."""
-    reply, unclosed_thinking = without_thinking(well_formed(answer.text))
-    if not answer.calls and has_leaked_call(reply + unclosed_thinking, offered):
-        reason = "a call leaked into the text, where the application would not run it"
-        said = reply or unclosed_thinking.strip()
-        return replace(answer, text=said, flaw=Outcome.MALFORMED_CALL, flaw_reason=reason)
-    return replace(answer, text=reply)
+    text = well_formed(answer.text)
+    reply, unclosed_thinking = without_thinking(text)
+    answer = replace(answer, text=reply, text_for_filters=text_for_filters(text))
+    if answer.calls:
+        return answer
+    for said in (reply, unclosed_thinking.strip()):
+        if leak := leaked_call(said, offered):
+            reason = f"a call leaked into the text, where the application would not run it: {leak}"
+            flaw = Outcome.MALFORMED_CALL
+            return replace(answer, text=reply or said, flaw=flaw, flaw_reason=reason)
+    return answer
+
+
+def _with_cut_call_noticed(answer: Answer, request: Request) -> Answer:
+    """Returns the answer as truncated if its last call broke off at the request's token limit.
+
+    Some servers give the end reason of a whole call whenever they have seen one begin.
+    """
+    if answer.flaw or not answer.calls or answer.usage is None:
+        return answer
+    call = answer.calls[-1]
+    for key in _TOKEN_LIMITS:
+        limit = wire.as_count(request.body.get(key))
+        if limit and answer.usage.output >= limit and _is_unfinished(call, request.tools):
+            reason = f"the arguments of {call.name} break off at the limit `{key}: {limit}`"
+            return replace(answer, flaw=Outcome.TRUNCATED, flaw_reason=reason)
+    return answer
+
+
+def _is_unfinished(call: Call, offered: Catalogue) -> bool:
+    """Returns whether a call's arguments are no whole JSON, or lack one that the tool requires.
+
+    The second is what is left where a server closes the brackets itself.
+    """
+    if not isinstance(call.arguments, dict):
+        try:
+            parse_json(call.arguments)
+        except ValueError:
+            return True
+        return False
+    if call.name not in offered:
+        return False
+    required = wire.as_object(offered.by_name[call.name].parameters).get("required")
+    return isinstance(required, list) and any(str(key) not in call.arguments for key in required)

@@ -9,18 +9,10 @@ from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
 from misroute.providers import chat_stream, wire
 from misroute.providers.conversation import Conversation, PastAnswer
-from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.endings import read_ending
 from misroute.providers.spec import OPENAI, ApiSpec, body_with_settings
 
 _PATH = "/chat/completions"
-_FLAWS = {
-    "length": Outcome.TRUNCATED,
-    "model_length": Outcome.TRUNCATED,
-    "max_tokens": Outcome.TRUNCATED,
-    "content_filter": Outcome.BLOCKED,
-    "malformed_function_call": Outcome.MALFORMED_CALL,
-}
-_FAILED = ("error", "abort", "insufficient_system_resource")
 
 
 def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
@@ -38,10 +30,11 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
 
 def read(body: JsonObject) -> Answer:
     choice = wire.first_object(body.get("choices"))
-    finish = wire.as_text(choice.get("finish_reason")).lower()
-    flaw = _FLAWS.get(finish.rpartition(" ")[2])  # Gemini puts a label before its reason
-    if finish in _FAILED:
-        raise Fault(FaultKind.SERVER, f"the answer ended with `{finish}`", transient=True)
+    flaw, flaw_reason = read_ending(
+        "finish reason",
+        wire.as_text(choice.get("finish_reason")),
+        wire.as_text(choice.get("native_finish_reason")),  # OpenRouter's, from the model's host
+    )
     if not isinstance(choice.get("message"), dict) and flaw is None:
         raise wire.no_answer("choices")
     message = wire.as_object(choice.get("message"))
@@ -49,10 +42,8 @@ def read(body: JsonObject) -> Answer:
     functions = [wire.as_object(entry.get("function")) for entry in entries]
     ids = wire.distinct_ids([entry.get("id") for entry in entries], compact(functions))
     if not entries and wire.as_object(message.get("function_call")).get("name"):
-        flaw = Outcome.MALFORMED_CALL  # the retired field, which no reader of `tool_calls` sees
-    flaw_reason = ""
-    if flaw:
-        flaw_reason = f"the finish reason is `{finish}`"
+        flaw = Outcome.MALFORMED_CALL
+        flaw_reason = "the call is in the retired field `function_call`, not in `tool_calls`"
     return Answer(
         calls=tuple(wire.read_call(each.get("name"), each.get("arguments")) for each in functions),
         text=text_of(message.get("content")) or wire.as_text(message.get("refusal")),

@@ -115,7 +115,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
     message: JsonObject = {}
     texts: dict[str, list[str]] = {}
     calls = _Calls(offered)
-    finish = usage = None
+    finish = native_finish = usage = None
     done = answered = False
     for event in events:
         if not isinstance(event, dict):
@@ -131,6 +131,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
                 continue
             answered = True
             finish = choice.get("finish_reason") or finish
+            native_finish = choice.get("native_finish_reason") or native_finish
             _absorb(wire.as_object(choice.get("delta")), message, texts, calls)
     if not (done or finish):
         raise wire.broken_stream()
@@ -139,7 +140,8 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
     for key, parts in texts.items():
         message[key] = "".join(parts)
     message["tool_calls"] = calls.finished()
-    return {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
+    choice = {"message": message, "finish_reason": finish, "native_finish_reason": native_finish}
+    return {"choices": [choice], "usage": usage}
 
 
 def _absorb(

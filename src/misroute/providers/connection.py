@@ -69,7 +69,7 @@ class Connection:
         _log.info("POST %s: HTTP %d", request.url, response.status)
         response = replace(response, body=self._secrets.scrub_answer(response.body, payload))
         try:
-            return response, read_answer(request.api, response, request.tools.by_name)
+            return response, read_answer(request, response)
         except Fault as fault:
             fault.asked_wait = asked_wait
             raise

@@ -42,7 +42,7 @@ def as_chat(conversation: Conversation) -> list[JsonObject]:
 
 
 def _assistant_message(answer: Answer) -> JsonObject:
-    message: JsonObject = {"role": "assistant", "content": answer.text}
+    message: JsonObject = {"role": "assistant", "content": answer.text_for_filters}
     tool_calls = []
     for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
         function = {"name": call.name, "arguments": compact(call.arguments)}

@@ -8,20 +8,14 @@ from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
-from misroute.core.outcomes import Outcome
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.endings import read_ending
 from misroute.providers.spec import ApiSpec, Maker, body_with_settings
 
 DEFAULT_MAX_TOKENS = 4096  # the API demands a value; `params` can set another
 
 _PATH = "/messages"
-_FLAWS = {
-    "max_tokens": Outcome.TRUNCATED,
-    "model_context_window_exceeded": Outcome.TRUNCATED,
-    "pause_turn": Outcome.TRUNCATED,
-    "refusal": Outcome.BLOCKED,
-}
 # Each kind of delta: the field that it carries, and the block's field that it extends.
 _DELTAS = {
     "text_delta": ("text", "text"),
@@ -153,13 +147,11 @@ def read(body: JsonObject) -> Answer:
     ids = wire.distinct_ids([use.get("id") for use in uses], compact(list(map(str, calls))))
     for use, call, call_id in zip(uses, calls, ids, strict=True):
         use |= {"id": call_id, "input": wire.as_object(call.arguments)}
-    flaw_reason = ""
-    if stop in _FLAWS:
-        flaw_reason = f"the stop reason is `{stop}`"
+    flaw, flaw_reason = read_ending("stop reason", stop)
     return Answer(
         calls=calls,
         text=text_of(blocks),
-        flaw=_FLAWS.get(stop),
+        flaw=flaw,
         flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),
         # The API sends empty text blocks, and rejects them when they come back.

@@ -10,6 +10,7 @@ from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.endings import flaw_of, read_ending, shown
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.spec import OPENAI, ApiSpec, body_with_settings
 
@@ -104,12 +105,7 @@ def read(body: JsonObject) -> Answer:
     ids = wire.distinct_ids([call.get("call_id") for call in calls], compact(calls))
     for call, call_id in zip(calls, ids, strict=True):
         call |= {"call_id": call_id, "arguments": wire.arguments_text(call.get("arguments"))}
-    flaw = None
-    flaw_reason = ""
-    if status == "incomplete":
-        reason = wire.as_object(body.get("incomplete_details")).get("reason")
-        flaw = Outcome.BLOCKED if reason == "content_filter" else Outcome.TRUNCATED
-        flaw_reason = f"the response is incomplete: {reason}"
+    flaw, flaw_reason = _ending(body, calls)
     return Answer(
         calls=tuple(wire.read_call(call.get("name"), call["arguments"]) for call in calls),
         text=_text(items),
@@ -119,6 +115,18 @@ def read(body: JsonObject) -> Answer:
         echo=items,
         call_ids=ids,
     )
+
+
+def _ending(body: JsonObject, calls: list[JsonObject]) -> tuple[Outcome | None, str]:
+    """Returns the flaw that the response's status names, and a sentence that says so."""
+    status = wire.as_text(body.get("status"))
+    reason = wire.as_text(wire.as_object(body.get("incomplete_details")).get("reason"))
+    if status == "incomplete":
+        flaw = flaw_of(reason) or Outcome.TRUNCATED
+        return flaw, f"the response is incomplete: {shown(reason) or 'it gives no reason'}"
+    if any(call.get("status") == "incomplete" for call in calls):
+        return Outcome.TRUNCATED, "the status of a call is `incomplete`"
+    return read_ending("reason for the response's end", status, reason)
 
 
 def _text(items: list[JsonObject]) -> str:

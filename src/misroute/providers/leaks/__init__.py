@@ -1,0 +1,50 @@
+"""Finds a call that the model wrote into its text, where no application would run it.
+
+A leak has the shape of a call (`shapes`, `records`), and stands as the answer (`standing`).
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.text import shorten
+from misroute.providers.leaks import records, shapes
+from misroute.providers.leaks.shapes import Shape
+from misroute.providers.leaks.standing import stands_as_answer
+
+# These three bound the work, whatever the text holds.
+_EDGE = 20_000  # characters at each end of a text in which every shape is sought
+_MOST_SHAPES = 100  # of one kind, in one part of the text
+_CONTEXT = 2_000  # characters on each side of a tag between the ends
+
+
+def leaked_call(text: str, offered: Catalogue) -> str | None:
+    """Returns the start of the call that leaked into the text, or None if the text is a reply."""
+    for part in _parts(text):
+        standing = []
+        for find in (shapes.call_tags, records.calls, shapes.labelled, shapes.bound_names):
+            for shape in islice(find(part, offered), _MOST_SHAPES):
+                if stands_as_answer(part, shape):
+                    standing.append(shape)
+                    break
+        if standing:
+            return _quote(part, standing)
+    return None
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Yields the parts of a text to search: all of it, or its ends and what is around a tag."""
+    if len(text) <= 2 * _EDGE:
+        yield text
+        return
+    yield text[:_EDGE]
+    yield "and " + text[-_EDGE:]  # so that what was cut in mid-line does not seem to start one
+    for tag in islice(shapes.CALL_TAG.finditer(text, _EDGE), _MOST_SHAPES):
+        yield "and " + text[tag.start() - _CONTEXT : tag.end() + _CONTEXT]
+
+
+def _quote(text: str, standing: list[Shape]) -> str:
+    start = min(shape.start for shape in standing)
+    while start > 0 and not text[start - 1].isspace():
+        start -= 1
+    return shorten(" ".join(text[start : start + 1000].split()), 160)

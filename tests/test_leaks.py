@@ -1,0 +1,145 @@
+"""A call in the text is found by its shape, and thinking is no reply."""
+
+import json
+import random
+
+import pytest
+from support import leak_examples, leak_formats
+from support.bodies import completion
+from support.project import tool
+from support.reading import answer_in
+
+TOOLS = [tool("search", query="string"), tool("time")]
+LEAKS = [*leak_examples.LEAKS, *leak_formats.LEAKS.values()]
+REPLIES = [*leak_examples.REPLIES, *leak_formats.REPLIES.values()]
+
+
+def read(text):
+    return answer_in(json.dumps(completion(content=text)), tools=TOOLS)
+
+
+def leaks(text):
+    return read(text).flaw == "malformed_call"
+
+
+def test_leaks_are_found():
+    assert [text for text in LEAKS if not leaks(text)] == []
+
+
+def test_replies_are_left_as_they_are():
+    assert [text for text in REPLIES if leaks(text) or read(text).text != text] == []
+
+
+def test_the_reason_quotes_the_call():
+    reason = read("I'll look that up.\n\ncall:search{query:tea}").flaw_reason
+    assert reason.endswith("would not run it: call:search{query:tea}")
+
+
+def random_call(rng):
+    name, key = rng.choice([("search", "query"), ("get_forecast", "city")])
+    value = rng.choice(["tea", "tea (green)", "a, b}", "茶", "it's code"])
+    arguments = json.dumps({key: value}, ensure_ascii=False)
+    name_key = rng.choice(["name", "tool", "tool_name", "function", "action"])
+    arguments_key = rng.choice(["arguments", "args", "parameters", "input"])
+    return rng.choice(
+        [
+            f'{name}({key}="{value}")',
+            f'[{name}({key}="{value}")]',
+            f"{name}({arguments})",
+            f"{name}{arguments}",
+            f"{name}\n{arguments}",
+            f'{{"{name_key}": "{name}", "{arguments_key}": {arguments}}}',
+            f"<{name}><{key}>{value}</{key}></{name}>",
+        ]
+    )
+
+
+def random_wrapper(rng):
+    word = "".join(rng.choices("bcdfgkmnqvwxz_", k=rng.randint(3, 9)))
+    opening, closing = rng.choice(
+        [
+            ("<{}>", "</{}>"),
+            ("<|{}_begin|>", "<|{}_end|>"),
+            ("[{}]", "[/{}]"),
+            ("[[{}]]", "[[/{}]]"),
+            ("<<{}>>", "<</{}>>"),
+            ("⟦{}⟧", "⟦/{}⟧"),
+            ("@@{}@@", "@@end@@"),
+            ("§{}§", ""),
+            ("<ns:{} id='1'>", "</ns:{}>"),
+        ]
+    )
+    word = rng.choice([word, word.upper()])
+    space = rng.choice(["", " ", "\n"])
+    return opening.format(word) + space, space + closing.format(word)
+
+
+def test_a_call_leaks_in_any_wrapper_but_not_when_it_is_discussed():
+    rng = random.Random(1)
+    wrong = []
+    for _ in range(1500):
+        opening, closing = random_wrapper(rng)
+        call = random_call(rng)
+        ending = rng.choice([call + closing, call, call[:-2]])
+        lead_in = rng.choice(["", "Let me check. ", "Un instant.\n\n"])
+        if not leaks(lead_in + opening + ending):
+            wrong.append(lead_in + opening + ending)
+        whole = opening + call + closing
+        one_line = whole.replace("\n", " ")
+        for reply in (
+            f"Some models write `{one_line}` to do it.",
+            f"An example:\n```\n{whole}\n```",
+        ):
+            if leaks(reply):
+                wrong.append(reply)
+    assert wrong == []
+
+
+def test_a_leak_is_found_in_a_long_text():
+    prose = "Tea is a drink. " * 5000
+    assert not leaks(prose)
+    assert leaks(f'{prose}\nsearch(query="tea")')
+    assert leaks(f'search(query="{prose}")')
+    assert leaks(f"{prose}\n<tool_call>{leak_examples.CALL}</tool_call>\n{prose}")
+
+
+@pytest.mark.parametrize("piece", ["a(", '{"tool":', "<", "`<tool_call>` is ", "<thought>", " "])
+def test_hostile_text_is_read(piece):
+    """If the work grew with the square of the length, this would take hours."""
+    assert not leaks("So " + piece * (1_000_000 // len(piece)) + " it ends.")
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("<thought>", "</thought>"),
+        ("<Thinking>", "</Thinking>"),
+        ("<reasoning>", "</reasoning>"),
+        ("[THINK]", "[/THINK]"),
+        ("<seed:think>", "</seed:think>"),
+        ("◁think▷", "◁/think▷"),
+        ("<|START_THINKING|>", "<|END_THINKING|>"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("<|channel>thought\n", "<channel|>"),
+        ("<|channel|>analysis<|message|>", "<|end|>"),
+    ],
+)
+def test_thinking_is_no_reply(opening, closing):
+    assert read(f"{opening}I should look this up.{closing}").text == ""
+    assert read(f"{opening}I should look").text == ""
+    answer = read(f"{opening}{leak_examples.CALL}{closing}\nHello")
+    assert (answer.text, answer.flaw) == ("Hello", None)
+    assert leaks(f"{opening}Hm.{closing}{leak_examples.CALL}")
+    assert leaks(f"{opening}Hm.\n{leak_examples.CALL}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Models put it between `<think>` and `</think>`.",
+        "<review><reasoning>Too bitter.</reasoning></review>",
+        "[Thoughts](https://example.com) on tea",
+    ],
+)
+def test_a_tag_in_a_reply_is_no_thinking(text):
+    assert read(text).text == text
