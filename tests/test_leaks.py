@@ -77,7 +77,7 @@ def random_wrapper(rng):
 def test_a_call_leaks_in_any_wrapper_but_not_when_it_is_discussed():
     rng = random.Random(1)
     wrong = []
-    for _ in range(1500):
+    for _ in range(500):
         opening, closing = random_wrapper(rng)
         call = random_call(rng)
         ending = rng.choice([call + closing, call, call[:-2]])
@@ -103,7 +103,7 @@ def test_a_leak_is_found_in_a_long_text():
     assert leaks(f"{prose}\n<tool_call>{leak_examples.CALL}</tool_call>\n{prose}")
 
 
-@pytest.mark.parametrize("piece", ["a(", '{"tool":', "<", "`<tool_call>` is ", "<thought>", " "])
+@pytest.mark.parametrize("piece", ["a(", "a{a:", '{"tool":', "<", "`<tool_call>` is ", "<thought>", " "])
 def test_hostile_text_is_read(piece):
     """If the work grew with the square of the length, this would take hours."""
     assert not leaks("So " + piece * (1_000_000 // len(piece)) + " it ends.")

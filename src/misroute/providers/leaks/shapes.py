@@ -27,6 +27,8 @@ class Shape:
     likeness: Likeness
 
 
+_DEEPEST_NAME = 8  # brackets around a name, so that no character is read more often than that
+
 NAME_LABEL = (
     r"(?:(?:tool|function|func|fn|action|api|command|recipient|plugin)[_ -]?(?:name|call|id)?"
     r"|name|call|method|use_tool)"
@@ -106,16 +108,27 @@ def labelled(text: str, offered: Catalogue) -> Iterator[Shape]:
 def bound_names(text: str, offered: Catalogue) -> Iterator[Shape]:
     """Yields each name that arguments follow, in brackets, in tags or as pairs."""
     position = 0
+    enclosing: list[int] = []  # where the brackets end that were read and are still open
     while name := _NAME.search(text, position):
         tool = find_tool(name[0], offered)
         position = name.end()
         if _MEMBER.search(text, max(name.start() - 40, 0), name.start()):
             continue  # the whole object decides, in `records`
+        enclosing = [end for end in enclosing if end > position]
+        if len(enclosing) == _DEEPEST_NAME:
+            position = min(enclosing)
+            continue
+        shape = None
         if text.startswith("(", position):
             items, end = split_items(text, position)
+            enclosing.append(end)
             shape = _parenthesised(name, tool, items, end)
         else:
-            shape = _before_object(text, name, tool) or _before_pairs(text, name, tool)
+            if glue := _glue_before_object(text, position):
+                items, end = split_items(text, glue.end())
+                enclosing.append(end)
+                shape = _before_object(name, glue, tool, items, end)
+            shape = shape or _before_pairs(text, name, tool)
         if shape:
             position = max(position, min(shape.end, text.find("\n", position)))
             yield shape
@@ -143,15 +156,22 @@ def _parenthesised(
     return Shape(name.start(), end, likeness)
 
 
-def _before_object(text: str, name: re.Match[str], tool: Tool | None) -> Shape | None:
-    """Returns the shape of `name{...}`, whatever signs and tags stand between the two."""
-    glue = _GLUE.match(text, name.end())
+def _glue_before_object(text: str, position: int) -> re.Match[str] | None:
+    """Returns the signs and tags from a name's end to an object, if such an object follows."""
+    glue = _GLUE.match(text, position)
     assert glue is not None  # it may be empty
     if not _OBJECT.match(text, glue.end()):
         return None
     if re.match(r"""["']\s*:|\s*=""", glue[0]):  # a member of an object, or an assignment
         return None
-    items, end = split_items(text, glue.end())
+    return glue
+
+
+def _before_object(
+    name: re.Match[str], glue: re.Match[str], tool: Tool | None, items: list[str], end: int
+) -> Shape | None:
+    """Returns the shape of `name{...}`, whatever signs and tags stand between the two."""
+    text = name.string
     keys = members(items).keys()
     if "properties" in keys:
         return None
