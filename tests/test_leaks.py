@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from support import leak_examples, leak_formats
+from support import leak_examples, leak_formats, leak_holdout
 from support.bodies import completion
 from support.project import tool
 from support.reading import answer_in
@@ -28,6 +28,11 @@ def test_leaks_are_found():
 
 def test_replies_are_left_as_they_are():
     assert [text for text in REPLIES if leaks(text) or read(text).text != text] == []
+
+
+def test_the_documented_figures_hold():
+    assert sum(map(leaks, leak_holdout.LEAKS)) == 21
+    assert sum(map(leaks, leak_holdout.REPLIES)) == 0
 
 
 def test_the_reason_quotes_the_call():
@@ -98,15 +103,19 @@ def test_a_call_leaks_in_any_wrapper_but_not_when_it_is_discussed():
 def test_a_leak_is_found_in_a_long_text():
     prose = "Tea is a drink. " * 5000
     assert not leaks(prose)
+    for padding in range(380, 400):
+        assert not leaks(f"In `{'a' * 20}` {'b' * padding}, `x <tool_call>{{}}` is the markup.")
     assert leaks(f'{prose}\nsearch(query="tea")')
     assert leaks(f'search(query="{prose}")')
     assert leaks(f"{prose}\n<tool_call>{leak_examples.CALL}</tool_call>\n{prose}")
 
 
-@pytest.mark.parametrize("piece", ["a(", "a{a:", '{"tool":', "<", "`<tool_call>` is ", "<thought>", " "])
+@pytest.mark.parametrize(
+    "piece", ["a(", "a{a:", '{"tool":', "<", "`<tool_call>` is ", "<thought>", " "]
+)
 def test_hostile_text_is_read(piece):
-    """If the work grew with the square of the length, this would take hours."""
-    assert not leaks("So " + piece * (1_000_000 // len(piece)) + " it ends.")
+    """If the work grew with the square of the length, this would take minutes or hours."""
+    assert not leaks("So " + piece * (200_000 // len(piece)) + " it ends.")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Calls in the formats of model families and agent prompts, and ordinary replies.
 
-They were written after the detector, to measure it, and are model-labelled. The formats are those
+The detector is fitted to them, and they are model-labelled. The formats are those
 that vLLM, llama.cpp, SGLang and Ollama parse, and some that agent frameworks ask for. The tools on
 offer are `search(query)` and `time()`; `forecast` is invented.
 """

@@ -44,10 +44,14 @@ _GAP = "\x00"  # stands in for markup
 
 def stands_as_answer(text: str, shape: Shape) -> bool:
     """Returns whether the model gives the shape as its answer, at most after a lead-in."""
-    before = text[max(shape.start - _NEAR, 0) : shape.start]
+    before = _text_before(text, shape.start)
     after = text[shape.end : shape.end + _NEAR]
     fences = list(_FENCE.finditer(text, 0, shape.start))
     if len(fences) % 2 == 0:
+        if not after and before.rpartition("\n")[2].count("`") % 2:
+            # A shape with no end of its own ends with the inline code that holds it.
+            _, backtick, rest = text[shape.start : shape.start + _NEAR].partition("`")
+            after = backtick + rest
         return _stands_in_text(before, after, shape.likeness)
     fence = fences[-1]
     inside = text[fence.end() : shape.start]
@@ -59,6 +63,14 @@ def stands_as_answer(text: str, shape: Shape) -> bool:
         after = ""
     lead_in = text[max(fence.start() - _NEAR, 0) : fence.start()]
     return _is_given(lead_in, shape.likeness) and _is_left_alone(after, shape.likeness)
+
+
+def _text_before(text: str, end: int) -> str:
+    """Returns the text just before a position. If it starts within inline code, that is opened."""
+    start = max(end - _NEAR, 0)
+    if text.count("`", text.rfind("\n", 0, start) + 1, start) % 2:
+        return "`" + text[start:end]
+    return text[start:end]
 
 
 def _stands_in_text(before: str, after: str, likeness: Likeness) -> bool:
@@ -80,7 +92,8 @@ def _stands_in_text(before: str, after: str, likeness: Likeness) -> bool:
 def _is_tag_in_use(before: str, line: str, after: str) -> bool:
     """Returns whether a call's tag is used, rather than named in a sentence."""
     has_lead_in = not _is_wrapping(line)
-    is_quoted = line.count("`") % 2 or line.endswith(('"', "'", "“", "<code>"))
+    is_quoted = line.count("`") % 2 or line.endswith(("`", '"', "'", "“", "<code>"))
+    is_quoted = is_quoted or after.startswith("` ")
     if is_quoted and (has_lead_in or re.search(r"[`\"'”] \w", after.partition("\n")[0])):
         return False
     if re.match(r" +(?:[^\W\d_]+[ ,]+){2}| +(?:and|or|tags?|tokens?)\b|[.,;?)]|\.\.\.|…", after):
@@ -101,7 +114,7 @@ def _is_given(before: str, likeness: Likeness) -> bool:
         return False
     if likeness in (Likeness.TAG, Likeness.CLEAR) or before.endswith("to="):
         return True
-    is_marked = _without_markup(before).rstrip(" \n[(").endswith(_GAP)
+    is_marked = _without_markup(before).rstrip(" \n[(]>").endswith(_GAP)
     return is_marked or _INTENT.search(lead_in) is not None
 
 
