@@ -19,6 +19,7 @@ class Baseline:
     results: dict[Key, Result] = field(default_factory=dict)
     configurations: dict[str, Configuration] = field(default_factory=dict)
     _displaced: list[Key] = field(default_factory=list)  # gone, and another case has the key
+    _origins: dict[Key, Key] = field(default_factory=dict)  # the accepted key, by the trial's
     _ambiguous: list[Lookalikes] = field(default_factory=list)
     _renames: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
     _edits: dict[tuple[str, str], list[Edit]] = field(default_factory=dict)
@@ -52,6 +53,7 @@ class Baseline:
         base = {key: traits_of(result, self.configurations) for key, result in gone.items()}
         head = {trial.key: _traits(trial) for trial in changed}
         matches = match_leftovers(base, head, declared.keys)
+        self._origins = matches.origins
         self._ambiguous = matches.ambiguous
         for old in matches.origins.values():
             del self.results[old]
@@ -63,6 +65,10 @@ class Baseline:
     def known(self, key: Key) -> Result | None:
         """The accepted result of the trial with this key, under whatever name it was accepted."""
         return self.results.get(key)
+
+    def accepted_key(self, key: Key) -> Key:
+        """The key under which the trial was accepted: its own, unless it was renamed since."""
+        return self._origins.get(key, key)
 
     def renames_since(self, result: Result, configuration: Configuration) -> dict[str, str]:
         """The old name of each tool that was renamed since the accept, by its new name."""

@@ -191,7 +191,10 @@ class Runner:
         if self.options.against is None:
             return None
         report = load_side(self.options.against, self.options.project).report
-        return Baseline({result.key: result for result in report.results}, report.configurations)
+        against = Baseline({result.key: result for result in report.results}, report.configurations)
+        declared = self._declared or Declared()
+        against.follow_renames(declared.trials, declared)
+        return against
 
     def _retests_in_use(self) -> list[Key]:
         """The keys of the retests that a verdict rests on, or may: not every trial has been run."""

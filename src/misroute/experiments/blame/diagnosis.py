@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 
 from misroute.core.errors import CaseError
-from misroute.core.outcomes import Outcome
 from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.blame.conclusions import Conclusion
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, joined
@@ -18,10 +17,18 @@ _MOST_CAUSES = 3
 class Diagnosis:
     """Each stage is run through `attempt`, in order, and adds to `conclusion`."""
 
-    def __init__(self, pair: Pair, mixer: Mixer, ask: Ask) -> None:
+    def __init__(
+        self,
+        pair: Pair,
+        mixer: Mixer,
+        ask: Ask,
+        unseen_change: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        """`unseen_change` names a change besides the edits, once the base has been asked again."""
         self.conclusion = Conclusion(pair, mixer)
         self.search = Search(ask)
         self._mixer = mixer
+        self._unseen_change = unseen_change
         self._ranked: list[Mixture] = []  # the edits, the most suspect first
 
     def attempt(self, stage: Callable[["Diagnosis"], None]) -> None:
@@ -90,15 +97,3 @@ class Diagnosis:
         if self.conclusion.undecided:
             left = self.search.smallest_known() or self._mixer.everything
             self.conclusion.suspects = self._mixer.edits_of(left)
-
-    def _unseen_change(self) -> str | None:
-        """A change that is not in the configurations, and could be why the base fails now."""
-        base, head = self.conclusion.pair
-        has_other_filter = any(edit.kind == "filter" for edit in self._mixer.edits)
-        if head.outcome is Outcome.FILTERED_OUT or (has_other_filter and base.key == head.key):
-            return "the filter has changed"
-        if head.outcome is Outcome.UNCONFIRMED:
-            return "the `confirm` policy or an annotation has changed"
-        if base.expectation_hash != head.expectation_hash:
-            return "its expectation has changed"
-        return None

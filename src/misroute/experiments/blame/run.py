@@ -104,7 +104,7 @@ def _prepare(
         except CaseError as error:
             conclusions.append(Conclusion(pair, reason=str(error)))
         else:
-            diagnoses[case] = Diagnosis(pair, case.mixer, case.ask)
+            diagnoses[case] = Diagnosis(pair, case.mixer, case.ask, case.unseen_change)
             conclusions.append(diagnoses[case].conclusion)
     return conclusions, diagnoses
 
