@@ -207,7 +207,49 @@ def test_a_break_in_the_filters_code_is_undecided_and_not_flaky(project):
     project.record()
     [case] = project.misroute("blame", "--format", "json").json["cases"]
     assert (case["flaky"], case["undecided"]) == (False, True)
-    assert "the filter has changed" in case["reason"]
+    assert "the filter has changed what was offered" in case["reason"]
+
+
+@pytest.mark.parametrize(("offered", "is_flaky"), [("t2", False), ("t1", True)])
+def test_a_filter_that_offers_a_rival_is_told_from_chance(project, endpoint, offered, is_flaky):
+    project.write("evals/router.py", "def pick(messages, tools): return ['t0', 't1']")
+    project.suite(cases(1), catalogue=catalogue(), filter="router.py:pick")
+    endpoint.script = call("t0")
+    project.accept()
+    project.write("evals/router.py", f"def pick(messages, tools): return ('t0', '{offered}',)")
+    project.suite(catalogue=catalogue(t0="Reworded."), filter="router.py:pick")
+    endpoint.script = call(offered)
+    project.record("--tb=no")
+    [case] = project.misroute("blame", "--format", "json").json["cases"]
+    assert case["flaky"] is is_flaky
+    assert ("the filter has changed what was offered" in case["reason"]) is not is_flaky
+
+
+def test_a_tool_whose_name_alone_changed_is_one_culprit(project, endpoint):
+    branch(project, lambda *_: False, 1)
+    tools = catalogue(t4="Bad.")
+    tools[0]["name"] = "new"
+    project.suite([cases(1)[0] | {"expect": "new"}], catalogue=tools)
+    endpoint.script = lambda request: "No." if "new" in request.tools else call("t0")
+    project.record("--tb=no")
+    assert blamed(project.misroute("blame", "--format", "json")) == {"c0": [("new", "renamed")]}
+    assert "rename new back to t0" in project.misroute("blame").out
+
+
+def test_a_break_at_another_address_is_not_flaky(project, endpoint):
+    branch(project, lambda *_: True, 1, model={"base_url": f"{endpoint.url}/new"}, system="Hi.")
+    [case] = project.misroute("blame", "--format", "json").json["cases"]
+    assert (case["flaky"], "`base_url` has changed" in case["reason"]) == (False, True)
+
+
+def test_a_known_failure_that_got_worse_has_a_culprit(project, endpoint):
+    case = cases(1)[0] | {"forbid": "t9"}
+    project.suite([case], catalogue=catalogue())
+    endpoint.script = lambda request: call("t9" if says(request, "t9", "Always") else "t1")
+    project.accept("--tb=no")
+    project.suite(catalogue=catalogue(t1="Other.", t9="Always."))
+    project.record("--tb=no")
+    assert blamed(project.misroute("blame", "--format", "json")) == {"c0": [("t9", "description")]}
 
 
 def test_failed_requests_count_towards_the_budget(project, endpoint):

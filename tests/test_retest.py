@@ -142,6 +142,14 @@ def test_a_diff_honours_only_a_retest_against_its_base(project, branch):
         assert not branch.is_red(*flags)
 
 
+def test_a_retest_against_a_revision_follows_a_renamed_case(project, branch):
+    branch.edit("B", cases=[CASE | {"id": "other-id"}, OTHER])
+    project.accept()
+    branch.edit("C", WRONG)
+    assert not branch.is_red("--misroute=record", "--misroute-against=main")
+    assert branch.asked == {"A": 3, "C": 4}
+
+
 def test_an_unknown_revision_stops_the_run_before_any_request(project, branch):
     branch.edit("B")
     assert project.record("--misroute-against=nowhere").ret == pytest.ExitCode.USAGE_ERROR

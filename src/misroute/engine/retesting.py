@@ -92,7 +92,7 @@ class Retester:
         known = self._baseline.known(result.key)
         plan = self._plans.load(result.key)
         if plan is None and known is not None:
-            plan = self._plans.load(known.key)  # the case was renamed
+            plan = self._plans.load(self._baseline.accepted_key(result.key))  # it was renamed
         if plan is None:
             return None
         subject = (result.configuration, result.messages_hash, result.expectation_hash)
