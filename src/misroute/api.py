@@ -39,7 +39,8 @@ def evaluate(
     """
     from misroute.engine.options import Mode, Options
     from misroute.engine.runner import Runner
-    from misroute.suites.loading import suites_at
+    from misroute.suites.left_out import may_be_misnamed
+    from misroute.suites.loading import find_suites, suites_at
 
     if mode not in list(Mode):
         raise InputError(f"there is no mode `{mode}`", suggest(str(mode), Mode))
@@ -57,6 +58,8 @@ def evaluate(
         paths=_listed(paths),
     )
     runner = Runner(options)
+    for folder in given or [project.root]:
+        runner.passed_over += find_suites(folder, named=may_be_misnamed)
     ending, rulings = runner.run(suites_at(given, project.root))
     return Run(ending, rulings, runner.warnings)
 

@@ -129,6 +129,7 @@ class Diff(Output):
 
     def __init__(self, difference: "Difference") -> None:
         self._difference = difference
+        self.warnings: list[str] = difference.warnings  # that files changed since the latest run
 
     @property
     def verdict(self) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
+from misroute.core.text import printable
 from misroute.files.disk import write_text
 from misroute.outputs import Output
 from misroute.reports.views.formats import render
@@ -33,6 +34,13 @@ def show(
 def show_output(args: argparse.Namespace, output: Output) -> None:
     """Shows what a function of the Python API returned."""
     emit(output.render(args.format, colour=_wants_colour(args)), args.output)
+
+
+def warn(warnings: list[str]) -> None:
+    """Prints warnings to standard error, below what was shown."""
+    sys.stdout.flush()
+    for warning in warnings:
+        print(printable(f"misroute: warning: {warning}"), file=sys.stderr)
 
 
 def _wants_colour(args: argparse.Namespace) -> bool:

@@ -169,3 +169,5 @@ class Report:
     complete: bool
     results: list[Result]
     configurations: dict[str, Configuration] = field(default_factory=dict)
+    # The digest of each file that the run read, by its path from the root. No baseline has them.
+    inputs: dict[str, str] = field(default_factory=dict, compare=False)

@@ -1,6 +1,6 @@
 """A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent import futures
 from functools import partial
 from pathlib import Path
@@ -23,8 +23,10 @@ from misroute.engine.options import Mode, Options
 from misroute.engine.retesting import Retester
 from misroute.engine.rulings import Ruling, Status, rule
 from misroute.engine.session import Pending, Session
+from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
 from misroute.reports.revisions import load_side
+from misroute.suites.left_out import misnamed_suites, unread_cases
 from misroute.suites.loading import find_suites, load_suite
 from misroute.suites.suite import Suite
 
@@ -40,6 +42,8 @@ class Runner:
         self.pending: dict[Trial, Pending] = {}
         self.lines: list[str] = []  # the summary
         self.had_collection_error = False
+        self.passed_over: list[Path] = []  # files that were seen, and not taken for suites
+        self._inputs: dict[Path, str] = {}
         self._model = ModelSource()
         self._source: AnswerSource = self._model
         if options.mode is not Mode.LIVE:
@@ -73,7 +77,8 @@ class Runner:
         """Reads a suite, and returns the trials that the options select. Raises InputError."""
         name = suite_name(path)
         if name not in self.suites:
-            self.suites[name] = load_suite(path, self.options.project.root)
+            with noting_inputs(self._inputs):
+                self.suites[name] = load_suite(path, self.options.project.root)
         refuse_namesakes([self.suites[name]], [path])
         return [trial for trial in self.suites[name].trials if self.options.selects(trial.key)]
 
@@ -138,7 +143,7 @@ class Runner:
         warnings = []
         for suite in self.suites.values():
             warnings += suite.warnings
-        return [*warnings, *self._source.warnings.values()]
+        return [*self._left_out(), *warnings, *self._source.warnings.values()]
 
     def stop(self, *, wait: bool = True) -> None:
         """Sends nothing more. Waiting lets the answers that are on their way be saved."""
@@ -150,6 +155,7 @@ class Runner:
         disturbance = self._disturbance(interrupted)
         declared = self._declared or Declared()
         report = Report(not disturbance and declared.is_covered_by(self._included), [])
+        report.inputs = from_root(self._inputs, self.options.project.root)
         for trial, result in self._included.values():
             report.results.append(result)
             report.configurations[trial.setup.hash] = trial.setup.configuration
@@ -169,6 +175,15 @@ class Runner:
         self.lines += ending.lines
         self.lines += summary.advice_lines(report.results, self._baseline, self.options)
         return ending
+
+    def _left_out(self) -> Iterator[str]:
+        """Warns of misnamed suites, and of case files below the folders that suites take whole."""
+        nearby = list(self.passed_over)
+        for folder in {suite.path.parent for suite in self.suites.values()}:
+            nearby += folder.glob("*")
+        yield from misnamed_suites(nearby)
+        if self._declared and not self._declared.other_suites:  # which might read those files
+            yield from unread_cases(filter(Path.is_dir, self._inputs), self._inputs)
 
     def _load_baseline(self, selected: Sequence[Trial]) -> None:
         """A damaged baseline stops the run, unless the run is to rewrite all of it."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, shown_path
+from misroute.files.inputs import note_input
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -16,6 +17,7 @@ def read_bytes(path: Path, at: Location | None = None, most: int = limits.FILE_B
         if path.stat().st_size > most:
             problem = f"the file is larger than the limit of {most // limits.MB} MB"
             raise InputError(problem, "Split it into smaller files.", Location(path))
+        note_input(path)
         return path.read_bytes()
     except OSError as error:
         remedy = "Check the path."

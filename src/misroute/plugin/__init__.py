@@ -11,6 +11,8 @@ import pytest
 
 # A folder through which pytest-xdist's controller and workers talk. Made when first needed.
 MAILBOX = pytest.StashKey[str]()
+# Files that pytest came across, and that may be suites under a wrong name.
+PASSED_OVER = pytest.StashKey[list[Path]]()
 _CONCURRENCY = 8
 
 
@@ -101,9 +103,22 @@ class SuiteFile(pytest.File):
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not file_path.name.lower().endswith((".eval.yaml", ".eval.yml")):
-        return None
-    return SuiteFile.from_parent(parent, path=file_path)
+    name = file_path.name.lower()
+    if name.endswith((".eval.yaml", ".eval.yml")):
+        return SuiteFile.from_parent(parent, path=file_path)
+    is_near = "eval" in name or "eval" in file_path.parent.name.lower()
+    if is_near and name.removesuffix(".txt").endswith((".yaml", ".yml", ".eval")):
+        parent.config.stash.setdefault(PASSED_OVER, []).append(file_path)
+    return None
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    """Names misnamed suites in a run that collected no suite, and so has no summary of ours."""
+    if PASSED_OVER in config.stash:
+        from misroute.plugin.terminal import write_section
+        from misroute.suites.left_out import misnamed_suites
+
+        write_section(terminalreporter, [], list(misnamed_suites(config.stash[PASSED_OVER])))
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -12,6 +12,7 @@ from misroute.core.trials import Trial
 from misroute.engine.options import Mode
 from misroute.engine.rulings import Ruling
 from misroute.engine.runner import Runner
+from misroute.plugin import PASSED_OVER
 from misroute.plugin.flags import as_usage_error, read_options
 from misroute.plugin.progress import Progress
 from misroute.plugin.terminal import repeats_folded, write_section
@@ -87,6 +88,9 @@ class Leader(Participant):
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
+        if PASSED_OVER in self.config.stash:
+            self.runner.passed_over += self.config.stash[PASSED_OVER]
+            del self.config.stash[PASSED_OVER]  # so that they are named once
         with repeats_folded(terminalreporter, self.trials) as notes:
             yield
         write_section(terminalreporter, [*notes, *self.runner.lines], self.runner.warnings)

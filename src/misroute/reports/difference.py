@@ -1,6 +1,6 @@
 """All that `misroute diff` finds, for its view and for its JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from misroute.core.edits import Edit
@@ -17,6 +17,7 @@ class Difference:
     pairing: Pairing
     base_label: str
     head_label: str
+    warnings: list[str] = field(default_factory=list)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

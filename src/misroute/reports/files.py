@@ -66,7 +66,10 @@ def format_report(report: Report) -> str:
     parts.append('},\n"results": [')
     if data["results"]:
         parts.append(",\n\n".join(map(readable, data["results"])))
-    parts.append("]}\n")
+    if report.inputs:
+        parts.append(f'],\n"inputs": {readable(report.inputs)}}}\n')
+    else:
+        parts.append("]}\n")
     return "\n\n".join(parts)
 
 

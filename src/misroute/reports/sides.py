@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from misroute.core.errors import InputError
 from misroute.core.project import Project
 from misroute.reports.difference import Difference
+from misroute.reports.outdated import outdated_warnings
 from misroute.reports.pairing import pair_models, pair_reports, pair_variant
 from misroute.reports.revisions import Side, load_side, load_sides
 
@@ -19,18 +20,22 @@ def compare_sides(
     """Compares two reports; or, within one, two models or a variant with its base."""
     if models is None and variant is None:
         old, new = load_sides(base, head, project)
-        return Difference(pair_reports(old.report, new.report), old.label, new.label)
+        warnings = outdated_warnings(new, project)
+        return Difference(pair_reports(old.report, new.report), old.label, new.label, warnings)
     if models is not None and variant is not None:
         raise InputError("models and a variant can't be compared at once", "Name one of the two.")
     if base is not None and head is not None:
         flag = "--models" if models else "--variant"
         problem = f"{flag} compares within one report, and two were named"
         raise InputError(problem, "Name one, or none for the latest run.")
-    label, report = load_side(base if head is None else head, project)
+    side = load_side(base if head is None else head, project)
+    label, report = side
+    warnings = outdated_warnings(side, project)
     if variant is not None:
-        return Difference(pair_variant(report, variant), label, f"the variant {variant} in {label}")
+        pairing = pair_variant(report, variant)
+        return Difference(pairing, label, f"the variant {variant} in {label}", warnings)
     if models is None or isinstance(models, str) or len(models) != 2:
         raise InputError("comparing models takes two labels", "Give the base's, then the head's.")
     first, second = models
     pairing = pair_models(report, first, second)
-    return Difference(pairing, f"{first} in {label}", f"{second} in {label}")
+    return Difference(pairing, f"{first} in {label}", f"{second} in {label}", warnings)

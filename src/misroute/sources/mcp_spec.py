@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.variables import REDACTED, expand, header_problem
+from misroute.files.inputs import note_input
 from misroute.files.yamlfile import locate
 
 DEFAULT_TIMEOUT = 60.0
@@ -60,6 +61,9 @@ class _Reader:
         words = self._declared["mcp"]
         if not words or not all(isinstance(word, str) for word in words):
             raise self.error("`mcp` must list a command and its arguments, as text", _FORMS, "mcp")
+        for word in words[1:]:
+            if os.path.isfile(self._at.path.parent / word):  # such as the server's script
+                note_input(self._at.path.parent / word)
         return f"`{words[0]}`", [self._expand(word, "mcp") for word in words]
 
     def url(self) -> tuple[str, list[str] | str]:

@@ -64,6 +64,12 @@ class Namespace:
         is_inside = file.startswith(tuple(folder + os.sep for folder in self._folders))
         return is_inside and not _LIBRARY.search(file)
 
+    def files(self) -> Iterator[Path]:
+        """Yields the files of the project's modules that the suite imported."""
+        for module in self._modules.values():
+            if file := vars(module).get("__file__"):
+                yield Path(file)
+
     def _take_modules(self, outside: dict[str, ModuleType]) -> None:
         """Moves the project's modules that the suite imported out of `sys.modules`."""
         self._modules = {}

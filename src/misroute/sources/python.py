@@ -16,6 +16,7 @@ from typing import Any
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.errors import CaseError, InputError, Location, suggest
 from misroute.files.disk import read_bytes
+from misroute.files.inputs import note_input
 from misroute.sources.clock import stopped_at
 from misroute.sources.namespace import Namespace
 
@@ -69,6 +70,8 @@ class PythonSources:
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
+        for file in self._namespace.files():
+            note_input(file)
 
     def value(self, source: str, at: Location, args: dict[str, Any] | None = None) -> Any:
         """Returns the value that the source names or, if that is a function, what it returns."""

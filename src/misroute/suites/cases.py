@@ -1,6 +1,7 @@
 """Reads a suite's `cases`: paths, globs and inline cases."""
 
 import glob
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from misroute.core.project import is_suite_file
 from misroute.core.steps import Step
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling
+from misroute.files.inputs import note_input
 from misroute.files.yamlfile import locate, read_yaml
 from misroute.sources.loading import load_catalogue
 from misroute.sources.python import PythonSources
@@ -23,6 +25,7 @@ from misroute.suites.history import read_messages
 from misroute.suites.system import read_system
 
 _LONGEST_SLUG = 60
+_WHOLE_FOLDER = re.compile(r"(?P<folder>.*/)?\*(\.y[a*]?ml)?")
 
 
 def slug(prompt: str) -> str:
@@ -167,6 +170,7 @@ def _files(pattern: str, at: Location) -> list[Path]:
     elif glob.escape(pattern) == pattern or (folder / pattern).exists():
         return [(folder / pattern).resolve()]
     files = []
+    _note_folder(pattern, folder)
     for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)):
         path = folder / name
         if path.is_file() and not is_suite_file(path.name):
@@ -175,6 +179,15 @@ def _files(pattern: str, at: Location) -> list[Path]:
         return files
     remedy = "Check the pattern: it is relative to this file."
     raise InputError(f"`{pattern}` matches no case file", remedy, at)
+
+
+def _note_folder(pattern: str, start: Path) -> None:
+    """Notes the folder that a pattern takes whole, as a file added to it changes the suite."""
+    whole = _WHOLE_FOLDER.fullmatch(pattern)
+    if whole is None:
+        return
+    for name in glob.glob(whole["folder"] or "./", root_dir=start, recursive=True):
+        note_input((start / name).resolve())
 
 
 def _file_entries(path: Path, at: Location) -> Iterator[Placed]:

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from misroute.sources.loading import Located, catalogue_of, load_tools
 from misroute.sources.python import PythonSources
 from misroute.suites.cases import CaseReader, named_entries
 from misroute.suites.expectations import Fields, fields_of
+from misroute.suites.left_out import may_be_misnamed, misnamed_suites
 from misroute.suites.models import read_models
 from misroute.suites.names import unknown_name
 from misroute.suites.specs import LintSpec, SuiteSpec
@@ -31,15 +32,19 @@ ALL_VARIANTS = "all"
 _NEVER_SEARCHED = (".git", "__pycache__", "node_modules", "site-packages")
 
 
-def find_suites(root: Path, *, everywhere: bool = False) -> Iterator[Path]:
-    """Yields the project's suite files.
+def find_suites(
+    root: Path, *, everywhere: bool = False, named: Callable[[str], bool] = is_suite_file
+) -> Iterator[Path]:
+    """Yields the project's suite files, or the files whose names `named` accepts.
 
     With `everywhere`, it also looks in folders that usually hold copies or other projects: those
     that pytest's `norecursedirs` leaves out, and those with a pytest.ini of their own.
     """
     if everywhere:
-        return _search(root, _NEVER_SEARCHED, enters_projects=True)
-    return _search(root, [*_NEVER_SEARCHED, *unsearched_folders(root)], enters_projects=False)
+        return _search(root, _NEVER_SEARCHED, named, enters_projects=True)
+    return _search(
+        root, [*_NEVER_SEARCHED, *unsearched_folders(root)], named, enters_projects=False
+    )
 
 
 def suites_at(paths: Sequence[Path], root: Path) -> list[Path]:
@@ -54,15 +59,21 @@ def suites_at(paths: Sequence[Path], root: Path) -> list[Path]:
         elif is_suite_file(path.name) and not path.is_dir():
             found = [path]
         else:
-            found = list(_search(path, unsearched_folders(root), enters_projects=True))
+            found = list(
+                _search(path, unsearched_folders(root), is_suite_file, enters_projects=True)
+            )
         if not found:
             problem = f"there is no suite (*.eval.yaml) at {shown_path(path)}"
-            raise InputError(problem, "Name a suite or its folder, or start one: `misroute init`.")
+            remedy = "Name a suite or its folder, or start one: `misroute init`."
+            near = misnamed_suites([path, *find_suites(path, named=may_be_misnamed)])
+            raise InputError(problem, next(near, remedy))
         suites += found
     return list(dict.fromkeys(suites))
 
 
-def _search(top: Path, unsearched: Sequence[str], *, enters_projects: bool) -> Iterator[Path]:
+def _search(
+    top: Path, unsearched: Sequence[str], named: Callable[[str], bool], *, enters_projects: bool
+) -> Iterator[Path]:
     seen: set[str] = set()
     for folder, subfolders, files in os.walk(top, followlinks=True):
         real = os.path.realpath(folder)
@@ -77,7 +88,7 @@ def _search(top: Path, unsearched: Sequence[str], *, enters_projects: bool) -> I
             if any(_matches(Path(folder, name), pattern) for pattern in unsearched):
                 subfolders.remove(name)
         for name in sorted(files):
-            if is_suite_file(name):
+            if named(name):
                 yield Path(folder, name)
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from misroute import api
-from misroute.cli.output import add_output_arguments, show_output
+from misroute.cli.output import add_output_arguments, show_output, warn
 from misroute.cli.sides import add_side_arguments
 from misroute.core.text import printable
 
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     found = api.diff(args.base, args.head, models=args.models, variant=args.variant)
     show_output(args, found)
+    warn(found.warnings)
     sys.stdout.flush()  # so that in a log the reason comes last
     failures = found.failures(*args.fail_on or [])
     for kind, reason in failures.items():

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from misroute.cli.output import add_output_arguments, show
+from misroute.cli.output import add_output_arguments, show, warn
 from misroute.files.rootdir import find_project
 
 
@@ -20,9 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from misroute.reports.revisions import load_side
 
-    label, report = load_side(args.report, find_project())
+    project = find_project()
+    side = load_side(args.report, project)
+    label, report = side
 
     from misroute.reports.documents import report_document
+    from misroute.reports.outdated import outdated_warnings
     from misroute.reports.summary import summarise
     from misroute.reports.views.report import case_table, report_view
 
@@ -33,4 +36,5 @@ def run(args: argparse.Namespace) -> int:
         lambda: report_document(label, report.complete, summaries),
         lambda: replace(report_view(label, report, summaries), cases=cases),
     )
+    warn(outdated_warnings(side, project))
     return 0

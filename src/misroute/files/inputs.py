@@ -1,0 +1,62 @@
+"""Notes which files a run read, so that a later command can tell whether they have changed."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from misroute.core import limits
+from misroute.core.errors import shown_path
+
+_LIBRARIES = {"site-packages", "dist-packages"}
+_NOTED: ContextVar[dict[Path, str] | None] = ContextVar("noted", default=None)
+
+
+@contextmanager
+def noting_inputs(digests: dict[Path, str]) -> Iterator[None]:
+    """While open, adds the digest of every input that is read to `digests`."""
+    token = _NOTED.set(digests)
+    try:
+        yield
+    finally:
+        _NOTED.reset(token)
+
+
+def note_input(path: Path) -> None:
+    """Notes a file's content, or which YAML files a folder holds. Libraries are passed over."""
+    digests = _NOTED.get()
+    if digests is None or path in digests or _LIBRARIES.intersection(path.parts):
+        return
+    if digest := _digest(path):
+        digests[path] = digest
+
+
+def from_root(digests: Mapping[Path, str], root: Path) -> dict[str, str]:
+    """Returns the digests by their paths from the project's root, in order."""
+    by_name = {}
+    real_root = root.resolve()
+    for path, digest in digests.items():
+        by_name[shown_path(path.parent.resolve() / path.name, real_root)] = digest
+    return dict(sorted(by_name.items()))
+
+
+def changed_inputs(digests: Mapping[str, str], root: Path) -> list[str]:
+    """Returns the paths whose content is not the noted one, or that are gone."""
+    return [name for name, digest in digests.items() if _digest(root / name) != digest]
+
+
+def _digest(path: Path) -> str | None:
+    """Hashes a file, whatever its line ends, or a folder's YAML names. None if it is unreadable."""
+    try:
+        if path.is_dir():
+            names = sorted(each.name for each in path.glob("[!.]*.y*ml"))
+            data = os.fsencode("/".join(names))
+        elif path.is_file() and path.stat().st_size <= limits.FILE_BYTES:
+            data = path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        else:
+            return None
+    except OSError:
+        return None
+    return hashlib.sha256(data).hexdigest()[:16]
