@@ -170,7 +170,7 @@ def test_the_workflows_commands_parse_and_gate_on_the_merge_base():
     commands = [shlex.split(line.partition(">>")[0]) for line in lines]
     parsed = [build_parser().parse_args(words[1:]) for words in commands if words[0] == "misroute"]
     gates = [(each.base, each.fail_on) for each in parsed if getattr(each, "fail_on", None)]
-    assert gates == [("origin/main...", ["broken"]), (None, ["significant"])]
+    assert gates == [("origin/main...", ["lost"]), (None, ["significant"])]
 
 
 def test_the_docs_quote_the_workflow_as_it_is():

@@ -139,6 +139,15 @@ class Diff(Output):
         verdict = headline(self._difference.comparisons)
         return None if verdict is None else verdict.value
 
+    @property
+    def lost(self) -> list[JsonObject]:
+        """The passing cases now broken, removed or weakened, each with its column and `why`."""
+        found = []
+        for column, losses in self._difference.losses.items():
+            for loss in losses:
+                found.append(column._asdict() | loss._asdict())
+        return found
+
     def failures(self, *fail_on: str) -> dict[str, str]:
         """What `--fail-on` finds, in words, for each of these values that finds something.
 

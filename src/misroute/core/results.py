@@ -171,3 +171,5 @@ class Report:
     configurations: dict[str, Configuration] = field(default_factory=dict)
     # The digest of each file that the run read, by its path from the root. No baseline has them.
     inputs: dict[str, str] = field(default_factory=dict, compare=False)
+    # The variants that each suite declares, whether or not they ran. None if it is not known.
+    variants: dict[str, list[str]] | None = None

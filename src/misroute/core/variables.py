@@ -11,6 +11,10 @@ def expand(text: str, look_up: Callable[[str], str]) -> str:
     return _VARIABLE.sub(lambda match: look_up(match[1]), text)
 
 
+def variables_in(text: str) -> list[str]:
+    return _VARIABLE.findall(text)
+
+
 def header_problem(headers: dict[str, str]) -> str | None:
     """Never repeats a value, as an HTTP library's own error would."""
     for name, value in headers.items():

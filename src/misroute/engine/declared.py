@@ -21,6 +21,15 @@ class Declared:
     other_suites: frozenset[str] = frozenset()  # not loaded, so their cases are unknown
     trials: Sequence[Trial] = ()  # those of `keys`
 
+    @property
+    def variants(self) -> dict[str, list[str]]:
+        """The names of the variants, by the loaded suite that has them."""
+        pairs = {(key.suite, key.variant) for key in self.keys if key.variant is not None}
+        names: dict[str, list[str]] = {}
+        for suite, variant in sorted(pairs):
+            names.setdefault(suite, []).append(variant)
+        return names
+
     def has(self, key: Key) -> bool:
         return key in self.keys or key.suite in self.other_suites
 

@@ -156,6 +156,8 @@ class Runner:
         declared = self._declared or Declared()
         report = Report(not disturbance and declared.is_covered_by(self._included), [])
         report.inputs = from_root(self._inputs, self.options.project.root)
+        if report.complete:
+            report.variants = declared.variants
         for trial, result in self._included.values():
             report.results.append(result)
             report.configurations[trial.setup.hash] = trial.setup.configuration

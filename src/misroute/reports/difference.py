@@ -5,6 +5,7 @@ from functools import cached_property
 
 from misroute.core.edits import Edit
 from misroute.reports.comparison import Comparison, compare
+from misroute.reports.lost import Loss, find_losses
 from misroute.reports.omissions import Omission, omissions
 from misroute.reports.pairing import Column, Pairing
 from misroute.reports.usage import Spending, latest_recording, total
@@ -22,6 +23,12 @@ class Difference:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         return compare(self.pairing)
+
+    @cached_property
+    def losses(self) -> dict[Column, list[Loss]]:
+        """The lost cases of each comparison, by its head's column."""
+        found = find_losses(self.pairing)
+        return {each.group.head: found[each.group.head] for each in self.comparisons}
 
     @cached_property
     def omissions(self) -> list[Omission]:

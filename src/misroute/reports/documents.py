@@ -92,6 +92,7 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "not_run": group.not_run,
         "unscored": case_ids(group.unscored),
         "broken": _broken(group, retests),
+        "lost": [loss._asdict() for loss in difference.losses[group.head]],
         "retests": [_retest(each) for each in retests],
         "selection": asdict(comparison.selection),
         "overall": asdict(comparison.overall),

@@ -9,9 +9,10 @@ from misroute.core.results import Result
 from misroute.core.text import count
 from misroute.reports.comparison import Comparison, Verdict, counted
 from misroute.reports.files import for_baseline
+from misroute.reports.lost import find_losses
 from misroute.reports.pairing import Group, Pair, Pairing, is_scored
 
-FAIL_ON = ("broken", "significant", "change")
+FAIL_ON = ("broken", "lost", "significant", "change")
 
 
 def find_failures(
@@ -27,6 +28,8 @@ def find_failures(
     for kind in kinds:
         if reason := reason_to_fail(kind, pairing, comparisons):
             failures[kind] = reason
+    if kinds and "lost" not in failures:  # cases are lost even where none is left to pair
+        _require_pairs(kinds, comparisons)
     return failures
 
 
@@ -44,22 +47,33 @@ def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
     elif pairing.within and missing:
         problem = f"{count(missing, 'case')} ran on one side only"
         remedy = "Run pytest on every suite to its end, without -k, -x or --lf."
-    elif not any(group.pairs for group in groups):
-        problem = "no case pairs"
-        remedy = "Cases pair by their messages. Compare runs that share some."
     else:
         return
     raise InputError(f"--fail-on can't decide, as {problem}", remedy)
 
 
+def _require_pairs(kinds: Sequence[str], comparisons: Sequence[Comparison]) -> None:
+    """Raises InputError if nothing was compared. `lost` also compares cases that do not pair."""
+    for comparison in counted(comparisons):
+        group = comparison.group
+        if group.pairs or group.broken:
+            return
+        if set(kinds) == {"lost"} and (group.reworded or group.ambiguous):
+            return
+    remedy = "Cases pair by their messages. Compare runs that share some."
+    raise InputError("--fail-on can't decide, as no case pairs", remedy)
+
+
 def reason_to_fail(kind: str, pairing: Pairing, comparisons: Sequence[Comparison]) -> str | None:
-    """What was found of the kind `broken`, `significant` or `change`, in words, or else None."""
+    """What was found of one of the kinds in `FAIL_ON`, in words, or else None."""
     comparisons = counted(comparisons)
     if kind == "significant":
         return _regressions(comparisons)
     groups = [comparison.group for comparison in comparisons]
     if kind == "broken":
         return _broken_cases(groups)
+    if kind == "lost":
+        return _lost_cases(pairing, groups)
     if pairing.within:  # no baseline is involved
         return _other_outcomes(groups)
     return _out_of_date(pairing, groups)
@@ -96,6 +110,14 @@ def _broken_cases(groups: list[Group]) -> str | None:
     if not broken:
         return None
     return count(broken, "broken case")
+
+
+def _lost_cases(pairing: Pairing, groups: list[Group]) -> str | None:
+    losses = find_losses(pairing)
+    lost = sum(len(losses[group.head]) for group in groups)
+    if not lost:
+        return None
+    return f"{count(lost, 'case')} lost (passed in the base; now broken, removed or weakened)"
 
 
 def _other_outcomes(groups: list[Group]) -> str | None:

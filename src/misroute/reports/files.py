@@ -58,9 +58,10 @@ def format_report(report: Report) -> str:
     for key, configuration in data.get("configurations", {}).items():
         configurations.append(f"{readable(key)}: {readable(configuration)}")
 
-    parts = [
-        f'{{"format": {FORMAT}, "complete": {readable(report.complete)},\n"configurations": {{'
-    ]
+    header = f'"format": {FORMAT}, "complete": {readable(report.complete)}'
+    if report.variants is not None:
+        header += f', "variants": {readable(report.variants)}'
+    parts = [f'{{{header},\n"configurations": {{']
     if configurations:
         parts.append(",\n\n".join(configurations))
     parts.append('},\n"results": [')

@@ -97,7 +97,7 @@ class Group:
     def add(self, pair: Pair) -> None:
         """Puts a case that both sides have into the lists to which it belongs."""
         base, head = pair.base, pair.head
-        if _is_reworded(base, head):
+        if is_reworded(base, head):
             self.reworded.append(pair)
             self.edited.append(head.case)
             return
@@ -172,13 +172,13 @@ def pair_reports(base: Report, head: Report) -> Pairing:
     after = {result.key: result for result in head.results}
     origins = {}
     for key, result in after.items():
-        if key in before and not _is_reworded(before[key], result):
+        if key in before and not is_reworded(before[key], result):
             origins[key] = key
     leftovers = _sort_leftovers(base, head, origins)
     matches = _follow_renames(base, head, leftovers, origins)
     origins |= matches.origins
 
-    pairer = _Pairer(base, head)
+    pairer = Pairer(base, head)
     groups = {}
     for column, results in by_column(head).items():
         group = groups[column] = Group(column, column)
@@ -213,7 +213,7 @@ def pair_models(report: Report, base: str, head: str) -> Pairing:
     if base == head:
         raise InputError(f"both models are `{base}`", "Name two different labels.")
 
-    pairer = _Pairer(report, report)
+    pairer = Pairer(report, report)
     groups: dict[str, Group] = {}
     for suite, model, _ in columns:
         if model in (base, head) and suite not in groups:
@@ -232,7 +232,7 @@ def pair_variant(report: Report, variant: str) -> Pairing:
             remedy = f"{suggest(variant, names)} Or else: {remedy}"
         raise InputError(f"the report has no results for the variant `{variant}`", remedy)
 
-    pairer = _Pairer(report, report)
+    pairer = Pairer(report, report)
     groups: dict[Column, Group] = {}
     for column in columns:
         base = column._replace(variant=None)
@@ -245,7 +245,7 @@ def _in_order(columns: Iterable[Column]) -> list[Column]:
     return sorted(columns, key=lambda column: column.sort_key)
 
 
-class _Pairer:
+class Pairer:
     """Makes pairs, and finds the renamed tools once for any two configurations."""
 
     def __init__(self, base: Report, head: Report) -> None:
@@ -335,7 +335,7 @@ def _name_base(group: Group) -> None:
 
 
 def _pair_within(
-    base: Column, head: Column, columns: dict[Column, dict[str, Result]], pairer: _Pairer
+    base: Column, head: Column, columns: dict[Column, dict[str, Result]], pairer: Pairer
 ) -> Group:
     """Pairs two columns of one run. A run has one set of cases, so none is added or removed."""
     base_results, head_results = columns.get(base, {}), columns.get(head, {})
@@ -349,7 +349,7 @@ def _pair_within(
     return group
 
 
-def _is_reworded(base: Result, head: Result) -> bool:
+def is_reworded(base: Result, head: Result) -> bool:
     return _differ(base.messages_hash, head.messages_hash) or _differ(base.prompt, head.prompt)
 
 

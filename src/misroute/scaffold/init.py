@@ -14,6 +14,7 @@ from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import creating, is_taken, new_folder, writing
 from misroute.scaffold.sources import load_source
 from misroute.scaffold.starter_cases import draft_cases
+from misroute.scaffold.workflow import workflow_text
 
 SUITE = Path("evals/agent.eval.yaml")
 TOOLS = Path("evals/tools.yaml")
@@ -54,7 +55,7 @@ def start_project(tools: str | None, options: ModelOptions, *, github: bool) -> 
         if rooted is None:
             files[here / "pytest.ini"] = texts.template("pytest.ini.txt")
         if github:
-            files[here / WORKFLOW] = texts.template("github.yml")
+            files[here / WORKFLOW] = workflow_text(suites, summary.model)
 
         new_files = {}
         for path, text in files.items():

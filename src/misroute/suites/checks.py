@@ -166,6 +166,8 @@ def _read_checks(
 ) -> Checks:
     numerator, _, denominator = pass_rate.partition("/")
     rate = Fraction(int(numerator), int(denominator or 1))
+    if int(samples) < 1:
+        raise ValueError("no samples")
     return Checks(
         tuple(_read_step(**step) for step in steps),
         Sampling(int(samples), rate, int(recheck)),

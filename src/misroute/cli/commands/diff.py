@@ -23,10 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--fail-on",
-        choices=["broken", "significant", "change"],
+        choices=["broken", "lost", "significant", "change"],
         action="append",
-        help="exit with 1 on any broken case, on any regression verdict, or on a baseline that is "
-        "out of date; with 2 if the head is incomplete or has unscored results, or nothing pairs",
+        help="exit with 1 on any broken case, on any passing case that is broken, removed or "
+        "weakened, on any regression verdict, or on a baseline that is out of date; "
+        "with 2 if the head is incomplete or has unscored results, or nothing pairs",
     )
     add_output_arguments(parser, html=True)
 

@@ -12,11 +12,13 @@ from misroute.reports.comparison import (
 )
 from misroute.reports.confusion import confusions, routes_of
 from misroute.reports.difference import Difference
+from misroute.reports.lost import BROKEN
 from misroute.reports.usage import Spending
 from misroute.reports.views import wording
 from misroute.reports.views.edits import edit_blocks
 from misroute.reports.views.flips import broken_cases, excused_cases, fixed_cases, retest_lines
 from misroute.reports.views.heat import heat_map
+from misroute.reports.views.lost import lost_lines
 from misroute.reports.views.model import (
     Block,
     Estimate,
@@ -49,6 +51,7 @@ def diff_view(difference: Difference) -> View:
     ]
     sections = [
         Section("", [Lines(sides), *_accuracy(paired)], essential=True),
+        Section("Lost", [lost_lines(difference)], essential=True),
         Section("Not compared", [_omissions(difference)], essential=True),
         Section("Renamed", [rename_lines(difference)]),
         Section("Edits", edit_blocks(difference)),
@@ -75,20 +78,35 @@ def _title(difference: Difference) -> Text:
         if group.pairs:
             compared += 1
     verdict = headline(difference.comparisons)
+    lost = _lost(difference)
     if verdict is None and broken:
-        return [Span(count(broken, "broken case"), "bad"), ": no case pairs for the statistics"]
+        return [
+            Span(count(broken, "broken case"), "bad"),
+            f": no case pairs for the statistics{lost}",
+        ]
     if verdict is None:
-        return [Span("nothing compared", "unsure"), ": no case pairs"]
+        return [Span("nothing compared", "unsure"), f": no case pairs{lost}"]
     said = f": {broken:,} broken and {fixed:,} fixed of {count(paired, 'paired case')}"
     if compared > 1:
         said += f" in {compared} comparisons"
     if excused:
         said += f"; {excused:,} excused by a retest"
+    said += lost
     if omitted:
         said += f"; {omitted:,} not compared"
     elif not difference.pairing.head.complete:
         said += "; the run is incomplete"
     return [_verdict(verdict), said]
+
+
+def _lost(difference: Difference) -> str:
+    """A part of the title, if more is lost than the broken cases that it has counted."""
+    reasons = []
+    for comparison in counted(difference.comparisons):
+        reasons += [loss.why for loss in difference.losses[comparison.group.head]]
+    if set(reasons) <= {BROKEN}:
+        return ""
+    return f"; {len(reasons):,} lost"
 
 
 def _verdict(verdict: Verdict | None) -> Span:

@@ -5,6 +5,7 @@ name: misroute
 on:
   pull_request:
     branches: [main]
+    types: [opened, synchronize, reopened, labeled, unlabeled]
   push:
     branches: [main]
   schedule:
@@ -32,9 +33,11 @@ jobs:
       - name: Replay
         run: pytest evals/
       # Against the baseline of main, so that a branch can't accept its own regressions.
+      # To let an intended loss through, give the pull request the label `misroute-allow-loss`.
       - name: Compare with main
         if: ${{ !cancelled() && hashFiles('reports/latest.json') != '' }}
-        run: misroute diff origin/main... --fail-on broken --format markdown >> "$GITHUB_STEP_SUMMARY"
+        continue-on-error: ${{ contains(github.event.pull_request.labels.*.name, 'misroute-allow-loss') }}
+        run: misroute diff origin/main... --fail-on lost --format markdown >> "$GITHUB_STEP_SUMMARY"
       - name: Write the HTML pages
         if: ${{ !cancelled() && hashFiles('reports/latest.json') != '' }}
         run: |

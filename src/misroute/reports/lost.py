@@ -1,0 +1,169 @@
+"""What the base guaranteed and the head does not: passing cases now broken, removed or weakened."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from misroute.core.results import Report, Result
+from misroute.reports.broken import is_edited
+from misroute.reports.pairing import Column, Group, Pair, Pairer, Pairing, is_reworded
+from misroute.reports.undoing import recover_checks
+from misroute.reports.weakening import weakenings
+from misroute.suites.checks import Checks, read_checks
+
+BROKEN = "broken"
+_REWORDED = "it was reworded while the configuration changed too"
+_MOST_HEIRS = 20  # that are tried for one removed case
+
+
+class Loss(NamedTuple):
+    """A guarantee that is gone. `why` starts with `broken`, `removed` or `weakened`."""
+
+    case: str  # its id in the head, if it has one
+    why: str
+
+
+def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
+    """Returns the cases that the base protects and the head does not, by their group's head."""
+    heirs = _Heirs(pairing)
+    losses: dict[Column, list[Loss]] = {}
+    for group in pairing.groups:
+        found = losses[group.head] = []
+        for pair in group.matched:
+            if pair.base.is_protected and (why := _why_lost(pair, pairing)):
+                found.append(Loss(pair.head.case, why))
+        for result in group.removed_results:
+            if result.is_protected and not heirs.claim(result):
+                found.append(Loss(result.case, _why_removed(group)))
+    for column, loss in _of_removed_variants(pairing):
+        losses.setdefault(column, []).append(loss)
+    return {column: sorted(found) for column, found in losses.items()}
+
+
+class _Heirs:
+    """The added cases that have a removed case's messages, where pairing can't tell which is which.
+
+    Nothing is lost if one of them passes and checks as much. Each stands in for one case only.
+    """
+
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        self._pairer = Pairer(pairing.base, pairing.head)
+        self._waiting: dict[tuple[str, str | None], list[Result]] = defaultdict(list)
+        ambiguous = set()
+        for group in pairing.groups:
+            ambiguous.update((group.head, case) for case in group.ambiguous)
+        for result in pairing.head.results:
+            if result.is_protected and (Column.of(result.key), result.case) in ambiguous:
+                self._waiting[result.messages_hash or result.prompt, result.variant].append(result)
+
+    def claim(self, removed: Result) -> bool:
+        """Takes an heir for a removed case. Returns whether there was one."""
+        waiting = self._waiting[removed.messages_hash or removed.prompt, removed.variant]
+        for index, heir in enumerate(waiting[:_MOST_HEIRS]):
+            if _why_lost(self._pairer.pair(removed, heir), self._pairing) is None:
+                del waiting[index]
+                return True
+        return False
+
+
+def _of_removed_variants(pairing: Pairing) -> Iterator[tuple[Column, Loss]]:
+    """Yields the cases of the variants that the head no longer declares.
+
+    Such a variant has no comparison, so they are listed with its suite and model.
+    """
+    declared = pairing.head.variants
+    if declared is None or pairing.within:
+        return
+    successors = {}
+    for group in pairing.groups:
+        for pair in group.matched:
+            successors[pair.base.suite, pair.base.model] = group.head._replace(variant=None)
+    for group in pairing.groups:
+        suite, model, variant = group.base
+        if variant is None or group.only_in != "base":
+            continue
+        column = successors.get((suite, model), Column(suite, model, None))
+        if variant in declared.get(column.suite, []):
+            continue
+        for result in pairing.base.results:
+            if result.is_protected and Column.of(result.key) == group.base:
+                yield column, Loss(result.case, f"removed, with the variant {variant}")
+
+
+def _why_removed(group: Group) -> str:
+    if group.only_in == "base":
+        return "removed, with all cases of its suite and model"
+    if group.ambiguous:
+        return "removed, or renamed while several cases have its messages"
+    return "removed"
+
+
+def _why_lost(pair: Pair, pairing: Pairing) -> str | None:
+    parts = []
+    if _is_broken(pair):
+        parts.append(BROKEN)
+    ways = list(dict.fromkeys(_ways_weakened(pair)))
+    if ways and (tool := _replaced_tool(pair, pairing)):
+        ways.append(
+            f"the tool {tool} is gone, and a rename is followed only if the name alone changes"
+        )
+    if ways:
+        parts.append(f"weakened: {'; '.join(ways)}")
+    return "; ".join(parts) or None
+
+
+def _is_broken(pair: Pair) -> bool:
+    """Whether it fails, and neither this retest nor the base's puts that down to chance."""
+    if pair.head.passed is not False:
+        return False
+    return pair.broken or is_edited(pair.base, pair.head, pair.renames)
+
+
+def _ways_weakened(pair: Pair) -> Iterator[str]:
+    base, head = pair.base, pair.head
+    reconfigured = base.configuration != head.configuration
+    if base.critical and not head.critical:
+        yield "it lost its `critical` mark"
+    if reconfigured and is_reworded(base, head):
+        yield _REWORDED
+    checks_agree = base.checks is None or head.checks is None or base.checks == head.checks
+    if base.expectation_hash == head.expectation_hash and checks_agree:
+        return
+
+    new = read_checks(head.checks)
+    if new is None:
+        yield "its expectation was edited, and the head is too old to tell how"
+        return
+    new = new.renamed(pair.renames)
+    old = read_checks(base.checks) or recover_checks(base, new)
+    if old is None:
+        yield "its expectation was edited, and the base is too old to tell if that tightened it"
+        return
+    yield from weakenings(old, new, critical=head.critical)
+    if reconfigured and _has_reworded_turn(old, new):
+        yield _REWORDED
+
+
+def _has_reworded_turn(old: Checks, new: Checks) -> bool:
+    return any(one.user != other.user for one, other in zip(old.steps, new.steps, strict=False))
+
+
+def _replaced_tool(pair: Pair, pairing: Pairing) -> str | None:
+    """Returns a tool that the base expected and that is gone, if the head expects a new one.
+
+    That may be a rename with a new description, but nothing tells it from a wrong tool.
+    """
+    before = _tool_names(pair.base, pairing.base)
+    after = _tool_names(pair.head, pairing.head)
+    arrived = after - before - pair.renames.keys()
+    gone = before - after - set(pair.renames.values())
+    if arrived.isdisjoint(pair.head.expected_tools):
+        return None
+    return min(gone.intersection(pair.base.expected_tools), default=None)
+
+
+def _tool_names(result: Result, report: Report) -> set[str]:
+    if result.configuration not in report.configurations:
+        return set()
+    return {tool["name"] for tool in report.configurations[result.configuration].tools}

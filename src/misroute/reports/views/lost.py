@@ -1,0 +1,22 @@
+"""A diff's lost guarantees."""
+
+from misroute.reports.difference import Difference
+from misroute.reports.lost import BROKEN
+from misroute.reports.views.model import Lines, Text
+from misroute.reports.views.wording import names, quote
+
+
+def lost_lines(difference: Difference) -> Lines:
+    """A line for each loss. Cases that are only broken share one, as another section has them."""
+    lines: list[Text] = []
+    broken_lines: list[Text] = []
+    for column, losses in difference.losses.items():
+        broken = []
+        for case, why in losses:
+            if why == BROKEN:
+                broken.append(case)
+            else:
+                lines.append([quote(case), " in ", quote(column), ": ", quote(why)])
+        if broken:
+            broken_lines.append(["broken in ", quote(column), ": ", *names(broken)])
+    return Lines(lines + broken_lines, bullets=True)

@@ -1,0 +1,59 @@
+"""The GitHub workflow that `init --github` writes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from misroute.core.errors import InputError, Location
+from misroute.core.models import ModelSettings
+from misroute.core.variables import variables_in
+from misroute.files.yamlfile import read_yaml
+from misroute.providers.endpoint import key_variable
+from misroute.scaffold import texts
+from misroute.scaffold.models import NewModel
+from misroute.suites.models import read_models, read_settings
+
+_ENV = "        env: # one line for each key that your suites use\n"
+_NO_ENV = "        # Your suites name no key. When one does, pass it here under `env`.\n"
+
+
+def workflow_text(suites: Iterable[Path], new_model: NewModel | None) -> str:
+    """Returns the workflow, with a secret for each variable that the models read.
+
+    If no suite can be read, it keeps the template's variable.
+    """
+    text = texts.template("github.yml")
+    models = list(_models_of(suites))
+    if new_model:
+        models.append(read_settings(new_model.declared, Location(Path())))
+    if not models:
+        return text
+    variables: set[str] = set()
+    for settings in models:
+        variables.update(_variables(settings))
+    env = _NO_ENV
+    if variables:
+        env = _ENV + "".join(map(_secret, sorted(variables)))
+    return text.replace(_ENV + _secret("OPENAI_API_KEY"), env)
+
+
+def _models_of(suites: Iterable[Path]) -> Iterator[ModelSettings]:
+    """Yields the suites' models without running their Python. pytest reports a faulty suite."""
+    for path in suites:
+        with suppress(InputError):
+            content = read_yaml(path)
+            if isinstance(content, dict):
+                models = read_models(content.get("models"), Location(path), path.parent)
+                for model in models.values():
+                    yield model.settings
+
+
+def _variables(settings: ModelSettings) -> Iterator[str]:
+    if key := key_variable(settings):
+        yield key
+    for text in (settings.base_url or "", *settings.headers.values()):
+        yield from variables_in(text)
+
+
+def _secret(variable: str) -> str:
+    return f"          {variable}: ${{{{ secrets.{variable} }}}}\n"
