@@ -86,6 +86,17 @@ def test_twin_labels_get_answers_of_their_own_and_keep_them_through_renames(proj
     assert len(endpoint.requests) == 2
 
 
+def test_a_replay_does_not_prune_what_a_renamed_case_has_yet_to_copy(project, endpoint):
+    project.suite([case("old", "1"), case("gone", "2")])
+    project.record()
+    project.suite([case("new", "1")])
+    project.run().stdout.fnmatch_lines(["1 unused cassette.*"])
+    project.run("--misroute-prune").stdout.fnmatch_lines(["Pruned 1 cassette."])
+    project.record("--misroute-prune").stdout.fnmatch_lines(["Pruned 1 cassette."])
+    assert project.outcomes() == {"new": "pass"}
+    assert len(endpoint.requests) == 2
+
+
 def test_a_renamed_label_is_asked_only_for_further_samples(project, endpoint):
     project.suite([case("a", "1")])
     project.record()

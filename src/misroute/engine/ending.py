@@ -25,6 +25,7 @@ class Ending:
     declared: Declared
     disturbance: str | None  # why what is declared, or what ran, can't be relied on
     retests: list[Key]  # the keys of the retests' cassettes that are to be kept
+    needed: set[Path]  # cassettes whose answers a renamed case has yet to copy
     lines: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)  # any of them makes the run red
 
@@ -107,7 +108,8 @@ class Ending:
     def _unused_cassettes(self) -> list[Path]:
         folder = self.options.project.cassettes
         used = [*self.declared.keys, *self.retests]
-        return pruning.find_unused(folder, used, self.declared.other_suites)
+        unused = pruning.find_unused(folder, used, self.declared.other_suites)
+        return [path for path in unused if path not in self.needed]
 
     def _require_calm(self, flag: str) -> None:
         if self.disturbance:

@@ -165,14 +165,16 @@ class Runner:
 
         self.lines += summary.accuracy_lines(report.results)
         self.lines += summary.change_lines(report, self._baseline, removed)
+        needed: set[Path] = set()
         if isinstance(self._source, CassetteSource):
+            needed = self._source.still_needed()
             self.lines += self._source.reuse_lines()
         self.lines += retest_lines(report.results, self._baseline)
         if self._model.spending.requests:
             self.lines.append(f"Asked the model: {self._model.status()}.")
         if stopped := self._model.stopped_models:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
-        ending = Ending(self.options, report, declared, disturbance, self._retests_in_use())
+        ending = Ending(self.options, report, declared, disturbance, self._retests_in_use(), needed)
         ending.carry_out()
         self.lines += ending.lines
         self.lines += summary.advice_lines(report.results, self._baseline, self.options)
