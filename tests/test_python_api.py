@@ -202,3 +202,12 @@ def test_without_an_ini_file_the_root_is_pytests(project):
 def test_bad_input_raises_one_kind_of_error(accepted, action, message):
     with pytest.raises(misroute.MisrouteError, match=message):
         action()
+
+
+def test_a_run_shows_a_failure_line_by_line(project):
+    project.suite(CASES[:1])
+    run = misroute.evaluate("evals")
+    assert "No recording yet." in [line.strip() for line in str(run).splitlines()]
+    for shown in (str(run), run.render("markdown"), run._repr_html_()):
+        assert "No recording yet" in shown
+        assert "\\n" not in shown

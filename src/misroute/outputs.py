@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
-from misroute.reports.views.model import Lines, Section, Span, View
+from misroute.reports.views.model import Entries, Entry, Section, Span, View
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -225,6 +225,12 @@ class Lint(Output):
 
 
 def _texts(title: str, texts: Iterable[str]) -> Section:
-    """A section that shows each different text once."""
-    lines = [Span(text) for text in dict.fromkeys(texts)]
-    return Section(title, [Lines(lines, bullets=True)], essential=True)
+    """A section that shows each different text once, line by line."""
+    entries = []
+    for text in dict.fromkeys(texts):
+        first, _, rest = text.partition("\n")
+        entry = Entry(Span(first), [])
+        for line in rest.splitlines():
+            entry.rows.append(("", Span(line.strip())))
+        entries.append(entry)
+    return Section(title, [Entries(entries)], essential=True)
