@@ -174,6 +174,8 @@ def test_prune_takes_our_damaged_files_and_leftovers_and_nothing_else(project, t
     project.record().assert_outcomes(passed=1)
 
 
-def test_no_request_is_sent_while_httpx_could_still_be_half_imported():
-    code = "import sys, misroute.providers.transport; sys.modules['httpx'].Response"
+@pytest.mark.parametrize("library", ["httpx", "httpx2"])
+def test_no_request_is_sent_while_httpx_could_still_be_half_imported(library):
+    pytest.importorskip(library)
+    code = f"import sys, misroute.providers.transport; sys.modules['{library}'].Response"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

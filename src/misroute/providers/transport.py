@@ -22,10 +22,11 @@ from misroute.providers.secrets import filter_http_logs, without_http_logs
 # The library that the installed SDK is built on: httpx before openai 3, and httpx2 from then on.
 _SDK_CLIENT = openai.DefaultHttpxClient.__bases__[0]
 http: Any = importlib.import_module(_SDK_CLIENT.__module__.partition(".")[0])
-# openai 3 looks into httpx whenever that is among the loaded modules, and fails if another thread
-# is only half through importing it, as one that imports vcrpy or a user's filter may be.
-if importlib.util.find_spec("httpx"):
-    importlib.import_module("httpx")
+# Late SDKs look into the other of the two whenever it is among the loaded modules. They fail if
+# another thread is half through importing it, as one that imports vcrpy or a user's filter may be.
+for _library in ("httpx", "httpx2"):
+    if importlib.util.find_spec(_library):
+        importlib.import_module(_library)
 # Early SDKs take bytes as `body`. Later ones warn of that, and have `content` for them.
 _BYTES_ARGUMENT = "body"
 if "content" in inspect.signature(openai.OpenAI.post).parameters:
