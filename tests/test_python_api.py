@@ -211,3 +211,16 @@ def test_a_run_shows_a_failure_line_by_line(project):
     for shown in (str(run), run.render("markdown"), run._repr_html_()):
         assert "No recording yet" in shown
         assert "\\n" not in shown
+
+
+def test_the_latest_run_is_not_compared_with_itself(project, endpoint):
+    endpoint.script = route
+    project.suite(CASES)
+    before = misroute.evaluate("evals", mode="record")
+    before.accept()
+    project.suite(catalogue=vague_tools())
+    after = misroute.evaluate("evals", mode="record")
+    with pytest.raises(misroute.MisrouteError, match="head="):
+        misroute.diff(after)
+    assert misroute.diff(head=after).failures("broken")
+    assert misroute.diff(before).failures("broken")

@@ -176,7 +176,19 @@ def _difference(
 ) -> "Difference":
     from misroute.reports.sides import compare_sides
 
+    if isinstance(base, Run) and head is None and not models and variant is None:
+        _refuse_if_latest(base, project)
     return compare_sides(_side(base, project), _side(head, project), models, variant, project)
+
+
+def _refuse_if_latest(base: Run, project: Project) -> None:
+    """The head is by default the latest run. Against itself, a run would never show a change."""
+    from misroute.reports.files import format_report
+
+    latest = project.latest
+    if latest.is_file() and latest.read_text("utf-8", "replace") == format_report(base.report):
+        problem = "this run is the latest one, so it would be compared with itself"
+        raise InputError(problem, "To compare it with the baseline, give it as `head=`.")
 
 
 def _side(given: PathLike | Run | None, project: Project) -> "Side | str | None":
