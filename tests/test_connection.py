@@ -14,6 +14,7 @@ from support.endpoint import Raw
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
+from misroute.core.trials import Setup
 from misroute.providers import network, transport
 from misroute.providers.apis import build_request
 from misroute.providers.client import Client
@@ -56,7 +57,9 @@ def closed_port():
 def client_and_request(settings, prompt="a"):
     declared = {"main": {"model": "m", "retries": 0, **settings}}
     model = read_models(declared, Location(Path("s.yaml"), 1), Path())["main"]
-    request = build_request(model, None, [{"role": "user", "content": prompt}], Catalogue([]))
+    request = build_request(
+        Setup(model, Catalogue([]), None), [{"role": "user", "content": prompt}], Catalogue([])
+    )
     return Client(model, lambda: None), request
 
 

@@ -9,6 +9,7 @@ from support.endpoint import Raw
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
+from misroute.core.trials import Setup
 from misroute.providers import client, pace
 from misroute.providers.apis import build_request
 from misroute.suites.models import read_models
@@ -66,7 +67,9 @@ def test_labels_of_one_model_share_its_pace(project, endpoint):
 def test_a_waiting_client_counts_its_threads_and_can_be_stopped(endpoint):
     settings = {"model": "m", "base_url": endpoint.url}
     model = read_models({"main": settings}, Location(Path("s.yaml"), 1), Path())["main"]
-    request = build_request(model, None, [{"role": "user", "content": "a"}], Catalogue([]))
+    request = build_request(
+        Setup(model, Catalogue([]), None), [{"role": "user", "content": "a"}], Catalogue([])
+    )
     endpoint.script = iter([REFUSAL, Raw("", 429, {"retry-after": "100"})])
     asker = client.Client(model, lambda: None)
     errors = []

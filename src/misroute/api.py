@@ -39,8 +39,8 @@ def evaluate(
     """
     from misroute.engine.options import Mode, Options
     from misroute.engine.runner import Runner
+    from misroute.suites.finding import find_suites, suites_at
     from misroute.suites.left_out import may_be_misnamed
-    from misroute.suites.loading import find_suites, suites_at
 
     if mode not in list(Mode):
         raise InputError(f"there is no mode `{mode}`", suggest(str(mode), Mode))

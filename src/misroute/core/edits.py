@@ -1,10 +1,11 @@
 """What changed between two configurations. Stale cases, `diff` and `blame` all speak of edits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from misroute.core.jsontext import JsonObject, compact, readable
+from misroute.core.changes import changes_by_path, shared_keys
+from misroute.core.jsontext import JsonObject, compact
 from misroute.core.text import marked_diff, printable, shorten
 
 if TYPE_CHECKING:
@@ -23,10 +24,16 @@ EditKind = Literal[
     "base_url",
     "filter",
     "annotations",
+    "frame",
+    "agent",
 ]
 
 _MODEL_KEYS = ("model", "api", "stream")
-_ABSENT = object()
+_PART_NAMES = {
+    "order": "order of the tools",
+    "system": "system prompt",
+    "frame": "text around the prompt",
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Edit:
 
     That part is a whole definition for `added` and `removed`, a definition without its name and
     description for `parameters`, the names for `order`, and otherwise the text or the settings.
-    A renamed tool goes by its new name, but by its old one in `order`.
+    A renamed tool goes by its new name, but by its old one in `order`. An edit of the kind `agent`
+    adds or removes a whole agent, and holds its configuration.
     """
 
     kind: EditKind
@@ -45,12 +53,20 @@ class Edit:
     # Of an added tool: the names among which it stands, its own too. Without them it goes last.
     among: Sequence[str] = field(default=(), compare=False, repr=False)
     annotations: JsonObject = field(default_factory=dict, compare=False, repr=False)  # likewise
+    agent: str | None = None  # the one that it belongs to, unless that is an application's first
 
     @property
     def title(self) -> str:
+        if self.kind == "agent":
+            return printable(f"{'+' if self.after else '-'} agent {self.agent}")
+        if self.agent:
+            return printable(f"{self._own_title} (agent {self.agent})")
+        return self._own_title
+
+    @property
+    def _own_title(self) -> str:
         if self.tool is None:
-            names = {"order": "order of the tools", "system": "system prompt"}
-            return f"~ {names.get(self.kind, self.kind)}"
+            return f"~ {_PART_NAMES.get(self.kind, self.kind)}"
         if self.kind == "added":
             return printable(f"+ tool {self.tool}")
         if self.kind == "removed":
@@ -75,8 +91,10 @@ class Edit:
             return [printable(shorten(description, 300))]
         if self.kind == "order":
             return [marked_diff(", ".join(self.before), ", ".join(self.after))]
-        if self.kind == "renamed":
+        if self.kind in ("renamed", "agent"):
             return []
+        if self.kind == "frame":
+            return changes_by_path(self.before or {}, self.after or {}, into_lists=True)
         if self.kind in ("filter", "base_url"):
             return [printable(f"{self.before or 'none'} -> {self.after or 'none'}")]
         return changes_by_path(self.before, self.after)
@@ -86,13 +104,29 @@ class Edit:
         entry = {"tool": self.tool, "kind": self.kind}
         if self.kind == "renamed":
             entry["old"] = self.before
+        if self.agent:
+            entry["agent"] = self.agent
         return entry
 
 
 def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
     """The edits that turn the base into the head: added, removed and renamed tools first."""
+    edits = _own_edits(base, head)
+    for name in head.agents | base.agents:
+        if name not in base.agents:
+            edits.append(Edit("agent", None, None, asdict(head.agents[name]), agent=name))
+        elif name not in head.agents:
+            edits.append(Edit("agent", None, asdict(base.agents[name]), None, agent=name))
+        else:
+            for edit in _own_edits(base.agents[name], head.agents[name]):
+                edits.append(replace(edit, agent=name))
+    return edits
+
+
+def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
+    """The edits of one agent, without those of the agents that it hands off to."""
     old, new = _by_name(base.tools), _by_name(head.tools)
-    renames = tool_renames(base, head)
+    renames = _own_renames(base, head)
     old_names = {}  # of the tools that both have, by their new names
     new_names = list(new)
     edits = []
@@ -120,8 +154,9 @@ def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
             old_hints, new_hints = _annotations_of(base, old_name), _annotations_of(head, name)
             candidates.append(Edit("annotations", name, old_hints, new_hints))
     candidates += [
-        Edit("order", None, _shared_keys(old, kept), list(kept)),
+        Edit("order", None, shared_keys(old, kept), list(kept)),
         Edit("system", None, base.system, head.system),
+        Edit("frame", None, base.frame, head.frame),
         Edit("model", None, _identity(base.model), _identity(head.model)),
         Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
         Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
@@ -136,6 +171,14 @@ def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
 
 def tool_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
     """The old name of each tool whose name alone changed, by its new name."""
+    renames = {}
+    for name, agent in head.agents.items():
+        if name in base.agents:
+            renames.update(_own_renames(base.agents[name], agent))
+    return renames | _own_renames(base, head)
+
+
+def _own_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
     old, new = _by_name(base.tools), _by_name(head.tools)
     gone: dict[str, list[str]] = {}
     for name in old:
@@ -190,30 +233,6 @@ def edited_annotations(before: dict[str, JsonObject], edits: list[Edit]) -> dict
     return {name: hints for name, hints in after.items() if hints}
 
 
-def changes_by_path(before: Any, after: Any, path: str = "") -> list[str]:
-    """One line for each place at which two JSON values differ."""
-    label = printable(path)
-    if before is _ABSENT:
-        return [f"+ {label}: {_brief(after)}"]
-    if after is _ABSENT:
-        return [f"- {label}: {_brief(before)}"]
-    if compact(before) == compact(after):
-        return []
-    if isinstance(before, dict) and isinstance(after, dict):
-        lines = []
-        for key in {**before, **after}:
-            inner = f"{path}.{key}" if path else key
-            lines += changes_by_path(before.get(key, _ABSENT), after.get(key, _ABSENT), inner)
-        if _shared_keys(before, after) != _shared_keys(after, before):
-            lines.append(f"~ {label or 'top level'}: the order of the keys")
-        return lines
-    if isinstance(before, str) and isinstance(after, str) and " " in before + after:
-        return [f"~ {label}: {marked_diff(before, after)}"]
-    if isinstance(before, list) and isinstance(after, list):
-        return [f"~ {label}: {marked_diff(readable(before), readable(after))}"]
-    return [f"~ {label}: {_brief(before)} -> {_brief(after)}"]
-
-
 def _reordered(names: list[str], order: list[str]) -> list[str]:
     """The names in that order. One that the order lacks keeps its place."""
     moved = set(order).intersection(names)
@@ -246,19 +265,10 @@ def _by_name(definitions: list[JsonObject]) -> dict[str, JsonObject]:
     return {definition["name"]: definition for definition in definitions}
 
 
-def _shared_keys(first: JsonObject, second: JsonObject) -> list[str]:
-    """The keys that both have, in the order of the first."""
-    return [key for key in first if key in second]
-
-
 def _definition(name: str, description: str | None, signature: JsonObject) -> JsonObject:
     if description is None:
         return {"name": name, **signature}
     return {"name": name, "description": description, **signature}
-
-
-def _brief(value: Any) -> str:
-    return printable(shorten(readable(value), 200))
 
 
 def _signature(definition: JsonObject) -> JsonObject:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any
 
 JsonObject = dict[str, Any]
@@ -16,6 +17,17 @@ def compact(value: Any) -> str:
 
 def readable(value: Any) -> str:
     return _READABLE.encode(value)
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Returns a copy of a JSON value with each of its texts changed. Keys stay as they are."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    return value
 
 
 def digest(text: str) -> str:

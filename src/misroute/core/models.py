@@ -31,6 +31,7 @@ class Model:
     settings: ModelSettings
     at: Location  # of the label
     named_at: str = ""  # the file and line of its `model` key, as seen from the project's root
+    written: frozenset[str] = frozenset()  # the settings that the suite gives, and not a default
 
     @cached_property
     def public_url(self) -> str | None:

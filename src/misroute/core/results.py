@@ -4,7 +4,7 @@ A field with a default is left out of the file while it has that value.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from misroute.core.answers import Call, Usage
@@ -61,6 +61,7 @@ class Turn:
     shortlist: Shortlist | None = None
     latency: float | None = None
     recorded_at: str | None = None
+    agent: str | None = None  # who was asked, once an application has handed off
 
 
 @dataclass(slots=True)
@@ -136,14 +137,31 @@ class Configuration:
     filter: str | None = None  # its source, as written
     # By tool, for those that have any; None if unknown. No model sees them, nor does the hash.
     annotations: dict[str, JsonObject] | None = None
+    frame: JsonObject | None = None  # an application's request around the prompt
+    agents: dict[str, "Configuration"] = field(default_factory=dict)  # those it hands off to
 
     def apply(self, edits: Iterable[Edit]) -> "Configuration":
         """Returns a copy with the edits made. `base.apply(find_edits(base, head))` is the head.
 
         Any selection of those edits applies too. No edit changes the model's price.
         """
-        edits = list(edits)
-        system, model, source = self.system, dict(self.model), self.filter
+        by_agent: dict[str | None, list[Edit]] = {None: []}
+        for edit in edits:
+            by_agent.setdefault(edit.agent, []).append(edit)
+        agents = dict(self.agents)
+        for name, own in by_agent.items():
+            if name is None:
+                continue
+            if own[0].kind != "agent":
+                agents[name] = agents[name]._with_own(own)
+            elif own[0].after is None:
+                del agents[name]
+            else:
+                agents[name] = Configuration(**own[0].after)
+        return replace(self._with_own(by_agent[None]), agents=agents)
+
+    def _with_own(self, edits: list[Edit]) -> "Configuration":
+        system, model, source, frame = self.system, dict(self.model), self.filter, self.frame
         for edit in edits:
             match edit.kind:
                 case "system":
@@ -158,10 +176,13 @@ class Configuration:
                     model["base_url"] = edit.after
                 case "filter":
                     source = edit.after
+                case "frame":
+                    frame = edit.after
         annotations = None
         if self.annotations is not None:
             annotations = edited_annotations(self.annotations, edits)
-        return Configuration(edited_tools(self.tools, edits), system, model, source, annotations)
+        tools = edited_tools(self.tools, edits)
+        return Configuration(tools, system, model, source, annotations, frame)
 
 
 @dataclass(slots=True)

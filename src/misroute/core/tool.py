@@ -1,6 +1,6 @@
 """One tool, read from any of the four shapes and written in the shape of any API."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal
 
@@ -23,7 +23,9 @@ _API_KEYS: dict[Api, tuple[str, ...]] = {
         "eager_input_streaming",
     ),
 }
-_EXTRA_KEYS = set(chain.from_iterable(_API_KEYS.values()))
+# Under this key stands whatever else an application sent with a tool: `{"api": ..., "keys": ...}`.
+_AS_SENT = "as_sent"
+_EXTRA_KEYS = {_AS_SENT, *chain.from_iterable(_API_KEYS.values())}
 _KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
@@ -84,6 +86,15 @@ class Tool:
             schema_fault=schema_fault,
         )
 
+    @classmethod
+    def read_sent(cls, entry: Any, api: Api) -> "Tool":
+        """Reads a tool of an application's request, so that `shaped(api)` gives that very JSON."""
+        tool = cls.read(entry)
+        if tool.shaped(api) == entry:
+            return tool
+        as_sent = {"api": api, "keys": _without(entry, tool._bare(api))}
+        return replace(tool, extras=tool.extras | {_AS_SENT: as_sent})
+
     @property
     def definition(self) -> JsonObject:
         """All that can reach a model, in no API's shape. `Tool.read` reads it back."""
@@ -101,6 +112,9 @@ class Tool:
         return hints.get("readOnlyHint") is not True and hints.get("destructiveHint") is not False
 
     def shaped(self, api: Api) -> JsonObject:
+        as_sent = self.extras.get(_AS_SENT)
+        if isinstance(as_sent, dict) and as_sent.get("api") == api:
+            return _filled_up(self._bare(api), as_sent.get("keys"))
         extras = {key: value for key, value in self.extras.items() if key in _API_KEYS[api]}
         if api == "chat":
             function = self._fields("parameters", self.parameters, self.strict)
@@ -126,6 +140,14 @@ class Tool:
             self._texts[api] = compact(self.shaped(api))
         return self._texts[api]
 
+    def _bare(self, api: Api) -> JsonObject:
+        """Returns what the tool itself says, in an API's shape, with no default filled in."""
+        extras = {key: value for key, value in self.extras.items() if key in _API_KEYS[api]}
+        if api == "chat":
+            return {"function": self._fields("parameters", self.parameters, self.strict), **extras}
+        key = "parameters" if api == "responses" else "input_schema"
+        return self._fields(key, self.parameters, self.strict) | extras
+
     def _with_annotations(self, fields: JsonObject) -> JsonObject:
         if self.annotations:
             return fields | {"annotations": self.annotations}
@@ -134,6 +156,24 @@ class Tool:
     def _fields(self, key: str, schema: JsonObject | None, strict: bool | None) -> JsonObject:
         fields = {"name": self.name, "description": self.description, key: schema, "strict": strict}
         return {name: value for name, value in fields.items() if value is not None}
+
+
+def _without(entry: JsonObject, bare: JsonObject) -> JsonObject:
+    """Returns the keys of a tool's entry that its bare shape lacks, also under `function`."""
+    rest = {key: value for key, value in entry.items() if key not in bare}
+    if "function" in bare and "function" in entry:
+        rest["function"] = _without(entry["function"], bare["function"])
+    return rest
+
+
+def _filled_up(bare: JsonObject, rest: Any) -> JsonObject:
+    """Puts back what `_without` gave, where the bare shape has nothing else to say."""
+    if not isinstance(rest, dict):
+        return bare
+    entry = rest | bare
+    if "function" in bare:
+        entry["function"] = _filled_up(bare["function"], rest.get("function"))
+    return entry
 
 
 def _first_key(fields: JsonObject, keys: tuple[str, ...]) -> str:

@@ -1,11 +1,12 @@
 """The unit of work is the trial: one case, for one model and one variant."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Protocol
 
+from misroute.core.answers import Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject, compact, digest
@@ -70,6 +71,20 @@ class Setup:
     confirm: Confirm | None = None
     route_by: tuple[str, ...] = ()
     suite_tools: frozenset[str] = frozenset()  # names that a filter may give, offered or not
+    frame: JsonObject | None = None  # an application's request, as providers/frames.py describes
+    agents: dict[str, "Setup"] = field(default_factory=dict)  # all that it can hand off to
+
+    @property
+    def catalogues(self) -> list[Catalogue]:
+        """Its own catalogue, and then that of each agent."""
+        return [self.catalogue, *(agent.catalogue for agent in self.agents.values())]
+
+    def agent_after(self, call: Call) -> str | None:
+        """Returns the name of the agent that a call hands off to, if it is a handoff."""
+        names = [call.name]
+        if isinstance(call.arguments, dict):
+            names += [agent_name(call.name, value) for value in call.arguments.values()]
+        return next((name for name in names if name in self.agents), None)
 
     @cached_property
     def configuration(self) -> Configuration:
@@ -86,12 +101,23 @@ class Setup:
             model["price"] = settings.price
         source = self.filter.source if self.filter else None
         tools = self.catalogue
-        return Configuration(tools.definitions, self.system, model, source, tools.annotations)
+        agents = {name: agent.configuration for name, agent in self.agents.items()}
+        return Configuration(
+            tools.definitions, self.system, model, source, tools.annotations, self.frame, agents
+        )
 
     @cached_property
     def hash(self) -> str:
         parts = self.configuration
-        return digest(compact([self.catalogue.hash, parts.system, parts.model, parts.filter]))
+        facts: list[Any] = [self.catalogue.hash, parts.system, parts.model, parts.filter]
+        if self.frame is not None:
+            facts += [self.frame, sorted((name, each.hash) for name, each in self.agents.items())]
+        return digest(compact(facts))
+
+
+def agent_name(tool: str, choice: Any) -> str:
+    """Names an agent that shares its handoff tool with others. Any other has its tool's name."""
+    return f"{tool}({choice})"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.project import Project, is_suite_file, suite_name
 from misroute.core.results import Key
 from misroute.core.trials import Trial
-from misroute.suites.loading import find_suites
+from misroute.suites.finding import find_suites
 from misroute.suites.suite import Suite
 
 

@@ -6,19 +6,20 @@ from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Sample, Turn
-from misroute.core.steps import Step
-from misroute.core.trials import Trial
+from misroute.core.steps import DEFAULT_RESULT, Step
+from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording
 from misroute.engine.shortlist import apply_filter
 from misroute.judging.steps import Judgement, judge, withheld_tools
-from misroute.providers.apis import build_request
-from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.apis import APIS, build_request
+from misroute.providers.conversation import Conversation, PastAnswer, as_chat
+from misroute.providers.frames import handoff_result
 from misroute.providers.request import Request
 
 MOST_DETOURS = 3
 
-# Takes a request and its number within the sample.
-Ask = Callable[[Request, int], tuple[Response, Answer]]
+# Takes the setup of the agent that is asked, a request, and its number within the sample.
+Ask = Callable[[Setup, Request, int], tuple[Response, Answer]]
 
 
 def play(trial: Trial, ask: Ask) -> Sample:
@@ -42,7 +43,8 @@ def play(trial: Trial, ask: Ask) -> Sample:
 class _Dialogue:
     def __init__(self, trial: Trial, ask: Ask) -> None:
         self.sample = Sample(Outcome.PASS, [])
-        self._setup = trial.setup
+        self._first = trial.setup
+        self._agent: str | None = None  # who has taken over from the first agent
         self._ask = ask
         self._conversation: Conversation = list(trial.case.messages)
 
@@ -55,15 +57,18 @@ class _Dialogue:
 
     def _take_turn(self, step: Step, *, may_detour: bool) -> bool:
         """One request. Returns whether it was a detour, so that the step is to be asked again."""
-        setup, sample = self._setup, self.sample
+        sample = self.sample
+        setup = self._first
+        if self._agent is not None:
+            setup = self._first.agents[self._agent]
         offered, shortlist = apply_filter(setup, step, self._conversation)
         if shortlist and (withheld := withheld_tools(step, setup.catalogue, offered)):
             sample.outcome = Outcome.FILTERED_OUT
             sample.reason = f"the filter withheld {', '.join(withheld)}, so no request was sent"
             sample.steps.append(Turn([], "", shortlist=shortlist))
             return False
-        request = build_request(setup.model, setup.system, self._conversation, offered)
-        response, answer = self._ask(request, len(sample.steps))
+        request = build_request(setup, self._conversation, offered)
+        response, answer = self._ask(setup, request, len(sample.steps))
         judgement = judge(step, answer, setup, offered)
         detour = judgement.detour and may_detour
         sample.steps.append(
@@ -76,12 +81,33 @@ class _Dialogue:
                 shortlist=shortlist,
                 latency=response.latency,
                 recorded_at=response.recorded_at,
+                agent=self._agent,
             )
         )
         if not detour and judgement.outcome is not Outcome.PASS:
             self._fail(judgement, answer)
-        self._conversation.append(PastAnswer(answer, judgement.results))
+        self._go_on(answer, judgement.results)
         return detour
+
+    def _go_on(self, answer: Answer, results: tuple[str, ...]) -> None:
+        """Adds the answer to the conversation. Its first handoff, if it has one, is carried out."""
+        for position, call in enumerate(answer.calls):
+            if agent := self._first.agent_after(call):
+                self._hand_off(agent, answer, list(results), position)
+                return
+        self._conversation.append(PastAnswer(answer, results))
+
+    def _hand_off(self, agent: str, answer: Answer, results: list[str], position: int) -> None:
+        self._agent = agent
+        setup = self._first.agents[agent]
+        result = handoff_result(APIS[setup.model.settings.api], setup.frame or {})
+        if result is None:  # the application tells this agent nothing but what the user said last
+            said = [entry for entry in as_chat(self._conversation) if entry["role"] == "user"]
+            self._conversation = [said[-1]]
+            return
+        if results[position] == DEFAULT_RESULT:
+            results[position] = result
+        self._conversation.append(PastAnswer(answer, tuple(results)))
 
     def _fail(self, judgement: Judgement, answer: Answer) -> None:
         sample = self.sample

@@ -26,6 +26,8 @@ def describe_unscored(trial: Trial, result: Result, options: Options) -> str:
     sample = result.typical_sample
     if sample and sample.reason:
         lines += sample.reason.splitlines()
+    if result.outcome is Outcome.STALE and trial.setup.frame is not None:
+        lines.append("If nobody edited that, and it changes from run to run, `pin` it under `app`.")
     if result.outcome is not Outcome.ERROR:
         lines.append(f"Run: {options.command('--misroute=record')}")
     return _indented(f"{trial.case.at}: {result.outcome}", lines)

@@ -77,7 +77,7 @@ def estimate_usage(trial: Trial, project: Project) -> Usage:
         offered = apply_filter(setup, trial.steps[0], [*messages])[0]
     except CaseError:
         offered = setup.catalogue
-    request = build_request(setup.model, setup.system, [*messages], offered)
+    request = build_request(setup, [*messages], offered)
     size = estimate_tokens(request.identity) + offered.estimated_tokens
     output = ASSUMED_OUTPUT_TOKENS
     recording = Store(project.cassettes).open(trial.key).recordings.get(Slot(0, 0))

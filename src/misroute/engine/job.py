@@ -1,6 +1,7 @@
 """One trial on its way to a result: its samples, round by round."""
 
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.results import Result, Sample
-from misroute.core.trials import Trial
+from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.cut_prompts import cut_prompt_warning
 from misroute.engine.dialogue import play
@@ -93,9 +94,14 @@ class Job:
             location=f"{_shown_path(case.at.path, self._root)}:{case.at.line}",
         )
 
-    def _ask(self, sample: int, request: Request, turn: int) -> tuple[Response, Answer]:
-        response, answer = self._source.answer(self._trial, Slot(sample, turn), request)
-        model = self._trial.setup.model
+    def _ask(
+        self, sample: int, setup: Setup, request: Request, turn: int
+    ) -> tuple[Response, Answer]:
+        trial = self._trial
+        if setup is not trial.setup:
+            trial = replace(trial, setup=setup)
+        response, answer = self._source.answer(trial, Slot(sample, turn), request)
+        model = setup.model
         if warning := cut_prompt_warning(model, request, answer.usage):
             self._source.warnings.setdefault(f"cut {model.at}", warning)
         return response, answer

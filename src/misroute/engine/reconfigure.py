@@ -40,20 +40,27 @@ class Reconfigurer:
         `renames` has each renamed tool's old name by its new one. Where the configuration lacks
         the new name, the case expects the old one.
         """
-        own = trial.setup
+        setup = self._setup(trial.setup, configuration)
+        steps = _fitting_steps(trial, setup.catalogues, renames or {})
+        return replace(trial, setup=setup, steps=steps, problem=None)
+
+    def _setup(self, own: Setup, configuration: Configuration) -> Setup:
+        agents = {}
+        for name, agent in configuration.agents.items():
+            agents[name] = self._setup(own.agents.get(name, own), agent)
         with self._lock:
             model = self._model(own.model, configuration.model)
             tools = [self._tool(own.catalogue, each, configuration) for each in configuration.tools]
-        setup = replace(
+        return replace(
             own,
             model=model,
             catalogue=Catalogue(tools),
             system=configuration.system,
             filter=self._filter(own, configuration.filter),
             suite_tools=own.suite_tools.union(own.catalogue.by_name),
+            frame=configuration.frame,
+            agents=agents,
         )
-        steps = _fitting_steps(trial, setup.catalogue, renames or {})
-        return replace(trial, setup=setup, steps=steps, problem=None)
 
     def lacks_endpoint(self, trial: Trial, configuration: Configuration) -> bool:
         """Whether the configuration's model was served elsewhere, and has left the suite."""
@@ -112,11 +119,14 @@ class Reconfigurer:
 
 
 def _fitting_steps(
-    trial: Trial, catalogue: Catalogue, renames: Mapping[str, str]
+    trial: Trial, catalogues: list[Catalogue], renames: Mapping[str, str]
 ) -> tuple[Step, ...]:
     """The trial's steps. If only those of the case without its variant fit the tools, those."""
-    undone = {new: old for new, old in renames.items() if new not in catalogue}
+    undone = {}
+    for new, old in renames.items():
+        if not any(new in catalogue for catalogue in catalogues):
+            undone[new] = old
     steps = tuple(step.renamed(undone) for step in trial.steps)
-    if unknown_name(steps, [catalogue]) and not unknown_name(trial.case.steps, [catalogue]):
+    if unknown_name(steps, catalogues) and not unknown_name(trial.case.steps, catalogues):
         return trial.case.steps
     return steps

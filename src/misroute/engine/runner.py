@@ -26,8 +26,9 @@ from misroute.engine.session import Pending, Session
 from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
 from misroute.reports.revisions import load_side
+from misroute.suites.finding import find_suites
 from misroute.suites.left_out import misnamed_suites, unread_cases
-from misroute.suites.loading import find_suites, load_suite
+from misroute.suites.loading import load_suite, with_capture
 from misroute.suites.suite import Suite
 
 _RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
@@ -39,11 +40,12 @@ class Runner:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.suites: dict[str, Suite] = {}
-        self.pending: dict[Trial, Pending] = {}
+        self.pending: dict[Key, Pending] = {}
         self.lines: list[str] = []  # the summary
         self.had_collection_error = False
         self.passed_over: list[Path] = []  # files that were seen, and not taken for suites
         self._inputs: dict[Path, str] = {}
+        self._begun: dict[Key, Trial] = {}  # with what their application sends, if they have one
         self._model = ModelSource()
         self._source: AnswerSource = self._model
         if options.mode is not Mode.LIVE:
@@ -78,7 +80,7 @@ class Runner:
         name = suite_name(path)
         if name not in self.suites:
             with noting_inputs(self._inputs):
-                self.suites[name] = load_suite(path, self.options.project.root)
+                self.suites[name] = load_suite(path, self.options.project.root, capture=False)
         refuse_namesakes([self.suites[name]], [path])
         return [trial for trial in self.suites[name].trials if self.options.selects(trial.key)]
 
@@ -90,9 +92,12 @@ class Runner:
         By default they are played in the background only if a model is asked. The asking stops
         once `most_failures` of them have failed, unless that is 0.
         """
-        options, suites = self.options, list(self.suites.values())
+        options = self.options
         if not self.had_collection_error:
-            options.check_names(suites)
+            options.check_names(list(self.suites.values()))
+        trials = self._with_captures(trials)
+        self._begun = {trial.key: trial for trial in trials}
+        suites = list(self.suites.values())
         if options.dry_run:
             self.lines += summary.dry_run_lines(trials, options)
             if any(trial.case.sampling.retest for trial in trials):
@@ -110,29 +115,30 @@ class Runner:
         concurrency = options.concurrency if in_background else 0
         self._session = Session(self._source, options.project.root, concurrency)
         results = self._session.evaluate(trials, retester.follow_up)
-        self.pending = dict(zip(trials, results, strict=True))
+        self.pending = dict(zip(self._begun, results, strict=True))
         if in_background:
             for position, trial in enumerate(trials):
                 on_done = partial(self._on_done, trial, position, most_failures)
-                self.pending[trial].add_done_callback(on_done)
+                self.pending[trial.key].add_done_callback(on_done)
 
-    def wait(self, trials: Iterable[Trial], timeout: float) -> bool:
+    def wait(self, keys: Iterable[Key], timeout: float) -> bool:
         """Waits for trials in the background, and returns whether they have all ended."""
         if not self._in_background or len(self._finished) == len(self.pending):
             return True
-        return not futures.wait([self.pending[trial] for trial in trials], timeout).not_done
+        return not futures.wait([self.pending[key] for key in keys], timeout).not_done
 
     def ruling(self, trial: Trial) -> Ruling:
         """Waits for the trial's result, and rules on it."""
-        return rule(trial, self.pending[trial].result(), self._baseline, self.options)
+        result = self.pending[trial.key].result()
+        return rule(self._begun[trial.key], result, self._baseline, self.options)
 
     def include(self, trial: Trial) -> None:
         """Puts the trial's result into the report, if it has one. A second call adds nothing."""
-        pending = self.pending.get(trial)
+        pending = self.pending.get(trial.key)
         if pending is None or not pending.done() or pending.exception():
             return
         if result := pending.result():
-            self._included[trial.key] = (trial, result)
+            self._included[trial.key] = (self._begun[trial.key], result)
 
     def progress(self) -> str:
         done = f"{len(self._finished):,} of {count(len(self.pending), 'case')} done"
@@ -188,6 +194,23 @@ class Runner:
         yield from misnamed_suites(nearby)
         if self._declared and not self._declared.other_suites:  # which might read those files
             yield from unread_cases(filter(Path.is_dir, self._inputs), self._inputs)
+
+    def _with_captures(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Starts each application that these trials need, and returns them with what it sends."""
+        by_suite: dict[str, list[Trial]] = {}
+        for trial in trials:
+            if self.suites[trial.key.suite].app:
+                by_suite.setdefault(trial.key.suite, []).append(trial)
+        verify = self.options.mode is not Mode.REPLAY and not self.options.dry_run
+        captured = {}
+        for name, selected in by_suite.items():
+            cases = list(dict.fromkeys(trial.case for trial in selected))
+            if any(trial.key.variant for trial in selected):
+                cases = self.suites[name].cases
+            with noting_inputs(self._inputs):
+                self.suites[name] = with_capture(self.suites[name], cases, verify=verify)
+            captured.update({trial.key: trial for trial in self.suites[name].trials})
+        return [captured.get(trial.key, trial) for trial in trials]
 
     def _load_baseline(self, selected: Sequence[Trial]) -> None:
         """A damaged baseline stops the run, unless the run is to rewrite all of it."""

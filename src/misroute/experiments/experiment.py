@@ -20,7 +20,8 @@ from misroute.engine.pool import Pool
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.engine.session import Pending, Session
 from misroute.reports.usage import Spending
-from misroute.suites.loading import find_suites, load_suite
+from misroute.suites.finding import find_suites
+from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 
 GRACE_SECONDS = 5.0  # after Ctrl-C, for the answers that are on their way

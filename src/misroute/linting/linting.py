@@ -23,7 +23,8 @@ from misroute.linting.providers import PROVIDERS, Provider, provider_of_model, p
 from misroute.linting.rules import RETIRED_MODEL, RULES
 from misroute.scaffold.models import retirement_notice
 from misroute.sources.loading import load_typed, with_lines
-from misroute.suites.loading import find_suites, load_suite
+from misroute.suites.finding import find_suites
+from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 
 

@@ -83,7 +83,7 @@ class Controller(Leader):
         self.begin(list(self.trials.values()), in_background=True)
         if not runner.options.dry_run:
             for nodeid, trial in self.trials.items():
-                runner.pending[trial].add_done_callback(partial(self._deliver, nodeid))
+                runner.pending[trial.key].add_done_callback(partial(self._deliver, nodeid))
 
     def _deliver(self, nodeid: str, pending: Pending) -> None:
         if error := pending.exception():

@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.results import Key
 from misroute.core.trials import Trial
 from misroute.engine.options import Mode
 from misroute.engine.rulings import Ruling
@@ -100,7 +101,7 @@ class LocalRun(Leader):
     """A run without pytest-xdist, where the controlling process also runs the tests."""
 
     def ruling(self, nodeid: str) -> Ruling:
-        self._wait_for([self.trials[nodeid]])
+        self._wait_for([self.trials[nodeid].key])
         return super().ruling(nodeid)
 
     @pytest.hookimpl(tryfirst=True)
@@ -111,6 +112,8 @@ class LocalRun(Leader):
             return None
         runs_no_test = option.collectonly or option.setuponly
         trials = list(self.selected(session).values())
+        if runs_no_test and not self.runner.options.dry_run:  # no application is started for that
+            trials = [trial for trial in trials if not self.runner.suites[trial.key.suite].app]
         self.begin(trials, in_background=False if runs_no_test else None)
         if all(item.nodeid in self.trials for item in session.items):
             gc.freeze()  # what exists now lives to the end, and no other test could mind
@@ -131,7 +134,7 @@ class LocalRun(Leader):
         with ENVIRONMENT_LOCK:
             return (yield)
 
-    def _wait_for(self, trials: Collection[Trial]) -> None:
+    def _wait_for(self, keys: Collection[Key]) -> None:
         self.show_progress()
-        while not self.runner.wait(trials, timeout=0.5):
+        while not self.runner.wait(keys, timeout=0.5):
             self.show_progress()

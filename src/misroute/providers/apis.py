@@ -9,14 +9,15 @@ from typing import Any
 from misroute.core.answers import Answer, Call, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
-from misroute.core.models import Model
 from misroute.core.outcomes import Outcome
 from misroute.core.text import shorten, well_formed
 from misroute.core.tool import Api
+from misroute.core.trials import Setup
 from misroute.files.jsonfile import parse_json
 from misroute.providers import chat, messages, responses, wire
 from misroute.providers.conversation import Conversation
 from misroute.providers.faults import Fault, FaultKind, classify
+from misroute.providers.frames import framed_body
 from misroute.providers.leaks import leaked_call
 from misroute.providers.request import Request
 from misroute.providers.scored_errors import scored_error
@@ -32,14 +33,16 @@ APIS: dict[Api, ApiSpec] = {
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
-def build_request(
-    model: Model, system: str | None, conversation: Conversation, tools: Catalogue
-) -> Request:
+def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Request:
     """Returns the request that asks the model for its next answer in the conversation."""
-    settings = model.settings
+    settings = setup.model.settings
     api = APIS[settings.api]
-    url = (model.public_url or api.maker.default_url) + api.path(settings)
-    return Request(settings.api, url, api.build(settings, system, conversation), tools)
+    url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
+    if setup.frame is None:
+        body = api.build(settings, setup.system, conversation)
+    else:
+        body = framed_body(api, settings, setup.frame, setup.system, conversation)
+    return Request(settings.api, url, body, tools)
 
 
 def read_answer(request: Request, response: Response) -> Answer:

@@ -10,7 +10,8 @@ from misroute.core.outcomes import Outcome
 from misroute.providers import chat_stream, wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
-from misroute.providers.spec import OPENAI, ApiSpec, body_with_settings
+from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
 
 _PATH = "/chat/completions"
 
@@ -88,6 +89,26 @@ def _usage(usage: Any) -> Usage | None:
     )
 
 
+def serve(answer: Answer, sent: Sent) -> Served:
+    """Returns the response with which a provider would give an application this answer."""
+    message: JsonObject = {"role": "assistant", "content": answer.text}
+    finish = "stop"
+    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
+        function = {"name": call.name, "arguments": compact(call.arguments)}
+        entry = {"index": 0, "id": call_id, "type": "function", "function": function}
+        message |= {"content": None, "tool_calls": [entry]}
+        finish = "tool_calls"
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    body = {"id": "chatcmpl-misroute", "created": 1, "model": sent.model}
+    if not sent.stream:
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        return as_json(body | {"object": "chat.completion", "choices": [choice], "usage": usage})
+    chunk = body | {"object": "chat.completion.chunk"}
+    first = chunk | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}
+    last = chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
+    return as_events([first, last, "[DONE]"])
+
+
 API = ApiSpec(
     maker=OPENAI,
     base_url=lambda address: address.removesuffix(_PATH),
@@ -95,4 +116,11 @@ API = ApiSpec(
     build=build,
     assemble=chat_stream.assemble,
     read=read,
+    serving=Serving(
+        read=sent_to("chat", _PATH),
+        write=serve,
+        conversation_key="messages",
+        system_key=None,
+        common_params=(*OPENAI_PARAMS, "max_tokens"),
+    ),
 )

@@ -11,6 +11,7 @@ from misroute.core.models import ModelSettings
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
+from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.providers.spec import ApiSpec, Maker, body_with_settings
 
 DEFAULT_MAX_TOKENS = 4096  # the API demands a value; `params` can set another
@@ -169,6 +170,32 @@ def _usage(usage: Any) -> Usage | None:
     return Usage(fresh + cached + written, cached, wire.as_count(usage.get("output_tokens")))
 
 
+def serve(answer: Answer, sent: Sent) -> Served:
+    """Returns the response with which a provider would give an application this answer."""
+    block: JsonObject = {"type": "text", "text": answer.text}
+    opened = block | {"text": ""}
+    delta = {"type": "text_delta", "text": answer.text}
+    ending = {"stop_reason": "end_turn", "stop_sequence": None}
+    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
+        block = {"type": "tool_use", "id": call_id, "name": call.name, "input": call.arguments}
+        opened = block | {"input": {}}
+        delta = {"type": "input_json_delta", "partial_json": compact(call.arguments)}
+        ending["stop_reason"] = "tool_use"
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    started = {"id": "msg_misroute", "type": "message", "role": "assistant", "model": sent.model}
+    if not sent.stream:
+        return as_json({**started, "content": [block], **ending, "usage": usage})
+    events: list[JsonObject] = [
+        {"type": "message_start", "message": {**started, "content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": opened},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": ending, "usage": usage},
+        {"type": "message_stop"},
+    ]
+    return as_events(events)
+
+
 API = ApiSpec(
     maker=Maker(
         default_url="https://api.anthropic.com/v1",
@@ -181,4 +208,11 @@ API = ApiSpec(
     build=build,
     assemble=assemble,
     read=read,
+    serving=Serving(
+        read=sent_to("messages", _PATH),
+        write=serve,
+        conversation_key="messages",
+        system_key="system",
+        common_params=("temperature", "top_p", "max_tokens"),
+    ),
 )

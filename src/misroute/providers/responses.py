@@ -12,7 +12,8 @@ from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import flaw_of, read_ending, shown
 from misroute.providers.faults import Fault, FaultKind
-from misroute.providers.spec import OPENAI, ApiSpec, body_with_settings
+from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
 
 _PATH = "/responses"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
@@ -150,6 +151,45 @@ def _usage(usage: Any) -> Usage | None:
     )
 
 
+def serve(answer: Answer, sent: Sent) -> Served:
+    """Returns the response with which a provider would give an application this answer."""
+    part = {"type": "output_text", "text": answer.text, "annotations": []}
+    item: JsonObject = {"type": "message", "id": "msg_misroute", "role": "assistant"}
+    opened: JsonObject = item | {"content": []}
+    done = item | {"content": [part]}
+    pieces: list[JsonObject] = [
+        {"type": "response.content_part.added", "content_index": 0, "part": part | {"text": ""}},
+        {"type": "response.output_text.delta", "content_index": 0, "delta": answer.text},
+    ]
+    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
+        item = {"type": "function_call", "id": "fc_misroute", "call_id": call_id, "name": call.name}
+        opened = item | {"arguments": ""}
+        done = item | {"arguments": compact(call.arguments)}
+        pieces = [{"type": "response.function_call_arguments.delta", "delta": done["arguments"]}]
+    done["status"] = "completed"
+    usage = {
+        "input_tokens": 1,
+        "input_tokens_details": {"cached_tokens": 0},
+        "output_tokens": 1,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": 2,
+    }
+    started = {"id": "resp_misroute", "object": "response", "created_at": 1, "model": sent.model}
+    body = started | {"status": "completed", "output": [done], "usage": usage}
+    if not sent.stream:
+        return as_json(body)
+    events: list[JsonObject] = [
+        {"type": "response.created", "response": started | {"status": "in_progress", "output": []}},
+        {"type": "response.output_item.added", "item": opened},
+        *pieces,
+        {"type": "response.output_item.done", "item": done},
+        {"type": "response.completed", "response": body},
+    ]
+    for number, event in enumerate(events):
+        event |= {"sequence_number": number, "output_index": 0, "item_id": item["id"]}
+    return as_events(events)
+
+
 API = ApiSpec(
     maker=OPENAI,
     base_url=lambda address: address.removesuffix(_PATH),
@@ -157,4 +197,11 @@ API = ApiSpec(
     build=build,
     assemble=assemble,
     read=read,
+    serving=Serving(
+        read=sent_to("responses", _PATH),
+        write=serve,
+        conversation_key="input",
+        system_key="instructions",
+        common_params=OPENAI_PARAMS,
+    ),
 )

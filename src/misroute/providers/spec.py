@@ -7,6 +7,7 @@ from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings
 from misroute.providers.conversation import Conversation
+from misroute.providers.serving import Serving
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ApiSpec:
     build: Callable[[ModelSettings, str | None, Conversation], JsonObject]  # without the tools
     assemble: Callable[[Iterable[JsonObject | str], Collection[str]], JsonObject]  # from a stream
     read: Callable[[JsonObject], Answer]
+    serving: Serving
 
 
 def _bearer(key: str) -> dict[str, str]:
@@ -45,6 +47,7 @@ OPENAI = Maker(
     headers=_bearer,
     takes_sdk_headers=True,
 )
+OPENAI_PARAMS = ("temperature", "top_p", "tool_choice", "parallel_tool_calls", "store")
 
 
 def body_with_settings(settings: ModelSettings, fields: JsonObject) -> JsonObject:

@@ -145,7 +145,7 @@ class Pairing:
 
 def edit_identity(edit: Edit) -> str:
     """A text that equal edits share, and no others."""
-    return compact([edit.kind, edit.tool, edit.before, edit.after])
+    return compact([edit.kind, edit.tool, edit.before, edit.after, edit.agent])
 
 
 def is_scored(result: Result) -> bool:

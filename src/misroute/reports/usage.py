@@ -78,12 +78,16 @@ def latest_recording(*reports: Report) -> str | None:
 
 def total(report: Report, results: Iterable[Result], priced_at: str | None = None) -> Spending:
     """Sums every sample. Published prices are those of `priced_at`, or else of each recording."""
-    alike: Counter[tuple[str, Usage | None, str | None]] = Counter()
+    alike: Counter[tuple[str, str | None, Usage | None, str | None]] = Counter()
     for result, turn in _requests(results):
-        alike[result.configuration, turn.usage, priced_at or _valid(turn.recorded_at)] += 1
+        time = priced_at or _valid(turn.recorded_at)
+        alike[result.configuration, turn.agent, turn.usage, time] += 1
     spending = Spending()
-    for (configuration, usage, time), times in alike.items():
-        spending.add(report.configurations.get(configuration), usage, times, time)
+    for (key, agent, usage, time), times in alike.items():
+        configuration = report.configurations.get(key)
+        if configuration and agent:
+            configuration = configuration.agents.get(agent)
+        spending.add(configuration, usage, times, time)
     return spending
 
 

@@ -20,20 +20,34 @@ _OWN_PARAMS = {
 }
 
 
-def read_models(declared: Any, at: Location, root: Path) -> dict[str, Model]:
+def read_models(declared: Any, at: Location, root: Path, *, has_app: bool) -> dict[str, Model]:
+    """Reads each label's settings. Beside `app`, those that it leaves out are the application's."""
     entries = named_entries(declared, at, "models")
+    if has_app and not entries:
+        entries = {"main": ({}, at)}
     if not entries:
         remedy = f"Add one, as in `main: {{model: {DEFAULT_MODEL}, api: {DEFAULT_API}}}`."
         raise InputError("the suite has no models", remedy, at)
     models = {}
     for label, (entry, label_at) in entries.items():
-        name_at = locate(entry, "model", default=label_at)
-        named_at = f"{shown_path(name_at.path, root)}:{name_at.line}"
-        models[label] = Model(label, read_settings(entry, label_at), label_at, named_at)
+        if has_app and entry is None:
+            entry = {}
+        settings = read_settings(entry, label_at, needs_name=not has_app)
+        named_at = ""
+        if settings.model:
+            name_at = locate(entry, "model", default=label_at)
+            named_at = f"{shown_path(name_at.path, root)}:{name_at.line}"
+        models[label] = Model(label, settings, label_at, named_at, _written(entry))
     return models
 
 
-def read_settings(entry: Any, at: Location) -> ModelSettings:
+def _written(entry: Any) -> frozenset[str]:
+    if isinstance(entry, str):
+        return frozenset(["model"])
+    return frozenset(key for key, value in entry.items() if value is not None)
+
+
+def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> ModelSettings:
     if isinstance(entry, str):
         entry = {"model": entry}
     if isinstance(entry, dict) and "api_key" in entry:
@@ -43,6 +57,8 @@ def read_settings(entry: Any, at: Location) -> ModelSettings:
     if isinstance(entry, dict) and entry.get("price") is not None:
         PriceSpec.read(entry["price"], locate(entry, "price", default=at), "a price")
     settings = ModelSpec.read(entry, at, "a model")
+    if needs_name and not settings.model:
+        raise InputError("a model needs `model`", "Add `model:`.", locate(entry, default=at))
     for key in settings.params.keys() & _OWN_PARAMS:
         where = locate(entry, "params", key, default=at)
         raise InputError(f"`{key}` doesn't belong in `params`", _OWN_PARAMS[key], where)
@@ -58,6 +74,7 @@ def read_settings(entry: Any, at: Location) -> ModelSettings:
         where = locate(entry, "base_url", default=at)
         raise InputError("`base_url` is not an http or https URL", remedy, where)
     fields = settings.model_dump()
+    fields["model"] = settings.model or ""
     if settings.price:
         fields["price"] = settings.price.model_dump(exclude_none=True)
     return ModelSettings(**fields)

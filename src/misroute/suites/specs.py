@@ -4,6 +4,7 @@ A field marked `SkipValidation` has several forms. The reader of that form check
 mistake gets one message at its own line instead of one for each form.
 """
 
+import shlex
 from datetime import datetime
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
@@ -79,6 +80,21 @@ def _mapping(value: Any) -> Any:
     return value
 
 
+def _word(value: Any) -> Any:
+    """Reads `{prompt}` without its quotes, which YAML takes for a mapping."""
+    if value in ({"prompt": None}, {"url": None}, {"python": None}):
+        return f"{{{next(iter(value))}}}"
+    return value
+
+
+def _command(value: Any) -> Any:
+    if isinstance(value, str):
+        return shlex.split(value)
+    return value
+
+
+Word = Annotated[str, BeforeValidator(_word)]
+Command = Annotated[list[Word], BeforeValidator(_command, json_schema_input_type=list[str] | str)]
 Words = Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list[str] | str)]
 Share = Annotated[Fraction, PlainValidator(_share, json_schema_input_type=float | str)]
 Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
@@ -216,7 +232,9 @@ class PriceSpec(Spec):
 
 
 class ModelSpec(Spec):
-    model: Text = Field(description="The provider's name for the model.")
+    model: Text | None = Field(
+        None, description="The provider's name for the model. With `app`, the application's own."
+    )
     base_url: Text | None = Field(None, description="The endpoint. ${VAR} expands when live.")
     api_key_env: Text | None = Field(None, description="The variable that holds the key.")
     api: Annotated[Api, BeforeValidator(_lower)] = Field("chat", description="The API to speak.")
@@ -249,7 +267,38 @@ class LintSpec(Spec):
     )
 
 
+class AppSpec(Spec):
+    command: Command = Field(
+        [], description='What starts the application, such as [node, agent.js, "{prompt}"].'
+    )
+    cwd: Text = Field(".", description="Where it runs, from this file's folder.")
+    env: Annotated[dict[str, Word], BeforeValidator(_mapping)] = Field(
+        {}, description='More variables for it. "{url}" is where it should send its requests.'
+    )
+    pin: Annotated[dict[str, str], BeforeValidator(_mapping)] = Field(
+        {}, description="Regular expression: text, for whatever changes from run to run."
+    )
+    handoffs: Words = Field(
+        [], description="Tools that only pass control to another agent, such as transfer_to_*."
+    )
+    reply: str = Field("ok", description="The answer to earlier requests that offer no tools.")
+    per_case: bool = Field(
+        False, description="Start it for each prompt, if it picks tools or text by the prompt."
+    )
+    timeout: float = Field(60, gt=0, le=86400, description="Seconds to wait for its request.")
+    saved: Text | None = Field(
+        None, description="A file from `misroute capture`, which runs use instead of `command`."
+    )
+
+
 class SuiteSpec(Spec):
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["models"]}, {"required": ["app"]}]}
+    )
+
+    app: SkipValidation[AppSpec | None] = Field(
+        None, description="The application itself, instead of `tools` and `system`."
+    )
     tools: SkipValidation[Tools | None] = Field(
         None, description="A source, or a list of sources and inline definitions."
     )
@@ -257,7 +306,9 @@ class SuiteSpec(Spec):
     now: Annotated[datetime | None, BeforeValidator(_moment)] = Field(
         None, description="The clock that Python sources see."
     )
-    models: SkipValidation[dict[str, str | ModelSpec]] = Field(description="Settings by label.")
+    models: SkipValidation[dict[str, str | ModelSpec] | None] = Field(
+        None, description="Settings by label."
+    )
     cases: SkipValidation[str | list[str | CaseSpec]] = Field(
         description="Paths, globs and inline cases."
     )

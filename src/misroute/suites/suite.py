@@ -7,9 +7,11 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.models import Model
 from misroute.core.trials import Case, Confirm, Trial
+from misroute.sources.app.application import Application
 from misroute.sources.loading import Located
 from misroute.sources.python import UserFunction
 from misroute.suites.specs import LintSpec
+from misroute.suites.variants import Variant
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +23,11 @@ class Suite:
     filter: UserFunction | None
     confirm: Confirm | None
     models: dict[str, Model]
-    variants: list[str]
+    variants: dict[str, Variant]
     cases: list[Case]
     trials: list[Trial]  # every case, for every model, without a variant and with each
     located: list[Located]  # each tool as it was declared, and where
     lint: tuple[LintSpec, Location]
+    route_by: tuple[str, ...] = ()
+    app: Application | None = None  # its tools and system prompt are those of its first agent
     warnings: list[str] = field(default_factory=list)

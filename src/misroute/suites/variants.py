@@ -29,6 +29,13 @@ class Variant:
                 renames[name] = patch["name"]
         return renames
 
+    def knowing(self, known: set[str]) -> "Variant":
+        """Returns the variant for a suite with these tools: a patch of any other name adds one."""
+        for name, (patch, at) in self.patches.items():
+            if patch is None and name not in known:
+                raise InputError(f"there is no tool {name} to remove", suggest(name, known), at)
+        return replace(self, added=frozenset(self.patches.keys() - known))
+
     def apply(self, catalogue: Catalogue) -> Catalogue:
         """Returns the catalogue with the variant's new tools, and the patches of those it has."""
         if not self.patches:
@@ -58,14 +65,11 @@ def read_filter(source: str | None, at: Location, python: PythonSources) -> User
     return python.function(source, at)
 
 
-def read_variant(entry: Any, at: Location, known: set[str], python: PythonSources) -> Variant:
-    """Reads one variant. `known` holds the name of every tool of the suite and of its cases."""
+def read_variant(entry: Any, at: Location, python: PythonSources) -> Variant:
     spec = VariantSpec.read(entry, at, "a variant")
     fields = fields_of(entry, at)
     patches: Fields = {}
     for name, (patch, where) in named_entries(*fields.get("tools", (None, at)), "tools").items():
-        if patch is None and name not in known:
-            raise InputError(f"there is no tool {name} to remove", suggest(name, known), where)
         if not isinstance(patch, dict | None):
             remedy = "Write what changes, as in `{description: ...}`, or null to remove the tool."
             raise InputError(f"the patch of {name} must be a mapping", remedy, where)
@@ -75,7 +79,7 @@ def read_variant(entry: Any, at: Location, known: set[str], python: PythonSource
         overrides["system"] = read_system(*fields["system"], python)
     if "filter" in fields:
         overrides["filter"] = read_filter(spec.filter, fields["filter"][1], python)
-    return Variant(patches, frozenset(patches.keys() - known), overrides)
+    return Variant(patches, overrides=overrides)
 
 
 def merge_patch(target: Any, patch: Any) -> Any:

@@ -29,7 +29,7 @@ def _unknown_variants(suite: Suite) -> Iterator[str]:
     """Warns of variants that only cases name. It is no error, as suites may share a case file."""
     first_use: dict[str, Case] = {}
     for case in suite.cases:
-        for name in case.variant_steps.keys() - suite.variants:
+        for name in case.variant_steps.keys() - suite.variants.keys():
             first_use.setdefault(name, case)
     for name, case in first_use.items():
         hint = suggest(name, suite.variants)

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _add_suites(config: Any, args: list[str]) -> None:
-    from misroute.suites.loading import suites_at
+    from misroute.suites.finding import suites_at
 
     suites = [str(path) for path in suites_at([], config.rootpath)]
     args += suites

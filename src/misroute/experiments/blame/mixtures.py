@@ -48,10 +48,10 @@ class Mixer:
             if edit.is_prose:
                 self._rewrites[number] = Rewrite(edit.before or "", edit.after or "")
             self._pieces.append(self._cut(number))
-            wholes[edit.kind, edit.tool] = self._pieces[number]
+            wholes[edit.kind, edit.tool, edit.agent] = self._pieces[number]
         for new, old in self.renames.items():
-            if ("added", new) in wholes:
-                wholes["added", new] |= wholes.pop(("removed", old))
+            if ("added", new, None) in wholes and ("removed", old, None) in wholes:
+                wholes["added", new, None] |= wholes.pop(("removed", old, None))
         self.wholes = list(wholes.values())  # the edits, as they are tried
         self.everything = joined(self.wholes)
 

@@ -1,0 +1,75 @@
+"""What it takes to stand in for a provider: reading an application's request, and answering it."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from misroute.core.answers import Answer
+from misroute.core.jsontext import JsonObject
+from misroute.core.tool import Api
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A request that an application sent."""
+
+    api: Api
+    model: str
+    stream: bool
+    tools: list[JsonObject]
+    fields: JsonObject  # the rest of its body
+
+
+class Served(NamedTuple):
+    """The body of a response to an application."""
+
+    content_type: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Serving:
+    """An API as an application sees it."""
+
+    read: Callable[[str, JsonObject], Sent | None]  # from a path and a body; None if not this API's
+    write: Callable[[Answer, Sent], Served]  # an answer of one text or one call
+    conversation_key: str
+    system_key: str | None
+    common_params: tuple[str, ...]  # those that mean the same in other APIs that list them
+
+
+def sent_to(api: Api, suffix: str) -> Callable[[str, JsonObject], Sent | None]:
+    """Returns the reader for an API that has `model`, `stream` and `tools` in its body."""
+
+    def read(path: str, body: JsonObject) -> Sent | None:
+        if not path.rstrip("/").endswith(suffix):
+            return None
+        fields = dict(body)
+        model = str(fields.pop("model", ""))
+        stream = fields.get("stream") is True
+        if stream:
+            del fields["stream"]
+        tools = []
+        if isinstance(fields.get("tools"), list) and fields["tools"]:
+            tools = fields.pop("tools")
+        return Sent(api, model, stream, tools, fields)
+
+    return read
+
+
+def as_json(body: JsonObject) -> Served:
+    return Served("application/json", json.dumps(body).encode())
+
+
+def as_events(events: Iterable[JsonObject | str]) -> Served:
+    """Returns server-sent events. Each is named by its `type`, if it has one."""
+    lines = []
+    for event in events:
+        if isinstance(event, str):
+            lines.append(f"data: {event}\n\n")
+            continue
+        if "type" in event:
+            lines.append(f"event: {event['type']}\n")
+        lines.append(f"data: {json.dumps(event)}\n\n")
+    return Served("text/event-stream", "".join(lines).encode())

@@ -1,0 +1,123 @@
+"""The application's environment: misroute's address, dummy keys, and no tracing."""
+
+import os
+import re
+import sys
+
+from misroute.core.errors import InputError
+from misroute.core.variables import expand
+from misroute.providers.apis import APIS
+from misroute.providers.secrets import SHORTEST_KEY, Secrets
+from misroute.providers.spec import OPENAI
+from misroute.sources.app.application import Application
+
+DUMMY_KEY = "misroute-dummy-key"
+
+# Besides the variable of each API's maker. Those of the first kind are given `/v1` too.
+_VERSIONED_URL_VARIABLES = (
+    "OPENAI_API_BASE",
+    "DEEPSEEK_API_BASE",
+    "OPENROUTER_API_BASE",
+    "OPENROUTER_BASE_URL",
+    "GROQ_API_BASE",
+)
+_BARE_URL_VARIABLES = ("ANTHROPIC_API_BASE", "ANTHROPIC_API_URL", "GROQ_BASE_URL")
+# An application takes these as a choice of provider, so they are changed only where they are set.
+_CHOSEN_URL_VARIABLES = ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
+_PROVIDER_SECRET = re.compile(
+    r"(OPENAI|ANTHROPIC|CLAUDE|AZURE|GEMINI|GOOGLE|AWS|HF|HUGGING|GROQ|MISTRAL|DEEPSEEK|OPENROUTER"
+    r"|XAI|COHERE|TOGETHER|FIREWORKS|REPLICATE)\w*_(KEY|KEY_ID|TOKEN|TOKEN_BEDROCK|HEADERS)"
+)
+_ANY_API_KEY = re.compile(r"\w*API_?KEY")
+_ANY_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|DATABASE_URL", re.IGNORECASE)
+_QUIET = {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "LANGFUSE_TRACING_ENABLED": "false",
+    "LOGFIRE_SEND_TO_LOGFIRE": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "ANONYMIZED_TELEMETRY": "false",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "DO_NOT_TRACK": "1",
+    "PYTHONUNBUFFERED": "1",  # or what it printed would be lost when it is ended
+}
+
+
+class Environment:
+    """The variables and the command for one start of an application."""
+
+    def __init__(self, app: Application, address: str, prompt: str) -> None:
+        """`address` is misroute's own, such as `http://127.0.0.1:4000`."""
+        self._app = app
+        self._fillers = {"prompt": prompt, "url": f"{address}/v1", "python": sys.executable}
+        self.secrets = Secrets()
+        self.urls = _url_variables(address)
+        self.variables = self._inherited() | _QUIET | self.urls
+        for name in [*_key_variables(), *sorted(app.key_variables)]:
+            self.variables[name] = DUMMY_KEY
+        for name in ("NO_PROXY", "no_proxy"):
+            others = os.environ.get(name) or os.environ.get(name.swapcase(), "")
+            self.variables[name] = f"127.0.0.1,{others}".rstrip(",")
+        for name, text in app.env.items():
+            self.variables[name] = self._filled(text)
+            if "{url}" in text:
+                self.urls[name] = self.variables[name]
+            elif _ANY_SECRET.search(name):
+                self.secrets.add(self.variables[name])
+        self.command = [self._filled(word) for word in app.command]
+        self.takes_input = "{prompt}" not in "".join([*app.command, *app.env.values()])
+
+    def _inherited(self) -> dict[str, str]:
+        """Returns misroute's own variables, with a dummy for every key under whatever name."""
+        keys = set()
+        for name, value in os.environ.items():
+            if len(value) < SHORTEST_KEY:
+                continue
+            if self._is_provider_secret(name) or _ANY_API_KEY.fullmatch(name):
+                keys.add(value)
+            if value in keys or _ANY_SECRET.search(name):
+                self.secrets.add(value)
+        variables = {}
+        for name, value in os.environ.items():
+            if self._is_provider_secret(name) or any(key in value for key in keys):
+                value = DUMMY_KEY
+            variables[name] = value
+        variables.pop("PYTEST_CURRENT_TEST", None)
+        return variables
+
+    def _is_provider_secret(self, name: str) -> bool:
+        return name in self._app.key_variables or _PROVIDER_SECRET.fullmatch(name) is not None
+
+    def _filled(self, text: str) -> str:
+        """Expands `${VAR}`, and only then `{prompt}`, so that a prompt stays as it is."""
+        expanded = expand(text, self._look_up)
+        return re.sub(r"\{(prompt|url|python)\}", lambda match: self._fillers[match[1]], expanded)
+
+    def _look_up(self, name: str) -> str:
+        if self._is_provider_secret(name):
+            return DUMMY_KEY
+        if name not in os.environ:
+            problem = f"the environment variable {name}, which `app` uses, is not set"
+            remedy = "Set it, or use a copy of the request, saved by `misroute capture`."
+            raise InputError(problem, remedy, self._app.at)
+        self.secrets.add(os.environ[name])
+        return os.environ[name]
+
+
+def _key_variables() -> list[str]:
+    return [api.maker.key_variable for api in APIS.values()]
+
+
+def _url_variables(address: str) -> dict[str, str]:
+    urls = {api.maker.url_variable: address for api in APIS.values()}
+    for name in (OPENAI.url_variable, *_VERSIONED_URL_VARIABLES):
+        urls[name] = f"{address}/v1"
+    for name in _BARE_URL_VARIABLES:
+        urls[name] = address
+    for name in _CHOSEN_URL_VARIABLES:
+        if name in os.environ:
+            urls[name] = address
+    return urls

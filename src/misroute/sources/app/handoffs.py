@@ -1,0 +1,96 @@
+"""Calls an application's handoff tools, and finds those calls again in its next request."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from misroute.core.answers import Answer, Call
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.tool import Tool
+from misroute.core.trials import agent_name
+from misroute.providers import wire
+from misroute.providers.apis import APIS
+from misroute.providers.frames import HANDOFF, entries_of, plain_texts
+from misroute.providers.serving import Sent
+
+_RESULT_KEYS = ("content", "output", "response")
+_EXAMPLES = {"integer": 1, "number": 1, "boolean": False, "array": [], "object": {}, "null": None}
+
+
+def handoff_calls(tool: Tool) -> dict[str, Call]:
+    """Returns a call for each agent that the tool leads to, by the agent's name.
+
+    Most lead to one. A tool with a required enum, as in `transfer(agent)`, gets a call a value.
+    """
+    schema = tool.parameters or {}
+    properties = wire.as_object(schema.get("properties"))
+    arguments = {}
+    choice: tuple[str, list[Any]] | None = None
+    for name in map(str, schema.get("required") or []):
+        member = _resolved(wire.as_object(properties.get(name)), schema)
+        values = member.get("enum")
+        if isinstance(values, list) and values:
+            arguments[name] = values[0]
+            choice = choice or (name, values)
+        else:
+            arguments[name] = _EXAMPLES.get(str(member.get("type")), "none given")
+    if choice is None:
+        return {tool.name: Call(tool.name, arguments)}
+    name, values = choice
+    calls = {}
+    for value in values:
+        calls[agent_name(tool.name, value)] = Call(tool.name, arguments | {name: value})
+    return calls
+
+
+def call_id(number: int) -> str:
+    """Returns the id of the handoff with this number. It is the same in every run."""
+    return f"call_misroute_{number}"
+
+
+def calling(call: Call, number: int) -> Answer:
+    return Answer(calls=(call,), call_ids=(call_id(number),))
+
+
+def with_handoff_entry(sent: Sent, handoffs: int) -> Sent:
+    """Returns the request with one entry in the place of our calls and their results."""
+    api = APIS[sent.api]
+    ids = {call_id(number) for number in range(handoffs)}
+    handoff: JsonObject = {}
+    entries = []
+    for entry in entries_of(api, sent.fields):
+        holders = list(_holders(entry, ids))
+        if not holders:
+            entries.append(entry)
+            continue
+        if not handoff:
+            entries.append(handoff)
+        handoff[HANDOFF] = _result(holders[-1])
+    if not handoff:
+        return sent
+    return replace(sent, fields=sent.fields | {api.serving.conversation_key: entries})
+
+
+def _resolved(member: JsonObject, schema: JsonObject) -> JsonObject:
+    name = str(member.get("$ref")).removeprefix("#/$defs/")
+    return wire.as_object(wire.as_object(schema.get("$defs")).get(name)) or member
+
+
+def _holders(value: Any, ids: set[str]) -> Iterator[JsonObject]:
+    """Yields each object that has one of the ids as a value: a call, or its result."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _holders(item, ids)
+    if isinstance(value, dict):
+        if any(isinstance(item, str) and item in ids for item in value.values()):
+            yield value
+        yield from _holders(list(value.values()), ids)
+
+
+def _result(holder: JsonObject) -> str:
+    for key in _RESULT_KEYS:
+        if isinstance(holder.get(key), dict):
+            return compact(holder[key])
+        if key in holder:
+            return "".join(plain_texts(holder[key]))
+    return ""

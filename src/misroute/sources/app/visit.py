@@ -1,0 +1,148 @@
+"""One start of an application: it is answered until it sends the request that is wanted."""
+
+import queue
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from misroute.core.answers import Answer, Call
+from misroute.core.errors import InputError, shown_path
+from misroute.core.jsontext import compact
+from misroute.core.text import count, shorten
+from misroute.providers.apis import APIS
+from misroute.providers.serving import Sent
+from misroute.sources.app.application import Application
+from misroute.sources.app.environment import Environment
+from misroute.sources.app.handoffs import call_id, calling
+from misroute.sources.app.listener import Arrival, Listener, listening
+from misroute.sources.app.process import Running, started
+
+# No model sees these, and they often differ from run to run.
+_DROPPED_KEYS = ("user", "metadata", "prompt_cache_key", "safety_identifier")
+_POLL_SECONDS = 0.02
+_LAST_LINES = 20
+
+
+def take_request(app: Application, prompt: str, handoffs: Sequence[Call] = ()) -> Sent:
+    """Starts the application, makes the handoffs, and returns its next request that offers tools.
+
+    That request is never answered. Raises InputError, with all that it did, if none comes.
+    """
+    __tracebackhide__ = True  # its variables hold the environment
+    with listening() as listener:
+        environment = Environment(app, listener.address, prompt)
+        with started(app, environment, prompt) as running:
+            visit = _Visit(app, handoffs, listener, running)
+            sent = visit.wait()
+            if sent is None:
+                raise visit.failure(environment)
+    fields = {key: value for key, value in sent.fields.items() if key not in _DROPPED_KEYS}
+    return replace(sent, fields=fields)
+
+
+class _Visit:
+    def __init__(
+        self, app: Application, handoffs: Sequence[Call], listener: Listener, running: Running
+    ) -> None:
+        self._app = app
+        self._handoffs = handoffs
+        self._made = 0  # of the handoffs
+        self._listener = listener
+        self._running = running
+        self._without_tools: Sent | None = None  # the first such request since the last handoff
+
+    def wait(self) -> Sent | None:
+        """Answers requests until the wanted one comes, the application exits or time is up."""
+        deadline = time.monotonic() + self._app.timeout
+        while time.monotonic() < deadline:
+            has_exited = self._running.process.poll() is not None
+            try:
+                arrival = self._listener.arrivals.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                if has_exited:
+                    break
+                continue
+            if wanted := self._take_or_answer(arrival):
+                return wanted
+        return self._without_tools
+
+    def _take_or_answer(self, arrival: Arrival) -> Sent | None:
+        sent = arrival.sent
+        assert sent is not None
+        is_last = self._made == len(self._handoffs)
+        if is_last and sent.tools:
+            return sent
+        if is_last and self._made:  # the last agent may have no tools
+            if call_id(self._made - 1) in compact(sent.fields):
+                return sent
+            self._without_tools = self._without_tools or sent
+        answer = Answer(text=self._app.reply)
+        if not is_last and sent.tools:
+            answer = calling(self._handoffs[self._made], self._made)
+            self._made += 1
+        arrival.response.set_result(APIS[sent.api].serving.write(answer, sent))
+        return None
+
+    def failure(self, environment: Environment) -> InputError:
+        status = self._running.process.poll()
+        ending = f"exited with status {status}"
+        if status is None:
+            ending = f"was still running after {self._app.timeout:g} s (`timeout`)"
+        lacking = "had sent no request that offers tools"
+        if self._made:
+            handoff = self._handoffs[self._made - 1].name
+            lacking = f"had sent no request since it was told to call {handoff}"
+        output = environment.secrets.scrub_message(self._running.last_output())
+        lines = [
+            f"the application {ending}, and {lacking}",
+            f"command:  {' '.join(self._app.command)}  (in {shown_path(self._app.cwd)}/)",
+            f"received: {environment.secrets.scrub_message(self._received())}",
+            f"set:      {', '.join(environment.urls)}, and dummy keys",
+            f"printed:  {_last_lines(output)}",
+        ]
+        remedy = self._remedy(status, output, environment.takes_input)
+        return InputError("\n  ".join(lines), remedy, self._app.at)
+
+    def _received(self) -> str:
+        kinds: Counter[str] = Counter()
+        for arrival in self._listener.all_arrivals:
+            if arrival.sent is None:
+                kinds[f"{arrival.line} (refused)"] += 1
+            else:
+                kinds[f"{arrival.line} with {count(len(arrival.sent.tools), 'tool')}"] += 1
+        parts = [f"{times} x {shorten(kind, 200)}" for kind, times in kinds.most_common(5)]
+        return "; ".join(parts) or "no request"
+
+    def _remedy(self, status: int | None, output: str, takes_input: bool) -> str:
+        arrivals = self._listener.all_arrivals
+        if self._made:
+            return "List under `handoffs` only tools that pass control to another agent."
+        if any(arrival.sent for arrival in arrivals):
+            return (
+                f"Its requests without tools were answered with `{shorten(self._app.reply, 60)}`. "
+                "If it needs another answer to go on, give that as `reply`. If it offers tools "
+                "only for some prompts, set `per_case: true`."
+            )
+        if arrivals:
+            return f"misroute takes requests of these APIs: {', '.join(APIS)}. Have it use one."
+        remedies = [
+            "If it reads its model's address from another variable, name that under `env`, as in "
+            '`env: {LLM_URL: "{url}"}`.'
+        ]
+        if status is None:
+            remedies.append("If it is only slow to start, raise `timeout`.")
+        elif status != 0:
+            remedies.insert(0, "Check `command` and `cwd`.")
+        if "ModuleNotFoundError" in output:
+            remedies.append('In `command`, "{python}" is the Python that runs misroute.')
+        if takes_input:
+            remedies.append(
+                'The prompt went to its standard input, as `command` has no "{prompt}".'
+            )
+        return " ".join(remedies)
+
+
+def _last_lines(output: str) -> str:
+    lines = [shorten(line, 300) for line in output.strip().splitlines()[-_LAST_LINES:]]
+    return "\n            ".join(lines) or "nothing"

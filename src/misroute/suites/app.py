@@ -1,0 +1,95 @@
+"""Reads a suite's `app`, and gives the capture that serves a prompt."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from misroute.core.errors import InputError, Location
+from misroute.core.models import Model
+from misroute.core.variables import variables_in
+from misroute.files.yamlfile import locate
+from misroute.sources.app.application import Application, Capture
+from misroute.sources.app.capturing import Capturer
+from misroute.sources.app.saved import SavedCaptures
+from misroute.suites.specs import AppSpec
+
+# What an application may well treat in a way of its own.
+_AWKWARD = [r"\n", '"', "'", "[{}]", r"\\", "[<&]", r"[^\x00-\x7f]", r"^\s|\s$", r"\d", "[A-Z]"]
+
+
+def read_app(entry: Any, at: Location, models: Iterable[Model]) -> Application:
+    spec = AppSpec.read(entry, at, "`app`")
+    if not spec.command and not spec.saved:
+        remedy = 'Say how to start it, as in `command: [node, agent.js, "{prompt}"]`.'
+        raise InputError("`app` needs `command` or `saved`", remedy, at)
+    pin = {}
+    for pattern, text in spec.pin.items():
+        try:
+            pin[re.compile(pattern)] = text
+        except re.error as error:
+            problem = f"`{pattern}` under `pin` is no regular expression: {error}"
+            remedy = "Correct it, and keep it in single quotes."
+            raise InputError(problem, remedy, locate(entry, "pin", pattern, default=at)) from None
+    folder = at.path.parent
+    saved = None
+    if spec.saved:
+        saved = folder / spec.saved.replace("\\", "/")
+    return Application(
+        at=at,
+        command=spec.command,
+        cwd=(folder / spec.cwd.replace("\\", "/")).resolve(),
+        env=spec.env,
+        pin=pin,
+        handoffs=spec.handoffs,
+        reply=spec.reply,
+        per_case=spec.per_case,
+        timeout=spec.timeout,
+        saved=saved,
+        key_variables=frozenset(_key_variables(models)),
+    )
+
+
+def captures_for(
+    app: Application, prompts: Sequence[str], models: Iterable[Model], *, verify: bool
+) -> dict[str, Capture]:
+    """Returns the capture that serves each prompt: the saved one, or else a fresh one."""
+    if app.saved:
+        saved = SavedCaptures.read(app.saved, app.at)
+        return {prompt: saved.for_prompt(prompt, app.saved, app.at) for prompt in prompts}
+    fresh = capture_afresh(app, prompts, models, verify=verify)
+    return {prompt: fresh.capture or fresh.per_case[prompt] for prompt in prompts}
+
+
+def capture_afresh(
+    app: Application, prompts: Sequence[str], models: Iterable[Model], *, verify: bool
+) -> SavedCaptures:
+    """Starts the application. With `verify` it starts it again, with the most awkward prompt."""
+    if not app.command:
+        remedy = "Add `command` beside `saved`. Runs will go on using the saved capture."
+        raise InputError("`app` has no `command` to capture", remedy, app.at)
+    capturer = Capturer(app)
+    if app.per_case:
+        captures = SavedCaptures(per_case={prompt: capturer.capture(prompt) for prompt in prompts})
+    else:
+        captures = SavedCaptures(capturer.capture(prompts[0]))
+    if verify:
+        overridden = set.intersection(*[set(model.settings.params) for model in models])
+        capturer.verify(max(prompts, key=_awkwardness), overridden)
+    return captures
+
+
+def _awkwardness(prompt: str) -> tuple[int, int]:
+    kinds = sum(re.search(pattern, prompt) is not None for pattern in _AWKWARD)
+    return kinds, len(prompt)
+
+
+def _key_variables(models: Iterable[Model]) -> set[str]:
+    """Returns the variables in which the models' settings look for a secret."""
+    names = set()
+    for model in models:
+        if model.settings.api_key_env:
+            names.add(model.settings.api_key_env)
+        for value in model.settings.headers.values():
+            names.update(variables_in(value))
+        names.update(variables_in((model.settings.base_url or "").partition("?")[2]))
+    return names
