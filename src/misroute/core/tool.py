@@ -89,7 +89,11 @@ class Tool:
     @classmethod
     def read_sent(cls, entry: Any, api: Api) -> "Tool":
         """Reads a tool of an application's request, so that `shaped(api)` gives that very JSON."""
-        tool = cls.read(entry)
+        fields = _flatten(entry)
+        if fields.get("type") == "custom" and api != "messages":
+            raise ShapeError("a `custom` tool takes free text", "Leave it out.")
+        tool = cls.read({key: value for key, value in fields.items() if key in _KNOWN_KEYS})
+        tool = replace(tool, given_under=_first_key(entry, ("function", *SCHEMA_KEYS)))
         if tool.shaped(api) == entry:
             return tool
         as_sent = {"api": api, "keys": _without(entry, tool._bare(api))}
