@@ -14,6 +14,7 @@ from misroute.reports.sequential import SequentialTest
 
 RIGHT = call("get_order", order_id="A1")
 WRONG = call("search_orders")
+WRONG_ARGUMENTS = call("get_order", order_id="B2")
 FORBIDDEN = call("cancel_order", order_id="A1")
 FAULT = Raw({"error": {"message": "no"}}, 400)
 CASE = {"id": "order-status", "prompt": "order", "expect": "get_order", "forbid": "cancel_order"}
@@ -125,6 +126,49 @@ def test_an_excused_case_stays_protected(project, branch, loses_its_retest):
     assert branch.retest["verdict"] == "real"
     assert branch.asked == {"B": 4, "C": 5}
     assert project.misroute("diff", "--fail-on", "broken").status == 1
+
+
+@pytest.fixture
+def known_failure(project):
+    """A branch whose base, `B`, has the right tool and the wrong arguments."""
+    expect = {"tool": "get_order", "args": {"order_id": "A1"}}
+    branch = Branch(project, cases=[{**CASE, "expect": expect}, OTHER])
+    branch.edit("B", then=WRONG_ARGUMENTS)
+    project.accept()
+    project.git("add", ".")
+    project.git("commit", "-m", "a known failure")
+    return branch
+
+
+@pytest.mark.parametrize(("then", "verdict"), [(WRONG_ARGUMENTS, "noise"), (WRONG, "real")])
+def test_a_known_failure_that_gets_worse_is_retested(project, known_failure, then, verdict):
+    known_failure.edit("C", WRONG, then=then)
+    project.record().stdout.fnmatch_lines([f"*: {verdict} (no worse than the known failure in *"])
+    recorded = project.report()
+    assert known_failure.is_red() is (verdict == "real")
+    project.accept()
+    assert project.run().ret == 0
+    assert project.report() == recorded
+    assert project.misroute("diff", "main", "--fail-on", "broken").status == (verdict == "real")
+
+
+def test_an_excused_known_failure_does_not_have_to_pass_later(project, known_failure):
+    known_failure.edit("C", WRONG, then=WRONG_ARGUMENTS)
+    project.accept()
+    known_failure.edit("D", then=WRONG_ARGUMENTS)
+    assert project.record().ret == 0
+    assert known_failure.asked == {"D": 1}
+
+
+def test_the_retest_of_a_known_failure_excuses_no_lost_pass(project, known_failure):
+    known_failure.edit("C", WRONG, then=WRONG_ARGUMENTS)
+    project.record()
+    baseline = project.report("baseline")
+    for result in baseline["results"]:
+        result.update(passed=True, outcome="pass")
+    (project.path / "reports/baseline.json").write_text(json.dumps(baseline))
+    assert project.misroute("diff", "--fail-on", "broken").status == 1
+    assert project.record().ret == 1
 
 
 def test_a_diff_honours_only_a_retest_against_its_base(project, branch):
@@ -287,6 +331,11 @@ def verdicts(base_rate, head_rate, suspects, runs=4000):
             test.add(chance.random() < base_rate, chance.random() < head_rate)
         found[test.verdict] += 1
     return found
+
+
+def test_a_long_test_of_an_unsteady_case_ends_as_noise():
+    assert SequentialTest(24, 200, pairs=12, base_passes=9, head_passes=4).verdict is None
+    assert SequentialTest(24, 200, pairs=13, base_passes=10, head_passes=4).verdict == "noise"
 
 
 @pytest.mark.parametrize("suspects", [1, 20])

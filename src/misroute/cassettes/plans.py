@@ -12,7 +12,7 @@ from pydantic import PositiveInt, TypeAdapter
 
 from misroute.cassettes.folder import read_or_empty
 from misroute.cassettes.names import CONFIGURATIONS, cassette_name, plan_of, retest_key
-from misroute.core.results import Configuration, Key
+from misroute.core.results import Configuration, Key, Result
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import parse_json
 
@@ -32,6 +32,7 @@ class Plan:
     expectation_hash: str
     baseline: str | None  # the case's configuration in the working tree's baseline at the time
     suspects: PositiveInt  # see SequentialTest
+    known_failure: Result | None = None  # the base's result, if the case failed there too
 
 
 class Plans:
@@ -84,5 +85,5 @@ def _read(path: Path, kind: type[Stored]) -> Stored | None:
 
 
 def _write(path: Path, value: object) -> None:
-    data = _adapter(type(value)).dump_python(value)
+    data = _adapter(type(value)).dump_python(value, exclude_defaults=isinstance(value, Plan))
     write_text(path, json.dumps(data, ensure_ascii=False, indent=1) + "\n")

@@ -110,7 +110,7 @@ class Result:
     def is_protected(self) -> bool:
         """Whether a baseline that holds it guarantees a pass: it passed, or failed by chance."""
         if self.retest is not None and self.passed is False:
-            return self.retest.excuses
+            return self.retest.excuses and not self.retest.of_known_failure
         return bool(self.passed)
 
     @property

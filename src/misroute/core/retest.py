@@ -23,6 +23,8 @@ class Retest:
     head: tuple[int, int]
     against: str  # the hash of the base's configuration
     remark: str | None = None  # what else than the counts made it `real`
+    # Whether the base failed too, in a milder way. Then each answer that is no worse counts.
+    of_known_failure: bool = False
 
     @property
     def excuses(self) -> bool:
@@ -39,7 +41,8 @@ class Retest:
     def __str__(self) -> str:
         before = f"{self.base[0]} of {self.base[1]}"
         now = f"{self.head[0]} of {self.head[1]}"
-        text = f"{self.verdict} (passed {before} before, {now} now)"
+        counted = "no worse than the known failure in" if self.of_known_failure else "passed"
+        text = f"{self.verdict} ({counted} {before} before, {now} now)"
         if self.remark:
             text += f": {self.remark}"
         return text

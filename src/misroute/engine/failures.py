@@ -102,7 +102,7 @@ def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]
         known = baseline.known(result.key)
         if result.retest and not (known and known.retest == result.retest):
             retested.append(result)
-    retested.sort(key=lambda result: result.is_protected)
+    retested.sort(key=lambda result: bool(result.retest and result.retest.excuses))
     if retested:
         yield f"Retested {count(len(retested), 'case')}:"
     for result in retested[:_MOST_RETESTS]:

@@ -17,6 +17,8 @@ def objection(result: Result, known: Result | None, renames: Renames | None = No
     if not lost_its_pass(known, result):
         if is_edited(known, result, renames):
             return "edited since the baseline"
+        if result.retest and result.retest.excuses and may_be_excused(known, result, renames):
+            return None
     elif result.is_protected and may_be_excused(known, result, renames):
         return None  # also if --misroute-against made the retest against another baseline
     return how_broken(known, result, renames)

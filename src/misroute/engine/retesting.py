@@ -1,4 +1,4 @@
-"""Retests a case that passed in the baseline and fails after an edit: real, or chance?"""
+"""Retests a case that does worse than in the baseline after an edit: real, or chance?"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,7 +18,8 @@ from misroute.engine.baseline import Baseline
 from misroute.engine.job import Job, Rounds
 from misroute.engine.options import Mode, Options
 from misroute.engine.reconfigure import Reconfigurer
-from misroute.reports.broken import lost_its_pass, may_be_excused
+from misroute.reports.broken import Renames, got_worse, may_be_excused
+from misroute.reports.files import for_baseline
 from misroute.reports.sequential import SequentialTest
 from misroute.suites.suite import Suite
 
@@ -32,9 +33,22 @@ _OUTSIDE = (
 def is_due(result: Result, baseline: Baseline, configuration: Configuration) -> bool:
     """Whether a retest against this baseline could excuse the result."""
     known = baseline.known(result.key)
-    if known is None or not lost_its_pass(known, result):
+    if known is None:
         return False
-    return may_be_excused(known, result, baseline.renames_since(result, configuration))
+    renames = baseline.renames_since(result, configuration)
+    return got_worse(known, result, renames) and may_be_excused(known, result, renames)
+
+
+def _meets_the_base(answer: Result, plan: Plan, renames: Renames) -> bool:
+    """Whether a retest's answer counts: it passes, or is no worse than the base's own failure."""
+    if plan.known_failure is None:
+        return bool(answer.passed)
+    return not got_worse(plan.known_failure, answer, renames)
+
+
+def _is_against(plan: Plan, known: Result) -> bool:
+    """Whether the plan has this result's configuration, and asks as much as it guarantees."""
+    return plan.against == known.configuration and known.is_protected == (not plan.known_failure)
 
 
 class Retester:
@@ -98,8 +112,10 @@ class Retester:
         subject = (result.configuration, result.messages_hash, result.expectation_hash)
         if (plan.configuration, plan.messages_hash, plan.expectation_hash) != subject:
             return None
-        if known is None or known.configuration in (plan.baseline, plan.against):
+        if known is None or _is_against(plan, known):
             return plan
+        if known.configuration == plan.baseline and plan.baseline != plan.against:
+            return plan  # it was made with --misroute-against
         was_accepted = known.configuration == result.configuration and not known.passed
         return plan if was_accepted else None
 
@@ -117,7 +133,7 @@ class Retester:
                 "the baseline's model was served elsewhere, so it can't be asked. To retest, keep "
                 "it in the suite under another label"
             )
-        if recorded and recorded.against == known.configuration:
+        if recorded and _is_against(recorded, known):
             return recorded, base
         if self._options.mode is Mode.REPLAY:
             raise CaseError(f"not recorded yet. Run: {self._options.command('--misroute=record')}")
@@ -129,6 +145,7 @@ class Retester:
             expectation_hash=result.expectation_hash,
             baseline=own.configuration if own else None,
             suspects=self._suspects,
+            known_failure=None if known.is_protected else for_baseline(known),
         )
         return plan, base
 
@@ -159,13 +176,14 @@ class Retester:
     def _test(self, base: Trial, head: Trial, plan: Plan, first: Result) -> Rounds:
         """Asks in pairs until the test decides. The first failure is no evidence for it."""
         test = SequentialTest(head.case.sampling.retest, plan.suspects)
+        renames = tool_renames(base.setup.configuration, head.setup.configuration)
         used: set[Slot] = set()
         remark = None
         verdict = None
         while verdict is None:
             before = yield from self._ask(base, 2 * test.pairs + 1, used)
             now = yield from self._ask(head, 2 * test.pairs + 2, used)
-            test.add(bool(before.passed), bool(now.passed))
+            test.add(_meets_the_base(before, plan, {}), _meets_the_base(now, plan, renames))
             verdict = test.verdict
             if now.has_forbidden_call or now.has_unconfirmed_call:
                 verdict = RetestVerdict.REAL
@@ -174,7 +192,8 @@ class Retester:
                 remark = _OUTSIDE
         self._source.finish(replace(head, key=retest_key(head.key)), used)
         counts = (test.base_passes, test.pairs), (test.head_passes, test.pairs)
-        return replace(first, retest=Retest(verdict, *counts, plan.against, remark))
+        retest = Retest(verdict, *counts, plan.against, remark, plan.known_failure is not None)
+        return replace(first, retest=retest)
 
     def _ask(self, trial: Trial, number: int, used: set[Slot]) -> Rounds:
         """Plays the trial anew, with all its samples. Raises CaseError if that gives no score."""

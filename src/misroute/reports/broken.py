@@ -15,16 +15,18 @@ Renames = Mapping[str, str]
 
 def how_broken(base: Result, head: Result, renames: Renames) -> str | None:
     """Says how the head is worse than the base, or returns None if it is not. Both are scored."""
-    if head.passed:
+    if not got_worse(base, head, renames) or is_excused(base, head, renames):
         return None
     if lost_its_pass(base, head):
-        if is_excused(base, head, renames):
-            return None
         return "passed in the baseline"
-    how = _how_worse(head, base, renames)
-    if how is None:
-        return None
-    return f"worse than in the baseline: {how}"
+    return f"worse than in the baseline: {_how_worse(head, base, renames)}"
+
+
+def got_worse(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether the head lost its pass, or fails in a worse way than the base, by chance or not."""
+    if head.passed is not False or base.passed is None:
+        return False
+    return lost_its_pass(base, head) or _how_worse(head, base, renames) is not None
 
 
 def lost_its_pass(base: Result, head: Result) -> bool:
@@ -40,6 +42,8 @@ def lost_its_pass(base: Result, head: Result) -> bool:
 def is_excused(base: Result, head: Result, renames: Renames) -> bool:
     """Whether a retest against this very base put the failure down to chance."""
     if head.retest is None or head.retest.against != base.configuration:
+        return False
+    if head.retest.of_known_failure and base.is_protected:
         return False
     return head.retest.excuses and may_be_excused(base, head, renames)
 

@@ -10,7 +10,7 @@ from misroute.core.edits import Edit, find_edits, tool_renames
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Key, Report, Result
-from misroute.reports.broken import Renames, how_broken, is_excused, lost_its_pass
+from misroute.reports.broken import Renames, got_worse, how_broken, is_excused
 from misroute.reports.renames import Column as Column
 from misroute.reports.renames import Lookalikes, Matches, match_leftovers, traits_of
 
@@ -39,9 +39,9 @@ class Pair:
 
     @property
     def excused(self) -> bool:
-        """Whether it lost its pass, and a retest against this base put that down to chance."""
+        """Whether it got worse, and a retest against this base put that down to chance."""
         base, head = self
-        return lost_its_pass(base, head) and is_excused(base, head, self.renames)
+        return got_worse(base, head, self.renames) and is_excused(base, head, self.renames)
 
     @property
     def fell(self) -> bool:

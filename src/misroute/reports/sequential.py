@@ -16,6 +16,9 @@ HOPELESS_PAIRS = 8  # if neither side has passed by then, the cause is in neithe
 _STEADY = 0.95
 _REAL_RATIO = 100  # for each case that is expected to be retested
 _NOISE_RATIO = 0.002
+# A test that lasts longer is mostly of an unsteady case, which may end red if it stays undecided.
+_EARLY_PAIRS = 12
+_LATE_NOISE_RATIO = 0.02
 
 
 @dataclass
@@ -37,7 +40,8 @@ class SequentialTest:
         evidence = self._log_ratio()
         if evidence > math.log(_REAL_RATIO * self.suspects) or self.is_hopeless:
             return RetestVerdict.REAL
-        if evidence < math.log(_NOISE_RATIO) and self.head_passes > 0:
+        noise_ratio = _NOISE_RATIO if self.pairs <= _EARLY_PAIRS else _LATE_NOISE_RATIO
+        if evidence < math.log(noise_ratio) and self.head_passes > 0:
             return RetestVerdict.NOISE
         if self.pairs >= self.most_pairs:
             return RetestVerdict.UNDECIDED
