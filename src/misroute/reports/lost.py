@@ -50,7 +50,7 @@ class _Heirs:
         self._pairing = pairing
         self._pairer = Pairer(pairing.base, pairing.head)
         self._waiting: dict[tuple[str, str | None], list[Result]] = defaultdict(list)
-        ambiguous = set()
+        ambiguous: set[tuple[Column, str]] = set()
         for group in pairing.groups:
             ambiguous.update((group.head, case) for case in group.ambiguous)
         for result in pairing.head.results:

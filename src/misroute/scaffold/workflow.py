@@ -43,7 +43,8 @@ def _models_of(suites: Iterable[Path]) -> Iterator[ModelSettings]:
         with suppress(InputError):
             content = read_yaml(path)
             if isinstance(content, dict):
-                models = read_models(content.get("models"), Location(path), path.parent)
+                declared, has_app = content.get("models"), "app" in content
+                models = read_models(declared, Location(path), path.parent, has_app=has_app)
                 for model in models.values():
                     yield model.settings
 
