@@ -13,6 +13,7 @@ from misroute.cassettes.names import CATALOGUES, CONFIGURATIONS, cassette_name, 
 from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import InputError
 from misroute.core.results import Key
+from misroute.core.skills import unfolded
 from misroute.core.tool import ShapeError, Tool
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json
@@ -47,8 +48,8 @@ class Store:
         if catalogue_hash not in self._loaded:
             try:
                 definitions = read_json(self._catalogue_path(catalogue_hash))
-                self._loaded[catalogue_hash] = Catalogue(map(Tool.read, definitions))
-            except (InputError, ShapeError, TypeError):
+                self._loaded[catalogue_hash] = Catalogue(unfolded(map(Tool.read, definitions)))
+            except (InputError, ShapeError, TypeError, KeyError):
                 self._loaded[catalogue_hash] = None
         return self._loaded[catalogue_hash]
 

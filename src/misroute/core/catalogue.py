@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.skills import folded
 from misroute.core.text import estimate_tokens
 from misroute.core.tool import Api, Tool
 
@@ -35,9 +36,28 @@ class Catalogue:
 
     def serialised(self, api: Api) -> Serialised:
         if api not in self._serialised:
-            text = f"[{','.join(tool.serialised(api) for tool in self.tools)}]"
+            text = f"[{','.join(tool.serialised(api) for tool in self.on_wire)}]"
             self._serialised[api] = Serialised(text, digest(text))
         return self._serialised[api]
+
+    @cached_property
+    def skills(self) -> frozenset[str]:
+        """The names of the tools that are skills."""
+        return frozenset(tool.name for tool in self.tools if tool.is_skill)
+
+    @cached_property
+    def on_wire(self) -> "Catalogue":
+        """The tools that a request holds: one stands for all the skills."""
+        if not self.skills:
+            return self
+        return Catalogue(folded(self.tools))
+
+    @cached_property
+    def callable(self) -> "Catalogue":
+        """Whatever a model may take for a tool: those on the wire, and each skill."""
+        if not self.skills:
+            return self
+        return Catalogue((self.by_name | self.on_wire.by_name).values())
 
     def shortlist(self, names: Iterable[str]) -> "Catalogue":
         wanted = set(names)
@@ -66,4 +86,4 @@ class Catalogue:
 
     @cached_property
     def estimated_tokens(self) -> int:
-        return sum(estimate_tokens(tool.serialised("chat")) for tool in self.tools)
+        return sum(estimate_tokens(tool.serialised("chat")) for tool in self.on_wire)

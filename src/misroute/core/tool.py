@@ -25,7 +25,8 @@ _API_KEYS: dict[Api, tuple[str, ...]] = {
 }
 # Under this key stands whatever else an application sent with a tool: `{"api": ..., "keys": ...}`.
 _AS_SENT = "as_sent"
-_EXTRA_KEYS = {_AS_SENT, *chain.from_iterable(_API_KEYS.values())}
+IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/skills.py describes
+_EXTRA_KEYS = {_AS_SENT, IS_SKILL, *chain.from_iterable(_API_KEYS.values())}
 _KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
@@ -110,8 +111,14 @@ class Tool:
         return self._with_annotations(self.shaped_as(self) | self.extras)
 
     @property
+    def is_skill(self) -> bool:
+        return self.extras.get(IS_SKILL) is True
+
+    @property
     def destructive(self) -> bool:
         """As MCP has it: a tool is destructive unless its annotations say otherwise."""
+        if self.is_skill:  # to load one changes nothing
+            return False
         hints = self.annotations
         return hints.get("readOnlyHint") is not True and hints.get("destructiveHint") is not False
 

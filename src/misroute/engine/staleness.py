@@ -10,6 +10,7 @@ from misroute.core.edits import Edit, find_edits
 from misroute.core.jsontext import JsonObject, compact, readable
 from misroute.core.messages import text_of
 from misroute.core.results import Configuration
+from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
 from misroute.core.tool import Tool
 from misroute.files.jsonfile import parse_json
@@ -66,7 +67,7 @@ def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[
 @lru_cache(maxsize=64)
 def _catalogue_lines(recorded: Catalogue, offered: Catalogue, api: Any) -> list[str]:
     """Compares them as they are sent, where an API's shape may have filled in a default."""
-    sent = Catalogue(Tool.read(tool.shaped(api)) for tool in offered)
+    sent = Catalogue(unfolded(Tool.read(tool.shaped(api)) for tool in offered.on_wire))
     before = Configuration(recorded.definitions, None, {})
     after = Configuration(sent.definitions, None, {})
     return _lines(find_edits(before, after))

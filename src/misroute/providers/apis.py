@@ -21,6 +21,7 @@ from misroute.providers.frames import framed_body
 from misroute.providers.leaks import leaked_call
 from misroute.providers.request import Request
 from misroute.providers.scored_errors import scored_error
+from misroute.providers.skills import with_skills_activated, with_skills_named
 from misroute.providers.spec import ApiSpec
 from misroute.providers.thinking import text_for_filters, without_thinking
 
@@ -38,6 +39,7 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
     settings = setup.model.settings
     api = APIS[settings.api]
     url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
+    conversation = with_skills_activated(conversation, setup.catalogue)
     if setup.frame is None:
         body = api.build(settings, setup.system, conversation)
     else:
@@ -50,13 +52,13 @@ def read_answer(request: Request, response: Response) -> Answer:
     api = APIS[request.api]
     text = response.body.removeprefix("\ufeff")
     if wire.is_stream(text):
-        body = api.assemble(wire.events(text), request.tools.by_name)
+        body = api.assemble(wire.events(text), request.tools.callable.by_name)
     else:
         body = _parse(response.status, text)
     error = _error(response.status, body)
     if error is None:
-        answer = _with_reply_only(api.read(body), request.tools)
-        return _with_cut_call_noticed(answer, request)
+        answer = _with_reply_only(api.read(body), request.tools.callable)
+        return with_skills_named(_with_cut_call_noticed(answer, request), request.tools)
     if scored := scored_error(response.status, error):
         return scored
     raise classify(response.status, error)
@@ -112,7 +114,7 @@ def _with_cut_call_noticed(answer: Answer, request: Request) -> Answer:
     call = answer.calls[-1]
     for key in _TOKEN_LIMITS:
         limit = wire.as_count(request.body.get(key))
-        if limit and answer.usage.output >= limit and _is_unfinished(call, request.tools):
+        if limit and answer.usage.output >= limit and _is_unfinished(call, request.tools.on_wire):
             reason = f"the arguments of {call.name} break off at the limit `{key}: {limit}`"
             return replace(answer, flaw=Outcome.TRUNCATED, flaw_reason=reason)
     return answer

@@ -5,6 +5,7 @@ from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, suggest
+from misroute.core.skills import skill
 from misroute.core.tool import SCHEMA_KEYS, ShapeError, Tool
 from misroute.sources.loading import definition_from_yaml
 from misroute.sources.python import PythonSources, UserFunction
@@ -43,7 +44,7 @@ class Variant:
         originals = list(catalogue)
         for name in self.patches:
             if name in self.added and name not in catalogue:
-                originals.append(Tool(name))
+                originals.append(_blank(name, self.patches[name][0], catalogue))
         tools: dict[str, Tool] = {}
         for tool in originals:
             patched: Tool | None = tool
@@ -95,6 +96,14 @@ def merge_patch(target: Any, patch: Any) -> Any:
         else:
             merged[key] = merge_patch(merged.get(key), value)
     return merged
+
+
+def _blank(name: str, patch: Any, catalogue: Catalogue) -> Tool:
+    """Returns what a patch that adds a tool starts from. Among skills alone, it adds a skill."""
+    has_only_skills = catalogue.skills and len(catalogue.skills) == len(catalogue)
+    if has_only_skills and patch.keys().isdisjoint(("function", *SCHEMA_KEYS)):
+        return skill(name, None)
+    return Tool(name)
 
 
 def _patched(tool: Tool, patch: Any, at: Location) -> Tool | None:
