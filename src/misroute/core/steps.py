@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from misroute.core.errors import Location
 from misroute.core.matchers import Matcher
 from misroute.core.outcomes import NO_TOOL
+from misroute.core.returns import Returns
 
 DEFAULT_RESULT = "ok"
 
@@ -17,7 +18,7 @@ class CallPattern:
     tool: str
     at: Location
     args: Matcher | None = None
-    returns: str = DEFAULT_RESULT
+    returns: Returns = DEFAULT_RESULT
     optional: bool = False
     confirm: bool | None = None
 
@@ -60,7 +61,7 @@ class Step:
     allow: tuple[CallPattern, ...] = ()
     reply: Matcher | None = None
     user: str | None = None
-    returns: str = DEFAULT_RESULT  # for a call that pairs with no pattern
+    returns: Returns = DEFAULT_RESULT  # for a call that pairs with no pattern
 
     def __str__(self) -> str:
         parts = []

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from misroute.core.answers import Answer, Response
+from misroute.core.answers import Answer, Call, Response
 from misroute.core.errors import CaseError
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Sample, Turn
+from misroute.core.returns import Computed, Returns, ToolResult
 from misroute.core.steps import DEFAULT_RESULT, Step
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording
@@ -47,13 +48,17 @@ class _Dialogue:
         self._agent: str | None = None  # who has taken over from the first agent
         self._ask = ask
         self._conversation: Conversation = list(trial.case.messages)
+        # The last answer. Its results are worked out only if the model is asked again.
+        self._unanswered: tuple[Answer, tuple[Returns, ...]] | None = None
 
     def take(self, step: Step) -> None:
+        self._go_on()
         if step.user is not None:
             self._conversation.append({"role": "user", "content": step.user})
         for detours in range(MOST_DETOURS + 1):
             if not self._take_turn(step, may_detour=detours < MOST_DETOURS):
                 return
+            self._go_on()
 
     def _take_turn(self, step: Step, *, may_detour: bool) -> bool:
         """One request. Returns whether it was a detour, so that the step is to be asked again."""
@@ -86,18 +91,25 @@ class _Dialogue:
         )
         if not detour and judgement.outcome is not Outcome.PASS:
             self._fail(judgement, answer)
-        self._go_on(answer, judgement.results)
+        self._unanswered = (answer, judgement.results)
         return detour
 
-    def _go_on(self, answer: Answer, results: tuple[str, ...]) -> None:
-        """Adds the answer to the conversation. Its first handoff, if it has one, is carried out."""
+    def _go_on(self) -> None:
+        """Adds the last answer to the conversation. Its first handoff, if any, is carried out."""
+        if self._unanswered is None:
+            return
+        answer, returns = self._unanswered
+        self._unanswered = None
+        results = tuple(map(_result_of, answer.calls, returns))
         for position, call in enumerate(answer.calls):
             if agent := self._first.agent_after(call):
                 self._hand_off(agent, answer, list(results), position)
                 return
         self._conversation.append(PastAnswer(answer, results))
 
-    def _hand_off(self, agent: str, answer: Answer, results: list[str], position: int) -> None:
+    def _hand_off(
+        self, agent: str, answer: Answer, results: list[ToolResult], position: int
+    ) -> None:
         self._agent = agent
         setup = self._first.agents[agent]
         result = handoff_result(APIS[setup.model.settings.api], setup.frame or {})
@@ -123,3 +135,13 @@ class _Dialogue:
             sample.looped = True
             loop = f"the model loops: it repeated {repeated[0]} unchanged after its result"
             sample.reason = f"{loop}; {sample.reason}" if sample.reason else loop
+
+
+def _result_of(call: Call, returns: Returns) -> ToolResult:
+    """Returns what the model is told about a call. Raises CaseError if a function fails."""
+    if not isinstance(returns, Computed):
+        return returns
+    if not isinstance(call.arguments, dict):
+        return "error: the arguments are not a JSON object"
+    assert returns.function is not None
+    return returns.function(call.arguments)

@@ -10,6 +10,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, did_you_mean
 from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.results import Route
+from misroute.core.returns import Returns
 from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.trials import Setup
 from misroute.judging.alternatives import Assessment, assess
@@ -27,7 +28,7 @@ class Judgement:
     outcome: Outcome  # for a detour, the one that holds if the model is not asked again
     reason: str | None
     routes: list[Route]
-    results: tuple[str, ...]  # what to tell the model about each call
+    results: tuple[Returns, ...]  # what to tell the model about each call
     detour: bool
     forbidden: bool
     unconfirmed: bool
@@ -214,7 +215,7 @@ def _routes(assessment: Assessment, answer: Answer) -> list[Route]:
     return routes
 
 
-def _result(made: MadeCall, assessment: Assessment, step: Step) -> str:
+def _result(made: MadeCall, assessment: Assessment, step: Step) -> Returns:
     """Returns what the model is told that a call returned."""
     for pattern, call in assessment.pairs:
         if call is made:

@@ -7,6 +7,7 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
+from misroute.core.returns import Image
 from misroute.providers import chat_stream, wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
@@ -24,9 +25,22 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
         if isinstance(entry, PastAnswer):
             messages += entry.answer.echo
             messages += entry.tool_messages
+            messages += _image_messages(entry)
         else:
             messages.append(entry)
     return body_with_settings(settings, {"messages": messages})
+
+
+def _image_messages(past: PastAnswer) -> list[JsonObject]:
+    """Returns a user message with the images among the results, as a tool message takes none."""
+    parts: list[JsonObject] = []
+    for call_id, result in past.results_by_id:
+        if isinstance(result, Image):
+            parts.append({"type": "text", "text": f"The result of the call {call_id}:"})
+            parts.append({"type": "image_url", "image_url": {"url": result.url}})
+    if not parts:
+        return []
+    return [{"role": "user", "content": parts}]
 
 
 def read(body: JsonObject) -> Answer:

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.returns import Image, ToolResult
+
+_IMAGE_NOTE = "The result is an image. It follows in a message of its own."
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,18 +14,20 @@ class PastAnswer:
     """An earlier answer of the model, with a result for each of its calls."""
 
     answer: Answer
-    results: tuple[str, ...]
+    results: tuple[ToolResult, ...]
 
     @property
-    def results_by_id(self) -> list[tuple[str, str]]:
+    def results_by_id(self) -> list[tuple[str, ToolResult]]:
         return list(zip(self.answer.call_ids, self.results, strict=True))
 
     @property
     def tool_messages(self) -> list[JsonObject]:
-        return [
-            {"role": "tool", "tool_call_id": call_id, "content": result}
-            for call_id, result in self.results_by_id
-        ]
+        """The results as Chat Completions messages. Those hold only text, so an image is a note."""
+        messages = []
+        for call_id, result in self.results_by_id:
+            content = _IMAGE_NOTE if isinstance(result, Image) else result
+            messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
+        return messages
 
 
 # A case's own messages are in the Chat Completions shape.

@@ -8,6 +8,7 @@ from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
+from misroute.core.returns import Image, ToolResult
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
@@ -99,8 +100,12 @@ def _tool_use(call: JsonObject) -> JsonObject:
     return {"type": "tool_use", "id": call["id"], "name": function.name, "input": arguments}
 
 
-def _result(call_id: str, result: str) -> JsonObject:
-    return {"type": "tool_result", "tool_use_id": call_id, "content": result}
+def _result(call_id: str, result: ToolResult) -> JsonObject:
+    content: Any = result
+    if isinstance(result, Image):
+        source = {"type": "base64", "media_type": result.media_type, "data": result.data}
+        content = [{"type": "image", "source": source}]
+    return {"type": "tool_result", "tool_use_id": call_id, "content": content}
 
 
 def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:

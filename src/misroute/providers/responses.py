@@ -8,6 +8,7 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
+from misroute.core.returns import Image, ToolResult
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import flaw_of, read_ending, shown
@@ -33,8 +34,11 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
     return body_with_settings(settings, {"input": items})
 
 
-def _output(call_id: str, result: str) -> JsonObject:
-    return {"type": "function_call_output", "call_id": call_id, "output": result}
+def _output(call_id: str, result: ToolResult) -> JsonObject:
+    output: Any = result
+    if isinstance(result, Image):
+        output = [{"type": "input_image", "image_url": result.url}]
+    return {"type": "function_call_output", "call_id": call_id, "output": output}
 
 
 def _items(message: JsonObject) -> list[JsonObject]:

@@ -15,11 +15,12 @@ from misroute.core import limits
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject, digest
 from misroute.core.matchers import Matcher, parse_moment
+from misroute.core.returns import Computed, Returns
 from misroute.core.scalars import Unquoted
 from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.trials import Case, Sampling, Trial
 from misroute.files.jsonfile import nests_deeper
-from misroute.suites.fingerprints import hash_steps
+from misroute.suites.fingerprints import hash_steps, plain_returns
 
 _LONGEST_RESULT = 200  # characters; a longer `returns` is kept as a digest
 _NOWHERE = Location(Path())
@@ -147,10 +148,10 @@ def _write_call(call: CallPattern) -> Any:
     return {"tool": call.tool, **data}
 
 
-def _write_result(text: str) -> str:
-    if len(text) > _LONGEST_RESULT:
-        return f"sha256:{digest(text)}"
-    return text
+def _write_result(returns: Returns) -> Any:
+    if isinstance(returns, str) and len(returns) > _LONGEST_RESULT:
+        return f"sha256:{digest(returns)}"
+    return plain_returns(returns)
 
 
 # The readers take a mapping's keys as arguments, so that an unknown key is a TypeError.
@@ -192,6 +193,7 @@ def _read_step(
             alternatives.append(Alternative(_read_calls(entry)))
     if reply is not None:
         reply = _read_matcher(reply)
+    returns = _read_result(returns)
     return Step(tuple(alternatives), _read_calls(forbid), _read_calls(allow), reply, user, returns)
 
 
@@ -214,7 +216,15 @@ def _read_call(
 ) -> CallPattern:
     if args is not None:
         args = _read_matcher(args)
-    return CallPattern(str(tool), _NOWHERE, args, returns, optional, confirm)
+    return CallPattern(str(tool), _NOWHERE, args, _read_result(returns), optional, confirm)
+
+
+def _read_result(data: Any) -> Returns:
+    if isinstance(data, str):
+        return data
+    if data.keys() != {"$python"}:
+        raise ValueError("unknown kind of `returns`")
+    return Computed(str(data["$python"]))
 
 
 def _read_matcher(data: Any) -> Matcher:

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.matchers import Matcher
 from misroute.core.outcomes import NO_TOOL
+from misroute.core.returns import Returns
 from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
-from misroute.files.disk import read_text
-from misroute.files.yamlfile import as_json_text, locate
+from misroute.files.yamlfile import locate
 from misroute.sources.python import PythonSources
 from misroute.suites import specs
 from misroute.suites.matchers import read_matcher
+from misroute.suites.returns import ReturnsReader
 
 _FORMS = ("any_of", "in_order")
 
@@ -42,7 +42,7 @@ def _expects_a_reply(step: Step) -> bool:
 class ExpectationReader:
     def __init__(self, python: PythonSources) -> None:
         self._python = python
-        self._files: dict[Path, str] = {}
+        self._returns = ReturnsReader(python)
 
     def steps(self, fields: Fields, at: Location) -> tuple[Step, ...]:
         if "steps" not in fields:
@@ -65,9 +65,9 @@ class ExpectationReader:
 
     def _step(self, fields: Fields, at: Location, what: str, shared: Step) -> Step:
         """Reads one step. `shared` holds the `forbid` and `allow` that its case gives to all."""
-        returns = DEFAULT_RESULT
+        returns: Returns = DEFAULT_RESULT
         if "returns" in fields:
-            returns = self._result(*fields["returns"])
+            returns = self._returns.read(*fields["returns"])
         forbid = shared.forbid + self._forbid(fields)
         reply = None
         if "reply" in fields:
@@ -82,7 +82,7 @@ class ExpectationReader:
             alternatives = (Alternative(()),)
         return Step(alternatives, forbid, shared.allow + self._allow(fields), reply, None, returns)
 
-    def _alternatives(self, value: Any, at: Location, returns: str) -> Iterator[Alternative]:
+    def _alternatives(self, value: Any, at: Location, returns: Returns) -> Iterator[Alternative]:
         if value == NO_TOOL:
             yield Alternative(())
         elif isinstance(value, dict) and "any_of" in value:
@@ -120,7 +120,11 @@ class ExpectationReader:
         return tuple(self._call(entry, at, shape) for entry, at in entries_of(*fields[key]))
 
     def _call(
-        self, value: Any, at: Location, shape: type[specs.CallSpec], returns: str = DEFAULT_RESULT
+        self,
+        value: Any,
+        at: Location,
+        shape: type[specs.CallSpec],
+        returns: Returns = DEFAULT_RESULT,
     ) -> CallPattern:
         if value == NO_TOOL:
             remedy = f"For either, write `expect: {{any_of: [{NO_TOOL}, ...]}}`."
@@ -142,7 +146,7 @@ class ExpectationReader:
                 raise InputError("`args` must be a mapping", remedy, where)
             args = read_matcher(spec.args, where, self._python)
         if "returns" in value:
-            returns = self._result(value["returns"], locate(value, "returns", default=at))
+            returns = self._returns.read(value["returns"], locate(value, "returns", default=at))
         if isinstance(spec, specs.ExpectedCallSpec):
             return CallPattern(spec.tool, at, args, returns, spec.optional, spec.confirm)
         return CallPattern(spec.tool, at, args, returns)
@@ -153,16 +157,3 @@ class ExpectationReader:
             remedy = "Give the exact text, or a matcher such as {$contains: text}."
             raise InputError("no text can match this `reply`", remedy, at)
         return matcher
-
-    def _result(self, value: Any, at: Location) -> str:
-        """Returns a tool's result for the model: text as it is, anything else as JSON."""
-        if isinstance(value, dict) and "$file" in value:
-            if len(value) > 1 or not isinstance(value["$file"], str):
-                raise InputError("bad $file", "Write it as `{$file: path}`.", at)
-            path = at.path.parent / value["$file"].replace("\\", "/")
-            if path not in self._files:
-                self._files[path] = read_text(path, at)
-            return self._files[path]
-        if isinstance(value, str):
-            return str(value)
-        return as_json_text(value)

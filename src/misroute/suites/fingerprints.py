@@ -8,6 +8,7 @@ from typing import Any
 
 from misroute.core.jsontext import digest
 from misroute.core.matchers import Matcher
+from misroute.core.returns import Computed, Image, Returns
 from misroute.core.steps import CallPattern, Step
 from misroute.core.trials import Sampling, Trial
 
@@ -27,16 +28,26 @@ def hash_steps(steps: tuple[Step, ...], sampling: Sampling) -> str:
     return digest(_ENCODER.encode([numbers, [_step(step) for step in steps]]))
 
 
+def plain_returns(returns: Returns) -> Any:
+    """Returns a `returns` as JSON: text as it is, an image's digest, a function's source."""
+    if isinstance(returns, Image):
+        return f"sha256:{returns.digest}"
+    if isinstance(returns, Computed):
+        return {"$python": returns.source}
+    return returns
+
+
 def _step(step: Step) -> list[Any]:
     alternatives = [repr(_calls(each.calls, each.in_order)) for each in step.alternatives]
     checks = [sorted(alternatives), _calls(step.forbid), _calls(step.allow), _plain(step.reply)]
-    return [step.user, step.returns, *checks]
+    return [step.user, plain_returns(step.returns), *checks]
 
 
 def _calls(calls: tuple[CallPattern, ...], in_order: bool = False) -> list[str]:
     texts = []
     for call in calls:
-        facts = [call.tool, _plain(call.args), call.returns, call.optional, call.confirm]
+        returns = plain_returns(call.returns)
+        facts = [call.tool, _plain(call.args), returns, call.optional, call.confirm]
         texts.append(_ENCODER.encode(facts))
     if in_order:
         return ["in_order", *texts]

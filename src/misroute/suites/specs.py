@@ -146,7 +146,9 @@ class CallSpec(Spec):
 
 
 class AllowedCallSpec(CallSpec):
-    returns: Any = Field("ok", description="The tool's result, or {$file: path}.")
+    returns: Any = Field(
+        "ok", description="The tool's result, {$file: path} or {$python: file.py:NAME}."
+    )
 
 
 class ExpectedCallSpec(AllowedCallSpec):
