@@ -4,14 +4,14 @@ import json
 import random
 
 import pytest
-from support import leak_examples, leak_formats, leak_holdout
+from support import leak_examples, leak_formats, leak_holdout, leak_wrappers
 from support.bodies import completion
 from support.project import tool
 from support.reading import answer_in
 
 TOOLS = [tool("search", query="string"), tool("time")]
-LEAKS = [*leak_examples.LEAKS, *leak_formats.LEAKS.values()]
-REPLIES = [*leak_examples.REPLIES, *leak_formats.REPLIES.values()]
+LEAKS = [*leak_examples.LEAKS, *leak_formats.LEAKS.values(), *leak_wrappers.LEAKS]
+REPLIES = [*leak_examples.REPLIES, *leak_formats.REPLIES.values(), *leak_wrappers.REPLIES]
 
 
 def read(text):
@@ -31,8 +31,28 @@ def test_replies_are_left_as_they_are():
 
 
 def test_the_documented_figures_hold():
-    assert sum(map(leaks, leak_holdout.LEAKS)) == 21
-    assert sum(map(leaks, leak_holdout.REPLIES)) == 0
+    assert sum(map(leaks, leak_holdout.LEAKS)) == 18
+    assert sum(map(leaks, leak_holdout.REPLIES)) == 0  # 1 before the mend that the docs name
+
+
+def test_a_lone_statement_leaks_and_a_program_does_not():
+    statements = [
+        'result = search(query="x")',
+        'await tools.search({ query: "x" });',
+        'Let me look.\n\nconst found = await search({query: "x"});\n',
+        '(search :query "x")',
+    ]
+    programs = [
+        'result = search(query="x")\nprint(result)',
+        'limit = 3\nresult = search(query="x")',
+        'You can write:\n\nresult = search(query="x")',
+        '```python\nresult = search(query="x")\n```',
+        'hits = index.search(query="x")',
+        "now = time()",
+        '```lisp\n(search :query "x")\n```',
+        '(search "x" text :from-end t)',
+    ]
+    assert [text for text in statements + programs if leaks(text)] == statements
 
 
 def test_the_reason_quotes_the_call():

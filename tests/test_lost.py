@@ -164,17 +164,56 @@ def test_a_case_that_a_retest_excused_counts_as_passing(project, endpoint):
     assert lost(project) == {"order": "removed"}
 
 
-def test_a_variant_is_lost_when_it_is_removed_and_not_when_it_does_not_run(project):
+def test_a_removed_variant_is_listed_and_is_no_loss(project):
     variants = {"terse": {"system": "Be brief."}}
     accept(project, ORDER, variants=variants)
     edit(project, ORDER, variants=variants)
     assert lost(project) == {}
-    (project.path / "evals/shop.eval.yaml").rename(project.path / "evals/store.eval.yaml")
-    project.record()
-    assert lost(project) == {}
-    (project.path / "evals/store.eval.yaml").unlink()
+    assert "did not run" in project.misroute("diff", "base.json").out
     edit(project, ORDER)
-    assert lost(project) == dict.fromkeys(["hello", "order"], "removed, with the variant terse")
+    assert lost(project) == {}
+    assert "a variant that was removed" in project.misroute("diff", "base.json").out
+    assert project.misroute("diff", "--variant", "terse", "--fail-on", "lost").status == 2
+
+
+@pytest.mark.parametrize(
+    ("rate", "is_lost"),
+    [({"pass_rate": 1}, True), ({"pass_rate": 0.8}, True), ({"pass_rate": 0.6}, False)],
+)
+def test_a_written_rate_beside_a_recheck_can_be_lost(project, rate, is_lost):
+    sampling = {"samples": 3, "recheck": 2}
+    accept(project, order(sampling | rate))
+    edit(project, order(sampling))
+    assert ("written `pass_rate`" in lost(project).get("order", "")) is is_lost
+
+
+def test_a_recheck_that_can_pass_nothing_is_no_loss(project):
+    accept(project, ORDER)
+    edit(project, order({"pass_rate": 1, "recheck": 2}))
+    assert lost(project) == {}
+
+
+@pytest.mark.parametrize("own", [{"system": "Old."}, {"tools": shop_tools()[1:2]}])
+def test_a_case_cannot_leave_the_suites_configuration_unseen(project, own):
+    accept(project, ORDER, system="Old.")
+    edit(project, order(own), system="New.")
+    assert f"its own `{next(iter(own))}`" in lost(project)["order"]
+    accept(project, order(own), system="Old.")
+    edit(project, order(own), system="New.")
+    assert lost(project) == {}
+
+
+def test_a_known_failure_is_lost_only_if_it_gets_worse(project, endpoint):
+    case = order({"forbid": "cancel_order"})
+    endpoint.script = {"order": WRONG}
+    accept(project, case)
+    edit(project, order({"forbid": ["cancel_order", "search_orders"]}))
+    assert lost(project) == {}
+    edit(project)
+    assert lost(project) == {}
+    endpoint.script = {"order": call("cancel_order", order_id="A1")}
+    edit(project, case, system="New.")
+    assert lost(project) == {"order": "broken"}
 
 
 @pytest.mark.parametrize("gone", [{"suite": "legal"}, {"model": "cheap"}])

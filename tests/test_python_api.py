@@ -105,6 +105,23 @@ def test_a_run_gives_a_frame_and_can_be_accepted(accepted):
     accepted.run().assert_outcomes(passed=2, xfailed=2)
 
 
+def test_accepting_an_older_run_keeps_the_cases_accepted_since(accepted):
+    accepted.suite(CASES[1:])
+    older = misroute.evaluate()
+    accepted.suite([*CASES[1:], CASES[1] | {"id": "later"}])
+    accepted.accept()
+    older.accept()
+    assert accepted.results("baseline").keys() == {"later", *(case["id"] for case in CASES[1:])}
+
+
+def test_an_unrecorded_run_says_that_it_has_nothing_to_accept_or_time(project):
+    project.suite(CASES)
+    run = misroute.evaluate()
+    with pytest.raises(misroute.MisrouteError, match="nothing was accepted"):
+        run.accept()
+    assert "No case was scored, so there are no timings." in project.misroute("report").out
+
+
 def test_a_live_run_cannot_be_accepted(accepted):
     with pytest.raises(misroute.MisrouteError, match="no cassette would back"):
         misroute.evaluate(mode="live").accept()

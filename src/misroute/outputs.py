@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
@@ -88,7 +89,9 @@ class Run(Output):
 
     def accept(self) -> None:
         """Writes the results into the baseline, as `--misroute-accept` does."""
-        self._ending.accept()
+        if not self._ending.accept():
+            problem = "nothing was accepted, as every result is unscored, or critical and failing"
+            raise InputError(problem, "Print the run to see why. To record, use the mode `record`.")
 
     @property
     def _failures(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What a run leaves behind: its report and, if asked, a new baseline and fewer cassettes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from misroute.cassettes import pruning
@@ -26,6 +26,7 @@ class Ending:
     disturbance: str | None  # why what is declared, or what ran, can't be relied on
     retests: list[Key]  # the keys of the retests' cassettes that are to be kept
     needed: set[Path]  # cassettes whose answers a renamed case has yet to copy
+    known: frozenset[Key]  # what the baseline held when the run began
     lines: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)  # any of them makes the run red
 
@@ -41,7 +42,7 @@ class Ending:
     def carry_out(self) -> None:
         """Takes the steps that the options ask for. One that fails doesn't stop the others."""
         options = self.options
-        steps: list[Callable[[], None]] = [self.write_report]
+        steps: list[Callable[[], object]] = [self.write_report]
         if options.accept:
             steps.append(self.accept)
         if options.prune:
@@ -63,8 +64,11 @@ class Ending:
         except OSError as error:
             raise _unwritable(self.path, error) from None
 
-    def accept(self) -> None:
-        """Writes the results into the baseline as it is now: another run may have changed it."""
+    def accept(self) -> bool:
+        """Writes the results into the baseline as it is now, and returns whether it wrote any.
+
+        Another run may have changed it. The cases that such a run added are kept.
+        """
         project = self.options.project
         self._require_calm("accept")
         if self.options.mode is Mode.LIVE:
@@ -75,9 +79,11 @@ class Ending:
             with locked(project, "baseline"):
                 baseline = self._current_baseline()
                 baseline.follow_renames(self.declared.trials, self.declared)
-                changes = bool(accepted or baseline.removed(self.declared))
+                added_since = baseline.results.keys() - self.known
+                declared = replace(self.declared, keys=self.declared.keys | added_since)
+                changes = bool(accepted or baseline.removed(declared))
                 if changes:
-                    text = format_report(baseline.accept(self.report, self.declared))
+                    text = format_report(baseline.accept(self.report, declared))
                     write_text(project.baseline, text)
         except OSError as error:
             raise _unwritable(project.baseline, error) from None
@@ -89,6 +95,7 @@ class Ending:
         if len(accepted) < len(self.report.results):
             refused = count(len(self.report.results) - len(accepted), "result")
             self.lines.append(f"Not accepted, as unscored or critical and failing: {refused}.")
+        return changes
 
     def prune(self) -> None:
         self._require_calm("prune")

@@ -180,7 +180,8 @@ class Runner:
             self.lines.append(f"Asked the model: {self._model.status()}.")
         if stopped := self._model.stopped_models:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
-        ending = Ending(self.options, report, declared, disturbance, self._retests_in_use(), needed)
+        retests, known = self._retests_in_use(), frozenset(self._baseline.results)
+        ending = Ending(self.options, report, declared, disturbance, retests, needed, known)
         ending.carry_out()
         self.lines += ending.lines
         self.lines += summary.advice_lines(report.results, self._baseline, self.options)

@@ -117,7 +117,7 @@ def _lost_cases(pairing: Pairing, groups: list[Group]) -> str | None:
     lost = sum(len(losses[group.head]) for group in groups)
     if not lost:
         return None
-    return f"{count(lost, 'case')} lost (passed in the base; now broken, removed or weakened)"
+    return f"{count(lost, 'case')} lost (broken, removed or weakened since the base)"
 
 
 def _other_outcomes(groups: list[Group]) -> str | None:

@@ -1,4 +1,4 @@
-"""What the base guaranteed and the head does not: passing cases now broken, removed or weakened."""
+"""What the base guaranteed and the head does not: cases now broken, removed or weakened."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -30,13 +30,11 @@ def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
     for group in pairing.groups:
         found = losses[group.head] = []
         for pair in group.matched:
-            if pair.base.is_protected and (why := _why_lost(pair, pairing)):
+            if why := _why_lost(pair, pairing):
                 found.append(Loss(pair.head.case, why))
         for result in group.removed_results:
             if result.is_protected and not heirs.claim(result):
                 found.append(Loss(result.case, _why_removed(group)))
-    for column, loss in _of_removed_variants(pairing):
-        losses.setdefault(column, []).append(loss)
     return {column: sorted(found) for column, found in losses.items()}
 
 
@@ -67,30 +65,6 @@ class _Heirs:
         return False
 
 
-def _of_removed_variants(pairing: Pairing) -> Iterator[tuple[Column, Loss]]:
-    """Yields the cases of the variants that the head no longer declares.
-
-    Such a variant has no comparison, so they are listed with its suite and model.
-    """
-    declared = pairing.head.variants
-    if declared is None or pairing.within:
-        return
-    successors = {}
-    for group in pairing.groups:
-        for pair in group.matched:
-            successors[pair.base.suite, pair.base.model] = group.head._replace(variant=None)
-    for group in pairing.groups:
-        suite, model, variant = group.base
-        if variant is None or group.only_in != "base":
-            continue
-        column = successors.get((suite, model), Column(suite, model, None))
-        if variant in declared.get(column.suite, []):
-            continue
-        for result in pairing.base.results:
-            if result.is_protected and Column.of(result.key) == group.base:
-                yield column, Loss(result.case, f"removed, with the variant {variant}")
-
-
 def _why_removed(group: Group) -> str:
     if group.only_in == "base":
         return "removed, with all cases of its suite and model"
@@ -100,6 +74,10 @@ def _why_removed(group: Group) -> str:
 
 
 def _why_lost(pair: Pair, pairing: Pairing) -> str | None:
+    if not pair.base.is_protected:  # a known failure guarantees only that it gets no worse
+        if pair.broken and not is_edited(pair.base, pair.head, pair.renames):
+            return BROKEN
+        return None
     parts = []
     if _is_broken(pair):
         parts.append(BROKEN)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from misroute.core.results import Report
 from misroute.reports.pairing import Column, Group, Pairing, case_ids, is_scored
 
 _AMBIGUOUS = "perhaps renamed, but several cases have these messages"
@@ -63,6 +64,15 @@ def _why_alone(group: Group, pairing: Pairing) -> str:
         return "the suite has no results without the variant"
     if group.head.variant is None:
         return f"only the {group.only_in} has this suite and model"
+    if group.only_in == "base" and _is_removed(group.base.variant, pairing.head):
+        return "a variant that was removed, which is no loss"
     if group.only_in == "base":
         return "a variant that the head did not run, and need not"
     return "a variant that the base lacks; --variant compares it within the run"
+
+
+def _is_removed(variant: str | None, head: Report) -> bool:
+    """Whether the head is known to declare the variant in none of its suites."""
+    if head.variants is None:
+        return False
+    return not any(variant in names for names in head.variants.values())

@@ -33,13 +33,16 @@ def weakenings(old: Checks, new: Checks, *, critical: bool) -> Iterator[str]:
             yield how
     if old.confirm and new.confirm and old.confirm != new.confirm:
         yield f"the suite's `confirm` changed from {old.confirm} to {new.confirm}"
+    for key in new.own:
+        if key not in old.own:
+            yield f"it now has its own `{key}`, so it no longer tests the suite's"
     for key in old.route_by:
         if key not in new.route_by and key in _argument_names(old.steps):
             yield f"the suite's `route_by` lost {key}"
 
 
 def _of_sampling(old: Sampling, new: Sampling, critical: bool) -> Iterator[str]:
-    if critical:  # such a case is never rechecked
+    if critical or (new.is_rate_written and new.pass_rate == 1):  # no recheck can pass it
         new = replace(new, recheck=0)
     if new.pass_rate < old.pass_rate:
         yield f"its `pass_rate` fell from {float(old.pass_rate):.4g} to {float(new.pass_rate):.4g}"
@@ -47,11 +50,21 @@ def _of_sampling(old: Sampling, new: Sampling, critical: bool) -> Iterator[str]:
         yield f"its `samples` fell from {old.samples} to {new.samples}"
     elif new.recheck > old.recheck:
         yield f"its `recheck` rose from {old.recheck} to {new.recheck}"
+    elif _lost_its_written_rate(old, new):
+        yield "it lost its written `pass_rate`, so a majority passes it after a `recheck`"
     elif Fraction(_needed(new), new.samples) < Fraction(_needed(old), old.samples):
         yield (
             f"{_needed(new)} of {new.samples} `samples` must pass, "
             f"where it was {_needed(old)} of {old.samples}"
         )
+
+
+def _lost_its_written_rate(old: Sampling, new: Sampling) -> bool:
+    """Whether a majority now does after a recheck, where a written `pass_rate` asked for more."""
+    if not new.recheck or new.is_rate_written or not old.is_rate_written:
+        return False
+    asked = new.samples + new.recheck
+    return math.ceil(old.pass_rate * asked) > asked // 2 + 1
 
 
 def _needed(sampling: Sampling) -> int:

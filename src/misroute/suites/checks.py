@@ -36,6 +36,7 @@ class Checks:
     sampling: Sampling
     route_by: tuple[str, ...] = ()
     confirm: str | None = None  # the source of the suite's policy
+    own: tuple[str, ...] = ()  # the suite's keys that the case sets for itself
 
     @property
     def hash(self) -> str:
@@ -94,10 +95,12 @@ def _write_checks(trial: Trial) -> JsonObject | None:
     data: JsonObject = {"steps": [_write_step(step) for step in trial.steps]}
     if sampling.samples != 1:
         data["samples"] = sampling.samples
-    if sampling.pass_rate != 1:
+    if sampling.pass_rate != 1 or (sampling.recheck and sampling.is_rate_written):
         data["pass_rate"] = str(sampling.pass_rate)
     if sampling.recheck:
         data["recheck"] = sampling.recheck
+    if trial.case.overrides:
+        data["own"] = sorted(key.replace("catalogue", "tools") for key in trial.case.overrides)
     for step in trial.steps:
         for call in step.expected:
             if call.args and setup.route_by:
@@ -160,20 +163,22 @@ def _write_result(returns: Returns) -> Any:
 def _read_checks(
     steps: Any,
     samples: Any = 1,
-    pass_rate: Any = "1",
+    pass_rate: Any = None,
     recheck: Any = 0,
     route_by: Any = (),
     confirm: Any = None,
+    own: Any = (),
 ) -> Checks:
-    numerator, _, denominator = pass_rate.partition("/")
+    numerator, _, denominator = (pass_rate or "1").partition("/")
     rate = Fraction(int(numerator), int(denominator or 1))
     if int(samples) < 1:
         raise ValueError("no samples")
     return Checks(
         tuple(_read_step(**step) for step in steps),
-        Sampling(int(samples), rate, int(recheck)),
+        Sampling(int(samples), rate, int(recheck), is_rate_written=pass_rate is not None),
         tuple(map(str, route_by)),
         confirm,
+        tuple(map(str, own)),
     )
 
 

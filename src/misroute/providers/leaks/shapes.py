@@ -63,7 +63,7 @@ _GLUE = re.compile(
 )
 _OBJECT = re.compile(r"""\{\s*+(?:\}|$|\\?["'“][^"'\n]{0,64}(?:$|["'”]\s*+:)|\w+\s*+[:=])""")
 _LITERAL = re.compile(r"""["'“\[{<]|-?\d[\d.]*$|(?:true|false|none|null)$|$""", re.I)
-_NAMESPACE = re.compile(r"(?:functions?|tools?|default_api|api)\.|(?:tool_call|call_tool)$")
+NAMESPACE = re.compile(r"(?:functions?|tools?|default_api|api)\.|(?:tool_call|call_tool)$")
 _ACTION = re.compile(
     r"(?:^|_)(?:get|search|find|look_?up|fetch|list|create|update|delete|cancel|send|book|check"
     r"|query|read|write|run|execute|calculate|browse)(?:_|$|(?=[A-Z]))"
@@ -143,7 +143,7 @@ def _parenthesised(
     is_keyed = has_values and (len(keywords) == len(items) or items[0].startswith("{"))
     is_plain = "." not in name[0] or name[0].endswith(".call")
     likeness = None
-    if _NAMESPACE.match(name[0]) or (tool and (is_plain or is_keyed or name[0] == tool.name)):
+    if NAMESPACE.match(name[0]) or (tool and (is_plain or is_keyed or name[0] == tool.name)):
         likeness = Likeness.CLEAR if has_values else Likeness.POSSIBLE
     elif hasattr(builtins, name[0]) or len(name[0]) < 3:
         return None
@@ -205,6 +205,9 @@ def _before_pairs(text: str, name: re.Match[str], tool: Tool | None) -> Shape | 
             return Shape(start, len(text), Likeness.POSSIBLE)
         return None
     parameters = parameter_names(tool)
+    keyword = re.match(r"\s+:([\w-]+)\s", rest)
+    if keyword and keyword[1] in parameters and text.endswith("(", 0, start):  # as in Lisp
+        return Shape(start - 1, split_items(text, start - 1)[1], Likeness.CODE)
     for key in re.finditer(r"""([\w-]+)(?:["']?(?:>|=|</)|["']?:\s*\S)""", rest[:120]):
         between = rest[: key.start()]
         words = re.sub(rf"{MARKUP}|<[\w:]+(?:[ =]\w*=?)?|{ARGUMENTS_LABEL}|with", "", between)

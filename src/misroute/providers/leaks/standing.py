@@ -2,7 +2,7 @@
 
 import re
 
-from misroute.providers.leaks.shapes import HTML, MARKUP, Likeness, Shape
+from misroute.providers.leaks.shapes import HTML, MARKUP, NAMESPACE, Likeness, Shape
 
 _NEAR = 400  # characters on each side of a shape that are read
 _FENCE = re.compile(r"(?:```|~~~)(?:([\w+#-]{1,20})(?=\s))?")
@@ -39,6 +39,9 @@ _EXPLAINS = re.compile(
 )
 _ENDS_LIKE_CODE = re.compile(r"(?:[;{(,=]|\):|^\s*(?:import|from|def|for|if|with) .*)\s*\Z", re.M)
 _ANOTHER_CALL = re.compile(r"\W*[\w.-]+\(|[\s,;]*\{")
+# What makes a statement of a call, as in `result = await search(...)`.
+_STATEMENT = re.compile(r"^(?:(?:const |let |var )?\w+ ?= ?)?(?:await )?\Z", re.M)
+_ASSIGNS = re.compile(r" = .*\n")  # an earlier line of a program
 _GAP = "\x00"  # stands in for markup
 
 
@@ -52,6 +55,10 @@ def stands_as_answer(text: str, shape: Shape) -> bool:
             # A shape with no end of its own ends with the inline code that holds it.
             _, backtick, rest = text[shape.start : shape.start + _NEAR].partition("`")
             after = backtick + rest
+        if _is_last_call_of_tool(text, shape):
+            lead_in = _STATEMENT.sub("", before)
+            if _is_wrapping(lead_in) or _ANNOUNCES.search(_last_sentence(lead_in)):
+                before = lead_in
         return _stands_in_text(before, after, shape.likeness)
     fence = fences[-1]
     inside = text[fence.end() : shape.start]
@@ -63,6 +70,18 @@ def stands_as_answer(text: str, shape: Shape) -> bool:
         after = ""
     lead_in = text[max(fence.start() - _NEAR, 0) : fence.start()]
     return _is_given(lead_in, shape.likeness) and _is_left_alone(after, shape.likeness)
+
+
+def _is_last_call_of_tool(text: str, shape: Shape) -> bool:
+    """Returns whether a tool is clearly called, not as some object's method, and nothing follows.
+
+    A program would go on to use the result, or stand in a fence.
+    """
+    name, bracket, _ = text[shape.start : shape.end].partition("(")
+    if shape.likeness is not Likeness.CLEAR or not bracket or text[shape.end :].strip("; \n"):
+        return False
+    is_alone = not _ASSIGNS.search(text[max(shape.start - _NEAR, 0) : shape.start])
+    return is_alone and ("." not in name or NAMESPACE.match(name) is not None)
 
 
 def _text_before(text: str, end: int) -> str:

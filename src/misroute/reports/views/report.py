@@ -175,6 +175,8 @@ def _latency(summaries: Sequence[Summary]) -> Block:
             percentiles = list(summary.latency)
             times = [wording.seconds(time) for time in summary.latency.values()]
             rows.append([quote(summary.column), *times])
+    if not any(summary.scored for summary in summaries) and not rows:
+        return Lines(["No case was scored, so there are no timings."])
     if not rows:
         return Lines(["The report holds no timings. A baseline never does."])
     return Table(["model", *percentiles], rows)
