@@ -42,7 +42,7 @@ def add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 def recording_advice(folder: Path, model: "NewModel") -> list[str]:
     """Returns the lines that say how to record the suites in `folder`."""
-    action = f"record the answers of {model.declared['model']} as the baseline"
+    action = f"record the answers of {model.settings.model} as the baseline"
     if model.missing_key:
         action = f"set {model.missing_key}, then {action}"
     target = shlex.quote(shown_path(folder) + "/")

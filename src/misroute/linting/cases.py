@@ -8,7 +8,7 @@ from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.linting import rules
-from misroute.linting.findings import Finding, catalogue_of
+from misroute.linting.findings import Finding, agents_of, catalogue_of
 from misroute.linting.parts import prose_of
 from misroute.linting.words import is_unspaced, words
 from misroute.suites.suite import Suite
@@ -28,6 +28,7 @@ def check(suite: Suite) -> Iterator[Finding]:
 
 def _copied_prompts(suite: Suite) -> Iterator[Finding]:
     indexes: dict[Catalogue, _PhraseIndex] = {}
+    later = dict.fromkeys(setup.catalogue for name, setup in agents_of(suite) if name)
     for case in suite.cases:
         prompt = words(case.prompt)
         shortest = _SHORTEST_PROMPT
@@ -36,13 +37,13 @@ def _copied_prompts(suite: Suite) -> Iterator[Finding]:
         if len(prompt) < shortest:
             continue
 
-        catalogue = catalogue_of(case, suite)
-        if catalogue not in indexes:
-            indexes[catalogue] = _PhraseIndex(catalogue)
-        tool = indexes[catalogue].find(prompt)
-        if tool:
-            message = f"the prompt of {case.id} stands in the description of {tool.name}"
-            yield Finding(rules.PROMPT_IN_DESCRIPTION, message, tool, at=case.at)
+        for catalogue in [catalogue_of(case, suite), *later]:
+            if catalogue not in indexes:
+                indexes[catalogue] = _PhraseIndex(catalogue)
+            tool = indexes[catalogue].find(prompt)
+            if tool:
+                message = f"the prompt of {case.id} stands in the description of {tool.name}"
+                yield Finding(rules.PROMPT_IN_DESCRIPTION, message, tool, at=case.at)
 
 
 class _PhraseIndex:

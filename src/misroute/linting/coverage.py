@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from misroute.core.catalogue import Catalogue
+from misroute.core.jsontext import readable
 from misroute.core.messages import text_of
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.linting import parts, rules
-from misroute.linting.findings import Finding, Offer, catalogue_of
+from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of
 from misroute.linting.parameters import is_date
 from misroute.linting.words import VERBS, word_set, words
 from misroute.suites.suite import Suite
@@ -27,18 +28,23 @@ _DATE = re.compile(
 )
 
 
-def check(suite: Suite, offer: Offer) -> Iterator[Finding]:
+def check(suite: Suite, offers: list[Offer]) -> Iterator[Finding]:
+    """`offers` holds the suite's own tools: one offer, or one for each agent of an application."""
     steps: list[Step] = []
     for case in suite.cases:
         steps += case.steps
-    yield from _untested_tools(suite, steps)
+    yield from _untested_tools(suite, offers, steps)
     if not any(map(_expects_no_tool, suite.cases)):
         yield Finding(rules.NO_TOOL_UNTESTED, f"no case of {suite.name} expects no_tool")
-    yield from _untested_pairs(suite, offer, steps)
-    yield from _undated_tools(suite)
+    for offer in offers:
+        yield from _untested_pairs(suite, offer, steps)
+    if suite.app:
+        yield from _undated_agents(suite)
+    else:
+        yield from _undated_tools(suite)
 
 
-def _untested_tools(suite: Suite, steps: list[Step]) -> Iterator[Finding]:
+def _untested_tools(suite: Suite, offers: list[Offer], steps: list[Step]) -> Iterator[Finding]:
     expected = set()
     confirmed = set()
     for step in steps:
@@ -48,10 +54,15 @@ def _untested_tools(suite: Suite, steps: list[Step]) -> Iterator[Finding]:
             if call.confirm is not None:
                 confirmed.add(call.tool)
 
-    for tool in suite.catalogue.by_name.values():
+    tools: dict[str, Tool] = {}
+    for offer in offers:
+        tools |= offer.catalogue.by_name
+    for tool in tools.values():
         message = f"no case of {suite.name} expects {tool.name}"
         if tool.name not in expected:
             yield Finding(rules.UNTESTED_TOOL, message, tool)
+        if suite.app and suite.app.hands_off(tool.name):
+            continue  # `transfer_to_billing` moves no money
         if _is_destructive(tool) and tool.name not in confirmed:
             yield Finding(rules.UNTESTED_CONFIRM, f"{message} with `confirm`", tool)
 
@@ -113,12 +124,23 @@ def _undated_tools(suite: Suite) -> Iterator[Finding]:
         if catalogue in checked or _is_told_the_date(case, suite):
             continue
         checked.add(catalogue)
-        for tool in catalogue:
-            for value in parts.parameters_of(tool):
-                if is_date(value):
-                    message = f"{tool.name} takes {value.label}, but {suite.name} gives no date"
-                    yield Finding(rules.NO_DATE_IN_SYSTEM, message, tool)
-                    break
+        yield from _taking_dates(suite, catalogue)
+
+
+def _undated_agents(suite: Suite) -> Iterator[Finding]:
+    """Finds the tools that take a date, in agents whose request doesn't say what day it is."""
+    for _, setup in agents_of(suite):
+        if not _DATE.search(readable([setup.system, setup.frame])):
+            yield from _taking_dates(suite, setup.catalogue)
+
+
+def _taking_dates(suite: Suite, catalogue: Catalogue) -> Iterator[Finding]:
+    for tool in catalogue:
+        for value in parts.parameters_of(tool):
+            if is_date(value):
+                message = f"{tool.name} takes {value.label}, but {suite.name} gives no date"
+                yield Finding(rules.NO_DATE_IN_SYSTEM, message, tool)
+                break
 
 
 def _is_told_the_date(case: Case, suite: Suite) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.tool import Tool
-from misroute.core.trials import Case
+from misroute.core.trials import Case, Setup
 from misroute.linting.look_alikes import LookAlikes, find_look_alikes
 from misroute.linting.providers import Provider
 from misroute.linting.rules import Rule, Severity
@@ -54,10 +54,22 @@ class Offer:
     all_strict: bool  # every tool counts as strict, as under --strict-mode
     has_filter: bool
     switches: Switches
+    agent: str | None = None  # of an application, if it is not the first
 
     @cached_property
     def look_alikes(self) -> list[LookAlikes]:
         return find_look_alikes(self.catalogue)
+
+
+def agents_of(suite: Suite) -> list[tuple[str | None, Setup]]:
+    """Returns each setup of the suite's application, with its agent's name. The first has none."""
+    agents: dict[Setup, str | None] = {}
+    if suite.app:
+        for trial in suite.trials:
+            if trial.key.variant is None and trial.setup not in agents:
+                agents[trial.setup] = None
+                agents |= {setup: name for name, setup in trial.setup.agents.items()}
+    return [(name, setup) for setup, name in agents.items()]
 
 
 def catalogue_of(case: Case, suite: Suite) -> Catalogue:

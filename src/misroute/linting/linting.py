@@ -1,12 +1,14 @@
 """Runs the rules over suites and sources."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path, suggest
+from misroute.core.models import Model
 from misroute.core.project import is_suite_file
 from misroute.core.tool import Tool
 from misroute.linting import (
@@ -18,7 +20,7 @@ from misroute.linting import (
     validity,
     wording,
 )
-from misroute.linting.findings import Finding, Offer, Switches
+from misroute.linting.findings import Finding, Offer, Switches, agents_of
 from misroute.linting.providers import PROVIDERS, Provider, provider_of_model, provider_of_shape
 from misroute.linting.rules import RETIRED_MODEL, RULES
 from misroute.scaffold.models import retirement_notice
@@ -101,21 +103,38 @@ class Linter:
 
         # The suite's tools, and those of each case that has its own, with the place of each.
         offers = {suite.catalogue: (offer, Location(path))}
+        own = [offer]
+        if suite.app:
+            own = self._agents_offers(suite, offer)
+            offers = {each.catalogue: (each, suite.app.at) for each in own}
         for case in suite.cases:
             catalogue = case.overrides.get("catalogue")
             if catalogue and catalogue not in offers:
                 offers[catalogue] = (replace(offer, catalogue=catalogue), case.at)
                 places |= dict.fromkeys(catalogue, case.at)
         for each, at in offers.values():
-            self._keep(_check_tools(each), offer.switches, places, at, suite.name)
+            self._keep(_check_tools(each), offer.switches, places, at, suite.name, each.agent)
             self.tools += len(each.catalogue)
 
-        findings = list(coverage.check(suite, offer))
+        findings = list(coverage.check(suite, own))
         findings += cases.check(suite)
         findings += _retired_models(suite)
         findings += _variant_errors(suite, offer, list(offers))
         self._keep(findings, offer.switches, places, Location(path), suite.name)
         self.cases += len(suite.cases)
+
+    def _agents_offers(self, suite: Suite, offer: Offer) -> list[Offer]:
+        """Returns an offer for each catalogue of an application, with the models that get it."""
+        models: dict[Catalogue, list[Model]] = defaultdict(list)
+        names: dict[Catalogue, str | None] = {}
+        for name, setup in agents_of(suite):
+            models[setup.catalogue].append(setup.model)
+            names.setdefault(setup.catalogue, name)
+        offers = []
+        for catalogue, name in names.items():
+            providers = self._providers(map(provider_of_model, models[catalogue]))
+            offers.append(replace(offer, catalogue=catalogue, providers=providers, agent=name))
+        return offers
 
     def _providers(self, inferred: Iterable[Provider]) -> tuple[Provider, ...]:
         """Returns the provider of `strict_mode`, or else each of the inferred ones once."""
@@ -131,8 +150,9 @@ class Linter:
             _require_rules(names, at)
 
         known = set(suite.catalogue.by_name)
-        for catalogue in {trial.setup.catalogue for trial in suite.trials}:
-            known.update(catalogue.by_name)
+        for setup in {trial.setup for trial in suite.trials}:
+            for catalogue in setup.catalogues:
+                known.update(catalogue.by_name)
         for name in spec.tools:
             if name not in known:
                 problem = f"`lint` names the tool {name}, which the suite lacks"
@@ -146,10 +166,11 @@ class Linter:
         places: dict[Tool, Location | None],
         default: Location | None,
         suite: str | None,
+        agent: str | None = None,
     ) -> None:
         """Keeps the findings whose rule is on, each with its place.
 
-        A finding is kept once, even if several suites share the source that it is in.
+        A finding is kept once, even if several suites or agents share the tool that it is about.
         """
         for finding in findings:
             if not switches.is_on(finding.rule, finding.tool, finding.other):
@@ -160,7 +181,10 @@ class Linter:
             if at is None:
                 at = default
             key = (finding.rule.name, finding.message, at)
-            self._found.setdefault(key, replace(finding, at=at, suite=suite))
+            message = finding.message
+            if agent:
+                message = f"in the agent {agent}, {message}"
+            self._found.setdefault(key, replace(finding, message=message, at=at, suite=suite))
 
 
 def _check_tools(offer: Offer) -> Iterator[Finding]:
@@ -184,7 +208,8 @@ def _variant_errors(suite: Suite, offer: Offer, bases: list[Catalogue]) -> Itera
     for trial in suite.trials:
         if trial.key.variant is not None:
             has_filter = trial.setup.filter is not None
-            variants.append((trial.key.variant, trial.setup.catalogue, has_filter))
+            for catalogue in trial.setup.catalogues:
+                variants.append((trial.key.variant, catalogue, has_filter))
     if not variants:
         return
 
@@ -205,7 +230,8 @@ def _require_rules(names: Iterable[str], at: Location | None) -> None:
 
 
 def _retired_models(suite: Suite) -> Iterator[Finding]:
-    for model in suite.models.values():
+    models = [*suite.models.values(), *(setup.model for _, setup in agents_of(suite))]
+    for model in dict.fromkeys(models):
         notice = retirement_notice(model.settings)
         if notice:
             yield Finding(RETIRED_MODEL, f"{model.label}: {notice}", at=model.at)

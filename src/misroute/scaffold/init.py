@@ -4,12 +4,13 @@ import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from misroute.core.errors import shown_path
+from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import Project, is_suite_file
 from misroute.files.disk import read_bytes
 from misroute.files.rootdir import find_project, pytest_options
 from misroute.scaffold import texts
+from misroute.scaffold.app import AppOptions, NewApp, load_app
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import creating, is_taken, new_folder, writing
 from misroute.scaffold.sources import load_source
@@ -31,13 +32,19 @@ class InitSummary:
     extended: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
     model: NewModel | None = None  # None if there was a suite already
+    notes: list[str] = field(default_factory=list)
 
 
-def start_project(tools: str | None, options: ModelOptions, *, github: bool) -> InitSummary:
+def start_project(
+    tools: str | None, options: ModelOptions, *, github: bool, app: AppOptions | None = None
+) -> InitSummary:
     """Writes the files that the working directory lacks: all of them, or none.
 
     `tools` is a source, as it was typed.
     """
+    if app and tools is not None:
+        problem = "--app takes no --tools: the application's own request has them"
+        raise InputError(problem, "Leave one of the two out.")
     here = Path.cwd().resolve()
     rooted = rooted_project()
     project = rooted or Project(here, here / "cassettes", here / "reports")
@@ -48,6 +55,11 @@ def start_project(tools: str | None, options: ModelOptions, *, github: bool) -> 
         suites = [path for path in folder.iterdir() if is_suite_file(path.name)]
         if suites:  # starter cases would fail in a suite of other tools
             summary.kept += sorted(suites)
+        elif app:
+            new_app = load_app(app, options, here / SUITE, project.root)
+            summary.model = new_app.model
+            summary.notes += new_app.notes
+            files |= _app_files(here, new_app)
         else:
             summary.model = choose_model(options)
             files |= _starter_files(here, project.root, tools, summary.model.declared)
@@ -55,7 +67,7 @@ def start_project(tools: str | None, options: ModelOptions, *, github: bool) -> 
         if rooted is None:
             files[here / "pytest.ini"] = texts.template("pytest.ini.txt")
         if github:
-            files[here / WORKFLOW] = workflow_text(suites, summary.model)
+            files[here / WORKFLOW] = workflow_text(suites, summary.model, has_app=bool(app))
 
         new_files = {}
         for path, text in files.items():
@@ -98,6 +110,16 @@ def _starter_files(here: Path, root: Path, tools: str | None, model: JsonObject)
         files[here / TOOLS] = texts.template("starter_tools.yaml")
         files[cases] = _cases_text(cases, suite, None, [])
     return files
+
+
+def _app_files(here: Path, app: NewApp) -> dict[Path, str]:
+    suite = here / SUITE
+    cases = here / CASES
+    pattern = shown_path(_case_pattern(cases), suite.parent)
+    return {
+        suite: texts.app_suite_text(suite, app, pattern),
+        cases: _cases_text(cases, suite, *draft_cases(app.catalogue)),
+    }
 
 
 def _case_pattern(cases: Path) -> Path:

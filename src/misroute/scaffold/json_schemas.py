@@ -48,7 +48,7 @@ def schema_text(kind: FileKind) -> str:
         properties = definition["properties"]
         if "tool" in properties:
             properties["args"] |= {"type": ["object", "null"], "allOf": [_MATCHER]}
-        if "reply" in properties:
+        if "reply" in properties and "command" not in properties:  # an app's is plain text
             properties["reply"] |= {"allOf": [_MATCHER]}
     definitions["Matcher"] = _matcher_schema()
 

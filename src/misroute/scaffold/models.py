@@ -30,6 +30,7 @@ class ModelOptions:
 @dataclass(frozen=True)
 class NewModel:
     declared: JsonObject  # as the suite will hold it
+    settings: ModelSettings  # with what an application gives
     missing_key: str | None  # the variable that must be set before recording
     notes: list[str] = field(default_factory=list)
 
@@ -61,7 +62,15 @@ def choose_model(options: ModelOptions, logged: JsonObject | None = None) -> New
     retired = retirement_notice(settings)
     if retired:
         notes.append(f"{retired}.")
-    return NewModel(declared, _missing_key(settings), notes)
+    return NewModel(declared, settings, _missing_key(settings), notes)
+
+
+def app_model(options: ModelOptions, settings: ModelSettings) -> NewModel:
+    """Returns the label for an application's suite. It holds only the options that were given."""
+    notes = []
+    if retired := retirement_notice(settings):
+        notes.append(f"{retired}.")
+    return NewModel(options.given(), settings, _missing_key(settings), notes)
 
 
 def retirement_notice(settings: ModelSettings) -> str | None:

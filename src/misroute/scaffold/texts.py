@@ -9,6 +9,7 @@ import jinja2
 from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.scaffold import yamltext
+from misroute.scaffold.app import NewApp
 from misroute.scaffold.json_schemas import FileKind, schema_text
 
 
@@ -28,6 +29,12 @@ def render(name: str, **values: Any) -> str:
 def suite_text(path: Path, tools: Any, system: str | None, model: JsonObject, cases: str) -> str:
     header = schema_header("suite", path, path.parent)
     return header + render("suite.yaml.jinja", tools=tools, system=system, model=model, cases=cases)
+
+
+def app_suite_text(path: Path, app: NewApp, cases: str) -> str:
+    values = {"app": app.declared, "model": app.model.declared, "cases": cases}
+    text = render("app_suite.yaml.jinja", likely_handoffs=app.likely_handoffs, **values)
+    return schema_header("suite", path, path.parent) + text
 
 
 def schema_files(suite_folder: Path) -> dict[Path, str]:

@@ -11,21 +11,28 @@ from misroute.files.yamlfile import read_yaml
 from misroute.providers.endpoint import key_variable
 from misroute.scaffold import texts
 from misroute.scaffold.models import NewModel
-from misroute.suites.models import read_models, read_settings
+from misroute.suites.models import read_models
 
 _ENV = "        env: # one line for each key that your suites use\n"
 _NO_ENV = "        # Your suites name no key. When one does, pass it here under `env`.\n"
+_INSTALL = "      - run: pip install -r requirements.txt\n"
+_APP_NEEDS = (
+    "      # The suite starts your application, so install what that needs here, as by `npm ci`.\n"
+    "      # Or commit the file from `misroute capture --output`, and name it under `app.saved`.\n"
+)
 
 
-def workflow_text(suites: Iterable[Path], new_model: NewModel | None) -> str:
+def workflow_text(suites: Iterable[Path], new_model: NewModel | None, *, has_app: bool) -> str:
     """Returns the workflow, with a secret for each variable that the models read.
 
     If no suite can be read, it keeps the template's variable.
     """
     text = texts.template("github.yml")
+    if has_app:
+        text = text.replace(_INSTALL, _INSTALL + _APP_NEEDS)
     models = list(_models_of(suites))
     if new_model:
-        models.append(read_settings(new_model.declared, Location(Path())))
+        models.append(new_model.settings)
     if not models:
         return text
     variables: set[str] = set()

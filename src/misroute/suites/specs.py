@@ -308,7 +308,7 @@ class SuiteSpec(Spec):
     now: Annotated[datetime | None, BeforeValidator(_moment)] = Field(
         None, description="The clock that Python sources see."
     )
-    models: SkipValidation[dict[str, str | ModelSpec] | None] = Field(
+    models: SkipValidation[dict[str, str | ModelSpec | None] | None] = Field(
         None, description="Settings by label."
     )
     cases: SkipValidation[str | list[str | CaseSpec]] = Field(

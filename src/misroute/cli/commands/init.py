@@ -3,21 +3,40 @@
 import argparse
 
 from misroute.cli import starting
-from misroute.core.errors import shown_path
+from misroute.core.errors import InputError, shown_path
 from misroute.core.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--app",
+        metavar="COMMAND",
+        help="start from the request that your application sends, as in 'node agent.js {prompt}'; "
+        "it keeps its own model and API unless you name others",
+    )
+    parser.add_argument(
+        "--env",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="a variable for --app, as in 'LLM_URL={url}'; may be repeated",
+    )
     starting.add_tools_argument(parser, "start from your own tools")
     starting.add_model_arguments(parser)
     parser.add_argument("--github", action="store_true", help="add a GitHub Actions workflow")
 
 
 def run(args: argparse.Namespace) -> int:
+    from misroute.scaffold.app import AppOptions
     from misroute.scaffold.init import SUITE, TOOLS, start_project
 
     options = starting.model_options(args)
-    summary = start_project(args.tools, options, github=args.github)
+    app = None
+    if args.app is not None:
+        app = AppOptions(args.app, args.env)
+    elif args.env:
+        raise InputError("--env is for an application", "Add --app COMMAND, or leave it out.")
+    summary = start_project(args.tools, options, github=args.github, app=app)
 
     lines = []
     groups = {"wrote": summary.written, "added to": summary.extended, "kept": summary.kept}
@@ -28,15 +47,19 @@ def run(args: argparse.Namespace) -> int:
 
     if summary.model is None:
         notice = "There is a suite already."
-        if args.tools or options.given():
+        if app or args.tools or options.given():
             notice += " Its tools and model are unchanged."
         lines.append(f"{notice} Record what is new or stale:")
         lines.append("  pytest evals/ --misroute=record")
     else:
-        if summary.model.notes:
-            lines += [*summary.model.notes, ""]
+        if notes := summary.notes + summary.model.notes:
+            lines += [*notes, ""]
         lines += starting.recording_advice(SUITE.parent, summary.model)
-        where = "" if args.tools else f" in {TOOLS.as_posix()}"
+        where = f" in {TOOLS.as_posix()}"
+        if app:
+            where = " in your application"
+        elif args.tools:
+            where = ""
         lines.append(f"Then edit a tool's description{where}, and see what that changes:")
         lines.append("  pytest evals/ --misroute=record")
         lines.append("  misroute diff")
