@@ -184,3 +184,27 @@ def test_plain_tools_import_no_framework(project):
     words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "misroute.sources.frameworks" in words
     assert not {"agents", "pydantic_ai", "langchain_core", "mcp"} & set(words)
+
+
+@pytest.mark.parametrize(
+    ("code", "warning"),
+    [
+        ("from agents import Agent\nX = Agent('a')", "only its tools are tested"),
+        ("from pydantic_ai import Agent\nX = Agent()", "only its tools are tested"),
+        (
+            "from agents import function_tool, tool_namespace\n"
+            "X = tool_namespace(name='crm', description='CRM', tools=[function_tool(bare)])",
+            "in a namespace",
+        ),
+        ("from pydantic_ai import Tool\nX = Tool(bare, defer_loading=True)", "deferred tools"),
+        ("from pydantic_ai import Tool\nX = Tool(bare)", None),
+    ],
+)
+def test_a_warning_names_app_where_the_real_request_differs(project, code, warning):
+    project.write("evals/own.py", FUNCTIONS + code)
+    project.suite(CASE, tools="own.py:X")
+    result = project.record()
+    result.assert_outcomes(passed=1)
+    said = " ".join(result.stdout.str().split())
+    assert ("use `app`" in said) is bool(warning)
+    assert (warning or "") in said

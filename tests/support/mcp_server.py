@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 PAGE = 2
+INSTRUCTIONS = "Look an order up before you change it."
 
 
 def reply(request, tools, fault=None):
@@ -22,12 +23,21 @@ def reply(request, tools, fault=None):
     answer = {"error": {"code": -32601, "message": "Method not found"}}
     if request["method"] == "initialize":
         info = {"serverInfo": {"name": "shop", "version": "1"}, "capabilities": {"tools": {}}}
+        info["instructions"] = INSTRUCTIONS
         answer = {"result": {"protocolVersion": params["protocolVersion"], **info}}
+    elif params.get("cursor") == "" and fault == "empty_refused":
+        answer = {"error": {"code": -32602, "message": "Invalid cursor"}}
+    elif params.get("cursor") == "" and fault == "empty_between":
+        answer = {"result": {"tools": tools[PAGE:]}}
     elif request["method"] == "tools/list" and fault != "no_tools":
         start = int(params.get("cursor") or 0)
         answer = {"result": {"tools": tools[start : start + PAGE]}}
         if start + PAGE < len(tools) or fault in ("circle", "endless"):
             answer["result"]["nextCursor"] = "0" if fault == "circle" else str(start + PAGE)
+        elif fault in ("empty_at_end", "empty_refused"):
+            answer["result"]["nextCursor"] = ""
+        if fault == "empty_between":
+            answer["result"]["nextCursor"] = ""
     return {"jsonrpc": "2.0", "id": request["id"], **answer}
 
 

@@ -36,7 +36,10 @@ def model_options(args: argparse.Namespace) -> "ModelOptions":
 
 
 def add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
-    forms = "a JSON or YAML file, file.py:NAME, package.module:NAME or '{mcp: [command, arg]}'"
+    forms = (
+        "a JSON or YAML file, file.py:NAME, package.module:NAME, '{mcp: [command, arg]}' "
+        "or '{skills: DIR}'"
+    )
     parser.add_argument("--tools", metavar="SOURCE", help=f"{purpose}: {forms}")
 
 

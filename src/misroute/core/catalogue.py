@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from misroute.core.jsontext import JsonObject, compact, digest
@@ -19,8 +19,21 @@ class Serialised:
     hash: str
 
 
+@dataclass(frozen=True, slots=True)
+class SourceNotes:
+    """What sources give besides their tools."""
+
+    instructions: list[str] = field(default_factory=list)  # MCP servers', for the system prompt
+    warnings: list[str] = field(default_factory=list)
+
+    def appended_to(self, system: str | None) -> str | None:
+        """Returns a system prompt with the instructions after it, each after an empty line."""
+        return "\n\n".join(filter(None, [system, *self.instructions])) or None
+
+
 class Catalogue:
-    def __init__(self, tools: Iterable[Tool]) -> None:
+    def __init__(self, tools: Iterable[Tool], notes: SourceNotes | None = None) -> None:
+        self.notes = notes or SourceNotes()
         self.tools = tuple(tools)
         self.by_name = {tool.name: tool for tool in self.tools}
         self._serialised: dict[Api, Serialised] = {}

@@ -25,7 +25,7 @@ def noting_inputs(digests: dict[Path, str]) -> Iterator[None]:
 
 
 def note_input(path: Path) -> None:
-    """Notes a file's content, or which YAML files a folder holds. Libraries are passed over."""
+    """Notes a file's content, or a folder's YAML files and skills. Libraries are passed over."""
     digests = _NOTED.get()
     if digests is None or path in digests or _LIBRARIES.intersection(path.parts):
         return
@@ -48,10 +48,11 @@ def changed_inputs(digests: Mapping[str, str], root: Path) -> list[str]:
 
 
 def _digest(path: Path) -> str | None:
-    """Hashes a file, whatever its line ends, or a folder's YAML names. None if it is unreadable."""
+    """Hashes a file, whatever its line ends, or the names in a folder. None if it is unreadable."""
     try:
         if path.is_dir():
             names = sorted(each.name for each in path.glob("[!.]*.y*ml"))
+            names += sorted(each.parent.name for each in path.glob("*/SKILL.md"))
             data = os.fsencode("/".join(names))
         elif path.is_file() and path.stat().st_size <= limits.FILE_BYTES:
             data = path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")

@@ -97,6 +97,11 @@ def read_yaml(path: Path, at: Location | None = None) -> Any:
         raise InputError(f"unreadable text: {error.reason}", remedy, where) from None
 
 
+def parse_yaml(text: str, path: Path) -> Any:
+    """Returns the content of a part of a file. Raises YAMLError if that is not YAML."""
+    return _Builder(path).build(text.encode())
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, path: Path, data: bytes) -> InputError:
     line = 1
     if error.problem_mark:

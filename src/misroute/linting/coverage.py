@@ -73,6 +73,8 @@ def _expects_no_tool(case: Case) -> bool:
 
 def _is_destructive(tool: Tool) -> bool:
     """Whether its MCP annotations say so or, without them, the first verb in its name."""
+    if tool.is_skill:
+        return False
     if "readOnlyHint" in tool.annotations or "destructiveHint" in tool.annotations:
         return tool.destructive
     for word in words(tool.name):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, shown_path, suggest
 from misroute.core.models import Model
 from misroute.core.project import is_suite_file
@@ -16,6 +16,7 @@ from misroute.linting import (
     coverage,
     mentions,
     parameters,
+    skills,
     strict,
     validity,
     wording,
@@ -63,7 +64,7 @@ class Linter:
             suites = list(find_suites(Path(target).resolve()))
             if not suites:
                 problem = f"there is no suite (*.eval.yaml) under {shown_path(Path(target))}"
-                raise InputError(problem, "Name a suite, or a source of tools.")
+                raise InputError(problem, "Name a suite, or a source such as '{skills: DIR}'.")
             for path in suites:
                 self._lint_suite(path)
         elif is_suite_file(target):
@@ -72,7 +73,7 @@ class Linter:
             self._lint_source(target)
 
     def _lint_source(self, source: str) -> None:
-        places = dict(with_lines(load_typed(source, self.root, lenient=True)))
+        places = dict(with_lines(load_typed(source, self.root, SourceNotes(), lenient=True)))
         if not places:
             raise InputError("the source holds no tools", "Name one that does.")
         catalogue = Catalogue(places)
@@ -88,6 +89,7 @@ class Linter:
         if first_place:
             file = Location(first_place.path)
         self._keep(_check_tools(offer), offer.switches, places, file, suite=None)
+        self._keep(skills.check_files(places), offer.switches, places, file, suite=None)
         self.tools += len(catalogue)
 
     def _lint_suite(self, path: Path) -> None:
@@ -118,6 +120,7 @@ class Linter:
 
         findings = list(coverage.check(suite, own))
         findings += cases.check(suite)
+        findings += skills.check_files(places)
         findings += _retired_models(suite)
         findings += _variant_errors(suite, offer, list(offers))
         self._keep(findings, offer.switches, places, Location(path), suite.name)

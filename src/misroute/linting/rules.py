@@ -80,6 +80,29 @@ UNKNOWN_IN_CASE = _rule(
     "No call can satisfy the case, so no request is sent for it.",
     "Correct the name in the case.",
 )
+INVALID_SKILL_NAME = _rule(
+    "invalid_skill_name",
+    "error",
+    "A skill's name with anything but lower-case letters, digits and single hyphens between them, "
+    "or longer than 64.",
+    "The Agent Skills standard forbids it, so a host may leave the skill out.",
+    "Rename the skill and its folder, as in `pdf-forms`.",
+)
+INVALID_SKILL_DESCRIPTION = _rule(
+    "invalid_skill_description",
+    "error",
+    "A skill's description that is missing, or longer than 1,024 characters.",
+    "The Agent Skills standard forbids it, so a host may cut it or leave the skill out.",
+    "Say what the skill does and when to use it, and move the rest below the front matter.",
+)
+SKILL_FRONT_MATTER = _rule(
+    "skill_front_matter",
+    "warning",
+    "A skill whose `name` is missing or is not its folder's, or whose `compatibility` is longer "
+    "than 500 characters.",
+    "The Agent Skills standard forbids it, and hosts differ in what they make of it.",
+    "Give the skill and its folder one name, or shorten `compatibility`.",
+)
 STRICT_MODE_DOUBT = _rule(
     "strict_mode_doubt",
     "warning",

@@ -14,6 +14,7 @@ from misroute.judging.validation import schema_problem
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import Value
+from misroute.linting.skills import check_skill
 
 _NOT_IN_NAMES = re.compile("[^A-Za-z0-9_-]")
 _JSON_TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
@@ -27,6 +28,9 @@ def check(offer: Offer) -> Iterator[Finding]:
         if tool.name in seen:
             yield Finding(rules.DUPLICATE_NAME, f"a second tool is named {tool.name}", tool)
         seen.add(tool.name)
+        if tool.is_skill:
+            yield from check_skill(tool)
+            continue
         yield from _invalid_name(tool, longest)
         problem = _schema_problem(tool)
         if problem:
@@ -37,8 +41,9 @@ def check(offer: Offer) -> Iterator[Finding]:
         yield from _unknown_required(tool)
 
     limits = [provider.most_tools for provider in offer.providers if provider.most_tools]
-    if limits and len(offer.catalogue) > min(limits) and not offer.has_filter:
-        message = f"{count(len(offer.catalogue), 'tool')} are offered; the limit is {min(limits)}"
+    sent = len(offer.catalogue.on_wire)
+    if limits and sent > min(limits) and not offer.has_filter:
+        message = f"{count(sent, 'tool')} are offered; the limit is {min(limits)}"
         yield Finding(rules.TOO_MANY_TOOLS, message)
 
 

@@ -29,8 +29,8 @@ def check(offer: Offer) -> Iterator[Finding]:
             message = f"{names} overlap, and neither names the other"
             yield Finding(rules.SIMILAR_TOOLS, message, pair.first, pair.second)
 
-    if len(catalogue) > _MANY_TOOLS and not offer.has_filter:
-        tools = count(len(catalogue), "tool")
+    if len(catalogue.on_wire) > _MANY_TOOLS and not offer.has_filter:
+        tools = count(len(catalogue.on_wire), "tool")
         tokens = f"an estimated {catalogue.estimated_tokens:,} tokens"
         yield Finding(rules.MANY_TOOLS, f"every request holds {tools}, {tokens}")
 
@@ -38,7 +38,8 @@ def check(offer: Offer) -> Iterator[Finding]:
 def _description(tool: Tool) -> Iterator[Finding]:
     description = (tool.description or "").strip()
     if not description:
-        yield Finding(rules.MISSING_DESCRIPTION, f"{tool.name} has no description", tool)
+        if not tool.is_skill:  # in a skill it is an error
+            yield Finding(rules.MISSING_DESCRIPTION, f"{tool.name} has no description", tool)
     elif adds_nothing(description, tool.name):
         message = f"{tool.name} is described only as {quoted(description)}"
         yield Finding(rules.VAGUE_DESCRIPTION, message, tool)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.edits import Edit, find_edits
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
@@ -22,7 +22,7 @@ from misroute.reports.views.model import (
     Text,
     View,
 )
-from misroute.sources.loading import catalogue_of, load_typed
+from misroute.sources.loading import SAVED_INSTRUCTIONS, catalogue_of, load_typed
 from misroute.suites.loading import load_suite
 
 _ROOM = 78  # columns for a name and the start of its description
@@ -32,7 +32,8 @@ _ROWS = 200  # in one table, which is as many as a terminal's renderer shows
 def read_catalogue(source: str, root: Path) -> Catalogue:
     if is_suite_file(source):
         return load_suite(Path(source).resolve(), root).catalogue
-    return catalogue_of(load_typed(source, root))
+    notes = SourceNotes()
+    return catalogue_of(load_typed(source, root, notes), notes)
 
 
 def refuse_overwriting(saved: str, output: Path | None) -> None:
@@ -44,11 +45,14 @@ def refuse_overwriting(saved: str, output: Path | None) -> None:
 def saved_copy(catalogue: Catalogue) -> JsonObject:
     """The tools as JSON that is a source again. Each keeps the shape that a filter is given."""
     tokens = {tool.name: _tokens(tool) for tool in catalogue}
-    return {
+    copy = {
         "format": 1,
         "tools": [tool.saved for tool in catalogue],
         "estimated_tokens": {"total": catalogue.estimated_tokens, "by_tool": tokens},
     }
+    if catalogue.notes.instructions:
+        copy[SAVED_INSTRUCTIONS] = catalogue.notes.appended_to(None)
+    return copy
 
 
 def tools_view(catalogue: Catalogue) -> View:
@@ -71,9 +75,12 @@ def find_changes(saved: Catalogue, current: Catalogue) -> list[Edit]:
 
     They include those to annotations, which no model sees but `confirm` reads.
     """
-    base = Configuration(saved.definitions, None, {}, annotations=saved.annotations)
-    head = Configuration(current.definitions, None, {}, annotations=current.annotations)
-    return find_edits(base, head)
+    return find_edits(_configuration(saved), _configuration(current))
+
+
+def _configuration(catalogue: Catalogue) -> Configuration:
+    system = catalogue.notes.appended_to(None)
+    return Configuration(catalogue.definitions, system, {}, annotations=catalogue.annotations)
 
 
 def check_document(edits: list[Edit]) -> JsonObject:

@@ -1,13 +1,16 @@
 """A source that was typed on the command line, as a new suite has to name it."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.scalars import BOOLEANS
 from misroute.files.disk import read_bytes
 from misroute.sources.loading import declared_source, load_catalogue
+from misroute.sources.mcp_spec import AS_HOST
 from misroute.sources.python import PythonSources, is_python_source
 
 
@@ -36,9 +39,10 @@ def load_source(typed: str, suite: Path, root: Path) -> Source:
 def _moved(declared: Any, folder: Path) -> Any:
     """Returns the source with its paths starting from `folder`, not the working directory."""
     if isinstance(declared, dict):
-        command = declared["mcp"]
-        if isinstance(command, list):
-            return declared | {"mcp": [_moved_word(word, folder) for word in command]}
+        if "mcp" in declared:
+            return _moved_server(declared, folder)
+        if isinstance(declared["skills"], str):
+            return declared | {"skills": _moved_folder(declared["skills"], folder)}
         return declared
     if not is_python_source(declared):
         return _moved_file(declared, folder)
@@ -53,19 +57,25 @@ def _moved_file(file: str, folder: Path) -> str:
     return _relative(file, folder)
 
 
-def _moved_word(word: str, folder: Path) -> str:
-    """Returns a word of a command, moved if it is a relative path that exists.
-
-    A bare word such as `server` is more likely a subcommand than the folder of that name.
-    """
-    path = Path(word)
-    is_bare = set(word).isdisjoint("./\\")
-    if is_bare or path.is_absolute() or not path.exists():
-        return word
-    moved = _relative(word, folder)
-    if "/" in word and "/" not in moved:  # without a slash, a program is looked for on PATH
-        return f"./{moved}"
+def _moved_server(declared: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Returns an MCP source that runs where it was typed, and offers what a host would."""
+    moved = dict(declared)
+    cwd = declared.get("cwd") or "."
+    if isinstance(declared["mcp"], list) and isinstance(cwd, str):
+        moved["cwd"] = _moved_folder(cwd, folder)
+    moved.setdefault(AS_HOST, True)
+    for key in ("instructions", AS_HOST):
+        if isinstance(moved.get(key), str):
+            moved[key] = BOOLEANS.get(moved[key], moved[key])
     return moved
+
+
+def _moved_folder(typed: str, folder: Path) -> str:
+    if typed.startswith(("~", "${")):
+        return typed
+    if not os.path.exists(typed):
+        raise InputError(f"there is no folder {typed}", "Check the path.")
+    return shown_path(Path(typed).resolve(), folder.resolve())
 
 
 def _relative(file: str, folder: Path) -> str:

@@ -4,14 +4,31 @@ An object is known by the names of its classes, so a framework is imported only 
 """
 
 from collections.abc import Callable, Iterable, Iterator, ValuesView
+from dataclasses import dataclass
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import ShapeError
 
 
+@dataclass(frozen=True)
+class Caveat:
+    """A way in which the application's own request differs from one with these tools."""
+
+    problem: str  # follows the source's name
+    remedy: str = "To test the request that it really sends, use `app` in place of `tools`."
+
+
+_WHOLE_AGENT = Caveat(
+    "is an agent, but only its tools are tested: a change to its instructions, model or "
+    "`tool_choice` goes unseen"
+)
+_NAMESPACES = Caveat("has tools in a namespace, which are offered here without it")
+_DEFERRED = Caveat("has deferred tools, which it hides until a search but are offered here openly")
+
+
 def plain_entries(value: Any) -> Iterator[Any]:
-    """Yields the tools in a Python value as dicts, which `Tool.read` then checks."""
+    """Yields the tools in a Python value as dicts, which `Tool.read` then checks, and caveats."""
     for kind in type(value).__mro__:
         if convert := _CONVERTERS.get(f"{kind.__module__}.{kind.__name__}"):
             yield from convert(value)
@@ -35,7 +52,10 @@ def _not_a_tool(value: Any) -> ShapeError:
     if callable(value) and hasattr(value, "__name__"):
         remedy = "Wrap it as your application does: with `function_tool`, `Tool` or `@tool`."
         return ShapeError(f"`{value.__name__}` is a bare function or class, not a tool", remedy)
-    remedy = "Give a list of dicts, or of tools of the OpenAI Agents SDK, pydantic-ai or LangChain."
+    remedy = (
+        "Give a list of dicts, or of tools of the OpenAI Agents SDK, pydantic-ai or LangChain. "
+        "To test a whole agent, use `app`."
+    )
     return ShapeError(f"a value of the type {kind.__name__} is not a tool", remedy)
 
 
@@ -47,8 +67,10 @@ def _function(name: str, description: str | None, schema: Any, **more: Any) -> J
     return {"type": "function", "function": fields}
 
 
-def _agents_tool(tool: Any) -> Iterator[JsonObject]:
+def _agents_tool(tool: Any) -> Iterator[JsonObject | Caveat]:
     if tool.is_enabled is not False:
+        if getattr(tool, "qualified_name", tool.name) != tool.name:
+            yield _NAMESPACES
         yield _function(
             tool.name,
             tool.description,
@@ -67,12 +89,16 @@ def _agents_handoff(handoff: Any) -> Iterator[JsonObject]:
         yield _function(handoff.tool_name, handoff.tool_description, schema, strict=strict)
 
 
-def _agents_agent(agent: Any) -> Iterator[JsonObject]:
+def _agents_agent(agent: Any) -> Iterator[JsonObject | Caveat]:
     from agents import Agent, handoff
 
     if agent.mcp_servers:
-        remedy = "List `file.py:AGENT.tools` and each server, as `{mcp: ...}`, under `tools`."
+        remedy = (
+            "List `file.py:AGENT.tools` and each server, as `{mcp: ...}`, under `tools`. "
+            "Or test the application itself, with `app`."
+        )
         raise ShapeError(f"the agent {agent.name} takes tools from MCP servers", remedy)
+    yield _WHOLE_AGENT
     yield from plain_entries(agent.tools)
     for target in agent.handoffs:
         if isinstance(target, Agent):
@@ -80,9 +106,11 @@ def _agents_agent(agent: Any) -> Iterator[JsonObject]:
         yield from _agents_handoff(target)
 
 
-def _pydantic_definition(definition: Any) -> Iterator[JsonObject]:
+def _pydantic_definition(definition: Any) -> Iterator[JsonObject | Caveat]:
     from pydantic_ai.profiles.openai import OpenAIJsonSchemaTransformer
 
+    if getattr(definition, "defer_loading", False):
+        yield _DEFERRED
     strict = definition.strict
     transformer = OpenAIJsonSchemaTransformer(definition.parameters_json_schema, strict=strict)
     schema = transformer.walk()
@@ -91,7 +119,7 @@ def _pydantic_definition(definition: Any) -> Iterator[JsonObject]:
     yield _function(definition.name, definition.description, schema, strict=strict or None)
 
 
-def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject]:
+def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject | Caveat]:
     from pydantic_ai import RunContext
     from pydantic_ai.models.test import TestModel
     from pydantic_ai.usage import RunUsage
@@ -108,10 +136,15 @@ def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject]:
         yield from _pydantic_definition(tool.tool_def)
 
 
-def _pydantic_tool(tool: Any) -> Iterator[JsonObject]:
+def _pydantic_tool(tool: Any) -> Iterator[JsonObject | Caveat]:
     from pydantic_ai.toolsets import FunctionToolset
 
     return _pydantic_toolset(FunctionToolset([tool]))
+
+
+def _pydantic_agent(agent: Any) -> Iterator[JsonObject | Caveat]:
+    yield _WHOLE_AGENT
+    yield from plain_entries(agent.toolsets)
 
 
 def _langchain_tool(tool: Any) -> Iterator[JsonObject]:
@@ -127,7 +160,7 @@ _CONVERTERS: dict[str, Callable[[Any], Iterable[Any]]] = {
     "pydantic_ai.tools.Tool": _pydantic_tool,
     "pydantic_ai.tools.ToolDefinition": _pydantic_definition,
     "pydantic_ai.toolsets.abstract.AbstractToolset": _pydantic_toolset,
-    "pydantic_ai.agent.abstract.AbstractAgent": lambda agent: plain_entries(agent.toolsets),
+    "pydantic_ai.agent.abstract.AbstractAgent": _pydantic_agent,
     "langchain_core.tools.base.BaseTool": _langchain_tool,
     "langchain_core.tools.base.BaseToolkit": lambda toolkit: plain_entries(toolkit.get_tools()),
     "mcp_types._types.Tool": lambda tool: [tool.model_dump(by_alias=True, exclude_none=True)],

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,18 +10,21 @@ from typing import Any
 import yaml
 
 from misroute.core import limits
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
 from misroute.core.scalars import Unquoted
+from misroute.core.skills import ACTIVATE
 from misroute.core.tool import ShapeError, Tool
 from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
-from misroute.sources.frameworks import plain_entries
+from misroute.sources.frameworks import Caveat, plain_entries
 from misroute.sources.mcp_spec import read_server
 from misroute.sources.python import PythonSources, is_python_source
+from misroute.sources.skills import is_skill_file, read_skills
 
 Located = tuple[Tool, Location | None]  # None: from a source on the command line
+SAVED_INSTRUCTIONS = "mcp_instructions"  # the key for them in a copy that `misroute tools` saves
 
 
 def declared_source(text: str) -> Any:
@@ -28,46 +32,54 @@ def declared_source(text: str) -> Any:
     text = text.strip()
     if text.lower().startswith(("http://", "https://")):
         return {"mcp": text}
-    if not text.startswith(("{", "mcp: ")):
+    if not text.startswith(("{", "mcp: ", "skills: ")):
         return text
     try:
         declared = yaml.load(text, Loader=yaml.CBaseLoader)  # every scalar stays text
     except (yaml.YAMLError, UnicodeError):
         declared = None
-    if not (isinstance(declared, dict) and "mcp" in declared):
+    if not (isinstance(declared, dict) and ("mcp" in declared or _names_skills(declared))):
         remedy = (
-            "Write it as '{mcp: [command, arg]}' or '{mcp: URL}', with double quotes around "
-            "a word that starts with @ or holds ${...}."
+            "Write it as '{mcp: [command, arg]}', '{mcp: URL}' or '{skills: DIR}', with double "
+            "quotes around a word that starts with @ or holds ${...}."
         )
-        raise InputError("the source is not a YAML mapping with the key `mcp`", remedy)
+        raise InputError("the source is not a YAML mapping with the key `mcp` or `skills`", remedy)
     return declared
 
 
-def load_typed(text: str, root: Path, *, lenient: bool = False) -> list[Located]:
+def load_typed(
+    text: str, root: Path, notes: SourceNotes, *, lenient: bool = False
+) -> list[Located]:
     """Reads a SOURCE from the command line. Its paths start at the working directory."""
     declared = declared_source(text)
     typed = Location(Path.cwd() / "SOURCE", 1)  # stands for the command line, and is never shown
     try:
         if isinstance(declared, str) and not is_python_source(declared):
-            return _read_file(declared, Path.cwd(), None, lenient)
+            return _read_file(declared, Path.cwd(), None, notes, lenient)
         with PythonSources(root) as python:
-            located = load_tools(declared, typed, python, lenient=lenient)
+            located = load_tools(declared, typed, python, notes, lenient=lenient)
     except InputError as error:
         at = error.at
         if at == typed:
             at = None
         remedy = error.remedy.replace(": it is relative to the file that names it", "")
         raise InputError(error.problem, remedy, at) from None
-    return [(tool, None) for tool, _ in located]
+    notes.warnings[:] = [warning.removeprefix(f"{typed}: ") for warning in notes.warnings]
+    return [(tool, at if tool.is_skill else None) for tool, at in located]
 
 
 def load_catalogue(declared: Any, at: Location, python: PythonSources) -> Catalogue:
-    return catalogue_of(load_tools(declared, at, python))
+    notes = SourceNotes()
+    return catalogue_of(load_tools(declared, at, python, notes), notes)
 
 
-def catalogue_of(located: list[Located]) -> Catalogue:
+def catalogue_of(located: list[Located], notes: SourceNotes) -> Catalogue:
     """Returns a catalogue of the tools, and refuses a name that is used twice."""
-    catalogue = Catalogue(tool for tool, _ in located)
+    catalogue = Catalogue((tool for tool, _ in located), notes)
+    if catalogue.skills and ACTIVATE in catalogue:
+        at = next(where for tool, where in with_lines(located) if tool.name == ACTIVATE)
+        problem = f"a tool is named {ACTIVATE}, like the one that offers the skills"
+        raise InputError(problem, "Remove it, or test your own host of skills with `app`.", at)
     if len(catalogue.by_name) < len(catalogue):
         places: dict[str, Location | None] = {}
         for tool, where in with_lines(located):
@@ -81,28 +93,38 @@ def catalogue_of(located: list[Located]) -> Catalogue:
 
 
 def load_tools(
-    declared: Any, at: Location, python: PythonSources, *, lenient: bool = False
+    declared: Any, at: Location, python: PythonSources, notes: SourceNotes, *, lenient: bool = False
 ) -> list[Located]:
-    """Reads a source, or a list of sources and inline definitions. Names may repeat."""
+    """Reads a source, or a list of sources and inline definitions. Names may repeat.
+
+    Adds whatever else they give to `notes`.
+    """
     if isinstance(declared, list):
         located: list[Located] = []
         for index, entry in enumerate(declared):
             if entry is not None:
                 where = locate(declared, index, default=at)
-                located += load_tools(entry, where, python, lenient=lenient)
+                located += load_tools(entry, where, python, notes, lenient=lenient)
         return located
     if isinstance(declared, dict) and "mcp" in declared:
         from misroute.sources.mcp import list_tools
 
-        return _read_entries(list_tools(read_server(declared, at)), at, lenient)
+        return _read_entries(list_tools(read_server(declared, at), notes), at, lenient)
+    if isinstance(declared, dict) and _names_skills(declared):
+        return list(read_skills(declared, at, lenient=lenient))
     if not isinstance(declared, str):
         return _read_entries(declared, at, lenient)
     if is_python_source(declared):
         value = python.value(declared, at)
         with python.running(declared, at):
-            value = _as_json_data(value, declared, at)
+            value = _as_json_data(value, declared, at, notes)
         return _read_entries(value, at, lenient)
-    return _read_file(declared, at.path.parent, at, lenient)
+    return _read_file(declared, at.path.parent, at, notes, lenient)
+
+
+def _names_skills(declared: dict[str, Any]) -> bool:
+    """Whether a mapping is `{skills: DIR}`, and not a definition that has such a key."""
+    return "skills" in declared and declared.keys().isdisjoint(("name", "function", "tools"))
 
 
 def with_lines(located: list[Located]) -> list[Located]:
@@ -137,7 +159,9 @@ def definition_from_yaml(value: Any, *, is_text: bool = False) -> Any:
     return data
 
 
-def _read_file(name: str, folder: Path, at: Location | None, lenient: bool) -> list[Located]:
+def _read_file(
+    name: str, folder: Path, at: Location | None, notes: SourceNotes, lenient: bool
+) -> list[Located]:
     path = folder / name.replace("\\", "/")
     suffix = path.suffix.lower()
     if name.lower().startswith(("http://", "https://")):
@@ -146,10 +170,15 @@ def _read_file(name: str, folder: Path, at: Location | None, lenient: bool) -> l
         with pasting_explained():
             return _read_entries(read_yaml(path, at), Location(path, 1), lenient)
     if suffix == ".json":
-        return _read_entries(read_json(path, at), Location(path), lenient)
+        content = read_json(path, at)
+        if isinstance(content, dict) and isinstance(content.get(SAVED_INSTRUCTIONS), str):
+            notes.instructions.append(content[SAVED_INSTRUCTIONS])
+        return _read_entries(content, Location(path), lenient)
     remedy = "Name a .json or .yaml file, `file.py:NAME`, `package.module:NAME` or `{mcp: ...}`."
     if suffix == ".py":
         remedy = f"Say what to take from it: `{name}:NAME`."
+    elif os.path.isdir(path) or is_skill_file(path):
+        remedy = f"For skills, write `{{skills: {name}}}`."
     raise InputError(f"`{name}` is not a source of tools", remedy, at)
 
 
@@ -201,9 +230,14 @@ def _place_of(entries: list[Any], index: int, at: Location) -> Location:
     return locate(entries[index], default=locate(entries, index, default=at))
 
 
-def _as_json_data(value: Any, source: str, at: Location) -> Any:
+def _as_json_data(value: Any, source: str, at: Location, notes: SourceNotes) -> Any:
+    entries = []
     try:
-        entries = list(plain_entries(value))
+        for entry in plain_entries(value):
+            if isinstance(entry, Caveat):
+                notes.warnings.append(f"{at}: {source} {entry.problem}. {entry.remedy}")
+            else:
+                entries.append(entry)
     except ShapeError as error:
         raise InputError(f"in {source}, {error.problem}", error.remedy, at) from None
     try:

@@ -3,24 +3,26 @@
 import logging
 import tempfile
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from importlib import util
 from typing import IO, Any, TextIO, cast
 
 from misroute.core import limits
+from misroute.core.catalogue import SourceNotes
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import compact
 from misroute.core.text import shorten
 from misroute.files.jsonfile import parse_json
 from misroute.sources.event_loop import call
-from misroute.sources.mcp_spec import McpServer
+from misroute.sources.mcp_spec import AS_HOST, McpServer
 
 MOST_PAGES = 1000
 _STDERR_LINES = 20
+_PATIENCE = 6  # an empty cursor may be left unanswered, so it gets only a part of the time-out
 
 
-def list_tools(server: McpServer) -> list[Any]:
-    """Returns the entries of every page, as the server wrote them."""
+def list_tools(server: McpServer, notes: SourceNotes) -> list[Any]:
+    """Returns the entries of every page, as the server wrote them, and adds to the notes."""
     if util.find_spec("mcp") is None:
         remedy = "Install it: pip install 'misroute[mcp]'"
         raise InputError("an MCP source needs the package mcp", remedy, server.at)
@@ -34,7 +36,36 @@ def list_tools(server: McpServer) -> list[Any]:
             problem, remedy = listing.explain(_first_cause(error))
             problem = f"the MCP server {server.title} {problem}{_tail(stderr, server)}"
             raise InputError(problem, remedy, server.at) from None
+    if server.instructions and listing.instructions:
+        notes.instructions.append(listing.instructions)
+    if server.as_host:
+        return [entry for entry in entries if _is_for_models(entry)]
+    problems = []
+    if hidden := [_name_of(entry) for entry in entries if not _is_for_models(entry)]:
+        names = shorten(", ".join(hidden), 200)
+        problems.append(
+            f"keeps tools from models by `_meta.ui.visibility`, yet they are offered: {names}"
+        )
+    if listing.has_unread_pages:
+        problems.append("has more tools after an empty `nextCursor`, which are not offered")
+    for problem in problems:
+        remedy = f"Add `{AS_HOST}: true` beside `mcp` to offer what a host would, and record again."
+        notes.warnings.append(f"{server.at}: the MCP server {server.title} {problem}. {remedy}")
     return entries
+
+
+def _name_of(entry: Any) -> str:
+    if isinstance(entry, dict):
+        return str(entry.get("name"))
+    return ""
+
+
+def _is_for_models(entry: Any) -> bool:
+    """Whether a host offers the tool to its model, and not only to the server's own interface."""
+    match entry:
+        case {"_meta": {"ui": {"visibility": list(visibility)}}}:
+            return "model" in visibility
+    return True
 
 
 class _EndlessError(Exception):
@@ -44,7 +75,10 @@ class _EndlessError(Exception):
 class _Listing:
     def __init__(self, server: McpServer) -> None:
         self.entries: list[Any] = []
+        self.instructions: str | None = None
+        self.has_unread_pages = False
         self._server = server
+        self._pages = 0
         self._size = 0
         self._status = 200  # of the last HTTP request, which the client's errors leave out
 
@@ -55,7 +89,11 @@ class _Listing:
         with anyio.fail_after(self._server.timeout):
             async with AsyncExitStack() as stack:
                 client = Client(await self._transport(stack, stderr), middleware=[self._keep])
-                await self._turn_pages(await stack.enter_async_context(client))
+                await stack.enter_async_context(client)
+                self.instructions = client.instructions
+                cursor = await self._turn_pages(client, None)
+                while cursor == "":
+                    cursor = await self._follow_empty_cursor(client)
 
     async def _transport(self, stack: AsyncExitStack, stderr: IO[str]) -> Any:
         import httpx2
@@ -66,7 +104,7 @@ class _Listing:
         if isinstance(server.target, list):
             program, *args = server.target
             command = StdioServerParameters(
-                command=program, args=args, env=server.env, cwd=server.at.path.parent
+                command=program, args=args, env=server.env, cwd=server.cwd
             )
             return stdio_client(command, cast(TextIO, stderr))
         hooks = {"response": [self._note_status]}
@@ -77,20 +115,47 @@ class _Listing:
             max_sse_event_size=limits.RESPONSE_BYTES,
         )
 
-    async def _turn_pages(self, client: Any) -> None:
+    async def _turn_pages(self, client: Any, cursor: str | None) -> str | None:
+        """Reads the pages from this cursor on. Returns the last one's: None, or empty."""
         seen: set[str] = set()
-        cursor = None
         while True:
             page = await client.list_tools(cursor=cursor)
             cursor = page.next_cursor
             if not cursor:
-                return
+                return cursor
             if cursor in seen:
                 raise _EndlessError("it gave the same `nextCursor` twice")
             seen.add(cursor)
-            if len(seen) >= MOST_PAGES or self._size > limits.FILE_BYTES:
-                most = f"{MOST_PAGES:,} pages or {limits.FILE_BYTES // limits.MB} MB"
-                raise _EndlessError(f"it went past the limit of {most}")
+            self._check_limits()
+
+    async def _follow_empty_cursor(self, client: Any) -> str | None:
+        """Reads on from `nextCursor: ""`, which many servers send to mean the end.
+
+        Those answer it with an error, or with tools that they have listed already.
+        """
+        import anyio
+
+        known = len(self.entries)
+        names = set(map(_name_of, self.entries))
+        cursor: str | None = None
+        with suppress(Exception), anyio.move_on_after(self._server.timeout / _PATIENCE):
+            cursor = (await client.list_tools(cursor="")).next_cursor
+        new = [entry for entry in self.entries[known:] if _name_of(entry) not in names]
+        del self.entries[known:]
+        if new and not self._server.as_host:
+            self.has_unread_pages = True
+        if not new or not self._server.as_host:
+            return None
+        self.entries += new
+        self._check_limits()
+        if cursor:
+            return await self._turn_pages(client, cursor)
+        return cursor
+
+    def _check_limits(self) -> None:
+        if self._pages >= MOST_PAGES or self._size > limits.FILE_BYTES:
+            most = f"{MOST_PAGES:,} pages or {limits.FILE_BYTES // limits.MB} MB"
+            raise _EndlessError(f"it went past the limit of {most}")
 
     async def _keep(self, message: Any, call_next: Any) -> Any:
         """Takes the tools before the client's models drop keys or refuse what lint should show."""
@@ -98,6 +163,7 @@ class _Listing:
         if message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
         self.entries += result["tools"]
+        self._pages += 1
         self._size += len(compact(result["tools"]))
         return {**result, "tools": []}
 
@@ -123,7 +189,7 @@ class _Listing:
             if self._status >= 400:
                 return f"answered with HTTP {self._status}", remedy
             return f"did not list its tools: {detail}", remedy
-        folder = shown_path(server.at.path.parent)
+        folder = shown_path(server.cwd)
         place = "this folder" if folder == "." else folder
         if isinstance(error, OSError):
             remedy = f"Install it, or check its path from {place}. Each word is a list entry."

@@ -2,10 +2,12 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from misroute.core.errors import InputError, Location, suggest
+from misroute.core.scalars import BOOLEANS
 from misroute.core.variables import REDACTED, expand, header_problem
 from misroute.files.inputs import note_input
 from misroute.files.yamlfile import locate
@@ -13,6 +15,8 @@ from misroute.files.yamlfile import locate
 DEFAULT_TIMEOUT = 60.0
 _LONGEST_TIMEOUT = 86400
 _SHORTEST_SECRET = 4  # a shorter value, such as `1`, would blot out half of a message
+AS_HOST = "as_host"
+_KEYS = ("mcp", "timeout", "instructions", AS_HOST)
 _FORMS = "Write `mcp: [command, arg, ...]` or `mcp: https://host/mcp`."
 
 
@@ -25,6 +29,9 @@ class McpServer:
     timeout: float
     secrets: frozenset[str]
     at: Location
+    cwd: Path  # where a command runs
+    instructions: bool  # its instructions follow the system prompt
+    as_host: bool  # tools for its own interface are hidden, and an empty cursor is followed
 
     def scrub(self, text: str) -> str:
         for secret in sorted(self.secrets, key=len, reverse=True):
@@ -35,12 +42,14 @@ class McpServer:
 
 def read_server(declared: dict[str, Any], at: Location) -> McpServer:
     reader = _Reader(declared, at)
+    cwd = at.path.parent
     if isinstance(declared["mcp"], list):
-        title, target = reader.command()
-        kind, keys = "a command", ["mcp", "timeout", "env"]
+        cwd = reader.folder()
+        title, target = reader.command(cwd)
+        kind, keys = "a command", [*_KEYS, "env", "cwd"]
     else:
         title, target = reader.url()
-        kind, keys = "a URL", ["mcp", "timeout", "headers"]
+        kind, keys = "a URL", [*_KEYS, "headers"]
     for key in declared:
         if key not in keys:
             problem = f"unknown key `{key}` for an MCP server that is {kind}"
@@ -48,7 +57,18 @@ def read_server(declared: dict[str, Any], at: Location) -> McpServer:
     env, headers = reader.mapping("env"), reader.mapping("headers")
     if bad_header := header_problem(headers):
         raise reader.error(bad_header, "Check it for a bad paste.", "headers")
-    return McpServer(title, target, env, headers, reader.timeout(), frozenset(reader.secrets), at)
+    return McpServer(
+        title,
+        target,
+        env,
+        headers,
+        reader.timeout(),
+        frozenset(reader.secrets),
+        at,
+        cwd,
+        instructions=reader.switch("instructions"),
+        as_host=reader.switch(AS_HOST),
+    )
 
 
 class _Reader:
@@ -57,13 +77,29 @@ class _Reader:
         self._at = at
         self.secrets: set[str] = set()
 
-    def command(self) -> tuple[str, list[str] | str]:
+    def folder(self) -> Path:
+        written = self._declared.get("cwd") or "."
+        remedy = "Name a folder: it is relative to the file that names it."
+        if not isinstance(written, str):
+            raise self.error("`cwd` is not text", remedy, "cwd")
+        folder = self._at.path.parent / self._expand(written, "cwd").replace("\\", "/")
+        if not os.path.isdir(folder):
+            raise self.error(f"`cwd` is {written}, which is no folder", remedy, "cwd")
+        return folder
+
+    def switch(self, key: str) -> bool:
+        written = str(self._declared.get(key) or "false")
+        if written not in BOOLEANS:
+            raise self.error(f"`{key}` must be true or false", "Write one of the two.", key)
+        return BOOLEANS[written]
+
+    def command(self, cwd: Path) -> tuple[str, list[str] | str]:
         words = self._declared["mcp"]
         if not words or not all(isinstance(word, str) for word in words):
             raise self.error("`mcp` must list a command and its arguments, as text", _FORMS, "mcp")
         for word in words[1:]:
-            if os.path.isfile(self._at.path.parent / word):  # such as the server's script
-                note_input(self._at.path.parent / word)
+            if os.path.isfile(cwd / word):  # such as the server's script
+                note_input(cwd / word)
         return f"`{words[0]}`", [self._expand(word, "mcp") for word in words]
 
     def url(self) -> tuple[str, list[str] | str]:

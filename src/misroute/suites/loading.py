@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
 from misroute.core.project import suite_name
 from misroute.core.trials import Case, Confirm, Sampling
@@ -49,8 +49,9 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
         _refuse_copies(fields)
         app = read_app(*fields["app"], models.values())
     with PythonSources(root, spec.now) as python:
-        located = load_tools(spec.tools or [], place["tools"], python, lenient=lenient)
-        catalogue = _catalogue(located, lenient)
+        notes = SourceNotes()
+        located = load_tools(spec.tools or [], place["tools"], python, notes, lenient=lenient)
+        catalogue = _catalogue(located, notes, lenient)
         has_rate = fields["pass_rate"][0] is not None
         sampling = Sampling(spec.samples, spec.pass_rate, spec.recheck, spec.retest, has_rate)
         cases = CaseReader(python, sampling).read_all(*fields["cases"])
@@ -141,12 +142,12 @@ def _refuse_copies(fields: Fields) -> None:
             raise InputError(problem, f"Remove `{key}`. A variant can try another.", at)
 
 
-def _catalogue(located: list[Located], lenient: bool) -> Catalogue:
+def _catalogue(located: list[Located], notes: SourceNotes, lenient: bool) -> Catalogue:
     """Returns the suite's catalogue. A lenient reading keeps the last of two tools of one name."""
     if not lenient:
-        return catalogue_of(located)
+        return catalogue_of(located, notes)
     by_name = {tool.name: tool for tool, _ in located}
-    return Catalogue(by_name.values())
+    return Catalogue(by_name.values(), notes)
 
 
 def _confirm_policy(source: str | None, at: Location, python: PythonSources) -> Confirm | None:

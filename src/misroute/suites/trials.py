@@ -92,6 +92,7 @@ class _VariantTrials:
             self._patched[own] = self._variant.apply(own)
         catalogue = self._patched[own]
         system = case.overrides.get("system", self._variant.overrides.get("system", base.system))
+        system = own.notes.appended_to(system)
         shared = (base, catalogue, system)
         if shared not in self._setups:
             agents = {name: self._agent(agent) for name, agent in base.agents.items()}

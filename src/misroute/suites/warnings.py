@@ -15,6 +15,7 @@ _CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""
 
 def find_warnings(suite: Suite) -> Iterator[str]:
     """Yields the suite's warnings, each with its file and line."""
+    yield from _of_sources(suite)
     yield from _unknown_variants(suite)
     case_files = dict.fromkeys(case.at.path for case in suite.cases)
     for path in case_files:
@@ -23,6 +24,15 @@ def find_warnings(suite: Suite) -> Iterator[str]:
         found = find_odd_space(path)
         if found:
             yield f"{found.at}: {found.problem}. {found.remedy}"
+
+
+def _of_sources(suite: Suite) -> Iterator[str]:
+    """Yields each warning of the suite's sources of tools, and of its cases' own, once."""
+    warnings = dict.fromkeys(suite.catalogue.notes.warnings)
+    for case in suite.cases:
+        if "catalogue" in case.overrides:
+            warnings.update(dict.fromkeys(case.overrides["catalogue"].notes.warnings))
+    yield from warnings
 
 
 def _unknown_variants(suite: Suite) -> Iterator[str]:

@@ -1,6 +1,7 @@
-"""Make a suite and cases from a spreadsheet, request logs or the BFCL leaderboard's files."""
+"""Make a suite and cases from a spreadsheet, request logs, a skill's triggers or BFCL's files."""
 
 import argparse
+import json
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +35,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     bfcl = add_format("bfcl", "Questions of the Berkeley Function Calling Leaderboard.")
     bfcl.add_argument("--answers", type=Path, metavar="FILE", help="their possible answers")
     bfcl.set_defaults(tools=None)
+    triggers = add_format("triggers", "A JSON list of query and should_trigger, for one skill.")
+    triggers.add_argument(
+        "--skills",
+        dest="tools",
+        type=_skills_source,
+        required=True,
+        metavar="DIR",
+        help="the folder of all the skills that are offered",
+    )
+    triggers.add_argument("--skill", required=True, metavar="NAME", help="the one that FILE tests")
+
+
+def _skills_source(folder: str) -> str:
+    return json.dumps({"skills": folder}, ensure_ascii=False)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -62,10 +77,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read(args: argparse.Namespace, catalogue: "Catalogue | None") -> "Imported":
-    from misroute.importers import bfcl, csv, logs
+    from misroute.importers import bfcl, csv, logs, triggers
 
     if args.kind == "csv":
         return csv.read_csv(args.file, args.encoding, catalogue)
     if args.kind == "logs":
         return logs.read_logs(args.file, catalogue, with_args=not args.no_args)
+    if args.kind == "triggers":
+        assert catalogue is not None  # --skills is required
+        return triggers.read_triggers(args.file, args.skill, catalogue)
     return bfcl.read_bfcl(args.file, args.answers)

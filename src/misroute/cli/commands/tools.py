@@ -2,7 +2,7 @@
 
 import argparse
 
-from misroute.cli.output import add_output_arguments, show
+from misroute.cli.output import add_output_arguments, show, warn
 from misroute.files.rootdir import find_project
 
 
@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         metavar="SOURCE",
         help="a JSON or YAML file, file.py:NAME, package.module:NAME, an MCP server's URL, "
-        "'{mcp: [command, arg]}', or a suite",
+        "'{mcp: [command, arg]}', '{skills: DIR}', or a suite",
     )
     parser.add_argument(
         "--check",
@@ -40,8 +40,10 @@ def run(args: argparse.Namespace) -> int:
     else:
         refuse_overwriting(args.check, args.output)
         saved = read_catalogue(args.check, root)
-        changes = find_changes(saved, read_catalogue(args.source, root))
+        catalogue = read_catalogue(args.source, root)
+        changes = find_changes(saved, catalogue)
         document = check_document(changes)
         view = check_view(changes, args.check, len(saved))
+    warn(list(dict.fromkeys(catalogue.notes.warnings)))
     show(args, lambda: document, lambda: view)
     return int(bool(changes))
