@@ -120,7 +120,7 @@ class _Listing:
         seen: set[str] = set()
         while True:
             page = await client.list_tools(cursor=cursor)
-            cursor = page.next_cursor
+            cursor = cast(str | None, page.next_cursor)
             if not cursor:
                 return cursor
             if cursor in seen:
