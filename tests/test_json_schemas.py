@@ -26,6 +26,7 @@ cases: [../cases/*.yaml, {prompt: Hi, expect: no_tool}]
 samples: 3
 pass_rate: 2/3
 route_by: method
+detours: 5
 confirm: annotations
 variants:
   terse: {system: Be brief., tools: {search: null, get: {description: Get.}}, filter: null}
@@ -38,6 +39,7 @@ CASES = """
   variants: {period: {expect: {tool: get, args: {$literal: {$filter: 1}}}}}
 - {prompt: a, expect: [get, {tool: get, optional: true, args: {$exact: {$top: {$absent: true}}}}]}
 - {prompt: a, expect: {in_order: [a, b]}, allow: [{tool: c, returns: {$file: c.txt}}]}
+- {prompts: [a, 2], expect: {eventually: [a, {tool: b}]}, detours: 20, params: {seed: 1}}
 - {messages: [{role: user, content: a}], expect: {any_of: [no_tool, [a, b], {in_order: [a]}]}}
 - prompt: a
   steps:

@@ -9,4 +9,5 @@ NESTING = 64
 VALUES = 2_000_000  # in one file or response; a YAML alias counts as all that it stands for
 REPORT_VALUES = 12_000_000
 SAMPLES = 1000
+DETOURS = 1000
 PATTERN_SECONDS = 2  # for one regular expression to search one text

@@ -9,6 +9,7 @@ from misroute.core.outcomes import NO_TOOL
 from misroute.core.returns import Returns
 
 DEFAULT_RESULT = "ok"
+DEFAULT_DETOURS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Alternative:
 
     calls: tuple[CallPattern, ...]
     in_order: bool = False
+    eventually: bool = False  # its calls may be spread over several answers
 
     @property
     def required(self) -> list[CallPattern]:
@@ -51,7 +53,10 @@ class Alternative:
 
     def __str__(self) -> str:
         joint = ", then " if self.in_order else " and "
-        return joint.join(map(str, self.calls)) or NO_TOOL
+        text = joint.join(map(str, self.calls)) or NO_TOOL
+        if self.eventually:
+            return f"eventually {text}"
+        return text
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +67,7 @@ class Step:
     reply: Matcher | None = None
     user: str | None = None
     returns: Returns = DEFAULT_RESULT  # for a call that pairs with no pattern
+    detours: int = DEFAULT_DETOURS  # how often an answer of only allowed calls is asked again
 
     def __str__(self) -> str:
         parts = []
@@ -72,6 +78,19 @@ class Step:
         if self.forbid:
             parts.append(f"never {', '.join(map(str, self.forbid))}")
         return "; ".join(parts)
+
+    @property
+    def is_eventual(self) -> bool:
+        return any(alternative.eventually for alternative in self.alternatives)
+
+    @property
+    def usual_turns(self) -> int:
+        """The requests that it takes without detours, if an `eventually` makes a call in each."""
+        turns = 1
+        for alternative in self.alternatives:
+            if alternative.eventually:
+                turns = max(turns, len(alternative.required))
+        return turns
 
     @property
     def expected(self) -> list[CallPattern]:

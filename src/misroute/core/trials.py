@@ -54,6 +54,9 @@ class Case:
     tags: list[str]
     critical: bool
     overrides: dict[str, Any]  # `catalogue` and `system`, where the case has its own
+    params: JsonObject = field(default_factory=dict)  # laid over the model's
+    # The ids of all cases that one entry's `prompts` gave, sorted. Empty for any other case.
+    paraphrases: tuple[str, ...] = ()
 
     @property
     def prompt(self) -> str:
@@ -129,6 +132,11 @@ class Trial:
     problem: str | None = None  # why no request is worth sending
     first_sample: int = 0  # the number of its first sample; each number is an answer of its own
     is_single: bool = False  # one sample is played, whatever the case's sampling
+
+    @property
+    def usual_turns(self) -> int:
+        """The requests of a sample that passes without detours."""
+        return sum(step.usual_turns for step in self.steps)
 
     def once(self, sample: int) -> "Trial":
         """This trial, to be played once, as the sample of this number."""

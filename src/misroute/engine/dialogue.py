@@ -11,13 +11,12 @@ from misroute.core.steps import DEFAULT_RESULT, Step
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording
 from misroute.engine.shortlist import apply_filter
-from misroute.judging.steps import Judgement, judge, withheld_tools
+from misroute.judging.progress import Progress
+from misroute.judging.steps import Judgement
 from misroute.providers.apis import APIS, build_request
 from misroute.providers.conversation import Conversation, PastAnswer, as_chat
 from misroute.providers.frames import handoff_result
 from misroute.providers.request import Request
-
-MOST_DETOURS = 3
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
 Ask = Callable[[Setup, Request, int], tuple[Response, Answer]]
@@ -55,27 +54,26 @@ class _Dialogue:
         self._go_on()
         if step.user is not None:
             self._conversation.append({"role": "user", "content": step.user})
-        for detours in range(MOST_DETOURS + 1):
-            if not self._take_turn(step, may_detour=detours < MOST_DETOURS):
-                return
+        progress = Progress(step)
+        while self._take_turn(progress):
             self._go_on()
 
-    def _take_turn(self, step: Step, *, may_detour: bool) -> bool:
-        """One request. Returns whether it was a detour, so that the step is to be asked again."""
+    def _take_turn(self, progress: Progress) -> bool:
+        """One request. Returns whether the step is to be asked again."""
         sample = self.sample
         setup = self._first
         if self._agent is not None:
             setup = self._first.agents[self._agent]
-        offered, shortlist = apply_filter(setup, step, self._conversation)
-        if shortlist and (withheld := withheld_tools(step, setup.catalogue, offered)):
+        offered, shortlist = apply_filter(setup, progress.rest, self._conversation)
+        if shortlist and (withheld := progress.withheld(setup.catalogue, offered)):
             sample.outcome = Outcome.FILTERED_OUT
             sample.reason = f"the filter withheld {', '.join(withheld)}, so no request was sent"
             sample.steps.append(Turn([], "", shortlist=shortlist))
             return False
         request = build_request(setup, self._conversation, offered)
         response, answer = self._ask(setup, request, len(sample.steps))
-        judgement = judge(step, answer, setup, offered)
-        detour = judgement.detour and may_detour
+        judgement = progress.judge(answer, setup, offered)
+        detour = judgement.detour
         sample.steps.append(
             Turn(
                 calls=list(answer.calls),
@@ -89,10 +87,11 @@ class _Dialogue:
                 agent=self._agent,
             )
         )
-        if not detour and judgement.outcome is not Outcome.PASS:
+        goes_on = detour or judgement.advanced
+        if not goes_on and judgement.outcome is not Outcome.PASS:
             self._fail(judgement, answer)
         self._unanswered = (answer, judgement.results)
-        return detour
+        return goes_on
 
     def _go_on(self) -> None:
         """Adds the last answer to the conversation. Its first handoff, if any, is carried out."""

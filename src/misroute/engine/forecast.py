@@ -57,17 +57,17 @@ class Forecast:
 
     def _add(self, estimate: Estimate, trial: Trial, samples: Sequence[Sample]) -> None:
         sampling = trial.case.sampling
-        missing = sampling.samples * len(trial.steps)
+        missing = sampling.samples * trial.usual_turns
         is_rechecked = False
         if self._mode is Mode.RECORD:
-            missing = sum(_steps_left(trial, sample) for sample in samples)
+            missing = sum(_turns_left(trial, sample) for sample in samples)
             is_rechecked = len(samples) > sampling.samples
         if not missing:
             return
         usage = estimate_usage(trial, self._project)
         estimate.spending.add(trial.setup.configuration, usage, missing)
         if not (trial.case.critical or is_rechecked):
-            estimate.rechecks += sampling.recheck * len(trial.steps)
+            estimate.rechecks += sampling.recheck * trial.usual_turns
 
 
 def estimate_usage(trial: Trial, project: Project) -> Usage:
@@ -93,7 +93,13 @@ def _is_filtered_at_once(sample: Sample) -> bool:
     return sample.outcome is Outcome.FILTERED_OUT and len(sample.steps) == 1
 
 
-def _steps_left(trial: Trial, sample: Sample) -> int:
+def _turns_left(trial: Trial, sample: Sample) -> int:
     if sample.outcome.scored:
         return 0
-    return len(trial.steps) - sum(not turn.detour for turn in sample.steps)
+    left = [step.usual_turns for step in reversed(trial.steps)]
+    for turn in sample.steps:
+        if left and not turn.detour:
+            left[-1] -= max(1, len(turn.routes))  # each expected call has a route
+            if left[-1] <= 0:
+                left.pop()
+    return sum(left)

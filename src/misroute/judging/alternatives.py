@@ -40,11 +40,25 @@ def assess(alternative: Alternative, calls: Sequence[MadeCall]) -> Assessment:
         return Assessment(Outcome.WRONG_ARGUMENTS, assignment.wrong_arguments(by_tool), by_tool)
 
     if all(pattern.confirm is None for pattern in alternative.calls):
-        return Assessment(Outcome.PASS, pairs=by_arguments)
+        return _without_fault(alternative, by_arguments)
     by_confirm = assignment.complete(MadeCall.satisfies)
     if by_confirm is None:
         return Assessment(Outcome.UNCONFIRMED, _wrong_confirm(by_arguments), by_arguments)
-    return Assessment(Outcome.PASS, pairs=by_confirm)
+    return _without_fault(alternative, by_confirm)
+
+
+def missing_calls(alternative: Alternative, calls: Sequence[MadeCall]) -> list[CallPattern]:
+    """Returns the required patterns that none of the calls satisfies."""
+    return _Assignment(alternative, calls).unsatisfied()
+
+
+def _without_fault(alternative: Alternative, pairs: Pairs) -> Assessment:
+    """Assesses calls that are all right. Only those of an `eventually` can still be too few."""
+    if alternative.eventually:
+        missed = missing_calls(alternative, [made for _, made in pairs])
+        if missed:
+            return Assessment(Outcome.MISSED_CALL, None, pairs, missed)
+    return Assessment(Outcome.PASS, pairs=pairs)
 
 
 def _wrong_confirm(pairs: Pairs) -> str:
@@ -61,6 +75,7 @@ class _Assignment:
     def __init__(self, alternative: Alternative, calls: Sequence[MadeCall]) -> None:
         self._patterns = alternative.calls
         self._in_order = alternative.in_order
+        self._may_miss = alternative.eventually
         self._calls = calls
         self._optional: list[int] = []
         self._required: list[int] = []
@@ -71,15 +86,23 @@ class _Assignment:
                 self._required.append(index)
 
     def complete(self, fit: Fit) -> Pairs | None:
-        """Returns a pairing of every call and every required pattern, or None if there is none."""
+        """Returns a pairing of every call and every required pattern, or None if there is none.
+
+        For an `eventually`, it has as many required patterns as it can.
+        """
         fits = self._fits(fit)
         if self._in_order:
             pairs = pair_in_order(fits, len(self._calls), self._optional)
         else:
             pairs = self._largest(fits)
-        if pairs is None or self._missed(pairs) or self._extra(pairs):
+        if pairs is None or self._extra(pairs):
+            return None
+        if self._missed(pairs) and not self._may_miss:
             return None
         return self._listed(pairs)
+
+    def unsatisfied(self) -> list[CallPattern]:
+        return self._missed(self._largest(self._fits(MadeCall.satisfies)))
 
     def wrong_selection(self) -> Assessment:
         """Assesses calls that are not the expected tools, or are not in the expected order."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice, zip_longest
 
 from misroute.core.answers import Answer
@@ -13,7 +13,7 @@ from misroute.core.results import Route
 from misroute.core.returns import Returns
 from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.trials import Setup
-from misroute.judging.alternatives import Assessment, assess
+from misroute.judging.alternatives import Assessment, assess, missing_calls
 from misroute.judging.assignment import pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
 from misroute.judging.matching import TEXT_SCHEMA, explanation, matches
@@ -33,6 +33,9 @@ class Judgement:
     forbidden: bool
     unconfirmed: bool
     held: list[str]  # the tools of the unexpected calls that the suite's `confirm` would hold
+    counted: Sequence[MadeCall] = ()  # the calls that count as expected ones, earlier ones included
+    missing: tuple[CallPattern, ...] = ()  # what an `eventually` still lacks
+    advanced: bool = False  # it made some calls of an `eventually`, and others are still to come
 
 
 def withheld_tools(step: Step, catalogue: Catalogue, offered: Catalogue) -> list[str]:
@@ -49,11 +52,22 @@ def withheld_tools(step: Step, catalogue: Catalogue, offered: Catalogue) -> list
     return sorted(withheld)
 
 
-def judge(step: Step, answer: Answer, setup: Setup, offered: Catalogue) -> Judgement:
-    """Judges an answer. Raises CaseError if a schema, a pattern or a user's function fails."""
+def judge(
+    step: Step, answer: Answer, setup: Setup, offered: Catalogue, earlier: Sequence[MadeCall] = ()
+) -> Judgement:
+    """Judges an answer. Raises CaseError if a schema, a pattern or a user's function fails.
+
+    An `eventually` must be the step's only alternative. `earlier` are the calls that it counted.
+    """
     calls = [MadeCall(call, setup) for call in answer.calls]
     allowed = _matching(calls, step.allow)
-    assessment = _best_assessment(step, calls, allowed)
+    so_far = [*earlier, *calls]
+    assessment = _best_assessment(step, so_far, _matching(earlier, step.allow) + allowed)
+    paired = {made for _, made in assessment.pairs}
+    counted = [made for made in so_far if made in paired]
+    if earlier:
+        pairs = [(pattern, made) for pattern, made in assessment.pairs if made in calls]
+        assessment = replace(assessment, pairs=pairs)
     forbidden = _matching(calls, step.forbid)
 
     outcome = assessment.outcome
@@ -72,6 +86,14 @@ def judge(step: Step, answer: Answer, setup: Setup, offered: Catalogue) -> Judge
         outcome = Outcome.WRONG_REPLY
         reason = explanation(step.reply, answer.text, TEXT_SCHEMA) or reason
 
+    missing: list[CallPattern] = []
+    advanced = False
+    if step.is_eventual:
+        missing = missing_calls(step.alternatives[0], counted)
+        advanced = outcome is Outcome.MISSED_CALL and bool(assessment.pairs)
+    if advanced:  # the calls that are missing may yet come, so no route is wrong
+        assessment = replace(assessment, missed=[])
+
     unconfirmed = outcome is Outcome.UNCONFIRMED
     if outcome.rank < Outcome.UNCONFIRMED.rank:  # it failed before `confirm` was checked
         unconfirmed = any(_is_unconfirmed(made, step) for made in calls)
@@ -84,6 +106,9 @@ def judge(step: Step, answer: Answer, setup: Setup, offered: Catalogue) -> Judge
         forbidden=bool(forbidden),
         unconfirmed=unconfirmed,
         held=_held_tools(assessment.extra),
+        counted=counted,
+        missing=tuple(missing),
+        advanced=advanced,
     )
 
 

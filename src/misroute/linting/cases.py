@@ -78,13 +78,14 @@ def _triples(phrase: list[str]) -> Iterator[tuple[str, ...]]:
 
 
 def _conflicts(suite: Suite) -> Iterator[Finding]:
-    first_with: dict[tuple[str, str | None, str | None, str], Case] = {}
+    first_with: dict[tuple[str, str | None, str | None, str, str], Case] = {}
     for case in suite.cases:
         step = case.steps[0]
         if not step.alternatives:
             continue
         system = case.overrides.get("system", suite.system)
-        request = (compact(case.messages), step.user, system, catalogue_of(case, suite).hash)
+        tools = catalogue_of(case, suite).hash
+        request = (compact(case.messages), step.user, system, tools, compact(case.params))
         first = first_with.setdefault(request, case)
         if not _can_agree(first.steps[0], step):
             message = (
@@ -98,9 +99,18 @@ def _can_agree(one: Step, other: Step) -> bool:
     """Whether one answer could pass both steps."""
     for ours in one.alternatives:
         for theirs in other.alternatives:
+            if ours.eventually and _can_start_with(one, ours, theirs):
+                return True
+            if theirs.eventually and _can_start_with(other, theirs, ours):
+                return True
             if _has_room(one, ours, theirs) and _has_room(other, theirs, ours):
                 return True
     return False
+
+
+def _can_start_with(step: Step, own: Alternative, other: Alternative) -> bool:
+    """Whether an `eventually` could go on after the calls that pass the other alternative."""
+    return bool(other.calls) and _has_room(step, own, other)
 
 
 def _has_room(step: Step, own: Alternative, other: Alternative) -> bool:

@@ -15,7 +15,7 @@ from misroute.core.tool import Api
 from misroute.core.trials import Setup
 from misroute.files.jsonfile import parse_json
 from misroute.providers import chat, messages, responses, wire
-from misroute.providers.conversation import Conversation
+from misroute.providers.conversation import Conversation, with_chat_parts
 from misroute.providers.faults import Fault, FaultKind, classify
 from misroute.providers.frames import framed_body
 from misroute.providers.leaks import leaked_call
@@ -40,6 +40,8 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
     api = APIS[settings.api]
     url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
     conversation = with_skills_activated(conversation, setup.catalogue)
+    if api is not responses.API:
+        conversation = with_chat_parts(conversation)
     if setup.frame is None:
         body = api.build(settings, setup.system, conversation)
     else:

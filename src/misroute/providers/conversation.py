@@ -1,6 +1,7 @@
 """A request before it has the shape of any API."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject, compact
@@ -44,6 +45,29 @@ def as_chat(conversation: Conversation) -> list[JsonObject]:
         else:
             messages.append(entry)
     return messages
+
+
+def with_chat_parts(conversation: Conversation) -> Conversation:
+    """The conversation with the Responses API's text and image parts in the common shape."""
+    entries: Conversation = []
+    for entry in conversation:
+        if isinstance(entry, dict) and isinstance(entry.get("content"), list):
+            entry = entry | {"content": [_chat_part(part) for part in entry["content"]]}
+        entries.append(entry)
+    return entries
+
+
+def _chat_part(part: Any) -> Any:
+    if not isinstance(part, dict):
+        return part
+    if part.get("type") in ("input_text", "output_text"):
+        return {"type": "text", "text": part.get("text")}
+    if part.get("type") == "input_image" and part.get("image_url"):
+        image = {"url": part["image_url"]}
+        if part.get("detail"):
+            image["detail"] = part["detail"]
+        return {"type": "image_url", "image_url": image}
+    return part
 
 
 def _assistant_message(answer: Answer) -> JsonObject:

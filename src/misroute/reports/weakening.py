@@ -9,6 +9,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+from misroute.core.jsontext import JsonObject
 from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling
 from misroute.judging.assignment import pair_in_order, pair_up
@@ -25,12 +26,14 @@ def weakenings(old: Checks, new: Checks, *, critical: bool) -> Iterator[str]:
     if len(new.steps) < len(old.steps):
         yield f"its steps fell from {len(old.steps)} to {len(new.steps)}"
     for number, (before, after) in enumerate(zip(old.steps, new.steps, strict=False), start=1):
-        if number == len(old.steps):  # the model is never told what the last calls return
+        is_last = number == len(old.steps)
+        if is_last and not after.is_eventual:  # the model is never told what the last calls return
             before, after = without_results(before), without_results(after)
-        for how in _of_step(before, after):
+        for how in _of_step(before, after, is_last):
             if len(old.steps) > 1:
                 how += f" in step {number}"
             yield how
+    yield from _of_params(old.params, new.params)
     if old.confirm and new.confirm and old.confirm != new.confirm:
         yield f"the suite's `confirm` changed from {old.confirm} to {new.confirm}"
     for key in new.own:
@@ -39,6 +42,16 @@ def weakenings(old: Checks, new: Checks, *, critical: bool) -> Iterator[str]:
     for key in old.route_by:
         if key not in new.route_by and key in _argument_names(old.steps):
             yield f"the suite's `route_by` lost {key}"
+
+
+def _of_params(old: JsonObject, new: JsonObject) -> Iterator[str]:
+    """Any parameter can make a case easier, and so can its absence."""
+    changed = []
+    for key in sorted(old.keys() | new.keys()):
+        if key not in old or key not in new or old[key] != new[key]:
+            changed.append(key)
+    if changed:
+        yield f"its `params` changed: {', '.join(changed)}"
 
 
 def _of_sampling(old: Sampling, new: Sampling, critical: bool) -> Iterator[str]:
@@ -72,7 +85,7 @@ def _needed(sampling: Sampling) -> int:
     return math.ceil(sampling.pass_rate * sampling.samples)
 
 
-def _of_step(old: Step, new: Step) -> Iterator[str]:
+def _of_step(old: Step, new: Step, is_last: bool) -> Iterator[str]:
     for forbidden in old.forbid:
         if not any(_covers(call, forbidden) for call in new.forbid):
             yield f"it lost the `forbid` of {forbidden}"
@@ -82,6 +95,24 @@ def _of_step(old: Step, new: Step) -> Iterator[str]:
         yield "a `user` turn was added or removed"
     yield from _of_expect(old, new)
     yield from _of_allow(old, new)
+    yield from _of_detours(old, new)
+    if _may_end_later(new, old) and (old.reply or not is_last):
+        yield "its `eventually` can end at a later answer, so that other answers are checked"
+
+
+def _of_detours(old: Step, new: Step) -> Iterator[str]:
+    if new.detours > old.detours and (new.allow or not old.allow):
+        yield f"its `detours` rose from {old.detours} to {new.detours}"
+    elif new.detours < old.detours and new.allow and not new.alternatives:
+        # A step that only forbids passes at the end of its detours.
+        yield f"its `detours` fell from {old.detours} to {new.detours}, so less is checked"
+
+
+def _may_end_later(new: Step, old: Step) -> bool:
+    """Whether a tighter `eventually` may go on after an answer that ended the old step."""
+    if not new.is_eventual or not _is_strictly_tighter(new, old):
+        return False
+    return len(old.alternatives) != 1 or any(call.optional for call in old.expected)
 
 
 def _of_expect(old: Step, new: Step) -> Iterator[str]:
@@ -138,6 +169,8 @@ def _tightens(new: Step, old: Step) -> bool:
 
 def _lies_within(new: Alternative, old: Alternative) -> bool:
     """Whether each new call has an old one of its own, and no required old call is left over."""
+    if new.eventually and not old.eventually:
+        return False
     fits = []
     required, optional = [], []
     for position, wider in enumerate(old.calls):

@@ -85,6 +85,11 @@ class PythonSources:
         with self.running(source, at):
             return load(found, **(args or {}))
 
+    def file_of(self, source: str, at: Location) -> Path:
+        """Returns the file of a source that has been loaded."""
+        module = self._module(source.rpartition(":")[0], at)
+        return Path(getattr(module, "__file__", None) or at.path)
+
     def function(self, source: str, at: Location) -> UserFunction:
         found = self._find(source, at)
         if not callable(found):

@@ -4,6 +4,7 @@ import glob
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,16 @@ from misroute.core.trials import Case, Sampling
 from misroute.files.inputs import note_input
 from misroute.files.yamlfile import locate, read_yaml
 from misroute.sources.loading import load_catalogue
-from misroute.sources.python import PythonSources
+from misroute.sources.python import PythonSources, is_python_source
 from misroute.suites import specs
 from misroute.suites.expectations import ExpectationReader, Fields, Placed, entries_of, fields_of
 from misroute.suites.history import read_messages
+from misroute.suites.params import check_params
+from misroute.suites.python_cases import PythonCase, python_cases
 from misroute.suites.system import read_system
 
 _LONGEST_SLUG = 60
+_LONGEST_PARAPHRASE = 30  # the characters of a prompt that follow its entry's id
 _WHOLE_FOLDER = re.compile(r"(?P<folder>.*/)?\*(\.y[a*]?ml)?")
 
 
@@ -43,8 +47,18 @@ def slug(prompt: str) -> str:
     return start + ending
 
 
+def paraphrase_id(entry_id: str | None, prompt: str) -> str:
+    """Returns the id of one of an entry's `prompts`. It doesn't depend on the other prompts."""
+    if entry_id is None:
+        return slug(prompt)
+    start = slug(prompt)[:_LONGEST_PARAPHRASE].rstrip("-")
+    return f"{entry_id}-{start}-{digest(prompt)[:6]}"
+
+
 class CaseReader:
-    def __init__(self, python: PythonSources, sampling: Sampling) -> None:
+    def __init__(self, python: PythonSources, sampling: Sampling, detours: int) -> None:
+        self.warnings: list[str] = []
+        self._detours = detours
         self._python = python
         self._sampling = sampling
         self._expectations = ExpectationReader(python)
@@ -53,22 +67,45 @@ class CaseReader:
     def read_all(self, declared: Any, at: Location) -> list[Case]:
         cases: dict[str, Case] = {}
         derived: list[Case] = []  # the cases that have no `id` of their own
-        for entry, where in _case_entries(declared, at):
-            case = self._read(entry, where)
-            if entry.get("id") is None:
-                derived.append(case)
-            if case.id in cases:
-                raise _repeated_id(cases[case.id], case, derived)
-            cases[case.id] = case
+        for entry, where in _case_entries(declared, at, self._python):
+            try:
+                for case in self._read(entry, where):
+                    if entry.get("id") is None:
+                        derived.append(case)
+                    if case.id in cases:
+                        raise _repeated_id(cases[case.id], case, derived)
+                    cases[case.id] = case
+            except InputError as error:
+                if not isinstance(entry, PythonCase):
+                    raise
+                problem = f"{entry.origin}: {error.problem}"
+                raise InputError(problem, error.remedy, error.at) from None
         if not cases:
             remedy = "List case files or cases under `cases`, and put a case in them."
             raise InputError("the suite has no cases", remedy, at)
         return list(cases.values())
 
-    def _read(self, entry: Any, at: Location) -> Case:
+    def _read(self, entry: Any, at: Location) -> list[Case]:
+        """Returns an entry's case, or one for each of its `prompts`."""
         spec = specs.CaseSpec.read(entry, at, "a case")
+        check_params(spec.params, entry, at)
         fields = fields_of(entry, at)
-        messages = _messages(spec, fields, at)
+        if spec.prompts is None:
+            messages = _messages(spec, fields, at, self.warnings)
+            return [self._case(spec, fields, at, messages)]
+
+        prompts = _prompts(spec, fields)
+        ids = [paraphrase_id(spec.id, prompt) for prompt in prompts]
+        shared = self._case(spec, fields, at, _said(prompts[0]))
+        shared = replace(shared, paraphrases=tuple(sorted(ids)))
+        cases = []
+        for case_id, prompt in zip(ids, prompts, strict=True):
+            cases.append(replace(shared, id=case_id, messages=_said(prompt)))
+        return cases
+
+    def _case(
+        self, spec: specs.CaseSpec, fields: Fields, at: Location, messages: tuple[JsonObject, ...]
+    ) -> Case:
         overrides: dict[str, Any] = {}
         if "tools" in fields:
             overrides["catalogue"] = self._catalogue(*fields["tools"])
@@ -88,15 +125,29 @@ class CaseReader:
             id=spec.id or slug(last_prompt(messages)),
             at=at,
             messages=messages,
-            steps=self._expectations.steps(fields, at),
-            variant_steps=dict(self._variant_steps(fields)),
+            steps=self._steps(fields, at, spec.detours),
+            variant_steps=dict(self._variant_steps(fields, spec.detours)),
             sampling=sampling,
             tags=list(dict.fromkeys(spec.tags)),
             critical=spec.critical,
             overrides=overrides,
+            params=spec.params,
         )
 
-    def _variant_steps(self, fields: Fields) -> Iterator[tuple[str, tuple[Step, ...]]]:
+    def _steps(self, fields: Fields, at: Location, detours: int | None) -> tuple[Step, ...]:
+        """Reads the steps. The suite's `detours` is no edit to one that allows nothing."""
+        steps = []
+        for step in self._expectations.steps(fields, at):
+            if detours is not None:
+                step = replace(step, detours=detours)
+            elif step.allow:
+                step = replace(step, detours=self._detours)
+            steps.append(step)
+        return tuple(steps)
+
+    def _variant_steps(
+        self, fields: Fields, detours: int | None
+    ) -> Iterator[tuple[str, tuple[Step, ...]]]:
         if "variants" not in fields:
             return
         for name, (entry, at) in named_entries(*fields["variants"], "variants").items():
@@ -105,7 +156,7 @@ class CaseReader:
             if "expect" in entry or "steps" in entry:
                 for key in ("expect", "steps", "reply"):
                     kept.pop(key, None)
-            yield name, self._expectations.steps(kept | fields_of(entry, at), at)
+            yield name, self._steps(kept | fields_of(entry, at), at, detours)
 
     def _catalogue(self, declared: Any, at: Location) -> Catalogue:
         key = (at.path.parent, repr(declared))
@@ -127,6 +178,9 @@ def _repeated_id(first: Case, second: Case, derived: list[Case]) -> InputError:
         problem += f". One of them has no `id`, so it was derived from the prompt {prompts[0]}"
         return InputError(problem, "Add `id:` to that case, with another name.", second.at)
     both = " and ".join(prompts)
+    if first.paraphrases is second.paraphrases and first.paraphrases:
+        problem = f"the prompts {both} both give the id `{second.id}`"
+        return InputError(problem, "Add `id:` beside `prompts`.", second.at)
     problem += f". Neither has an `id`, so their ids were derived from the prompts {both}"
     remedy = "Add `id:` to one of them. A derived id keeps only letters and digits, in lower case."
     return InputError(problem, remedy, second.at)
@@ -139,23 +193,55 @@ def named_entries(value: Any, at: Location, key: str) -> Fields:
     return fields_of(value or {}, at)
 
 
-def _messages(spec: specs.CaseSpec, fields: Fields, at: Location) -> tuple[JsonObject, ...]:
+def _messages(
+    spec: specs.CaseSpec, fields: Fields, at: Location, warnings: list[str]
+) -> tuple[JsonObject, ...]:
     if spec.prompt is not None and "messages" in fields:
         remedy = "Keep one: the prompt can be the last of the messages."
         raise InputError("a case has both `prompt` and `messages`", remedy, at)
     if "messages" in fields:
-        return read_messages(*fields["messages"])
+        return read_messages(*fields["messages"], warnings)
     if spec.prompt is None:
         raise InputError("a case needs `prompt` or `messages`", "Add `prompt:`.", at)
-    return ({"role": "user", "content": spec.prompt},)
+    return _said(spec.prompt)
 
 
-def _case_entries(declared: Any, at: Location) -> Iterator[Placed]:
+def _said(prompt: str) -> tuple[JsonObject, ...]:
+    return ({"role": "user", "content": prompt},)
+
+
+def _prompts(spec: specs.CaseSpec, fields: Fields) -> list[str]:
+    value, at = fields["prompts"]
+    if spec.prompt is not None:
+        raise InputError("a case has both `prompts` and `prompt`", "List all in `prompts`.", at)
+    if "messages" in fields:
+        remedy = "Keep one: each of `prompts` starts a conversation."
+        raise InputError("a case has both `prompts` and `messages`", remedy, at)
+    prompts: dict[str, None] = {}
+    for prompt, where in entries_of(value, at):
+        if not isinstance(prompt, str) or not prompt:
+            raise InputError("each of `prompts` must be text", "Put the text in quotes.", where)
+        if prompt in prompts:
+            problem = f"`prompts` has `{shorten(prompt, 60)}` twice"
+            raise InputError(problem, "Remove one. `samples` asks a case several times.", where)
+        prompts[str(prompt)] = None
+    if not prompts:
+        raise InputError("`prompts` is empty", "List one prompt or more.", at)
+    return list(prompts)
+
+
+def _case_entries(declared: Any, at: Location, python: PythonSources) -> Iterator[Placed]:
     seen: set[Path] = set()
     for entry, where in entries_of(declared, at):
         if not isinstance(entry, str):
             yield entry, where
             continue
+        if is_python_source(entry):
+            yield from python_cases(entry, where, python)
+            continue
+        if entry.endswith(".py"):
+            remedy = f"Name the list or the function too, as in `{entry}:cases`."
+            raise InputError(f"`{entry}` is a Python file", remedy, where)
         for path in _files(entry.replace("\\", "/"), where):
             if path not in seen:
                 seen.add(path)

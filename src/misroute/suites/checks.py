@@ -5,7 +5,7 @@ the case's YAML, and leaves out whatever has its default. docs/formats.md descri
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from misroute.core.jsontext import JsonObject, digest
 from misroute.core.matchers import Matcher, parse_moment
 from misroute.core.returns import Computed, Returns
 from misroute.core.scalars import Unquoted
-from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
+from misroute.core.steps import DEFAULT_DETOURS, DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.trials import Case, Sampling, Trial
 from misroute.files.jsonfile import nests_deeper
 from misroute.suites.fingerprints import hash_steps, plain_returns
@@ -37,11 +37,12 @@ class Checks:
     route_by: tuple[str, ...] = ()
     confirm: str | None = None  # the source of the suite's policy
     own: tuple[str, ...] = ()  # the suite's keys that the case sets for itself
+    params: JsonObject = field(default_factory=dict)  # the case's own
 
     @property
     def hash(self) -> str:
         """The result's `expectation_hash`, unless a long `returns` was kept as a digest."""
-        return hash_steps(self.steps, self.sampling)
+        return hash_steps(self.steps, self.sampling, self.params)
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, steps=tuple(step.renamed(names) for step in self.steps))
@@ -101,6 +102,8 @@ def _write_checks(trial: Trial) -> JsonObject | None:
         data["recheck"] = sampling.recheck
     if trial.case.overrides:
         data["own"] = sorted(key.replace("catalogue", "tools") for key in trial.case.overrides)
+    if trial.case.params:
+        data["params"] = trial.case.params
     for step in trial.steps:
         for call in step.expected:
             if call.args and setup.route_by:
@@ -126,6 +129,8 @@ def _write_step(step: Step) -> JsonObject:
         data["reply"] = write_matcher(step.reply)
     if step.returns != DEFAULT_RESULT:
         data["returns"] = _write_result(step.returns)
+    if step.detours != DEFAULT_DETOURS:
+        data["detours"] = step.detours
     return data
 
 
@@ -133,6 +138,8 @@ def _write_alternative(alternative: Alternative) -> Any:
     calls = [_write_call(call) for call in alternative.calls]
     if alternative.in_order:
         return {"in_order": calls}
+    if alternative.eventually:
+        return {"eventually": calls}
     return calls
 
 
@@ -168,6 +175,7 @@ def _read_checks(
     route_by: Any = (),
     confirm: Any = None,
     own: Any = (),
+    params: Any = (),
 ) -> Checks:
     numerator, _, denominator = (pass_rate or "1").partition("/")
     rate = Fraction(int(numerator), int(denominator or 1))
@@ -179,6 +187,7 @@ def _read_checks(
         tuple(map(str, route_by)),
         confirm,
         tuple(map(str, own)),
+        dict(params),
     )
 
 
@@ -189,17 +198,21 @@ def _read_step(
     allow: Any = (),
     reply: Any = None,
     returns: Any = DEFAULT_RESULT,
+    detours: Any = DEFAULT_DETOURS,
 ) -> Step:
     alternatives = []
     for entry in expect:
-        if isinstance(entry, dict):
+        if isinstance(entry, dict) and "eventually" in entry:
+            alternatives.append(Alternative(_read_calls(entry["eventually"]), eventually=True))
+        elif isinstance(entry, dict):
             alternatives.append(Alternative(_read_calls(entry.get("in_order")), in_order=True))
         else:
             alternatives.append(Alternative(_read_calls(entry)))
     if reply is not None:
         reply = _read_matcher(reply)
     returns = _read_result(returns)
-    return Step(tuple(alternatives), _read_calls(forbid), _read_calls(allow), reply, user, returns)
+    forbid, allow = _read_calls(forbid), _read_calls(allow)
+    return Step(tuple(alternatives), forbid, allow, reply, user, returns, int(detours))
 
 
 def _read_calls(entries: Any) -> tuple[CallPattern, ...]:

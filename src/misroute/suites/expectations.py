@@ -15,7 +15,7 @@ from misroute.suites import specs
 from misroute.suites.matchers import read_matcher
 from misroute.suites.returns import ReturnsReader
 
-_FORMS = ("any_of", "in_order")
+_FORMS = ("any_of", "in_order", "eventually")
 
 Placed = tuple[Any, Location]
 # The keys of a case or a step, each with its place. A variant's keys are laid over its case's.
@@ -89,6 +89,8 @@ class ExpectationReader:
             specs.AnyOfSpec.read(value, at, "`any_of`")
             for entry, where in self._some(value["any_of"], at):
                 yield from self._alternatives(entry, where, returns)
+        elif isinstance(value, dict) and "eventually" in value:
+            yield self._eventually(value, at, returns)
         else:
             in_order = isinstance(value, dict) and "in_order" in value
             if in_order:
@@ -99,6 +101,19 @@ class ExpectationReader:
             else:
                 calls = (self._call(*each, specs.ExpectedCallSpec, returns) for each in entries)
                 yield Alternative(tuple(calls), in_order)
+
+    def _eventually(self, value: Any, at: Location, returns: Returns) -> Alternative:
+        listed = specs.EventuallySpec.read(value, at, "`eventually`").eventually
+        calls = []
+        for entry, where in entries_of(listed, at):
+            if entry == NO_TOOL:
+                remedy = f"To expect a reply after the calls, add a step with `expect: {NO_TOOL}`."
+                raise InputError(f"`{NO_TOOL}` can't stand in `eventually`", remedy, where)
+            calls.append(self._call(entry, where, specs.ExpectedCallSpec, returns))
+        if all(call.optional for call in calls):
+            remedy = "List a call that is not `optional`."
+            raise InputError("this `eventually` waits for no call", remedy, at)
+        return Alternative(tuple(calls), eventually=True)
 
     def _some(self, value: Any, at: Location) -> list[Placed]:
         if entries := list(entries_of(value, at)):
@@ -136,6 +151,7 @@ class ExpectationReader:
             hint = suggest(key, ("tool", *_FORMS))
             if key in _FORMS:
                 hint = "It can only be a whole expectation: list whole ones under `any_of`."
+                hint += " For one after another, use `steps`."
             raise InputError(f"`{key}` stands where a call should", hint, at)
         spec = shape.read(value, at, "a call")
         args = None

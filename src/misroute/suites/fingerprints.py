@@ -6,10 +6,10 @@ They ignore layout: comments, quoting, the order of keys and of unordered calls.
 import json
 from typing import Any
 
-from misroute.core.jsontext import digest
+from misroute.core.jsontext import JsonObject, digest
 from misroute.core.matchers import Matcher
 from misroute.core.returns import Computed, Image, Returns
-from misroute.core.steps import CallPattern, Step
+from misroute.core.steps import DEFAULT_DETOURS, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling, Trial
 
 _ENCODER = json.JSONEncoder(sort_keys=True, default=str)
@@ -20,12 +20,15 @@ def messages_hash(trial: Trial) -> str:
 
 
 def expectation_hash(trial: Trial) -> str:
-    return hash_steps(trial.steps, trial.case.sampling)
+    return hash_steps(trial.steps, trial.case.sampling, trial.case.params)
 
 
-def hash_steps(steps: tuple[Step, ...], sampling: Sampling) -> str:
+def hash_steps(steps: tuple[Step, ...], sampling: Sampling, params: JsonObject) -> str:
     numbers = [sampling.samples, str(sampling.pass_rate), sampling.recheck]
-    return digest(_ENCODER.encode([numbers, [_step(step) for step in steps]]))
+    facts: list[Any] = [numbers, [_step(step) for step in steps]]
+    if params:
+        facts.append(params)
+    return digest(_ENCODER.encode(facts))
 
 
 def plain_returns(returns: Returns) -> Any:
@@ -38,9 +41,18 @@ def plain_returns(returns: Returns) -> Any:
 
 
 def _step(step: Step) -> list[Any]:
-    alternatives = [repr(_calls(each.calls, each.in_order)) for each in step.alternatives]
+    alternatives = [_alternative(each) for each in step.alternatives]
     checks = [sorted(alternatives), _calls(step.forbid), _calls(step.allow), _plain(step.reply)]
+    if step.detours != DEFAULT_DETOURS:
+        checks.append(step.detours)
     return [step.user, plain_returns(step.returns), *checks]
+
+
+def _alternative(alternative: Alternative) -> str:
+    texts = _calls(alternative.calls, alternative.in_order)
+    if alternative.eventually:
+        texts.insert(0, "eventually")
+    return repr(texts)
 
 
 def _calls(calls: tuple[CallPattern, ...], in_order: bool = False) -> list[str]:

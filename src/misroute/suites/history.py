@@ -1,4 +1,4 @@
-"""Reads `messages`: a conversation so far, in the Chat Completions shape."""
+"""Reads `messages`: a conversation so far. It is held in the Chat Completions shape."""
 
 from typing import Any
 
@@ -6,17 +6,78 @@ from misroute.core.errors import InputError, Location, suggest
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import text_of
 from misroute.files.yamlfile import as_json, as_json_text, locate
-from misroute.suites.expectations import entries_of
+from misroute.suites.expectations import Placed, entries_of
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _TEXT_KEYS = ("role", "content", "text", "id", "tool_call_id", "name", "arguments")
 
 
-def read_messages(value: Any, at: Location) -> tuple[JsonObject, ...]:
-    messages = tuple(_message(entry, where) for entry, where in entries_of(value, at))
+def read_messages(value: Any, at: Location, warnings: list[str]) -> tuple[JsonObject, ...]:
+    """Returns the messages, and adds to `warnings` what it has to leave out."""
+    entries = list(entries_of(value, at))
+    if any(_is_item(entry) for entry, _ in entries):
+        entries = _from_items(entries, warnings)
+    messages = tuple(_message(entry, where) for entry, where in entries)
     if not messages:
         raise InputError("`messages` is empty", "List one message or more.", at)
     return messages
+
+
+def _is_item(entry: Any) -> bool:
+    """Says whether an entry is an item of the Responses API that is no message."""
+    return isinstance(entry, dict) and "role" not in entry and "type" in entry
+
+
+def _from_items(entries: list[Placed], warnings: list[str]) -> list[Placed]:
+    """Returns the messages that the input items of the Responses API stand for."""
+    messages: list[Placed] = []
+    for entry, at in entries:
+        if not isinstance(entry, dict):
+            messages.append((entry, at))
+        elif not _is_item(entry) or entry["type"] == "message":
+            kept = {key: entry[key] for key in entry if key not in ("type", "id", "status")}
+            messages.append((kept, at))
+        elif entry["type"] == "function_call":
+            _add_call(messages, entry, at)
+        elif entry["type"] == "function_call_output":
+            messages.append((_output(entry, at), at))
+        elif entry["type"] == "reasoning":
+            problem = "this `reasoning` item is left out, as only its own model could read it"
+            warnings.append(f"{at}: {problem}. Remove it from `messages`.")
+        else:
+            remedy = (
+                "Remove it. Only messages, `function_call` and `function_call_output` are read."
+            )
+            raise InputError(f"`messages` has an item of type `{entry['type']}`", remedy, at)
+    return messages
+
+
+def _add_call(messages: list[Placed], item: JsonObject, at: Location) -> None:
+    """Adds a call to the assistant's message just before it, or else to a new one."""
+    if not (isinstance(item.get("call_id"), str) and isinstance(item.get("name"), str)):
+        remedy = "Write `{type: function_call, call_id: call_1, name: NAME, arguments: {...}}`."
+        raise InputError("a `function_call` needs `call_id` and `name`", remedy, at)
+    function = {"name": item["name"], "arguments": item.get("arguments")}
+    if item.get("namespace"):
+        function["namespace"] = item["namespace"]
+    last = messages[-1][0] if messages else None
+    if not (isinstance(last, dict) and last.get("role") == "assistant"):
+        last = {"role": "assistant", "content": None}
+        messages.append((last, at))
+    call = {"id": item["call_id"], "type": "function", "function": function}
+    earlier = [each for each, _ in entries_of(last.get("tool_calls"), at)]
+    last["tool_calls"] = [*earlier, call]
+
+
+def _output(item: JsonObject, at: Location) -> JsonObject:
+    if not isinstance(item.get("call_id"), str) or "output" not in item:
+        remedy = "Write `{type: function_call_output, call_id: call_1, output: ...}`."
+        raise InputError("a `function_call_output` needs `call_id` and `output`", remedy, at)
+    for part, _ in entries_of(item["output"], at):
+        if isinstance(part, dict) and part.get("type") in ("input_image", "input_file"):
+            remedy = "Make the call a step, and give an image as `returns: {$file: path}`."
+            raise InputError(f"a result in `messages` can't hold an `{part['type']}`", remedy, at)
+    return {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
 
 
 def _message(entry: Any, at: Location) -> JsonObject:

@@ -13,7 +13,11 @@ _MOST_NAMES = 5
 _YAML = (".yaml", ".yml")
 _NEAR_ENDING = re.compile(r"([._ -]?evals?)?(\.(ya?ml|txt|json))*$", re.IGNORECASE)
 _SUITE_KEYS = [rb"""(?m)^["']?cases["']? *:""", rb"""(?m)^["']?(models|app)["']? *:"""]
-_CASE_KEYS = [rb"(?m)^ *(-\s|\[)", rb"\b(prompt|messages)\W? *:", rb"\b(expect|forbid|steps)\W? *:"]
+_CASE_KEYS = [
+    rb"(?m)^ *(-\s|\[)",
+    rb"\b(prompts?|messages)\W? *:",
+    rb"\b(expect|forbid|steps)\W? *:",
+]
 
 
 def may_be_misnamed(name: str) -> bool:

@@ -54,7 +54,8 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
         catalogue = _catalogue(located, notes, lenient)
         has_rate = fields["pass_rate"][0] is not None
         sampling = Sampling(spec.samples, spec.pass_rate, spec.recheck, spec.retest, has_rate)
-        cases = CaseReader(python, sampling).read_all(*fields["cases"])
+        reader = CaseReader(python, sampling, spec.detours)
+        cases = reader.read_all(*fields["cases"])
         variants: dict[str, Variant] = {}
         for name, (entry, at) in named_entries(*fields["variants"], "variants").items():
             variants[name] = read_variant(entry, at, python)
@@ -77,6 +78,7 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
     if ALL_VARIANTS in variants:
         problem = f"`{ALL_VARIANTS}` selects every variant, so none can have that name"
         raise InputError(problem, "Rename it.", place["variants"])
+    suite.warnings.extend(reader.warnings)
     suite.warnings.extend(find_warnings(suite))
     if app is None:
         suite.trials.extend(own_trials(suite))

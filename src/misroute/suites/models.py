@@ -9,15 +9,8 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model, ModelSettings, is_url
 from misroute.files.yamlfile import locate
 from misroute.suites.cases import named_entries
+from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
-
-_OWN_PARAMS = {
-    "model": "Set `model` beside `params`.",
-    "stream": "Set `stream` beside `params`.",
-    "tools": "Give them under the suite's `tools`.",
-    "messages": "Give them in the case.",
-    "input": "Give it in the case.",
-}
 
 
 def read_models(declared: Any, at: Location, root: Path, *, has_app: bool) -> dict[str, Model]:
@@ -59,9 +52,7 @@ def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> Model
     settings = ModelSpec.read(entry, at, "a model")
     if needs_name and not settings.model:
         raise InputError("a model needs `model`", "Add `model:`.", locate(entry, default=at))
-    for key in settings.params.keys() & _OWN_PARAMS:
-        where = locate(entry, "params", key, default=at)
-        raise InputError(f"`{key}` doesn't belong in `params`", _OWN_PARAMS[key], where)
+    check_params(settings.params, entry, at)
     # Neither message repeats the value, which may be a key that was pasted in.
     if settings.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", settings.api_key_env):
         remedy = (

@@ -22,6 +22,7 @@ from pydantic import (
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.retest import FEWEST_PAIRS, USUAL_PAIRS
+from misroute.core.steps import DEFAULT_DETOURS
 from misroute.core.text import shorten
 from misroute.core.tool import Api
 from misroute.files.yamlfile import as_json, locate
@@ -99,6 +100,7 @@ Words = Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list
 Share = Annotated[Fraction, PlainValidator(_share, json_schema_input_type=float | str)]
 Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
 Rechecks = Annotated[int, Field(ge=0, le=limits.SAMPLES)]
+Detours = Annotated[int, Field(ge=0, le=limits.DETOURS)]
 _PairCount = Annotated[int, Field(ge=FEWEST_PAIRS, le=limits.SAMPLES)]
 Pairs = Annotated[int, PlainValidator(_pairs, json_schema_input_type=bool | _PairCount)]
 Mapping = Annotated[dict[str, Any], BeforeValidator(_mapping)]
@@ -162,6 +164,12 @@ class InOrderSpec(Spec):
     )
 
 
+class EventuallySpec(Spec):
+    eventually: SkipValidation[str | ExpectedCallSpec | list[str | ExpectedCallSpec]] = Field(
+        description="These calls, over any number of answers, with only allowed calls between."
+    )
+
+
 class AnyOfSpec(Spec):
     any_of: "SkipValidation[list[Expect]]" = Field(description="Whole expectations; one must hold.")
 
@@ -172,13 +180,14 @@ Expect = (
     | ExpectedCallSpec
     | list[str | ExpectedCallSpec]
     | InOrderSpec
+    | EventuallySpec
     | AnyOfSpec
 )
 
 
 class ChecksSpec(Spec):
     expect: SkipValidation[Expect | None] = Field(
-        None, description="no_tool, a call, a list of calls, {in_order: ...} or {any_of: ...}."
+        None, description="no_tool, a call, a list of calls, in_order, eventually or any_of."
     )
     forbid: SkipValidation[str | CallSpec | list[str | CallSpec] | None] = Field(
         None, description="Calls that must not be made."
@@ -196,7 +205,7 @@ class StepSpec(ChecksSpec):
 
 class ExpectationsSpec(ChecksSpec):
     steps: SkipValidation[list[StepSpec] | None] = Field(
-        None, description="A conversation: one model request a step."
+        None, description="A conversation: what is expected, in turn."
     )
 
 
@@ -208,8 +217,11 @@ class SystemSpec(Spec):
 class CaseSpec(ExpectationsSpec):
     id: Text | None = Field(None, description="Defaults to a slug of the prompt.")
     prompt: Text | None = Field(None, description="What the user says.")
+    prompts: SkipValidation[list[Text] | None] = Field(
+        None, description="Paraphrases, instead of `prompt`: a case for each."
+    )
     messages: SkipValidation[list[dict[str, Any]] | None] = Field(
-        None, description="A Chat Completions history, instead of `prompt`."
+        None, description="A Chat Completions or Responses history, instead of `prompt`."
     )
     tags: Words = Field([], description="Slices in reports; selectable with -k.")
     critical: bool = Field(False, description="Can never be accepted as a known failure.")
@@ -223,6 +235,10 @@ class CaseSpec(ExpectationsSpec):
     samples: Samples | None = Field(None, description="Instead of the suite's.")
     pass_rate: Share | None = Field(None, description="Instead of the suite's.")
     recheck: Rechecks | None = Field(None, description="Instead of the suite's.")
+    detours: Detours | None = Field(None, description="Instead of the suite's.")
+    params: Annotated[Mapping, BeforeValidator(as_json)] = Field(
+        {}, description="Laid over the model's. null removes one."
+    )
 
 
 class PriceSpec(Spec):
@@ -312,11 +328,14 @@ class SuiteSpec(Spec):
         None, description="Settings by label."
     )
     cases: SkipValidation[str | list[str | CaseSpec]] = Field(
-        description="Paths, globs and inline cases."
+        description="Paths, globs, Python sources and inline cases."
     )
     samples: Samples = Field(1, description="Answers asked for per case.")
     pass_rate: Share = Field(Fraction(1), description="The share of samples that must pass.")
     recheck: Rechecks = Field(0, description="More samples for a failing case.")
+    detours: Detours = Field(
+        DEFAULT_DETOURS, description="How many answers of only allowed calls a step may take."
+    )
     retest: Pairs = Field(
         0,
         json_schema_extra={"default": False},

@@ -9,6 +9,7 @@ from misroute.core.results import Key
 from misroute.core.steps import Step
 from misroute.core.trials import Case, Setup, Trial
 from misroute.suites.names import unknown_name
+from misroute.suites.params import CaseParams
 from misroute.suites.suite import Suite
 from misroute.suites.variants import Variant
 
@@ -44,12 +45,21 @@ def uncaptured_trials(suite: Suite) -> Iterator[Trial]:
 
 
 def _trials(suite: Suite, bases: Bases) -> Iterator[Trial]:
+    bases = _with_params(bases)
     yield from _VariantTrials(suite, None, Variant(), bases)
     if len(bases) < len(suite.cases):
         return
     known = _tool_names(bases)
     for name, variant in suite.variants.items():
         yield from _VariantTrials(suite, name, variant.knowing(known), bases)
+
+
+def _with_params(bases: Bases) -> Bases:
+    params = CaseParams()
+    changed = {}
+    for case, setups in bases.items():
+        changed[case] = [params.apply(setup, case.params) for setup in setups]
+    return changed
 
 
 class _VariantTrials:

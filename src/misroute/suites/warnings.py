@@ -11,13 +11,15 @@ from misroute.files.pasted import find_odd_space
 from misroute.suites.suite import Suite
 
 _CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""")
+_PROMPTS = re.compile(rb"(?P<indent>[ -]*)prompts: *(#.*)?$")
+_CUT_ENTRY = re.compile(rb""" *- +[^'"|>#\s][^#]* #\S""")
 
 
 def find_warnings(suite: Suite) -> Iterator[str]:
     """Yields the suite's warnings, each with its file and line."""
     yield from _of_sources(suite)
     yield from _unknown_variants(suite)
-    case_files = dict.fromkeys(case.at.path for case in suite.cases)
+    case_files = dict.fromkeys(case.at.path for case in suite.cases if case.at.path.suffix != ".py")
     for path in case_files:
         yield from _cut_prompts(path)
     for path in dict.fromkeys([suite.path, *case_files]):
@@ -51,7 +53,17 @@ def _cut_prompts(path: Path) -> Iterator[str]:
     data = read_bytes(path)
     if b" #" not in data:
         return
+    prompts_indent = None  # while the lines are the entries of `prompts`
     for number, line in enumerate(data.splitlines(), start=1):
-        if _CUT_PROMPT.match(line):
+        if start := _PROMPTS.match(line):
+            prompts_indent = b" " * len(start["indent"])
+        elif line.strip() and not (prompts_indent and _is_below(line, prompts_indent)):
+            prompts_indent = None
+        if _CUT_PROMPT.match(line) or (prompts_indent and _CUT_ENTRY.match(line)):
             remedy = "If it is part of the text, put the text in quotes."
             yield f"{Location(path, number)}: what follows ` #` is read as a comment. {remedy}"
+
+
+def _is_below(line: bytes, indent: bytes) -> bool:
+    """Says whether a line belongs to the list under a key with this indentation."""
+    return line.startswith((indent + b" ", indent + b"-")) or line.lstrip().startswith(b"#")

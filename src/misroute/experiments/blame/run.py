@@ -115,4 +115,4 @@ def _foresee(diagnoses: dict[BrokenCase, Diagnosis], experiment: Experiment) -> 
         if diagnosis.conclusion.reason == OUT_OF_BUDGET:
             diagnosis.conclusion.reason = "a dry run sends no request"
             answers = max(expected_answers(case) - diagnosis.search.answers, CONFIRMING)
-            experiment.foresee(case.trial, answers * len(case.trial.steps))
+            experiment.foresee(case.trial, answers * case.trial.usual_turns)

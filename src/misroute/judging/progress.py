@@ -1,0 +1,99 @@
+"""Judges a step's answers in turn, and remembers which calls of an `eventually` were made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from misroute.core.answers import Answer
+from misroute.core.catalogue import Catalogue
+from misroute.core.outcomes import Outcome
+from misroute.core.steps import Alternative, Step
+from misroute.core.text import count
+from misroute.core.trials import Setup
+from misroute.judging.calls import MadeCall
+from misroute.judging.steps import Judgement, judge, withheld_tools
+
+
+@dataclass(frozen=True, slots=True)
+class _Way:
+    """An alternative that no answer has ruled out yet."""
+
+    whole: Alternative
+    rest: Alternative  # its calls that are still missing
+    made: Sequence[MadeCall] = ()  # one for a pattern at most, however many answers there were
+
+
+class Progress:
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._detours_left = step.detours
+        self._ways = [_Way(each, each) for each in step.alternatives]
+
+    @property
+    def rest(self) -> Step:
+        """The step, less the calls that were made."""
+        if not self._step.is_eventual:
+            return self._step
+        return replace(self._step, alternatives=tuple(way.rest for way in self._ways))
+
+    def withheld(self, catalogue: Catalogue, offered: Catalogue) -> list[str]:
+        """Returns the expected tools that were not offered, if that leaves no way to be right.
+
+        An `eventually` goes on while any call can be made, as a filter may offer the rest later.
+        """
+        rest = self.rest
+        if rest.is_eventual:
+            for pattern in [*rest.expected, *rest.allow]:
+                if pattern.tool in offered:
+                    return []
+        return withheld_tools(rest, catalogue, offered)
+
+    def judge(self, answer: Answer, setup: Setup, offered: Catalogue) -> Judgement:
+        """Judges the next answer. If the result is a detour or an advance, the step goes on."""
+        if self._step.is_eventual:
+            judgement = self._judge_each_way(answer, setup, offered)
+        else:
+            judgement = judge(self._step, answer, setup, offered)
+        if judgement.detour and self._detours_left:
+            self._detours_left -= 1
+            return judgement
+        if self._step.is_eventual and judgement.missing and not judgement.advanced:
+            judgement = replace(judgement, reason=self._reason(judgement, setup, offered))
+        return replace(judgement, detour=False)
+
+    def _judge_each_way(self, answer: Answer, setup: Setup, offered: Catalogue) -> Judgement:
+        """Returns the best of the judgements, and drops the ways that the answer rules out."""
+        judgements = []
+        open_ways = []
+        for way in self._ways:
+            step = replace(self._step, alternatives=(way.whole,))
+            judgement = judge(step, answer, setup, offered, way.made)
+            judgements.append(judgement)
+            if judgement.advanced:
+                rest = replace(way.whole, calls=judgement.missing)
+                open_ways.append(_Way(way.whole, rest, judgement.counted))
+            elif judgement.detour:
+                open_ways.append(way)
+        self._ways = open_ways
+        return max(judgements, key=_merit)
+
+    def _reason(self, judgement: Judgement, setup: Setup, offered: Catalogue) -> str:
+        """Says why the step ended, and which calls it lacks."""
+        parts = []
+        if judgement.detour:
+            limit = count(self._step.detours, "detour")
+            parts.append(f"the model needs more than {limit}, which `detours` allows")
+        elif judgement.outcome is Outcome.MISSED_CALL:
+            parts.append("the model replied too early")
+        elif judgement.reason:
+            parts.append(judgement.reason)
+        parts.append(f"still missing: {', '.join(map(str, judgement.missing))}")
+        missing = Step((Alternative(judgement.missing),))
+        if withheld := withheld_tools(missing, setup.catalogue, offered):
+            parts.append(f"the filter withheld {', '.join(withheld)}")
+        return "; ".join(parts)
+
+
+def _merit(judgement: Judgement) -> tuple[bool, bool, bool, int, int]:
+    passed = judgement.outcome is Outcome.PASS
+    rank = judgement.outcome.rank
+    return passed, judgement.advanced, judgement.detour, rank, len(judgement.counted)
