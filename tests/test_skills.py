@@ -148,6 +148,7 @@ def test_front_matter_is_read_as_people_write_it(project, text):
     ("text", "message"),
     [
         ("# Forms\n", "SKILL.md:1: the skill has no front matter"),
+        ("---\ndescription: a\x00\n---\n", "SKILL.md:2: a control character"),
         ("---\nname: x\n", "SKILL.md:1: the front matter never ends"),
         ("---\nDescription: x\n---\n", "in place of `Description`"),
         ("---\nname: x\ndescription: [a]\n---\n", "SKILL.md:3: `description` is not text"),

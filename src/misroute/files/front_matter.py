@@ -52,6 +52,8 @@ def _key_by_key(matter: str, path: Path) -> YamlMap:
     lines: list[str] = []
     for number, line in enumerate(matter.split("\n"), start=1):
         at = Location(path, number)
+        if yaml.reader.Reader.NON_PRINTABLE.search(line):
+            raise InputError("a control character in the front matter", "Remove it.", at)
         if key := _KEY.match(line):
             if key[1] in written:
                 problem = f"the key `{key[1]}` is repeated (first on line {fields.lines[key[1]]})"
