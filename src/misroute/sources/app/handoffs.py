@@ -8,13 +8,12 @@ from misroute.core.answers import Answer, Call
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.tool import Tool
 from misroute.core.trials import agent_name
-from misroute.providers import wire
 from misroute.providers.apis import APIS
 from misroute.providers.frames import HANDOFF, entries_of, plain_texts
 from misroute.providers.serving import Sent
+from misroute.sources.app.arguments import made_up, required_members
 
 _RESULT_KEYS = ("content", "output", "response")
-_EXAMPLES = {"integer": 1, "number": 1, "boolean": False, "array": [], "object": {}, "null": None}
 
 
 def handoff_calls(tool: Tool) -> dict[str, Call]:
@@ -23,17 +22,13 @@ def handoff_calls(tool: Tool) -> dict[str, Call]:
     Most lead to one. A tool with a required enum, as in `transfer(agent)`, gets a call a value.
     """
     schema = tool.parameters or {}
-    properties = wire.as_object(schema.get("properties"))
     arguments = {}
     choice: tuple[str, list[Any]] | None = None
-    for name in map(str, schema.get("required") or []):
-        member = _resolved(wire.as_object(properties.get(name)), schema)
+    for name, member in required_members(schema, schema).items():
+        arguments[name] = made_up(member, schema)
         values = member.get("enum")
         if isinstance(values, list) and values:
-            arguments[name] = values[0]
             choice = choice or (name, values)
-        else:
-            arguments[name] = _EXAMPLES.get(str(member.get("type")), "none given")
     if choice is None:
         return {tool.name: Call(tool.name, arguments)}
     name, values = choice
@@ -69,11 +64,6 @@ def with_handoff_entry(sent: Sent, handoffs: int) -> Sent:
     if not handoff:
         return sent
     return replace(sent, fields=sent.fields | {api.serving.conversation_key: entries})
-
-
-def _resolved(member: JsonObject, schema: JsonObject) -> JsonObject:
-    name = str(member.get("$ref")).removeprefix("#/$defs/")
-    return wire.as_object(wire.as_object(schema.get("$defs")).get(name)) or member
 
 
 def _holders(value: Any, ids: set[str]) -> Iterator[JsonObject]:
