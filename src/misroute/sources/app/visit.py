@@ -35,22 +35,48 @@ def take_request(app: Application, prompt: str, handoffs: Sequence[Call] = ()) -
         with started(app, environment, prompt) as running:
             visit = _Visit(app, handoffs, listener, running)
             sent = visit.wait()
-            if sent is None:
-                raise visit.failure(environment)
+            if sent is not None:
+                return _as_seen(sent)
+            failure = visit.failure(environment)
+    if visit.after_handoffs:
+        # An agent with no tools, from which the handoff is hidden, looks just like a guardrail.
+        anyway = _sent_anyway(app, prompt, handoffs)
+        for candidate in visit.after_handoffs:
+            if app.pinned(_as_seen(candidate)) not in anyway:
+                return _as_seen(candidate)
+    raise failure
+
+
+def _sent_anyway(app: Application, prompt: str, handoffs: Sequence[Call]) -> list[Sent]:
+    """Returns the requests that the application sends if the last handoff is not made."""
+    __tracebackhide__ = True
+    with listening() as listener:
+        environment = Environment(app, listener.address, prompt)
+        with started(app, environment, prompt) as running:
+            _Visit(app, [*handoffs[:-1], None], listener, running).wait()
+    return [app.pinned(_as_seen(each.sent)) for each in listener.all_arrivals if each.sent]
+
+
+def _as_seen(sent: Sent) -> Sent:
     fields = {key: value for key, value in sent.fields.items() if key not in _DROPPED_KEYS}
     return replace(sent, fields=fields)
 
 
 class _Visit:
     def __init__(
-        self, app: Application, handoffs: Sequence[Call], listener: Listener, running: Running
+        self,
+        app: Application,
+        handoffs: Sequence[Call | None],
+        listener: Listener,
+        running: Running,
     ) -> None:
+        """In the place of a handoff, None stands for an answer of text."""
+        self.after_handoffs: list[Sent] = []  # the requests without tools since the last one
         self._app = app
         self._handoffs = handoffs
         self._made = 0  # of the handoffs
         self._listener = listener
         self._running = running
-        self._without_tools: Sent | None = None  # the first such request since the last handoff
 
     def wait(self) -> Sent | None:
         """Answers requests until the wanted one comes, the application exits or time is up."""
@@ -65,7 +91,7 @@ class _Visit:
                 continue
             if wanted := self._take_or_answer(arrival):
                 return wanted
-        return self._without_tools
+        return None
 
     def _take_or_answer(self, arrival: Arrival) -> Sent | None:
         sent = arrival.sent
@@ -76,10 +102,11 @@ class _Visit:
         if is_last and self._made:  # the last agent may have no tools
             if call_id(self._made - 1) in compact(sent.fields):
                 return sent
-            self._without_tools = self._without_tools or sent
+            self.after_handoffs.append(sent)
         answer = Answer(text=self._app.reply)
         if not is_last and sent.tools:
-            answer = calling(self._handoffs[self._made], self._made)
+            if call := self._handoffs[self._made]:
+                answer = calling(call, self._made)
             self._made += 1
         arrival.response.set_result(APIS[sent.api].serving.write(answer, sent))
         return None
@@ -91,8 +118,8 @@ class _Visit:
             ending = f"was still running after {self._app.timeout:g} s (`timeout`)"
         lacking = "had sent no request that offers tools"
         if self._made:
-            handoff = self._handoffs[self._made - 1].name
-            lacking = f"had sent no request since it was told to call {handoff}"
+            handoff = shorten(str(self._handoffs[self._made - 1]), 200)
+            lacking = f"had asked no other agent since it was told to call {handoff}"
         output = environment.secrets.scrub_message(self._running.last_output())
         lines = [
             f"the application {ending}, and {lacking}",
@@ -116,14 +143,17 @@ class _Visit:
 
     def _remedy(self, status: int | None, output: str, takes_input: bool) -> str:
         arrivals = self._listener.all_arrivals
+        replied = (
+            f"Its requests without tools were answered with `{shorten(self._app.reply, 60)}`. "
+            "If it needs another answer to go on, give that as `reply`."
+        )
         if self._made:
-            return "List under `handoffs` only tools that pass control to another agent."
+            remedy = "List under `handoffs` only tools that pass control to another agent."
+            if any(arrival.sent and not arrival.sent.tools for arrival in arrivals):
+                return f"{replied} {remedy}"
+            return remedy
         if any(arrival.sent for arrival in arrivals):
-            return (
-                f"Its requests without tools were answered with `{shorten(self._app.reply, 60)}`. "
-                "If it needs another answer to go on, give that as `reply`. If it offers tools "
-                "only for some prompts, set `per_case: true`."
-            )
+            return f"{replied} If it offers tools only for some prompts, set `per_case: true`."
         if arrivals:
             return f"misroute takes requests of these APIs: {', '.join(APIS)}. Have it use one."
         remedies = [

@@ -1,0 +1,97 @@
+"""Handoffs of an application: their arguments, guardrails, and the commands that follow a run."""
+
+import datetime
+import uuid
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, Field
+from support.apps import TRIAGE, printed, starts, write_app
+from support.endpoint import call
+
+import misroute
+from misroute.sources.app.arguments import made_up
+
+REFUND = {
+    "id": "refund",
+    "prompt": "Refund me",
+    "steps": [{"expect": "transfer_to_billing"}, {"expect": "refund"}],
+}
+# The guardrail's request comes after the answer, as it may when the two run side by side.
+GUARDED = """
+said = chat(system="You triage.", tools=["transfer_to_billing"])
+if chat(system="Is it rude?", tools=[])["content"] != "No.":
+    sys.exit("no verdict")
+if said.get("tool_calls"):
+    chat(system="You only talk.", tools=[])
+"""
+
+
+def route(request):
+    return call("refund" if "refund" in request.tools else "transfer_to_billing")
+
+
+class Part(BaseModel):
+    parent: "Part | None"
+    kind: Literal["only"]
+    code: str = Field(max_length=3)
+
+
+class Form(BaseModel):
+    parts: list[Part] = Field(min_length=2)
+    either: int | str
+    day: datetime.date
+    id: uuid.UUID
+    story: str = Field(min_length=50)
+    sku: str = Field(pattern=r"^A\d$", examples=["A1"])
+    large: int = Field(gt=1000)
+    negative: int = Field(le=-5)
+    share: float = Field(gt=0, lt=1)
+    one: int = Field(ge=1, le=1)
+
+
+def test_made_up_arguments_pass_the_application_s_validation():
+    schema = Form.model_json_schema()
+    form = Form.model_validate(made_up(schema, schema))
+    assert (form.large, form.share) == (1001, 0.5)
+
+
+@pytest.mark.parametrize("reply", ["No.", "ok"])
+def test_a_late_guardrail_is_not_taken_for_an_agent_without_tools(project, endpoint, reply):
+    endpoint.script = iter([call("transfer_to_billing"), "Hello."])
+    case = {"prompt": "Hi", "steps": [{"expect": "transfer_to_billing"}, {"expect": "no_tool"}]}
+    write_app(project, GUARDED, [case], handoffs=["transfer_to_*"], reply=reply)
+    output = printed(project.record())
+    systems = [request.messages[0]["content"] for request in endpoint.requests]
+    if reply == "No.":
+        assert systems == ["You triage.", "You only talk."]
+    else:
+        assert systems == []
+        assert "give that as `reply`" in output
+
+
+def test_evaluate_and_the_tools_command_reach_the_agent_after_a_handoff(project, endpoint):
+    endpoint.script = route
+    write_app(project, TRIAGE, [REFUND], handoffs=["transfer_to_*"])
+    misroute.evaluate("evals", mode="record")
+    assert [list(request.tools)[0] for request in endpoint.requests] == [
+        "transfer_to_billing",
+        "refund",
+    ]
+    assert "refund" in project.misroute("tools", "evals/shop.eval.yaml").out
+
+
+def test_a_saved_capture_serves_each_case_and_names_a_prompt_that_it_lacks(project, endpoint):
+    endpoint.script = route
+    code = TRIAGE.replace('"You triage."', 'f"You triage {len(prompt)} letters."')
+    cases = [REFUND, REFUND | {"id": "other", "prompt": "Money back, please"}]
+    keys = {"handoffs": ["transfer_to_*"], "per_case": True}
+    write_app(project, code, cases, **keys)
+    project.record().assert_outcomes(passed=2)
+    project.misroute("capture", "evals/shop.eval.yaml", "--output", "evals/request.json")
+    before = starts(project)
+    write_app(project, code, cases, saved="request.json", **keys)
+    project.run().assert_outcomes(passed=2)
+    write_app(project, code, [REFUND | {"prompt": "New"}], saved="request.json", **keys)
+    assert "has no capture for the prompt `New`" in printed(project.run())
+    assert starts(project) == before
