@@ -188,6 +188,7 @@ def test_a_case_follows_a_handoff_and_an_edit_names_its_agent(project, endpoint)
 
     edited = TRIAGE.replace("You handle", "You never handle")
     write_app(project, edited, [REFUND], handoffs=["transfer_to_*"], suite={"retest": True})
+    assert "(agent transfer_to_billing)" in printed(project.run())
     assert "refund: real" in printed(project.record())
     assert "system prompt (agent transfer_to_billing)" in project.misroute("diff").out
     assert '"agent": "transfer_to_billing"' in project.misroute("diff", "--format=json").out

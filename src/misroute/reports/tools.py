@@ -31,7 +31,7 @@ _ROWS = 200  # in one table, which is as many as a terminal's renderer shows
 
 def read_catalogue(source: str, root: Path) -> Catalogue:
     if is_suite_file(source):
-        return load_suite(Path(source).resolve(), root).catalogue
+        return load_suite(Path(source).resolve(), root).all_tools
     notes = SourceNotes()
     return catalogue_of(load_typed(source, root, notes), notes)
 
