@@ -70,15 +70,14 @@ def test_a_late_guardrail_is_not_taken_for_an_agent_without_tools(project, endpo
         assert "give that as `reply`" in output
 
 
-def test_evaluate_and_the_tools_command_reach_the_agent_after_a_handoff(project, endpoint):
+def test_evaluate_tools_and_lint_reach_the_agent_after_a_handoff(project, endpoint):
     endpoint.script = route
     write_app(project, TRIAGE, [REFUND], handoffs=["transfer_to_*"])
     misroute.evaluate("evals", mode="record")
-    assert [list(request.tools)[0] for request in endpoint.requests] == [
-        "transfer_to_billing",
-        "refund",
-    ]
+    models = [request.body["model"] for request in endpoint.requests]
+    assert models == ["own-model", "billing-model"]
     assert "refund" in project.misroute("tools", "evals/shop.eval.yaml").out
+    assert "refund is described only as" in project.misroute("lint").out
 
 
 def test_a_saved_capture_serves_each_case_and_names_a_prompt_that_it_lacks(project, endpoint):

@@ -35,6 +35,8 @@ def play(trial: Trial, ask: Ask) -> Sample:
                 break
     except NoRecording as missing:
         sample.outcome, sample.reason = missing.outcome, missing.reason
+        if dialogue.agent and missing.outcome is Outcome.STALE:
+            sample.reason = f"(agent {dialogue.agent})\n{sample.reason}"
     except CaseError as error:
         sample.outcome, sample.reason = Outcome.ERROR, str(error)
     return sample
@@ -49,6 +51,10 @@ class _Dialogue:
         self._conversation: Conversation = list(trial.case.messages)
         # The last answer. Its results are worked out only if the model is asked again.
         self._unanswered: tuple[Answer, tuple[Returns, ...]] | None = None
+
+    @property
+    def agent(self) -> str | None:
+        return self._agent
 
     def take(self, step: Step) -> None:
         self._go_on()

@@ -31,3 +31,13 @@ class Suite:
     route_by: tuple[str, ...] = ()
     app: Application | None = None  # its tools and system prompt are those of its first agent
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def all_tools(self) -> Catalogue:
+        """Its own tools and those of its agents. Of several with one name, the first stands."""
+        tools = dict(self.catalogue.by_name)
+        for setup in dict.fromkeys(trial.setup for trial in self.trials if not trial.key.variant):
+            for agent in setup.agents.values():
+                for tool in agent.catalogue:
+                    tools.setdefault(tool.name, tool)
+        return Catalogue(tools.values())
