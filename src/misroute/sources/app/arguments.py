@@ -60,7 +60,7 @@ def made_up(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
 
 def _number(schema: JsonObject) -> float:
     """Returns 1, or the nearest whole number within the bounds, or else their middle."""
-    bounds = {}
+    bounds: dict[str, float] = {}
     for key, value in schema.items():
         if type(value) in (int, float):
             bounds[key] = value
