@@ -78,7 +78,7 @@ def write_project(folder: Path, tools: list[Tool], cases: list[dict[str, Any]], 
     }
     files = {
         "pytest.ini": "[pytest]\n",
-        "tools.json": json.dumps([tool.shaped("chat") for tool in tools]),
+        "tools.json": json.dumps([tool.as_function for tool in tools]),
         "cases.json": json.dumps(cases),
         "cases.yaml": "".join(entry(index, case) for index, case in enumerate(cases)),
         "bench.eval.yaml": json.dumps(suite),

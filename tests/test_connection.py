@@ -16,8 +16,8 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
 from misroute.core.trials import Setup
 from misroute.providers import network, transport
-from misroute.providers.apis import build_request
 from misroute.providers.client import Client
+from misroute.providers.request import build_request
 from misroute.suites.models import read_models
 
 CASE = [{"prompt": "a", "expect": "no_tool"}]

@@ -11,7 +11,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
 from misroute.core.trials import Setup
 from misroute.providers import client, pace
-from misroute.providers.apis import build_request
+from misroute.providers.request import build_request
 from misroute.suites.models import read_models
 
 REFUSAL = Raw({"error": {"message": "Slow down."}}, 429)

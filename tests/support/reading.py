@@ -3,7 +3,7 @@
 from misroute.core.answers import Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.tool import Tool
-from misroute.providers.apis import read_answer
+from misroute.providers.reading import read_answer
 from misroute.providers.request import Request
 
 

@@ -14,9 +14,10 @@ from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import InputError
 from misroute.core.results import Key
 from misroute.core.skills import unfolded
-from misroute.core.tool import ShapeError, Tool
+from misroute.core.tool import Api, ShapeError
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json
+from misroute.providers.toolsets import read_tools
 
 
 class Store:
@@ -43,12 +44,12 @@ class Store:
                 write_text(path, text)
             self._saved.add(serialised.hash)
 
-    def load_catalogue(self, catalogue_hash: str) -> Catalogue | None:
+    def load_catalogue(self, catalogue_hash: str, api: Api) -> Catalogue | None:
         """Returns a recorded catalogue, or None if it is lost. Only explanations need it."""
         if catalogue_hash not in self._loaded:
             try:
                 definitions = read_json(self._catalogue_path(catalogue_hash))
-                self._loaded[catalogue_hash] = Catalogue(unfolded(map(Tool.read, definitions)))
+                self._loaded[catalogue_hash] = Catalogue(unfolded(read_tools(definitions, api)))
             except (InputError, ShapeError, TypeError, KeyError):
                 self._loaded[catalogue_hash] = None
         return self._loaded[catalogue_hash]

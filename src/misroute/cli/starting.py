@@ -3,11 +3,11 @@
 import argparse
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import shown_path
-from misroute.core.tool import Api
+from misroute.providers.apis import APIS
 
 if TYPE_CHECKING:
     from misroute.scaffold.models import ModelOptions, NewModel
@@ -21,7 +21,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--api",
-        choices=get_args(Api),
+        choices=list(APIS),
         type=str.lower,
         help=f"the API to speak (default: {DEFAULT_API} for {DEFAULT_MODEL} at OpenAI, else chat)",
     )

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.skills import folded
-from misroute.core.text import estimate_tokens
 from misroute.core.tool import Api, Tool
 
 
@@ -36,7 +35,7 @@ class Catalogue:
         self.notes = notes or SourceNotes()
         self.tools = tuple(tools)
         self.by_name = {tool.name: tool for tool in self.tools}
-        self._serialised: dict[Api, Serialised] = {}
+        self.serialised: dict[Api, Serialised] = {}  # kept here by providers/toolsets.py
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self.tools)
@@ -46,12 +45,6 @@ class Catalogue:
 
     def __contains__(self, name: str) -> bool:
         return name in self.by_name
-
-    def serialised(self, api: Api) -> Serialised:
-        if api not in self._serialised:
-            text = f"[{','.join(tool.serialised(api) for tool in self.on_wire)}]"
-            self._serialised[api] = Serialised(text, digest(text))
-        return self._serialised[api]
 
     @cached_property
     def skills(self) -> frozenset[str]:
@@ -99,4 +92,4 @@ class Catalogue:
 
     @cached_property
     def estimated_tokens(self) -> int:
-        return sum(estimate_tokens(tool.serialised("chat")) for tool in self.on_wire)
+        return sum(tool.estimated_tokens for tool in self.on_wire)

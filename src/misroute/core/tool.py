@@ -1,32 +1,29 @@
-"""One tool, read from any of the four shapes and written in the shape of any API."""
+"""One tool, in no API's shape. providers/shapes.py writes it for each API."""
 
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from misroute.core.errors import did_you_mean, suggest
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.text import shorten
+from misroute.core.text import estimate_tokens, shorten
 
-Api = Literal["chat", "responses", "messages"]
+Api = str  # a key of the table in providers/apis.py
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-# Keys that only one API knows go to that API alone. MCP's own keys go to none.
-_API_KEYS: dict[Api, tuple[str, ...]] = {
-    "chat": ("cache_control",),
-    "responses": ("defer_loading", "output_schema", "allowed_callers"),
-    "messages": (
-        "cache_control",
-        "input_examples",
-        "defer_loading",
-        "allowed_callers",
-        "eager_input_streaming",
-    ),
-}
-# Under this key stands whatever else an application sent with a tool: `{"api": ..., "keys": ...}`.
-_AS_SENT = "as_sent"
+AS_SENT = "as_sent"  # whatever else an application sent with it; see providers/shapes.py
+HOSTED = "hosted"  # of a provider's own tool: `{"api": ..., "entry": ...}`, the entry as written
 IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/skills.py describes
-_EXTRA_KEYS = {_AS_SENT, IS_SKILL, *chain.from_iterable(_API_KEYS.values())}
+# Each API's shape says which of these it takes. MCP's own keys go to none.
+_PROVIDER_KEYS = (
+    "cache_control",
+    "defer_loading",
+    "output_schema",
+    "allowed_callers",
+    "input_examples",
+    "eager_input_streaming",
+)
+_EXTRA_KEYS = {AS_SENT, HOSTED, IS_SKILL, *_PROVIDER_KEYS}
 _KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
@@ -48,7 +45,6 @@ class Tool:
     extras: JsonObject = field(default_factory=dict)
     given_under: str = "function"  # the key that marks the shape in which its source gave it
     schema_fault: str | None = None  # why a lenient reading left `parameters` out
-    _texts: dict[Api, str] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def read(cls, entry: Any, *, lenient: bool = False) -> "Tool":
@@ -87,19 +83,6 @@ class Tool:
             schema_fault=schema_fault,
         )
 
-    @classmethod
-    def read_sent(cls, entry: Any, api: Api) -> "Tool":
-        """Reads a tool of an application's request, so that `shaped(api)` gives that very JSON."""
-        fields = _flatten(entry)
-        if fields.get("type") == "custom" and api != "messages":
-            raise ShapeError("a `custom` tool takes free text", "Leave it out.")
-        tool = cls.read({key: value for key, value in fields.items() if key in _KNOWN_KEYS})
-        tool = replace(tool, given_under=_first_key(entry, ("function", *SCHEMA_KEYS)))
-        if tool.shaped(api) == entry:
-            return tool
-        as_sent = {"api": api, "keys": _without(entry, tool._bare(api))}
-        return replace(tool, extras=tool.extras | {_AS_SENT: as_sent})
-
     @property
     def definition(self) -> JsonObject:
         """All that can reach a model, in no API's shape. `Tool.read` reads it back."""
@@ -122,42 +105,30 @@ class Tool:
         hints = self.annotations
         return hints.get("readOnlyHint") is not True and hints.get("destructiveHint") is not False
 
-    def shaped(self, api: Api) -> JsonObject:
-        as_sent = self.extras.get(_AS_SENT)
-        if isinstance(as_sent, dict) and as_sent.get("api") == api:
-            return _filled_up(self._bare(api), as_sent.get("keys"))
-        extras = {key: value for key, value in self.extras.items() if key in _API_KEYS[api]}
-        if api == "chat":
-            function = self._fields("parameters", self.parameters, self.strict)
-            return {"type": "function", "function": function, **extras}
-        # The other two APIs demand a schema, and Responses is strict unless told otherwise.
-        schema = self.parameters
-        if schema is None:
-            schema = {"type": "object", "properties": {}}
-        if api == "responses":
-            fields = self._fields("parameters", schema, bool(self.strict))
-            return {"type": "function", **fields, **extras}
-        return self._fields("input_schema", schema, self.strict) | extras
+    @property
+    def is_hosted(self) -> bool:
+        """Whether it is a provider's own tool, such as a web search, and not the application's."""
+        return HOSTED in self.extras
+
+    @property
+    def as_function(self) -> JsonObject:
+        """The tool in the shape of Chat Completions, which most code and people know."""
+        function = self._fields("parameters", self.parameters, self.strict)
+        entry = {"type": "function", "function": function}
+        if "cache_control" in self.extras:
+            entry["cache_control"] = self.extras["cache_control"]
+        return entry
+
+    @cached_property
+    def estimated_tokens(self) -> int:
+        return estimate_tokens(compact(self.as_function))
 
     def shaped_as(self, other: "Tool") -> JsonObject:
         """Returns the tool in the shape of `other`, which is the one that its application reads."""
         if other.given_under == "function":
-            return self.shaped("chat")
+            return self.as_function
         fields = self._fields(other.given_under, self.parameters, self.strict)
         return self._with_annotations(fields)
-
-    def serialised(self, api: Api) -> str:
-        if api not in self._texts:
-            self._texts[api] = compact(self.shaped(api))
-        return self._texts[api]
-
-    def _bare(self, api: Api) -> JsonObject:
-        """Returns what the tool itself says, in an API's shape, with no default filled in."""
-        extras = {key: value for key, value in self.extras.items() if key in _API_KEYS[api]}
-        if api == "chat":
-            return {"function": self._fields("parameters", self.parameters, self.strict), **extras}
-        key = "parameters" if api == "responses" else "input_schema"
-        return self._fields(key, self.parameters, self.strict) | extras
 
     def _with_annotations(self, fields: JsonObject) -> JsonObject:
         if self.annotations:
@@ -167,24 +138,6 @@ class Tool:
     def _fields(self, key: str, schema: JsonObject | None, strict: bool | None) -> JsonObject:
         fields = {"name": self.name, "description": self.description, key: schema, "strict": strict}
         return {name: value for name, value in fields.items() if value is not None}
-
-
-def _without(entry: JsonObject, bare: JsonObject) -> JsonObject:
-    """Returns the keys of a tool's entry that its bare shape lacks, also under `function`."""
-    rest = {key: value for key, value in entry.items() if key not in bare}
-    if "function" in bare and "function" in entry:
-        rest["function"] = _without(entry["function"], bare["function"])
-    return rest
-
-
-def _filled_up(bare: JsonObject, rest: Any) -> JsonObject:
-    """Puts back what `_without` gave, where the bare shape has nothing else to say."""
-    if not isinstance(rest, dict):
-        return bare
-    entry = rest | bare
-    if "function" in bare:
-        entry["function"] = _filled_up(bare["function"], rest.get("function"))
-    return entry
 
 
 def _first_key(fields: JsonObject, keys: tuple[str, ...]) -> str:

@@ -17,8 +17,8 @@ from misroute.engine.model_source import ModelSource
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json
 from misroute.files.locks import make_scratch
-from misroute.providers.apis import read_answer
 from misroute.providers.faults import Fault
+from misroute.providers.reading import read_answer
 from misroute.providers.request import Request
 
 

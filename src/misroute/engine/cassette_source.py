@@ -21,9 +21,10 @@ from misroute.engine import staleness
 from misroute.engine.answer_source import AnswerSource, NoRecording
 from misroute.engine.model_source import ModelSource
 from misroute.engine.options import Mode
-from misroute.providers.apis import read_answer
 from misroute.providers.faults import Fault
+from misroute.providers.reading import read_answer
 from misroute.providers.request import Request
+from misroute.providers.toolsets import serialise
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000
@@ -178,7 +179,7 @@ class CassetteSource(AnswerSource):
 
     def _restore_catalogue(self, setup: Setup, recording: Recording, request: Request) -> None:
         if self._model and request.tools:
-            whole = setup.catalogue.serialised(request.api)
+            whole = serialise(setup.catalogue, request.api)
             if recording.catalogue == whole.hash:
                 with contextlib.suppress(OSError):  # only explanations need the file
                     self._store.save_catalogue(whole)
@@ -189,7 +190,7 @@ class CassetteSource(AnswerSource):
         """Saves the answer, and only then its catalogue, which costs nothing to make again."""
         catalogue = None
         if request.tools:
-            catalogue = setup.catalogue.serialised(request.api).hash
+            catalogue = serialise(setup.catalogue, request.api).hash
         offered = None
         if request.tools is not setup.catalogue:
             offered = list(request.tools.by_name)
@@ -198,7 +199,7 @@ class CassetteSource(AnswerSource):
             Recording(request.api, request.url, request.identity, response, catalogue, offered),
         )
         if catalogue:
-            self._store.save_catalogue(setup.catalogue.serialised(request.api))
+            self._store.save_catalogue(serialise(setup.catalogue, request.api))
 
     def _settle(self, key: Key, cassette: Cassette, used: Collection[Slot] | None) -> None:
         if self._model and cassette.has_new_answers:

@@ -13,10 +13,10 @@ from misroute.engine.answer_source import NoRecording
 from misroute.engine.shortlist import apply_filter
 from misroute.judging.progress import Progress
 from misroute.judging.steps import Judgement
-from misroute.providers.apis import APIS, build_request
+from misroute.providers.apis import APIS
 from misroute.providers.conversation import Conversation, PastAnswer, as_chat
 from misroute.providers.frames import handoff_result
-from misroute.providers.request import Request
+from misroute.providers.request import Request, build_request
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
 Ask = Callable[[Setup, Request, int], tuple[Response, Answer]]

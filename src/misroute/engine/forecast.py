@@ -17,8 +17,9 @@ from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.options import Mode
 from misroute.engine.session import Session
 from misroute.engine.shortlist import apply_filter
-from misroute.providers.apis import build_request, read_answer
 from misroute.providers.faults import Fault
+from misroute.providers.reading import read_answer
+from misroute.providers.request import build_request
 from misroute.reports.usage import Spending
 
 ASSUMED_OUTPUT_TOKENS = 100
@@ -77,7 +78,10 @@ def estimate_usage(trial: Trial, project: Project) -> Usage:
         offered = apply_filter(setup, trial.steps[0], [*messages])[0]
     except CaseError:
         offered = setup.catalogue
-    request = build_request(setup, [*messages], offered)
+    try:
+        request = build_request(setup, [*messages], offered)
+    except CaseError:  # the run will say why
+        return Usage(0, 0, 0)
     size = estimate_tokens(request.identity) + offered.estimated_tokens
     output = ASSUMED_OUTPUT_TOKENS
     recording = Store(project.cassettes).open(trial.key).recordings.get(Slot(0, 0))

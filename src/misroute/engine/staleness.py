@@ -8,16 +8,16 @@ from misroute.cassettes.store import Store
 from misroute.core.catalogue import Catalogue
 from misroute.core.edits import Edit, find_edits
 from misroute.core.jsontext import JsonObject, compact, readable
-from misroute.core.messages import text_of
 from misroute.core.results import Configuration
 from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
-from misroute.core.tool import Tool
 from misroute.files.jsonfile import parse_json
+from misroute.providers.apis import APIS
+from misroute.providers.frames import entries_of, plain_texts
 from misroute.providers.request import Request
+from misroute.providers.toolsets import read_tools, write_tools
 
 _MOST_LINES = 30
-_NOT_PARAMS = ("model", "stream", "tools", "system", "instructions", "messages", "input")
 
 
 def explain(recording: Recording, request: Request, store: Store) -> str:
@@ -26,8 +26,10 @@ def explain(recording: Recording, request: Request, store: Store) -> str:
         recorded = dict(parse_json(recording.identity))
     except (ValueError, TypeError):
         return "the recorded request is unreadable"
+    if recording.api not in APIS:
+        return f"it was recorded with `api: {recording.api}`, which this misroute doesn't speak"
     before, old_messages = _split(recording.api, recorded)
-    after, new_messages = _split(request.api, request.body)
+    after, new_messages = _split(request.api, request.in_address | request.body)
     lines = _lines(find_edits(before, after))
     if recording.api == request.api:  # another API has another shape for everything
         if recorded.get("tools") != parse_json(request.identity).get("tools"):
@@ -43,20 +45,22 @@ def explain(recording: Recording, request: Request, store: Store) -> str:
 
 def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:
     """Returns a request's configuration, without the tools, and its messages."""
-    sent = body.get("messages", body.get("input")) or []
-    messages = [each for each in sent if isinstance(each, dict)]
-    system = body.get("system", body.get("instructions"))
-    if api == "chat" and messages and messages[0].get("role") == "system":
+    serving = APIS[api].serving
+    messages = [each for each in entries_of(APIS[api], body) if isinstance(each, dict)]
+    system = body.get(serving.system_key or "")
+    if serving.system_key is None and messages and messages[0].get("role") == "system":
         system = messages.pop(0).get("content")
-    params = {key: value for key, value in body.items() if key not in _NOT_PARAMS}
-    model = {"model": body.get("model"), "api": api, "stream": "stream" in body, "params": params}
-    return Configuration([], text_of(system) or None, model), messages
+    not_params = ("model", "stream", "tools", serving.system_key, serving.conversation_key)
+    params = {key: value for key, value in body.items() if key not in not_params}
+    stream = body.get("stream") is True
+    model = {"model": body.get("model"), "api": api, "stream": stream, "params": params}
+    return Configuration([], "".join(plain_texts(system)) or None, model), messages
 
 
 def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[str]:
     recorded: Catalogue | None = Catalogue([])
     if recording.catalogue:
-        recorded = store.load_catalogue(recording.catalogue)
+        recorded = store.load_catalogue(recording.catalogue, recording.api)
     if recorded is None:
         return [f"~ tools (the recorded catalogue, {recording.catalogue}.json, is lost or damaged)"]
     if recording.offered is not None:
@@ -67,7 +71,7 @@ def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[
 @lru_cache(maxsize=64)
 def _catalogue_lines(recorded: Catalogue, offered: Catalogue, api: Any) -> list[str]:
     """Compares them as they are sent, where an API's shape may have filled in a default."""
-    sent = Catalogue(unfolded(Tool.read(tool.shaped(api)) for tool in offered.on_wire))
+    sent = Catalogue(unfolded(read_tools(write_tools(offered.on_wire, api), api)))
     before = Configuration(recorded.definitions, None, {})
     after = Configuration(sent.definitions, None, {})
     return _lines(find_edits(before, after))

@@ -85,7 +85,7 @@ class Layout:
 
 def tools_text(catalogue: Catalogue) -> str:
     """Returns the tools as JSON, in which a schema's `1` and `"1"` stay apart."""
-    tools = [tool.shaped("chat") for tool in catalogue]
+    tools = [tool.as_function for tool in catalogue]
     return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
 
 

@@ -25,8 +25,8 @@ from misroute.importers.exchanges import Exchange, read_exchange
 from misroute.importers.jsonlines import read_lines
 from misroute.judging.validation import violation
 from misroute.providers import wire
-from misroute.providers.apis import read_answer
 from misroute.providers.faults import Fault
+from misroute.providers.reading import read_answer
 from misroute.providers.request import Request
 from misroute.scaffold.expecting import call_pattern, expectation, literal, without_operator_keys
 

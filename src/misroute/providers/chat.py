@@ -12,6 +12,7 @@ from misroute.providers import chat_stream, wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.providers.shapes import Shape
 from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
 
 _PATH = "/chat/completions"
@@ -130,6 +131,12 @@ API = ApiSpec(
     build=build,
     assemble=chat_stream.assemble,
     read=read,
+    shape=Shape(
+        schema_keys=("parameters",),
+        has_type=True,
+        function_key="function",
+        own_keys=("cache_control",),
+    ),
     serving=Serving(
         read=sent_to("chat", _PATH),
         write=serve,

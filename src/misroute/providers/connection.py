@@ -14,10 +14,10 @@ from misroute.core.answers import Answer, Response
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.models import ModelSettings
 from misroute.core.text import shorten
-from misroute.providers.apis import read_answer
 from misroute.providers.endpoint import resolve_endpoint
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.pace import Pace, Paces
+from misroute.providers.reading import read_answer
 from misroute.providers.request import Request
 from misroute.providers.secrets import Secrets
 

@@ -13,6 +13,7 @@ from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.providers.shapes import ANY_OBJECT, Shape
 from misroute.providers.spec import ApiSpec, Maker, body_with_settings
 
 DEFAULT_MAX_TOKENS = 4096  # the API demands a value; `params` can set another
@@ -213,6 +214,17 @@ API = ApiSpec(
     build=build,
     assemble=assemble,
     read=read,
+    shape=Shape(
+        schema_keys=("input_schema",),
+        defaults={"parameters": ANY_OBJECT},
+        own_keys=(
+            "cache_control",
+            "input_examples",
+            "defer_loading",
+            "allowed_callers",
+            "eager_input_streaming",
+        ),
+    ),
     serving=Serving(
         read=sent_to("messages", _PATH),
         write=serve,

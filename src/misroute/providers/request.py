@@ -1,11 +1,18 @@
 """A request to a model. Its tools are kept apart, so that they are serialised and stored once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.tool import Api
+from misroute.core.trials import Setup
+from misroute.providers import responses, wire
+from misroute.providers.apis import APIS
+from misroute.providers.conversation import Conversation, with_chat_parts
+from misroute.providers.frames import framed_body
+from misroute.providers.skills import with_skills_activated
+from misroute.providers.toolsets import serialise
 
 
 @dataclass(frozen=True)
@@ -14,17 +21,54 @@ class Request:
     url: str  # as the suite has it: no variable is expanded
     body: JsonObject  # without the tools
     tools: Catalogue
+    in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
 
     @property
     def payload(self) -> str:
         """The body as it is sent."""
         if not self.tools:
             return compact(self.body)
-        return f'{compact(self.body)[:-1]},"tools":{self.tools.serialised(self.api).text}}}'
+        tools = serialise(self.tools, self.api).text
+        return _with_text_at(self.body, APIS[self.api].shape.place, tools)
 
     @cached_property
     def identity(self) -> str:
-        """The body as it is stored and matched: with the tools' hash in place of the tools."""
-        if not self.tools:
-            return compact(self.body)
-        return compact(self.body | {"tools": self.tools.serialised(self.api).hash})
+        """The request as it is stored and matched: with the tools' hash in place of the tools."""
+        facts = self.in_address | self.body
+        if self.tools:
+            facts["tools"] = serialise(self.tools, self.api).hash
+        return compact(facts)
+
+
+def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Request:
+    """Returns the request that asks the model for its next answer in the conversation.
+
+    Raises CaseError if the API can't be told something that the tools or the conversation hold.
+    """
+    settings = setup.model.settings
+    api = APIS[settings.api]
+    url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
+    serialise(setup.catalogue, settings.api)
+    conversation = with_skills_activated(conversation, setup.catalogue)
+    if api is not responses.API:
+        conversation = with_chat_parts(conversation)
+    if setup.frame is None:
+        body = api.build(settings, setup.system, conversation)
+    else:
+        body = framed_body(api, settings, setup.frame, setup.system, conversation)
+    in_address: JsonObject = {}
+    if "model" not in body:
+        in_address["model"] = settings.model
+        if settings.stream:
+            in_address["stream"] = True
+    return Request(settings.api, url, body, tools, in_address)
+
+
+def _with_text_at(holder: JsonObject, place: tuple[str, ...], text: str) -> str:
+    """Returns an object as JSON, with a text that is JSON already under these nested keys."""
+    key = place[0]
+    if len(place) > 1:
+        text = _with_text_at(wire.as_object(holder.get(key)), place[1:], text)
+    others = compact({name: value for name, value in holder.items() if name != key})[1:-1]
+    members = filter(None, [others, f"{compact(key)}:{text}"])
+    return f"{{{','.join(members)}}}"

@@ -14,6 +14,7 @@ from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import flaw_of, read_ending, shown
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.providers.shapes import ANY_OBJECT, Shape
 from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
 
 _PATH = "/responses"
@@ -201,6 +202,12 @@ API = ApiSpec(
     build=build,
     assemble=assemble,
     read=read,
+    shape=Shape(
+        schema_keys=("parameters",),
+        has_type=True,
+        defaults={"parameters": ANY_OBJECT, "strict": False},  # it is strict unless told otherwise
+        own_keys=("defer_loading", "output_schema", "allowed_callers"),
+    ),
     serving=Serving(
         read=sent_to("responses", _PATH),
         write=serve,

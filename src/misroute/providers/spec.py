@@ -8,6 +8,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings
 from misroute.providers.conversation import Conversation
 from misroute.providers.serving import Serving
+from misroute.providers.shapes import Shape
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class ApiSpec:
     build: Callable[[ModelSettings, str | None, Conversation], JsonObject]  # without the tools
     assemble: Callable[[Iterable[JsonObject | str], Collection[str]], JsonObject]  # from a stream
     read: Callable[[JsonObject], Answer]
+    shape: Shape
     serving: Serving
 
 

@@ -110,7 +110,7 @@ def check_view(edits: list[Edit], saved: str, tools: int) -> View:
 def _tokens(tool: Tool) -> int:
     if tool.is_skill:
         return estimate_tokens(listing(tool))
-    return estimate_tokens(tool.serialised("chat"))
+    return tool.estimated_tokens
 
 
 def _summary(tool: Tool, room: int) -> str:

@@ -18,6 +18,7 @@ from misroute.core.tool import ShapeError, Tool
 from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
+from misroute.providers.toolsets import read_declared
 from misroute.sources.frameworks import Caveat, plain_entries
 from misroute.sources.mcp_spec import read_server
 from misroute.sources.python import PythonSources, is_python_source
@@ -188,7 +189,8 @@ def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:
     for index, entry in enumerate(entries):
         where = _place_of(entries, index, at)
         try:
-            located.append((Tool.read(definition_from_yaml(entry), lenient=lenient), where))
+            for tool in read_declared(definition_from_yaml(entry), lenient=lenient):
+                located.append((tool, where))
         except ShapeError as error:
             if where.line is None and (lines := _json_lines(where.path)):
                 where = Location(where.path, lines[index])

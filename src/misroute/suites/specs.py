@@ -7,7 +7,7 @@ mistake gets one message at its own line instead of one for each form.
 import shlex
 from datetime import datetime
 from fractions import Fraction
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -24,8 +24,8 @@ from misroute.core.errors import InputError, Location, suggest
 from misroute.core.retest import FEWEST_PAIRS, USUAL_PAIRS
 from misroute.core.steps import DEFAULT_DETOURS
 from misroute.core.text import shorten
-from misroute.core.tool import Api
 from misroute.files.yamlfile import as_json, locate
+from misroute.providers.apis import APIS
 
 
 def _share(value: Any) -> Fraction:
@@ -94,6 +94,10 @@ def _command(value: Any) -> Any:
     return value
 
 
+if TYPE_CHECKING:
+    ApiName = str
+else:
+    ApiName = Literal[*APIS]
 Word = Annotated[str, BeforeValidator(_word)]
 Command = Annotated[list[Word], BeforeValidator(_command, json_schema_input_type=list[str] | str)]
 Words = Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list[str] | str)]
@@ -255,7 +259,9 @@ class ModelSpec(Spec):
     )
     base_url: Text | None = Field(None, description="The endpoint. ${VAR} expands when live.")
     api_key_env: Text | None = Field(None, description="The variable that holds the key.")
-    api: Annotated[Api, BeforeValidator(_lower)] = Field("chat", description="The API to speak.")
+    api: Annotated[ApiName, BeforeValidator(_lower)] = Field(
+        "chat", description="The API to speak."
+    )
     stream: bool = Field(False, description="Ask for a streamed answer.")
     params: Annotated[Mapping, BeforeValidator(as_json)] = Field(
         {}, description="Added to the request, as written."

@@ -11,11 +11,12 @@ from misroute.core.changes import changes_by_path
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import shorten
-from misroute.core.tool import ShapeError, Tool
+from misroute.core.tool import ShapeError
 from misroute.providers.apis import APIS
 from misroute.providers.frames import entries_of
 from misroute.providers.placeholders import has_placeholder, with_placeholders, with_prompt
 from misroute.providers.serving import Sent
+from misroute.providers.toolsets import read_tools
 from misroute.sources.app.application import Application, Capture
 from misroute.sources.app.handoffs import handoff_calls, with_handoff_entry
 from misroute.sources.app.visit import take_request
@@ -135,7 +136,7 @@ class Capturer:
 def catalogue_of(sent: Sent, at: Location) -> Catalogue:
     """Returns a request's tools, which keep the very shape in which they were sent."""
     try:
-        catalogue = Catalogue(Tool.read_sent(entry, sent.api) for entry in sent.tools)
+        catalogue = Catalogue(read_tools(sent.tools, sent.api))
     except ShapeError as error:
         problem = f"misroute can't take the application's request: {error.problem}"
         raise InputError(problem, error.remedy, at) from None
@@ -163,9 +164,7 @@ def _by_name(capture: Capture) -> JsonObject:
 
 
 def _flat(sent: Sent) -> JsonObject:
-    tools = {}
-    for entry in sent.tools:
-        tools[Tool.read_sent(entry, sent.api).name] = entry
+    tools = {tool.name: tool.definition for tool in read_tools(sent.tools, sent.api)}
     fields = dict(sorted(sent.fields.items()))
     return {"api": sent.api, "model": sent.model, "stream": sent.stream} | fields | {"tools": tools}
 

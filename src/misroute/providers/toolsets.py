@@ -1,0 +1,117 @@
+"""A catalogue as the list of tools in a request, and such a list as tools again."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from misroute.core.catalogue import Catalogue, Serialised
+from misroute.core.errors import CaseError
+from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.tool import AS_SENT, HOSTED, Api, ShapeError, Tool
+from misroute.providers.apis import APIS
+from misroute.providers.shapes import Shape, read_function, write_function
+
+
+def serialise(catalogue: Catalogue, api: Api) -> Serialised:
+    """Returns the catalogue as it goes into a request. Raises CaseError as `write_tools` does."""
+    if api not in catalogue.serialised:
+        text = compact(write_tools(catalogue.on_wire, api))
+        catalogue.serialised[api] = Serialised(text, digest(text))
+    return catalogue.serialised[api]
+
+
+def write_tools(tools: Iterable[Tool], api: Api) -> list[JsonObject]:
+    """Returns a request's list of tools. Raises CaseError for another provider's own tool."""
+    shape = APIS[api].shape
+    entries: list[JsonObject] = []
+    open_group = None  # the key and number of the last entry, if it is a list of functions
+    for tool in tools:
+        if tool.is_hosted:
+            entries.append(_hosted_entry(tool, api))
+            open_group = None
+        elif not shape.group_keys:
+            entries.append(write_function(tool, api, shape))
+        else:
+            group = _group_of(tool, api, shape)
+            if group != open_group:
+                entries.append({group[0]: []})
+            entries[-1][group[0]].append(write_function(tool, api, shape))
+            open_group = group
+    return entries
+
+
+def read_tools(entries: Iterable[Any], api: Api, *, lenient: bool = False) -> list[Tool]:
+    """Reads a request's list of tools, so that `write_tools` gives it back. Raises ShapeError."""
+    shape = APIS[api].shape
+    tools = []
+    groups = 0  # lists of functions in a row
+    for entry in entries:
+        key = _group_key(entry, shape)
+        if key is not None:
+            tools += _read_group(entry, (key, groups), api, lenient)
+            groups += 1
+            continue
+        groups = 0
+        if isinstance(entry, dict) and (name := shape.hosted_name(entry)):
+            tools.append(Tool(name, extras={HOSTED: {"api": api, "entry": entry}}))
+        else:
+            tools.append(read_function(entry, api, shape, lenient=lenient))
+    return tools
+
+
+def read_declared(entry: Any, *, lenient: bool = False) -> list[Tool]:
+    """Reads an entry of a source of tools, in whichever API's shape it is. Raises ShapeError."""
+    for api, spec in APIS.items():
+        if isinstance(entry, dict) and _is_only_of(spec.shape, entry):
+            return read_tools([entry], api, lenient=lenient)
+    return [Tool.read(entry, lenient=lenient)]
+
+
+def _is_only_of(shape: Shape, entry: JsonObject) -> bool:
+    """Whether an entry has this API's shape, and none of those that `Tool.read` takes."""
+    if _group_key(entry, shape) or shape.hosted_name(entry):
+        return True
+    return shape.function_key in entry and shape.function_key != "function"
+
+
+def _hosted_entry(tool: Tool, api: Api) -> JsonObject:
+    hosted = tool.extras[HOSTED]
+    if hosted["api"] != api:
+        raise CaseError(
+            f"{tool.name} is a provider's own tool of `api: {hosted['api']}`, which `api: {api}` "
+            "doesn't know.\nGive this model a suite without it."
+        )
+    entry: JsonObject = hosted["entry"]
+    return entry
+
+
+def _group_key(entry: Any, shape: Shape) -> str | None:
+    if not isinstance(entry, dict):
+        return None
+    return next((key for key in shape.group_keys if key in entry), None)
+
+
+def _group_of(tool: Tool, api: Api, shape: Shape) -> tuple[str, int]:
+    as_sent = tool.extras.get(AS_SENT)
+    if isinstance(as_sent, dict) and as_sent.get("api") == api and "group" in as_sent:
+        key, number = as_sent["group"]
+        return key, number
+    return shape.group_keys[0], 0
+
+
+def _read_group(entry: JsonObject, group: tuple[str, int], api: Api, lenient: bool) -> list[Tool]:
+    """Reads a list of functions. Each notes its list, unless that is the usual one."""
+    shape = APIS[api].shape
+    key = group[0]
+    others = [name for name, value in entry.items() if name != key and value is not None]
+    if others or not isinstance(entry[key], list):
+        problem = f"`{key}` must be a list, and stand alone in its entry"
+        raise ShapeError(problem, "Give each other key an entry of its own.")
+    tools = []
+    for function in entry[key]:
+        tool = read_function(function, api, shape, lenient=lenient)
+        if group != (shape.group_keys[0], 0):
+            as_sent = tool.extras.get(AS_SENT, {"api": api}) | {"group": list(group)}
+            tool = replace(tool, extras=tool.extras | {AS_SENT: as_sent})
+        tools.append(tool)
+    return tools
