@@ -48,3 +48,4 @@ class Answer:
     echo: list[JsonObject] = field(default_factory=list)
     call_ids: tuple[str, ...] = ()
     text_for_filters: str = ""  # see providers.thinking.text_for_filters
+    hosted: list[str] = field(default_factory=list)  # what the provider ran itself, by type

@@ -62,6 +62,7 @@ class Turn:
     latency: float | None = None
     recorded_at: str | None = None
     agent: str | None = None  # who was asked, once an application has handed off
+    hosted: list[str] = field(default_factory=list)  # what the provider ran itself, by type
 
 
 @dataclass(slots=True)

@@ -91,6 +91,7 @@ class _Dialogue:
                 latency=response.latency,
                 recorded_at=response.recorded_at,
                 agent=self._agent,
+                hosted=list(answer.hosted),
             )
         )
         goes_on = detour or judgement.advanced
