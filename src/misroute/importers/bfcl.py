@@ -17,7 +17,7 @@ from misroute.importers.bfcl_tools import Functions, read_functions
 from misroute.importers.drafts import Draft, Imported, Remarks, split_system
 from misroute.importers.jsonlines import read_lines
 from misroute.providers import wire
-from misroute.scaffold.expecting import call_pattern, expectation
+from misroute.suites.expecting import call_pattern, expectation
 
 _NUMBERING = re.compile(r"_[0-9-]+$")
 _ANSWERED_CATEGORY = re.compile(r"simple|multiple|parallel|java|relevance")

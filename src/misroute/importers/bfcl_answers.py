@@ -12,7 +12,7 @@ from misroute.core.schemas import SchemaView
 from misroute.core.tool import Tool
 from misroute.judging.matching import loose_text
 from misroute.judging.validation import violation
-from misroute.scaffold.expecting import without_operator_keys
+from misroute.suites.expecting import without_operator_keys
 
 _LEFT_OUT = ""
 

@@ -12,7 +12,7 @@ from misroute.core.tool import Tool
 from misroute.importers import cells
 from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
 from misroute.importers.spreadsheet import Row, Table, read_table
-from misroute.scaffold.expecting import call_pattern, expectation, literal
+from misroute.suites.expecting import call_pattern, expectation, literal
 
 _NEEDED = ("prompt", "expect")
 _COLUMNS = (*_NEEDED, "id", "args", "forbid", "tags", "critical")

@@ -28,7 +28,7 @@ from misroute.providers import wire
 from misroute.providers.faults import Fault
 from misroute.providers.reading import read_answer
 from misroute.providers.request import Request
-from misroute.scaffold.expecting import call_pattern, expectation, literal, without_operator_keys
+from misroute.suites.expecting import call_pattern, expectation, literal, without_operator_keys
 
 # Only these are taken from a request, as other keys may hold a secret or name a user.
 _PARAMS = ("temperature", "top_p", "seed", "parallel_tool_calls", "reasoning_effort")

@@ -7,10 +7,10 @@ from misroute.core.jsontext import compact
 from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
+from misroute.core.words import is_unspaced, words
 from misroute.linting import rules
 from misroute.linting.findings import Finding, agents_of, catalogue_of
 from misroute.linting.parts import prose_of
-from misroute.linting.words import is_unspaced, words
 from misroute.suites.suite import Suite
 
 _SHORTEST_PROMPT = 3  # words

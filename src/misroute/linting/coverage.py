@@ -11,10 +11,10 @@ from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
+from misroute.core.words import VERBS, word_set, words
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of
 from misroute.linting.parameters import is_date
-from misroute.linting.words import VERBS, word_set, words
 from misroute.suites.suite import Suite
 
 _DESTRUCTIVE = word_set(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from misroute.core.schemas import enum_of
 from misroute.core.tool import Tool
+from misroute.core.words import VERBS, words
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
-from misroute.linting.words import VERBS, words
 
 # Only a compound such as `get_order` or `getOrder` can be told from a plain word.
 _COMPOUND = re.compile(

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.tool import Tool
+from misroute.core.words import adds_nothing, identifiers, last_word, listing, quoted, words
 from misroute.linting import parts, rules
 from misroute.linting.choices import EXAMPLE, listed_choices
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import Value
-from misroute.linting.words import adds_nothing, identifiers, last_word, listing, quoted, words
 
 _DEEPEST = 3
 _SPELT_OUT = ("enum", "const", "format", "pattern", "examples", "example")

@@ -7,11 +7,11 @@ from graphlib import CycleError, TopologicalSorter
 from misroute.core.jsontext import JsonObject
 from misroute.core.schemas import enum_of, is_object, properties_of, required_of, types_of
 from misroute.core.tool import Tool
+from misroute.core.words import listing
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.providers import Provider, StrictSize
 from misroute.linting.rules import Rule
-from misroute.linting.words import listing
 
 _MOST_PLACES = 8  # that one message names
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from misroute.core.look_alikes import LookAlikes
 from misroute.core.text import count
 from misroute.core.tool import Tool
+from misroute.core.words import FILLER, VERBS, adds_nothing, identifiers, quoted, word_set, words
 from misroute.linting import rules
 from misroute.linting.findings import Finding, Offer
-from misroute.linting.words import FILLER, VERBS, adds_nothing, quoted, word_set, words
+from misroute.linting.parts import prose_of
 
 _MANY_TOOLS = 20
 _EMPTY_VERBS = word_set("do perform process call function")
@@ -23,9 +25,9 @@ def check(offer: Offer) -> Iterator[Finding]:
 
     for pair in offer.look_alikes:
         names = f"{pair.first.name} and {pair.second.name}"
-        if pair.by_name and pair.pointers < 2:
+        if pair.by_name and _pointers(pair) < 2:
             yield Finding(rules.SIMILAR_NAMES, f"{names} look alike", pair.first, pair.second)
-        if pair.by_text and pair.pointers == 0:
+        if pair.by_text and _pointers(pair) == 0:
             message = f"{names} overlap, and neither names the other"
             yield Finding(rules.SIMILAR_TOOLS, message, pair.first, pair.second)
 
@@ -54,3 +56,10 @@ def _says_nothing(name: str) -> bool:
     if said and said[0] in _EMPTY_VERBS:
         telling_words = set(said[1:]) - {"action"}
     return not telling_words.difference(_EMPTY, VERBS)
+
+
+def _pointers(pair: LookAlikes) -> int:
+    """Returns how many of the two name the other in their descriptions."""
+    first_points = pair.second.name in identifiers(prose_of(pair.first))
+    second_points = pair.first.name in identifiers(prose_of(pair.second))
+    return [first_points, second_points].count(True)

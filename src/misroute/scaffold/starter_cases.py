@@ -9,7 +9,7 @@ from typing import Any
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.tool import Tool
-from misroute.scaffold.expecting import call_pattern
+from misroute.suites.expecting import call_pattern
 
 _MOST_DRAFTS = 8
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")

@@ -8,7 +8,7 @@ import jinja2
 
 from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject
-from misroute.scaffold import yamltext
+from misroute.files import yamltext
 from misroute.scaffold.app import NewApp
 from misroute.scaffold.json_schemas import FileKind, schema_text
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.tool import Tool
-from misroute.linting.parts import prose_of
-from misroute.linting.words import FILLER, VERBS, identifiers, plain_words, words
+from misroute.core.words import FILLER, VERBS, plain_words, words
 
 _DIRECTIONS = {"to", "from", "by", "for"}
 _VERSION = re.compile(r"[_-]?[vV]?\d+$|_(new|old)$")
@@ -32,13 +31,6 @@ class LookAlikes:
     second: Tool
     by_name: bool
     by_text: bool
-
-    @property
-    def pointers(self) -> int:
-        """How many of the two name the other in their descriptions."""
-        first_points = self.second.name in identifiers(prose_of(self.first))
-        second_points = self.first.name in identifiers(prose_of(self.second))
-        return [first_points, second_points].count(True)
 
 
 class _Profile:
