@@ -62,11 +62,11 @@ def test_figures_of_a_run(project, endpoint):
     ("model", "cost"),
     [
         ({"price": {"input": 2, "cached_input": 1, "output": 10}}, (400 * 2 + 600 + 50 * 10) / 1e6),
-        ({"model": "gpt-4o-mini"}, (400 * 0.15 + 600 * 0.075 + 50 * 0.6) / 1e6),
+        ({"model": "gpt-4o-mini"}, None),  # the server is local
         ({}, None),
     ],
 )
-def test_cost_is_the_price_else_the_published_one_else_unknown(project, endpoint, model, cost):
+def test_a_local_servers_cost_is_the_price_or_else_unknown(project, endpoint, model, cost):
     cached = {"prompt_tokens_details": {"cached_tokens": 600}}
     usage = {"prompt_tokens": 1000, "completion_tokens": 50, **cached}
     endpoint.script = Raw(bodies.completion(usage=usage, content="Hello."))

@@ -34,7 +34,10 @@ class Call:
 class Usage:
     input: int  # includes the cached tokens
     cached_input: int
-    output: int
+    output: int  # includes thinking
+    # The part of `input` that was written to a cache. Older reports lack it.
+    cache_write: int = field(default=0, compare=False)
+    cache_write_1h: int = field(default=0, compare=False)  # the part of that which lasts an hour
 
 
 @dataclass(frozen=True, slots=True)

@@ -95,13 +95,17 @@ def _echo_call(entry: JsonObject, call_id: str) -> JsonObject:
 def _usage(usage: Any) -> Usage | None:
     if not (isinstance(usage, dict) and "prompt_tokens" in usage):
         return None
-    cached = wire.as_object(usage.get("prompt_tokens_details")).get("cached_tokens")
+    details = wire.as_object(usage.get("prompt_tokens_details"))
+    cached = details.get("cached_tokens")
     cached = cached or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
-    return Usage(
-        input=wire.as_count(usage["prompt_tokens"]),
-        cached_input=wire.as_count(cached),
-        output=wire.as_count(usage.get("completion_tokens")),
-    )
+    written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+    prompt = wire.as_count(usage["prompt_tokens"])
+    output = wire.as_count(usage.get("completion_tokens"))
+    # Gemini counts thinking in the total alone. Some gateways do that with the cache's tokens.
+    uncounted = wire.as_count(usage.get("total_tokens")) - prompt - output
+    if uncounted > 0 and uncounted != wire.as_count(cached) + wire.as_count(written):
+        output += uncounted
+    return Usage(prompt, wire.as_count(cached), output, wire.as_count(written))
 
 
 def serve(answer: Answer, sent: Sent) -> Served:

@@ -13,11 +13,10 @@ from misroute.core.text import count
 from misroute.providers.connection import Connection
 from misroute.providers.endpoint import key_variable
 from misroute.providers.faults import Fault, FaultKind, KeyRefused, NoSuchModel, RateLimited
-from misroute.providers.pace import Pace, Paces, Round
+from misroute.providers.pace import LONGEST_DELAY, Pace, Paces, Round
 from misroute.providers.request import Request
 
 FIRST_DELAY = 0.5  # seconds; doubles with each attempt
-LONGEST_DELAY = 120.0
 FAILURES_TO_STOP = 3  # requests that used up their retries on one fault, with no answer in between
 
 _REMEDIES = {
@@ -91,6 +90,8 @@ class Client:
                     self.retries += 1
             answered = self._connection.send(request)
         except RateLimited as fault:
+            if not fault.transient:
+                raise
             _refuse_long_wait(fault)
             if pace.note_refusal(sent_in, fault.asked_wait, self._model.settings.retries):
                 raise _Refused from None

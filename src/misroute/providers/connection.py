@@ -63,15 +63,20 @@ class Connection:
             return self._opened
 
     def _send(self, request: Request) -> tuple[Response, Answer]:
-        transport, _ = self._open()
+        transport, pace = self._open()
         payload = request.payload
-        response, asked_wait = transport.post(payload)
+        response, advice = transport.post(payload)
+        if advice.used_up_for and response.status != 429:  # a refusal sets its own pause
+            pace.note_used_up(advice.used_up_for)
         _log.info("POST %s: HTTP %d", request.url, response.status)
         response = replace(response, body=self._secrets.scrub_answer(response.body, payload))
         try:
             return response, read_answer(request, response)
         except Fault as fault:
-            fault.asked_wait = asked_wait
+            if advice.wait is not None:
+                fault.asked_wait = advice.wait
+            if advice.should_retry is not None:
+                fault.transient = advice.should_retry
             raise
 
     def _shielded(self, work: Callable[[], _T]) -> _T:

@@ -1,11 +1,13 @@
 """Why a request got no answer, and whether to try again, give up on it, or stop the model."""
 
 import re
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
 from misroute.core.jsontext import compact
 from misroute.core.text import shorten
+from misroute.files.jsonfile import parse_json
 
 
 class FaultKind(StrEnum):
@@ -31,7 +33,7 @@ class Fault(Exception):
         self.remedy = remedy
         self.transient = transient
         self.fatal = fatal
-        self.asked_wait: float | None = None  # seconds, from the response's Retry-After
+        self.asked_wait: float | None = None  # seconds, as the response asks
 
 
 class KeyRefused(Fault):
@@ -46,7 +48,14 @@ class RateLimited(Fault):
     """The server wants fewer requests. Waiting for it does not use up `retries`."""
 
 
-_NO_QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance is too low", re.I)
+_NO_QUOTA = re.compile(
+    r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance[_ ](is too low|exhausted)", re.I
+)
+_SPENDING_CAP = re.compile(
+    r"(spend|organization_usage)_limit_(reached|exceeded)|billing_(error|hard_limit)"
+    r"|(reached|exceeded|crossed) .{0,60}(spend(ing)? (cap|limit)|API usage (limit|threshold))",
+    re.I,
+)
 _BAD_KEY = re.compile(
     r"authentication_error|(invalid|incorrect)[_ ](x-)?api[-_ ]key|api key not valid", re.I
 )
@@ -66,14 +75,35 @@ def error_message(error: Any) -> str:
         return " ".join(str(error).split())
     message = error.get("message") or error.get("detail")
     if not isinstance(message, str):
-        message = compact(error)
+        return error_message(compact(error))
+    if passed_on := _passed_on(error):
+        message = f"{message}: {passed_on}"
     return error_message(message)
+
+
+def _passed_on(error: dict[str, Any]) -> str:
+    """Returns the words of the model's host, which OpenRouter keeps apart from its own."""
+    metadata = error.get("metadata")
+    if not isinstance(metadata, dict) or not metadata.get("raw"):
+        return ""
+    raw = metadata["raw"]
+    if isinstance(raw, str):
+        with suppress(ValueError):
+            raw = parse_json(raw)
+    if isinstance(raw, dict):
+        raw = raw.get("error") or raw
+    if isinstance(raw, dict):
+        return str(raw.get("message") or compact(raw))
+    return str(raw)
 
 
 def error_codes(error: Any) -> list[str]:
     if not isinstance(error, dict):
         return []
-    return [str(error[key]) for key in ("code", "type") if error.get(key)]
+    codes = [error.get("code"), error.get("type"), error.get("error_code")]
+    if isinstance(error.get("details"), dict):
+        codes.append(error["details"].get("error_code"))
+    return [str(code) for code in codes if code]
 
 
 def classify(status: int, error: Any) -> Fault:
@@ -84,6 +114,9 @@ def classify(status: int, error: Any) -> Fault:
     clues = " ".join([*codes, message])
     if status < 300:
         status = _inner_status(codes) or status
+    if _SPENDING_CAP.search(clues):
+        remedy = "The account has no quota left under its spending cap: raise the cap."
+        return KeyRefused(FaultKind.KEY, detail, remedy=remedy, fatal=True)
     if status == 402 or _NO_QUOTA.search(clues):
         remedy = "The account has no quota left: add credit, or use another key."
         return KeyRefused(FaultKind.KEY, detail, remedy=remedy, fatal=True)

@@ -173,7 +173,9 @@ def _usage(usage: Any) -> Usage | None:
     fresh = wire.as_count(usage["input_tokens"])
     cached = wire.as_count(usage.get("cache_read_input_tokens"))
     written = wire.as_count(usage.get("cache_creation_input_tokens"))
-    return Usage(fresh + cached + written, cached, wire.as_count(usage.get("output_tokens")))
+    for_an_hour = wire.as_object(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")
+    output = wire.as_count(usage.get("output_tokens"))
+    return Usage(fresh + cached + written, cached, output, written, wire.as_count(for_an_hour))
 
 
 def serve(answer: Answer, sent: Sent) -> Served:

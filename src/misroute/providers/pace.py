@@ -1,8 +1,8 @@
 """How fast requests may go to a server that limits their rate.
 
-Nothing is held back until the server refuses a request with a 429. Then every thread pauses for as
-long as the server asks, and afterwards requests go out one by one, an interval apart. Each answer
-shortens the interval, and each further refusal lengthens it.
+Nothing is held back until the server says that a limit is used up, or refuses a request with a 429.
+Then every thread pauses for as long as the server asks. After a refusal, requests go out one by
+one, an interval apart. Each answer shortens the interval, and each further refusal lengthens it.
 
 The requests between two pauses are a *round*. Many of them may be refused together, so only the
 first refusal of a round counts against the server.
@@ -18,6 +18,7 @@ from statistics import median_low
 
 FIRST_PAUSE = 0.5  # seconds, where the server names none; doubles while nothing is answered
 LONGEST_OWN_PAUSE = 30.0
+LONGEST_DELAY = 120.0  # seconds; no longer wait is made at a server's word
 LONGEST_REFUSAL = 300.0  # seconds without an answer, after which nobody waits any more
 
 _SPARE_PAUSES = 3  # beyond `retries`; with its default of 4, the pauses outlast a minute
@@ -114,6 +115,12 @@ class Pace:
                 self._interval /= 1 + _BRISK_GROWTH * share
             else:
                 self._interval /= 1 + _GENTLE_GROWTH * self._streak * min(share, 0.1) ** 2
+
+    def note_used_up(self, seconds: float) -> None:
+        """Pauses all threads until a limit is renewed, unless that is too far off to wait for."""
+        if seconds <= LONGEST_DELAY:
+            with self._lock:
+                self._paused_until = max(self._paused_until, self._clock() + seconds)
 
     def note_refusal(self, sent_in: Round, asked_wait: float | None, retries: int) -> bool:
         """Pauses all threads. Returns whether the request is worth sending again."""

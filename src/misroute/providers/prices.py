@@ -2,22 +2,42 @@
 
 from datetime import datetime
 from functools import lru_cache
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from misroute.core.answers import Usage
 from misroute.core.jsontext import JsonObject
+from misroute.core.models import is_url
+
+_LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".svc", ".ts.net")
+
+
+class _Tokens(NamedTuple):
+    """A request's tokens under the names of genai-prices. No part is larger than its whole."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
 
 
 def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> float | None:
     """USD for one request to a configuration's `model`, at the time of its recording."""
     cached = min(usage.cached_input, usage.input)
+    written = max(0, min(usage.cache_write, usage.input - cached))
     if price := model.get("price"):
-        cached_price = price.get("cached_input", price["input"])
-        fresh = (usage.input - cached) * price["input"]
-        return float(fresh + cached * cached_price + usage.output * price["output"]) / 1e6
+        amount = (usage.input - cached - written) * price["input"]
+        amount += cached * price.get("cached_input", price["input"])
+        amount += written * price.get("cache_write", price["input"])
+        return float(amount + usage.output * price["output"]) / 1e6
     name, url = model.get("model"), model.get("base_url")
     if not isinstance(name, str) or not _is_published(name, url):
         return None
-    return _published(name, url, Usage(usage.input, cached, usage.output), recorded_at)
+    for_an_hour = max(0, min(usage.cache_write_1h, written))
+    tokens = _Tokens(usage.input, usage.output, cached, written, for_an_hour)
+    return _published(name, url, tokens, recorded_at)
 
 
 def dollars(amount: float) -> str:
@@ -31,16 +51,27 @@ def dollars(amount: float) -> str:
 
 @lru_cache(maxsize=256)
 def _is_published(name: str, url: str | None) -> bool:
-    return _published(name, url, Usage(1000, 0, 1000), None) is not None
+    if url and not _is_public(url):
+        return False
+    return _published(name, url, _Tokens(1000, 1000), None) is not None
+
+
+def _is_public(url: str) -> bool:
+    """Returns whether the address is on the internet. One that a variable hides may not be."""
+    if not is_url(url):
+        return False
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    try:
+        return ip_address(host).is_global
+    except ValueError:
+        return "." in host and not host.endswith(_LOCAL_DOMAINS)
 
 
 @lru_cache(maxsize=65536)
-def _published(name: str, url: str | None, usage: Usage, recorded_at: str | None) -> float | None:
+def _published(name: str, url: str | None, used: _Tokens, recorded_at: str | None) -> float | None:
     import genai_prices
 
-    tokens = genai_prices.Usage(
-        input_tokens=usage.input, cache_read_tokens=usage.cached_input, output_tokens=usage.output
-    )
+    tokens = genai_prices.Usage(**used._asdict())
     moment = datetime.fromisoformat(recorded_at) if recorded_at else None
     # The price at the suite's own endpoint if that is known, else at the model's maker.
     for provider_url in dict.fromkeys([url, None]):

@@ -148,11 +148,12 @@ def _text(items: list[JsonObject]) -> str:
 def _usage(usage: Any) -> Usage | None:
     if not (isinstance(usage, dict) and "input_tokens" in usage):
         return None
-    cached = wire.as_object(usage.get("input_tokens_details")).get("cached_tokens")
+    details = wire.as_object(usage.get("input_tokens_details"))
     return Usage(
         input=wire.as_count(usage["input_tokens"]),
-        cached_input=wire.as_count(cached),
+        cached_input=wire.as_count(details.get("cached_tokens")),
         output=wire.as_count(usage.get("output_tokens")),
+        cache_write=wire.as_count(details.get("cache_write_tokens")),
     )
 
 

@@ -13,9 +13,8 @@ _CODES = {
     "tool_use_failed": Outcome.MALFORMED_CALL,
     "output_parse_failed": Outcome.MALFORMED_CALL,
     "content_filter": Outcome.BLOCKED,
-    "content_policy_violation": Outcome.BLOCKED,
-    "bio_policy": Outcome.BLOCKED,
 }
+_POLICY_CODE = re.compile(r"_policy(_violation)?$")  # such as `bio_policy`
 # What servers say when they can't make a call of what the model wrote.
 _UNREADABLE_CALL = re.compile(
     r"(?:error|failed|unable|could not|cannot)(?: to| while| in| when)? "
@@ -49,8 +48,12 @@ def _flaw(status: int, error: dict[str, Any], message: str) -> Outcome | None:
     for code in error_codes(error):
         if code in _CODES:
             return _CODES[code]
+        if _POLICY_CODE.search(code) and status not in _NEVER_SCORED:
+            return Outcome.BLOCKED
     if status in _NEVER_SCORED:
         return None
+    if "invalid_prompt" in error_codes(error) and re.search("flagged|safety|policy", message):
+        return Outcome.BLOCKED
     metadata = wire.as_object(error.get("metadata"))  # OpenRouter's
     if "flagged_input" in metadata or (metadata.get("reasons") and "flagged" in message):
         return Outcome.BLOCKED

@@ -7,7 +7,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import openai
@@ -15,6 +14,7 @@ import openai
 from misroute.core import limits
 from misroute.core.answers import Response
 from misroute.providers import network
+from misroute.providers.advice import Advice, read_advice
 from misroute.providers.endpoint import Endpoint
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.secrets import filter_http_logs, without_http_logs
@@ -76,8 +76,8 @@ class Transport:
         self._headers = self._headers_for_sdk()
         filter_http_logs()
 
-    def post(self, payload: str) -> tuple[Response, float | None]:
-        """Returns the response, and the seconds that it asks to wait before another attempt."""
+    def post(self, payload: str) -> tuple[Response, Advice]:
+        """Returns the response, and what its headers say about the next request."""
         started = time.monotonic()
         with without_http_logs():
             received = self._exchange(payload, started)
@@ -88,7 +88,7 @@ class Transport:
             recorded_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             latency=round(time.monotonic() - started, 3),
         )
-        return response, _retry_after(received.headers)
+        return response, read_advice(received.status, received.headers)
 
     def close(self) -> None:
         self._sdk.close()
@@ -167,17 +167,3 @@ class Transport:
             detail = f"timed out after {self._timeout:g} s"
             return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True)
         return Fault(FaultKind.NETWORK, f"the connection broke: {cause}", transient=True)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Returns the seconds that the headers ask to wait, if they do."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if headers.get(name, "").replace(".", "", 1).isdecimal():
-            return float(headers[name]) * unit
-    try:
-        moment = parsedate_to_datetime(headers.get("retry-after", ""))
-    except ValueError:
-        return None
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=UTC)
-    return max(0.0, moment.timestamp() - time.time())

@@ -250,6 +250,9 @@ class PriceSpec(Spec):
     cached_input: float | None = Field(
         None, ge=0, allow_inf_nan=False, description="Defaults to `input`."
     )
+    cache_write: float | None = Field(
+        None, ge=0, allow_inf_nan=False, description="Defaults to `input`."
+    )
     output: float = Field(ge=0, allow_inf_nan=False, description="USD per million tokens.")
 
 
