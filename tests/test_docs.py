@@ -10,6 +10,7 @@ import jsonschema
 import pytest
 import yaml
 from support import generated
+from support.apps import write_app
 from support.endpoint import call
 from support.generated import ROOT
 
@@ -18,6 +19,8 @@ from misroute.suites.loading import load_suite
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
+DESK = yaml.safe_load((ROOT / "cases/desk/routing.yaml").read_bytes())
+DESK_CASES = {case["id"]: case for case in DESK}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -44,9 +47,12 @@ def test_yaml_examples_load_beside_the_example_shop(project, page):
         content = yaml.safe_load(block)
         if "jobs" in content:  # a GitHub workflow
             continue
-        if "mcp" in block:  # would start other people's servers, so only its form is checked
+        if "mcp" in block or "app" in content:  # would start programs, so only the form is checked
             suite = {"models": {"main": "m"}, "cases": [], **content}
             jsonschema.validate(suite, project.misroute("schema", "suite").json)
+            continue
+        if "transfer_to_orders" in block:  # a case of the example's application
+            assert content[0].items() <= DESK_CASES["order-status"].items()
             continue
         is_cases = isinstance(content, list)
         project.write("cases/doc.yaml", block if is_cases else "[{prompt: a, expect: no_tool}]")
@@ -71,8 +77,24 @@ def test_every_command_line_is_understood(project, page):
             assert project.pytester.parseconfig(*args).option.misroute
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
-def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypatch, page):
+@pytest.mark.parametrize("page", ["README.md", "docs/applications.md"])
+def test_an_application_s_first_diff_takes_four_commands(project, endpoint, monkeypatch, page):
+    write_app(project, "chat()")
+    shutil.rmtree(project.path / "evals")
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-the-loopback")
+    block = blocks(ROOT / page, "sh")[0].replace("node agent.js", "{python} -S agent.py")
+    init, accept, record, diff = [words[1:] for words in command_lines(block)]
+    assert project.misroute(*init).status == 0
+    assert project.run(*accept[1:]).ret == 0
+    agent = project.path / "agent.py"
+    agent.write_text(agent.read_text().replace("shoppers", "pirates"))
+    project.run(*record[1:])
+    assert "[-shoppers-]{+pirates+}" in project.misroute(*diff).out
+
+
+def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypatch):
+    page = "docs/getting-started.md"
     (project.path / "pytest.ini").unlink()
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-the-loopback")

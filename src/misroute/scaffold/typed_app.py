@@ -51,7 +51,10 @@ def _read_mapping(text: str) -> JsonObject:
     spec = AppSpec.read(content, Location(Path()), "--app")
     if spec.saved:
         raise InputError("--app takes no `saved`", "Add it to the suite once that is written.")
-    return spec.model_dump(exclude_unset=True)
+    keys = spec.model_dump(exclude_unset=True)
+    if "timeout" in keys and keys["timeout"].is_integer():
+        keys["timeout"] = int(keys["timeout"])
+    return keys
 
 
 def _split(command: str) -> list[str]:
