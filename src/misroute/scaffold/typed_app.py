@@ -21,7 +21,7 @@ _LONGEST_DUMMY = 12  # characters
 
 def typed_keys(text: str, variables: Sequence[str]) -> JsonObject:
     """Returns the keys that were given. `text` is a command, or a YAML mapping of keys."""
-    keys = _read_mapping(text) if _MAPPING.match(text) else {"command": _split(text)}
+    keys: JsonObject = _read_mapping(text) if _MAPPING.match(text) else {"command": _split(text)}
     words = list(keys.get("command", []))
     env = dict(keys.get("env", {}))
     while words and _ASSIGNMENT.fullmatch(words[0]):  # as a shell takes them
