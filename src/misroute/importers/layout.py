@@ -11,8 +11,9 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import text_of
+from misroute.files import yamltext
 from misroute.importers.drafts import BadRows, Draft
-from misroute.scaffold import texts, yamltext
+from misroute.scaffold import texts
 from misroute.suites.cases import slug
 
 T = TypeVar("T", bound=Hashable)
