@@ -112,6 +112,7 @@ def lint(
     targets: PathLike | Sequence[PathLike] | None = None,
     *,
     strict_mode: str | None = None,
+    provider: str | None = None,
     disable: Names = None,
     everything: bool = False,
     root: PathLike | None = None,
@@ -127,7 +128,7 @@ def lint(
     rules = []
     for names in _listed(disable):
         rules += [name.strip() for name in names.split(",")]
-    linter = Linter(project.root, strict_mode, rules)
+    linter = Linter(project.root, strict_mode, rules, provider)
     for target in dict.fromkeys(_listed(targets) or [str(project.root)]):
         linter.lint(_under(target, root))
     return Lint(linter, everything)

@@ -38,15 +38,20 @@ class Linter:
     root: Path
     strict_mode: str | None = None
     disabled: Sequence[str] = ()
+    provider: str | None = None
     tools: int = 0
     cases: int = 0
     _found: dict[tuple[str, str, Location | None], Finding] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _require_rules(self.disabled, None)
-        if self.strict_mode is not None and self.strict_mode not in PROVIDERS:
+        if self.provider is not None and self.provider not in PROVIDERS:
+            problem = f"lint knows no provider `{self.provider}`"
+            raise InputError(problem, suggest(self.provider, PROVIDERS))
+        modes = [name for name, provider in PROVIDERS.items() if provider.has_strict_mode]
+        if self.strict_mode is not None and self.strict_mode not in modes:
             problem = f"there is no strict mode `{self.strict_mode}`"
-            raise InputError(problem, suggest(self.strict_mode, PROVIDERS))
+            raise InputError(problem, suggest(self.strict_mode, modes))
 
     @property
     def findings(self) -> list[Finding]:
@@ -140,10 +145,9 @@ class Linter:
         return offers
 
     def _providers(self, inferred: Iterable[Provider]) -> tuple[Provider, ...]:
-        """Returns the provider of `strict_mode`, or else each of the inferred ones once."""
-        if self.strict_mode:
-            return (PROVIDERS[self.strict_mode],)
-        return tuple(dict.fromkeys(inferred))
+        """Returns the providers that the options name, or else the inferred ones, each once."""
+        named = [PROVIDERS[name] for name in (self.strict_mode, self.provider) if name]
+        return tuple(dict.fromkeys(named or inferred))
 
     def _switches(self, suite: Suite) -> Switches:
         """Reads the suite's `lint`, and refuses an unknown rule or tool in it."""

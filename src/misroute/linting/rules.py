@@ -26,14 +26,16 @@ def _rule(name: str, severity: Severity, finds: str, reason: str, fix: str) -> R
 INVALID_SCHEMA = _rule(
     "invalid_schema",
     "error",
-    "A schema that is not JSON Schema, is not of an object, or has a `$ref` that leads nowhere.",
+    "A schema that is not JSON Schema, is not of an object, or has a `$ref` that leads nowhere. "
+    "For OpenAI and Anthropic, also `anyOf`, `oneOf` or `allOf` at the top level.",
     "Providers reject the whole request, and no call can be validated.",
     "Mend the schema at the place named.",
 )
 INVALID_NAME = _rule(
     "invalid_name",
     "error",
-    "A name with anything but `A-Z a-z 0-9 _ -`, or longer than 64 (Anthropic: 128).",
+    "A name that the provider does not take: for most, one with anything but `A-Z a-z 0-9 _ -`, "
+    "or longer than 64.",
     "Providers reject the whole request, even where MCP allows the name.",
     "Rename the tool, with `_` in place of dots and spaces.",
 )
@@ -62,8 +64,8 @@ IMPOSSIBLE_VALUE = _rule(
 TOO_MANY_TOOLS = _rule(
     "too_many_tools",
     "error",
-    "More than 128 tools and no `filter`, on Chat Completions.",
-    "OpenAI and DeepSeek reject the request.",
+    "More than 128 tools and no `filter`, on Chat Completions; more than 512 at Gemini.",
+    "OpenAI, DeepSeek and Gemini reject the request.",
     "Offer fewer, or give the suite your application's `filter`.",
 )
 STRICT_MODE = _rule(
@@ -102,6 +104,13 @@ SKILL_FRONT_MATTER = _rule(
     "than 500 characters.",
     "The Agent Skills standard forbids it, and hosts differ in what they make of it.",
     "Give the skill and its folder one name, or shorten `compatibility`.",
+)
+PROVIDER_LIMIT = _rule(
+    "provider_limit",
+    "warning",
+    "An empty description at Bedrock, or a parameter's name that Gemini's documents rule out.",
+    "The provider may reject the request that your application sends.",
+    "Describe the tool, or name the parameter with up to 64 letters, digits and `_`.",
 )
 STRICT_MODE_DOUBT = _rule(
     "strict_mode_doubt",

@@ -1,5 +1,6 @@
 """Each provider's strict mode."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
@@ -10,15 +11,20 @@ from misroute.core.tool import Tool
 from misroute.core.words import listing
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
-from misroute.linting.providers import Provider, StrictSize
+from misroute.linting.providers import Provider, StrictBudget, StrictSize
 from misroute.linting.rules import Rule
 
 _MOST_PLACES = 8  # that one message names
+_LOOK_AROUND = re.compile(r"\(\?<?[=!]")
+_LITERALS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]?", re.S)  # escapes and classes, in a pattern
+_DEFINITIONS = ("$defs", "definitions")
 
 
 def check(offer: Offer) -> Iterator[Finding]:
     says_strict = any(tool.strict for tool in offer.catalogue)
     for provider in offer.providers:
+        if not provider.has_strict_mode:
+            continue
         if provider.doubt and says_strict:
             yield Finding(rules.STRICT_MODE_DOUBT, provider.doubt)
         if provider.doubt and not offer.all_strict:
@@ -29,6 +35,36 @@ def check(offer: Offer) -> Iterator[Finding]:
                 yield Finding(rules.STRICT_MODE, message, tool)
             if (offer.all_strict or tool.strict) and tool.parameters is not None:
                 yield from _check_tool(tool, tool.parameters, provider)
+        if provider.budget:
+            yield from _over_budget(offer, provider.name, provider.budget)
+
+
+def _over_budget(offer: Offer, name: str, budget: StrictBudget) -> Iterator[Finding]:
+    """Counts over all the strict tools. Under a filter, no request need hold them all."""
+    tools = [tool for tool in offer.catalogue.on_wire if offer.all_strict or tool.strict]
+    requests = [tools]
+    if offer.has_filter:
+        requests = [[tool] for tool in tools]
+    for request in requests:
+        optional = unions = 0
+        for tool in request:
+            for _, schema in parts.schemas_of(tool):
+                optional += len(properties_of(schema).keys() - set(required_of(schema)))
+                if "anyOf" in schema or len(types_of(schema)) > 1:
+                    unions += 1
+        measures = [
+            (len(request), budget.tools, "strict tools"),
+            (optional, budget.optional_parameters, "optional parameters"),
+            (unions, budget.unions, "unions"),
+        ]
+        for found, most, what in measures:
+            if found <= most:
+                continue
+            message = f"{name} allows {most} {what} in a request, not {found:,}"
+            if len(request) == 1:
+                yield Finding(rules.STRICT_MODE, f"{request[0].name}: {message}", request[0])
+            else:
+                yield Finding(rules.STRICT_MODE, message)
 
 
 def _check_tool(tool: Tool, root: JsonObject, provider: Provider) -> Iterator[Finding]:
@@ -66,6 +102,14 @@ def _schema_breaches(schema: JsonObject, provider: Provider) -> Iterator[str]:
         yield "needs null in the `enum` of a value that may be null"
     if provider.formats and "format" in schema and schema["format"] not in provider.formats:
         yield f"rejects the format {schema['format']}"
+    if schema.get("format") in provider.rejected_formats:
+        yield f"rejects the format {schema['format']}"
+    has_keys_beside_ref = "$ref" in schema and schema.keys() - {"$ref", *_DEFINITIONS}
+    if has_keys_beside_ref and not provider.takes_keys_beside_ref:
+        yield "rejects keys beside a `$ref`"
+    pattern = _LITERALS.sub("x", str(schema.get("pattern", "")))
+    if not provider.takes_look_around and _LOOK_AROUND.search(pattern):
+        yield "rejects look-around in a `pattern`"
     min_items = schema.get("minItems")
     highest = provider.highest_min_items
     if highest is not None and isinstance(min_items, int) and min_items > highest:

@@ -14,15 +14,14 @@ from misroute.judging.validation import schema_problem
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import Value
+from misroute.linting.providers import Provider
 from misroute.linting.skills import check_skill
 
-_NOT_IN_NAMES = re.compile("[^A-Za-z0-9_-]")
 _JSON_TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 _BOUNDS = (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"))
 
 
 def check(offer: Offer) -> Iterator[Finding]:
-    longest = min(provider.longest_name for provider in offer.providers)
     seen: set[str] = set()
     for tool in offer.catalogue:
         if tool.name in seen:
@@ -31,13 +30,15 @@ def check(offer: Offer) -> Iterator[Finding]:
         if tool.is_skill:
             yield from check_skill(tool)
             continue
-        yield from _invalid_name(tool, longest)
+        yield from _invalid_name(tool, offer.providers)
         problem = _schema_problem(tool)
         if problem:
             yield Finding(rules.INVALID_SCHEMA, problem, tool)
         else:
             yield from _broken_references(tool)
             yield from _impossible_values(tool)
+            for provider in offer.providers:
+                yield from _past_limits(tool, provider)
         yield from _unknown_required(tool)
 
     limits = [provider.most_tools for provider in offer.providers if provider.most_tools]
@@ -47,8 +48,11 @@ def check(offer: Offer) -> Iterator[Finding]:
         yield Finding(rules.TOO_MANY_TOOLS, message)
 
 
-def _invalid_name(tool: Tool, longest: int) -> Iterator[Finding]:
-    wrong = _NOT_IN_NAMES.search(tool.name)
+def _invalid_name(tool: Tool, providers: tuple[Provider, ...]) -> Iterator[Finding]:
+    longest = min(provider.longest_name for provider in providers)
+    marks = min((provider.name_marks for provider in providers), key=len)
+    wrong = re.search(f"[^A-Za-z0-9{re.escape(marks)}]", tool.name)
+    needs_letter = any(provider.name_starts_with_letter for provider in providers)
     if not tool.name:
         yield Finding(rules.INVALID_NAME, "a tool's name is empty", tool)
     elif wrong:
@@ -57,6 +61,29 @@ def _invalid_name(tool: Tool, longest: int) -> Iterator[Finding]:
         name = shorten(tool.name, 40)
         message = f"{name} has {len(tool.name)} characters; the limit is {longest}"
         yield Finding(rules.INVALID_NAME, message, tool)
+    elif needs_letter and not re.match("[A-Za-z_]", tool.name):
+        message = f"{tool.name} starts with neither a letter nor `_`"
+        yield Finding(rules.INVALID_NAME, message, tool)
+
+
+def _past_limits(tool: Tool, provider: Provider) -> Iterator[Finding]:
+    """Finds what one provider refuses in a definition, in strict mode or out of it."""
+    subject = f"{tool.name}: {provider.name}"
+    root = tool.parameters or {}
+    for keyword in provider.rejected_at_top:
+        if keyword in root:
+            message = f"{subject} rejects `{keyword}` at the top level"
+            yield Finding(rules.INVALID_SCHEMA, message, tool)
+    if provider.needs_object_type and root and root.get("type") != "object":
+        message = f"{subject} needs `type: object` at the top level"
+        yield Finding(rules.INVALID_SCHEMA, message, tool)
+    if tool.description == "" and not provider.takes_empty_description:
+        yield Finding(rules.PROVIDER_LIMIT, f"{subject} rejects an empty description", tool)
+    if provider.parameter_names:
+        for value in parts.parameters_of(tool):
+            if not re.fullmatch(provider.parameter_names, str(value.name)):
+                message = f"{subject} may reject the name of the parameter {value.label}"
+                yield Finding(rules.PROVIDER_LIMIT, message, tool)
 
 
 def _schema_problem(tool: Tool) -> str | None:

@@ -20,6 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="hold every tool to this provider's strict mode",
     )
     parser.add_argument(
+        "--provider",
+        choices=["openai", "deepseek", "anthropic", "gemini", "bedrock"],
+        type=str.lower,
+        help="hold the tools to this provider's limits (default: those of the suite's models)",
+    )
+    parser.add_argument(
         "--disable",
         action="append",
         default=[],
@@ -32,7 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     found = api.lint(
-        args.targets, strict_mode=args.strict_mode, disable=args.disable, everything=args.all
+        args.targets,
+        strict_mode=args.strict_mode,
+        provider=args.provider,
+        disable=args.disable,
+        everything=args.all,
     )
     show_output(args, found)
     return int(not found.ok)
