@@ -23,6 +23,7 @@ class ModelSettings:
     price: dict[str, float] | None
     timeout: float
     retries: int
+    translate_history: bool = False  # the suite's key
 
 
 @dataclass(frozen=True, eq=False)

@@ -126,7 +126,11 @@ class CassetteSource(AnswerSource):
         """Returns the answer in the trial's own cassette, or None if it has none."""
         recording = cassette.recordings.get(slot)
         damage = cassette.damage
-        if recording and (recording.api, recording.identity) == (request.api, request.identity):
+        if (
+            recording
+            and recording.api == request.api
+            and request.is_recorded_as(recording.identity)
+        ):
             try:
                 answer = read_answer(request, recording.response)
             except Fault as fault:

@@ -52,7 +52,10 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
             for call_id, result in entry.results_by_id:
                 _append(messages, "user", [_result(call_id, result)])
         elif entry["role"] in ("system", "developer"):
-            systems.append(text_of(entry["content"]))
+            if messages and settings.translate_history:
+                _append(messages, "system", text_of(entry["content"]))
+            else:
+                systems.append(text_of(entry["content"]))
         elif entry["role"] == "tool":
             _append(messages, "user", [_result(entry["tool_call_id"], text_of(entry["content"]))])
         else:

@@ -1,6 +1,6 @@
 """A request to a model. Its tools are kept apart, so that they are serialised and stored once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from misroute.core.catalogue import Catalogue
@@ -11,6 +11,7 @@ from misroute.providers import responses, wire
 from misroute.providers.apis import APIS
 from misroute.providers.conversation import Conversation, with_chat_parts
 from misroute.providers.frames import framed_body
+from misroute.providers.histories import translate
 from misroute.providers.skills import with_skills_activated
 from misroute.providers.toolsets import serialise
 
@@ -22,6 +23,9 @@ class Request:
     body: JsonObject  # without the tools
     tools: Catalogue
     in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
+    # An earlier release sent a history untranslated. If a lenient server answered, that replays.
+    untranslated: "Request | None" = None
+    refusal: str | None = None  # why it is not to be sent
 
     @property
     def payload(self) -> str:
@@ -39,6 +43,11 @@ class Request:
             facts["tools"] = serialise(self.tools, self.api).hash
         return compact(facts)
 
+    def is_recorded_as(self, identity: str) -> bool:
+        if self.untranslated and identity == self.untranslated.identity:
+            return True
+        return identity == self.identity
+
 
 def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Request:
     """Returns the request that asks the model for its next answer in the conversation.
@@ -46,12 +55,24 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
     Raises CaseError if the API can't be told something that the tools or the conversation hold.
     """
     settings = setup.model.settings
+    if APIS[settings.api] is not responses.API:
+        conversation = with_chat_parts(conversation)
+    history = translate(conversation, settings)
+    request = _request(setup, history.conversation, tools)
+    if history.refusal:
+        request = replace(request, refusal=history.refusal)
+    is_mended = settings.translate_history and history.losses
+    if history.conversation != conversation and not is_mended:
+        request = replace(request, untranslated=_request(setup, conversation, tools))
+    return request
+
+
+def _request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Request:
+    settings = setup.model.settings
     api = APIS[settings.api]
     url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
     serialise(setup.catalogue, settings.api)
     conversation = with_skills_activated(conversation, setup.catalogue)
-    if api is not responses.API:
-        conversation = with_chat_parts(conversation)
     if setup.frame is None:
         body = api.build(settings, setup.system, conversation)
     else:

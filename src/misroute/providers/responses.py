@@ -29,7 +29,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
             for call_id, result in entry.results_by_id:
                 items.append(_output(call_id, result))
         else:
-            items += _items(entry)
+            items += _items(entry, keeps_phase=settings.translate_history)
     if system:
         return body_with_settings(settings, {"instructions": system, "input": items})
     return body_with_settings(settings, {"input": items})
@@ -42,7 +42,7 @@ def _output(call_id: str, result: ToolResult) -> JsonObject:
     return {"type": "function_call_output", "call_id": call_id, "output": output}
 
 
-def _items(message: JsonObject) -> list[JsonObject]:
+def _items(message: JsonObject, *, keeps_phase: bool) -> list[JsonObject]:
     """Returns the input items for a message in the Chat Completions shape."""
     role, content = message["role"], message.get("content")
     if role == "tool":
@@ -55,6 +55,8 @@ def _items(message: JsonObject) -> list[JsonObject]:
     items = []
     if content or not calls:
         items.append({"role": role, "content": content})
+        if keeps_phase and message.get("phase"):
+            items[0]["phase"] = message["phase"]
     for call in calls:
         items.append({"type": "function_call", "call_id": call["id"], **call["function"]})
     return items

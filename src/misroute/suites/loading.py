@@ -25,7 +25,7 @@ from misroute.suites.suite import Suite
 from misroute.suites.system import read_system
 from misroute.suites.trials import captured_trials, own_trials, uncaptured_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
-from misroute.suites.warnings import find_warnings
+from misroute.suites.warnings import find_warnings, lost_history
 
 ALL_VARIANTS = "all"
 
@@ -43,7 +43,9 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
     spec = SuiteSpec.read(content, top, "a suite")
     fields: Fields = dict.fromkeys(SuiteSpec.model_fields, (None, top)) | fields_of(content, top)
     place = {key: at for key, (_, at) in fields.items()}
-    models = read_models(*fields["models"], root, has_app="app" in content)
+    models = read_models(
+        *fields["models"], root, has_app="app" in content, translate_history=spec.translate_history
+    )
     app = None
     if "app" in content:
         _refuse_copies(fields)
@@ -82,6 +84,7 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
     suite.warnings.extend(find_warnings(suite))
     if app is None:
         suite.trials.extend(own_trials(suite))
+        suite.warnings.extend(lost_history(suite))
     elif capture:
         return with_capture(suite, suite.cases, verify=False)
     else:
@@ -123,6 +126,7 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
     if app.per_case:
         captured = replace(captured, catalogue=Catalogue(tools.values()))
     captured.trials.extend(captured_trials(captured, setups))
+    captured.warnings.extend(lost_history(captured))
     return captured
 
 

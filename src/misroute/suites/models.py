@@ -1,6 +1,7 @@
 """Reads a suite's `models`."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
 
 
-def read_models(declared: Any, at: Location, root: Path, *, has_app: bool) -> dict[str, Model]:
+def read_models(
+    declared: Any, at: Location, root: Path, *, has_app: bool, translate_history: bool = False
+) -> dict[str, Model]:
     """Reads each label's settings. Beside `app`, those that it leaves out are the application's."""
     entries = named_entries(declared, at, "models")
     if has_app and not entries:
@@ -26,6 +29,7 @@ def read_models(declared: Any, at: Location, root: Path, *, has_app: bool) -> di
         if has_app and entry is None:
             entry = {}
         settings = read_settings(entry, label_at, needs_name=not has_app)
+        settings = replace(settings, translate_history=translate_history)
         named_at = ""
         if settings.model:
             name_at = locate(entry, "model", default=label_at)

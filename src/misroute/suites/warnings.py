@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from misroute.core.errors import Location, suggest
+from misroute.core.text import count
 from misroute.core.trials import Case
 from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_odd_space
+from misroute.providers.conversation import Conversation, with_chat_parts
+from misroute.providers.histories import translate
 from misroute.suites.suite import Suite
 
 _CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""")
@@ -26,6 +30,28 @@ def find_warnings(suite: Suite) -> Iterator[str]:
         found = find_odd_space(path)
         if found:
             yield f"{found.at}: {found.problem}. {found.remedy}"
+
+
+def lost_history(suite: Suite) -> Iterator[str]:
+    """Warns, once for each model, of the requests that `translate_history` would change."""
+    for model in suite.models.values():
+        if model.settings.translate_history:
+            continue
+        lost: dict[Case, list[str]] = {}
+        for case in suite.cases:
+            conversation: Conversation = list(case.messages)
+            if model.settings.api != "responses":
+                conversation = with_chat_parts(conversation)
+            if losses := translate(conversation, model.settings).losses:
+                lost[case] = losses
+        if lost:
+            first = next(iter(lost))
+            what = ", ".join(dict.fromkeys(chain.from_iterable(lost.values())))
+            yield (
+                f"{first.at}: {model.label} (`api: {model.settings.api}`) is not sent all of "
+                f"`messages`, in {count(len(lost), 'case')} from {first.id} on. Lost: {what}. "
+                "Add `translate_history: true` to the suite, and record those cases again."
+            )
 
 
 def _of_sources(suite: Suite) -> Iterator[str]:
