@@ -24,9 +24,12 @@ importlib.import_module("openai").DefaultHttpxClient(trust_env=False).close()
 def _no_provider(monkeypatch):
     """No test can reach a provider: there is no key, and the usual addresses are on loopback."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANTHROPIC_", "PYTEST_XDIST")) or name == "CI":
+        if (
+            name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "PYTEST_XDIST"))
+            or name == "CI"
+        ):
             monkeypatch.delenv(name)
-    for prefix in ("OPENAI", "ANTHROPIC"):
+    for prefix in ("OPENAI", "ANTHROPIC", "GOOGLE_GEMINI"):
         monkeypatch.setenv(f"{prefix}_BASE_URL", "http://127.0.0.1:1/v1")
 
 

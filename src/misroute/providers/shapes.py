@@ -11,6 +11,14 @@ ANY_OBJECT = {"type": "object", "properties": {}}
 
 
 @dataclass(frozen=True)
+class Dialect:
+    """An API's own way of writing a schema."""
+
+    to_json_schema: Callable[[JsonObject], JsonObject]
+    from_json_schema: Callable[[JsonObject], JsonObject]
+
+
+@dataclass(frozen=True)
 class Shape:
     """Where an API's request holds its tools, and how it writes one of the application's."""
 
@@ -26,6 +34,9 @@ class Shape:
     own_keys: tuple[str, ...] = ()  # those of Tool.extras that it knows
     # Gives the name of an entry that is one of the provider's own tools, and None for any other.
     hosted_name: Callable[[JsonObject], str | None] = lambda entry: None
+    # Whether a function that stands alone in a source has a shape that only this API writes.
+    is_own_function: Callable[[JsonObject], bool] = lambda entry: False
+    dialects: Mapping[str, Dialect] = field(default_factory=dict)  # by the schema's key
 
 
 def write_function(tool: Tool, api: Api, shape: Shape) -> JsonObject:
@@ -49,7 +60,8 @@ def write_function(tool: Tool, api: Api, shape: Shape) -> JsonObject:
 def read_function(entry: Any, api: Api, shape: Shape, *, lenient: bool = False) -> Tool:
     """Reads an entry in the API's own shape. Whatever misroute has no word for is kept as sent.
 
-    That goes under `as_sent`, as `{"api": ..., "keys": ..., "schema_key": ...}`.
+    That goes under `as_sent`, as `{"api": ..., "keys": ..., "schema_key": ...}`. A schema in a
+    dialect is kept there too, as `schema`, if it would be spelt differently when written back.
     """
     fields = entry
     if shape.function_key and isinstance(entry, dict):
@@ -62,6 +74,11 @@ def read_function(entry: Any, api: Api, shape: Shape, *, lenient: bool = False) 
     schema = fields.get(schema_key)
     if shape.schema_inside and isinstance(schema, dict):
         schema = schema.get(shape.schema_inside)
+    spelling = {}
+    if isinstance(schema, dict) and (dialect := shape.dialects.get(schema_key)):
+        written, schema = schema, dialect.to_json_schema(schema)
+        if dialect.from_json_schema(schema) != written:
+            spelling["schema"] = written
     plain = {"name": fields.get("name"), "description": fields.get("description")}
     plain["parameters"] = schema
     if shape.takes_strict:
@@ -71,7 +88,7 @@ def read_function(entry: Any, api: Api, shape: Shape, *, lenient: bool = False) 
     if write_function(tool, api, shape) == entry:
         return tool
     rest = _without(entry, _bare(tool, shape, schema_key), shape.function_key)
-    as_sent = {"api": api, "keys": rest}
+    as_sent = {"api": api, "keys": rest, **spelling}
     if schema_key != shape.schema_keys[0]:
         as_sent["schema_key"] = schema_key
     return replace(tool, extras=tool.extras | {AS_SENT: as_sent})
@@ -89,6 +106,8 @@ def _given_under(shape: Shape) -> str:
 def _bare(tool: Tool, shape: Shape, schema_key: str) -> JsonObject:
     """Returns what the tool itself says, with no default filled in."""
     schema = tool.parameters
+    if schema is not None and schema_key in shape.dialects:
+        schema = _in_dialect(schema, shape.dialects[schema_key], tool.extras.get(AS_SENT, {}))
     if shape.schema_inside and schema is not None:
         schema = {shape.schema_inside: schema}
     given = {"name": tool.name, "description": tool.description, schema_key: schema}
@@ -99,6 +118,14 @@ def _bare(tool: Tool, shape: Shape, schema_key: str) -> JsonObject:
     if shape.function_key:
         return {shape.function_key: entry, **extras}
     return entry | extras
+
+
+def _in_dialect(schema: JsonObject, dialect: Dialect, as_sent: JsonObject) -> JsonObject:
+    """Returns the schema in the dialect: as its source spelt it, unless it was edited since."""
+    written = as_sent.get("schema")
+    if isinstance(written, dict) and dialect.to_json_schema(written) == schema:
+        return written
+    return dialect.from_json_schema(schema)
 
 
 def _without(entry: JsonObject, bare: JsonObject, function_key: str | None) -> JsonObject:

@@ -69,7 +69,7 @@ def read_declared(entry: Any, *, lenient: bool = False) -> list[Tool]:
 
 def _is_only_of(shape: Shape, entry: JsonObject) -> bool:
     """Whether an entry has this API's shape, and none of those that `Tool.read` takes."""
-    if _group_key(entry, shape) or shape.hosted_name(entry):
+    if _group_key(entry, shape) or shape.hosted_name(entry) or shape.is_own_function(entry):
         return True
     return shape.function_key in entry and shape.function_key != "function"
 

@@ -14,6 +14,7 @@ _OWN_PARAMS = {
     "stream": "Set `stream` beside `params`, under the suite's `models`.",
     "tools": "Give them under the suite's `tools`.",
     "messages": "Give them in the case.",
+    "contents": "Give them in the case.",
     "input": "Give it in the case.",
 }
 
