@@ -61,3 +61,8 @@ def test_anthropic_counts_over_all_strict_tools(project, beyond):
         tools.append(sound(name, schema=closed(**many(number, ID)) | {"required": []}))
     found = messages(project, tools, "--strict-mode", "anthropic", rule="strict_mode")
     assert len(found) == 3 * beyond
+
+
+def test_where_a_union_may_stand_at_the_top_its_branches_may_require_the_properties(project):
+    project.write("tools.json", [sound(schema=EITHER | {"required": []})])
+    assert findings(project, "tools.json", "--provider", "gemini") == []

@@ -101,7 +101,6 @@ def test_warnings(project, rule, tools):
         sound(colour=described("Any colour, such as 'red' or 'blue'.")),
         sound(start_date=described("The first day.", format="date")),
         sound(tree={"$ref": "#/$defs/node"}, schema=TREE),
-        sound(a=ID, b=ID, schema={"required": [], "anyOf": [{"required": [k]} for k in "ab"]}),
         sound(tags=described("By key.", "object", additionalProperties=ID, required=["own"])),
         sound(required=COUNT, properties=COUNT, type=COUNT),
         [LIST, SEARCH | {"description": SEARCH["description"] + " For all, use list_orders."}],
@@ -129,7 +128,7 @@ def test_limits_depend_on_the_provider(project):
     assert rules(lint(project, many(128))) == ["many_tools"]
     tools = [*many(128), sound("ab" * 64)]
     assert rules(lint(project, tools)) == ["invalid_name", "many_tools", "too_many_tools"]
-    assert rules(lint(project, tools, "--strict-mode", "anthropic")) == ["many_tools"]
+    assert rules(lint(project, tools, "--provider", "anthropic")) == ["many_tools"]
 
 
 def levels(number):
