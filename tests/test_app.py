@@ -228,6 +228,21 @@ def test_a_saved_capture_replays_without_the_application_and_is_checked(project,
     assert "[-refunds-]{+complaints+}" in checked.out
 
 
+def test_a_recording_checks_the_saved_capture_where_the_application_starts(project, endpoint):
+    write_app(project, "chat()", saved="request.json")
+    project.misroute("capture", "evals/shop.eval.yaml", "--output", "evals/request.json")
+    write_app(project, "chat(system='You help pirates.')", saved="request.json")
+    drifted = project.record()
+    assert drifted.ret != 0
+    assert "[-shoppers-]{+pirates+}" in printed(drifted)
+    assert endpoint.requests == []
+    for code, is_warned in [("chat()", False), ("sys.exit('no database')", True)]:
+        write_app(project, code, saved="request.json")
+        result = project.record()
+        result.assert_outcomes(passed=1)
+        assert ("may be out of date" in printed(result)) is is_warned
+
+
 @pytest.mark.parametrize(
     ("code", "keys", "said"),
     [

@@ -1,6 +1,7 @@
 """An application on a real SDK sends its requests by itself, and misroute must send the same."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from support.endpoint import Raw
 
 from misroute.core.answers import Answer, Call
 from misroute.providers.apis import APIS
+from misroute.suites.loading import capture_suite
 
 AWKWARD = ' Say "hi"\n{x} ${HOME} {url} \\1 <b> & 你好\n'
 
@@ -31,7 +33,7 @@ def write_suite(project, steps, **keys):
     app = {"command": ["{python}", "agent.py", "{prompt}"], "cwd": "..", "timeout": 300, **keys}
     models = {"main": {"base_url": project.endpoint.url, "retries": 0}}
     cases = [{"id": "awkward", "prompt": AWKWARD, "steps": steps}]
-    project.write("evals/shop.eval.yaml", {"app": app, "models": models, "cases": cases})
+    return project.write("evals/shop.eval.yaml", {"app": app, "models": models, "cases": cases})
 
 
 def taken_with_tools(endpoint):
@@ -54,6 +56,16 @@ def sent_directly(project):
     return taken_with_tools(project.endpoint)
 
 
+def accept_after_one_capture(project, steps, **keys):
+    """Goes by a saved capture, as a recording would start the slow SDK twice for each agent."""
+    suite = write_suite(project, steps, **keys)
+    captures = capture_suite(suite, project.path, verify=False)
+    project.write("evals/request.json", captures.to_text())
+    write_suite(project, steps, command=[], saved="request.json", **keys)
+    project.accept().assert_outcomes(passed=1)
+    write_suite(project, steps, **keys)
+
+
 @pytest.mark.parametrize(
     ("code", "path", "is_streamed"),
     [
@@ -68,16 +80,17 @@ def test_the_request_is_the_same_and_one_word_makes_it_stale(
 ):
     endpoint.script = answering(lambda sent: Answer(text="Kind."))
     project.write("agent.py", code)
-    write_suite(project, [{"expect": "no_tool"}], reply="Kind.")
     [(own_path, own_body)] = sent_directly(project)
     assert (own_path, own_body.get("stream", False)) == (path, is_streamed)
-    project.accept().assert_outcomes(passed=1)
+    accept_after_one_capture(project, [{"expect": "no_tool"}], reply="Kind.")
     assert taken_with_tools(endpoint) == [(path, own_body)]
 
     project.write("agent.py", code.replace("shoppers", "pirates"))
     assert "[-shoppers-]{+pirates+}" in printed(project.run())
     assert project.outcomes() == {"awkward": "stale"}
-    assert "[-shoppers-]{+pirates+}" in project.misroute("diff").out
+    shown = project.misroute("diff").out
+    assert "[-shoppers-]{+pirates+}" in shown
+    assert re.findall(r"^\s*[-+~] .*", shown, re.MULTILINE) == ["~ system prompt"]
 
 
 @pytest.mark.parametrize(
@@ -95,8 +108,7 @@ def test_the_requests_after_handoffs_of_the_agents_sdk_are_the_same(project, end
     endpoint.script = answering(lambda sent: answers[sent.model])
     project.write("agent.py", code)
     steps = [{"expect": name} for name in ("transfer_to_billing", "transfer_to_legal", "no_tool")]
-    write_suite(project, steps, handoffs=["transfer_to_*"], reply=verdict)
     own = sent_directly(project)
     assert [body["model"] for _, body in own] == ["own-model", "billing-model", "legal-model"]
-    project.record().assert_outcomes(passed=1)
+    accept_after_one_capture(project, steps, handoffs=["transfer_to_*"], reply=verdict)
     assert taken_with_tools(endpoint) == own

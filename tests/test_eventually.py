@@ -203,3 +203,24 @@ def test_lint_sees_no_conflict_between_a_task_and_its_first_call(project):
 
     assert not conflicts("get_order")
     assert conflicts("no_tool")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_worse"),
+    [
+        ([ORDER, CANCEL, "Done."], [ORDER, "Done."], True),
+        ([ORDER, CANCEL, "Done."], [CANCEL, ORDER, "Done."], False),
+        ([ORDER, call("cancel_order")], [call("cancel_order")], True),
+        ([call("cancel_order")], [ORDER, CANCEL, "Done."], False),
+    ],
+)
+def test_a_known_failure_that_gets_less_far_is_worse(project, endpoint, before, after, is_worse):
+    task = TASK.replace("cancel_order", "cancel_order, search_orders")
+    project.suite(task)
+    endpoint.script = iter(before)
+    project.accept()
+    project.suite(task, system="Be quick.")
+    endpoint.script = iter(after)
+    result = project.record()
+    assert ("of its `eventually`'s calls" in result.stdout.str()) is is_worse
+    assert result.ret == project.misroute("diff", "--fail-on", "lost").status == int(is_worse)

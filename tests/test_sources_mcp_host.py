@@ -56,3 +56,11 @@ def test_a_cwd_that_is_no_folder_is_named(project):
     output = project.misroute("tools", json.dumps({"mcp": SERVER, "cwd": "gone"}))
     assert output.status == 2
     assert "`cwd` is gone, which is no folder" in output.err
+
+
+@pytest.mark.parametrize("name", ["saved.json", "saved.yaml"])
+def test_a_saved_list_warns_of_tools_that_a_host_would_hide(project, endpoint, name):
+    project.write(f"evals/{name}", {"result": {"tools": TOOLS}})
+    project.suite(CASE, tools=name)
+    assert "offered: redraw. Remove" in " ".join(project.record().stdout.str().split())
+    assert list(endpoint.requests[0].tools) == ["shown", "redraw", "last"]

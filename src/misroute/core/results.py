@@ -76,6 +76,8 @@ class Sample:
     reason: str | None = None
     # The tools of its unexpected calls that `confirm` would hold. Older reports lack it.
     held: list[str] = field(default_factory=list, compare=False)
+    # If it failed in an `eventually`, how many of the required calls it had made.
+    calls_made: int = field(default=0, compare=False)
 
 
 @dataclass(slots=True)

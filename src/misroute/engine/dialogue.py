@@ -63,6 +63,8 @@ class _Dialogue:
         progress = Progress(step)
         while self._take_turn(progress):
             self._go_on()
+        if self.sample.outcome is not Outcome.PASS:
+            self.sample.calls_made = progress.calls_made
 
     def _take_turn(self, progress: Progress) -> bool:
         """One request. Returns whether the step is to be asked again."""

@@ -24,6 +24,7 @@ class _Way:
 
 class Progress:
     def __init__(self, step: Step) -> None:
+        self.calls_made = 0  # the most required calls of an `eventually` that any way has got
         self._step = step
         self._detours_left = step.detours
         self._ways = [_Way(each, each) for each in step.alternatives]
@@ -68,6 +69,8 @@ class Progress:
             step = replace(self._step, alternatives=(way.whole,))
             judgement = judge(step, answer, setup, offered, way.made)
             judgements.append(judgement)
+            made = len(way.whole.required) - len(judgement.missing)
+            self.calls_made = max(self.calls_made, made)
             if judgement.advanced:
                 rest = replace(way.whole, calls=judgement.missing)
                 open_ways.append(_Way(way.whole, rest, judgement.counted))

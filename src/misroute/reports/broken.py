@@ -97,8 +97,14 @@ def _how_worse(result: Result, known: Result, renames: Renames) -> str | None:
         known_step = pick(known_steps)
         if step < known_step:
             return f"it fails at step {step + 1}, not {known_step + 1}"
-    if min(steps) == min(known_steps) and known.selected and not result.selected:
-        return "it had the right tool"
+    if min(steps) == min(known_steps):
+        made = _calls_made(result, min(steps))
+        known_made = _calls_made(known, min(steps))
+        for pick in (min, _commonest):
+            if pick(made) < pick(known_made):
+                return f"it makes {pick(made)} of its `eventually`'s calls, not {pick(known_made)}"
+        if min(made) == min(known_made) and known.selected and not result.selected:
+            return "it had the right tool"
     known_share = _passing_share(known)
     if known_share > 0 and _passing_share(result) <= known_share / 2:
         return "half of its passing samples are lost"
@@ -143,9 +149,14 @@ def _failing_steps(result: Result) -> list[int]:
     return steps or [0]
 
 
-def _commonest(steps: list[int]) -> int:
-    """Returns the step that occurs most often, and the earliest of those that tie."""
-    return min(multimode(steps))
+def _calls_made(result: Result, step: int) -> list[int]:
+    """Returns how far into the step's `eventually` each sample got that failed there."""
+    return [sample.calls_made for sample in result.samples if sample.failed_step == step] or [0]
+
+
+def _commonest(numbers: list[int]) -> int:
+    """Returns the number that occurs most often, and the lowest of those that tie."""
+    return min(multimode(numbers))
 
 
 def _passing_share(result: Result) -> Fraction:

@@ -14,13 +14,14 @@ from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
 from misroute.core.scalars import Unquoted
 from misroute.core.skills import ACTIVATE
+from misroute.core.text import shorten
 from misroute.core.tool import ShapeError, Tool
 from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.providers.toolsets import read_declared
 from misroute.sources.frameworks import Caveat, plain_entries
-from misroute.sources.mcp_spec import read_server
+from misroute.sources.mcp_spec import is_for_models, read_server
 from misroute.sources.python import PythonSources, is_python_source
 from misroute.sources.skills import is_skill_file, read_skills
 
@@ -169,18 +170,31 @@ def _read_file(
         raise InputError("a URL alone is not a source of tools", "Write it as `{mcp: URL}`.", at)
     if suffix in (".yaml", ".yml"):
         with pasting_explained():
-            return _read_entries(read_yaml(path, at), Location(path, 1), lenient)
+            return _read_saved(read_yaml(path, at), Location(path, 1), notes, lenient)
     if suffix == ".json":
         content = read_json(path, at)
         if isinstance(content, dict) and isinstance(content.get(SAVED_INSTRUCTIONS), str):
             notes.instructions.append(content[SAVED_INSTRUCTIONS])
-        return _read_entries(content, Location(path), lenient)
+        return _read_saved(content, Location(path), notes, lenient)
     remedy = "Name a .json or .yaml file, `file.py:NAME`, `package.module:NAME` or `{mcp: ...}`."
     if suffix == ".py":
         remedy = f"Say what to take from it: `{name}:NAME`."
     elif os.path.isdir(path) or is_skill_file(path):
         remedy = f"For skills, write `{{skills: {name}}}`."
     raise InputError(f"`{name}` is not a source of tools", remedy, at)
+
+
+def _read_saved(content: Any, at: Location, notes: SourceNotes, lenient: bool) -> list[Located]:
+    """Reads a file's tools, and warns of those that an MCP host would keep from its model."""
+    located = _read_entries(content, at, lenient)
+    hidden = [str(entry.get("name")) for entry in _entries(content, at) if not is_for_models(entry)]
+    if hidden:
+        notes.warnings.append(
+            f"{at}: `_meta.ui.visibility` keeps tools from models, yet they are offered: "
+            f"{shorten(', '.join(hidden), 200)}. Remove them from the file to offer what a host "
+            "would, and record again."
+        )
+    return located
 
 
 def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:

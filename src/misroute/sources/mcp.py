@@ -14,7 +14,7 @@ from misroute.core.jsontext import compact
 from misroute.core.text import shorten
 from misroute.files.jsonfile import parse_json
 from misroute.sources.event_loop import call
-from misroute.sources.mcp_spec import AS_HOST, McpServer
+from misroute.sources.mcp_spec import AS_HOST, McpServer, is_for_models
 
 MOST_PAGES = 1000
 _STDERR_LINES = 20
@@ -39,9 +39,9 @@ def list_tools(server: McpServer, notes: SourceNotes) -> list[Any]:
     if server.instructions and listing.instructions:
         notes.instructions.append(listing.instructions)
     if server.as_host:
-        return [entry for entry in entries if _is_for_models(entry)]
+        return [entry for entry in entries if is_for_models(entry)]
     problems = []
-    if hidden := [_name_of(entry) for entry in entries if not _is_for_models(entry)]:
+    if hidden := [_name_of(entry) for entry in entries if not is_for_models(entry)]:
         names = shorten(", ".join(hidden), 200)
         problems.append(
             f"keeps tools from models by `_meta.ui.visibility`, yet they are offered: {names}"
@@ -58,14 +58,6 @@ def _name_of(entry: Any) -> str:
     if isinstance(entry, dict):
         return str(entry.get("name"))
     return ""
-
-
-def _is_for_models(entry: Any) -> bool:
-    """Whether a host offers the tool to its model, and not only to the server's own interface."""
-    match entry:
-        case {"_meta": {"ui": {"visibility": list(visibility)}}}:
-            return "model" in visibility
-    return True
 
 
 class _EndlessError(Exception):

@@ -154,3 +154,11 @@ class _Reader:
             return found
 
         return expand(text, look_up)
+
+
+def is_for_models(entry: Any) -> bool:
+    """Whether a host offers the tool to its model, and not only to the server's own interface."""
+    match entry:
+        case {"_meta": {"ui": {"visibility": list(visibility)}}}:
+            return "model" in visibility
+    return True

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from misroute.core.errors import InputError, Location
+from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model
 from misroute.core.variables import variables_in
 from misroute.files.yamlfile import locate
 from misroute.sources.app.application import Application, Capture
-from misroute.sources.app.capturing import Capturer
+from misroute.sources.app.capturing import Capturer, differences
 from misroute.sources.app.saved import SavedCaptures
 from misroute.suites.specs import AppSpec
 
@@ -58,6 +58,28 @@ def captures_for(
         return {prompt: saved.for_prompt(prompt, app.saved, app.at) for prompt in prompts}
     fresh = capture_afresh(app, prompts, models, verify=verify)
     return {prompt: fresh.capture or fresh.per_case[prompt] for prompt in prompts}
+
+
+def check_saved(app: Application, captures: dict[str, Capture]) -> list[str]:
+    """Raises InputError if the application no longer sends these saved captures.
+
+    Returns a warning if it can't be started here.
+    """
+    if not app.saved or not app.command:
+        return []
+    name = shown_path(app.saved)
+    prompt = max(captures, key=_awkwardness)
+    try:
+        current = Capturer(app).capture(prompt)
+    except InputError as error:
+        reason = error.problem.splitlines()[0]
+        return [f"{app.at}: {name} may be out of date, as it could not be checked: {reason}."]
+    lines = differences(captures[prompt], current)
+    if lines:
+        problem = f"the application no longer sends what {name} holds:"
+        remedy = f"Save it again: misroute capture {shown_path(app.at.path)} --output {name}"
+        raise InputError("\n    ".join([problem, *lines]), remedy, app.at)
+    return []
 
 
 def capture_afresh(

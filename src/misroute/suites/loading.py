@@ -15,7 +15,7 @@ from misroute.sources.app.saved import SavedCaptures
 from misroute.sources.loading import Located, catalogue_of, load_tools
 from misroute.sources.python import PythonSources
 from misroute.suites.agents import Agents
-from misroute.suites.app import capture_afresh, captures_for, read_app
+from misroute.suites.app import capture_afresh, captures_for, check_saved, read_app
 from misroute.suites.cases import CaseReader, named_entries
 from misroute.suites.expectations import Fields, fields_of
 from misroute.suites.finding import suites_at
@@ -95,7 +95,8 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
 def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
     """Returns the suite with what its application sends, so that these cases can be played.
 
-    With `verify`, the application is started once more, to see that only the prompt changes.
+    With `verify`, the application is started once more, to see that only the prompt changes,
+    or that a saved capture still holds.
     """
     app = suite.app
     assert app is not None
@@ -103,6 +104,9 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
         cases = suite.cases
     prompts = list(dict.fromkeys(case.prompt for case in cases))
     captures = captures_for(app, prompts, suite.models.values(), verify=verify)
+    warnings = list(suite.warnings)
+    if verify:
+        warnings += check_saved(app, captures)
     agents = Agents(app)
     setups = {}
     for case in cases:
@@ -121,7 +125,7 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
         models={setup.model.label: setup.model for setup in some},
         located=[(tool, app.at) for tool in tools.values()],
         trials=[],
-        warnings=[*suite.warnings, *agents.warnings],
+        warnings=[*warnings, *agents.warnings],
     )
     if app.per_case:
         captured = replace(captured, catalogue=Catalogue(tools.values()))
