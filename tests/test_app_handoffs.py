@@ -1,6 +1,7 @@
 """Handoffs of an application: their arguments, guardrails, and the commands that follow a run."""
 
 import datetime
+import re
 import uuid
 from typing import Literal
 
@@ -94,3 +95,51 @@ def test_a_saved_capture_serves_each_case_and_names_a_prompt_that_it_lacks(proje
     write_app(project, code, [REFUND | {"prompt": "New"}], saved="request.json", **keys)
     assert "has no capture for the prompt `New`" in printed(project.run())
     assert starts(project) == before
+
+
+def test_the_next_agent_gets_the_model_s_own_argument(project, endpoint):
+    code = """
+    said = chat(tools=[tool("delegate", task={"type": "string"})])
+    task = json.loads(said["tool_calls"][0]["function"]["arguments"])["task"]
+    chat(f"Do this: {task}", system=f"You are here to {task}.", tools=["refund"])
+    """
+    endpoint.script = iter([call("delegate", task='refund "A1"'), call("refund")])
+    case = {"prompt": "Money back", "steps": [{"expect": "delegate"}, {"expect": "refund"}]}
+    write_app(project, code, [case], handoffs=["delegate"])
+    project.record().assert_outcomes(passed=1)
+    texts = [message["content"] for message in endpoint.requests[1].messages]
+    assert texts == ['You are here to refund "A1".', 'Do this: refund "A1"']
+    project.run().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("more", "named"),
+    [
+        ("answered(said, 'ok')", None),
+        ("[]", "turns"),
+        ("[{'role': 'assistant', 'content': json.dumps(said)}]", "turns, looks"),
+    ],
+    ids=["kept", "hidden", "retold"],
+)
+def test_cases_whose_history_the_next_agent_would_lose_are_named(project, more, named):
+    code = TRIAGE.replace('answered(said, "Billing has taken over.")', more)
+    hello = {"expect": "no_tool"}
+    asked = {"user": "Refund me", "expect": "transfer_to_billing"}
+    cases = [
+        REFUND,
+        {"id": "ends", "prompt": "Hi", "steps": [hello, asked]},
+        {"id": "turns", "prompt": "Hi", "steps": [hello, asked, {"expect": "refund"}]},
+        REFUND | {"id": "looks", "steps": [{"expect": "get_order"}, *REFUND["steps"]]},
+    ]
+    write_app(project, code, cases, handoffs=["transfer_to_*"])
+    found = re.search("would really get: (.*)", printed(project.run()))
+    assert (found and found[1]) == named
+
+
+def test_two_handoffs_of_one_name_are_warned_of(project):
+    code = """
+    said = chat(tools=["transfer_to_billing", tool("transfer_up", "To the manager.")])
+    chat(tools=[tool("transfer_up", "To the lawyer.")], more=answered(said, "ok"))
+    """
+    write_app(project, code, handoffs=["transfer_*"])
+    assert "several agents have a handoff named transfer_up" in printed(project.run())

@@ -1,6 +1,7 @@
 """Plays one sample of a trial: asks, judges, answers the calls, and goes on to the next step."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from misroute.core.answers import Answer, Call, Response
 from misroute.core.errors import CaseError
@@ -16,6 +17,7 @@ from misroute.judging.steps import Judgement
 from misroute.providers.apis import APIS
 from misroute.providers.conversation import Conversation, PastAnswer, as_chat
 from misroute.providers.frames import handoff_result
+from misroute.providers.placeholders import with_arguments
 from misroute.providers.request import Request, build_request
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
@@ -47,6 +49,7 @@ class _Dialogue:
         self.sample = Sample(Outcome.PASS, [])
         self._first = trial.setup
         self._agent: str | None = None  # who has taken over from the first agent
+        self._handoffs: list[Call] = []
         self._ask = ask
         self._conversation: Conversation = list(trial.case.messages)
         # The last answer. Its results are worked out only if the model is asked again.
@@ -78,7 +81,7 @@ class _Dialogue:
             sample.reason = f"the filter withheld {', '.join(withheld)}, so no request was sent"
             sample.steps.append(Turn([], "", shortlist=shortlist))
             return False
-        request = build_request(setup, self._conversation, offered)
+        request = build_request(self._with_arguments(setup), self._conversation, offered)
         response, answer = self._ask(setup, request, len(sample.steps))
         judgement = progress.judge(answer, setup, offered)
         detour = judgement.detour
@@ -102,6 +105,13 @@ class _Dialogue:
         self._unanswered = (answer, judgement.results)
         return goes_on
 
+    def _with_arguments(self, setup: Setup) -> Setup:
+        """Returns an agent's setup with what the application passes on from the handoffs."""
+        if not self._handoffs:
+            return setup
+        frame, system = with_arguments([setup.frame, setup.system], self._handoffs)
+        return replace(setup, frame=frame, system=system)
+
     def _go_on(self) -> None:
         """Adds the last answer to the conversation. Its first handoff, if any, is carried out."""
         if self._unanswered is None:
@@ -119,7 +129,8 @@ class _Dialogue:
         self, agent: str, answer: Answer, results: list[ToolResult], position: int
     ) -> None:
         self._agent = agent
-        setup = self._first.agents[agent]
+        self._handoffs.append(answer.calls[position])
+        setup = self._with_arguments(self._first.agents[agent])
         result = handoff_result(APIS[setup.model.settings.api], setup.frame or {})
         if result is None:  # the application tells this agent nothing but what the user said last
             said = [entry for entry in as_chat(self._conversation) if entry["role"] == "user"]

@@ -1,22 +1,26 @@
 """Placeholders that stand for a case's prompt in an application's request.
 
 An application may trim the prompt or escape it on its way into a template. A placeholder says
-which, as in `⟦prompt|strip|json⟧`, so that every case's prompt is treated alike.
+which, as in `⟦prompt|strip|json⟧`, so that every case's prompt is treated alike. After a handoff,
+`⟦argument:transfer.task⟧` stands for what the model wrote in that argument of its call.
 """
 
 import html
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from markupsafe import escape
 
+from misroute.core.answers import Call
 from misroute.core.jsontext import JsonObject, map_texts
+from misroute.providers import wire
 
 PROMPT = "⟦prompt⟧"
 
 _PLACEHOLDER = re.compile(r"⟦prompt[|\w]*⟧")
+_ARGUMENT = re.compile(r"⟦argument:[^⟧]*⟧")
 _TRIMS: dict[str, Callable[[str], str]] = {
     "": str,
     "|rstrip": str.rstrip,
@@ -57,6 +61,23 @@ def with_placeholders(value: Any, prompt: str) -> Any:
 
 def has_placeholder(value: Any) -> bool:
     return _PLACEHOLDER.search(json.dumps(value, ensure_ascii=False)) is not None
+
+
+def argument_placeholder(tool: str, name: str) -> str:
+    return f"⟦argument:{tool}.{name}⟧"
+
+
+def with_arguments(value: Any, handoffs: Sequence[Call]) -> Any:
+    """Returns a copy of a JSON value, with the calls' arguments in the place of placeholders."""
+    texts = {}
+    for call in handoffs:
+        for name, argument in wire.as_object(call.arguments).items():
+            texts[argument_placeholder(call.name, name)] = str(argument)
+
+    def fill(text: str) -> str:
+        return _ARGUMENT.sub(lambda match: texts.get(match[0], ""), text)
+
+    return map_texts(value, fill)
 
 
 def _spellings(prompt: str) -> dict[str, str]:

@@ -19,6 +19,7 @@ from misroute.suites.app import capture_afresh, captures_for, check_saved, read_
 from misroute.suites.cases import CaseReader, named_entries
 from misroute.suites.expectations import Fields, fields_of
 from misroute.suites.finding import suites_at
+from misroute.suites.handoffs import find_handoff_warnings
 from misroute.suites.models import read_models
 from misroute.suites.specs import LintSpec, SuiteSpec
 from misroute.suites.suite import Suite
@@ -113,6 +114,7 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
         capture = captures[case.prompt]
         setups[case] = [agents.setup(capture, label) for label in suite.models.values()]
     agents.check_handoffs()
+    warnings += find_handoff_warnings(app, {case: each[0] for case, each in setups.items()})
 
     tools = {}
     for first, *_ in setups.values():

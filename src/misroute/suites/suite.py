@@ -40,4 +40,4 @@ class Suite:
             for agent in setup.agents.values():
                 for tool in agent.catalogue:
                     tools.setdefault(tool.name, tool)
-        return Catalogue(tools.values())
+        return Catalogue(tools.values(), self.catalogue.notes)

@@ -28,8 +28,11 @@ def required_members(schema: JsonObject, root: JsonObject) -> dict[str, JsonObje
     return members
 
 
-def made_up(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
-    """Returns a plain value that fits the schema. A `pattern` is met only by `examples`."""
+def made_up(schema: JsonObject, root: JsonObject, depth: int = 0, *, text: str = _TEXT) -> Any:
+    """Returns a plain value that fits the schema. A `pattern` is met only by `examples`.
+
+    `text` is the value if the schema is that of a free text.
+    """
     if "const" in schema:
         return schema["const"]
     for key in ("enum", "examples"):
@@ -53,7 +56,7 @@ def made_up(schema: JsonObject, root: JsonObject, depth: int = 0) -> Any:
         return _number(schema)
     if "boolean" in kinds:
         return False
-    text = _TEXT.ljust(wire.as_count(schema.get("minLength")), ".")
+    text = text.ljust(wire.as_count(schema.get("minLength")), ".")
     text = text[: wire.as_count(schema.get("maxLength")) or None]
     return _FORMATS.get(str(schema.get("format")), text)
 

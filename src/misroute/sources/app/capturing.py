@@ -18,7 +18,11 @@ from misroute.providers.placeholders import has_placeholder, with_placeholders, 
 from misroute.providers.serving import Sent
 from misroute.providers.toolsets import read_tools
 from misroute.sources.app.application import Application, Capture
-from misroute.sources.app.handoffs import handoff_calls, with_handoff_entry
+from misroute.sources.app.handoffs import (
+    handoff_calls,
+    with_argument_placeholders,
+    with_handoff_entry,
+)
 from misroute.sources.app.visit import take_request
 
 MOST_AGENTS = 100
@@ -107,7 +111,7 @@ class Capturer:
                 problem = f"after {way[-1].name}, the request leans on the provider's `{key}`"
                 remedy = "It can't be sent again by itself. Take that tool out of `handoffs`."
                 raise InputError(problem, remedy, self._app.at)
-        return with_handoff_entry(sent, len(way))
+        return with_argument_placeholders(with_handoff_entry(sent, len(way)), way)
 
     def _check_marker(self, capture: Capture) -> None:
         text = readable(asdict(capture))

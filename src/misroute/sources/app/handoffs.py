@@ -1,17 +1,21 @@
 """Calls an application's handoff tools, and finds those calls again in its next request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from misroute.core.answers import Answer, Call
-from misroute.core.jsontext import JsonObject, compact
+from misroute.core.jsontext import JsonObject, compact, digest, map_texts
 from misroute.core.tool import Tool
 from misroute.core.trials import agent_name
+from misroute.providers import wire
 from misroute.providers.apis import APIS
 from misroute.providers.frames import HANDOFF, entries_of, plain_texts
+from misroute.providers.placeholders import argument_placeholder
 from misroute.providers.serving import Sent
 from misroute.sources.app.arguments import made_up, required_members
+
+CALL_ID_PREFIX = "call_misroute_"
 
 _RESULT_KEYS = ("content", "output", "response")
 
@@ -25,7 +29,7 @@ def handoff_calls(tool: Tool) -> dict[str, Call]:
     arguments = {}
     choice: tuple[str, list[Any]] | None = None
     for name, member in required_members(schema, schema).items():
-        arguments[name] = made_up(member, schema)
+        arguments[name] = made_up(member, schema, text=_marker(tool.name, name))
         values = member.get("enum")
         if isinstance(values, list) and values:
             choice = choice or (name, values)
@@ -38,9 +42,29 @@ def handoff_calls(tool: Tool) -> dict[str, Call]:
     return calls
 
 
+def with_argument_placeholders(sent: Sent, way: Sequence[Call]) -> Sent:
+    """Returns the request with a placeholder wherever it repeats a text argument of our calls."""
+    placeholders = {}
+    for call in way:
+        for name in wire.as_object(call.arguments):
+            placeholders[_marker(call.name, name)] = argument_placeholder(call.name, name)
+
+    def mark(text: str) -> str:
+        for marker, placeholder in placeholders.items():
+            text = text.replace(marker, placeholder)
+        return text
+
+    return replace(sent, fields=map_texts(sent.fields, mark))
+
+
+def _marker(tool: str, argument: str) -> str:
+    """Returns a word that no escaping changes, and that is the same in every run."""
+    return f"Misroute{digest(argument_placeholder(tool, argument))[:8]}"
+
+
 def call_id(number: int) -> str:
     """Returns the id of the handoff with this number. It is the same in every run."""
-    return f"call_misroute_{number}"
+    return f"{CALL_ID_PREFIX}{number}"
 
 
 def calling(call: Call, number: int) -> Answer:
