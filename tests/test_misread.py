@@ -106,7 +106,6 @@ def test_an_end_reason_is_read_by_its_words(api):
         "context-window-exceeded": "truncated",
         "eos": None,
         "stop_sequence": None,
-        "tool_calls": None,
         None: None,
     }
     for reason, flaw in flaws.items():

@@ -1,6 +1,8 @@
 """Reads a response of whichever API into an answer. Live and replayed ones take this same way."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import tee
 from typing import Any
 
 from misroute.core.answers import Answer, Call, Response
@@ -13,6 +15,7 @@ from misroute.providers import wire
 from misroute.providers.apis import APIS
 from misroute.providers.faults import Fault, FaultKind, classify
 from misroute.providers.leaks import leaked_call
+from misroute.providers.lost_calls import lost_call
 from misroute.providers.request import Request
 from misroute.providers.scored_errors import scored_error
 from misroute.providers.skills import with_skills_named
@@ -26,12 +29,15 @@ def read_answer(request: Request, response: Response) -> Answer:
     api = APIS[request.api]
     text = response.body.removeprefix("\ufeff")
     if wire.is_stream(text):
-        body = api.assemble(wire.events(text), request.tools.callable.by_name)
+        events, as_received = tee(wire.events(text))
+        body = api.assemble(events, request.tools.callable.by_name)
     else:
         body = _parse(response.status, text)
+        as_received = iter([body])
     error = _error(response.status, body)
     if error is None:
         answer = _with_reply_only(api.read(body), request.tools.callable)
+        answer = _with_lost_call_noticed(answer, as_received, request.tools.callable)
         return with_skills_named(_with_cut_call_noticed(answer, request), request.tools)
     if scored := scored_error(response.status, error):
         return scored
@@ -75,6 +81,18 @@ def _with_reply_only(answer: Answer, offered: Catalogue) -> Answer:
             reason = f"a call leaked into the text, where the application would not run it: {leak}"
             flaw = Outcome.MALFORMED_CALL
             return replace(answer, text=reply or said, flaw=flaw, flaw_reason=reason)
+    return answer
+
+
+def _with_lost_call_noticed(
+    answer: Answer, as_received: Iterable[JsonObject | str], offered: Catalogue
+) -> Answer:
+    """Returns a reply as malformed if the response also holds what is left of a call."""
+    if answer.flaw or answer.calls or not (answer.text or answer.hosted):
+        return answer
+    if sign := lost_call(as_received, offered.by_name, has_hosted=bool(answer.hosted)):
+        reason = f"no call could be read, but {sign}"
+        return replace(answer, flaw=Outcome.MALFORMED_CALL, flaw_reason=reason)
     return answer
 
 

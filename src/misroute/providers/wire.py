@@ -49,11 +49,14 @@ def _event(kind: str, data: str) -> JsonObject | str | None:
     if data == DONE:
         return DONE
     try:
-        event = as_object(parse_json(data))
+        value = parse_json(data)
     except ValueError:
         if kind == "error":
             return {"error": data}
         return None
+    if not isinstance(value, dict) and "{" in data and kind != "error":
+        raise broken_stream("holds an event that is no JSON object")
+    event = as_object(value)
     if "error" in (kind, event.get("object"), event.get("type")):
         return {"error": event.get("error") or event or data}
     return event
