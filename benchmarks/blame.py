@@ -19,6 +19,7 @@ from misroute.experiments.blame.diagnosis import Diagnosis
 from misroute.experiments.blame.mixtures import Mixer, Mixture
 from misroute.experiments.blame.schedule import diagnose
 from misroute.experiments.experiment import Experiment
+from misroute.experiments.limits import Limits
 from misroute.reports.pairing import Pair
 
 RUNS, EDITS, BUDGET = 500, 16, 200
@@ -43,7 +44,7 @@ def run(causes: list[set[str]], flips: float, rng: random.Random) -> tuple[list[
     """Returns the conclusion for each cause's case, and the number of requests."""
     unused = Project(Path(), Path(), Path())
     # One case at a time, so that the seed decides which answers flip.
-    with Experiment(unused, max_requests=BUDGET, concurrency=1) as experiment:
+    with Experiment(unused, Limits(concurrency=1), BUDGET) as experiment:
 
         def diagnosis_of(cause: set[str]) -> Diagnosis:
             def ask(mixture: Mixture, samples: range) -> list[bool]:

@@ -13,13 +13,10 @@ import time
 import pytest
 from support.branches import NAMES, blamed, branch, catalogue, model, says
 
+import misroute
 from misroute.cli import experimenting
 from misroute.core.errors import InputError
-from misroute.experiments.blame import blame
 from misroute.experiments.blame.search import CONFIRMING, Search, UnsteadyError
-from misroute.files.rootdir import find_project
-from misroute.reports.files import read_report
-from misroute.reports.pairing import pair_reports
 
 EDITED = catalogue(**dict.fromkeys(NAMES[4:12], "Does it now. Use it well. Always."))
 CULPRITS = {"c0": "t9", "c1": "t9", "c2": "t6", "c3": "t6"}
@@ -163,21 +160,19 @@ def test_a_dry_run_estimates_without_a_key_a_request_or_a_file(project, endpoint
 
 def test_the_function_prints_nothing_and_works_in_an_event_loop(project, capsys):
     branch(project, breaks, 2, catalogue=EDITED)
-    folders = find_project()
-    pairing = pair_reports(read_report(folders.baseline), read_report(folders.latest))
     progress = []
 
     async def notebook():
-        return blame(pairing, folders, progress=progress.append)
+        return misroute.blame(progress=progress.append)
 
     capsys.readouterr()
     found = asyncio.run(notebook())
     assert capsys.readouterr() == ("", "")
-    assert [conclusion.culprits[0].tool for conclusion in found.conclusions] == ["t9", "t9"]
-    assert progress[-1].requests == found.requests > 0
+    assert [case["edits"][0]["tool"] for case in found.cases] == ["t9", "t9"]
+    assert progress[-1].requests == found.to_dict()["requests"] > 0
     for bad in ({"concurrency": 0}, {"max_requests": -1}, {"models": ["mian"]}):
         with pytest.raises(InputError):
-            blame(pairing, folders, **bad)
+            misroute.blame(**bad)
 
 
 def test_progress_is_a_bar_on_a_terminal_and_sparse_lines_elsewhere(project, monkeypatch):

@@ -11,18 +11,20 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from misroute.api import blame, diff, evaluate, lint
+    from misroute.api import blame, diff, evaluate, generate, lint, mutate
     from misroute.core.errors import MisrouteError
     from misroute.core.outcomes import Outcome
     from misroute.core.results import Result
     from misroute.engine.rulings import Ruling
-    from misroute.outputs import Blame, Diff, Lint, Run
+    from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run
 
 __all__ = [
     "Blame",
     "Diff",
+    "Drafts",
     "Lint",
     "MisrouteError",
+    "Mutation",
     "Outcome",
     "Result",
     "Ruling",
@@ -30,14 +32,18 @@ __all__ = [
     "blame",
     "diff",
     "evaluate",
+    "generate",
     "lint",
+    "mutate",
 ]
 
 _MODULES = {
     "Blame": "outputs",
     "Diff": "outputs",
+    "Drafts": "outputs",
     "Lint": "outputs",
     "MisrouteError": "core.errors",
+    "Mutation": "outputs",
     "Outcome": "core.outcomes",
     "Result": "core.results",
     "Ruling": "engine.rulings",
@@ -45,7 +51,9 @@ _MODULES = {
     "blame": "api",
     "diff": "api",
     "evaluate": "api",
+    "generate": "api",
     "lint": "api",
+    "mutate": "api",
 }
 
 if not TYPE_CHECKING:  # a type checker would take every misspelt name for valid

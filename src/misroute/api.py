@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.errors import InputError, suggest
 from misroute.core.project import Project
+from misroute.experiments.limits import Limits
 from misroute.files.rootdir import find_project, project_at, project_of
-from misroute.outputs import Blame, Diff, Lint, Run
+from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run
 
 if TYPE_CHECKING:
     from misroute.reports.difference import Difference
@@ -99,13 +100,61 @@ def blame(
     conclusions = experiment.blame(
         _difference(base, head, None, variant, project).pairing,
         project,
+        Limits(max_requests, concurrency, dry_run, progress),
         models=_listed(models) or None,
-        max_requests=max_requests,
-        concurrency=concurrency,
-        dry_run=dry_run,
-        progress=progress,
     )
     return Blame(conclusions)
+
+
+def generate(
+    suite: PathLike | None = None,
+    *,
+    per_tool: int = 3,
+    tools: Names = None,
+    output: PathLike | None = None,
+    language: str | None = None,
+    max_requests: int | None = None,
+    concurrency: int = 8,
+    dry_run: bool = False,
+    progress: Callable[..., None] | None = None,
+    root: PathLike | None = None,
+) -> Drafts:
+    """Has the suite's writer draft the cases that the suite lacks, and appends them to `output`.
+
+    `suite` is a suite's file or name, by default the project's only one.
+    """
+    from misroute.experiments import generate as experiment
+
+    path, project = _suite_and_project(suite, root)
+    drafted = experiment.generate(
+        path,
+        project,
+        Limits(max_requests, concurrency, dry_run, progress),
+        per_tool=per_tool,
+        tools=_listed(tools),
+        output=None if output is None else Path(root or "", output),
+        language=language,
+    )
+    return Drafts(drafted)
+
+
+def mutate(
+    suite: PathLike | None = None,
+    *,
+    tools: Names = None,
+    model: str | None = None,
+    max_requests: int | None = None,
+    concurrency: int = 8,
+    dry_run: bool = False,
+    progress: Callable[..., None] | None = None,
+    root: PathLike | None = None,
+) -> Mutation:
+    """Spoils each tool's description in turn, to see whether a passing case would notice."""
+    from misroute.experiments import mutate as experiment
+
+    path, project = _suite_and_project(suite, root)
+    limits = Limits(max_requests, concurrency, dry_run, progress)
+    return Mutation(experiment.mutate(path, project, limits, tools=_listed(tools), model=model))
 
 
 def lint(
@@ -156,6 +205,17 @@ def _under(name: str, root: PathLike | None) -> str:
 
 def _resolved(path: str, root: PathLike | None) -> Path:
     return Path(os.path.abspath(_under(path, root)))
+
+
+def _suite_and_project(
+    suite: PathLike | None, root: PathLike | None
+) -> tuple[Path | None, Project]:
+    if suite is None:
+        return None, _project(root)
+    path = _resolved(_listed(suite)[0], root)
+    if root is None and path.exists():
+        return path, project_of([path])
+    return path, _project(root)
 
 
 def _project(root: PathLike | None, *sides: object) -> Project:

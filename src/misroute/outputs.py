@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from misroute.core.errors import InputError
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from misroute.engine.ending import Ending
     from misroute.engine.rulings import Ruling
     from misroute.experiments.blame import Blame as Conclusions
+    from misroute.experiments.generate import Drafted
+    from misroute.experiments.mutate import Findings
     from misroute.linting.linting import Linter
     from misroute.reports.difference import Difference
 
@@ -197,6 +200,59 @@ class Blame(Output):
         from misroute.experiments.blame import blame_view
 
         return blame_view(self._conclusions)
+
+
+class Drafts(Output):
+    """What `misroute.generate` kept and dropped."""
+
+    def __init__(self, drafted: "Drafted") -> None:
+        self._drafted = drafted
+        self.output: Path = drafted.output  # the case file
+        self.errors: list[str] = drafted.errors  # why the writer could not be asked
+
+    @cached_property
+    def kept(self) -> list[dict[str, Any]]:
+        """Each case that was appended, as in the command's JSON."""
+        return list(self.to_dict()["kept"])
+
+    @cached_property
+    def dropped(self) -> list[dict[str, Any]]:
+        """Each draft that was dropped, with `why`."""
+        return list(self.to_dict()["dropped"])
+
+    def _document(self) -> JsonObject:
+        from misroute.experiments.generate import generate_document
+
+        return generate_document(self._drafted)
+
+    def _view(self) -> View:
+        from misroute.experiments.generate import generate_view
+
+        return generate_view(self._drafted)
+
+
+class Mutation(Output):
+    """What `misroute.mutate` found."""
+
+    def __init__(self, findings: "Findings") -> None:
+        self._findings = findings
+        self.score: float = findings.score  # the share of the tools that are protected
+        self.errors: list[str] = findings.errors  # why the model could not be asked
+
+    @cached_property
+    def tools(self) -> list[dict[str, Any]]:
+        """Each tool with its mutants, as in the command's JSON."""
+        return list(self.to_dict()["tools"])
+
+    def _document(self) -> JsonObject:
+        from misroute.experiments.mutate import mutate_document
+
+        return mutate_document(self._findings)
+
+    def _view(self) -> View:
+        from misroute.experiments.mutate import mutate_view
+
+        return mutate_view(self._findings)
 
 
 class Lint(Output):

@@ -12,10 +12,19 @@ from misroute.core.text import printable
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-    from misroute.experiments.experiment import Progress
+    from misroute.experiments.limits import Progress
 
 _SECONDS_BETWEEN_LINES = 15.0
 _FORMAT = "{desc}: {n} of at most {total} requests{postfix} [{elapsed}]"
+
+
+def add_suite_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "suite", metavar="SUITE", nargs="?", help="its file or name (default: the only one)"
+    )
+    parser.add_argument(
+        "--tool", metavar="NAME", action="append", help="only this tool (repeatable)"
+    )
 
 
 def add_experiment_arguments(parser: argparse.ArgumentParser, *, default_budget: str) -> None:

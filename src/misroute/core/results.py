@@ -3,7 +3,7 @@
 A field with a default is left out of the file while it has that value.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -142,6 +142,16 @@ class Configuration:
     annotations: dict[str, JsonObject] | None = None
     frame: JsonObject | None = None  # an application's request around the prompt
     agents: dict[str, "Configuration"] = field(default_factory=dict)  # those it hands off to
+
+    def describing(self, descriptions: Mapping[str, str | None]) -> list[Edit]:
+        """Returns the edits that give these tools these descriptions, at every agent."""
+        edits = []
+        for agent, configuration in [(None, self), *self.agents.items()]:
+            for tool in configuration.tools:
+                name, before = tool["name"], tool.get("description")
+                if name in descriptions:
+                    edits.append(Edit("description", name, before, descriptions[name], agent=agent))
+        return edits
 
     def apply(self, edits: Iterable[Edit]) -> "Configuration":
         """Returns a copy with the edits made. `base.apply(find_edits(base, head))` is the head.

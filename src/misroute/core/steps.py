@@ -1,6 +1,6 @@
 """What a case expects, step by step. A case without `steps` has one step."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from misroute.core.errors import Location
@@ -120,3 +120,13 @@ class Step:
         return replace(
             self, alternatives=alternatives, forbid=rename(self.forbid), allow=rename(self.allow)
         )
+
+
+def expected_tools(steps: Iterable[Step]) -> list[str]:
+    """Returns the tools that any step requires. `no_tool` is listed only if there is no other."""
+    tools: dict[str, None] = {}
+    for step in steps:
+        tools.update(dict.fromkeys(step.expected_tools()))
+    if len(tools) > 1:
+        tools.pop(NO_TOOL, None)
+    return list(tools)

@@ -13,7 +13,7 @@ from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.messages import last_prompt
 from misroute.core.models import Model
 from misroute.core.results import Configuration, Key
-from misroute.core.steps import Step
+from misroute.core.steps import Step, expected_tools
 from misroute.core.tool import Tool
 
 
@@ -61,6 +61,10 @@ class Case:
     @property
     def prompt(self) -> str:
         return last_prompt(self.messages)
+
+    @property
+    def expected_tools(self) -> list[str]:
+        return expected_tools(self.steps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +141,10 @@ class Trial:
     def usual_turns(self) -> int:
         """The requests of a sample that passes without detours."""
         return sum(step.usual_turns for step in self.steps)
+
+    @property
+    def expected_tools(self) -> list[str]:
+        return expected_tools(self.steps)
 
     def once(self, sample: int) -> "Trial":
         """This trial, to be played once, as the sample of this number."""

@@ -10,7 +10,7 @@ from misroute.core.answers import Answer, Response
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import compact, digest
 from misroute.core.project import Project
-from misroute.core.trials import Trial
+from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.budget import OutOfBudgetError
 from misroute.engine.model_source import ModelSource
@@ -37,12 +37,16 @@ class CacheSource(AnswerSource):
         self._lock = threading.Lock()
 
     def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
-        name = digest(compact([request.api, request.url, request.identity, slot.sample]))
+        return self.ask(trial.setup, slot.sample, request)
+
+    def ask(self, setup: Setup, sample: int, request: Request) -> tuple[Response, Answer]:
+        """Answers any request, whether or not a trial made it."""
+        name = digest(compact([request.api, request.url, request.identity, sample]))
         path = self._project.scratch / "answers" / name[:2] / f"{name}.json"
         with self._lock_for(name):  # a second thread with this request waits for the first's answer
             found = _read(path, request)
             if found is None:
-                found = self._ask(trial, slot, request)
+                found = self._ask_model(setup, request)
                 self._save(path, found[0])
             else:
                 with self._lock:
@@ -55,15 +59,15 @@ class CacheSource(AnswerSource):
     def close(self) -> None:
         self._model.close()
 
-    def _ask(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
+    def _ask_model(self, setup: Setup, request: Request) -> tuple[Response, Answer]:
         """Asks the model. The first request to an address goes alone, in case its key is wrong."""
         if self._dry_run:
             raise OutOfBudgetError
         with self._lock_for(request.url):
             if request.url not in self._tried_urls:
                 self._tried_urls.add(request.url)
-                return self._model.answer(trial, slot, request)
-        return self._model.answer(trial, slot, request)
+                return self._model.ask(setup, request)
+        return self._model.ask(setup, request)
 
     def _lock_for(self, name: str) -> threading.Lock:
         with self._lock:

@@ -8,7 +8,7 @@ from pathlib import Path
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError, shown_path
-from misroute.core.outcomes import NO_TOOL, Outcome
+from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource
@@ -84,7 +84,7 @@ class Job:
             samples=samples,
             prompt=case.prompt,
             expected=[str(step) for step in trial.steps],
-            expected_tools=_expected_tools(trial),
+            expected_tools=trial.expected_tools,
             tags=case.tags,
             critical=case.critical,
             configuration=trial.setup.hash,
@@ -105,16 +105,6 @@ class Job:
         if warning := cut_prompt_warning(model, request, answer.usage):
             self._source.warnings.setdefault(f"cut {model.at}", warning)
         return response, answer
-
-
-def _expected_tools(trial: Trial) -> list[str]:
-    """The tools that any step requires. `no_tool` is listed only if there is no other."""
-    tools: dict[str, None] = {}
-    for step in trial.steps:
-        tools.update(dict.fromkeys(step.expected_tools()))
-    if len(tools) > 1:
-        tools.pop(NO_TOOL, None)
-    return list(tools)
 
 
 def _without_machine_paths(text: str, root: Path) -> str:

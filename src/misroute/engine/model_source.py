@@ -33,8 +33,12 @@ class ModelSource(AnswerSource):
         self._spending = Spending()
 
     def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
-        response, answer = self._client(trial.setup.model, request).ask(request)
-        self._answered.append((trial.setup, answer.usage))
+        return self.ask(trial.setup, request)
+
+    def ask(self, setup: Setup, request: Request) -> tuple[Response, Answer]:
+        """Sends any request, whether or not a trial made it."""
+        response, answer = self._client(setup.model, request).ask(request)
+        self._answered.append((setup, answer.usage))
         return response, answer
 
     def stop(self) -> None:

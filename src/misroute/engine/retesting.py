@@ -23,8 +23,6 @@ from misroute.reports.files import for_baseline
 from misroute.reports.sequential import SequentialTest
 from misroute.suites.suite import Suite
 
-# After any edit, about one passing case in twenty fails by chance. The test allows for twice that.
-_CASES_PER_SUSPECT = 10
 _OUTSIDE = (
     "the cause lies outside the configuration, in a filter's code, the host or the model itself"
 )
@@ -154,7 +152,7 @@ class Retester:
         """Goes by the baseline's size, so that a verdict doesn't depend on what else was run."""
         results = (self._against or self._baseline).results.values()
         protected = sum(result.is_protected and result.variant is None for result in results)
-        return max(1, protected // _CASES_PER_SUSPECT)
+        return SequentialTest.suspects_among(protected)
 
     def _base_trial(self, trial: Trial, configuration: Configuration) -> Trial:
         renames = tool_renames(configuration, trial.setup.configuration)

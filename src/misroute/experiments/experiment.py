@@ -3,22 +3,30 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
 
+from misroute.core.answers import Answer, Usage
 from misroute.core.errors import InputError
+from misroute.core.models import Model
 from misroute.core.project import Project, suite_name
 from misroute.core.results import Configuration, Key, Result
-from misroute.core.trials import Trial
+from misroute.core.text import count, estimate_tokens
+from misroute.core.trials import Setup, Trial
 from misroute.engine.budget import Budget
 from misroute.engine.cache_source import CacheSource
+from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.forecast import estimate_usage
 from misroute.engine.model_source import ModelSource
+from misroute.engine.options import Mode
 from misroute.engine.pool import Pool
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.engine.session import Pending, Session
+from misroute.engine.writing import Task, writing_request
+from misroute.experiments.account import Account
+from misroute.experiments.limits import Limits, Progress
 from misroute.reports.usage import Spending
 from misroute.suites.finding import find_suites
 from misroute.suites.loading import load_suite
@@ -30,17 +38,6 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
-class Progress:
-    """Where an experiment stands. Its callback gets one at a time, from any thread."""
-
-    doing: str
-    requests: int  # sent so far
-    reused: int  # answers that came from the cache
-    max_requests: int
-    message: str | None = None  # a line that is meant to be shown once
-
-
 class ClosedError(Exception):
     """The experiment has ended, so whatever is still running for it ends too."""
 
@@ -48,7 +45,7 @@ class ClosedError(Exception):
 class Experiment:
     """Plays trials within one budget, and keeps every answer. Use it in a `with` block.
 
-        with Experiment(project, max_requests=200) as experiment:
+        with Experiment(project, Limits(), usual_budget=200) as experiment:
             trial = experiment.suite("shop").trials[0]
             edited = experiment.reconfigure(trial, trial.setup.configuration.apply(edits))
             results = experiment.play([edited.once(0), edited.once(1)])
@@ -56,30 +53,22 @@ class Experiment:
     Load suites from one thread. All else may be called from the threads of `map` too.
     """
 
-    def __init__(
-        self,
-        project: Project,
-        *,
-        max_requests: int,
-        concurrency: int = 8,
-        dry_run: bool = False,
-        progress: Callable[[Progress], None] | None = None,
-    ) -> None:
-        """A dry run plays from the cache alone: it sends nothing and writes nothing."""
-        if max_requests < 0:
-            raise InputError("--max-requests is below 0", "Give 0 or more.")
-        if concurrency < 1:
-            raise InputError("--concurrency is below 1", "Give 1 or more. The default is 8.")
+    def __init__(self, project: Project, limits: Limits, usual_budget: int) -> None:
+        """`usual_budget` is the most requests that it sends, unless `limits` names a number."""
+        max_requests = limits.max_requests
+        if max_requests is None:
+            max_requests = usual_budget
         self.budget = Budget(max_requests)
         self.estimate = Spending()  # of the requests that `foresee` was told of
         self.doing = ""  # in a few words, for the progress
         self._project = project
-        self._max_requests = max_requests
-        self._progress = progress
+        self.max_requests = max_requests
+        self._is_dry_run = limits.dry_run
+        self._progress = limits.progress
         self._model = ModelSource(self.budget)
-        self._cache = CacheSource(project, self._model, dry_run=dry_run)
-        self._session = Session(self._cache, project.root, concurrency)
-        self._pool = Pool(concurrency)
+        self._cache = CacheSource(project, self._model, dry_run=limits.dry_run)
+        self._session = Session(self._cache, project.root, limits.concurrency)
+        self._pool = Pool(limits.concurrency)
         self._suites: dict[str, Suite] = {}
         self._trials: dict[Key, Trial] = {}
         self._reconfigurers: dict[str, Reconfigurer] = {}
@@ -114,6 +103,11 @@ class Experiment:
         """The tokens and the cost of the answers that came from the model."""
         return self._model.spending
 
+    def account(self) -> Account:
+        estimate = self.estimate if self._is_dry_run else None
+        requests = self.budget.requests
+        return Account(requests, self.reused, self.max_requests, self.spending, estimate)
+
     def suite(self, name: str) -> Suite:
         """The working tree's suite of this name. Raises InputError unless there is exactly one."""
         if name not in self._suites:
@@ -122,12 +116,15 @@ class Experiment:
                 problem = f"the working tree has {len(paths) or 'no'} suites named {name}"
                 remedy = "Exactly one is needed, for its cases, its endpoint and its key."
                 raise InputError(problem, remedy)
-            suite = load_suite(paths[0], self._project.root)
-            self._suites[name] = suite
-            self._reconfigurers[name] = Reconfigurer(suite)
-            for trial in suite.trials:
-                self._trials[trial.key] = trial
+            self.adopt(load_suite(paths[0], self._project.root))
         return self._suites[name]
+
+    def adopt(self, suite: Suite) -> None:
+        """Takes a suite that is loaded already."""
+        self._suites[suite.name] = suite
+        self._reconfigurers[suite.name] = Reconfigurer(suite)
+        for trial in suite.trials:
+            self._trials[trial.key] = trial
 
     def trial(self, key: Key) -> Trial | None:
         """The working tree's trial with this key, if its suite has it."""
@@ -168,6 +165,20 @@ class Experiment:
             results.append(result)
         return results
 
+    def write(self, writer: Model, task: Task) -> Answer:
+        """Has a model write JSON. Raises OutOfBudgetError, or CaseError if it can't be asked."""
+        if self._is_closed:
+            raise ClosedError
+        setup, request = writing_request(writer, task)
+        _, answer = self._cache.ask(setup, task.attempt, request)
+        self._report()
+        return answer
+
+    def foresee_writing(self, writer: Model, task: Task, requests: int) -> None:
+        """Adds requests like this task's to `estimate`, as far as the budget would go."""
+        setup, request = writing_request(writer, task)
+        self._foresee(setup, Usage(estimate_tokens(request.identity), 0, task.tokens), requests)
+
     def map(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Calls `work` for several items at once. It may call `play`, but not `map`."""
         futures: list[Future[Value]] = []
@@ -178,25 +189,38 @@ class Experiment:
 
     def foresee(self, trial: Trial, requests: int) -> None:
         """Adds requests like this trial's first to `estimate`, as far as the budget would go."""
-        usage = estimate_usage(trial, self._project)
+        self._foresee(trial.setup, estimate_usage(trial, self._project), requests)
+
+    def _foresee(self, setup: Setup, usage: Usage, requests: int) -> None:
         with self._lock:
-            requests = min(requests, self._max_requests - self.estimate.requests)
+            requests = min(requests, self.max_requests - self.estimate.requests)
             if requests > 0:
-                self.estimate.add(trial.setup.configuration, usage, requests)
+                self.estimate.add(setup.configuration, usage, requests)
 
     def say(self, message: str) -> None:
         """Gives the progress callback a line to show."""
         self._report(message)
 
+    def announce(self, work: str) -> None:
+        """Says what is about to be done, and within which budget."""
+        self.say(f"{work}. Budget: {count(self.max_requests, 'request')} (--max-requests).")
+
     def _report(self, message: str | None = None) -> None:
         with self._progress_lock:
             if self._progress and not self._is_closed:
-                sent, most = self.budget.requests, self._max_requests
+                sent, most = self.budget.requests, self.max_requests
                 self._progress(Progress(self.doing, sent, self.reused, most, message))
 
     @cached_property
     def _suite_paths(self) -> list[Path]:
         return list(find_suites(self._project.root))
+
+
+def replay(project: Project, trials: Iterable[Trial]) -> list[Result]:
+    """Returns what the trials' cassettes say today. It sends nothing and writes nothing."""
+    session = Session(CassetteSource(project, Mode.REPLAY, None), project.root, 0)
+    with closing(session):
+        return list(filter(None, (pending.result() for pending in session.evaluate(trials))))
 
 
 def _fulfil(future: Future[Value], work: Callable[[], Value]) -> None:

@@ -128,6 +128,11 @@ def serve(answer: Answer, sent: Sent) -> Served:
     return as_events([first, last, "[DONE]"])
 
 
+def json_params(schema: JsonObject) -> JsonObject:
+    named = {"name": "answer", "strict": True, "schema": schema}
+    return {"response_format": {"type": "json_schema", "json_schema": named}}
+
+
 API = ApiSpec(
     maker=OPENAI,
     base_url=lambda address: address.removesuffix(_PATH),
@@ -135,6 +140,7 @@ API = ApiSpec(
     build=build,
     assemble=chat_stream.assemble,
     read=read,
+    json_params=json_params,
     shape=Shape(
         schema_keys=("parameters",),
         has_type=True,

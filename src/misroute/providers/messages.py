@@ -207,6 +207,10 @@ def serve(answer: Answer, sent: Sent) -> Served:
     return as_events(events)
 
 
+def json_params(schema: JsonObject) -> JsonObject:
+    return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+
+
 API = ApiSpec(
     maker=Maker(
         default_url="https://api.anthropic.com/v1",
@@ -219,6 +223,7 @@ API = ApiSpec(
     build=build,
     assemble=assemble,
     read=read,
+    json_params=json_params,
     shape=Shape(
         schema_keys=("input_schema",),
         defaults={"parameters": ANY_OBJECT},

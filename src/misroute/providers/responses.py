@@ -198,6 +198,11 @@ def serve(answer: Answer, sent: Sent) -> Served:
     return as_events(events)
 
 
+def json_params(schema: JsonObject) -> JsonObject:
+    named = {"name": "answer", "strict": True, "schema": schema}
+    return {"text": {"format": {"type": "json_schema", **named}}}
+
+
 API = ApiSpec(
     maker=OPENAI,
     base_url=lambda address: address.removesuffix(_PATH),
@@ -205,6 +210,7 @@ API = ApiSpec(
     build=build,
     assemble=assemble,
     read=read,
+    json_params=json_params,
     shape=Shape(
         schema_keys=("parameters",),
         has_type=True,

@@ -1,7 +1,7 @@
 """What the module of an API tells the rest of misroute about it."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject
@@ -33,6 +33,8 @@ class ApiSpec:
     read: Callable[[JsonObject], Answer]
     shape: Shape
     serving: Serving
+    # The parameters that make the model answer with JSON that fits a schema.
+    json_params: Callable[[JsonObject], JsonObject] = field(default=lambda schema: {})
 
 
 def _bearer(key: str) -> dict[str, str]:

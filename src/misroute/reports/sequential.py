@@ -13,6 +13,8 @@ from misroute.core.retest import RetestVerdict
 
 HOPELESS_PAIRS = 8  # if neither side has passed by then, the cause is in neither configuration
 
+# After any edit, about one passing case in twenty fails by chance. The test allows for twice that.
+_CASES_PER_SUSPECT = 10
 _STEADY = 0.95
 _REAL_RATIO = 100  # for each case that is expected to be retested
 _NOISE_RATIO = 0.002
@@ -28,6 +30,11 @@ class SequentialTest:
     pairs: int = 0
     base_passes: int = 0
     head_passes: int = 0
+
+    @staticmethod
+    def suspects_among(cases: int) -> int:
+        """Returns how many of so many passing cases to allow for."""
+        return max(1, cases // _CASES_PER_SUSPECT)
 
     def add(self, base_passed: bool, head_passed: bool) -> None:
         self.pairs += 1

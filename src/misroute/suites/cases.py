@@ -1,7 +1,5 @@
-"""Reads a suite's `cases`: paths, globs and inline cases."""
+"""Reads each entry of a suite's `cases` into a case."""
 
-import glob
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,24 +10,24 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, digest
 from misroute.core.messages import last_prompt
-from misroute.core.project import is_suite_file
+from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling
-from misroute.files.inputs import note_input
-from misroute.files.yamlfile import locate, read_yaml
 from misroute.sources.loading import load_catalogue
-from misroute.sources.python import PythonSources, is_python_source
+from misroute.sources.python import PythonSources
 from misroute.suites import specs
-from misroute.suites.expectations import ExpectationReader, Fields, Placed, entries_of, fields_of
+from misroute.suites.case_files import case_entries
+from misroute.suites.expectations import ExpectationReader, Fields, entries_of, fields_of
 from misroute.suites.history import read_messages
 from misroute.suites.params import check_params
-from misroute.suites.python_cases import PythonCase, python_cases
+from misroute.suites.python_cases import PythonCase
 from misroute.suites.system import read_system
+
+STAND_IN = "(no case yet)"
 
 _LONGEST_SLUG = 60
 _LONGEST_PARAPHRASE = 30  # the characters of a prompt that follow its entry's id
-_WHOLE_FOLDER = re.compile(r"(?P<folder>.*/)?\*(\.y[a*]?ml)?")
 
 
 def slug(prompt: str) -> str:
@@ -64,10 +62,11 @@ class CaseReader:
         self._expectations = ExpectationReader(python)
         self._catalogues: dict[tuple[Path, str], Catalogue] = {}
 
-    def read_all(self, declared: Any, at: Location) -> list[Case]:
+    def read_all(self, declared: Any, at: Location, drafts: Path | None = None) -> list[Case]:
+        """Reads the cases. Beside a file of `drafts`, a suite needs none: it gets a stand-in."""
         cases: dict[str, Case] = {}
         derived: list[Case] = []  # the cases that have no `id` of their own
-        for entry, where in _case_entries(declared, at, self._python):
+        for entry, where in case_entries(declared, at, self._python, drafts):
             try:
                 for case in self._read(entry, where):
                     if entry.get("id") is None:
@@ -80,6 +79,8 @@ class CaseReader:
                     raise
                 problem = f"{entry.origin}: {error.problem}"
                 raise InputError(problem, error.remedy, error.at) from None
+        if not cases and drafts:
+            return self._read({"id": STAND_IN, "prompt": "Hello", "expect": NO_TOOL}, at)
         if not cases:
             remedy = "List case files or cases under `cases`, and put a case in them."
             raise InputError("the suite has no cases", remedy, at)
@@ -228,57 +229,3 @@ def _prompts(spec: specs.CaseSpec, fields: Fields) -> list[str]:
     if not prompts:
         raise InputError("`prompts` is empty", "List one prompt or more.", at)
     return list(prompts)
-
-
-def _case_entries(declared: Any, at: Location, python: PythonSources) -> Iterator[Placed]:
-    seen: set[Path] = set()
-    for entry, where in entries_of(declared, at):
-        if not isinstance(entry, str):
-            yield entry, where
-            continue
-        if is_python_source(entry):
-            yield from python_cases(entry, where, python)
-            continue
-        if entry.endswith(".py"):
-            remedy = f"Name the list or the function too, as in `{entry}:cases`."
-            raise InputError(f"`{entry}` is a Python file", remedy, where)
-        for path in _files(entry.replace("\\", "/"), where):
-            if path not in seen:
-                seen.add(path)
-                yield from _file_entries(path, where)
-
-
-def _files(pattern: str, at: Location) -> list[Path]:
-    """Returns the case files that a path, a folder or a glob names."""
-    folder = at.path.parent
-    if (folder / pattern).is_dir():
-        pattern = f"{glob.escape(pattern)}/*.y*ml"
-    elif glob.escape(pattern) == pattern or (folder / pattern).exists():
-        return [(folder / pattern).resolve()]
-    files = []
-    _note_folder(pattern, folder)
-    for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)):
-        path = folder / name
-        if path.is_file() and not is_suite_file(path.name):
-            files.append(path.resolve())
-    if files:
-        return files
-    remedy = "Check the pattern: it is relative to this file."
-    raise InputError(f"`{pattern}` matches no case file", remedy, at)
-
-
-def _note_folder(pattern: str, start: Path) -> None:
-    """Notes the folder that a pattern takes whole, as a file added to it changes the suite."""
-    whole = _WHOLE_FOLDER.fullmatch(pattern)
-    if whole is None:
-        return
-    for name in glob.glob(whole["folder"] or "./", root_dir=start, recursive=True):
-        note_input((start / name).resolve())
-
-
-def _file_entries(path: Path, at: Location) -> Iterator[Placed]:
-    content = read_yaml(path, at)
-    top = locate(content, default=Location(path, 1))
-    if content is not None and not isinstance(content, list):
-        raise InputError("a case file must be a list", "Start each case with `- `.", top)
-    return entries_of(content, top)

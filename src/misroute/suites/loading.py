@@ -20,7 +20,7 @@ from misroute.suites.cases import CaseReader, named_entries
 from misroute.suites.expectations import Fields, fields_of
 from misroute.suites.finding import suites_at
 from misroute.suites.handoffs import find_handoff_warnings
-from misroute.suites.models import read_models
+from misroute.suites.models import read_models, read_writer
 from misroute.suites.specs import LintSpec, SuiteSpec
 from misroute.suites.suite import Suite
 from misroute.suites.system import read_system
@@ -32,15 +32,25 @@ ALL_VARIANTS = "all"
 
 
 @pasting_explained()
-def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool = True) -> Suite:
+def load_suite(
+    path: Path,
+    root: Path,
+    *,
+    lenient: bool = False,
+    capture: bool = True,
+    drafts: Path | None = None,
+) -> Suite:
     """Reads a suite, runs its Python sources, and returns it with all its trials.
 
     `root` is where `package.module:NAME` is looked for. `lenient` lets through the faults in the
     suite's tools that lint reports. Without `capture` its application is not started, and its
-    trials can't be played until `with_capture` has made them anew.
+    trials can't be played until `with_capture` has made them anew. `drafts` is the case file that
+    `generate` fills: its cases count, and the suite needs no others.
     """
     top = Location(path, 1)
     content = read_yaml(path)
+    if drafts and isinstance(content, dict):
+        content.setdefault("cases", [])
     spec = SuiteSpec.read(content, top, "a suite")
     fields: Fields = dict.fromkeys(SuiteSpec.model_fields, (None, top)) | fields_of(content, top)
     place = {key: at for key, (_, at) in fields.items()}
@@ -58,7 +68,7 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
         has_rate = fields["pass_rate"][0] is not None
         sampling = Sampling(spec.samples, spec.pass_rate, spec.recheck, spec.retest, has_rate)
         reader = CaseReader(python, sampling, spec.detours)
-        cases = reader.read_all(*fields["cases"])
+        cases = reader.read_all(*fields["cases"], drafts)
         variants: dict[str, Variant] = {}
         for name, (entry, at) in named_entries(*fields["variants"], "variants").items():
             variants[name] = read_variant(entry, at, python)
@@ -77,6 +87,7 @@ def load_suite(path: Path, root: Path, *, lenient: bool = False, capture: bool =
             lint=(LintSpec.read(spec.lint or {}, place["lint"], "`lint`"), place["lint"]),
             route_by=tuple(spec.route_by),
             app=app,
+            writer=read_writer(*fields["writer"], root),
         )
     if ALL_VARIANTS in variants:
         problem = f"`{ALL_VARIANTS}` selects every variant, so none can have that name"

@@ -1,4 +1,4 @@
-"""Reads a suite's `models`."""
+"""Reads a suite's `models` and its `writer`."""
 
 import re
 from dataclasses import replace
@@ -28,14 +28,25 @@ def read_models(
     for label, (entry, label_at) in entries.items():
         if has_app and entry is None:
             entry = {}
-        settings = read_settings(entry, label_at, needs_name=not has_app)
-        settings = replace(settings, translate_history=translate_history)
-        named_at = ""
-        if settings.model:
-            name_at = locate(entry, "model", default=label_at)
-            named_at = f"{shown_path(name_at.path, root)}:{name_at.line}"
-        models[label] = Model(label, settings, label_at, named_at, _written(entry))
+        model = _read_model(label, entry, label_at, root, needs_name=not has_app)
+        settings = replace(model.settings, translate_history=translate_history)
+        models[label] = replace(model, settings=settings)
     return models
+
+
+def read_writer(entry: Any, at: Location, root: Path) -> Model | None:
+    if entry is None:
+        return None
+    return _read_model("writer", entry, at, root, needs_name=True)
+
+
+def _read_model(label: str, entry: Any, at: Location, root: Path, *, needs_name: bool) -> Model:
+    settings = read_settings(entry, at, needs_name=needs_name)
+    named_at = ""
+    if settings.model:
+        name_at = locate(entry, "model", default=at)
+        named_at = f"{shown_path(name_at.path, root)}:{name_at.line}"
+    return Model(label, settings, at, named_at, _written(entry))
 
 
 def _written(entry: Any) -> frozenset[str]:

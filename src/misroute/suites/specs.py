@@ -336,6 +336,9 @@ class SuiteSpec(Spec):
     models: SkipValidation[dict[str, str | ModelSpec | None] | None] = Field(
         None, description="Settings by label."
     )
+    writer: SkipValidation[str | ModelSpec | None] = Field(
+        None, description="The model that writes for `generate` and `tune`. Default: the first."
+    )
     cases: SkipValidation[str | list[str | CaseSpec]] = Field(
         description="Paths, globs, Python sources and inline cases."
     )

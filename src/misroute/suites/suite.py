@@ -30,6 +30,7 @@ class Suite:
     lint: tuple[LintSpec, Location]
     route_by: tuple[str, ...] = ()
     app: Application | None = None  # its tools and system prompt are those of its first agent
+    writer: Model | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from misroute.core.edits import Edit
+from misroute.experiments.account import Account
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, edit_numbers, joined
 from misroute.experiments.blame.sentences import SentenceChange
 from misroute.reports.pairing import Pair
-from misroute.reports.usage import Spending
 
 Cause = list[Mixture]  # edits that break the case together, each whole or narrowed to sentences
 
@@ -66,10 +66,6 @@ class Blame:
 
     conclusions: list[Conclusion]
     edits: list[Edit]  # between the broken cases' configurations
-    requests: int  # that were sent, retries and failed ones included
-    reused: int  # answers that came from `.misroute/`
-    max_requests: int
-    spending: Spending
     not_compared: int  # cases that have no score on one side, or other messages
     errors: list[str]  # why the model could not be asked
-    estimate: Spending | None = None  # only of a dry run: what a real one would spend
+    account: Account

@@ -1,25 +1,17 @@
 """What blame found, as JSON. docs/blame.md describes the fields."""
 
-from dataclasses import asdict
-
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject
 from misroute.experiments.blame.conclusions import Blame, Cause, Conclusion
 
 
 def blame_document(blame: Blame) -> JsonObject:
-    document: JsonObject = {
-        "format": 1,
-        "requests": blame.requests,
-        "reused": blame.reused,
-        "max_requests": blame.max_requests,
+    document = blame.account.document() | {
         "not_compared": blame.not_compared,
         "cases": list(map(_case, blame.conclusions)),
     }
-    if blame.estimate is not None:
-        document["dry_run"] = True
+    if blame.account.estimate is not None:
         document["edits"] = list(map(Edit.to_dict, blame.edits))
-        document["estimate"] = asdict(blame.estimate)
     return document
 
 

@@ -1,6 +1,6 @@
 """From two paired runs to a conclusion for each broken case."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from misroute.core.errors import CaseError, InputError, suggest
 from misroute.core.project import Project
@@ -11,7 +11,8 @@ from misroute.experiments.blame.diagnosis import OUT_OF_BUDGET, Diagnosis
 from misroute.experiments.blame.estimate import expected_answers
 from misroute.experiments.blame.schedule import diagnose
 from misroute.experiments.blame.search import CONFIRMING
-from misroute.experiments.experiment import Experiment, Progress
+from misroute.experiments.experiment import Experiment
+from misroute.experiments.limits import Limits
 from misroute.reports.pairing import Group, Pair, Pairing
 
 REQUESTS_PER_CASE = 50
@@ -19,18 +20,11 @@ SMALLEST_DEFAULT_BUDGET = 200
 
 
 def blame(
-    pairing: Pairing,
-    project: Project,
-    *,
-    models: Sequence[str] | None = None,
-    max_requests: int | None = None,
-    concurrency: int = 8,
-    dry_run: bool = False,
-    progress: Callable[[Progress], None] | None = None,
+    pairing: Pairing, project: Project, limits: Limits, *, models: Sequence[str] | None = None
 ) -> Blame:
     """Asks the model which edits broke the pairing's broken cases. Raises InputError.
 
-    `models` holds the labels whose cases are wanted. `progress` is called after each answer.
+    `models` holds the labels whose cases are wanted.
     """
     broken: list[Pair] = []
     not_compared = 0
@@ -40,38 +34,18 @@ def blame(
                 broken.append(pair)
         not_compared += len(group.not_run) + len(group.reworded)
     edits = pairing.edits(broken)
-    if max_requests is None:
-        max_requests = max(SMALLEST_DEFAULT_BUDGET, REQUESTS_PER_CASE * len(broken))
+    usual_budget = max(SMALLEST_DEFAULT_BUDGET, REQUESTS_PER_CASE * len(broken))
 
-    experiment = Experiment(
-        project,
-        max_requests=max_requests,
-        concurrency=concurrency,
-        dry_run=dry_run,
-        progress=progress,
-    )
-    with experiment:
+    with Experiment(project, limits, usual_budget) as experiment:
         conclusions, diagnoses = _prepare(broken, pairing, experiment)
-        if broken and not dry_run:
-            subject = f"{count(len(broken), 'broken case')}, {count(len(edits), 'edit')}"
-            experiment.say(f"{subject}. Budget: {count(max_requests, 'request')} (--max-requests).")
+        if broken and not limits.dry_run:
+            experiment.announce(f"{count(len(broken), 'broken case')}, {count(len(edits), 'edit')}")
         diagnose(list(diagnoses.values()), experiment)
 
-    errors = dict.fromkeys(case.error for case in diagnoses)
-    found = Blame(
-        conclusions=conclusions,
-        edits=edits,
-        requests=experiment.budget.requests,
-        reused=experiment.reused,
-        max_requests=max_requests,
-        spending=experiment.spending,
-        not_compared=not_compared,
-        errors=list(filter(None, errors)),
-    )
-    if dry_run:
+    if limits.dry_run:
         _foresee(diagnoses, experiment)
-        found.estimate = experiment.estimate
-    return found
+    errors = list(dict.fromkeys(case.error for case in diagnoses if case.error))
+    return Blame(conclusions, edits, not_compared, errors, experiment.account())
 
 
 def _chosen_groups(pairing: Pairing, models: Sequence[str] | None) -> list[Group]:

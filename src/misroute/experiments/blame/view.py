@@ -5,7 +5,6 @@ from collections import defaultdict
 from misroute.core.text import count, shorten
 from misroute.experiments.blame.conclusions import Blame, Conclusion
 from misroute.experiments.blame.mixtures import Mixture
-from misroute.reports.usage import Spending
 from misroute.reports.views.model import Entries, Entry, Lines, Section, Span, Text, View
 
 _LONGEST = 1000  # characters of a quoted text
@@ -26,9 +25,9 @@ def blame_view(blame: Blame) -> View:
     if not blame.conclusions:
         title = "No case is broken"
         sections = [_not_compared(blame)]
-    elif blame.estimate is not None:
+    elif blame.account.estimate is not None:
         title = f"Dry run: {cases}, {count(len(blame.edits), 'edit')}"
-        sections = _dry_run_sections(blame, blame.estimate)
+        sections = _dry_run_sections(blame)
     else:
         found = sum(bool(conclusion.causes) for conclusion in blame.conclusions)
         title = f"Found the cause of {found:,} of {cases}"
@@ -36,7 +35,7 @@ def blame_view(blame: Blame) -> View:
     return View("blame", title, [section for section in sections if section.listings])
 
 
-def _dry_run_sections(blame: Blame, estimate: Spending) -> list[Section]:
+def _dry_run_sections(blame: Blame) -> list[Section]:
     cases: list[Text] = []
     for conclusion in blame.conclusions:
         if conclusion.mixer is None:
@@ -46,18 +45,11 @@ def _dry_run_sections(blame: Blame, estimate: Spending) -> list[Section]:
         else:
             cases.append(Span(_name(conclusion)))
     edits = [Span(edit.title) for edit in blame.edits]
-    requests = [f"Budget: {count(blame.max_requests, 'request')} (--max-requests)."]
-    if estimate.requests:
-        requests.append(f"Estimate: {count(estimate.requests, 'request')}, {estimate.amounts}.")
-    else:
-        requests.append("Estimate: no request.")
-    requests += _reuse_lines(blame)
-    requests.append("Nothing was sent or written.")
     return [
         Section("Broken cases", [Lines(cases, bullets=True)], essential=True),
         Section("Edits", [Lines(edits)], essential=True),
         _not_compared(blame),
-        Section("Requests", [Lines(requests)], essential=True),
+        blame.account.section(),
     ]
 
 
@@ -73,22 +65,13 @@ def _conclusion_sections(blame: Blame) -> list[Section]:
         else:
             undecided.append(_unexplained_entry(conclusion))
     largest_first = sorted(by_cause.values(), key=len, reverse=True)
-    spent = f"{blame.requests:,} of {blame.max_requests:,}."
-    if blame.spending.requests:
-        spent += f" {blame.spending.amounts}. No recording was changed."
     return [
         Section("Causes", [Entries(list(map(_cause_entry, largest_first)))], essential=True),
         Section("Flaky, so without a culprit", [Entries(flaky)]),
         Section("Undecided", [Entries(undecided)], essential=True),
         _not_compared(blame),
-        Section("Requests", [Lines([spent, *_reuse_lines(blame)])]),
+        blame.account.section(),
     ]
-
-
-def _reuse_lines(blame: Blame) -> list[str]:
-    if not blame.reused:
-        return []
-    return [f"{count(blame.reused, 'answer')} came from .misroute/. Delete it to ask afresh."]
 
 
 def _not_compared(blame: Blame) -> Section:

@@ -1,0 +1,72 @@
+"""Finds the suite, the model and the tools that an experiment was asked to work on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from misroute.core.errors import InputError, shown_path, suggest
+from misroute.core.models import Model
+from misroute.core.project import Project, suite_name
+from misroute.core.tool import Tool
+from misroute.suites.finding import find_suites, suites_at
+from misroute.suites.suite import Suite
+
+# What a model is sent in order to route, and what would fail or cut short a request to write.
+_ROUTING_PARAMS = frozenset(
+    """
+    tool_choice parallel_tool_calls max_tool_calls toolConfig tool_config
+    max_tokens max_completion_tokens max_output_tokens stop stop_sequences
+    response_format text output_config generationConfig generation_config inferenceConfig
+    """.split()  # noqa: SIM905
+)
+
+
+def choose_suite(given: Path | None, project: Project) -> Path:
+    """Returns the one suite at a path, or of that name, or else the project's only one."""
+    paths = []
+    if given is not None and not given.exists():
+        paths = [path for path in find_suites(project.root) if suite_name(path) == given.name]
+    if not paths:
+        paths = suites_at([given] if given else [], project.root)
+    if len(paths) > 1:
+        listed = ", ".join(shown_path(path) for path in paths[:10])
+        raise InputError(f"there are {len(paths)} suites", f"Name one of them: {listed}.")
+    if not paths[0].exists():
+        raise InputError(f"there is no suite {shown_path(paths[0])}", "Check the path.")
+    return paths[0]
+
+
+def choose_label(suite: Suite, given: str | None) -> str:
+    """Returns the label of the model to ask: the suite's first, unless another is named."""
+    if given is None:
+        return next(iter(suite.models))
+    if given not in suite.models:
+        raise InputError(f"the suite has no model `{given}`", suggest(given, suite.models))
+    return given
+
+
+def choose_writer(suite: Suite) -> Model:
+    """Returns the suite's `writer`, or the model whose label that is, or else the first model."""
+    model = next(iter(suite.models.values()))
+    if suite.writer is not None:
+        name = suite.writer.settings.model
+        is_label = suite.writer.written == {"model"} and name in suite.models
+        if not is_label:
+            return suite.writer
+        model = suite.models[name]
+    params = {}
+    for key, value in model.settings.params.items():
+        if key not in _ROUTING_PARAMS:
+            params[key] = value
+    return replace(model, settings=replace(model.settings, params=params))
+
+
+def choose_tools(suite: Suite, given: Sequence[str]) -> list[Tool]:
+    """Returns the named tools, or else all whose description is the user's own."""
+    own = {tool.name: tool for tool in suite.all_tools if not tool.is_hosted}
+    if not own:
+        raise InputError(f"the suite {suite.name} has no tools", "Name them under `tools`.")
+    for name in given:
+        if name not in own:
+            raise InputError(f"the suite has no tool `{name}`", suggest(name, own))
+    return [own[name] for name in dict.fromkeys(given or own)]

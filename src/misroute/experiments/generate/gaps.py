@@ -1,0 +1,74 @@
+"""What a suite lacks: cases for a tool, and near misses that need no tool."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.look_alikes import find_look_alikes
+from misroute.core.neighbours import Neighbours
+from misroute.core.outcomes import NO_TOOL
+from misroute.core.tool import Tool
+from misroute.core.trials import Case, Setup
+from misroute.suites.suite import Suite
+
+MOST_SHOWN = 30  # of a larger catalogue, the writer sees a tool and those nearest to it
+_TOOLS_PER_NEAR_MISS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    tool: Tool  # for near misses, the one that they come close to
+    label: str  # what its cases expect: the tool's name, or `no_tool`
+    wanted: int
+    shown: tuple[Tool, ...]  # the tools that the writer is told of
+    look_alike: Tool | None = None
+    handoffs: tuple[str, ...] = ()  # the calls that lead to the tool's agent
+
+
+def find_gaps(
+    suite: Suite, cases: Iterable[Case], tools: Sequence[Tool], per_tool: int, *, near_misses: bool
+) -> list[Gap]:
+    """Returns the gaps, those of the tools with the fewest cases first."""
+    have: Counter[str] = Counter()
+    for case in cases:
+        have.update(case.expected_tools)
+    setup = suite.trials[0].setup
+    homes = [_Home(suite.catalogue, ())]
+    homes += [_Home(agent.catalogue, _handoffs(setup)) for agent in setup.agents.values()]
+
+    gaps = []
+    for tool in sorted(tools, key=lambda tool: have[tool.name]):
+        home = next((home for home in homes if tool.name in home.catalogue), None)
+        if home and have[tool.name] < per_tool:
+            gaps.append(home.gap(tool, tool.name, per_tool - have[tool.name]))
+    topics = [tool for tool in tools if tool.name in suite.catalogue]
+    if near_misses and topics:
+        lacking = max(per_tool, len(tools) // _TOOLS_PER_NEAR_MISS) - have[NO_TOOL]
+        step = max(1, len(topics) // max(1, lacking))
+        spread = Counter(topics[number * step % len(topics)] for number in range(lacking))
+        gaps += [homes[0].gap(tool, NO_TOOL, wanted) for tool, wanted in spread.items()]
+    return gaps
+
+
+def _handoffs(setup: Setup) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.partition("(")[0] for name in setup.agents))
+
+
+class _Home:
+    """A catalogue in which tools compete: the suite's own, or an agent's."""
+
+    def __init__(self, catalogue: Catalogue, handoffs: tuple[str, ...]) -> None:
+        self.catalogue = Catalogue(tool for tool in catalogue if not tool.is_hosted)
+        self._handoffs = handoffs
+        self._neighbours = Neighbours(self.catalogue)
+        self._look_alikes: dict[str, Tool] = {}
+        for pair in find_look_alikes(self.catalogue):
+            self._look_alikes.setdefault(pair.first.name, pair.second)
+            self._look_alikes.setdefault(pair.second.name, pair.first)
+
+    def gap(self, tool: Tool, label: str, wanted: int) -> Gap:
+        look_alike = self._look_alikes.get(tool.name)
+        near = {tool, look_alike, *self._neighbours.of(tool.name, MOST_SHOWN - 1)}
+        shown = tuple(each for each in self.catalogue if each in near)
+        return Gap(tool, label, wanted, shown, look_alike, self._handoffs)

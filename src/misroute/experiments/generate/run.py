@@ -1,0 +1,111 @@
+"""From a suite to the drafts that were kept for it, and those that were dropped."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from misroute.core.errors import InputError
+from misroute.core.project import Project
+from misroute.core.text import count
+from misroute.core.trials import Case
+from misroute.experiments.account import Account
+from misroute.experiments.choosing import choose_suite, choose_tools, choose_writer
+from misroute.experiments.experiment import Experiment
+from misroute.experiments.generate.case_file import CaseFile, check_name
+from misroute.experiments.generate.drafting import SPARE_ATTEMPTS, TAG, Draft, Drafter, Filling
+from misroute.experiments.generate.gaps import find_gaps
+from misroute.experiments.generate.language import Language
+from misroute.experiments.generate.sieve import Sieve
+from misroute.experiments.generate.tasks import Tasks
+from misroute.experiments.limits import Limits
+from misroute.suites.case_files import file_for_drafts, reads_file
+from misroute.suites.cases import STAND_IN
+from misroute.suites.loading import load_suite
+from misroute.suites.suite import Suite
+
+MOST_PER_TOOL = 1000
+
+
+@dataclass(frozen=True)
+class Drafted:
+    suite: Path
+    output: Path
+    is_read: bool  # whether the suite's `cases` take in the output
+    writer: str
+    fillings: list[Filling]
+    account: Account
+
+    @property
+    def drafts(self) -> list[Draft]:
+        drafts = []
+        for filling in self.fillings:
+            drafts += filling.drafts
+        return drafts
+
+    @property
+    def errors(self) -> list[str]:
+        """Why the writer could not be asked."""
+        return list(dict.fromkeys(filling.error for filling in self.fillings if filling.error))
+
+
+def generate(
+    path: Path | None,
+    project: Project,
+    limits: Limits,
+    *,
+    per_tool: int,
+    tools: Sequence[str],
+    output: Path | None,
+    language: str | None,
+) -> Drafted:
+    """Appends the cases that the suite lacks to a case file. Raises InputError."""
+    if not 1 <= per_tool <= MOST_PER_TOOL:
+        raise InputError(f"--per-tool is {per_tool}", f"Give a number from 1 to {MOST_PER_TOOL:,}.")
+    path = choose_suite(path, project)
+    output = (output or file_for_drafts(path)).resolve()
+    check_name(output)
+    suite = load_suite(path, project.root, drafts=output)
+    writer = choose_writer(suite)
+    file = CaseFile(output, project, writer.settings.model)
+    cases = [case for case in suite.cases if case.id != STAND_IN]
+    gaps = find_gaps(suite, cases, choose_tools(suite, tools), per_tool, near_misses=not tools)
+    fillings = [Filling(gap) for gap in gaps]
+
+    usual_budget = sum(_most_requests(filling) for filling in fillings)
+    with Experiment(project, limits, usual_budget) as experiment:
+        drafter = _drafter(experiment, suite, cases, file, language)
+        experiment.doing = "drafting cases"
+        if limits.dry_run:
+            for filling in fillings:
+                drafter.foresee(filling)
+        elif fillings:
+            wanted = count(sum(gap.wanted for gap in gaps), "case")
+            experiment.announce(f"{wanted} to draft")
+            experiment.map(drafter.fill, fillings)
+    is_read = reads_file(path, output)
+    name = writer.settings.model
+    return Drafted(suite.path, output, is_read, name, fillings, experiment.account())
+
+
+def _most_requests(filling: Filling) -> int:
+    """Returns what a gap takes if it needs every attempt, and every draft gets to its check."""
+    return filling.least_attempts + SPARE_ATTEMPTS + (1 + SPARE_ATTEMPTS) * filling.gap.wanted
+
+
+def _drafter(
+    experiment: Experiment,
+    suite: Suite,
+    cases: list[Case],
+    file: CaseFile,
+    named_language: str | None,
+) -> Drafter:
+    own_prompts = [case.prompt for case in cases if TAG not in case.tags]
+    language = Language.choose(named_language, own_prompts)
+    known = defaultdict(list)
+    for case in cases:
+        for label in case.expected_tools:
+            known[label].append(case.prompt)
+    sieve = Sieve([case.prompt for case in cases], language)
+    tasks = Tasks(language, suite.system)
+    return Drafter(experiment, choose_writer(suite), tasks, sieve, file, known)

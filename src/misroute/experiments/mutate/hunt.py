@@ -1,0 +1,50 @@
+"""Asks a mutant's cases one after another, until one confirms a break."""
+
+from collections.abc import Iterable
+
+from misroute.core.errors import CaseError
+from misroute.core.retest import USUAL_PAIRS, RetestVerdict
+from misroute.core.trials import Trial
+from misroute.engine.budget import OutOfBudgetError
+from misroute.experiments.experiment import Experiment
+from misroute.experiments.mutate.mutants import Mutant
+from misroute.reports.sequential import SequentialTest
+
+OUT_OF_BUDGET = "the budget was spent"
+
+
+def hunt(experiment: Experiment, mutant: Mutant) -> None:
+    """Fills in which case catches the mutant, or why that is not known."""
+    try:
+        for trial in mutant.trials:
+            edits = trial.setup.configuration.describing(mutant.descriptions)
+            mutated = experiment.reconfigure(trial, trial.setup.configuration.apply(edits))
+            (passed,) = _passes(experiment, [mutated.once(0)])
+            is_caught = not passed and _is_confirmed(experiment, trial, mutated, mutant)
+            mutant.asked += 1
+            if is_caught:
+                mutant.caught_by = trial.key.case
+                return
+    except OutOfBudgetError:
+        mutant.unfinished = OUT_OF_BUDGET
+    except CaseError as error:
+        mutant.unfinished = str(error)
+
+
+def _is_confirmed(experiment: Experiment, base: Trial, mutated: Trial, mutant: Mutant) -> bool:
+    """Runs a retest. The failure that chose the case is no evidence, so its samples start at 1."""
+    test = SequentialTest(USUAL_PAIRS, SequentialTest.suspects_among(len(mutant.trials)))
+    while test.verdict is None:
+        sample = test.pairs + 1
+        test.add(*_passes(experiment, [base.once(sample), mutated.once(sample)]))
+    return test.verdict is RetestVerdict.REAL and not test.is_hopeless
+
+
+def _passes(experiment: Experiment, trials: Iterable[Trial]) -> list[bool]:
+    """Returns whether each trial passes. Raises CaseError if one can't be scored."""
+    passes = []
+    for result in experiment.play(trials):
+        if result.passed is None:
+            raise CaseError(result.samples[0].reason or str(result.outcome))
+        passes.append(result.passed)
+    return passes

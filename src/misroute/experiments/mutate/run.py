@@ -1,0 +1,96 @@
+"""From a suite to a finding for each of its tools."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from misroute.core.errors import InputError, shown_path
+from misroute.core.project import Project
+from misroute.core.text import count
+from misroute.core.trials import Trial
+from misroute.experiments.choosing import choose_label, choose_suite, choose_tools
+from misroute.experiments.experiment import Experiment, replay
+from misroute.experiments.limits import Limits
+from misroute.experiments.mutate.findings import Findings, Protection
+from misroute.experiments.mutate.hunt import hunt
+from misroute.experiments.mutate.mutants import Kind, Mutant, Mutator
+from misroute.suites.loading import load_suite
+
+_CONFIRMING = 9  # the requests of a break at the first case: one, and then four pairs
+_SPARE_PER_MUTANT = 30
+_MORE_CASES = 3  # that the printed command asks for
+
+
+def mutate(
+    path: Path | None,
+    project: Project,
+    limits: Limits,
+    *,
+    tools: Sequence[str],
+    model: str | None,
+) -> Findings:
+    """Tries each tool's mutants on the cases that pass as recorded. Raises InputError."""
+    suite = load_suite(choose_suite(path, project), project.root)
+    label = choose_label(suite, model)
+    trials = [each for each in suite.trials if (each.key.model, each.key.variant) == (label, None)]
+    results = replay(project, trials)
+    unrecorded = sum(result.passed is None for result in results)
+    if unrecorded == len(trials):
+        remedy = f"Record them first: pytest {shown_path(suite.path)} --misroute=record"
+        raise InputError(f"no case of {suite.name} has a current recording", remedy)
+    passing = [trial for trial, result in zip(trials, results, strict=True) if result.passed]
+
+    mutator = Mutator(suite.all_tools, passing)
+    cases, passes = _counts(trials), _counts(passing)
+    found = []
+    mutants: list[Mutant] = []
+    for tool in choose_tools(suite, tools):
+        command = _generate_command(suite.path, tool.name, cases[tool.name])
+        own = mutator.mutants(tool)
+        found.append(Protection(tool.name, own, cases[tool.name], passes[tool.name], command))
+        mutants += [mutant for mutant in own if mutant.trials]
+    mutants.sort(key=lambda mutant: list(Kind).index(mutant.kind))  # the score's come first
+
+    usual_budget = sum(_most_requests(mutant) for mutant in mutants)
+    with Experiment(project, limits, usual_budget) as experiment:
+        experiment.adopt(suite)
+        experiment.doing = "trying mutants"
+        if mutants and not limits.dry_run:
+            experiment.announce(f"{count(len(mutants), 'mutant')} to try")
+        experiment.map(partial(hunt, experiment), mutants)
+        if limits.dry_run:
+            _foresee(experiment, mutants)
+    return Findings(suite.name, label, found, unrecorded, experiment.account())
+
+
+def _counts(trials: Iterable[Trial]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for trial in trials:
+        counts.update(trial.expected_tools)
+    return counts
+
+
+def _generate_command(suite: Path, tool: str, cases: int) -> str:
+    words = ["misroute", "generate", shown_path(suite), "--tool", tool]
+    if tool.startswith("-"):
+        words[-2:] = [f"--tool={tool}"]
+    if cases:
+        words += ["--per-tool", str(cases + _MORE_CASES)]
+    return shlex.join(words)
+
+
+def _most_requests(mutant: Mutant) -> int:
+    """Returns room for every case, and for the retests that a few chance failures need."""
+    turns = max(trial.usual_turns for trial in mutant.trials)
+    return (2 * len(mutant.trials) + _SPARE_PER_MUTANT) * turns
+
+
+def _foresee(experiment: Experiment, mutants: list[Mutant]) -> None:
+    """Estimates what the cache could not answer: the remaining cases, or else one break."""
+    for mutant in mutants:
+        if mutant.unfinished:
+            trial = mutant.trials[mutant.asked]
+            answers = max(len(mutant.trials) - mutant.asked, _CONFIRMING)
+            experiment.foresee(trial, answers * trial.usual_turns)

@@ -1,0 +1,90 @@
+"""What `mutate` found, as JSON and for reading. docs/mutate.md describes the fields."""
+
+from misroute.core.jsontext import JsonObject
+from misroute.core.text import count
+from misroute.experiments.mutate.findings import Findings, Protection, Why
+from misroute.experiments.mutate.mutants import Kind, Mutant
+from misroute.reports.views.model import Entries, Entry, Lines, Section, Span, Table, Text, View
+
+_KEY = (
+    "blank: no description. swap: that of its nearest neighbour. greedy: it claims every request. "
+    "A tool is protected if a case that expects it catches blank or swap."
+)
+
+
+def mutate_document(findings: Findings) -> JsonObject:
+    document = findings.account.document()
+    document |= {"suite": findings.suite, "model": findings.model, "score": findings.score}
+    document["unrecorded"] = findings.unrecorded
+    document["tools"] = [_tool_document(tool) for tool in findings.tools]
+    return document
+
+
+def _tool_document(tool: Protection) -> JsonObject:
+    mutants = []
+    for mutant in tool.mutants:
+        entry = {"kind": mutant.kind, "caught_by": mutant.caught_by, "asked": mutant.asked}
+        if mutant.neighbour:
+            entry["neighbour"] = mutant.neighbour
+        if mutant.unfinished:
+            entry["unfinished"] = mutant.unfinished
+        mutants.append(entry)
+    document = {"tool": tool.tool, "protected": tool.is_protected, "mutants": mutants}
+    if tool.why:
+        document |= {"why": tool.why, "command": tool.command}
+    return document
+
+
+def mutate_view(findings: Findings) -> View:
+    subject = Span(f"{findings.suite} [{findings.model}]")
+    tools = count(len(findings.tools), "tool")
+    left_out = []
+    if findings.unrecorded:
+        cases = count(findings.unrecorded, "case")
+        left_out.append(f"{cases} without a current recording. Run pytest with --misroute=record.")
+    sections = [Section("Left out", [Lines(left_out)], essential=True)]
+    if findings.account.estimate is not None:
+        title: Text = ["Dry run: ", subject, f", {tools}"]
+    else:
+        title = [subject, f" protects {findings.protected:,} of {tools}: {findings.score:.0%}"]
+        entries = [_entry(tool) for tool in findings.tools if not tool.is_protected]
+        rows = [[Span(tool.tool), *map(_cell, tool.mutants)] for tool in findings.tools]
+        table = Table(["Tool", *Kind], rows, words=1 + len(Kind))
+        sections.append(Section("Not protected", [Entries(entries)], essential=True))
+        sections.append(Section("The case that caught each mutant", [table, Lines([_KEY])]))
+    sections.append(findings.account.section())
+    return View("mutate", title, [section for section in sections if section.listings])
+
+
+def _entry(tool: Protection) -> Entry:
+    rows: list[tuple[str, Text]] = [("why", _why(tool))]
+    if tool.why is Why.UNFINISHED:
+        rows.append(("next", "Run it again. It goes on from the answers that it has."))
+    elif tool.why is Why.NO_DESCRIPTION:
+        rows.append(("next", "Give it a description."))
+    else:
+        rows.append(("run", Span(tool.command)))
+    return Entry(Span(tool.tool), rows)
+
+
+def _why(tool: Protection) -> Text:
+    if tool.why is Why.UNFINISHED:
+        reason = next(mutant.unfinished for mutant in tool.mutants if mutant.unfinished)
+        return ["not known, as ", Span(reason.splitlines()[0])]
+    if tool.why is Why.NO_DESCRIPTION:
+        return "it has no description that an edit could spoil"
+    if tool.why is Why.NAME_ALONE:
+        return f"the name alone routes its {count(tool.passing, 'passing case')}"
+    if tool.cases:
+        return f"no passing case: it has {count(tool.cases, 'case')}, and none passes"
+    return "no passing case: no case expects it"
+
+
+def _cell(mutant: Mutant) -> Text:
+    if mutant.caught_by:
+        return Span(mutant.caught_by)
+    if mutant.unfinished:
+        return Span("not finished", "unsure")
+    if not mutant.trials:
+        return "no case to ask"
+    return Span(f"none of {mutant.asked:,}", "bad")
