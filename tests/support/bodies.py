@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass
 
+from support import gemini
+
 
 @dataclass
 class Call:
@@ -22,6 +24,9 @@ def halves(text):
 def render(path, parts, request, cut=halves):
     text = "".join(part for part in parts if isinstance(part, str))
     calls = [part for part in parts if isinstance(part, Call)]
+    if "contents" in request:
+        plain, events = gemini.answer(text, calls, len(json.dumps(request)) // 4, cut)
+        return sse(events) if ":stream" in path else json.dumps(plain, ensure_ascii=False)
     shape = {"completions": chat, "responses": responses, "messages": messages}
     tokens = len(json.dumps(request)) // 4
     plain, events = shape[path.partition("?")[0].rpartition("/")[2]](text, calls, tokens, cut)

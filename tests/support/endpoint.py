@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks the three APIs, plain and streamed."""
+"""A scripted model on loopback. It speaks each API, plain and streamed."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support import bodies
+from support import bodies, gemini
 
 
 def call(name, /, **arguments):
@@ -40,12 +40,16 @@ class Seen:
     @property
     def prompt(self):
         """The last thing that the user said."""
+        if "contents" in self.body:
+            return gemini.last_said(self.body)
         said = [each["content"] for each in self.messages if each.get("role") == "user"]
         return [text for text in said if isinstance(text, str)][-1]
 
     @property
     def tools(self):
         """Each tool's definition, by name."""
+        if "contents" in self.body:
+            return gemini.declarations(self.body)
         flat = [tool.get("function", tool) for tool in self.body.get("tools", [])]
         return {tool["name"]: tool for tool in flat}
 

@@ -12,8 +12,9 @@ from misroute.core.results import Configuration
 from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
 from misroute.files.jsonfile import parse_json
+from misroute.providers import wire
 from misroute.providers.apis import APIS
-from misroute.providers.frames import entries_of, plain_texts
+from misroute.providers.frames import entries_of, plain_texts, role_of
 from misroute.providers.request import Request
 from misroute.providers.toolsets import read_tools, write_tools
 
@@ -99,6 +100,14 @@ def _transcript(messages: list[JsonObject]) -> str:
         is_plain = message.keys() <= {"role", "content", "tool_call_id"}
         if is_plain and isinstance(message.get("content"), str):
             parts.append(f"{message.get('role')}: {message['content']}")
+        elif _has_only_texts(message):
+            parts.append(f"{role_of(message)}: {' '.join(plain_texts(message))}")
         else:
             parts.append(readable(message))
     return " | ".join(parts)
+
+
+def _has_only_texts(turn: JsonObject) -> bool:
+    """Whether it is a turn of Gemini's with nothing but text in its parts."""
+    parts = wire.as_objects(turn.get("parts"))
+    return bool(parts) and all(part.keys() == {"text"} for part in parts)

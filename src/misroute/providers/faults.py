@@ -49,7 +49,9 @@ class RateLimited(Fault):
 
 
 _NO_QUOTA = re.compile(
-    r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance[_ ](is too low|exhausted)", re.I
+    r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance[_ ](is too low|exhausted)"
+    r"|credits are depleted",
+    re.I,
 )
 _SPENDING_CAP = re.compile(
     r"(spend|organization_usage)_limit_(reached|exceeded)|billing_(error|hard_limit)"
@@ -57,15 +59,22 @@ _SPENDING_CAP = re.compile(
     re.I,
 )
 _BAD_KEY = re.compile(
-    r"authentication_error|(invalid|incorrect)[_ ](x-)?api[-_ ]key|api key not valid", re.I
+    r"authentication_error|(invalid|incorrect)[_ ](x-)?api[-_ ]key"
+    r"|api[_ ]key[_ ](not valid|invalid|expired)",
+    re.I,
 )
 _NO_MODEL = re.compile(
     r"model_not_found|model_decommissioned|(unknown|invalid)[_ ]model\b|not a valid model"
+    r"|unexpected model name format"
     r"|\bmodel( [`'\"]?[\w.:/-]+[`'\"]?)? (does not exist|not exist|not found)",
     re.I,
 )
 # OpenAI's 429 for one request that is above a whole minute's tokens: no wait would help it.
 _NEVER_FITS = re.compile(r"\brequest too large\b", re.I)
+# Google words every 429 alike. Only its details tell a minute's quota from a day's, or from none.
+_LASTING_QUOTA = re.compile(r'"quotaId":"[^"]*PerDay|"quotaValue":"0"|Quota exceeded.*limit: 0\b')
+_RETRY_DELAY = re.compile(r'"retryDelay":"(\d{1,9}(?:\.\d+)?)s"')
+_NOT_SERVED_HERE = re.compile(r"location is not supported|not available in your country", re.I)
 _RATE_LIMIT_CODES = ("429", "rate_limit_error", "rate_limit_exceeded")
 
 
@@ -131,9 +140,18 @@ def classify(status: int, error: Any) -> Fault:
     if status == 429 and _NEVER_FITS.search(message):
         remedy = "Offer fewer tools, shorten the case, or raise the account's limit."
         return Fault(FaultKind.REJECTED, detail, remedy=remedy)
+    if status == 429 and _LASTING_QUOTA.search(compact(error)):
+        remedy = "The account has no quota left for this model today: raise it, or record tomorrow."
+        return KeyRefused(FaultKind.KEY, detail, remedy=remedy, fatal=True)
+    if status == 400 and _NOT_SERVED_HERE.search(message):
+        remedy = "Record from a region that the provider serves, or turn on billing for the key."
+        return Fault(FaultKind.REJECTED, detail, remedy=remedy, fatal=True)
     if status == 429:
         remedy = "Check the account's rate limits, or record again later."
-        return RateLimited(FaultKind.SERVER, detail, remedy=remedy, transient=True)
+        limited = RateLimited(FaultKind.SERVER, detail, remedy=remedy, transient=True)
+        if delay := _RETRY_DELAY.search(compact(error)):
+            limited.asked_wait = float(delay[1])
+        return limited
     if status < 300 or status >= 500 or status in (408, 409, 425):
         return Fault(FaultKind.SERVER, detail, transient=True)
     return Fault(FaultKind.REJECTED, detail)

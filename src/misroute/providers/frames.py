@@ -62,6 +62,13 @@ def entries_of(api: ApiSpec, fields: JsonObject) -> list[Any]:
     return []
 
 
+def role_of(entry: JsonObject) -> Any:
+    """Returns an entry's role, or None. A turn of Gemini's that names none is the user's."""
+    if "parts" in entry:
+        return entry.get("role") or "user"
+    return entry.get("role")
+
+
 def handoff_result(api: ApiSpec, frame: JsonObject) -> str | None:
     """Returns what the handoff to this frame's agent returns, or None if the agent can't see it."""
     for entry in entries_of(api, frame):

@@ -12,12 +12,14 @@ from misroute.core.returns import Image
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.histories import BOOKKEEPING
 
 # Gemini 3 rejects a turn of calls without a signature. Google documents this one for written calls.
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 
 _DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.S)
-_MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id", "extra_content", "cache_control"}
+_CALL_KEYS = {"function", "extra_content", *BOOKKEEPING}
+_MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id", "extra_content", *BOOKKEEPING}
 
 
 def write_contents(conversation: Conversation) -> tuple[list[str], list[JsonObject]]:
@@ -51,8 +53,9 @@ def write_contents(conversation: Conversation) -> tuple[list[str], list[JsonObje
 
 def _add_answer(contents: list[JsonObject], past: PastAnswer) -> None:
     """Adds the model's turn as it came, and its results. Only Gemini 3 takes images inside them."""
-    _add_model_turn(contents, past.answer.echo)
-    calls = _calls_in(past.answer.echo)
+    parts = wire.as_objects(past.answer.echo)
+    _add_model_turn(contents, parts)
+    calls = _calls_in(parts)
     if len(calls) != len(past.results):
         raise CaseError("`api: gemini` can't be told of calls that were made through another API")
     for call, message in zip(calls, past.tool_messages, strict=True):
@@ -107,6 +110,9 @@ def _model_parts(message: JsonObject) -> list[JsonObject]:
     if parts and _signature(message):
         parts[-1]["thoughtSignature"] = _signature(message)
     for position, written in enumerate(message.get("tool_calls") or []):
+        for key, value in written.items():
+            if value and key not in _CALL_KEYS:
+                raise _refusal(f"a call's `{key}`")
         function = written["function"]
         call = wire.read_call(function["name"], function["arguments"])
         if not isinstance(call.arguments, dict):
@@ -144,6 +150,8 @@ def _part(part: Any) -> JsonObject:
     kind = fields.get("type")
     if kind == "text":
         return {"text": text_of(fields)}
+    if kind == "refusal":
+        return {"text": wire.as_text(fields.get("refusal"))}
     if kind == "image_url":
         detail = wire.as_object(fields.get("image_url")).get("detail")
         if detail not in (None, "auto"):

@@ -9,6 +9,7 @@ from misroute.providers import wire
 from misroute.providers.shapes import Dialect, Shape
 
 _JSON_SCHEMA_KEYS = ("parametersJsonSchema", "parameters_json_schema")
+_KEYS_OF_OTHERS = ("type", "strict", "annotations", "cache_control", "defer_loading")
 _HOSTED = (
     "googleSearch",
     "googleSearchRetrieval",
@@ -74,13 +75,17 @@ def _is_declaration(entry: JsonObject) -> bool:
     """Whether an entry that stands in no list is one that only Gemini writes."""
     if any(key in entry for key in _JSON_SCHEMA_KEYS):
         return True
-    return "type" not in entry and wire.as_object(entry.get("parameters")).get("type") == "OBJECT"
+    is_in_dialect = wire.as_object(entry.get("parameters")).get("type") == "OBJECT"
+    is_of_others = any(entry.get(key) is not None for key in _KEYS_OF_OTHERS)
+    return is_in_dialect and not is_of_others
 
 
 def to_json_schema(schema: JsonObject) -> JsonObject:
     """Returns the JSON Schema that a schema under `parameters` stands for."""
     plain: JsonObject = {}
     for written, value in schema.items():
+        if value is None:  # the API takes null for a key that is not set
+            continue
         key = _camel(written)
         if key == "type" and isinstance(value, str):
             value = value.lower()

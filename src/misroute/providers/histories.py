@@ -20,8 +20,8 @@ _PDF = re.compile(r"(?:data:application/pdf;base64,|(?=JVBERi))(.*)", re.S)
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _SYSTEM_ROLES = ("system", "developer")
 # These keys are carried over, or tell the model nothing.
-_BOOKKEEPING = ("id", "type", "index", "status", "annotations", "cache_control")
-_MESSAGE_KEYS = ("role", "content", "tool_calls", "tool_call_id", *_BOOKKEEPING)
+BOOKKEEPING = ("id", "type", "index", "status", "annotations", "cache_control")
+_MESSAGE_KEYS = ("role", "content", "tool_calls", "tool_call_id", *BOOKKEEPING)
 
 
 @dataclass
@@ -100,7 +100,7 @@ class _Translator:
 
     def _call(self, call: JsonObject) -> JsonObject:
         for key, value in call.items():
-            if value and key not in ("function", *_BOOKKEEPING):
+            if value and key not in ("function", *BOOKKEEPING):
                 self._lose(f"a call's `{key}`")
         arguments = wire.read_call("", call["function"]["arguments"]).arguments
         if self._api == "messages" and not isinstance(arguments, dict):

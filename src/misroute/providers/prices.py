@@ -33,6 +33,8 @@ def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> flo
         amount += written * price.get("cache_write", price["input"])
         return float(amount + usage.output * price["output"]) / 1e6
     name, url = model.get("model"), model.get("base_url")
+    if isinstance(name, str):
+        name = name.removeprefix("models/")  # as Google lists them
     if not isinstance(name, str) or not _is_published(name, url):
         return None
     for_an_hour = max(0, min(usage.cache_write_1h, written))

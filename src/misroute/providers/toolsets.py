@@ -1,7 +1,8 @@
 """A catalogue as the list of tools in a request, and such a list as tools again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from misroute.core.catalogue import Catalogue, Serialised
@@ -9,7 +10,9 @@ from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.tool import AS_SENT, HOSTED, Api, ShapeError, Tool
 from misroute.providers.apis import APIS
-from misroute.providers.shapes import Shape, read_function, write_function
+from misroute.providers.shapes import Shape, read_function, with_schema_as_written, write_function
+
+_JOINED = "joined"  # marks a provider's own tool that shares its entry with the tool before it
 
 
 def serialise(catalogue: Catalogue, api: Api) -> Serialised:
@@ -27,7 +30,10 @@ def write_tools(tools: Iterable[Tool], api: Api) -> list[JsonObject]:
     open_group = None  # the key and number of the last entry, if it is a list of functions
     for tool in tools:
         if tool.is_hosted:
-            entries.append(_hosted_entry(tool, api))
+            entry = _hosted_entry(tool, api)
+            if _JOINED in tool.extras[HOSTED] and entries:
+                entry = entries.pop() | entry
+            entries.append(entry)
             open_group = None
         elif not shape.group_keys:
             entries.append(write_function(tool, api, shape))
@@ -45,7 +51,12 @@ def read_tools(entries: Iterable[Any], api: Api, *, lenient: bool = False) -> li
     shape = APIS[api].shape
     tools = []
     groups = 0  # lists of functions in a row
-    for entry in entries:
+    for entry, is_joined in _one_key_each(entries, shape):
+        if is_joined:
+            name = shape.hosted_name(entry) or next(iter(entry))
+            tools.append(Tool(name, extras={HOSTED: {"api": api, "entry": entry, _JOINED: True}}))
+            groups = 0
+            continue
         key = _group_key(entry, shape)
         if key is not None:
             tools += _read_group(entry, (key, groups), api, lenient)
@@ -67,6 +78,20 @@ def read_declared(entry: Any, *, lenient: bool = False) -> list[Tool]:
     return [Tool.read(entry, lenient=lenient)]
 
 
+@lru_cache(maxsize=64)
+def unconverted(catalogue: Catalogue) -> Catalogue | None:
+    """Returns the tools with each schema in its source's dialect, or None if none has one."""
+    tools = []
+    for tool in catalogue:
+        as_sent = tool.extras.get(AS_SENT)
+        if isinstance(as_sent, dict) and as_sent.get("api") in APIS:
+            tool = with_schema_as_written(tool, APIS[as_sent["api"]].shape)
+        tools.append(tool)
+    if tuple(tools) == catalogue.tools:
+        return None
+    return Catalogue(tools)
+
+
 def _is_only_of(shape: Shape, entry: JsonObject) -> bool:
     """Whether an entry has this API's shape, and none of those that `Tool.read` takes."""
     if _group_key(entry, shape) or shape.hosted_name(entry) or shape.is_own_function(entry):
@@ -85,10 +110,26 @@ def _hosted_entry(tool: Tool, api: Api) -> JsonObject:
     return entry
 
 
+def _one_key_each(entries: Iterable[Any], shape: Shape) -> Iterator[tuple[Any, bool]]:
+    """Yields the entries, split where one of Gemini's holds several tools, each under its key.
+
+    With each comes whether it is to be joined to the one before it again.
+    """
+    for entry in entries:
+        is_keyed = isinstance(entry, dict) and shape.group_keys
+        if not (is_keyed and (_group_key(entry, shape) or shape.hosted_name(entry))):
+            yield entry, False
+            continue
+        keys = [key for key, value in entry.items() if value is not None]
+        keys.sort(key=lambda key: (key not in shape.group_keys, not shape.hosted_name({key: {}})))
+        for key in keys:
+            yield {key: entry[key]}, key != keys[0] and key not in shape.group_keys
+
+
 def _group_key(entry: Any, shape: Shape) -> str | None:
     if not isinstance(entry, dict):
         return None
-    return next((key for key in shape.group_keys if key in entry), None)
+    return next((key for key in shape.group_keys if entry.get(key) is not None), None)
 
 
 def _group_of(tool: Tool, api: Api, shape: Shape) -> tuple[str, int]:
@@ -103,10 +144,8 @@ def _read_group(entry: JsonObject, group: tuple[str, int], api: Api, lenient: bo
     """Reads a list of functions. Each notes its list, unless that is the usual one."""
     shape = APIS[api].shape
     key = group[0]
-    others = [name for name, value in entry.items() if name != key and value is not None]
-    if others or not isinstance(entry[key], list):
-        problem = f"`{key}` must be a list, and stand alone in its entry"
-        raise ShapeError(problem, "Give each other key an entry of its own.")
+    if not isinstance(entry[key], list):
+        raise ShapeError(f"`{key}` is not a list", "Put the declarations in a list.")
     tools = []
     for function in entry[key]:
         tool = read_function(function, api, shape, lenient=lenient)

@@ -153,6 +153,10 @@ def _langchain_tool(tool: Any) -> Iterator[JsonObject]:
     yield convert_to_openai_tool(tool)
 
 
+def _google_tool(tool: Any) -> Iterator[JsonObject]:
+    yield tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
 _CONVERTERS: dict[str, Callable[[Any], Iterable[Any]]] = {
     "agents.tool.FunctionTool": _agents_tool,
     "agents.handoffs.Handoff": _agents_handoff,
@@ -163,5 +167,7 @@ _CONVERTERS: dict[str, Callable[[Any], Iterable[Any]]] = {
     "pydantic_ai.agent.abstract.AbstractAgent": _pydantic_agent,
     "langchain_core.tools.base.BaseTool": _langchain_tool,
     "langchain_core.tools.base.BaseToolkit": lambda toolkit: plain_entries(toolkit.get_tools()),
+    "google.genai.types.Tool": _google_tool,
+    "google.genai.types.FunctionDeclaration": _google_tool,
     "mcp_types._types.Tool": lambda tool: [tool.model_dump(by_alias=True, exclude_none=True)],
 }

@@ -10,7 +10,7 @@ from misroute.core.tool import Api
 from misroute.core.trials import Setup
 from misroute.providers import wire
 from misroute.providers.apis import APIS
-from misroute.providers.frames import HANDOFF, SYSTEM, cut_frame, entries_of, plain_texts
+from misroute.providers.frames import HANDOFF, SYSTEM, cut_frame, entries_of, plain_texts, role_of
 from misroute.providers.serving import Sent
 from misroute.sources.app.application import Application, Capture
 from misroute.sources.app.capturing import catalogue_of
@@ -108,16 +108,16 @@ class Agents:
             parts = wire.as_objects(entry.get("content") or entry.get("parts"))
             if HANDOFF in entry:
                 handoffs.append(entry)
-            elif not texts or len(parts) > len(texts) or entry.get("role") in (None, "tool"):
+            elif not texts or len(parts) > len(texts) or role_of(entry) in (None, "tool"):
                 problem = (
                     f"the application's request holds more than text, which can't be translated "
                     f"from `{source}` to `{label.settings.api}`: {compact(entry)[:200]}"
                 )
                 raise InputError(problem, f"Remove `api` from the label {label.label}.", label.at)
-            elif entry["role"] in ("system", "developer"):
+            elif role_of(entry) in ("system", "developer"):
                 systems += texts
             else:
-                role = "user" if entry["role"] == "user" else "assistant"
+                role = "user" if role_of(entry) == "user" else "assistant"
                 messages.append({"role": role, "content": "\n\n".join(texts)})
         target = APIS[label.settings.api]
         body = target.build(label.settings, "\n\n".join(systems) or SYSTEM, [*messages])

@@ -13,7 +13,7 @@ from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import shorten
 from misroute.core.tool import ShapeError
 from misroute.providers.apis import APIS
-from misroute.providers.frames import entries_of
+from misroute.providers.frames import entries_of, role_of
 from misroute.providers.placeholders import has_placeholder, with_placeholders, with_prompt
 from misroute.providers.serving import Sent
 from misroute.providers.toolsets import read_tools
@@ -111,7 +111,7 @@ class Capturer:
                 problem = f"after {way[-1].name}, the request leans on the provider's `{key}`"
                 remedy = "It can't be sent again by itself. Take that tool out of `handoffs`."
                 raise InputError(problem, remedy, self._app.at)
-        return with_argument_placeholders(with_handoff_entry(sent, len(way)), way)
+        return with_argument_placeholders(with_handoff_entry(sent, way), way)
 
     def _check_marker(self, capture: Capture) -> None:
         text = readable(asdict(capture))
@@ -191,7 +191,7 @@ def _last_mention_replaced(prompt: str, sent: Sent) -> Sent:
         )
     entries = entries_of(api, sent.fields)
     for position in reversed(range(len(entries))):
-        if not isinstance(entries[position], dict) or entries[position].get("role") != "user":
+        if not isinstance(entries[position], dict) or role_of(entries[position]) != "user":
             continue
         entries[position] = with_placeholders(entries[position], prompt)
         if has_placeholder(entries[position]):

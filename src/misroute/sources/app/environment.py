@@ -21,7 +21,13 @@ _VERSIONED_URL_VARIABLES = (
     "OPENROUTER_BASE_URL",
     "GROQ_API_BASE",
 )
-_BARE_URL_VARIABLES = ("ANTHROPIC_API_BASE", "ANTHROPIC_API_URL", "GROQ_BASE_URL")
+_BARE_URL_VARIABLES = (
+    "ANTHROPIC_API_BASE",
+    "ANTHROPIC_API_URL",
+    "GROQ_BASE_URL",
+    "GEMINI_API_BASE",
+    "GOOGLE_VERTEX_BASE_URL",
+)
 # An application takes these as a choice of provider, so they are changed only where they are set.
 _CHOSEN_URL_VARIABLES = ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
 _PROVIDER_SECRET = re.compile(
@@ -108,7 +114,7 @@ class Environment:
 
 
 def _key_variables() -> list[str]:
-    return [api.maker.key_variable for api in APIS.values()]
+    return ["GOOGLE_API_KEY", *(api.maker.key_variable for api in APIS.values())]
 
 
 def _url_variables(address: str) -> dict[str, str]:

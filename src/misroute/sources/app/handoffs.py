@@ -71,14 +71,15 @@ def calling(call: Call, number: int) -> Answer:
     return Answer(calls=(call,), call_ids=(call_id(number),))
 
 
-def with_handoff_entry(sent: Sent, handoffs: int) -> Sent:
+def with_handoff_entry(sent: Sent, way: Sequence[Call]) -> Sent:
     """Returns the request with one entry in the place of our calls and their results."""
     api = APIS[sent.api]
-    ids = {call_id(number) for number in range(handoffs)}
+    ids = {call_id(number) for number in range(len(way))}
+    names = [call.name for call in way]
     handoff: JsonObject = {}
     entries = []
     for entry in entries_of(api, sent.fields):
-        holders = list(_holders(entry, ids))
+        holders = list(_holders(entry, ids)) or _holders_by_name(entry, names)
         if not holders:
             entries.append(entry)
             continue
@@ -99,6 +100,16 @@ def _holders(value: Any, ids: set[str]) -> Iterator[JsonObject]:
         if any(isinstance(item, str) and item in ids for item in value.values()):
             yield value
         yield from _holders(list(value.values()), ids)
+
+
+def _holders_by_name(entry: Any, names: list[str]) -> list[JsonObject]:
+    """Returns the calls and results in a turn of Gemini's, where they need not have an id."""
+    holders = []
+    for part in wire.as_objects(wire.as_object(entry).get("parts")):
+        for holder in wire.as_objects(list(part.values())):
+            if holder.get("name") in names:
+                holders.append(holder)
+    return holders
 
 
 def _result(holder: JsonObject) -> str:
