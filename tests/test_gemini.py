@@ -94,7 +94,7 @@ def test_a_later_step_echoes_the_whole_turn_with_its_signatures(project, endpoin
         - prompt: How many Z9, and where is A1?
           steps:
             - expect:
-                - {tool: get_inventory, returns: {image: shelf.png}}
+                - {tool: get_inventory, returns: {$file: shelf.png}}
                 - {tool: get_order, returns: {status: lost}}
             - {expect: no_tool, reply: {$contains: Two left}}
             - {user: Thanks, expect: no_tool}
@@ -189,7 +189,8 @@ def test_the_quota_of_a_minute_is_waited_out_for_as_long_as_the_body_says(projec
 
 def test_init_writes_a_suite_for_gemini(project):
     project.write("tools.json", [{"functionDeclarations": [{"name": "get_order"}]}])
-    made = project.misroute("init", "tools.json", "--api", "gemini", "--model", "gemini-2.5-flash")
+    model = ["--api", "gemini", "--model", "gemini-2.5-flash"]
+    made = project.misroute("init", "--tools", "tools.json", *model)
     assert (made.status, "GEMINI_API_KEY" in made.out) == (0, True)
     [suite] = project.files("evals").values()
     assert b"api: gemini" in suite

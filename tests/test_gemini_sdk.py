@@ -22,7 +22,7 @@ def get_order(order_id: str, items: list[int] | None = None) -> str:
 def transfer_to_billing() -> str:
     """Hands over."""
 
-client = genai.Client()
+client = genai.Client(http_options={"api_version": "v1beta"})
 manual = types.AutomaticFunctionCallingConfig(disable=True)
 schema = types.Schema(type="OBJECT", properties={"sum": {"type": "NUMBER", "nullable": True}})
 refund = types.FunctionDeclaration(name="refund", description="Refunds.", parameters=schema)
@@ -34,7 +34,7 @@ config = types.GenerateContentConfig(
     automatic_function_calling=manual,
 )
 answer = client.models.generate_content(model="own-model", contents=contents, config=config)
-result = types.Part.from_function_response(name="transfer_to_billing", response={"agent": "billing"})
+result = types.Part.from_function_response(name="transfer_to_billing", response={"agent": "bills"})
 contents += [answer.candidates[0].content, types.UserContent(result)]
 config.tools = [types.Tool(function_declarations=[refund], google_search={})]
 list(client.models.generate_content_stream(model="billing-model", contents=contents, config=config))

@@ -56,16 +56,6 @@ def test_a_declaration_goes_to_gemini_as_written_and_to_others_as_json_schema(
     assert endpoint.requests[-1].body["tools"] == [entry]
 
 
-def test_a_recording_made_with_an_unconverted_schema_still_replays(project, endpoint):
-    cases = "[{prompt: hi, expect: no_tool}]"
-    as_once_sent = {"type": "function", "function": ORDER | {"parameters": IN_DIALECT}}
-    project.suite(cases, catalogue=[as_once_sent])
-    project.record().assert_outcomes(passed=1)
-    assert endpoint.requests[0].body["tools"] == [as_once_sent]
-    project.suite(cases, catalogue=[as_once_sent["function"]])
-    project.run().assert_outcomes(passed=1)
-
-
 def test_its_own_tools_are_sent_as_written_and_listed_when_they_ran(project, endpoint):
     tools = [
         {"functionDeclarations": [ORDER], "googleSearch": {"excludeDomains": ["x.test"]}},

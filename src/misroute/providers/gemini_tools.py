@@ -9,7 +9,6 @@ from misroute.providers import wire
 from misroute.providers.shapes import Dialect, Shape
 
 _JSON_SCHEMA_KEYS = ("parametersJsonSchema", "parameters_json_schema")
-_KEYS_OF_OTHERS = ("type", "strict", "annotations", "cache_control", "defer_loading")
 _HOSTED = (
     "googleSearch",
     "googleSearchRetrieval",
@@ -22,6 +21,7 @@ _HOSTED = (
     "retrieval",
     "parallelAiSearch",
     "exaAiSearch",
+    "mcpServers",
 )
 _HOSTED_BY_TOOL_TYPE = {
     "GOOGLE_SEARCH_WEB": "googleSearch",
@@ -75,9 +75,7 @@ def _is_declaration(entry: JsonObject) -> bool:
     """Whether an entry that stands in no list is one that only Gemini writes."""
     if any(key in entry for key in _JSON_SCHEMA_KEYS):
         return True
-    is_in_dialect = wire.as_object(entry.get("parameters")).get("type") == "OBJECT"
-    is_of_others = any(entry.get(key) is not None for key in _KEYS_OF_OTHERS)
-    return is_in_dialect and not is_of_others
+    return "type" not in entry and wire.as_object(entry.get("parameters")).get("type") == "OBJECT"
 
 
 def to_json_schema(schema: JsonObject) -> JsonObject:

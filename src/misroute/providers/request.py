@@ -13,7 +13,7 @@ from misroute.providers.conversation import Conversation, with_chat_parts
 from misroute.providers.frames import framed_body
 from misroute.providers.histories import translate
 from misroute.providers.skills import with_skills_activated
-from misroute.providers.toolsets import serialise, unconverted
+from misroute.providers.toolsets import serialise
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ class Request:
     body: JsonObject  # without the tools
     tools: Catalogue
     in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
-    # An earlier release sent histories and Gemini's schemas untranslated. If a lenient server
-    # answered, that replays.
+    # An earlier release sent a history untranslated. If a lenient server answered, that replays.
     untranslated: "Request | None" = None
     refusal: str | None = None  # why it is not to be sent
 
@@ -63,9 +62,8 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
     if history.refusal:
         request = replace(request, refusal=history.refusal)
     is_mended = settings.translate_history and history.losses
-    as_written = unconverted(tools)
-    if (history.conversation != conversation or as_written) and not is_mended:
-        request = replace(request, untranslated=_request(setup, conversation, as_written or tools))
+    if history.conversation != conversation and not is_mended:
+        request = replace(request, untranslated=_request(setup, conversation, tools))
     return request
 
 

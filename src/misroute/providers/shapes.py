@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from misroute.core.jsontext import JsonObject, compact
+from misroute.core.jsontext import JsonObject
 from misroute.core.tool import AS_SENT, Api, ShapeError, Tool
 
 ANY_OBJECT = {"type": "object", "properties": {}}
@@ -77,7 +77,7 @@ def read_function(entry: Any, api: Api, shape: Shape, *, lenient: bool = False) 
     spelling = {}
     if isinstance(schema, dict) and (dialect := shape.dialects.get(schema_key)):
         written, schema = schema, dialect.to_json_schema(schema)
-        if compact(dialect.from_json_schema(schema)) != compact(written):
+        if dialect.from_json_schema(schema) != written:
             spelling["schema"] = written
     plain = {"name": fields.get("name"), "description": fields.get("description")}
     plain["parameters"] = schema
@@ -92,15 +92,6 @@ def read_function(entry: Any, api: Api, shape: Shape, *, lenient: bool = False) 
     if schema_key != shape.schema_keys[0]:
         as_sent["schema_key"] = schema_key
     return replace(tool, extras=tool.extras | {AS_SENT: as_sent})
-
-
-def with_schema_as_written(tool: Tool, shape: Shape) -> Tool:
-    """Returns a tool that was read in this shape, with its schema in the dialect that it had."""
-    as_sent = tool.extras[AS_SENT]
-    dialect = shape.dialects.get(as_sent.get("schema_key"))
-    if dialect is None or tool.parameters is None:
-        return tool
-    return replace(tool, parameters=_in_dialect(tool.parameters, dialect, as_sent), extras={})
 
 
 def _given_under(shape: Shape) -> str:

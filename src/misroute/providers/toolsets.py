@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from misroute.core.catalogue import Catalogue, Serialised
@@ -10,7 +9,7 @@ from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.tool import AS_SENT, HOSTED, Api, ShapeError, Tool
 from misroute.providers.apis import APIS
-from misroute.providers.shapes import Shape, read_function, with_schema_as_written, write_function
+from misroute.providers.shapes import Shape, read_function, write_function
 
 _JOINED = "joined"  # marks a provider's own tool that shares its entry with the tool before it
 
@@ -76,20 +75,6 @@ def read_declared(entry: Any, *, lenient: bool = False) -> list[Tool]:
         if isinstance(entry, dict) and _is_only_of(spec.shape, entry):
             return read_tools([entry], api, lenient=lenient)
     return [Tool.read(entry, lenient=lenient)]
-
-
-@lru_cache(maxsize=64)
-def unconverted(catalogue: Catalogue) -> Catalogue | None:
-    """Returns the tools with each schema in its source's dialect, or None if none has one."""
-    tools = []
-    for tool in catalogue:
-        as_sent = tool.extras.get(AS_SENT)
-        if isinstance(as_sent, dict) and as_sent.get("api") in APIS:
-            tool = with_schema_as_written(tool, APIS[as_sent["api"]].shape)
-        tools.append(tool)
-    if tuple(tools) == catalogue.tools:
-        return None
-    return Catalogue(tools)
 
 
 def _is_only_of(shape: Shape, entry: JsonObject) -> bool:
