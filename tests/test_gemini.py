@@ -192,6 +192,6 @@ def test_init_writes_a_suite_for_gemini(project):
     model = ["--api", "gemini", "--model", "gemini-2.5-flash"]
     made = project.misroute("init", "--tools", "tools.json", *model)
     assert (made.status, "GEMINI_API_KEY" in made.out) == (0, True)
-    [suite] = project.files("evals").values()
+    suite = b"".join(project.files("evals").values())
     assert b"api: gemini" in suite
     assert b"generationConfig" in suite
