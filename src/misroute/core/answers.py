@@ -52,3 +52,6 @@ class Answer:
     call_ids: tuple[str, ...] = ()
     text_for_filters: str = ""  # see providers.thinking.text_for_filters
     hosted: list[str] = field(default_factory=list)  # what the provider ran itself, by type
+    found: list[str] = field(default_factory=list)  # the tools that the provider's searches loaded
+    namespaces: tuple[str, ...] = ()  # that of each call, or an empty text; only Responses has them
+    paused: bool = False  # the provider broke off its own work, and goes on if it is asked again

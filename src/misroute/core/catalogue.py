@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from misroute.core.hosted import TOOL_SEARCH
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.skills import folded
 from misroute.core.tool import Api, Tool
@@ -65,6 +66,47 @@ class Catalogue:
             return self
         return Catalogue((self.by_name | self.on_wire.by_name).values())
 
+    @cached_property
+    def hosted(self) -> tuple[Tool, ...]:
+        """The provider's own tools."""
+        return tuple(tool for tool in self.tools if tool.is_hosted)
+
+    @cached_property
+    def own(self) -> "Catalogue":
+        """The application's tools: all but the provider's own."""
+        if not self.hosted:
+            return self
+        return Catalogue(tool for tool in self.tools if not tool.is_hosted)
+
+    @cached_property
+    def has_search(self) -> bool:
+        return any(tool.hosted_type == TOOL_SEARCH for tool in self.hosted)
+
+    @cached_property
+    def in_view(self) -> "Catalogue":
+        """The tools on the wire that a model sees before any search."""
+        if not self.has_search:
+            return self.on_wire
+        return Catalogue(tool for tool in self.on_wire if not tool.is_deferred)
+
+    @cached_property
+    def namespaces(self) -> frozenset[str]:
+        return frozenset(tool.namespace for tool in self.tools if tool.namespace)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """Tools' names by the others that they go by: `namespace.name`, or a provider's type."""
+        aliases: dict[str, str] = {}
+        for tool in self.tools:
+            alias = tool.hosted_type or tool.full_name
+            if alias not in self.by_name:
+                aliases.setdefault(alias, tool.name)
+        return aliases
+
+    def find(self, name: str) -> Tool | None:
+        """Returns the tool of this name or alias."""
+        return self.by_name.get(self.aliases.get(name, name))
+
     def shortlist(self, names: Iterable[str]) -> "Catalogue":
         wanted = set(names)
         return Catalogue(tool for tool in self.tools if tool.name in wanted)
@@ -76,7 +118,7 @@ class Catalogue:
 
     @cached_property
     def _as_given(self) -> str:
-        return compact([tool.shaped_as(self.tools[0]) for tool in self.tools])
+        return compact([tool.shaped_as(self.own.tools[0]) for tool in self.own])
 
     @cached_property
     def definitions(self) -> list[JsonObject]:

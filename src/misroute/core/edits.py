@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.changes import changes_by_path, shared_keys
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.namespaces import described, descriptions_of
 from misroute.core.text import marked_diff, printable, shorten
+from misroute.core.tool import HOSTED
 
 if TYPE_CHECKING:
     from misroute.core.results import Configuration
@@ -26,6 +28,7 @@ EditKind = Literal[
     "annotations",
     "frame",
     "agent",
+    "namespace",
 ]
 
 _MODEL_KEYS = ("model", "api", "stream")
@@ -43,7 +46,8 @@ class Edit:
     That part is a whole definition for `added` and `removed`, a definition without its name and
     description for `parameters`, the names for `order`, and otherwise the text or the settings.
     A renamed tool goes by its new name, but by its old one in `order`. An edit of the kind `agent`
-    adds or removes a whole agent, and holds its configuration.
+    adds or removes a whole agent, and holds its configuration. One of the kind `namespace` is to a
+    namespace's description, and `tool` is the namespace's name.
     """
 
     kind: EditKind
@@ -71,13 +75,15 @@ class Edit:
             return printable(f"+ tool {self.tool}")
         if self.kind == "removed":
             return printable(f"- tool {self.tool}")
+        if self.kind == "namespace":
+            return printable(f"~ description of the namespace {self.tool}")
         if self.kind == "renamed":
             return printable(f"~ tool {self.before} renamed to {self.tool}")
         return printable(f"~ {self.kind} of {self.tool}")
 
     @property
     def is_prose(self) -> bool:
-        return self.kind in ("description", "system")
+        return self.kind in ("description", "system", "namespace")
 
     @property
     def details(self) -> list[str]:
@@ -97,6 +103,10 @@ class Edit:
             return changes_by_path(self.before or {}, self.after or {}, into_lists=True)
         if self.kind in ("filter", "base_url"):
             return [printable(f"{self.before or 'none'} -> {self.after or 'none'}")]
+        if self.kind == "parameters" and HOSTED in self.before and HOSTED in self.after:
+            entries = self.before[HOSTED].get("entry"), self.after[HOSTED].get("entry")
+            if lines := changes_by_path(*entries):
+                return lines
         return changes_by_path(self.before, self.after)
 
     def to_dict(self) -> JsonObject:
@@ -125,7 +135,7 @@ def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
 
 def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
     """The edits of one agent, without those of the agents that it hands off to."""
-    old, new = _by_name(base.tools), _by_name(head.tools)
+    old, new = _comparable_tools(base, head)
     renames = _own_renames(base, head)
     old_names = {}  # of the tools that both have, by their new names
     new_names = list(new)
@@ -153,6 +163,10 @@ def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
         if base.annotations is not None and head.annotations is not None:
             old_hints, new_hints = _annotations_of(base, old_name), _annotations_of(head, name)
             candidates.append(Edit("annotations", name, old_hints, new_hints))
+    namespaces = descriptions_of(base.tools)
+    for name, description in descriptions_of(head.tools).items():
+        if name in namespaces:
+            candidates.append(Edit("namespace", name, namespaces[name], description))
     candidates += [
         Edit("order", None, shared_keys(old, kept), list(kept)),
         Edit("system", None, base.system, head.system),
@@ -169,6 +183,14 @@ def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
     return edits
 
 
+def _comparable_tools(
+    base: "Configuration", head: "Configuration"
+) -> tuple[dict[str, JsonObject], dict[str, JsonObject]]:
+    """Returns both sides' tools by name, all with the base's descriptions of their namespaces."""
+    descriptions = descriptions_of(base.tools)
+    return _by_name(base.tools), _by_name([described(each, descriptions) for each in head.tools])
+
+
 def tool_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
     """The old name of each tool whose name alone changed, by its new name."""
     renames = {}
@@ -179,7 +201,7 @@ def tool_renames(base: "Configuration", head: "Configuration") -> dict[str, str]
 
 
 def _own_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
-    old, new = _by_name(base.tools), _by_name(head.tools)
+    old, new = _comparable_tools(base, head)
     gone: dict[str, list[str]] = {}
     for name in old:
         if name not in new:
@@ -216,7 +238,8 @@ def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonO
                 tools[name] = _definition(name, edit.after, _signature(tools[name]))
             case "parameters":
                 tools[name] = _definition(name, tools[name].get("description"), edit.after)
-    return [tools[name] for name in names]
+    descriptions = {edit.tool: edit.after for edit in edits if edit.kind == "namespace"}
+    return [described(tools[name], descriptions) for name in names]
 
 
 def edited_annotations(before: dict[str, JsonObject], edits: list[Edit]) -> dict[str, JsonObject]:

@@ -12,6 +12,7 @@ from misroute.core.edits import Edit, edited_annotations, edited_tools
 from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import Outcome
 from misroute.core.retest import Retest
+from misroute.core.search import SearchMiss
 
 # (expected, got): tool names or `no_tool`. Expected is None for a call beyond the expected ones,
 # and got is None where the answer was unusable.
@@ -63,6 +64,8 @@ class Turn:
     recorded_at: str | None = None
     agent: str | None = None  # who was asked, once an application has handed off
     hosted: list[str] = field(default_factory=list)  # what the provider ran itself, by type
+    found: list[str] = field(default_factory=list)  # the tools that a tool search loaded
+    paused: bool = False  # the provider paused, so the next turn goes on with this answer
 
 
 @dataclass(slots=True)
@@ -78,6 +81,7 @@ class Sample:
     held: list[str] = field(default_factory=list, compare=False)
     # If it failed in an `eventually`, how many of the required calls it had made.
     calls_made: int = field(default=0, compare=False)
+    search: list[SearchMiss] = field(default_factory=list)  # of each deferred tool that it missed
 
 
 @dataclass(slots=True)

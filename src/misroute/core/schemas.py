@@ -23,7 +23,7 @@ class SchemaView:
     @lru_cache(maxsize=4096)
     def of(tool: Tool) -> "SchemaView":
         schema = tool.parameters
-        if schema is None:
+        if schema is None and not tool.is_hosted:  # only the provider knows what those take
             schema = {"properties": {}}
         return SchemaView(schema, [schema])
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from misroute.core.errors import did_you_mean, suggest
+from misroute.core.hosted import CLIENT_TYPES, hosted_type
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.text import estimate_tokens, shorten
 
@@ -13,6 +14,11 @@ Api = str  # a key of the table in providers/apis.py
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 AS_SENT = "as_sent"  # whatever else an application sent with it; see providers/shapes.py
 HOSTED = "hosted"  # of a provider's own tool: `{"api": ..., "entry": ...}`, the entry as written
+FREE_TEXT = "free_text"  # of OpenAI's `custom` tool: its other keys, such as `format`
+IN_NAMESPACE = (
+    "in_namespace"  # the keys of the namespace that it stands in, less `type` and `tools`
+)
+IN_INPUT = "in_input"  # the number of its item; see providers/additional_tools.py
 IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/skills.py describes
 # Each API's shape says which of these it takes. MCP's own keys go to none.
 _PROVIDER_KEYS = (
@@ -23,7 +29,7 @@ _PROVIDER_KEYS = (
     "input_examples",
     "eager_input_streaming",
 )
-_EXTRA_KEYS = {AS_SENT, HOSTED, IS_SKILL, *_PROVIDER_KEYS}
+_EXTRA_KEYS = {AS_SENT, HOSTED, FREE_TEXT, IN_NAMESPACE, IN_INPUT, IS_SKILL, *_PROVIDER_KEYS}
 _KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
@@ -66,6 +72,10 @@ class Tool:
             ("parameters", schema, dict, "a JSON Schema object"),
             ("strict", fields.get("strict"), bool, "true or false"),
             ("annotations", fields.get("annotations"), dict, "a mapping"),
+            (HOSTED, fields.get(HOSTED), dict, "a mapping"),
+            (FREE_TEXT, fields.get(FREE_TEXT), dict, "a mapping"),
+            (IN_NAMESPACE, fields.get(IN_NAMESPACE), dict, "a mapping"),
+            (IN_INPUT, fields.get(IN_INPUT), int, "a number"),
         ):
             if value is not None and not isinstance(value, kind):
                 raise ShapeError(
@@ -91,6 +101,8 @@ class Tool:
     @property
     def saved(self) -> JsonObject:
         """In its source's own shape, and with all that `Tool.read` needs to give this tool back."""
+        if self.extras.keys() == {HOSTED} and self.extras[HOSTED].keys() == {"api", "entry"}:
+            return self.hosted_entry
         return self._with_annotations(self.shaped_as(self) | self.extras)
 
     @property
@@ -111,6 +123,59 @@ class Tool:
         return HOSTED in self.extras
 
     @property
+    def hosted_entry(self) -> JsonObject:
+        """A provider's own tool as it was written. Empty for any other."""
+        entry: JsonObject = self.extras.get(HOSTED, {}).get("entry", {})
+        return entry
+
+    @property
+    def hosted_type(self) -> str | None:
+        """How a step's `hosted` lists it, if it is a provider's own tool."""
+        if not self.is_hosted:
+            return None
+        kind = hosted_type(str(self.hosted_entry.get("type", "")))
+        if kind in ("", "mcp"):
+            return self.name
+        return kind
+
+    @property
+    def is_run_by_provider(self) -> bool:
+        """Whether its use shows only in `hosted`, and never as a call with arguments."""
+        if not self.is_hosted or self.hosted_entry.get("execution") == "client":
+            return False
+        return self.hosted_type not in CLIENT_TYPES
+
+    @property
+    def is_free_text(self) -> bool:
+        """Whether it is OpenAI's `custom` tool, whose one argument is `input`."""
+        return self.extras.get(FREE_TEXT) is not None
+
+    @property
+    def is_deferred(self) -> bool:
+        """Whether it is meant to be hidden until a search finds it."""
+        holders = (self.extras, self.extras.get(IN_NAMESPACE) or {}, self.hosted_entry)
+        return any(holder.get("defer_loading") is True for holder in holders)
+
+    @property
+    def namespace(self) -> str:
+        """The name of the namespace that it stands in, or an empty text."""
+        return str((self.extras.get(IN_NAMESPACE) or {}).get("name", ""))
+
+    @property
+    def own_name(self) -> str:
+        """Its name in a request, where `name` may be `namespace.name`."""
+        if self.namespace:
+            return self.name.removeprefix(f"{self.namespace}.")
+        return self.name
+
+    @property
+    def full_name(self) -> str:
+        """`namespace.name`, or its name if it stands in none."""
+        if self.namespace:
+            return f"{self.namespace}.{self.own_name}"
+        return self.name
+
+    @property
     def as_function(self) -> JsonObject:
         """The tool in the shape of Chat Completions, which most code and people know."""
         function = self._fields("parameters", self.parameters, self.strict)
@@ -121,7 +186,7 @@ class Tool:
 
     @cached_property
     def estimated_tokens(self) -> int:
-        return estimate_tokens(compact(self.as_function))
+        return estimate_tokens(compact(self.hosted_entry or self.as_function))
 
     def shaped_as(self, other: "Tool") -> JsonObject:
         """Returns the tool in the shape of `other`, which is the one that its application reads."""
@@ -154,7 +219,7 @@ def _flatten(entry: Any) -> JsonObject:
         remedy = "Write it as a mapping with `name`, `description` and `parameters`."
         raise ShapeError(f"a tool can't be of the type {type(entry).__name__}", remedy)
     if entry.get("type") not in (None, "function", "custom"):
-        remedy = "Leave it out: a provider's built-in tools have no definition to test."
+        remedy = "Write `type: function`, or a provider's own tool just as its API takes it."
         raise ShapeError(f"a tool of the type `{entry['type']}` is not a function", remedy)
     if isinstance(entry.get("function"), dict):
         outer = dict(entry)

@@ -4,21 +4,26 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from misroute.core.answers import Answer, Call, Response
+from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
 from misroute.core.outcomes import Outcome
-from misroute.core.results import Sample, Turn
+from misroute.core.results import Sample, Shortlist, Turn
 from misroute.core.returns import Computed, Returns, ToolResult
 from misroute.core.steps import DEFAULT_RESULT, Step
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording
 from misroute.engine.shortlist import apply_filter
 from misroute.judging.progress import Progress
+from misroute.judging.searches import search_misses
 from misroute.judging.steps import Judgement
 from misroute.providers.apis import APIS
 from misroute.providers.conversation import Conversation, PastAnswer, as_chat
 from misroute.providers.frames import handoff_result
 from misroute.providers.placeholders import with_arguments
 from misroute.providers.request import Request, build_request
+from misroute.providers.searches import HOW_TO_ANSWER, is_client_search, search_result
+
+MOST_PAUSES = 5  # in one answer
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
 Ask = Callable[[Setup, Request, int], tuple[Response, Answer]]
@@ -59,6 +64,12 @@ class _Dialogue:
     def agent(self) -> str | None:
         return self._agent
 
+    @property
+    def _setup(self) -> Setup:
+        if self._agent is None:
+            return self._first
+        return self._first.agents[self._agent]
+
     def take(self, step: Step) -> None:
         self._go_on()
         if step.user is not None:
@@ -70,40 +81,65 @@ class _Dialogue:
             self.sample.calls_made = progress.calls_made
 
     def _take_turn(self, progress: Progress) -> bool:
-        """One request. Returns whether the step is to be asked again."""
+        """One answer. Returns whether the step is to be asked again."""
         sample = self.sample
-        setup = self._first
-        if self._agent is not None:
-            setup = self._first.agents[self._agent]
+        setup = self._setup
         offered, shortlist = apply_filter(setup, progress.rest, self._conversation)
         if shortlist and (withheld := progress.withheld(setup.catalogue, offered)):
             sample.outcome = Outcome.FILTERED_OUT
             sample.reason = f"the filter withheld {', '.join(withheld)}, so no request was sent"
             sample.steps.append(Turn([], "", shortlist=shortlist))
             return False
-        request = build_request(self._with_arguments(setup), self._conversation, offered)
-        response, answer = self._ask(setup, request, len(sample.steps))
+        answer = self._whole_answer(offered, shortlist)
         judgement = progress.judge(answer, setup, offered)
-        detour = judgement.detour
-        sample.steps.append(
+        turn = sample.steps[-1]
+        turn.detour = judgement.detour
+        if not judgement.detour:
+            turn.routes = judgement.routes
+        goes_on = judgement.detour or judgement.advanced
+        if not goes_on and judgement.outcome is not Outcome.PASS:
+            self._fail(judgement, answer)
+            self._explain_search(answer, offered)
+        self._unanswered = (answer, judgement.results)
+        return goes_on
+
+    def _whole_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
+        """Asks, and again while the provider pauses. The answer has all that it said and ran."""
+        parts = [self._next_answer(offered, shortlist)]
+        while parts[-1].paused and len(parts) <= MOST_PAUSES:
+            self.sample.steps[-1].paused = True
+            self._conversation.append(PastAnswer(parts[-1], ()))
+            parts.append(self._next_answer(offered, shortlist))
+        answer = parts[-1]
+        if len(parts) == 1:
+            return answer
+        if answer.paused:
+            reason = f"the provider is still paused after it was told {MOST_PAUSES} times to go on"
+            answer = replace(answer, flaw_reason=reason)
+        hosted = []
+        for part in parts:
+            hosted += part.hosted
+        text = "\n".join(part.text for part in parts if part.text)
+        return replace(answer, text=text, hosted=list(dict.fromkeys(hosted)))
+
+    def _next_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
+        """Sends one request, and adds its turn to the sample."""
+        request = build_request(self._with_arguments(self._setup), self._conversation, offered)
+        response, answer = self._ask(self._setup, request, len(self.sample.steps))
+        self.sample.steps.append(
             Turn(
                 calls=list(answer.calls),
                 text=answer.text,
-                routes=[] if detour else judgement.routes,
-                detour=detour,
                 usage=answer.usage,
                 shortlist=shortlist,
                 latency=response.latency,
                 recorded_at=response.recorded_at,
                 agent=self._agent,
                 hosted=list(answer.hosted),
+                found=list(answer.found),
             )
         )
-        goes_on = detour or judgement.advanced
-        if not goes_on and judgement.outcome is not Outcome.PASS:
-            self._fail(judgement, answer)
-        self._unanswered = (answer, judgement.results)
-        return goes_on
+        return answer
 
     def _with_arguments(self, setup: Setup) -> Setup:
         """Returns an agent's setup with what the application passes on from the handoffs."""
@@ -118,12 +154,20 @@ class _Dialogue:
             return
         answer, returns = self._unanswered
         self._unanswered = None
-        results = tuple(map(_result_of, answer.calls, returns))
+        results = tuple(map(self._result, answer.calls, returns))
         for position, call in enumerate(answer.calls):
             if agent := self._first.agent_after(call):
                 self._hand_off(agent, answer, list(results), position)
                 return
         self._conversation.append(PastAnswer(answer, results))
+
+    def _result(self, call: Call, returns: Returns) -> ToolResult:
+        """Returns a call's result. That of the application's own search lists tools."""
+        result = _result_of(call, returns)
+        if is_client_search(call, self._setup.catalogue):
+            result, found = search_result(result, self._setup.catalogue)
+            self.sample.steps[-1].found += found
+        return result
 
     def _hand_off(
         self, agent: str, answer: Answer, results: list[ToolResult], position: int
@@ -154,6 +198,19 @@ class _Dialogue:
             sample.looped = True
             loop = f"the model loops: it repeated {repeated[0]} unchanged after its result"
             sample.reason = f"{loop}; {sample.reason}" if sample.reason else loop
+
+    def _explain_search(self, answer: Answer, offered: Catalogue) -> None:
+        """Adds to a failure's reason what the tool search had to do with it."""
+        if answer.flaw:
+            return
+        sample = self.sample
+        sample.search = search_misses(sample.steps, offered)
+        notes = [str(miss) for miss in sample.search]
+        is_unexpected = sample.outcome in (Outcome.WRONG_TOOL, Outcome.UNWANTED_CALL)
+        if is_unexpected and any(is_client_search(call, offered) for call in answer.calls):
+            notes.append(f"the model searched for tools. {HOW_TO_ANSWER}")
+        if notes:
+            sample.reason = "; ".join(filter(None, [sample.reason, *notes]))
 
 
 def _result_of(call: Call, returns: Returns) -> ToolResult:

@@ -1,6 +1,7 @@
 """How a failure reads: what happened, where, and what to do next."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
@@ -57,6 +58,10 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
         rows.append(("step", position))
     rows.append(("expected", str(step)))
     rows.append(("got", _got(sample)))
+    if hosted := _gathered(turn.hosted for turn in sample.steps):
+        rows.append(("hosted", hosted))
+    if found := _gathered(turn.found for turn in sample.steps):
+        rows.append(("found", found))
     if sample.reason:
         rows.append(("because", sample.reason))
     if len(result.samples) > 1:
@@ -74,6 +79,10 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
     if retest := _retest(trial, result, baseline):
         rows.append(("retest", retest))
     return rows
+
+
+def _gathered(lists: Iterator[list[str]]) -> str:
+    return ", ".join(dict.fromkeys(chain.from_iterable(lists)))
 
 
 def _passed_as_it_is(result: Result, baseline: Baseline) -> bool:

@@ -102,7 +102,7 @@ def _turns_left(trial: Trial, sample: Sample) -> int:
         return 0
     left = [step.usual_turns for step in reversed(trial.steps)]
     for turn in sample.steps:
-        if left and not turn.detour:
+        if left and not (turn.detour or turn.paused):
             left[-1] -= max(1, len(turn.routes))  # each expected call has a route
             if left[-1] <= 0:
                 left.pop()

@@ -105,7 +105,7 @@ class Reconfigurer:
             self._tools[identity] = replace(
                 tool,
                 annotations=annotations,
-                given_under=next(iter(own), tool).given_under,
+                given_under=next(iter(own.own), tool).given_under,
             )
         return self._tools[identity]
 

@@ -16,7 +16,10 @@ from misroute.providers.conversation import Conversation, as_chat
 def apply_filter(
     setup: Setup, step: Step, conversation: Conversation
 ) -> tuple[Catalogue, Shortlist | None]:
-    """The tools to offer, in the catalogue's order, and what the filter did."""
+    """The tools to offer, in the catalogue's order, and what the filter did.
+
+    The provider's own tools are not the filter's to choose, and are always offered.
+    """
     catalogue = setup.catalogue
     if setup.filter is None:
         return catalogue, None
@@ -33,7 +36,7 @@ def apply_filter(
         if name not in catalogue and name not in setup.suite_tools:
             hint = suggest(name, catalogue.by_name)
             raise CaseError(f"{setup.filter.source} returned `{name}`, which is no tool. {hint}")
-    offered = catalogue.shortlist(names)
+    offered = catalogue.shortlist([*names, *(tool.name for tool in catalogue.hosted)])
     needs = []
     for alternative in step.alternatives:
         needs.append({call.tool for call in alternative.required})

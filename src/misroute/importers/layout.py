@@ -86,7 +86,10 @@ class Layout:
 
 def tools_text(catalogue: Catalogue) -> str:
     """Returns the tools as JSON, in which a schema's `1` and `"1"` stay apart."""
-    tools = [tool.as_function for tool in catalogue]
+    tools = []
+    for tool in catalogue:
+        is_plain = not (tool.is_hosted or tool.is_free_text or tool.namespace or tool.is_deferred)
+        tools.append(tool.as_function if is_plain else tool.saved)
     return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
 
 

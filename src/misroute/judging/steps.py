@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, zip_longest
 
-from misroute.core.answers import Answer
+from misroute.core.answers import Answer, Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, did_you_mean
 from misroute.core.outcomes import NO_TOOL, Outcome
@@ -61,14 +61,15 @@ def judge(
     """
     calls = [MadeCall(call, setup) for call in answer.calls]
     allowed = _matching(calls, step.allow)
-    so_far = [*earlier, *calls]
-    assessment = _best_assessment(step, so_far, _matching(earlier, step.allow) + allowed)
+    hosted = _hosted_calls(step, answer, setup)
+    so_far = [*earlier, *hosted, *calls]
+    assessment = _best_assessment(step, so_far, _matching(earlier, step.allow) + hosted + allowed)
     paired = {made for _, made in assessment.pairs}
     counted = [made for made in so_far if made in paired]
     if earlier:
-        pairs = [(pattern, made) for pattern, made in assessment.pairs if made in calls]
+        pairs = [(pattern, made) for pattern, made in assessment.pairs if made not in earlier]
         assessment = replace(assessment, pairs=pairs)
-    forbidden = _matching(calls, step.forbid)
+    forbidden = _matching([*hosted, *calls], step.forbid)
 
     outcome = assessment.outcome
     reason = assessment.reason
@@ -90,7 +91,7 @@ def judge(
     advanced = False
     if step.is_eventual:
         missing = missing_calls(step.alternatives[0], counted)
-        advanced = outcome is Outcome.MISSED_CALL and bool(assessment.pairs)
+        advanced = outcome is Outcome.MISSED_CALL and bool(assessment.pairs and calls)
     if advanced:  # the calls that are missing may yet come, so no route is wrong
         assessment = replace(assessment, missed=[])
 
@@ -110,6 +111,19 @@ def judge(
         missing=tuple(missing),
         advanced=advanced,
     )
+
+
+def _hosted_calls(step: Step, answer: Answer, setup: Setup) -> list[MadeCall]:
+    """Returns a call for each tool that the provider ran and the step expects or forbids."""
+    if not answer.hosted:
+        return []
+    named = {pattern.tool for pattern in [*step.expected, *step.forbid]}
+    calls = []
+    for kind in answer.hosted:
+        for tool in setup.catalogue.hosted:
+            if tool.hosted_type == kind and tool.name in named:
+                calls.append(MadeCall(Call(tool.name, {}), setup))
+    return calls
 
 
 def _unusable(

@@ -32,7 +32,7 @@ def check(suite: Suite, offers: list[Offer]) -> Iterator[Finding]:
     """`offers` holds the suite's own tools: one offer, or one for each agent of an application."""
     steps: list[Step] = []
     for case in suite.cases:
-        steps += case.steps
+        steps += [step.renamed(suite.catalogue.aliases) for step in case.steps]
     yield from _untested_tools(suite, offers, steps)
     if not any(map(_expects_no_tool, suite.cases)):
         yield Finding(rules.NO_TOOL_UNTESTED, f"no case of {suite.name} expects no_tool")
@@ -56,7 +56,7 @@ def _untested_tools(suite: Suite, offers: list[Offer], steps: list[Step]) -> Ite
 
     tools: dict[str, Tool] = {}
     for offer in offers:
-        tools |= offer.catalogue.by_name
+        tools |= offer.catalogue.own.by_name
     for tool in tools.values():
         message = f"no case of {suite.name} expects {tool.name}"
         if tool.name not in expected:

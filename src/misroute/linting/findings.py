@@ -1,6 +1,6 @@
 """What a rule is given, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from misroute.core.catalogue import Catalogue
@@ -58,7 +58,13 @@ class Offer:
 
     @cached_property
     def look_alikes(self) -> list[LookAlikes]:
-        return find_look_alikes(self.catalogue)
+        return find_look_alikes(self.catalogue.own)
+
+    @cached_property
+    def with_schemas(self) -> "Offer":
+        """The offer without the providers' own tools and `custom` ones, which have no schema."""
+        tools = [tool for tool in self.catalogue.own if not tool.is_free_text]
+        return replace(self, catalogue=Catalogue(tools))
 
 
 def agents_of(suite: Suite) -> list[tuple[str | None, Setup]]:

@@ -197,14 +197,14 @@ class Linter:
 def _check_tools(offer: Offer) -> Iterator[Finding]:
     """Runs every rule that needs no suite."""
     yield from validity.check(offer)
-    yield from strict.check(offer)
+    yield from strict.check(offer.with_schemas)
     yield from wording.check(offer)
     yield from mentions.check(offer)
-    yield from parameters.check(offer)
+    yield from parameters.check(offer.with_schemas)
 
 
 def _errors(offer: Offer) -> Iterator[Finding]:
-    for finding in [*validity.check(offer), *strict.check(offer)]:
+    for finding in [*validity.check(offer), *strict.check(offer.with_schemas)]:
         if finding.severity == "error":
             yield finding
 

@@ -27,6 +27,8 @@ def check(offer: Offer) -> Iterator[Finding]:
         if tool.name in seen:
             yield Finding(rules.DUPLICATE_NAME, f"a second tool is named {tool.name}", tool)
         seen.add(tool.name)
+        if tool.is_hosted:
+            continue
         if tool.is_skill:
             yield from check_skill(tool)
             continue
@@ -42,7 +44,7 @@ def check(offer: Offer) -> Iterator[Finding]:
         yield from _unknown_required(tool)
 
     limits = [provider.most_tools for provider in offer.providers if provider.most_tools]
-    sent = len(offer.catalogue.on_wire)
+    sent = len(offer.catalogue.in_view)
     if limits and sent > min(limits) and not offer.has_filter:
         message = f"{count(sent, 'tool')} are offered; the limit is {min(limits)}"
         yield Finding(rules.TOO_MANY_TOOLS, message)
@@ -51,15 +53,15 @@ def check(offer: Offer) -> Iterator[Finding]:
 def _invalid_name(tool: Tool, providers: tuple[Provider, ...]) -> Iterator[Finding]:
     longest = min(provider.longest_name for provider in providers)
     marks = min((provider.name_marks for provider in providers), key=len)
-    wrong = re.search(f"[^A-Za-z0-9{re.escape(marks)}]", tool.name)
+    wrong = re.search(f"[^A-Za-z0-9{re.escape(marks)}]", tool.own_name)
     needs_letter = any(provider.name_starts_with_letter for provider in providers)
     if not tool.name:
         yield Finding(rules.INVALID_NAME, "a tool's name is empty", tool)
     elif wrong:
         yield Finding(rules.INVALID_NAME, f"{tool.name} has {readable(wrong[0])} in its name", tool)
-    elif len(tool.name) > longest:
+    elif len(tool.own_name) > longest:
         name = shorten(tool.name, 40)
-        message = f"{name} has {len(tool.name)} characters; the limit is {longest}"
+        message = f"{name} has {len(tool.own_name)} characters; the limit is {longest}"
         yield Finding(rules.INVALID_NAME, message, tool)
     elif needs_letter and not re.match("[A-Za-z_]", tool.name):
         message = f"{tool.name} starts with neither a letter nor `_`"

@@ -18,9 +18,9 @@ _EMPTY = FILLER - word_set("action call function item process request task text"
 
 def check(offer: Offer) -> Iterator[Finding]:
     catalogue = offer.catalogue
-    for tool in catalogue:
+    for tool in catalogue.own:
         yield from _description(tool)
-        if _says_nothing(tool.name):
+        if _says_nothing(tool.full_name):
             yield Finding(rules.VAGUE_NAME, f"{tool.name} doesn't say what it acts on", tool)
 
     for pair in offer.look_alikes:
@@ -31,9 +31,9 @@ def check(offer: Offer) -> Iterator[Finding]:
             message = f"{names} overlap, and neither names the other"
             yield Finding(rules.SIMILAR_TOOLS, message, pair.first, pair.second)
 
-    if len(catalogue.on_wire) > _MANY_TOOLS and not offer.has_filter:
-        tools = count(len(catalogue.on_wire), "tool")
-        tokens = f"an estimated {catalogue.estimated_tokens:,} tokens"
+    if len(catalogue.in_view) > _MANY_TOOLS and not offer.has_filter:
+        tools = count(len(catalogue.in_view), "tool")
+        tokens = f"an estimated {catalogue.in_view.estimated_tokens:,} tokens"
         yield Finding(rules.MANY_TOOLS, f"every request holds {tools}, {tokens}")
 
 

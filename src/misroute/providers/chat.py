@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from misroute.core.answers import Answer, Usage
+from misroute.core.answers import Answer, Call, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
@@ -11,6 +11,7 @@ from misroute.core.returns import Image
 from misroute.providers import chat_stream, wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
+from misroute.providers.own_tools import custom_call
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.providers.shapes import Shape
 from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
@@ -61,7 +62,7 @@ def read(body: JsonObject) -> Answer:
         flaw = Outcome.MALFORMED_CALL
         flaw_reason = "the call is in the retired field `function_call`, not in `tool_calls`"
     return Answer(
-        calls=tuple(wire.read_call(each.get("name"), each.get("arguments")) for each in functions),
+        calls=tuple(map(_call, entries)),
         text=text_of(message.get("content")) or wire.as_text(message.get("refusal")),
         flaw=flaw,
         flaw_reason=flaw_reason,
@@ -69,6 +70,17 @@ def read(body: JsonObject) -> Answer:
         echo=[_echo(message, entries, ids)],
         call_ids=ids,
     )
+
+
+def _is_custom(entry: JsonObject) -> bool:
+    return bool(wire.as_object(entry.get("custom"))) and not entry.get("function")
+
+
+def _call(entry: JsonObject) -> Call:
+    if _is_custom(entry):
+        return custom_call(entry["custom"])
+    function = wire.as_object(entry.get("function"))
+    return wire.read_call(function.get("name"), function.get("arguments"))
 
 
 def _echo(message: JsonObject, entries: list[JsonObject], ids: tuple[str, ...]) -> JsonObject:
@@ -83,6 +95,8 @@ def _echo(message: JsonObject, entries: list[JsonObject], ids: tuple[str, ...]) 
 
 
 def _echo_call(entry: JsonObject, call_id: str) -> JsonObject:
+    if _is_custom(entry):
+        return {"id": call_id, "type": "custom", "custom": entry["custom"]}
     function = dict(wire.as_object(entry.get("function")))
     function["arguments"] = wire.arguments_text(function.get("arguments"))
     echo = {"id": call_id, "type": "function", "function": function}
@@ -146,6 +160,7 @@ API = ApiSpec(
         has_type=True,
         function_key="function",
         own_keys=("cache_control",),
+        takes_custom=True,
     ),
     serving=Serving(
         read=sent_to("chat", _PATH),

@@ -40,7 +40,10 @@ class _PartialCall:
 
     def as_entry(self, offered: Collection[str]) -> JsonObject:
         """Returns the call as an entry of a message's `tool_calls`."""
-        function = {"name": self.name(offered), "arguments": "".join(self.argument_parts)}
+        text = "".join(self.argument_parts)
+        if "custom" in self.extras:
+            return {"id": self.id, "custom": {"name": self.name(offered), "input": text}}
+        function = {"name": self.name(offered), "arguments": text}
         return {"id": self.id, **self.extras, "function": function}
 
 
@@ -55,6 +58,8 @@ class _Calls:
 
     def add(self, fragment: JsonObject) -> None:
         function = wire.as_object(fragment.get("function"))
+        if custom := wire.as_object(fragment.get("custom")):
+            function = {"name": custom.get("name"), "arguments": custom.get("input")}
         call_id = wire.as_text(fragment.get("id"))
         name = wire.as_text(function.get("name"))
         text = _argument_text(function.get("arguments"))

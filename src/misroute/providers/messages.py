@@ -9,9 +9,10 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
 from misroute.core.returns import Image, ToolResult
-from misroute.providers import wire
+from misroute.providers import messages_blocks, wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
+from misroute.providers.own_tools import anthropic_name
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.providers.shapes import ANY_OBJECT, Shape
 from misroute.providers.spec import ApiSpec, Maker, body_with_settings
@@ -131,6 +132,8 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         elif kind == "content_block_delta" and wire.as_text(delta.get("type")) in _DELTAS:
             carried, extended = _DELTAS[delta["type"]]
             pieces.setdefault((index, extended), []).append(wire.as_text(delta.get(carried)))
+        elif kind == "content_block_delta" and index in blocks:
+            messages_blocks.add_citation(blocks[index], delta)
         elif kind == "message_delta":
             message |= delta
             for key, tokens in wire.as_object(event.get("usage")).items():
@@ -157,6 +160,9 @@ def read(body: JsonObject) -> Answer:
     ids = wire.distinct_ids([use.get("id") for use in uses], compact(list(map(str, calls))))
     for use, call, call_id in zip(uses, calls, ids, strict=True):
         use |= {"id": call_id, "input": wire.as_object(call.arguments)}
+    for block in blocks:  # a stream gives their input as text
+        if block.get("type") in messages_blocks.HOSTED_USES:
+            block["input"] = wire.as_object(wire.read_call("", block.get("input")).arguments)
     flaw, flaw_reason = read_ending("stop reason", stop)
     return Answer(
         calls=calls,
@@ -167,6 +173,9 @@ def read(body: JsonObject) -> Answer:
         # The API sends empty text blocks, and rejects them when they come back.
         echo=[block for block in blocks if block.get("type") != "text" or block.get("text")],
         call_ids=ids,
+        hosted=messages_blocks.hosted_in(blocks),
+        found=messages_blocks.found_by_searches(blocks),
+        paused=stop == "pause_turn" and not calls,
     )
 
 
@@ -234,6 +243,7 @@ API = ApiSpec(
             "allowed_callers",
             "eager_input_streaming",
         ),
+        hosted_name=anthropic_name,
     ),
     serving=Serving(
         read=sent_to("messages", _PATH),

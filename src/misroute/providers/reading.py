@@ -16,6 +16,7 @@ from misroute.providers.apis import APIS
 from misroute.providers.faults import Fault, FaultKind, classify
 from misroute.providers.leaks import leaked_call
 from misroute.providers.lost_calls import lost_call
+from misroute.providers.naming import with_tools_named
 from misroute.providers.request import Request
 from misroute.providers.scored_errors import scored_error
 from misroute.providers.skills import with_skills_named
@@ -38,6 +39,7 @@ def read_answer(request: Request, response: Response) -> Answer:
     if error is None:
         answer = _with_reply_only(api.read(body), request.tools.callable)
         answer = _with_lost_call_noticed(answer, as_received, request.tools.callable)
+        answer = with_tools_named(answer, request.tools)
         return with_skills_named(_with_cut_call_noticed(answer, request), request.tools)
     if scored := scored_error(response.status, error):
         return scored

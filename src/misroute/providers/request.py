@@ -4,16 +4,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from misroute.core.catalogue import Catalogue
+from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.tool import Api
 from misroute.core.trials import Setup
 from misroute.providers import responses, wire
+from misroute.providers.additional_tools import has_tools_in_input, with_tools_put_back
 from misroute.providers.apis import APIS
 from misroute.providers.conversation import Conversation, with_chat_parts
 from misroute.providers.frames import framed_body
 from misroute.providers.histories import translate
+from misroute.providers.naming import with_namespaces
+from misroute.providers.own_tools import as_first_released
 from misroute.providers.skills import with_skills_activated
-from misroute.providers.toolsets import serialise
+from misroute.providers.toolsets import serialise, write_tools
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,17 @@ class Request:
     body: JsonObject  # without the tools
     tools: Catalogue
     in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
-    # An earlier release sent a history untranslated. If a lenient server answered, that replays.
+    # As an earlier release sent it, with a history untranslated or a `custom` tool as a function.
+    # If a server answered that, it replays.
     untranslated: "Request | None" = None
     refusal: str | None = None  # why it is not to be sent
 
     @property
     def payload(self) -> str:
         """The body as it is sent."""
+        if APIS[self.api].shape.takes_namespaces and has_tools_in_input(self.body, self.tools):
+            entries = write_tools(self.tools.on_wire, self.api)
+            return compact(with_tools_put_back(self.body, entries))
         if not self.tools:
             return compact(self.body)
         tools = serialise(self.tools, self.api).text
@@ -54,6 +62,20 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
 
     Raises CaseError if the API can't be told something that the tools or the conversation hold.
     """
+    functions = as_first_released(setup.catalogue)
+    if functions is None:
+        return _translated_request(setup, conversation, tools)
+    earlier = _translated_request(
+        replace(setup, catalogue=functions), conversation, functions.shortlist(tools.by_name)
+    )
+    try:
+        request = _translated_request(setup, conversation, tools)
+    except CaseError as error:
+        request = replace(earlier, refusal=str(error))
+    return replace(request, untranslated=earlier.untranslated or earlier)
+
+
+def _translated_request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Request:
     settings = setup.model.settings
     if APIS[settings.api] is not responses.API:
         conversation = with_chat_parts(conversation)
@@ -73,6 +95,7 @@ def _request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Requ
     url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
     serialise(setup.catalogue, settings.api)
     conversation = with_skills_activated(conversation, setup.catalogue)
+    conversation = with_namespaces(conversation, setup.catalogue)
     if setup.frame is None:
         body = api.build(settings, setup.system, conversation)
     else:

@@ -8,17 +8,23 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
 from misroute.core.outcomes import Outcome
-from misroute.core.returns import Image, ToolResult
-from misroute.providers import wire
+from misroute.providers import responses_items, wire
+from misroute.providers.additional_tools import with_tools_taken_out
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import flaw_of, read_ending, shown
 from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.own_tools import openai_name
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.providers.shapes import ANY_OBJECT, Shape
 from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
 
 _PATH = "/responses"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_DELTAS = (
+    "response.function_call_arguments.delta",
+    "response.custom_tool_call_input.delta",
+    "response.output_text.delta",
+)
 
 
 def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
@@ -26,8 +32,8 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
     for entry in conversation:
         if isinstance(entry, PastAnswer):
             items += entry.answer.echo
-            for call_id, result in entry.results_by_id:
-                items.append(_output(call_id, result))
+            calls, _ = responses_items.sort_calls(entry.answer.echo)
+            items += map(responses_items.result_item, calls, entry.results)
         else:
             items += _items(entry, keeps_phase=settings.translate_history)
     if system:
@@ -35,10 +41,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
     return body_with_settings(settings, {"input": items})
 
 
-def _output(call_id: str, result: ToolResult) -> JsonObject:
-    output: Any = result
-    if isinstance(result, Image):
-        output = [{"type": "input_image", "image_url": result.url}]
+def _output(call_id: str, output: str) -> JsonObject:
     return {"type": "function_call_output", "call_id": call_id, "output": output}
 
 
@@ -87,7 +90,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
             response = {"status": kind.partition(".")[2]} | wire.as_object(event.get("response"))
         elif kind in ("response.output_item.added", "response.output_item.done"):
             items[index] = wire.as_object(event.get("item"))
-        elif kind in ("response.function_call_arguments.delta", "response.output_text.delta"):
+        elif kind in _DELTAS:
             pieces.setdefault(index, []).append(wire.as_text(event.get("delta")))
     if response is None:
         raise wire.broken_stream()
@@ -95,6 +98,8 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         item = items.setdefault(index, {"type": "message", "role": "assistant"})
         if item.get("type") == "function_call":
             item["arguments"] = item.get("arguments") or "".join(parts)
+        elif item.get("type") == "custom_tool_call":
+            item["input"] = item.get("input") or "".join(parts)
         elif not text_of(item.get("content")):
             item["content"] = [{"type": "output_text", "text": "".join(parts)}]
     if items and not response.get("output"):
@@ -109,19 +114,25 @@ def read(body: JsonObject) -> Answer:
     if not isinstance(body.get("output"), list) and status != "incomplete":
         raise wire.no_answer("output")
     items = [dict(item) for item in wire.as_objects(body.get("output"))]
-    calls = [item for item in items if item.get("type") == "function_call"]
-    ids = wire.distinct_ids([call.get("call_id") for call in calls], compact(calls))
+    calls, hosted = responses_items.sort_calls(items)
+    given_ids = [call.get(responses_items.id_key(call)) for call in calls]
+    ids = wire.distinct_ids(given_ids, compact(calls))
     for call, call_id in zip(calls, ids, strict=True):
-        call |= {"call_id": call_id, "arguments": wire.arguments_text(call.get("arguments"))}
+        call[responses_items.id_key(call)] = call_id
+        if call.get("type") == "function_call":
+            call["arguments"] = wire.arguments_text(call.get("arguments"))
     flaw, flaw_reason = _ending(body, calls)
     return Answer(
-        calls=tuple(wire.read_call(call.get("name"), call["arguments"]) for call in calls),
+        calls=tuple(map(responses_items.read_call, calls)),
         text=_text(items),
         flaw=flaw,
         flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),
         echo=items,
         call_ids=ids,
+        hosted=hosted,
+        found=responses_items.found_by_searches(items),
+        namespaces=tuple(wire.as_text(call.get("namespace")) for call in calls),
     )
 
 
@@ -157,6 +168,13 @@ def _usage(usage: Any) -> Usage | None:
         output=wire.as_count(usage.get("output_tokens")),
         cache_write=wire.as_count(details.get("cache_write_tokens")),
     )
+
+
+def _read_sent(path: str, body: JsonObject) -> Sent | None:
+    sent = sent_to("responses", _PATH)(path, body)
+    if sent is None:
+        return None
+    return with_tools_taken_out(sent)
 
 
 def serve(answer: Answer, sent: Sent) -> Served:
@@ -216,9 +234,12 @@ API = ApiSpec(
         has_type=True,
         defaults={"parameters": ANY_OBJECT, "strict": False},  # it is strict unless told otherwise
         own_keys=("defer_loading", "output_schema", "allowed_callers"),
+        takes_custom=True,
+        takes_namespaces=True,
+        hosted_name=openai_name,
     ),
     serving=Serving(
-        read=sent_to("responses", _PATH),
+        read=_read_sent,
         write=serve,
         conversation_key="input",
         system_key="instructions",

@@ -32,6 +32,8 @@ class Shape:
     takes_strict: bool = True
     takes_empty_description: bool = True
     own_keys: tuple[str, ...] = ()  # those of Tool.extras that it knows
+    takes_custom: bool = False  # OpenAI's tools that take free text
+    takes_namespaces: bool = False  # and `additional_tools`
     # Gives the name of an entry that is one of the provider's own tools, and None for any other.
     hosted_name: Callable[[JsonObject], str | None] = lambda entry: None
     # Whether a function that stands alone in a source has a shape that only this API writes.

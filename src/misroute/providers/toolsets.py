@@ -7,11 +7,15 @@ from typing import Any
 from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.namespaces import qualified
 from misroute.core.tool import AS_SENT, HOSTED, Api, ShapeError, Tool
 from misroute.providers.apis import APIS
+from misroute.providers.nesting import is_nest, members_of, nested, placed_in
+from misroute.providers.own_tools import is_custom, read_custom, write_custom
 from misroute.providers.shapes import Shape, read_function, write_function
 
 _JOINED = "joined"  # marks a provider's own tool that shares its entry with the tool before it
+_NOT_IN_RESPONSES = ("function", "annotations", "input_schema", "inputSchema")
 
 
 def serialise(catalogue: Catalogue, api: Api) -> Serialised:
@@ -25,6 +29,8 @@ def serialise(catalogue: Catalogue, api: Api) -> Serialised:
 def write_tools(tools: Iterable[Tool], api: Api) -> list[JsonObject]:
     """Returns a request's list of tools. Raises CaseError for another provider's own tool."""
     shape = APIS[api].shape
+    if shape.takes_namespaces:
+        return nested((tool, _entry(tool, api)) for tool in tools)
     entries: list[JsonObject] = []
     open_group = None  # the key and number of the last entry, if it is a list of functions
     for tool in tools:
@@ -35,12 +41,12 @@ def write_tools(tools: Iterable[Tool], api: Api) -> list[JsonObject]:
             entries.append(entry)
             open_group = None
         elif not shape.group_keys:
-            entries.append(write_function(tool, api, shape))
+            entries.append(_entry(tool, api))
         else:
             group = _group_of(tool, api, shape)
             if group != open_group:
                 entries.append({group[0]: []})
-            entries[-1][group[0]].append(write_function(tool, api, shape))
+            entries[-1][group[0]].append(_entry(tool, api))
             open_group = group
     return entries
 
@@ -62,11 +68,15 @@ def read_tools(entries: Iterable[Any], api: Api, *, lenient: bool = False) -> li
             groups += 1
             continue
         groups = 0
-        if isinstance(entry, dict) and (name := shape.hosted_name(entry)):
+        if shape.takes_namespaces and is_nest(entry):
+            tools += _read_nest(entry, api, lenient)
+        elif shape.takes_custom and is_custom(entry):
+            tools.append(read_custom(entry, lenient=lenient))
+        elif isinstance(entry, dict) and (name := shape.hosted_name(entry)):
             tools.append(Tool(name, extras={HOSTED: {"api": api, "entry": entry}}))
         else:
             tools.append(read_function(entry, api, shape, lenient=lenient))
-    return tools
+    return qualified(tools)
 
 
 def read_declared(entry: Any, *, lenient: bool = False) -> list[Tool]:
@@ -81,7 +91,37 @@ def _is_only_of(shape: Shape, entry: JsonObject) -> bool:
     """Whether an entry has this API's shape, and none of those that `Tool.read` takes."""
     if _group_key(entry, shape) or shape.hosted_name(entry) or shape.is_own_function(entry):
         return True
+    if (shape.takes_namespaces and is_nest(entry)) or (shape.takes_custom and is_custom(entry)):
+        return True
     return shape.function_key in entry and shape.function_key != "function"
+
+
+def _entry(tool: Tool, api: Api) -> JsonObject:
+    shape = APIS[api].shape
+    if tool.is_hosted:
+        return _hosted_entry(tool, api)
+    if tool.namespace:
+        if not shape.takes_namespaces:
+            raise CaseError(
+                f"{tool.own_name} stands in the namespace {tool.namespace}, and `api: {api}` "
+                "doesn't know namespaces.\nUse `api: responses`, or a suite without it."
+            )
+        tool = replace(tool, name=tool.own_name)
+    if tool.is_free_text:
+        return write_custom(tool, api, shape)
+    return write_function(tool, api, shape)
+
+
+def _read_nest(nest: JsonObject, api: Api, lenient: bool) -> list[Tool]:
+    """Reads the tools inside. One in the API's own shape stays as written."""
+    tools = []
+    for member in members_of(nest):
+        is_mapping = isinstance(member, dict)
+        if is_mapping and "type" in member and member.keys().isdisjoint(_NOT_IN_RESPONSES):
+            tools += read_tools([member], api, lenient=lenient)
+        else:
+            tools += read_declared(member, lenient=lenient)
+    return [placed_in(nest, tool) for tool in tools]
 
 
 def _hosted_entry(tool: Tool, api: Api) -> JsonObject:

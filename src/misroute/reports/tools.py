@@ -56,11 +56,11 @@ def saved_copy(catalogue: Catalogue) -> JsonObject:
 
 
 def tools_view(catalogue: Catalogue) -> View:
-    longest_name = max((len(tool.name) for tool in catalogue), default=0)
+    longest_name = max((len(tool.full_name) for tool in catalogue), default=0)
     room = max(_ROOM - longest_name, 20)
     rows: list[list[Text]] = []
     for tool in catalogue:
-        rows.append([Span(tool.name), Span(_summary(tool, room)), f"{_tokens(tool):,}"])
+        rows.append([Span(tool.full_name), Span(_summary(tool, room)), f"{_tokens(tool):,}"])
     headers = ["tool", "description", "estimated tokens"]
     tables: list[Block] = []
     for start in range(0, len(rows), _ROWS):
@@ -114,4 +114,9 @@ def _tokens(tool: Tool) -> int:
 
 
 def _summary(tool: Tool, room: int) -> str:
-    return shorten(" ".join((tool.description or "").split()), room)
+    summary = " ".join((tool.description or "").split())
+    if tool.is_hosted:
+        summary = "(the provider's own)"
+    if tool.is_deferred:
+        summary = f"(deferred) {summary}"
+    return shorten(summary, room)

@@ -26,7 +26,7 @@ _BY_LAST_WORD = _BY_FORMAT | {"url": _BY_FORMAT["uri"], "id": "A1001", "path": "
 
 def draft_cases(catalogue: Catalogue) -> tuple[list[JsonObject], list[str]]:
     """Returns the cases, and the names of the tools that got none. Simple tools are preferred."""
-    examples = {tool.name: _example_arguments(tool) for tool in catalogue}
+    examples = {tool.name: _example_arguments(tool) for tool in catalogue.own}
 
     def missing_values(name: str) -> int:
         return list(examples[name].values()).count(None)

@@ -9,6 +9,7 @@ from typing import Any
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import ShapeError
+from misroute.providers.nesting import is_nest
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def plain_entries(value: Any) -> Iterator[Any]:
         if convert := _CONVERTERS.get(f"{kind.__module__}.{kind.__name__}"):
             yield from convert(value)
             return
-    if isinstance(value, dict) and "tools" in value:
+    if isinstance(value, dict) and "tools" in value and not is_nest(value):
         yield from plain_entries(value["tools"])
     elif isinstance(value, list | tuple | Iterator | ValuesView):
         for entry in value:
@@ -47,7 +48,7 @@ def plain_entries(value: Any) -> Iterator[Any]:
 def _not_a_tool(value: Any) -> ShapeError:
     kind = type(value)
     if kind.__module__ == "agents.tool":
-        remedy = "Leave it out: a provider's built-in tools have no definition to test."
+        remedy = "Write it as the API takes it, as in `{type: web_search}`, or use `app`."
         return ShapeError(f"{kind.__name__} is not a function tool", remedy)
     if callable(value) and hasattr(value, "__name__"):
         remedy = "Wrap it as your application does: with `function_tool`, `Tool` or `@tool`."

@@ -12,6 +12,7 @@ import yaml
 from misroute.core import limits
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
+from misroute.core.namespaces import qualified
 from misroute.core.scalars import Unquoted
 from misroute.core.skills import ACTIVATE
 from misroute.core.text import shorten
@@ -19,6 +20,7 @@ from misroute.core.tool import ShapeError, Tool
 from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
+from misroute.providers.nesting import is_nest
 from misroute.providers.toolsets import read_declared
 from misroute.sources.frameworks import Caveat, plain_entries
 from misroute.sources.mcp_spec import is_for_models, read_server
@@ -107,7 +109,7 @@ def load_tools(
             if entry is not None:
                 where = locate(declared, index, default=at)
                 located += load_tools(entry, where, python, notes, lenient=lenient)
-        return located
+        return _qualified(located)
     if isinstance(declared, dict) and "mcp" in declared:
         from misroute.sources.mcp import list_tools
 
@@ -136,7 +138,7 @@ def with_lines(located: list[Located]) -> list[Located]:
     for tool, at in located:
         if at is not None and at.line is None:
             if at.path not in lines:  # a cycle, because a file may be listed twice
-                lines[at.path] = itertools.cycle(_json_lines(at.path) or [None])
+                lines[at.path] = itertools.cycle(_tool_lines(at.path) or [None])
             at = Location(at.path, next(lines[at.path]))
         placed.append((tool, at))
     return placed
@@ -202,14 +204,20 @@ def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:
     located: list[Located] = []
     for index, entry in enumerate(entries):
         where = _place_of(entries, index, at)
+        inside = _places_inside(entry, where)
         try:
             for tool in read_declared(definition_from_yaml(entry), lenient=lenient):
-                located.append((tool, where))
+                located.append((tool, inside.get(tool.own_name, where)))
         except ShapeError as error:
             if where.line is None and (lines := _json_lines(where.path)):
                 where = Location(where.path, lines[index])
             raise InputError(error.problem, error.remedy, where) from None
-    return located
+    return _qualified(located)
+
+
+def _qualified(located: list[Located]) -> list[Located]:
+    tools = qualified([tool for tool, _ in located])
+    return [(tool, at) for tool, (_, at) in zip(tools, located, strict=True)]
 
 
 def _entries(value: Any, at: Location) -> list[Any]:
@@ -221,7 +229,7 @@ def _entries(value: Any, at: Location) -> list[Any]:
     if isinstance(value, dict) and "mcpServers" in value:
         remedy = "Name the server itself as the source: `{mcp: [command, arg, ...]}`."
         raise InputError("this is an MCP client's configuration, not a list of tools", remedy, at)
-    if isinstance(value, dict) and "tools" in value:
+    if isinstance(value, dict) and "tools" in value and not is_nest(value):
         value = value["tools"]
     if not isinstance(value, list | dict):
         remedy = "Give a list of tools, or a mapping with that list under `tools`."
@@ -231,8 +239,27 @@ def _entries(value: Any, at: Location) -> list[Any]:
     return value
 
 
+def _places_inside(entry: Any, at: Location) -> dict[str, Location]:
+    """Returns where each tool in a namespace was written, by its name."""
+    places = {}
+    if is_nest(entry) and isinstance(entry.get("tools"), list):
+        for index, member in enumerate(entry["tools"]):
+            if isinstance(member, dict):
+                places[str(member.get("name"))] = _place_of(entry["tools"], index, at)
+    return places
+
+
+def _tool_lines(path: Path) -> list[int | None]:
+    """Returns the line of each tool of a JSON file, in which one entry may hold several."""
+    try:
+        located = _read_entries(read_yaml(path), Location(path), lenient=True)
+    except InputError:
+        return []
+    return [at.line if at else None for _, at in located]
+
+
 def _json_lines(path: Path) -> list[int | None]:
-    """Returns the line of each tool. Nearly all JSON is YAML too, whose reader knows lines."""
+    """Returns the line of each entry. Nearly all JSON is YAML too, whose reader knows lines."""
     top = Location(path)
     try:
         entries = _entries(read_yaml(path), top)

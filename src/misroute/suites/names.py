@@ -49,6 +49,9 @@ def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | Non
         return f"there is no tool `{pattern.tool}` (line {pattern.at.line}). {hint}"
     if pattern.args is None:
         return None
+    if all(tool.is_run_by_provider for tool in tools):
+        problem = f"the provider runs {pattern.tool} itself, so it has no `args` to check"
+        return f"{problem} (line {pattern.at.line}). Name the tool alone."
     unknown = []
     for tool in tools:
         found = next(_unknown_keys(pattern.args, SchemaView.of(tool), ""), None)

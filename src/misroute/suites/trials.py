@@ -38,7 +38,7 @@ def uncaptured_trials(suite: Suite) -> Iterator[Trial]:
     setups = [Setup(model, Catalogue([]), None) for model in suite.models.values()]
     for name, variant in [(None, Variant()), *suite.variants.items()]:
         for case in suite.cases:
-            steps = _steps(suite, case, name, variant.renames)
+            steps = _steps(suite, case, name, variant.renames, {})
             for setup in setups:
                 key = Key(suite.name, case.id, setup.model.label, name)
                 yield Trial(key, case, steps, setup, "the application has not been started")
@@ -77,7 +77,7 @@ class _VariantTrials:
     def __iter__(self) -> Iterator[Trial]:
         renames = self._variant.renames
         for case, bases in self._bases.items():
-            steps = _steps(self._suite, case, self._name, renames)
+            steps = _steps(self._suite, case, self._name, renames, _aliases(case, bases[0]))
             setups = [self._setup(case, base) for base in bases]
             problem = self._problem(case, steps, bases[0], setups[0])
             for setup in setups:
@@ -126,17 +126,35 @@ class _VariantTrials:
 
 
 def _steps(
-    suite: Suite, case: Case, variant: str | None, renames: Mapping[str, str]
+    suite: Suite,
+    case: Case,
+    variant: str | None,
+    renames: Mapping[str, str],
+    aliases: Mapping[str, str],
 ) -> tuple[Step, ...]:
     steps = case.variant_steps.get(variant or "", case.steps)
+    if aliases:
+        steps = tuple(step.renamed(aliases) for step in steps)
+        renames = {aliases.get(old, old): new for old, new in renames.items()}
     if renames:
         steps = tuple(step.renamed(renames) for step in steps)
     _require_policy(suite, steps)
     return steps
 
 
+def _aliases(case: Case, base: Setup) -> dict[str, str]:
+    """Returns the names of the case's tools by their aliases. A name is never an alias."""
+    catalogues = [case.overrides.get("catalogue", base.catalogue), *base.catalogues[1:]]
+    aliases: dict[str, str] = {}
+    for catalogue in catalogues:
+        for alias, name in catalogue.aliases.items():
+            if not any(alias in each for each in catalogues):
+                aliases.setdefault(alias, name)
+    return aliases
+
+
 def _tool_names(bases: Bases) -> set[str]:
-    """Returns the name of every tool of the suite, of its agents and of its cases."""
+    """Returns every name of a tool or namespace of the suite, of its agents and of its cases."""
     catalogues: set[Catalogue] = set()
     for case, setups in bases.items():
         catalogues.update(setups[0].catalogues)
@@ -144,7 +162,7 @@ def _tool_names(bases: Bases) -> set[str]:
             catalogues.add(case.overrides["catalogue"])
     names: set[str] = set()
     for catalogue in catalogues:
-        names.update(catalogue.by_name)
+        names.update(catalogue.by_name, catalogue.aliases, catalogue.namespaces)
     return names
 
 

@@ -5,8 +5,10 @@ from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, suggest
+from misroute.core.namespaces import described
 from misroute.core.skills import skill
-from misroute.core.tool import SCHEMA_KEYS, ShapeError, Tool
+from misroute.core.tool import FREE_TEXT, IN_NAMESPACE, SCHEMA_KEYS, ShapeError, Tool
+from misroute.providers.toolsets import read_declared
 from misroute.sources.loading import definition_from_yaml
 from misroute.sources.python import PythonSources, UserFunction
 from misroute.suites.cases import named_entries
@@ -17,7 +19,7 @@ from misroute.suites.system import read_system
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    patches: Fields = field(default_factory=dict)  # by tool name
+    patches: Fields = field(default_factory=dict)  # by the name of a tool or namespace
     added: frozenset[str] = frozenset()  # the patches that add a tool
     overrides: dict[str, Any] = field(default_factory=dict)  # `system` and `filter`, where set
 
@@ -45,11 +47,14 @@ class Variant:
         for name in self.patches:
             if name in self.added and name not in catalogue:
                 originals.append(_blank(name, self.patches[name][0], catalogue))
+        patches = {catalogue.aliases.get(name, name): each for name, each in self.patches.items()}
         tools: dict[str, Tool] = {}
         for tool in originals:
             patched: Tool | None = tool
-            if tool.name in self.patches:
-                patched = _patched(tool, *self.patches[tool.name])
+            if tool.namespace in self.patches and tool.namespace not in catalogue:
+                patched = _in_patched_namespace(tool, *self.patches[tool.namespace])
+            if patched and tool.name in patches:
+                patched = _patched(patched, *patches[tool.name])
             if patched is None:
                 continue
             if patched.name in tools:
@@ -99,26 +104,58 @@ def merge_patch(target: Any, patch: Any) -> Any:
 
 
 def _blank(name: str, patch: Any, catalogue: Catalogue) -> Tool:
-    """Returns what a patch that adds a tool starts from. Among skills alone, it adds a skill."""
+    """Returns what a patch that adds a tool starts from. Among skills alone, it adds a skill.
+
+    The name `namespace.name` adds it to that namespace.
+    """
+    for tool in catalogue:
+        if tool.namespace and tool.namespace == name.partition(".")[0]:
+            return Tool(name, extras={IN_NAMESPACE: tool.extras[IN_NAMESPACE]})
     has_only_skills = catalogue.skills and len(catalogue.skills) == len(catalogue)
     if has_only_skills and patch.keys().isdisjoint(("function", *SCHEMA_KEYS)):
         return skill(name, None)
     return Tool(name)
 
 
+def _in_patched_namespace(tool: Tool, patch: Any, at: Location) -> Tool | None:
+    if patch is None:
+        return None
+    if patch.keys() != {"description"} or not isinstance(patch["description"], str | None):
+        problem = f"of the namespace {tool.namespace}, a variant can change only the description"
+        raise InputError(problem, f"Patch a tool in it by its name, as in {tool.full_name}.", at)
+    return replace(tool, extras=described(tool.extras, {tool.namespace: patch["description"]}))
+
+
 def _patched(tool: Tool, patch: Any, at: Location) -> Tool | None:
     if patch is None:
         return None
+    try:
+        if tool.is_hosted or patch.get("type") not in (None, "function", "custom"):
+            return _patched_entry(tool, patch)
+        return _patched_function(tool, patch)
+    except ShapeError as error:
+        raise InputError(error.problem, error.remedy, at) from None
+
+
+def _patched_entry(tool: Tool, patch: Any) -> Tool:
+    """Patches a provider's own tool as it is written. A patch may also add one."""
+    made = read_declared(merge_patch(tool.hosted_entry, patch))
+    if not made[0].is_hosted:
+        problem = f"this patch makes {tool.name} neither a function nor a provider's own tool"
+        raise ShapeError(problem, "Write a second suite for that.")
+    return replace(made[0], extras=tool.extras | made[0].extras)
+
+
+def _patched_function(tool: Tool, patch: Any) -> Tool:
     if isinstance(patch.get("function"), dict):
         patch = patch["function"]
     changes = {}
     for key, value in patch.items():
         if key in SCHEMA_KEYS:
             key = "parameters"
+        if key == "format" and tool.is_free_text:
+            key, value = FREE_TEXT, {key: value}
         changes[key] = value
     definition = tool.definition | {"annotations": tool.annotations}
-    try:
-        patched = Tool.read(merge_patch(definition, changes))
-    except ShapeError as error:
-        raise InputError(error.problem, error.remedy, at) from None
+    patched = Tool.read(merge_patch(definition, changes))
     return replace(patched, given_under=tool.given_under)

@@ -28,7 +28,7 @@ def rank_suspects(
             return _WRONGLY_CALLED
         if edit.tool in broken.expected_tools:
             return _EXPECTED
-        if edit.kind in ("system", "frame", "model", "params", "filter"):
+        if edit.kind in ("system", "frame", "model", "params", "filter", "namespace"):
             return _LIKELY
         changed_words = _words(str(edit.before)) ^ _words(str(edit.after))
         shared = len(prompt_words & changed_words)

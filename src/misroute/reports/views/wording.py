@@ -151,6 +151,8 @@ def _cost(spent: Spending) -> str:
 
 def _turn(turn: Turn, outcome: Outcome) -> str:
     calls = " and ".join(map(str, turn.calls)) or "no call"
+    if turn.hosted:
+        calls = f"{calls} (the provider ran {', '.join(turn.hosted)})"
     if turn.text and (not turn.calls or outcome is Outcome.WRONG_REPLY):
         return f'{calls}: "{shorten(turn.text, 200)}"'
     return calls
