@@ -33,6 +33,20 @@ def _no_provider(monkeypatch):
         monkeypatch.setenv(f"{prefix}_BASE_URL", "http://127.0.0.1:1/v1")
 
 
+@pytest.fixture(autouse=True)
+def _no_aws(monkeypatch):
+    """botocore finds dummy keys, and looks for no others in files or at a metadata address."""
+    for name in list(os.environ):
+        if name.startswith("AWS_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "AKIDOFTHETESTS")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret/of+the/tests")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
+    monkeypatch.setenv("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "http://127.0.0.1:1")
+
+
 @pytest.fixture
 def endpoint():
     server = Endpoint()

@@ -19,6 +19,7 @@ IN_NAMESPACE = (
     "in_namespace"  # the keys of the namespace that it stands in, less `type` and `tools`
 )
 IN_INPUT = "in_input"  # the number of its item; see providers/additional_tools.py
+CACHE_POINT = "cache_point"  # what an entry after this tool says of caching, as Bedrock has it
 IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/skills.py describes
 # Each API's shape says which of these it takes. MCP's own keys go to none.
 _PROVIDER_KEYS = (
@@ -29,7 +30,7 @@ _PROVIDER_KEYS = (
     "input_examples",
     "eager_input_streaming",
 )
-_EXTRA_KEYS = {AS_SENT, HOSTED, FREE_TEXT, IN_NAMESPACE, IN_INPUT, IS_SKILL, *_PROVIDER_KEYS}
+_EXTRA_KEYS = {AS_SENT, CACHE_POINT, HOSTED, FREE_TEXT, IN_NAMESPACE, IN_INPUT, IS_SKILL, *_PROVIDER_KEYS}
 _KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 

@@ -1,7 +1,7 @@
 """The table of the APIs that misroute speaks, by the name that a suite's `api` gives."""
 
 from misroute.core.tool import Api
-from misroute.providers import chat, gemini, messages, responses
+from misroute.providers import chat, converse, gemini, messages, responses
 from misroute.providers.spec import ApiSpec
 
 APIS: dict[Api, ApiSpec] = {
@@ -9,4 +9,5 @@ APIS: dict[Api, ApiSpec] = {
     "responses": responses.API,
     "messages": messages.API,
     "gemini": gemini.API,
+    "converse": converse.API,
 }

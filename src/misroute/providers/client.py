@@ -11,7 +11,7 @@ from misroute.core.errors import CaseError
 from misroute.core.models import Model
 from misroute.core.text import count
 from misroute.providers.connection import Connection
-from misroute.providers.endpoint import key_variable
+from misroute.providers.endpoint import is_signed, key_variable
 from misroute.providers.faults import Fault, FaultKind, KeyRefused, NoSuchModel, RateLimited
 from misroute.providers.pace import LONGEST_DELAY, Pace, Paces, Round
 from misroute.providers.request import Request
@@ -181,7 +181,9 @@ def _remedy(fault: Fault, model: Model) -> str:
         return f"{fault.remedy} The model is named at {model.named_at}."
     if isinstance(fault, KeyRefused):
         hint = "Name a key with `api_key_env`."
-        if variable := key_variable(model.settings):
+        if is_signed(model.settings):
+            hint = "The request was signed: check the cloud's credentials, and the region."
+        elif variable := key_variable(model.settings):
             hint = f"Check the key in {variable}."
         return f"{fault.remedy or ''} {hint}".strip()
     return fault.remedy or _REMEDIES[fault.kind]

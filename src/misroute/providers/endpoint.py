@@ -10,6 +10,7 @@ from misroute.core.variables import expand, header_problem
 from misroute.providers.apis import APIS
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.secrets import SHORTEST_KEY, Secrets
+from misroute.providers.spec import Signer
 
 
 @dataclass(frozen=True, repr=False)  # a repr would show the secrets
@@ -19,15 +20,29 @@ class Endpoint:
     query: dict[str, str]
     headers: dict[str, str]
     takes_sdk_headers: bool
+    sign: Signer | None = None
 
 
 def key_variable(settings: ModelSettings) -> str | None:
     """Returns the variable that holds the key. The usual key goes only to the usual host."""
     if settings.api_key_env:
         return settings.api_key_env
+    maker = APIS[settings.api].maker
     if settings.base_url:
-        return None
-    return APIS[settings.api].maker.key_variable
+        address = expand(settings.base_url, lambda name: os.environ.get(name, "").strip())
+        if not (maker.cloud and maker.cloud.is_own(address)):
+            return None
+    return maker.key_variable
+
+
+def is_signed(settings: ModelSettings) -> bool:
+    """Returns whether requests carry a cloud's signature, as its usual key is not set."""
+    variable = key_variable(settings)
+    if APIS[settings.api].maker.cloud is None or settings.api_key_env or variable is None:
+        return False
+    if "authorization" in map(str.lower, settings.headers):
+        return False
+    return not os.environ.get(variable, "").strip()
 
 
 def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
@@ -40,12 +55,16 @@ def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
             secrets.add(value)
     _add_credentials(url, secrets)
     bare_url = url._replace(query="", fragment="").geturl().rstrip("/")
+    sign = None
+    if api.maker.cloud and is_signed(settings):
+        sign = api.maker.cloud.signer(bare_url, secrets)
     return Endpoint(
         base_url=api.base_url(bare_url),
         path=api.path(settings),
         query=query,
         headers=_headers(settings, secrets),
         takes_sdk_headers=api.maker.takes_sdk_headers and not settings.base_url,
+        sign=sign,
     )
 
 
@@ -54,6 +73,8 @@ def _address(settings: ModelSettings, secrets: Secrets) -> SplitResult:
     if settings.base_url:
         source = "`base_url`"
         address = _expand(settings.base_url, "base_url", secrets)
+    elif maker.cloud and not os.environ.get(maker.url_variable):
+        return urlsplit(maker.cloud.find_url())
     else:
         source = maker.url_variable
         address = os.environ.get(maker.url_variable) or maker.default_url
@@ -77,7 +98,7 @@ def _add_credentials(url: SplitResult, secrets: Secrets) -> None:
 def _headers(settings: ModelSettings, secrets: Secrets) -> dict[str, str]:
     key = ""
     variable = key_variable(settings)
-    if variable:
+    if variable and not is_signed(settings):
         key = _require(variable, "holds the key")
         secrets.add(key, is_key=True)
     headers = {"content-type": "application/json"} | APIS[settings.api].maker.headers(key)

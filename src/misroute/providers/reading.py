@@ -13,7 +13,7 @@ from misroute.core.text import shorten, well_formed
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
 from misroute.providers.apis import APIS
-from misroute.providers.faults import Fault, FaultKind, classify
+from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.leaks import leaked_call
 from misroute.providers.lost_calls import lost_call
 from misroute.providers.naming import with_tools_named
@@ -43,7 +43,7 @@ def read_answer(request: Request, response: Response) -> Answer:
         return with_skills_named(_with_cut_call_noticed(answer, request), request.tools)
     if scored := scored_error(response.status, error):
         return scored
-    raise classify(response.status, error)
+    raise api.classify(response.status, error)
 
 
 def _parse(status: int, text: str) -> JsonObject:

@@ -13,7 +13,8 @@ from misroute.core.variables import REDACTED
 SHORTEST_KEY = 8  # a shorter one is a placeholder, such as `EMPTY` or `ollama`
 _SHORTEST_VALUE = 12
 _MASKED_KEY = re.compile(r"[\w-]{1,40}\*{4,}[\w-]*")  # as OpenAI echoes a wrong one
-_HTTP_LIBRARIES = ("openai", "httpx", "httpcore")  # how the names of their loggers start
+_SIGNATURE = re.compile(r"(?<=Signature=)[0-9a-f]{64}")  # each of AWS's requests has its own
+_HTTP_LIBRARIES = ("openai", "httpx", "httpcore", "botocore")  # how their loggers' names start
 
 _is_sending = ContextVar("is_sending", default=False)
 
@@ -45,6 +46,9 @@ class Secrets:
             is_distinctive = len(secret) >= _SHORTEST_VALUE and not secret.isalpha()
             if (is_key or is_distinctive) and secret in body and secret not in request:
                 body = body.replace(secret, REDACTED)
+        for signature in _SIGNATURE.findall(body):
+            if signature not in request:
+                body = body.replace(signature, REDACTED)
         return body
 
     def scrub_message(self, text: str) -> str:
@@ -56,7 +60,7 @@ class Secrets:
             else:
                 pattern = f"(?i){pattern}"  # a host's name comes back in lower case
             text = re.sub(pattern, REDACTED, text)
-        return _MASKED_KEY.sub(REDACTED, text)
+        return _MASKED_KEY.sub(REDACTED, _SIGNATURE.sub(REDACTED, text))
 
 
 def _spellings(secret: str) -> set[str]:

@@ -31,6 +31,7 @@ class Shape:
     defaults: Mapping[str, Any] = field(default_factory=dict)  # for `parameters` and `strict`
     takes_strict: bool = True
     takes_empty_description: bool = True
+    cache_point_key: str | None = None  # of an entry that marks the tool before it
     own_keys: tuple[str, ...] = ()  # those of Tool.extras that it knows
     takes_custom: bool = False  # OpenAI's tools that take free text
     takes_namespaces: bool = False  # and `additional_tools`
@@ -51,8 +52,6 @@ def write_function(tool: Tool, api: Api, shape: Shape) -> JsonObject:
     for key, default in shape.defaults.items():
         if getattr(tool, key) is None:
             changes[key] = default
-    if not tool.description and not shape.takes_empty_description:
-        changes["description"] = None
     entry = _bare(replace(tool, **changes), shape, shape.schema_keys[0])
     if shape.has_type:
         return {"type": "function", **entry}

@@ -2,13 +2,28 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings
 from misroute.providers.conversation import Conversation
+from misroute.providers.faults import Fault, classify
+from misroute.providers.secrets import Secrets
 from misroute.providers.serving import Serving
 from misroute.providers.shapes import Shape
+
+Signer = Callable[[str, bytes], dict[str, str]]  # gives the headers for a URL and a body
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """A maker that has an address in each region, and takes a signature in the place of a key."""
+
+    find_url: Callable[[], str]  # that of the region which the environment names
+    is_own: Callable[[str], bool]  # whether an address is one of its own
+    signer: Callable[[str, Secrets], Signer]  # for an address; it adds the secrets that it uses
+    credential_variables: tuple[str, ...]  # any of these shows that it has something to sign with
 
 
 @dataclass(frozen=True)
@@ -21,6 +36,7 @@ class Maker:
     headers: Callable[[str], dict[str, str]]  # from the key, which may be empty
     # Whether the headers that the openai SDK makes of OPENAI_* variables go to the default address.
     takes_sdk_headers: bool = False
+    cloud: Cloud | None = None
 
 
 @dataclass(frozen=True)
@@ -35,9 +51,11 @@ class ApiSpec:
     serving: Serving
     # The parameters that make the model answer with JSON that fits a schema.
     json_params: Callable[[JsonObject], JsonObject] = field(default=lambda schema: {})
+    classify: Callable[[int, Any], Fault] = classify  # from a status and an error
+    streams: bool = True  # whether misroute can read its streams
 
 
-def _bearer(key: str) -> dict[str, str]:
+def bearer(key: str) -> dict[str, str]:
     if not key:
         return {}
     return {"authorization": f"Bearer {key}"}
@@ -48,7 +66,7 @@ OPENAI = Maker(
     default_url="https://api.openai.com/v1",
     url_variable="OPENAI_BASE_URL",
     key_variable="OPENAI_API_KEY",
-    headers=_bearer,
+    headers=bearer,
     takes_sdk_headers=True,
 )
 OPENAI_PARAMS = ("temperature", "top_p", "tool_choice", "parallel_tool_calls", "store")

@@ -8,7 +8,7 @@ from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.namespaces import qualified
-from misroute.core.tool import AS_SENT, HOSTED, Api, ShapeError, Tool
+from misroute.core.tool import AS_SENT, CACHE_POINT, HOSTED, Api, ShapeError, Tool
 from misroute.providers.apis import APIS
 from misroute.providers.nesting import is_nest, members_of, nested, placed_in
 from misroute.providers.own_tools import is_custom, read_custom, write_custom
@@ -34,6 +34,7 @@ def write_tools(tools: Iterable[Tool], api: Api) -> list[JsonObject]:
     entries: list[JsonObject] = []
     open_group = None  # the key and number of the last entry, if it is a list of functions
     for tool in tools:
+        _check_description(tool, api, shape)
         if tool.is_hosted:
             entry = _hosted_entry(tool, api)
             if _JOINED in tool.extras[HOSTED] and entries:
@@ -48,13 +49,15 @@ def write_tools(tools: Iterable[Tool], api: Api) -> list[JsonObject]:
                 entries.append({group[0]: []})
             entries[-1][group[0]].append(_entry(tool, api))
             open_group = group
+        if shape.cache_point_key and CACHE_POINT in tool.extras:
+            entries.append({shape.cache_point_key: tool.extras[CACHE_POINT]})
     return entries
 
 
 def read_tools(entries: Iterable[Any], api: Api, *, lenient: bool = False) -> list[Tool]:
     """Reads a request's list of tools, so that `write_tools` gives it back. Raises ShapeError."""
     shape = APIS[api].shape
-    tools = []
+    tools: list[Tool] = []
     groups = 0  # lists of functions in a row
     for entry, is_joined in _one_key_each(entries, shape):
         if is_joined:
@@ -68,7 +71,9 @@ def read_tools(entries: Iterable[Any], api: Api, *, lenient: bool = False) -> li
             groups += 1
             continue
         groups = 0
-        if shape.takes_namespaces and is_nest(entry):
+        if tools and (marked := with_cache_point(tools[-1], entry)):
+            tools[-1] = marked
+        elif shape.takes_namespaces and is_nest(entry):
             tools += _read_nest(entry, api, lenient)
         elif shape.takes_custom and is_custom(entry):
             tools.append(read_custom(entry, lenient=lenient))
@@ -84,7 +89,27 @@ def read_declared(entry: Any, *, lenient: bool = False) -> list[Tool]:
     for api, spec in APIS.items():
         if isinstance(entry, dict) and _is_only_of(spec.shape, entry):
             return read_tools([entry], api, lenient=lenient)
+        if isinstance(entry, dict) and spec.shape.cache_point_key in entry:
+            problem = f"`{spec.shape.cache_point_key}` follows no tool"
+            raise ShapeError(problem, "Give it an entry of its own, after a tool.")
     return [Tool.read(entry, lenient=lenient)]
+
+
+def with_cache_point(tool: Tool, next_entry: Any) -> Tool | None:
+    """Returns the tool with the cache point that follows it, or None if the entry is no such."""
+    for spec in APIS.values():
+        key = spec.shape.cache_point_key
+        if key and isinstance(next_entry, dict) and next_entry.keys() == {key}:
+            return replace(tool, extras=tool.extras | {CACHE_POINT: next_entry[key]})
+    return None
+
+
+def _check_description(tool: Tool, api: Api, shape: Shape) -> None:
+    if tool.description == "" and not shape.takes_empty_description:
+        raise CaseError(
+            f"the tool {tool.name} has an empty description, which `api: {api}` rejects.\n"
+            "Describe the tool, or leave the key `description` out."
+        )
 
 
 def _is_only_of(shape: Shape, entry: JsonObject) -> bool:

@@ -117,12 +117,13 @@ class Transport:
         return {spelling.get(name, name): value for name, value in headers.items()}
 
     def _exchange(self, payload: str, started: float) -> _Received:
-        content: dict[str, Any] = {_BYTES_ARGUMENT: payload.encode("utf-8", "backslashreplace")}
+        body = payload.encode("utf-8", "backslashreplace")
+        content: dict[str, Any] = {_BYTES_ARGUMENT: body}
         try:
             raw = self._sdk.post(
                 self._endpoint.path,
                 cast_to=http.Response,
-                options={"headers": self._headers},
+                options={"headers": self._headers | self._signature(body)},
                 stream=True,
                 **content,
             )
@@ -134,6 +135,14 @@ class Transport:
             if isinstance(cause, _ErrorStatus):
                 return cause.received
             raise self._fault(cause) from None
+
+    def _signature(self, body: bytes) -> dict[str, str]:
+        """Returns the headers that sign this attempt, if the endpoint takes a signature."""
+        endpoint = self._endpoint
+        if endpoint.sign is None:
+            return {}
+        url = http.URL(endpoint.base_url + endpoint.path, params=endpoint.query or None)
+        return endpoint.sign(str(url), body)
 
     def _intercept_error(self, raw: Any) -> None:
         if not raw.is_success:

@@ -10,7 +10,7 @@ from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings, is_url
 from misroute.providers.apis import APIS
-from misroute.providers.endpoint import key_variable
+from misroute.providers.endpoint import is_signed, key_variable
 from misroute.suites.models import read_settings
 
 
@@ -126,5 +126,8 @@ def _read(declared: JsonObject) -> ModelSettings:
 def _missing_key(settings: ModelSettings) -> str | None:
     variable = key_variable(settings)
     if variable is None or os.environ.get(variable):
+        return None
+    cloud = APIS[settings.api].maker.cloud
+    if cloud and is_signed(settings) and any(map(os.environ.get, cloud.credential_variables)):
         return None
     return variable

@@ -21,7 +21,7 @@ from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.providers.nesting import is_nest
-from misroute.providers.toolsets import read_declared
+from misroute.providers.toolsets import read_declared, with_cache_point
 from misroute.sources.frameworks import Caveat, plain_entries
 from misroute.sources.mcp_spec import is_for_models, read_server
 from misroute.sources.python import PythonSources, is_python_source
@@ -108,6 +108,9 @@ def load_tools(
         for index, entry in enumerate(declared):
             if entry is not None:
                 where = locate(declared, index, default=at)
+                if located and (marked := with_cache_point(located[-1][0], as_json(entry))):
+                    located[-1] = (marked, located[-1][1])
+                    continue
                 located += load_tools(entry, where, python, notes, lenient=lenient)
         return _qualified(located)
     if isinstance(declared, dict) and "mcp" in declared:
@@ -204,9 +207,13 @@ def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:
     located: list[Located] = []
     for index, entry in enumerate(entries):
         where = _place_of(entries, index, at)
+        definition = definition_from_yaml(entry)
+        if located and (marked := with_cache_point(located[-1][0], definition)):
+            located[-1] = (marked, located[-1][1])
+            continue
         inside = _places_inside(entry, where)
         try:
-            for tool in read_declared(definition_from_yaml(entry), lenient=lenient):
+            for tool in read_declared(definition, lenient=lenient):
                 located.append((tool, inside.get(tool.own_name, where)))
         except ShapeError as error:
             if where.line is None and (lines := _json_lines(where.path)):
@@ -229,6 +236,8 @@ def _entries(value: Any, at: Location) -> list[Any]:
     if isinstance(value, dict) and "mcpServers" in value:
         remedy = "Name the server itself as the source: `{mcp: [command, arg, ...]}`."
         raise InputError("this is an MCP client's configuration, not a list of tools", remedy, at)
+    if isinstance(value, dict) and "toolConfig" in value and "tools" not in value:
+        value = value["toolConfig"]  # a request to Bedrock
     if isinstance(value, dict) and "tools" in value and not is_nest(value):
         value = value["tools"]
     if not isinstance(value, list | dict):

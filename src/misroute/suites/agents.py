@@ -14,6 +14,7 @@ from misroute.providers.frames import HANDOFF, SYSTEM, cut_frame, entries_of, pl
 from misroute.providers.serving import Sent
 from misroute.sources.app.application import Application, Capture
 from misroute.sources.app.capturing import catalogue_of
+from misroute.suites.models import check_streams
 
 
 class Agents:
@@ -50,6 +51,10 @@ class Agents:
         changes: JsonObject = {"model": sent.model, "api": sent.api, "stream": sent.stream}
         for key in label.written & changes.keys():
             changes[key] = getattr(label.settings, key)
+        if label.settings.stream:
+            check_streams(changes["api"], label.at)
+        if not APIS[changes["api"]].streams:
+            changes["stream"] = False
         if not changes["model"]:
             problem = "the application's request names no model"
             raise InputError(problem, f"Give `model` under the label {label.label}.", label.at)

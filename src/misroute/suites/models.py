@@ -9,6 +9,7 @@ from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model, ModelSettings, is_url
 from misroute.files.yamlfile import locate
+from misroute.providers.apis import APIS
 from misroute.suites.cases import named_entries
 from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
@@ -55,6 +56,13 @@ def _written(entry: Any) -> frozenset[str]:
     return frozenset(key for key, value in entry.items() if value is not None)
 
 
+def check_streams(api: str, at: Location) -> None:
+    """Refuses `stream: true` for an API whose streams misroute doesn't read."""
+    if not APIS[api].streams:
+        problem = f"`stream: true` can't be used with `api: {api}`, whose streams are binary"
+        raise InputError(problem, "Remove `stream`: the model is asked the same without it.", at)
+
+
 def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> ModelSettings:
     if isinstance(entry, str):
         entry = {"model": entry}
@@ -68,6 +76,8 @@ def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> Model
     if needs_name and not settings.model:
         raise InputError("a model needs `model`", "Add `model:`.", locate(entry, default=at))
     check_params(settings.params, entry, at)
+    if settings.stream:
+        check_streams(settings.api, locate(entry, "stream", default=at))
     # Neither message repeats the value, which may be a key that was pasted in.
     if settings.api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", settings.api_key_env):
         remedy = (

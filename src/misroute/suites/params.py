@@ -13,6 +13,7 @@ _OWN_PARAMS = {
     "model": "Set `model` beside `params`, under the suite's `models`.",
     "stream": "Set `stream` beside `params`, under the suite's `models`.",
     "tools": "Give them under the suite's `tools`.",
+    "modelId": "Set `model` beside `params`, under the suite's `models`.",
     "messages": "Give them in the case.",
     "contents": "Give them in the case.",
     "input": "Give it in the case.",
@@ -24,6 +25,9 @@ def check_params(params: JsonObject, entry: Any, at: Location) -> None:
     for key in params.keys() & _OWN_PARAMS:
         where = locate(entry, "params", key, default=at)
         raise InputError(f"`{key}` doesn't belong in `params`", _OWN_PARAMS[key], where)
+    if isinstance(params.get("toolConfig"), dict) and "tools" in params["toolConfig"]:
+        where = locate(entry, "params", "toolConfig", default=at)
+        raise InputError("`tools` doesn't belong in `params`", _OWN_PARAMS["tools"], where)
 
 
 class CaseParams:

@@ -61,7 +61,7 @@ class Environment:
         self._fillers = {"prompt": prompt, "url": f"{address}/v1", "python": sys.executable}
         self.secrets = Secrets()
         self.urls = _url_variables(address)
-        self.variables = self._inherited() | _QUIET | self.urls
+        self.variables = self._inherited() | _QUIET | _aws_variables() | self.urls
         for name in [*_key_variables(), *sorted(app.key_variables)]:
             self.variables[name] = DUMMY_KEY
         for name in ("NO_PROXY", "no_proxy"):
@@ -115,6 +115,18 @@ class Environment:
 
 def _key_variables() -> list[str]:
     return ["GOOGLE_API_KEY", *(api.maker.key_variable for api in APIS.values())]
+
+
+def _aws_variables() -> dict[str, str]:
+    """Returns what AWS's SDKs need to start, so that they look for no real credentials."""
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+    return {
+        "AWS_ACCESS_KEY_ID": DUMMY_KEY,
+        "AWS_SECRET_ACCESS_KEY": DUMMY_KEY,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_REGION": region,
+        "AWS_DEFAULT_REGION": os.environ.get("AWS_DEFAULT_REGION") or region,
+    }
 
 
 def _url_variables(address: str) -> dict[str, str]:

@@ -19,7 +19,7 @@ from misroute.sources.app.listener import Arrival, Listener, listening
 from misroute.sources.app.process import Running, started
 
 # No model sees these, and they often differ from run to run.
-_DROPPED_KEYS = ("user", "metadata", "prompt_cache_key", "safety_identifier")
+_DROPPED_KEYS = ("user", "metadata", "prompt_cache_key", "safety_identifier", "requestMetadata")
 _POLL_SECONDS = 0.02
 _LAST_LINES = 20
 

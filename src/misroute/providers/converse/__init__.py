@@ -1,0 +1,63 @@
+"""Amazon Bedrock's Converse API."""
+
+from collections.abc import Collection, Iterable
+from urllib.parse import quote
+
+from misroute.core.jsontext import JsonObject
+from misroute.core.models import ModelSettings
+from misroute.providers import wire
+from misroute.providers.conversation import Conversation
+from misroute.providers.converse.access import AMAZON
+from misroute.providers.converse.answers import read
+from misroute.providers.converse.errors import classify
+from misroute.providers.converse.serving import SERVING
+from misroute.providers.converse.turns import write_turns
+from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.shapes import ANY_OBJECT, Shape
+from misroute.providers.spec import ApiSpec
+
+
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    systems, messages = write_turns(conversation)
+    if system:
+        systems.insert(0, {"text": system})
+    body: JsonObject = {"messages": messages}
+    if systems:
+        body["system"] = systems
+    return body | settings.params
+
+
+def _path(settings: ModelSettings) -> str:
+    return f"/model/{quote(settings.model, safe='')}/converse"
+
+
+def _refuse_events(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
+    detail = "the response is a stream of events, which `api: converse` never sends"
+    raise Fault(FaultKind.SERVER, detail)
+
+
+def _system_tool_name(entry: JsonObject) -> str | None:
+    return wire.as_text(wire.as_object(entry.get("systemTool")).get("name")) or None
+
+
+API = ApiSpec(
+    maker=AMAZON,
+    base_url=lambda address: address,
+    path=_path,
+    build=build,
+    assemble=_refuse_events,
+    read=read,
+    shape=Shape(
+        schema_keys=("inputSchema",),
+        place=("toolConfig", "tools"),
+        function_key="toolSpec",
+        schema_inside="json",
+        defaults={"parameters": ANY_OBJECT},
+        takes_empty_description=False,
+        cache_point_key="cachePoint",
+        hosted_name=_system_tool_name,
+    ),
+    serving=SERVING,
+    classify=classify,
+    streams=False,
+)
