@@ -75,7 +75,7 @@ def test_a_later_step_echoes_the_whole_turn_with_its_results(project, endpoint):
     project.write("cases/shelf.png", PNG)
     expected = [
         {"tool": "get_order", "returns": "Shipped."},
-        {"tool": "get_inventory", "returns": {"image": "shelf.png"}},
+        {"tool": "get_inventory", "returns": {"$file": "shelf.png"}},
     ]
     steps = [{"expect": expected}, {"expect": "no_tool"}]
     write_suite(project, [{"prompt": "Both", "steps": steps}])
@@ -193,7 +193,7 @@ def test_a_stale_recording_names_each_change(project, endpoint):
         params={"toolConfig": {"toolChoice": {"any": {}}}},
     )
     output = printed(project.run())
-    for change in ("[-bell-]{+gong+}", "user: [-Hello-]{+Goodbye+}", "toolChoice"):
+    for change in ("[-bell-]{+gong+}", "[-Hello-]{+Goodbye+}", "toolChoice"):
         assert change in output
 
 

@@ -103,7 +103,9 @@ def handing_off(request):
 
 
 @pytest.mark.parametrize("method", ["converse", "converse_stream"])
-def test_an_application_on_boto3_is_captured_and_asked_unstreamed(project, endpoint, method):
+def test_an_application_on_boto3_is_captured_and_asked_unstreamed(
+    project, endpoint, monkeypatch, method
+):
     endpoint.script = handing_off
     project.write("agent.py", APP.replace("METHOD", method))
     variables = {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": address(endpoint)}
@@ -113,6 +115,7 @@ def test_an_application_on_boto3_is_captured_and_asked_unstreamed(project, endpo
     assert len(own) == 2
     endpoint.requests.clear()
 
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "bearer-token-of-the-tests")
     command = ["{python}", "agent.py", "{prompt}"]
     app = {"command": command, "cwd": "..", "timeout": 300, "handoffs": ["transfer_to_*"]}
     steps = [{"expect": "transfer_to_billing"}, {"expect": "no_tool"}]

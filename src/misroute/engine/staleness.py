@@ -108,6 +108,6 @@ def _transcript(messages: list[JsonObject]) -> str:
 
 
 def _has_only_texts(turn: JsonObject) -> bool:
-    """Whether it is a turn of Gemini's with nothing but text in its parts."""
-    parts = wire.as_objects(turn.get("parts"))
+    """Whether it is a turn of Gemini's or Bedrock's with nothing but text in its parts."""
+    parts = wire.as_objects(turn.get("parts") or turn.get("content"))
     return bool(parts) and all(part.keys() == {"text"} for part in parts)

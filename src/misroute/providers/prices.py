@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from misroute.core.answers import Usage
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import is_url
+from misroute.providers.apis import APIS
 
 _LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".svc", ".ts.net")
 
@@ -32,7 +33,7 @@ def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> flo
         amount += cached * price.get("cached_input", price["input"])
         amount += written * price.get("cache_write", price["input"])
         return float(amount + usage.output * price["output"]) / 1e6
-    name, url = model.get("model"), model.get("base_url")
+    name, url = model.get("model"), _priced_at(model)
     if isinstance(name, str):
         name = name.removeprefix("models/")  # as Google lists them
     if not isinstance(name, str) or not _is_published(name, url):
@@ -40,6 +41,15 @@ def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> flo
     for_an_hour = max(0, min(usage.cache_write_1h, written))
     tokens = _Tokens(usage.input, usage.output, cached, written, for_an_hour)
     return _published(name, url, tokens, recorded_at)
+
+
+def _priced_at(model: JsonObject) -> str | None:
+    """Returns the address whose published prices apply. A cloud has one list for its regions."""
+    url: str | None = model.get("base_url")
+    api = APIS.get(str(model.get("api")))
+    if api and api.maker.cloud and (url is None or _is_public(url)):
+        return api.maker.cloud.priced_as
+    return url
 
 
 def dollars(amount: float) -> str:

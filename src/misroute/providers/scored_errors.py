@@ -54,6 +54,8 @@ def _flaw(status: int, error: dict[str, Any], message: str) -> Outcome | None:
         return None
     if "invalid_prompt" in error_codes(error) and re.search("flagged|safety|policy", message):
         return Outcome.BLOCKED
+    if "blocked by content filtering policy" in message:  # Claude's, also on Bedrock
+        return Outcome.BLOCKED
     metadata = wire.as_object(error.get("metadata"))  # OpenRouter's
     if "flagged_input" in metadata or (metadata.get("reasons") and "flagged" in message):
         return Outcome.BLOCKED

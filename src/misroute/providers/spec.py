@@ -23,6 +23,7 @@ class Cloud:
     find_url: Callable[[], str]  # that of the region which the environment names
     is_own: Callable[[str], bool]  # whether an address is one of its own
     signer: Callable[[str, Secrets], Signer]  # for an address; it adds the secrets that it uses
+    priced_as: str  # the address whose published prices hold for all of its own
     credential_variables: tuple[str, ...]  # any of these shows that it has something to sign with
 
 

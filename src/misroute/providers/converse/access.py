@@ -14,6 +14,7 @@ from misroute.providers.spec import Cloud, Maker, bearer
 
 _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 _URL = "https://bedrock-runtime.REGION.amazonaws.com"  # recordings name no region
+_EXAMPLE_URL = _URL.replace("REGION", "us-east-1")
 _REGION = r"[a-z]{2,4}(?:-[a-z]+)+-\d+"
 _HOST = re.compile(
     rf"(?:vpce-[\w-]+\.)?bedrock-runtime(?:-fips)?\.({_REGION})"
@@ -34,7 +35,7 @@ def _region_in(address: str) -> str | None:
 
 def _usual_region() -> str:
     """Returns the region that the variables name, or else the profile. Raises Fault for none."""
-    remedy = f"Set AWS_REGION, or give the model `base_url: {_URL.replace('REGION', 'us-east-1')}`."
+    remedy = f"Set AWS_REGION, or give the model `base_url: {_EXAMPLE_URL}`."
     region = os.environ.get("AWS_REGION", "").strip()
     region = region or os.environ.get("AWS_DEFAULT_REGION", "").strip()
     if not region and (session := _session()):
@@ -119,6 +120,7 @@ AMAZON = Maker(
         find_url=lambda: _URL.replace("REGION", _usual_region()),
         is_own=lambda address: _region_in(address) is not None,
         signer=_Signer,
+        priced_as=_EXAMPLE_URL,
         credential_variables=("AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
     ),
 )

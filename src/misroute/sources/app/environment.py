@@ -7,6 +7,7 @@ import sys
 from misroute.core.errors import InputError
 from misroute.core.variables import expand
 from misroute.providers.apis import APIS
+from misroute.providers.converse.access import AMAZON
 from misroute.providers.secrets import SHORTEST_KEY, Secrets
 from misroute.providers.spec import OPENAI
 from misroute.sources.app.application import Application
@@ -64,6 +65,7 @@ class Environment:
         self.variables = self._inherited() | _QUIET | _aws_variables() | self.urls
         for name in [*_key_variables(), *sorted(app.key_variables)]:
             self.variables[name] = DUMMY_KEY
+        del self.variables[AMAZON.key_variable]  # with any token, boto3 refuses plain HTTP
         for name in ("NO_PROXY", "no_proxy"):
             others = os.environ.get(name) or os.environ.get(name.swapcase(), "")
             self.variables[name] = f"127.0.0.1,{others}".rstrip(",")

@@ -164,6 +164,12 @@ class _Visit:
             remedies.append("If it is only slow to start, raise `timeout`.")
         elif status != 0:
             remedies.insert(0, "Check `command` and `cwd`.")
+        if "Bearer authorization requires an HTTPS" in output:
+            return (
+                "It sets AWS_BEARER_TOKEN_BEDROCK itself, perhaps from a .env file, and boto3 then "
+                "refuses misroute's address. Keep it from that, as with "
+                '`env: {PYTHON_DOTENV_DISABLED: "1"}`.'
+            )
         if "ModuleNotFoundError" in output:
             remedies.append('In `command`, "{python}" is the Python that runs misroute.')
         if takes_input:
