@@ -30,7 +30,16 @@ _PROVIDER_KEYS = (
     "input_examples",
     "eager_input_streaming",
 )
-_EXTRA_KEYS = {AS_SENT, CACHE_POINT, HOSTED, FREE_TEXT, IN_NAMESPACE, IN_INPUT, IS_SKILL, *_PROVIDER_KEYS}
+_EXTRA_KEYS = {
+    AS_SENT,
+    CACHE_POINT,
+    HOSTED,
+    FREE_TEXT,
+    IN_NAMESPACE,
+    IN_INPUT,
+    IS_SKILL,
+    *_PROVIDER_KEYS,
+}
 _KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
