@@ -132,10 +132,10 @@ def test_lint_looks_inside_namespaces_and_past_providers_tools(project):
     path = project.write("all.json", [SEARCH, CRM, MAIL, FILES, SQL, many, faulty])
     findings = project.misroute("lint", "all.json", "--format", "json").json["findings"]
     (error,) = [finding for finding in findings if finding["severity"] == "error"]
-    assert error["rule"] == "invalid-name"
+    assert error["rule"] == "invalid_name"
     assert "cancel order" in path.read_text().splitlines()[error["line"] + 1]
     assert not {finding["tool"] for finding in findings} & {"tool_search", "file_search", "run_sql"}
-    assert "many-tools" not in [finding["rule"] for finding in findings]
+    assert "many_tools" not in [finding["rule"] for finding in findings]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_lint_looks_inside_namespaces_and_past_providers_tools(project):
     ],
 )
 def test_a_faulty_entry_is_named_with_its_line(project, entry, words):
-    project.write("all.yaml", [SEARCH, entry])
+    project.write("all.yaml", [{"name": "first"}, entry])
     shown = project.misroute("tools", "all.yaml")
     assert shown.status == 2
     assert "all.yaml:2" in shown.err

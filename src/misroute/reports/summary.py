@@ -8,6 +8,7 @@ import pandas as pd
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Report, Result
+from misroute.core.search import SearchMiss
 from misroute.reports import frames
 from misroute.reports.confusion import Confusion, confusions, routes_of
 from misroute.reports.pairing import Column, by_column, is_scored
@@ -69,6 +70,7 @@ class Summary:
     confusion: list[Confusion]
     flaky: list[str]
     looped: list[str]
+    search: dict[str, list[SearchMiss]]  # by failing case
     usage: Spending
     latency: dict[str, float] | None  # seconds a request
     filter: FilterFigures | None
@@ -95,6 +97,15 @@ def count_looped(result: Result) -> int:
     return looped
 
 
+def _search_misses(results: list[Result]) -> dict[str, list[SearchMiss]]:
+    misses = {}
+    for result in results:
+        sample = result.typical_sample
+        if sample and sample.search:
+            misses[result.case] = sample.search
+    return misses
+
+
 def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
     scored = list(filter(is_scored, results))
     cases = frames.cases(scored)
@@ -112,6 +123,7 @@ def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
         confusion=confusions(map(routes_of, scored)),
         flaky=[result.case for result in results if result.flaky],
         looped=[result.case for result in results if count_looped(result)],
+        search=_search_misses(scored),
         usage=total(report, results),
         latency=_latency(results),
         filter=_filter(frames.shortlists(scored), cases),

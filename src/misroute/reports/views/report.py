@@ -192,6 +192,7 @@ def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:
         Section("Tags", [_tags(summary)], subject),
         Section("Flaky cases", [_flaky_cases(summary, results)], subject),
         Section("Looping cases", [_looping_cases(summary, results)], subject),
+        Section("Tool search", [_search_misses(summary)], subject),
     ]
 
 
@@ -232,6 +233,14 @@ def _looping_cases(summary: Summary, results: dict[str, Result]) -> Lines:
         result = results[case]
         share = f"{count_looped(result)} of {count(len(result.samples), 'sample')}"
         lines.append([quote(case), f": {share} repeated a call unchanged after its result"])
+    return Lines(lines, bullets=True)
+
+
+def _search_misses(summary: Summary) -> Lines:
+    lines: list[Text] = []
+    for case, misses in summary.search.items():
+        for miss in misses:
+            lines.append([quote(case), ": ", Span(str(miss))])
     return Lines(lines, bullets=True)
 
 
