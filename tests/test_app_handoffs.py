@@ -143,3 +143,31 @@ def test_two_handoffs_of_one_name_are_warned_of(project):
     """
     write_app(project, code, handoffs=["transfer_*"])
     assert "several agents have a handoff named transfer_up" in printed(project.run())
+
+
+def test_any_of_a_handoff_s_enums_may_pick_the_agent(project, endpoint):
+    code = """
+    desk = {"anyOf": [{"enum": ["sales", "billing"]}, {"type": "null"}]}
+    said = chat(tools=[tool("transfer", haste={"enum": ["low", "high"]}, desk=desk)])
+    chosen = json.loads(said["tool_calls"][0]["function"]["arguments"])
+    chat(system=f"You are {chosen['desk']}.", tools=["refund"], more=answered(said, "ok"))
+    """
+    endpoint.script = iter([call("transfer", desk="billing", haste="high"), call("refund")])
+    case = {"prompt": "Refund me", "expect": "refund", "allow": "transfer"}
+    write_app(project, code, [case], handoffs=["transfer"])
+    project.record().assert_outcomes(passed=1)
+    assert endpoint.requests[1].messages[0]["content"] == "You are billing."
+    [result] = project.results().values()
+    assert result["samples"][0]["steps"][1]["agent"] == "transfer(high, billing)"
+
+
+def test_a_forbid_that_never_reaches_its_agent_is_warned_of(project, endpoint):
+    endpoint.script = route
+    cases = [
+        {"prompt": "ends", "forbid": "refund"},
+        {"prompt": "goes on", "forbid": "refund", "allow": "transfer_to_billing"},
+        {"prompt": "own", "forbid": "get_order"},
+    ]
+    write_app(project, TRIAGE, cases, handoffs=["transfer_to_*"])
+    assert printed(project.record()).count("its `forbid` tests nothing") == 1
+    assert project.outcomes() == {"ends": "pass", "goes-on": "forbidden_tool", "own": "pass"}

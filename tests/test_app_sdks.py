@@ -1,7 +1,6 @@
 """An application on a real SDK sends its requests by itself, and misroute must send the same."""
 
 import os
-import re
 import subprocess
 import sys
 
@@ -89,8 +88,8 @@ def test_the_request_is_the_same_and_one_word_makes_it_stale(
     assert "[-shoppers-]{+pirates+}" in printed(project.run())
     assert project.outcomes() == {"awkward": "stale"}
     shown = project.misroute("diff").out
-    assert "[-shoppers-]{+pirates+}" in shown
-    assert re.findall(r"^\s*[-+~] .*", shown, re.MULTILINE) == ["~ system prompt"]
+    edits = " ".join(shown.partition("Edits")[2].split())
+    assert edits == "~ system prompt You help [-shoppers-]{+pirates+}."
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,27 @@ def enum_of(schema: JsonObject) -> list[Any]:
     return values
 
 
+def required_enums(tool: Tool) -> dict[str, list[Any]]:
+    """Returns the values of each required argument that can have only those, null included."""
+    root = tool.parameters or {}
+    enums = {}
+    for name in required_of(root):
+        values = []
+        is_closed = True
+        for branch in branches([properties_of(root).get(name)], root):
+            if enum_of(branch):
+                values += enum_of(branch)
+            elif "const" in branch:
+                values.append(branch["const"])
+            elif types_of(branch) == ["null"]:
+                values.append(None)
+            elif types_of(branch):
+                is_closed = False
+        if values and is_closed:
+            enums[name] = values
+    return enums
+
+
 def branches(schemas: Iterable[Any], root: JsonObject) -> list[JsonObject]:
     """Returns these schemas, and then all that they refer to or branch into. Each comes once."""
     found: dict[int, JsonObject] = {}

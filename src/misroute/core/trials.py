@@ -13,6 +13,7 @@ from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.messages import last_prompt
 from misroute.core.models import Model
 from misroute.core.results import Configuration, Key
+from misroute.core.schemas import required_enums
 from misroute.core.steps import Step, expected_tools
 from misroute.core.tool import Tool
 
@@ -88,10 +89,17 @@ class Setup:
 
     def agent_after(self, call: Call) -> str | None:
         """Returns the name of the agent that a call hands off to, if it is a handoff."""
-        names = [call.name]
-        if isinstance(call.arguments, dict):
-            names += [agent_name(call.name, value) for value in call.arguments.values()]
-        return next((name for name in names if name in self.agents), None)
+        if call.name in self.agents:
+            return call.name
+        if not self.agents or not isinstance(call.arguments, dict):
+            return None
+        for catalogue in self.catalogues:
+            if call.name in catalogue:
+                keys = required_enums(catalogue.by_name[call.name])
+                name = agent_name(call.name, {key: call.arguments.get(key) for key in keys})
+                if name in self.agents:
+                    return name
+        return None
 
     @cached_property
     def configuration(self) -> Configuration:
@@ -122,9 +130,11 @@ class Setup:
         return digest(compact(facts))
 
 
-def agent_name(tool: str, choice: Any) -> str:
-    """Names an agent that shares its handoff tool with others. Any other has its tool's name."""
-    return f"{tool}({choice})"
+def agent_name(tool: str, choices: JsonObject) -> str:
+    """Names an agent after its handoff tool, and the values of that tool's required enums."""
+    if not choices:
+        return tool
+    return f"{tool}({', '.join(map(str, choices.values()))})"
 
 
 @dataclass(frozen=True, eq=False)

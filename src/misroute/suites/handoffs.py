@@ -1,4 +1,4 @@
-"""Warns where the request after a handoff may not be the one that the application would send."""
+"""Warns where a case with handoffs tests less, or something else, than it seems to."""
 
 from collections.abc import Iterator, Mapping
 
@@ -15,6 +15,11 @@ def find_handoff_warnings(app: Application, setups: Mapping[Case, Setup]) -> Ite
     """Yields the warnings. `setups` has the first agent of each case."""
     cases_by_agent: dict[str, list[str]] = {}
     for case, setup in setups.items():
+        if tool := _forbidden_out_of_reach(app, case, setup):
+            yield (
+                f"{case.at}: only an agent after a handoff has {tool}, and the case ends at the "
+                "handoff, so its `forbid` tests nothing. Put the handoff in `allow`, or add a step."
+            )
         for name, agent in setup.agents.items():
             if _loses_history(app, case, name, agent):
                 cases_by_agent.setdefault(name, []).append(case.id)
@@ -32,6 +37,25 @@ def find_handoff_warnings(app: Application, setups: Mapping[Case, Setup]) -> Ite
             f"{app.at}: several agents have a handoff named {name}, with different descriptions. "
             "Only the first was followed. If they lead to different agents, give each its own name."
         )
+
+
+def _forbidden_out_of_reach(app: Application, case: Case, setup: Setup) -> str | None:
+    """Names a later agent's tool that the case forbids, if a handoff would end and pass it."""
+    step = case.steps[0]
+    if len(case.steps) > 1 or step.is_eventual:
+        return None
+    if any(app.hands_off(pattern.tool) for pattern in step.allow):
+        return None
+    if step.alternatives and not any(app.hands_off(pattern.tool) for pattern in step.expected):
+        return None
+    if any(app.hands_off(pattern.tool) for pattern in step.forbid):
+        return None
+    for pattern in step.forbid:
+        if pattern.tool in setup.catalogue:
+            continue
+        if any(pattern.tool in catalogue for catalogue in setup.catalogues):
+            return pattern.tool
+    return None
 
 
 def _loses_history(app: Application, case: Case, name: str, agent: Setup) -> bool:

@@ -91,8 +91,7 @@ class Capturer:
                 if agent in handoffs:
                     continue
                 if len(handoffs) == MOST_AGENTS:
-                    problem = f"the application hands off to more than {MOST_AGENTS} agents"
-                    raise InputError(problem, "Narrow `handoffs`.", app.at)
+                    raise self._too_many_agents()
                 handoffs[agent] = self._take_after(prompt, (*way, call))
                 waiting.append((handoffs[agent], (*way, call)))
         return Capture(first, handoffs)
@@ -101,8 +100,14 @@ class Capturer:
         calls = {}
         for tool in catalogue_of(sent, self._app.at):
             if self._app.hands_off(tool.name):
-                calls.update(handoff_calls(tool))
+                calls.update(handoff_calls(tool, MOST_AGENTS + 1))
+        if len(calls) > MOST_AGENTS:
+            raise self._too_many_agents()
         return calls
+
+    def _too_many_agents(self) -> InputError:
+        problem = f"the application hands off to more than {MOST_AGENTS} agents"
+        return InputError(problem, "Narrow `handoffs`.", self._app.at)
 
     def _take_after(self, prompt: str, way: Sequence[Call]) -> Sent:
         sent = take_request(self._app, prompt, way)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, product
 from typing import Any
 
 from misroute.core.answers import Answer, Call
 from misroute.core.jsontext import JsonObject, compact, digest, map_texts
+from misroute.core.schemas import required_enums
 from misroute.core.tool import Tool
 from misroute.core.trials import agent_name
 from misroute.providers import wire
@@ -20,25 +22,21 @@ CALL_ID_PREFIX = "call_misroute_"
 _RESULT_KEYS = ("content", "output", "response")
 
 
-def handoff_calls(tool: Tool) -> dict[str, Call]:
+def handoff_calls(tool: Tool, most: int) -> dict[str, Call]:
     """Returns a call for each agent that the tool leads to, by the agent's name.
 
     Most lead to one. A tool with a required enum, as in `transfer(agent)`, gets a call a value.
+    Any of several enums may pick the agent, so each combination gets one.
     """
     schema = tool.parameters or {}
     arguments = {}
-    choice: tuple[str, list[Any]] | None = None
     for name, member in required_members(schema, schema).items():
         arguments[name] = made_up(member, schema, text=_marker(tool.name, name))
-        values = member.get("enum")
-        if isinstance(values, list) and values:
-            choice = choice or (name, values)
-    if choice is None:
-        return {tool.name: Call(tool.name, arguments)}
-    name, values = choice
+    enums = required_enums(tool)
     calls = {}
-    for value in values:
-        calls[agent_name(tool.name, value)] = Call(tool.name, arguments | {name: value})
+    for values in islice(product(*enums.values()), most):
+        choices = dict(zip(enums, values, strict=True))
+        calls[agent_name(tool.name, choices)] = Call(tool.name, arguments | choices)
     return calls
 
 
