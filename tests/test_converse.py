@@ -3,7 +3,7 @@
 import base64
 
 import pytest
-from support.apps import printed
+from support.apps import printed, write_app
 from support.bedrock import HELLO, MODEL, PATH, first_text, response, result, use, write_suite
 from support.endpoint import Raw
 from support.project import tool
@@ -30,6 +30,8 @@ def test_every_outcome_is_recorded_and_replayed(project, endpoint):
         "reply": (response(THOUGHT, HI), "pass"),
         "cited": (response(cited), "pass"),
         "thought": (response(THOUGHT), "empty"),
+        "stray tag": (response({"text": " <think> It is warm."}), "pass"),
+        "tagged": (response({"text": "<think>Hm.</think>"}), "empty"),
         "call": (response(use("get_order", order_id="A1")), "unwanted_call"),
         "leak": (response({"text": 'get_order(order_id="A1")'}), "malformed_call"),
         "lost call": (response(HI, stop="tool_use"), "malformed_call"),
@@ -179,6 +181,36 @@ def test_what_cannot_be_sent_is_refused_at_once(project, endpoint, keys, message
     assert not endpoint.requests
 
 
+def test_a_parameter_in_the_wrong_place_is_sent_with_a_warning(project, endpoint):
+    endpoint.script = response(HI)
+    write_suite(project, params={"temperature": 0})
+    assert "`inferenceConfig: {temperature: 0}`" in printed(project.record())
+    assert endpoint.requests[0].body["temperature"] == 0
+
+
+def test_in_an_applications_request_roles_alternate_around_a_history(project, endpoint):
+    code = f"""
+    messages = [{{"role": "user", "content": [{{"text": prompt}}]}}]
+    body = {{"messages": messages, "toolConfig": {{"tools": [{SPEC}]}}}}
+    post(body | {{"requestMetadata": {{"run": os.getpid()}}}}, {PATH!r})
+    """
+    call = {"id": "a", "function": {"name": "get_order", "arguments": "{}"}}
+    history = [
+        {"role": "user", "content": "Mine?"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "a", "content": "None."},
+        {"role": "user", "content": "Thanks"},
+    ]
+    cases = [{"messages": history, "expect": "no_tool"}]
+    endpoint.script = response(HI)
+    write_app(project, code, cases)
+    project.record().assert_outcomes(passed=1)
+    last = {"role": "user", "content": [result("a", {"text": "None."}), {"text": "Thanks"}]}
+    assert endpoint.requests[0].body["messages"][2:] == [last]
+    write_app(project, code, cases, label={"stream": True})
+    assert "`stream: true` can't be used with `api: converse`" in printed(project.run())
+
+
 def test_a_stale_recording_names_each_change(project, endpoint):
     endpoint.script = response(HI)
     write_suite(project, catalogue=[tool("ring", "Rings a bell.")])
@@ -193,7 +225,7 @@ def test_a_stale_recording_names_each_change(project, endpoint):
         params={"toolConfig": {"toolChoice": {"any": {}}}},
     )
     output = printed(project.run())
-    for change in ("[-bell-]{+gong+}", "[-Hello-]{+Goodbye+}", "toolChoice"):
+    for change in ("[-bell-]{+gong+}", "user: [-Hello-]{+Goodbye+}", "toolChoice"):
         assert change in output
 
 

@@ -107,6 +107,7 @@ def framed_body(
         return body
 
     entries = entries_of(api, body)
+    roles_alternate = api.serving.join(entries) == entries  # if not, its model doesn't mind
     later_entries = _rendered(api, settings, later)
     handoff = next((entry for entry in entries if _is_handoff(entry)), None)
     if handoff is None:
@@ -115,6 +116,8 @@ def framed_body(
         position = entries.index(handoff)
         entries[position : position + 1] = later_entries
     entries[prompt_position:prompt_position] = _rendered(api, settings, earlier)
+    if roles_alternate:
+        entries = api.serving.join(entries)
     return body | {api.serving.conversation_key: entries}
 
 

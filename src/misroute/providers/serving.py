@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject
@@ -37,6 +37,8 @@ class Serving:
     conversation_key: str
     system_key: str | None
     common_params: tuple[str, ...]  # those that mean the same in other APIs that list them
+    # If its roles must alternate: makes one message of neighbours with the same role.
+    join: Callable[[list[Any]], list[Any]] = list
 
 
 def sent_to(api: Api, suffix: str) -> Callable[[str, JsonObject], Sent | None]:

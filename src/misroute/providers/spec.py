@@ -1,6 +1,6 @@
 """What the module of an API tells the rest of misroute about it."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +53,8 @@ class ApiSpec:
     # The parameters that make the model answer with JSON that fits a schema.
     json_params: Callable[[JsonObject], JsonObject] = field(default=lambda schema: {})
     classify: Callable[[int, Any], Fault] = classify  # from a status and an error
+    # Parameters that it has no field for at the top, and how to write each.
+    misplaced_params: Mapping[str, str] = field(default_factory=dict)
     streams: bool = True  # whether misroute can read its streams
 
 

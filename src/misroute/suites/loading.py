@@ -26,7 +26,7 @@ from misroute.suites.suite import Suite
 from misroute.suites.system import read_system
 from misroute.suites.trials import captured_trials, own_trials, uncaptured_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
-from misroute.suites.warnings import find_warnings, lost_history
+from misroute.suites.warnings import find_warnings, lost_history, misplaced_params
 
 ALL_VARIANTS = "all"
 
@@ -101,6 +101,7 @@ def load_suite(
         return with_capture(suite, suite.cases, verify=False)
     else:
         suite.trials.extend(uncaptured_trials(suite))
+    suite.warnings.extend(misplaced_params(suite))
     return suite
 
 

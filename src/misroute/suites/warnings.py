@@ -10,6 +10,7 @@ from misroute.core.text import count
 from misroute.core.trials import Case
 from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_odd_space
+from misroute.providers.apis import APIS
 from misroute.providers.conversation import Conversation, with_chat_parts
 from misroute.providers.histories import translate
 from misroute.suites.suite import Suite
@@ -60,6 +61,18 @@ def _of_sources(suite: Suite) -> Iterator[str]:
     for case in suite.cases:
         if "catalogue" in case.overrides:
             warnings.update(dict.fromkeys(case.overrides["catalogue"].notes.warnings))
+    yield from warnings
+
+
+def misplaced_params(suite: Suite) -> Iterator[str]:
+    """Warns of parameters that a model's API keeps elsewhere, and may ignore where they stand."""
+    warnings: dict[str, None] = {}
+    for model in dict.fromkeys(trial.setup.model for trial in suite.trials):
+        api = model.settings.api
+        for key, form in APIS[api].misplaced_params.items():
+            if key in model.settings.params:
+                problem = f"`{key}` is sent to {model.label}, but `api: {api}` has no such field"
+                warnings[f"{model.at}: {problem}. In `params`, write it like `{form}`."] = None
     yield from warnings
 
 

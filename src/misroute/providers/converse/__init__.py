@@ -16,6 +16,17 @@ from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.shapes import ANY_OBJECT, Shape
 from misroute.providers.spec import ApiSpec
 
+_MISPLACED_PARAMS = {
+    "temperature": "inferenceConfig: {temperature: 0}",
+    "max_tokens": "inferenceConfig: {maxTokens: 1000}",
+    "maxTokens": "inferenceConfig: {maxTokens: 1000}",
+    "top_p": "inferenceConfig: {topP: 0.9}",
+    "topP": "inferenceConfig: {topP: 0.9}",
+    "tool_choice": "toolConfig: {toolChoice: {any: {}}}",
+    "toolChoice": "toolConfig: {toolChoice: {any: {}}}",
+    "thinking": "additionalModelRequestFields: {thinking: ...}",
+}
+
 
 def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
     systems, messages = write_turns(conversation)
@@ -59,5 +70,6 @@ API = ApiSpec(
     ),
     serving=SERVING,
     classify=classify,
+    misplaced_params=_MISPLACED_PARAMS,
     streams=False,
 )

@@ -4,6 +4,7 @@ import json
 import re
 import struct
 import zlib
+from typing import Any
 from urllib.parse import unquote
 
 from misroute.core.answers import Answer
@@ -73,10 +74,22 @@ def _with_checksum(data: bytes) -> bytes:
     return data + struct.pack(">I", zlib.crc32(data))
 
 
+def _joined(messages: list[Any]) -> list[Any]:
+    joined: list[Any] = []
+    for message in messages:
+        role = wire.as_object(message).get("role")
+        if role and joined and wire.as_object(joined[-1]).get("role") == role:
+            blocks = wire.as_objects(joined.pop().get("content"))
+            message = message | {"content": blocks + wire.as_objects(message.get("content"))}
+        joined.append(message)
+    return joined
+
+
 SERVING = Serving(
     read=read_request,
     write=serve,
     conversation_key="messages",
     system_key="system",
     common_params=(),
+    join=_joined,
 )

@@ -114,6 +114,8 @@ def _result(holder: JsonObject) -> str:
     for key in _RESULT_KEYS:
         if isinstance(holder.get(key), dict):
             return compact(holder[key])
+        if "json" in (block := wire.first_object(holder.get(key))):  # as Bedrock takes a result
+            return compact(block["json"])
         if key in holder:
             return "".join(plain_texts(holder[key]))
     return ""
