@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from support import bodies
+from support import bedrock, bodies, gemini
 from support.project import tool
 from support.reading import answer_in
 
@@ -18,32 +18,14 @@ END_KEYS = ("finish_reason", "stop_reason", "finishReason", "stopReason", "statu
 BLOCK_KEYS = ("functionCall", "toolUse")  # two APIs name a block by its key
 
 
-def gemini(text, calls, tokens, cut):
-    def body(parts, **ending):
-        return {"candidates": [{"content": {"role": "model", "parts": parts}, **ending}]}
-
-    parts = [{"text": piece} for piece in cut(text)]
-    parts += [{"functionCall": {"name": c.name, "args": c.arguments}} for c in calls]
-    usage = {"usageMetadata": {"promptTokenCount": tokens, "candidatesTokenCount": 10}}
-    events = [*(body([part]) for part in parts), body([{"text": ""}], finishReason="STOP") | usage]
-    return body(parts, finishReason="STOP") | usage, events
-
-
 def converse(text, calls, tokens, cut):
-    content = [{"text": text}]
-    for n, each in enumerate(calls):
-        use = {"toolUseId": f"call_{n}", "name": each.name, "input": each.arguments}
-        content.append({"toolUse": use})
-    return {
-        "output": {"message": {"role": "assistant", "content": content}},
-        "stopReason": "tool_use" if calls else "end_turn",
-        "usage": {"inputTokens": tokens, "outputTokens": 10},
-    }, None
+    uses = [bedrock.use(each.name, **each.arguments) for each in calls]
+    return bedrock.response({"text": text}, *uses).body, None
 
 
 def whole(api, stream, calls):
     """Returns a response with some text, which would pass if the calls were overlooked."""
-    shape = {"gemini": gemini, "converse": converse}.get(api) or getattr(bodies, api)
+    shape = {"gemini": gemini.answer, "converse": converse}.get(api) or getattr(bodies, api)
     plain, events = shape("Let me look.", calls, 1, bodies.halves)
     return events if stream else plain
 
@@ -147,3 +129,10 @@ def test_blank_fields_and_further_choices_are_no_sign_of_a_call():
     body = bodies.completion(content="Hi", **blank)
     body["choices"].append(whole("chat", False, [CALL])["choices"][0] | {"index": 1})
     assert reading(json.dumps(body), "chat") == "no tool"
+
+
+def test_a_call_is_not_lost_beside_what_the_provider_ran():
+    parts = [{"executableCode": {"language": "PYTHON", "code": "1"}}, {"text": "Hi"}]
+    assert reading(json.dumps(gemini.response(*parts)), "gemini") == "no tool"
+    parts.append({"novelBlock": {"name": CALL.name, "args": CALL.arguments}})
+    assert reading(json.dumps(gemini.response(*parts)), "gemini") == "flawed"

@@ -27,7 +27,7 @@ def lost_call(
 ) -> str | None:
     """Returns the sign of a call in a body or in a stream's events, or None if there is none.
 
-    What the provider ran itself has names and arguments too, so beside it those are no sign.
+    What the provider ran itself has arguments too, so beside it those alone are no sign.
     """
     for document in documents:
         for key, value in _turn_of(wire.as_object(document)):
@@ -37,7 +37,7 @@ def lost_call(
                 return sign
             if key == "output" and not ("message" in value or wire.as_text(value.get("type"))):
                 return "an item of `output` has no type"
-            if not has_hosted and _looks_like_call(key, value, offered):
+            if _looks_like_call(key, value, offered, has_hosted):
                 return f"`{key}` holds a call in an unknown form"
     return None
 
@@ -95,8 +95,11 @@ def _named_call(fields: JsonObject) -> str | None:
     return None
 
 
-def _looks_like_call(key: str, fields: JsonObject, offered: Collection[str]) -> bool:
-    if key not in (*_BLOCKS, "delta"):
+def _looks_like_call(
+    key: str, fields: JsonObject, offered: Collection[str], has_hosted: bool
+) -> bool:
+    is_remote = wire.as_text(fields.get("type")).startswith("mcp_")  # its names are a server's
+    if key not in (*_BLOCKS, "delta") or is_remote:
         return False
     holders = [fields, *fields.values()]
     if fields.keys().isdisjoint(("type", "text", "content")) and key != "delta":
@@ -105,7 +108,7 @@ def _looks_like_call(key: str, fields: JsonObject, offered: Collection[str]) -> 
                 return True
             holders += wire.as_objects(value)
     for holder in wire.as_objects(holders):
-        has_arguments = any(holder.get(each) for each in _ARGUMENT_KEYS)
+        has_arguments = not has_hosted and any(holder.get(each) for each in _ARGUMENT_KEYS)
         if has_arguments or (key != "delta" and wire.as_text(holder.get("name")) in offered):
             return True
     return False

@@ -92,7 +92,7 @@ def _with_lost_call_noticed(
     """Returns a reply as malformed if the response also holds what is left of a call."""
     if answer.flaw or answer.calls or not (answer.text or answer.hosted):
         return answer
-    if sign := lost_call(as_received, offered.by_name, has_hosted=bool(answer.hosted)):
+    if sign := lost_call(as_received, offered.own.by_name, has_hosted=bool(answer.hosted)):
         reason = f"no call could be read, but {sign}"
         return replace(answer, flaw=Outcome.MALFORMED_CALL, flaw_reason=reason)
     return answer
