@@ -203,8 +203,10 @@ def test_in_an_applications_request_roles_alternate_around_a_history(project, en
     ]
     cases = [{"messages": history, "expect": "no_tool"}]
     endpoint.script = response(HI)
-    write_app(project, code, cases)
-    project.record().assert_outcomes(passed=1)
+    write_app(project, code, cases, label={"params": {"top_p": 1}})
+    run = project.record()
+    run.assert_outcomes(passed=1)
+    assert "`inferenceConfig: {topP: 0.9}`" in printed(run)
     last = {"role": "user", "content": [result("a", {"text": "None."}), {"text": "Thanks"}]}
     assert endpoint.requests[0].body["messages"][2:] == [last]
     write_app(project, code, cases, label={"stream": True})

@@ -97,11 +97,11 @@ def load_suite(
     if app is None:
         suite.trials.extend(own_trials(suite))
         suite.warnings.extend(lost_history(suite))
+        suite.warnings.extend(misplaced_params(suite))
     elif capture:
         return with_capture(suite, suite.cases, verify=False)
     else:
         suite.trials.extend(uncaptured_trials(suite))
-    suite.warnings.extend(misplaced_params(suite))
     return suite
 
 
@@ -145,6 +145,7 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
         captured = replace(captured, catalogue=Catalogue(tools.values()))
     captured.trials.extend(captured_trials(captured, setups))
     captured.warnings.extend(lost_history(captured))
+    captured.warnings.extend(misplaced_params(captured))
     return captured
 
 
