@@ -11,6 +11,7 @@ from misroute.experiments.mutate.mutants import Mutant
 from misroute.reports.sequential import SequentialTest
 
 OUT_OF_BUDGET = "the budget was spent"
+_FEWEST_PAIRS = 3  # no verdict takes fewer, so these are asked together
 
 
 def hunt(experiment: Experiment, mutant: Mutant) -> None:
@@ -34,9 +35,13 @@ def hunt(experiment: Experiment, mutant: Mutant) -> None:
 def _is_confirmed(experiment: Experiment, base: Trial, mutated: Trial, mutant: Mutant) -> bool:
     """Runs a retest. The failure that chose the case is no evidence, so its samples start at 1."""
     test = SequentialTest(USUAL_PAIRS, SequentialTest.suspects_among(len(mutant.trials)))
+    samples = range(1, 1 + _FEWEST_PAIRS)
     while test.verdict is None:
-        sample = test.pairs + 1
-        test.add(*_passes(experiment, [base.once(sample), mutated.once(sample)]))
+        mutant_passes = _passes(experiment, map(mutated.once, samples))
+        base_passes = _passes(experiment, map(base.once, samples))
+        for pair in zip(base_passes, mutant_passes, strict=True):
+            test.add(*pair)
+        samples = range(samples.stop, samples.stop + 1)
     return test.verdict is RetestVerdict.REAL and not test.is_hopeless
 
 
