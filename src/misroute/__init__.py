@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from misroute.api import blame, diff, evaluate, generate, lint, mutate
+    from misroute.api import blame, diff, evaluate, generate, lint, mutate, tune
     from misroute.core.errors import MisrouteError
     from misroute.core.outcomes import Outcome
     from misroute.core.results import Result
     from misroute.engine.rulings import Ruling
-    from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run
+    from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning
 
 __all__ = [
     "Blame",
@@ -29,12 +29,14 @@ __all__ = [
     "Result",
     "Ruling",
     "Run",
+    "Tuning",
     "blame",
     "diff",
     "evaluate",
     "generate",
     "lint",
     "mutate",
+    "tune",
 ]
 
 _MODULES = {
@@ -48,12 +50,14 @@ _MODULES = {
     "Result": "core.results",
     "Ruling": "engine.rulings",
     "Run": "outputs",
+    "Tuning": "outputs",
     "blame": "api",
     "diff": "api",
     "evaluate": "api",
     "generate": "api",
     "lint": "api",
     "mutate": "api",
+    "tune": "api",
 }
 
 if not TYPE_CHECKING:  # a type checker would take every misspelt name for valid

@@ -12,7 +12,7 @@ from misroute.core.errors import InputError, suggest
 from misroute.core.project import Project
 from misroute.experiments.limits import Limits
 from misroute.files.rootdir import find_project, project_at, project_of
-from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run
+from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning
 
 if TYPE_CHECKING:
     from misroute.reports.difference import Difference
@@ -155,6 +155,42 @@ def mutate(
     path, project = _suite_and_project(suite, root)
     limits = Limits(max_requests, concurrency, dry_run, progress)
     return Mutation(experiment.mutate(path, project, limits, tools=_listed(tools), model=model))
+
+
+def tune(
+    suite: PathLike | None = None,
+    *,
+    tools: Names = None,
+    models: Names = None,
+    seed: int = 0,
+    apply: bool = False,
+    force: bool = False,
+    max_requests: int | None = None,
+    concurrency: int = 8,
+    dry_run: bool = False,
+    progress: Callable[..., None] | None = None,
+    root: PathLike | None = None,
+) -> Tuning:
+    """Looks for better descriptions, and judges them on cases that played no part in that.
+
+    With `apply` it writes them into the tools' sources, if they are proven or with `force`.
+    """
+    from misroute.experiments import tune as experiment
+
+    if force and not apply:
+        raise InputError("--force does nothing without --apply", "Give both, or neither.")
+    path, project = _suite_and_project(suite, root)
+    tuned = experiment.tune(
+        path,
+        project,
+        Limits(max_requests, concurrency, dry_run, progress),
+        tools=_listed(tools),
+        models=_listed(models),
+        seed=seed,
+        apply=apply,
+        force=force,
+    )
+    return Tuning(tuned)
 
 
 def lint(

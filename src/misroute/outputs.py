@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from misroute.experiments.blame import Blame as Conclusions
     from misroute.experiments.generate import Drafted
     from misroute.experiments.mutate import Findings
+    from misroute.experiments.tune import Tuned
     from misroute.linting.linting import Linter
     from misroute.reports.difference import Difference
 
@@ -253,6 +254,31 @@ class Mutation(Output):
         from misroute.experiments.mutate import mutate_view
 
         return mutate_view(self._findings)
+
+
+class Tuning(Output):
+    """What `misroute.tune` found."""
+
+    def __init__(self, tuned: "Tuned") -> None:
+        self._tuned = tuned
+        self.verdict: str = tuned.held_out.verdict.value  # as of a diff, on the held-out cases
+        self.applied: list[Path] = tuned.applied  # the files that were written
+        self.errors: list[str] = tuned.errors  # why a model could not be asked
+
+    @cached_property
+    def edits(self) -> list[dict[str, Any]]:
+        """Each new description, as in the command's JSON."""
+        return list(self.to_dict()["edits"])
+
+    def _document(self) -> JsonObject:
+        from misroute.experiments.tune import tune_document
+
+        return tune_document(self._tuned)
+
+    def _view(self) -> View:
+        from misroute.experiments.tune import tune_view
+
+        return tune_view(self._tuned)
 
 
 class Lint(Output):

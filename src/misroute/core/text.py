@@ -11,6 +11,8 @@ MARKS = {"removed": "[-{}-]", "added": "{{+{}+}}"}  # as git has them
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.")
+_SENTENCE_START = re.compile(r"(?<=[.!?]\s)(?=\S)|(?<=\n)(?=\S)|(?<=[。！？])(?=\S)")
+_ABBREVIATION = re.compile(r"\b(e\.g|i\.e|vs|etc)\.\s$")
 _LONGEST_DIFF = 4000  # words; difflib is quadratic
 
 
@@ -34,6 +36,21 @@ def shorten(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     return text[: width - 1] + "…"
+
+
+def one_line(text: str, width: int) -> str:
+    return shorten(" ".join(text.split()), width)
+
+
+def sentences(text: str) -> list[str]:
+    """Returns a text's sentences, each with the space that follows it."""
+    found: list[str] = []
+    for piece in filter(None, _SENTENCE_START.split(text)):
+        if found and _ABBREVIATION.search(found[-1][-8:]):
+            found[-1] += piece
+        else:
+            found.append(piece)
+    return found
 
 
 def count(number: int, noun: str) -> str:

@@ -16,6 +16,10 @@ from misroute.providers.apis import APIS
 from misroute.providers.request import Request, build_request
 
 _MOST_STARTS = 20  # brackets at which JSON is looked for
+_REFUSAL = re.compile(
+    r"as an ai\b|(i'?m|i am) sorry,? but\b|i (can'?t|cannot|won'?t) (help|assist|comply|write)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,10 @@ def writing_request(writer: Model, task: Task) -> tuple[Setup, Request]:
         elif own is None:  # for a server that refuses structured output
             del body[key]
     return setup, replace(request, body=body)
+
+
+def is_refusal(text: str) -> bool:
+    return _REFUSAL.search(text[:100].replace("’", "'")) is not None
 
 
 def first_json(text: str) -> Any:

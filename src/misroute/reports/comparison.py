@@ -134,7 +134,7 @@ def _accuracy_change(pairs: list[Pair], is_right: Callable[[Result], bool]) -> A
         delta=gain / total,
         interval=delta_interval(len(broken), len(fixed), total),
         p_value=p_value,
-        verdict=_verdict(len(broken), len(fixed), significant=p_value <= ALPHA),
+        verdict=verdict_on(len(broken), len(fixed), significant=p_value <= ALPHA),
         broken=broken,
         fixed=fixed,
     )
@@ -148,7 +148,7 @@ def _tool_changes(pairs: list[Pair]) -> list[ToolChange]:
         broken, fixed = len(tally.broken), len(tally.fixed)
         change = ToolChange(
             tool=tool,
-            verdict=_verdict(broken, fixed, significant),
+            verdict=verdict_on(broken, fixed, significant),
             cases=tally.cases,
             broken=tally.broken,
             fixed=tally.fixed,
@@ -195,7 +195,7 @@ def _called_tools(sample: Sample) -> list[str]:
     return sorted(names)
 
 
-def _verdict(broken: int, fixed: int, significant: bool) -> Verdict:
+def verdict_on(broken: int, fixed: int, significant: bool) -> Verdict:
     if significant and broken > fixed:
         return Verdict.REGRESSION
     if significant:

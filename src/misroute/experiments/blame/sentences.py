@@ -1,13 +1,12 @@
 """An edit of prose, cut into changes of one sentence each, which can be made one by one."""
 
 import difflib
-import re
 from collections.abc import Container, Iterable
 from itertools import product, zip_longest
 from typing import NamedTuple
 
-_SENTENCE_START = re.compile(r"(?<=[.!?]\s)(?=\S)|(?<=\n)(?=\S)|(?<=[。！？])(?=\S)")
-_ABBREVIATION = re.compile(r"\b(e\.g|i\.e|vs|etc)\.\s$")
+from misroute.core.text import sentences
+
 _MOST_COMPARISONS = 400  # of sentences; beyond it, they are paired in order
 
 
@@ -20,7 +19,7 @@ class Rewrite:
     """Two texts, sentence by sentence. `changes` has the sentences that differ, by position."""
 
     def __init__(self, before: str, after: str) -> None:
-        old, new = _sentences(before), _sentences(after)
+        old, new = sentences(before), sentences(after)
         matcher = difflib.SequenceMatcher(None, _stripped(old), _stripped(new))
         self._pairs: list[tuple[str, str]] = []
         for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
@@ -44,16 +43,6 @@ class Rewrite:
 
 def _stripped(sentences: Iterable[str]) -> list[str]:
     return [sentence.strip() for sentence in sentences]
-
-
-def _sentences(text: str) -> list[str]:
-    sentences: list[str] = []
-    for piece in filter(None, _SENTENCE_START.split(text)):
-        if sentences and _ABBREVIATION.search(sentences[-1][-8:]):
-            sentences[-1] += piece
-        else:
-            sentences.append(piece)
-    return sentences
 
 
 def _aligned(old: list[str], new: list[str]) -> list[tuple[str, str]]:

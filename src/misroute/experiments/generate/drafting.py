@@ -9,11 +9,11 @@ from misroute.core.models import Model
 from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.text import shorten
 from misroute.engine.budget import OutOfBudgetError
-from misroute.engine.writing import Task, first_json, texts_in
+from misroute.engine.writing import Task, first_json, is_refusal, texts_in
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.generate.case_file import CaseFile
 from misroute.experiments.generate.gaps import Gap
-from misroute.experiments.generate.sieve import Dropped, Sieve, is_refusal
+from misroute.experiments.generate.sieve import Dropped, Sieve
 from misroute.experiments.generate.tasks import BOUNDARY, MOST_AT_ONCE, Tasks, choose_styles
 from misroute.suites.cases import paraphrase_id
 from misroute.suites.expecting import call_pattern

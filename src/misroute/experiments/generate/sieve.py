@@ -9,6 +9,7 @@ from enum import StrEnum
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.tool import Tool
 from misroute.core.words import FILLER, identifiers, is_unspaced, words
+from misroute.engine.writing import is_refusal
 from misroute.experiments.generate.gaps import Gap
 from misroute.experiments.generate.language import Language
 
@@ -16,10 +17,6 @@ _LONGEST = 2000  # characters
 _REPEAT = 0.8  # the share of two prompts' words that both have
 _ECHO = 0.75  # the share of a prompt's, or of a description's, telling words that the other has
 _ECHO_RUN = 6  # words in a row
-_REFUSAL = re.compile(
-    r"as an ai\b|(i'?m|i am) sorry,? but\b|i (can'?t|cannot|won'?t) (help|assist|comply|write)",
-    re.IGNORECASE,
-)
 _PLACEHOLDER = re.compile(r"\[[a-z][a-z _-]+\](?!\()|<[a-z]+[ _][a-z _]+>|\{[a-z_]+\}", re.I)
 
 
@@ -34,10 +31,6 @@ class Dropped(StrEnum):
     PLACEHOLDER = "placeholder"
     LANGUAGE = "language"
     DISAGREEMENT = "disagreement"
-
-
-def is_refusal(text: str) -> bool:
-    return _REFUSAL.search(text[:100].replace("’", "'")) is not None
 
 
 class Sieve:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from misroute.core.jsontext import readable
 from misroute.core.outcomes import NO_TOOL
-from misroute.core.text import shorten
+from misroute.core.text import one_line, shorten
 from misroute.core.tool import Tool
 from misroute.engine.writing import Task
 from misroute.experiments.generate.gaps import Gap
@@ -63,10 +63,10 @@ class Tasks:
     def _instructions(self, gap: Gap) -> str:
         lines = ["You help to test an AI assistant that picks tools for its users' messages."]
         if self.system:
-            lines.append(f"The assistant is told: {readable(_one_line(self.system, 400))}")
+            lines.append(f"The assistant is told: {readable(one_line(self.system, 400))}")
         lines.append("Its tools:")
         for tool in gap.shown:
-            lines.append(f"- {tool.name}: {_one_line(tool.description or '', _LISTED_LENGTH)}")
+            lines.append(f"- {tool.name}: {one_line(tool.description or '', _LISTED_LENGTH)}")
         lines.append(
             "Real users know nothing of these tools. They say in their own everyday words what "
             "they want, with specific made-up names and numbers, and never with placeholders. "
@@ -102,7 +102,7 @@ def _goal(gap: Gap) -> list[str]:
             "should answer in words alone, without any tool."
         ]
     lines = [f"Write messages from users for which the assistant must call {name}, and no other."]
-    description = _one_line(gap.tool.description or "", _FULL_LENGTH)
+    description = one_line(gap.tool.description or "", _FULL_LENGTH)
     if len(description) > _LISTED_LENGTH:
         lines.append(f"In full: {description}")
     if required := _required_arguments(gap.tool):
@@ -121,9 +121,5 @@ def _required_arguments(tool: Tool) -> list[str]:
         hint = wire.as_text(member.get("description"))
         if "enum" in member:
             hint = f"one of {readable(member['enum'])}"
-        described.append(f"{name} ({_one_line(hint, 80)})" if hint else str(name))
+        described.append(f"{name} ({one_line(hint, 80)})" if hint else str(name))
     return described
-
-
-def _one_line(text: str, width: int) -> str:
-    return shorten(" ".join(text.split()), width)

@@ -59,7 +59,7 @@ def _lacks_configurations(pairing: Pairing, groups: list[Group]) -> bool:
 
 def _details(edit: Edit) -> list[Text]:
     if edit.is_prose:
-        return [_marked(edit.before or "", edit.after or "")]
+        return [marked(edit.before or "", edit.after or "")]
     details = edit.details
     lines: list[Text] = []
     for line in details[:_MOST_PARTS]:
@@ -69,7 +69,7 @@ def _details(edit: Edit) -> list[Text]:
     return lines
 
 
-def _marked(before: str, after: str) -> Text:
+def marked(before: str, after: str) -> Text:
     """A word diff, with what was removed and what was added each in its style."""
     runs = brief_diff(before, after, _CONTEXT)
     parts: list[str | Span] = []

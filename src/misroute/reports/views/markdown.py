@@ -11,6 +11,7 @@ from tabulate import tabulate
 
 from misroute.core.text import count, printable
 from misroute.reports.views.model import (
+    Code,
     Entries,
     Entry,
     Listing,
@@ -76,6 +77,10 @@ def _section(section: Section, most: int) -> list[str]:
 
 
 def _block(block: Listing, most: int) -> str:
+    if isinstance(block, Code):
+        code = "\n".join(map(printable, block.items))
+        fence = max(re.findall("`+", code), key=len, default="") + "```"
+        return f"{fence}{block.language}\n{code}\n{fence}"
     if isinstance(block, Table):
         text = _table(block, most)
     elif isinstance(block, Entries):

@@ -59,6 +59,14 @@ class Entries:
     items: Sequence[Entry]
 
 
+@dataclass
+class Code:
+    """Lines to be copied, so they are never wrapped or cut."""
+
+    items: Sequence[str]
+    language: str = ""
+
+
 class Estimate(NamedTuple):
     label: str
     value: float
@@ -86,7 +94,7 @@ class HeatMap:
     cases: dict[tuple[str, str], int]
 
 
-Listing = Lines | Table | Entries
+Listing = Lines | Table | Entries | Code
 Block = Listing | Plot | HeatMap
 
 

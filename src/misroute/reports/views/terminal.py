@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from misroute.core.text import MARKS, printable
 from misroute.reports.views.model import (
+    Code,
     Entries,
     Entry,
     Lines,
@@ -69,6 +70,8 @@ class _Writer:
         return lines
 
     def _block(self, block: Listing, indent: str) -> list[str]:
+        if isinstance(block, Code):
+            return [printable(line) for line in block.items]
         lines: list[str] = []
         if isinstance(block, Lines):
             lead = f"{indent}- " if block.bullets else indent

@@ -1,0 +1,132 @@
+"""Writes proven edits into the tools' sources: all of them, or none."""
+
+import os
+import stat
+from pathlib import Path
+
+from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.project import Project
+from misroute.experiments.tune.findings import Mend, Tuned
+from misroute.experiments.tune.router import case_ids
+from misroute.files.disk import read_bytes, write_text
+from misroute.files.locks import locked
+from misroute.reports.comparison import Verdict
+from misroute.sources.rewriting import in_json, in_python, in_skill, in_yaml
+from misroute.sources.skills import is_skill_file
+from misroute.suites.loading import load_suite
+from misroute.suites.suite import Suite
+
+
+class _NotWrittenError(Exception):
+    """Says why the edits can't be written."""
+
+
+def apply_mends(
+    tuned: Tuned, suite: Suite, project: Project, inputs: list[Path], *, force: bool
+) -> None:
+    """Fills in `applied` or `not_applied`. `inputs` are the files that loading the suite read."""
+    if not tuned.mends:
+        return
+    if not force and (doubt := _doubt(tuned)):
+        tuned.not_applied = f"{doubt}. With --force they are applied all the same."
+        return
+    try:
+        with locked(project, "tune"):
+            files = _Files()
+            for mend in tuned.mends:
+                _rewrite(mend, suite, files, inputs)
+            tuned.applied = _write_and_check(files, tuned.mends, suite, project)
+    except _NotWrittenError as error:
+        tuned.not_applied = f"{error}. Make the edits by hand."
+
+
+def _doubt(tuned: Tuned) -> str | None:
+    held_out = tuned.held_out
+    if vetoes := case_ids(held_out.flips.vetoes):
+        return f"The held-out case {vetoes[0]} is critical and broke, or now makes a forbidden call"
+    if held_out.verdict is not Verdict.IMPROVEMENT:
+        return f"The held-out verdict is {held_out.verdict}, not improvement"
+    if tuned.is_writer_useless:
+        return "The writer gave nothing usable, so better edits may have been missed"
+    return None
+
+
+class _Files:
+    """Files as they are on disk, with their BOM and their line ends, and as they are to be."""
+
+    def __init__(self) -> None:
+        self.old: dict[Path, str] = {}
+        self.new: dict[Path, str] = {}
+
+    def text(self, path: Path) -> str:
+        if path not in self.old:
+            try:
+                self.old[path] = read_bytes(path).decode()
+            except (InputError, UnicodeDecodeError):
+                raise _NotWrittenError(f"{shown_path(path)} can't be read as UTF-8") from None
+        return self.new.get(path, self.old[path])
+
+
+def _rewrite(mend: Mend, suite: Suite, files: _Files, inputs: list[Path]) -> None:
+    if suite.app:
+        raise _NotWrittenError("The descriptions are the application's own")
+    at = next(at for tool, at in suite.located if tool.name == mend.tool) or Location(suite.path)
+    path = at.path.resolve()
+    text = files.text(path)
+    if is_skill_file(at.path):
+        new = in_skill(text, mend.after)
+    elif at.path.suffix.lower() == ".json":
+        new = in_json(text, mend.tool, mend.before, mend.after)
+    else:
+        new = in_yaml(text, mend.tool, mend.before, mend.after)
+    if new is not None:
+        files.new[path] = new
+        return
+    if at.path != suite.path:
+        problem = f"The description of {mend.tool} doesn't stand by itself in {shown_path(path)}"
+        raise _NotWrittenError(problem)
+
+    # A tool that the suite names and doesn't hold comes from Python, or from an MCP server.
+    code = {}
+    for each in inputs:
+        if each.suffix == ".py":
+            code[each.resolve()] = files.text(each.resolve())
+    rewritten = in_python(code, mend.before or "", mend.after)
+    if not rewritten:
+        problem = f"The description of {mend.tool} is an MCP server's, or doesn't stand"
+        raise _NotWrittenError(f"{problem} exactly once in the suite's files")
+    files.new |= rewritten
+
+
+def _write_and_check(
+    files: _Files, mends: list[Mend], suite: Suite, project: Project
+) -> list[Path]:
+    """Writes the files, and undoes that unless the suite then differs in just these edits."""
+    configuration = suite.trials[0].setup.configuration
+    edits = configuration.describing({mend.tool: mend.after for mend in mends})
+    written = []
+    try:
+        for path, text in files.new.items():
+            _replace(path, text)
+            written.append(path)
+        loaded = load_suite(suite.path, project.root).trials[0].setup.configuration
+        if loaded != configuration.apply(edits):
+            raise _NotWrittenError("Writing them would change more or less than the descriptions")
+    except BaseException as error:
+        for path in written:
+            _replace(path, files.old[path])
+        if isinstance(error, InputError):
+            raise _NotWrittenError(f"The suite would not load: {error.problem}") from None
+        raise
+    return written
+
+
+def _replace(path: Path, text: str) -> None:
+    try:
+        mode = path.stat().st_mode
+        if not mode & stat.S_IWUSR or not os.access(path, os.W_OK):
+            raise _NotWrittenError(f"{shown_path(path)} is read-only")
+        write_text(path, text)
+        path.chmod(mode)
+    except OSError as error:
+        raise _NotWrittenError(f"{shown_path(path)} can't be written: {error.strerror}") from None

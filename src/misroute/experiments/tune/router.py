@@ -1,0 +1,133 @@
+"""Asks the suite's models about cases under a wording, and counts every answer that it uses."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from misroute.core.errors import CaseError
+from misroute.core.limits import SAMPLES
+from misroute.core.models import Model
+from misroute.core.results import Key, Result
+from misroute.core.trials import Setup, Trial
+from misroute.engine.budget import OutOfBudgetError
+from misroute.engine.writing import Task
+from misroute.experiments.experiment import Experiment
+
+Wording = Mapping[str, str]  # new descriptions, by tool
+Results = dict[Trial, Result]
+
+_AGAIN = 2 * SAMPLES  # a sample's number that no first answer has
+
+
+def usual_requests(trials: Iterable[Trial]) -> int:
+    return sum(trial.usual_turns * trial.case.sampling.samples for trial in trials)
+
+
+class Router:
+    """Kept answers count like new ones, so that a repeated run takes the same steps."""
+
+    def __init__(self, experiment: Experiment, recorded: Mapping[Key, Result]) -> None:
+        """`recorded` has results for today's wording, which need not be bought again."""
+        self.allowance = experiment.max_requests  # the answers that it may still use
+        self.ever_passed: set[Trial] = set()
+        self._experiment = experiment
+        self._recorded = recorded
+        self._known: dict[tuple[frozenset[tuple[str, str]], bool], Results] = {}
+
+    def known(self, wording: Wording, *, again: bool = False) -> Results:
+        """Returns the results so far under a wording."""
+        return self._known.setdefault((frozenset(wording.items()), again), {})
+
+    def ask(self, wording: Wording, trials: Sequence[Trial], *, again: bool = False) -> Results:
+        """Returns each trial's result or, with `again`, a second one.
+
+        Raises OutOfBudgetError, or CaseError if a trial can't be scored.
+        """
+        known = self.known(wording, again=again)
+        if not wording and not again:
+            for trial in trials:
+                if trial.key in self._recorded:
+                    known[trial] = self._recorded[trial.key]
+        new = [trial for trial in trials if trial not in known]
+        if usual_requests(new) > self.allowance:
+            raise OutOfBudgetError
+        results = self._experiment.play(self._reworded(new, wording, again))
+        for trial, result in zip(new, results, strict=True):
+            if result.passed is None:
+                sample = result.typical_sample or result.samples[0]
+                raise CaseError(sample.reason or str(result.outcome))
+            self.allowance -= sum(len(sample.steps) for sample in result.samples)
+            known[trial] = result
+        self.ever_passed.update(trial for trial in trials if known[trial].passed)
+        return {trial: known[trial] for trial in trials}
+
+    def write(self, writer: Model, task: Task) -> str:
+        """Returns the writer's text. Raises OutOfBudgetError, or CaseError if it is down."""
+        if self.allowance < 1:
+            raise OutOfBudgetError
+        self.allowance -= 1
+        try:
+            return self._experiment.write(writer, task).text
+        except CaseError as error:
+            raise CaseError(f"the writer could not be asked: {error}") from None
+
+    def _reworded(self, trials: list[Trial], wording: Wording, again: bool) -> list[Trial]:
+        setups: dict[Setup, Setup] = {}
+        reworded = []
+        for trial in trials:
+            if wording and trial.setup not in setups:
+                configuration = trial.setup.configuration
+                edited = configuration.apply(configuration.describing(wording))
+                setups[trial.setup] = self._experiment.reconfigure(trial, edited).setup
+            setup = setups.get(trial.setup, trial.setup)
+            reworded.append(replace(trial, setup=setup, first_sample=_AGAIN if again else 0))
+        return reworded
+
+
+@dataclass
+class Flips:
+    """The trials whose verdict differs between two wordings."""
+
+    fixed: list[Trial] = field(default_factory=list)
+    broken: list[Trial] = field(default_factory=list)
+    vetoes: list[Trial] = field(default_factory=list)  # what no gain elsewhere makes up for
+
+    @classmethod
+    def between(cls, base: Results, head: Results) -> "Flips":
+        """Compares the trials of `head`."""
+        flips = cls()
+        for trial, after in head.items():
+            before = base[trial]
+            if after.passed and not before.passed:
+                flips.fixed.append(trial)
+            elif before.passed and not after.passed:
+                flips.broken.append(trial)
+            if _is_vetoed(before, after):
+                flips.vetoes.append(trial)
+        return flips
+
+    @property
+    def gain(self) -> int:
+        return len(self.fixed) - len(self.broken)
+
+    @property
+    def harmed_models(self) -> list[str]:
+        """The labels of the models that lose more cases than they gain."""
+        losses = Counter(trial.key.model for trial in self.broken)
+        return list(losses - Counter(trial.key.model for trial in self.fixed))
+
+    @property
+    def is_better(self) -> bool:
+        return self.gain > 0 and not self.vetoes and not self.harmed_models
+
+
+def case_ids(trials: Iterable[Trial]) -> list[str]:
+    return list(dict.fromkeys(trial.key.case for trial in trials))
+
+
+def _is_vetoed(before: Result, after: Result) -> bool:
+    if after.critical and before.passed and not after.passed:
+        return True
+    if after.has_forbidden_call and not before.has_forbidden_call:
+        return True
+    return after.has_unconfirmed_call and not before.has_unconfirmed_call

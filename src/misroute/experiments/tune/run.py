@@ -1,0 +1,190 @@
+"""From a suite to new descriptions, and the verdict on them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from misroute.core.errors import CaseError
+from misroute.core.project import Project
+from misroute.core.text import count
+from misroute.core.trials import Trial
+from misroute.engine.budget import OutOfBudgetError
+from misroute.experiments.choosing import choose_label, choose_suite, choose_tools, choose_writer
+from misroute.experiments.experiment import Experiment, replay
+from misroute.experiments.limits import Limits
+from misroute.experiments.tune.applying import apply_mends
+from misroute.experiments.tune.candidates import Proposer, showable_prompts
+from misroute.experiments.tune.findings import Ending, Mend, Tuned
+from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Wear, judge, requests_for
+from misroute.experiments.tune.router import Router, case_ids, usual_requests
+from misroute.experiments.tune.search import Search
+from misroute.experiments.tune.split import Part, split_cases
+from misroute.experiments.tune.unfixed import find_unfixed
+from misroute.files.inputs import noting_inputs
+from misroute.suites.loading import load_suite
+from misroute.suites.suite import Suite
+
+_USUAL_RUNS = 15  # the default budget, in runs of the whole suite
+_SMALLEST_USUAL_BUDGET = 500
+_HEATS = 80  # about the requests of one race before its final, for one model
+
+
+def tune(
+    path: Path | None,
+    project: Project,
+    limits: Limits,
+    *,
+    tools: Sequence[str],
+    models: Sequence[str],
+    seed: int,
+    apply: bool,
+    force: bool,
+) -> Tuned:
+    """Searches for better descriptions and, with `apply`, writes them. Raises InputError."""
+    inputs: dict[Path, str] = {}
+    with noting_inputs(inputs):
+        suite = load_suite(choose_suite(path, project), project.root)
+    names = [tool.name for tool in choose_tools(suite, tools)]
+    labels = [choose_label(suite, label) for label in dict.fromkeys(models or suite.models)]
+    trials = [trial for trial in suite.trials if _takes_part(trial, labels)]
+    usual_budget = max(_SMALLEST_USUAL_BUDGET, _USUAL_RUNS * usual_requests(trials))
+    with Experiment(project, limits, usual_budget) as experiment:
+        experiment.adopt(suite)
+        tuner = _Tuner(experiment, project, suite, trials, names, seed)
+        tuned = tuner.estimate(labels) if limits.dry_run else tuner.run(labels)
+    tuned.account = experiment.account()
+    if apply and not limits.dry_run:
+        apply_mends(tuned, suite, project, list(inputs), force=force)
+    return tuned
+
+
+def _takes_part(trial: Trial, labels: list[str]) -> bool:
+    """No edit reaches a case that has tools of its own."""
+    is_own = trial.key.variant is None and "catalogue" not in trial.case.overrides
+    return is_own and trial.key.model in labels
+
+
+class _Tuner:
+    def __init__(
+        self,
+        experiment: Experiment,
+        project: Project,
+        suite: Suite,
+        trials: list[Trial],
+        tools: list[str],
+        seed: int,
+    ) -> None:
+        self._experiment = experiment
+        self._suite = suite
+        self._tools = suite.all_tools
+        self._seed = seed
+        self._wear = Wear(project, suite.name)
+        self._split = split_cases(list(dict.fromkeys(trial.case for trial in trials)), seed)
+        self._held_out = self._split.trials(trials, Part.HELD_OUT)
+        training = self._split.trials(trials, Part.TRAINING)
+        validation = self._split.trials(trials, Part.VALIDATION)
+        self._seen = training + validation
+        recorded = {}
+        for result in replay(project, self._seen):
+            if result.passed is not None:
+                recorded[result.key] = result
+        self._set_aside = requests_for(self._held_out)
+        self._opening = usual_requests(each for each in self._seen if each.key not in recorded)
+        self._router = Router(experiment, recorded)
+        shown = showable_prompts(training, validation + self._held_out)
+        proposer = Proposer(self._router, choose_writer(suite), self._tools, shown)
+        self._search = Search(self._router, proposer, tools, training, validation)
+
+    def estimate(self, labels: list[str]) -> Tuned:
+        """Supposes one race for each tool, with one finalist."""
+        tuned = self._begin(labels)
+        if tuned.ending is Ending.FINISHED:
+            tuned.ending = Ending.DRY_RUN
+            race = _HEATS * len(labels) + usual_requests(self._search.validation)
+            requests = tuned.least_budget + race * len(self._search.tools)
+            for label in labels:
+                trial = next(each for each in self._seen if each.key.model == label)
+                share = min(requests, self._experiment.max_requests) // len(labels)
+                self._experiment.foresee(trial, share)
+        return tuned
+
+    def run(self, labels: list[str]) -> Tuned:
+        tuned = self._begin(labels)
+        if tuned.ending is not Ending.FINISHED:
+            return tuned
+        cases = count(len(case_ids(self._seen)), "case")
+        self._experiment.announce(
+            f"Tuning on {cases}, with {len(case_ids(self._held_out)):,} held out"
+        )
+        try:
+            tuned.ending = self._look_for_edits()
+            if self._search.kept:
+                tuned.held_out = self._judge()
+        except CaseError as error:
+            tuned.ending = Ending.ERROR
+            tuned.errors.append(str(error))
+        self._describe(tuned)
+        return tuned
+
+    def _begin(self, labels: list[str]) -> Tuned:
+        sizes = {part: self._split.size(part) for part in Part}
+        least_budget = self._set_aside + self._opening
+        ending = Ending.FINISHED
+        if sizes[Part.HELD_OUT] < FEWEST_FAMILIES or not all(sizes.values()):
+            ending = Ending.TOO_FEW_CASES
+        elif self._experiment.max_requests <= least_budget:
+            ending = Ending.BUDGET_TOO_SMALL
+        held_out = HeldOut(self._held_out, self._wear.uses)
+        account = self._experiment.account()
+        name = self._suite.name
+        return Tuned(name, labels, self._seed, sizes, held_out, account, ending, least_budget)
+
+    def _look_for_edits(self) -> Ending:
+        self._experiment.doing = "trying wordings"
+        self._router.allowance -= self._set_aside
+        self._experiment.budget.most = self._router.allowance
+        try:
+            if all(result.passed for result in self._router.ask({}, self._seen).values()):
+                return Ending.NO_FAILING_CASE
+            self._search.run()
+        except OutOfBudgetError:
+            return Ending.BUDGET_SPENT
+        return Ending.FINISHED
+
+    def _judge(self) -> HeldOut:
+        self._experiment.doing = "asking the held-out cases"
+        self._router.allowance = self._experiment.budget.most = self._experiment.max_requests
+        try:
+            held_out = judge(self._router, self._search.wording, self._held_out, self._split)
+        except OutOfBudgetError:
+            problem = "detours and retries took the requests that were set aside for the verdict"
+            raise CaseError(problem) from None
+        self._wear.add()
+        return replace(held_out, uses=self._wear.uses)
+
+    def _describe(self, tuned: Tuned) -> None:
+        """Fills in what the search did. An edit that got no verdict is not handed over."""
+        search, proposer = self._search, self._search.proposer
+        tuned.raced = search.raced
+        tuned.dropped = proposer.dropped
+        tuned.is_writer_useless = proposer.unusable_answers > 0 and not proposer.usable_answers
+        if tuned.errors:
+            return
+        tuned.mends = self._mends()
+        if search.raced:
+            last = self._router.known(search.wording)
+            failing = {each: last[each] for each in last if each not in self._router.ever_passed}
+            tuned.unfixed = find_unfixed(failing, self._tools)
+
+    def _mends(self) -> list[Mend]:
+        mends: dict[str, Mend] = {}
+        for candidate, flips in self._search.kept:
+            name = candidate.tool
+            mend = mends.setdefault(name, Mend(name, self._tools.by_name[name].description))
+            mend.after = candidate.text
+            mend.origins.append(candidate.origin)
+            mend.fixed = list(dict.fromkeys(mend.fixed + case_ids(flips.fixed)))
+            mend.broken = list(dict.fromkeys(mend.broken + case_ids(flips.broken)))
+            mend.quotes = self._search.proposer.truth.quoted(candidate.text)
+            mend.is_checked &= candidate.is_checked
+        return [mend for mend in mends.values() if mend.after != mend.before]

@@ -1,0 +1,61 @@
+"""Goes from confusion to confusion, the costliest first, and keeps each edit that wins its race."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from misroute.core.trials import Trial
+from misroute.experiments.tune.candidates import Candidate, Proposer
+from misroute.experiments.tune.confusions import Trouble, find_troubles
+from misroute.experiments.tune.race import Race
+from misroute.experiments.tune.router import Flips, Results, Router
+
+_MOST_LAPS = 3
+
+
+@dataclass
+class Search:
+    """It never sees a held-out case."""
+
+    router: Router
+    proposer: Proposer
+    tools: Collection[str]  # whose descriptions may change
+    training: list[Trial]
+    validation: list[Trial]
+    kept: list[tuple[Candidate, Flips]] = field(default_factory=list)
+    raced: int = 0  # candidates
+
+    @property
+    def wording(self) -> dict[str, str]:
+        return {candidate.tool: candidate.text for candidate, _ in self.kept}
+
+    def run(self) -> None:
+        """Raises OutOfBudgetError or CaseError. What was kept until then stands."""
+        for lap in range(_MOST_LAPS):
+            kept_before = len(self.kept)
+            training = self.router.ask(self.wording, self.training)
+            for trouble in find_troubles(training, self.tools):
+                self._mend(trouble, lap)
+            if len(self.kept) == kept_before:
+                return
+
+    def _mend(self, earlier: Trouble, lap: int) -> None:
+        """Tries to mend what is left of a tool's trouble, after the edits to other tools."""
+        wording = self.wording
+        validation = self.router.ask(wording, self.validation)
+        provable = find_troubles(validation, [earlier.tool])
+        if not provable:
+            return
+        for trouble in find_troubles(self.router.ask(wording, earlier.trials), [earlier.tool]):
+            candidates = self.proposer.candidates(trouble, wording, lap)
+            self.raced += len(candidates)
+            race = Race(self.router, wording, validation, self._guards())
+            if winner := race.winner(candidates, provable[0]):
+                self.kept.append(winner)
+
+    def _guards(self) -> Results:
+        guards = []
+        for trial in self.training:
+            forbids = any(step.forbid for step in trial.steps)
+            if trial.case.critical or forbids:
+                guards.append(trial)
+        return self.router.ask(self.wording, guards)

@@ -1,0 +1,178 @@
+"""What `tune` found, for reading: the held-out verdict first, and then each edit."""
+
+from collections import Counter
+
+from misroute.core.errors import shown_path
+from misroute.core.text import count
+from misroute.experiments.tune.candidates import Origin
+from misroute.experiments.tune.findings import Ending, Mend, Tuned
+from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut
+from misroute.experiments.tune.router import case_ids
+from misroute.experiments.tune.split import Part
+from misroute.experiments.tune.truth import Dropped
+from misroute.experiments.tune.unfixed import Suspicion, Unfixed
+from misroute.files import yamltext
+from misroute.reports.comparison import Verdict
+from misroute.reports.views import wording
+from misroute.reports.views.edits import marked
+from misroute.reports.views.model import (
+    Code,
+    Entries,
+    Entry,
+    Lines,
+    Section,
+    Span,
+    Text,
+    View,
+)
+
+_VERDICTS = {
+    Verdict.IMPROVEMENT: Span("Improvement", "good"),
+    Verdict.REGRESSION: Span("Regression", "bad"),
+    Verdict.INCONCLUSIVE: Span("Inconclusive", "unsure"),
+    Verdict.UNCHANGED: Span("Unchanged", "unsure"),
+}
+_ORIGINS = {
+    Origin.WRITER: "the writer",
+    Origin.EXAMPLES: "appending requests that it missed",
+    Origin.BOUNDARY: "naming the tool that it drew from",
+    Origin.CUT: "removing a sentence",
+}
+_REASONS = {
+    Dropped.UNUSABLE: "held no description",
+    Dropped.TOO_LONG: "too long",
+    Dropped.LOSES_WARNING: "lost a warning or a limit",
+    Dropped.LEAKS: "took a name or value from a prompt",
+    Dropped.UNSUPPORTED: "claimed an unsupported ability",
+}
+
+
+def tune_view(tuned: Tuned) -> View:
+    edits = [_entry(mend, with_texts=bool(tuned.not_applied)) for mend in tuned.mends]
+    variant = []
+    if tuned.mends and not tuned.applied:
+        variant = yamltext.block({"variants": {"tuned": tuned.variant}}).splitlines()
+    sections = [
+        Section("", [Lines(_verdict_lines(tuned) or _ending_lines(tuned))], essential=True),
+        Section("Files", [Lines(_file_lines(tuned))], essential=True),
+        Section("Edits", [Entries(edits)], essential=True),
+        Section("To try them, paste this into the suite", [Code(variant, "yaml")], essential=True),
+        Section("No wording fixed these", [Entries(list(map(_unfixed, tuned.unfixed)))]),
+        Section("Search", [Lines(_search_lines(tuned))]),
+        tuned.account.section(),
+    ]
+    return View("tune", _title(tuned), [section for section in sections if section.listings])
+
+
+def _title(tuned: Tuned) -> Text:
+    held_out = tuned.held_out
+    if not tuned.mends:
+        return {
+            Ending.DRY_RUN: f"Dry run: {count(len(case_ids(held_out.trials)), 'case')} held out",
+            Ending.TOO_FEW_CASES: "Too few cases to tell",
+            Ending.NO_FAILING_CASE: "No failing case, so there is nothing to mend",
+            Ending.BUDGET_TOO_SMALL: "The budget is too small",
+            Ending.ERROR: "No verdict, as a request failed",
+        }.get(tuned.ending, "Nothing helped")
+    shares = f"{wording.percent(held_out.base)} to {wording.percent(held_out.head)}"
+    cases = count(len(case_ids(held_out.trials)), "held-out case")
+    return [_VERDICTS[held_out.verdict], f": {shares} on {cases}, for {tuned.tokens:+,} tokens"]
+
+
+def _verdict_lines(tuned: Tuned) -> list[Text]:
+    held_out = tuned.held_out
+    if not tuned.mends or held_out.interval is None or held_out.p_value is None:
+        return []
+    fixed, broken = case_ids(held_out.flips.fixed), case_ids(held_out.flips.broken)
+    low, high = map(wording.points, held_out.interval)
+    lines: list[Text] = [
+        f"{len(fixed):,} fixed and {len(broken):,} broken: {low} to {high} points (95%), "
+        f"p {wording.p_value(held_out.p_value)}."
+    ]
+    if held_out.verdict is not Verdict.IMPROVEMENT:
+        lines.append("These cases don't show that the edits help. Keep today's descriptions.")
+    for label, items in [
+        ("Broken: ", broken),
+        ("Critical, or a forbidden call: ", case_ids(held_out.flips.vetoes)),
+        ("Worse for the model ", held_out.flips.harmed_models),
+    ]:
+        if items:
+            lines.append([label, *wording.names(items)])
+    return [*lines, _wear(held_out)]
+
+
+def _wear(held_out: HeldOut) -> str:
+    text = f"The held-out cases have been used {count(held_out.uses, 'time')}."
+    if held_out.uses > 1:
+        text += " Each further try makes a gain by luck likelier: add new cases."
+    return text
+
+
+def _ending_lines(tuned: Tuned) -> list[Text]:
+    if tuned.ending is Ending.TOO_FEW_CASES:
+        return [
+            f"{tuned.sizes[Part.HELD_OUT]:,} would be held out, and a verdict needs "
+            f"{FEWEST_FAMILIES}. Paraphrases count as one. About 60 cases can show a large gain.",
+            ["To draft more: ", Span("misroute generate --per-tool 10")],
+        ]
+    if tuned.ending is Ending.BUDGET_TOO_SMALL:
+        least = count(tuned.least_budget, "request")
+        return [f"Today's answers and the verdict alone take {least}. Raise --max-requests."]
+    if tuned.ending is Ending.NO_FAILING_CASE:
+        return ["Every training and validation case passes. The held-out ones were not asked."]
+    if tuned.ending in (Ending.FINISHED, Ending.BUDGET_SPENT):
+        return ["No wording did better on the validation cases. The held-out ones were not asked."]
+    return []
+
+
+def _file_lines(tuned: Tuned) -> list[Text]:
+    if tuned.applied:
+        files = wording.names([shown_path(path) for path in tuned.applied])
+        return [["Applied to ", *files, ". Next: ", Span("pytest --misroute=record")]]
+    if tuned.not_applied:
+        return [["No file was changed. ", Span(tuned.not_applied)]]
+    if tuned.mends and tuned.held_out.verdict is Verdict.IMPROVEMENT:
+        return ["No file was changed. Read the edits, and run it again with --apply."]
+    return []
+
+
+def _entry(mend: Mend, *, with_texts: bool) -> Entry:
+    rows: list[tuple[str, Text]] = [("", marked(mend.before or "", mend.after))]
+    if with_texts:
+        rows += [("old", Span(mend.before or "")), ("new", Span(mend.after))]
+    origins = ", then ".join(dict.fromkeys(_ORIGINS[origin] for origin in mend.origins))
+    rows += [("by", origins), ("tokens", f"{mend.tokens:+,} in each request")]
+    for label, cases in [("fixed", mend.fixed), ("broke", mend.broken)]:
+        if cases:
+            rows.append((label, [*wording.names(cases), " (validation)"]))
+    if mend.quotes:
+        prompts = count(len(mend.quotes), "training prompt")
+        rows.append(("private?", f"It quotes {prompts}. See that nothing private goes out."))
+    if not mend.is_checked:
+        rows.append(("true?", "The writer gave no verdict on its claims. Check them yourself."))
+    return Entry(Span(f"~ description of {mend.tool}"), rows)
+
+
+def _unfixed(unfixed: Unfixed) -> Entry:
+    expected = Span(unfixed.expected or "no further call")
+    title: Text = ["expected ", expected, ", got ", Span(unfixed.got or "no usable answer")]
+    advice = "They may be mislabelled, or beyond this model."
+    if unfixed.suspicion is Suspicion.MERGE:
+        advice = "Each tool is taken for the other. Perhaps they should be merged."
+    return Entry(title, [("cases", wording.names(unfixed.cases)), ("", advice)])
+
+
+def _search_lines(tuned: Tuned) -> list[Text]:
+    lines: list[Text] = []
+    if tuned.raced or tuned.dropped:
+        reasons = Counter(why for _, why in tuned.dropped)
+        line = f"{count(tuned.raced, 'candidate')} raced, with seed {tuned.seed}."
+        if reasons:
+            listed = ", ".join(f"{number:,} {_REASONS[why]}" for why, number in reasons.items())
+            line += f" Dropped before: {listed}."
+        lines.append(line)
+    if tuned.is_writer_useless:
+        lines.append("The writer gave nothing usable. Name a stronger `writer` in the suite.")
+    if tuned.ending is Ending.BUDGET_SPENT:
+        lines.append("The budget ended the search. With a larger --max-requests it goes on.")
+    return lines

@@ -1,0 +1,176 @@
+"""Puts a tool's new description into the text of its source. No other character changes.
+
+Each function returns None if it can't tell where the old description stands.
+"""
+
+import ast
+import io
+import json
+import re
+import tokenize
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+_BOM = "\ufeff"
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_SKILL_DESCRIPTION = re.compile(
+    r"^description[ \t]*:[ \t]*(.*?(?:(?:\r?\n[ \t]*)*\r?\n[ \t]+\S.*?)*)[ \t]*\r?$", re.MULTILINE
+)
+_FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)", re.DOTALL | re.MULTILINE)
+_BLOCK_COMMENT = re.compile(r"[|>][-+\d]*([ \t]+#[^\r\n]*)?")
+
+
+def in_json(text: str, name: str, old: str | None, new: str) -> str | None:
+    """Tries each string that could be the one, until the tool has the new description."""
+    literal = json.dumps(new, ensure_ascii=text.removeprefix(_BOM).isascii())
+    for found in _JSON_STRING.finditer(text):
+        value = json.loads(found[0], strict=False)
+        if value == old:
+            attempt = _spliced(text, *found.span(), literal)
+        elif value == name and old is None:
+            attempt = _spliced(text, found.end(), found.end(), f', "description": {literal}')
+        else:
+            continue
+        if _describes(attempt, name, new):
+            return attempt
+    return None
+
+
+def _describes(text: str, name: str, description: str) -> bool:
+    objects: list[dict[str, Any]] = []
+    try:
+        json.loads(text.removeprefix(_BOM), object_hook=objects.append)
+    except ValueError:
+        return False
+    return any(
+        (each.get("name"), each.get("description")) == (name, description) for each in objects
+    )
+
+
+def in_yaml(text: str, name: str, old: str | None, new: str) -> str | None:
+    try:
+        top = yaml.compose(text, Loader=yaml.SafeLoader)
+    except yaml.YAMLError:
+        return None
+    if isinstance(top, yaml.MappingNode):
+        top = _members(top).get("tools", top)  # a suite's cases and variants name tools too
+    for mapping in _mappings(top):
+        members = _members(mapping)
+        if "name" not in members or members["name"].value != name:
+            continue
+        if "description" not in members and old is None:
+            return _with_key_before(text, mapping, f"description: {_yaml_string(new)}")
+        if "description" in members and members["description"].value == old:
+            return _with_scalar(text, members["description"], new)
+    return None
+
+
+def in_skill(text: str, new: str) -> str | None:
+    matter = _FRONT_MATTER.search(text)
+    if matter is None:
+        return None
+    line = _SKILL_DESCRIPTION.search(matter[1])
+    if line is None:
+        return None
+    try:
+        entry = yaml.compose(line[0], Loader=yaml.SafeLoader)
+    except yaml.YAMLError:  # an unquoted colon, which hosts accept
+        rewritten: str | None = _spliced(matter[1], *line.span(1), _yaml_string(new))
+    else:
+        if rewritten := _with_scalar(line[0], _members(entry)["description"], new):
+            rewritten = _spliced(matter[1], *line.span(), rewritten)
+    return rewritten and _spliced(text, *matter.span(1), rewritten)
+
+
+def _members(mapping: yaml.MappingNode) -> dict[str, yaml.Node]:
+    return {str(key.value): value for key, value in mapping.value}
+
+
+def _mappings(node: yaml.Node | None) -> Iterator[yaml.MappingNode]:
+    children = []
+    if isinstance(node, yaml.MappingNode):
+        yield node
+        children = list(_members(node).values())
+    elif isinstance(node, yaml.SequenceNode):
+        children = node.value
+    for child in children:
+        yield from _mappings(child)
+
+
+def _with_scalar(text: str, node: yaml.Node, new: str) -> str | None:
+    written = text[node.start_mark.index : node.end_mark.index].rstrip()
+    if written.startswith(("&", "!")):  # other places may share it
+        return None
+    literal = _yaml_string(new)
+    if block := _BLOCK_COMMENT.match(written):
+        literal += block[1] or ""
+    return _spliced(text, node.start_mark.index, node.start_mark.index + len(written), literal)
+
+
+def _with_key_before(text: str, mapping: yaml.MappingNode, entry: str) -> str:
+    first = mapping.value[0][0].start_mark
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    gap = ", " if mapping.flow_style else line_end + " " * first.column
+    return _spliced(text, first.index, first.index, entry + gap)
+
+
+def _yaml_string(text: str) -> str:
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**30).strip()
+
+
+def in_python(code: Mapping[Path, str], old: str, new: str) -> dict[Path, str] | None:
+    """Returns the one file that holds the old text, with the new text in its place."""
+    if not old.strip():
+        return None
+    as_typed = re.compile(r"\s+".join(map(re.escape, old.split())))  # a docstring is indented
+    places = []
+    for path, text in code.items():
+        spans = {found.span(): False for found in as_typed.finditer(text)}
+        for start, end in _literals(text, old):
+            if not any(start <= inside < end for inside, _ in spans):
+                spans[start, end] = True
+        places += [(path, span, is_whole) for span, is_whole in spans.items()]
+    if len(places) != 1:
+        return None
+    path, (start, end), is_whole = places[0]
+    text = code[path]
+    literal = json.dumps(new, ensure_ascii=False)
+    if is_whole:
+        return (
+            None if _has_comment(text[start:end]) else {path: _spliced(text, start, end, literal)}
+        )
+    inner = literal[1:-1]
+    if re.search(r"'[^\"]*\Z", text[:start].rpartition("\n")[2]):
+        inner = inner.replace("'", "\\'")
+    return {path: _spliced(text, start, end, inner)}
+
+
+def _literals(text: str, value: str) -> Iterator[tuple[int, int]]:
+    """Yields where a string of this value stands, though it has escapes or is in several pieces."""
+    code = text.removeprefix(_BOM)
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError):
+        return
+    lines = io.StringIO(code, newline="").readlines()
+
+    def position(line: int | None, column: int | None) -> int:
+        above = len(text) - len(code) + sum(map(len, lines[: (line or 1) - 1]))
+        return above + len(lines[(line or 1) - 1].encode()[:column].decode())
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and node.value == value:
+            start = position(node.lineno, node.col_offset)
+            yield start, position(node.end_lineno, node.end_col_offset)
+
+
+def _has_comment(literal: str) -> bool:
+    tokens = tokenize.generate_tokens(io.StringIO(f"({literal})").readline)
+    return any(token.type == tokenize.COMMENT for token in tokens)
+
+
+def _spliced(text: str, start: int, end: int, new: str) -> str:
+    return text[:start] + new + text[end:]
