@@ -76,7 +76,7 @@ def in_skill(text: str, new: str) -> str | None:
     if line is None:
         return None
     try:
-        entry = yaml.compose(line[0], Loader=yaml.SafeLoader)
+        entry: Any = yaml.compose(line[0], Loader=yaml.SafeLoader)
     except yaml.YAMLError:  # an unquoted colon, which hosts accept
         rewritten: str | None = _spliced(matter[1], *line.span(1), _yaml_string(new))
     else:

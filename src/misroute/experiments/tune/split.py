@@ -42,7 +42,7 @@ def split_cases(cases: Sequence[Case], seed: int) -> Split:
         if family not in draws:
             draws[family] = int(digest(compact([seed, family]))[:8], 16) / 16**8
             by_tool[tuple(case.expected_tools[:1])].append(family)
-    parts = {}
+    parts: dict[str, Part] = {}
     for names in by_tool.values():
         members: dict[Part, list[str]] = {part: [] for part in Part}
         for name in sorted(names, key=draws.__getitem__):
