@@ -22,15 +22,18 @@ class Adapter:
         return gepa.EvaluationBatch(got, scores, pairs if capture_traces else None)
 
     def make_reflective_dataset(self, candidate: Descriptions, batch: Any, tools: list[str]):
-        return dict.fromkeys(tools, batch.trajectories)
+        return {tool: [{"answers": batch.trajectories}] for tool in tools}
 
-    def propose_new_texts(self, candidate: Descriptions, answers: Any, tools: list[str]):
-        return {tool: self._write(candidate, tool, answers[tool]) for tool in tools}
+    def propose_new_texts(self, candidate: Descriptions, data: Any, tools: list[str]):
+        return {tool: self._write(candidate, tool, data[tool][0]["answers"]) for tool in tools}
 
 
-class Silent:
+class Log:
+    """gepa logs a fault in an adapter and goes on, which would count as a search that failed."""
+
     def log(self, message: str) -> None:
-        pass
+        if "Exception" in message:
+            raise SystemExit(message)
 
 
 def search(
@@ -48,6 +51,6 @@ def search(
         module_selector=selector,
         reflection_minibatch_size=MINIBATCH,
         max_metric_calls=requests,
-        logger=Silent(),
+        logger=Log(),
     )
     return result.best_candidate
