@@ -205,7 +205,20 @@ def test_the_first_model_writes_without_what_only_routing_needs(project, endpoin
     params = {"tool_choice": "required", "max_tokens": 20, "store": False}
     project.suite(CASES, model={"params": params})
     generate(project, "--tool=get_order")
-    assert endpoint.requests[0].body.keys() == {"model", "messages", "store", "response_format"}
+    assert endpoint.requests[0].body.keys() == {
+        "model",
+        "messages",
+        "store",
+        "response_format",
+        "temperature",
+    }
+    assert [request.body["temperature"] for request in endpoint.requests] == [0.6, 0, 0]
+    project.suite(
+        CASES, writer=project.model(params={"temperature": None, "response_format": None})
+    )
+    endpoint.script = "Hello."
+    generate(project, "--tool=cancel_order")
+    assert endpoint.requests[-1].body.keys() == {"model", "messages"}
 
 
 def test_look_alikes_get_a_case_at_their_boundary(project, endpoint):

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import Api
+
+_LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".svc", ".ts.net")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +53,14 @@ def is_url(text: str) -> bool:
     except ValueError:
         return False
     return url.scheme in ("http", "https") and bool(url.netloc)
+
+
+def is_public(url: str) -> bool:
+    """Returns whether the address is on the internet. One that a variable hides may not be."""
+    if not is_url(url):
+        return False
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    try:
+        return ip_address(host).is_global
+    except ValueError:
+        return "." in host and not host.endswith(_LOCAL_DOMAINS)

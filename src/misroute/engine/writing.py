@@ -9,7 +9,7 @@ from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
-from misroute.core.models import Model
+from misroute.core.models import Model, is_public, is_url
 from misroute.core.text import well_formed
 from misroute.core.trials import Setup
 from misroute.providers.apis import APIS
@@ -30,6 +30,7 @@ class Task:
     prompt: str
     fields: JsonObject  # the schema of each member of the object that it is to answer with
     tokens: int  # about how many its answer will have
+    temperature: float  # for a local server
     attempt: int = 0  # each number is an answer of its own
 
 
@@ -50,7 +51,18 @@ def writing_request(writer: Model, task: Task) -> tuple[Setup, Request]:
             body[key] = own | value
         elif own is None:  # for a server that refuses structured output
             del body[key]
+    if _takes_temperature(writer):
+        body.setdefault("temperature", task.temperature)
+    if body.get("temperature", 0) is None:
+        del body["temperature"]
     return setup, replace(request, body=body)
+
+
+def _takes_temperature(writer: Model) -> bool:
+    """A small local model rambles at its server's default. A hosted one may refuse any other."""
+    url = writer.public_url or ""
+    is_local = is_url(url) and not is_public(url)
+    return is_local and "temperature" in APIS[writer.settings.api].serving.common_params
 
 
 def is_refusal(text: str) -> bool:

@@ -2,16 +2,12 @@
 
 from datetime import datetime
 from functools import lru_cache
-from ipaddress import ip_address
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from misroute.core.answers import Usage
 from misroute.core.jsontext import JsonObject
-from misroute.core.models import is_url
+from misroute.core.models import is_public
 from misroute.providers.apis import APIS
-
-_LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".svc", ".ts.net")
 
 
 class _Tokens(NamedTuple):
@@ -47,7 +43,7 @@ def _priced_at(model: JsonObject) -> str | None:
     """Returns the address whose published prices apply. A cloud has one list for its regions."""
     url: str | None = model.get("base_url")
     api = APIS.get(str(model.get("api")))
-    if api and api.maker.cloud and (url is None or _is_public(url)):
+    if api and api.maker.cloud and (url is None or is_public(url)):
         return api.maker.cloud.priced_as
     return url
 
@@ -63,20 +59,9 @@ def dollars(amount: float) -> str:
 
 @lru_cache(maxsize=256)
 def _is_published(name: str, url: str | None) -> bool:
-    if url and not _is_public(url):
+    if url and not is_public(url):
         return False
     return _published(name, url, _Tokens(1000, 1000), None) is not None
-
-
-def _is_public(url: str) -> bool:
-    """Returns whether the address is on the internet. One that a variable hides may not be."""
-    if not is_url(url):
-        return False
-    host = (urlsplit(url).hostname or "").rstrip(".")
-    try:
-        return ip_address(host).is_global
-    except ValueError:
-        return "." in host and not host.endswith(_LOCAL_DOMAINS)
 
 
 @lru_cache(maxsize=65536)

@@ -16,15 +16,15 @@ BOUNDARY = "boundary"
 MOST_AT_ONCE = 6  # prompts in one answer
 
 _STYLES = {
-    "short": "a terse message of under 12 words",
-    "indirect": "it tells of the user's situation or problem, and leaves the request implied",
-    "long": "two sentences, with some background first",
+    "short": "a terse request of under 12 words",
+    "indirect": "one sentence in which the user says what they need, without giving an order",
+    "long": "a sentence of background, and then the request",
     "question": "a casual question",
 }
 _NEAR_MISS_STYLES = {
-    "general": "a question of general knowledge, such as what a term means",
-    "remark": "thanks or a remark about something that is done already, with no request",
-    "advice": "it asks for an opinion or a tip",
+    "general": "the user asks what a common term means",
+    "remark": "the user says thanks for something that is done already, and asks nothing",
+    "why": "the user asks a question of history or general knowledge, out of curiosity",
 }
 _LISTED_LENGTH = 200
 _FULL_LENGTH = 1000
@@ -41,14 +41,25 @@ class Tasks:
         self, gap: Gap, styles: dict[str, str], avoid: Sequence[str], attempt: int
     ) -> Task:
         """Returns the task of drafting one prompt in each style."""
-        lines = [*_goal(gap), "Answer with a JSON object that has one message under each key:"]
+        lines = _goal(gap)
+        lines.append(
+            "Each message is typed to the assistant by another user, and is about another thing. "
+            "Answer with a JSON object that has one message under each key:"
+        )
         lines += [f"- {key}: {style}" for key, style in styles.items()]
         if avoid:
             shown = [shorten(prompt, 120) for prompt in avoid[-_MOST_TO_AVOID:]]
             lines.append(f"Write nothing like these: {readable(shown)}")
         fields = {key: {"type": "string"} for key in styles}
         tokens = _TOKENS_A_PROMPT * len(styles)
-        return Task(self._instructions(gap), "\n".join(lines), fields, tokens, attempt)
+        return Task(
+            self._instructions(gap),
+            "\n".join(lines),
+            fields,
+            tokens,
+            temperature=0.6,
+            attempt=attempt,
+        )
 
     def labelling(self, gap: Gap, prompt: str) -> Task:
         """Returns the task of labelling a prompt. Nothing in it tells what it was drafted for."""
@@ -58,7 +69,8 @@ class Tasks:
             'any. Answer with a JSON object: {"tool": NAME}'
         )
         names = [*(tool.name for tool in gap.shown), NO_TOOL]
-        return Task(self._instructions(gap), text, {"tool": {"type": "string", "enum": names}}, 10)
+        fields = {"tool": {"type": "string", "enum": names}}
+        return Task(self._instructions(gap), text, fields, 10, temperature=0)
 
     def _instructions(self, gap: Gap) -> str:
         lines = ["You help to test an AI assistant that picks tools for its users' messages."]
@@ -96,18 +108,19 @@ def choose_styles(gap: Gap, start: int, wanted: int, *, with_boundary: bool) -> 
 
 def _goal(gap: Gap) -> list[str]:
     name = gap.tool.name
+    description = one_line(gap.tool.description or "", _FULL_LENGTH)
     if gap.label == NO_TOOL:
         return [
-            f"Write messages from users that touch the subject of {name}, but that the assistant "
-            "should answer in words alone, without any tool."
+            f"Write messages from users that touch the subject of {name}, but that need no tool: "
+            "nothing has to be looked up or done, and the assistant replies in words alone."
         ]
     lines = [f"Write messages from users for which the assistant must call {name}, and no other."]
-    description = one_line(gap.tool.description or "", _FULL_LENGTH)
-    if len(description) > _LISTED_LENGTH:
-        lines.append(f"In full: {description}")
+    if description:
+        lines.append(f"What it does: {description}")
+    lines.append("Each message must plainly ask for that, so that no other tool would do.")
     if required := _required_arguments(gap.tool):
         lines.append(f"Each message must mention a concrete value for: {'; '.join(required)}.")
-    lines.append("Don't use the tool's name, or the words of its description.")
+    lines.append("Don't name the tool, and don't copy its description.")
     return lines
 
 

@@ -46,7 +46,8 @@ def rewriting(
         f"{'one short sentence' if attempt % 2 else 'at most three sentences'}, in the language of "
         'the description. Answer with a JSON object: {"description": TEXT}'
     )
-    return Task(_INSTRUCTIONS, "\n".join(lines), {"description": {"type": "string"}}, 80, attempt)
+    fields = {"description": {"type": "string"}}
+    return Task(_INSTRUCTIONS, "\n".join(lines), fields, 80, temperature=0.5, attempt=attempt)
 
 
 def checking(tool: Tool, text: str, attempt: int) -> Task:
@@ -61,7 +62,7 @@ def checking(tool: Tool, text: str, attempt: int) -> Task:
         'Answer with a JSON object: {"verdict": WORD}'
     )
     fields = {"verdict": {"type": "string", "enum": [SUPPORTED, UNSUPPORTED]}}
-    return Task(_INSTRUCTIONS, "\n".join(lines), fields, 10, attempt)
+    return Task(_INSTRUCTIONS, "\n".join(lines), fields, 10, temperature=0, attempt=attempt)
 
 
 def _facts(tool: Tool, description: str) -> list[str]:
