@@ -9,11 +9,13 @@ from pathlib import Path
 from unittest import mock
 
 from noisy_answers import BASE, HEAD, PASS, WRONG_ARGUMENTS, WRONG_TOOL, Answers, Verdicts, bare
+from routers import responding
 
 import misroute
 from misroute.core.answers import Response
 from misroute.core.retest import USUAL_PAIRS
 from misroute.engine.rulings import Status
+from misroute.providers.advice import Advice
 from misroute.reports.broken import how_broken
 
 SYSTEM_PROMPTS = {BASE: "Help the customer.", HEAD: "Help our customer."}
@@ -40,16 +42,14 @@ class ScriptedTransport:
         self.asked: Counter[tuple[int, int]] = Counter()
         self._table = answers.table
 
-    def post(self, payload: str) -> tuple[Response, None]:
+    def post(self, payload: str) -> tuple[Response, Advice]:
         system, user = json.loads(payload)["messages"]
         case = int(user["content"].removeprefix("Request "))
         side = BASE if system["content"] == SYSTEM_PROMPTS[BASE] else HEAD
         function = CALLS[self._table[case, side, self.asked[case, side]]]
         self.asked[case, side] += 1
         call = {"id": "call_1", "type": "function", "function": function}
-        message = {"role": "assistant", "content": None, "tool_calls": [call]}
-        body = json.dumps({"choices": [{"message": message, "finish_reason": "tool_calls"}]})
-        return Response(200, "application/json", body), None
+        return responding({"content": None, "tool_calls": [call]})
 
     def close(self) -> None:
         pass

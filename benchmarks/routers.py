@@ -11,6 +11,7 @@ from typing import Any
 from unittest import mock
 
 from misroute.core.answers import Response
+from misroute.providers.advice import Advice, read_advice
 
 # From a request's body, and a number from 0 to 1 that is drawn for it, to the model's message.
 Script = Callable[[dict[str, Any], float], dict[str, Any]]
@@ -34,10 +35,8 @@ class ScriptedTransport:
             drawn = hashlib.sha256(b"%d %b" % (self._asked[request], request)).digest()
         return self._script(json.loads(payload), int.from_bytes(drawn[:4]) / 2**32)
 
-    def post(self, payload: str) -> tuple[Response, None]:
-        message = {"role": "assistant", **self.ask(payload)}
-        body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]})
-        return Response(200, "application/json", body), None
+    def post(self, payload: str) -> tuple[Response, Advice]:
+        return responding(self.ask(payload))
 
     def close(self) -> None:
         pass
@@ -48,6 +47,13 @@ def answering(script: Script, seed: str) -> Iterator[ScriptedTransport]:
     transport = ScriptedTransport(script, seed)
     with mock.patch("misroute.providers.transport.Transport", return_value=transport):
         yield transport
+
+
+def responding(message: dict[str, Any]) -> tuple[Response, Advice]:
+    """Returns what `Transport.post` does for the model's message."""
+    choice = {"message": {"role": "assistant", **message}, "finish_reason": "stop"}
+    response = Response(200, "application/json", json.dumps({"choices": [choice]}))
+    return response, read_advice(response.status, {})
 
 
 def calling(tool: str | None) -> dict[str, Any]:

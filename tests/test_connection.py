@@ -56,7 +56,7 @@ def closed_port():
 
 def client_and_request(settings, prompt="a"):
     declared = {"main": {"model": "m", "retries": 0, **settings}}
-    model = read_models(declared, Location(Path("s.yaml"), 1), Path())["main"]
+    model = read_models(declared, Location(Path("s.yaml"), 1), Path(), has_app=False)["main"]
     request = build_request(
         Setup(model, Catalogue([]), None), [{"role": "user", "content": prompt}], Catalogue([])
     )

@@ -43,6 +43,7 @@ def pages_with(language):
 @pages_with("yaml")
 def test_yaml_examples_load_beside_the_example_shop(project, page):
     shutil.copytree(ROOT / "evals/shop", project.path / "evals/shop")
+    project.write("skills/pdf-forms/SKILL.md", "---\nname: pdf-forms\ndescription: Fill in.\n---\n")
     for block in blocks(page, "yaml"):
         content = yaml.safe_load(block)
         if "jobs" in content:  # a GitHub workflow

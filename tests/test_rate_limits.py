@@ -66,7 +66,8 @@ def test_labels_of_one_model_share_its_pace(project, endpoint):
 
 def test_a_waiting_client_counts_its_threads_and_can_be_stopped(endpoint):
     settings = {"model": "m", "base_url": endpoint.url}
-    model = read_models({"main": settings}, Location(Path("s.yaml"), 1), Path())["main"]
+    at = Location(Path("s.yaml"), 1)
+    model = read_models({"main": settings}, at, Path(), has_app=False)["main"]
     request = build_request(
         Setup(model, Catalogue([]), None), [{"role": "user", "content": "a"}], Catalogue([])
     )

@@ -45,15 +45,41 @@ def test_a_rerun_case_has_one_result_and_is_asked_once(project, endpoint, flags)
     assert project.misroute("report").status == 0
 
 
+# The time-out strikes once the request has arrived, however slow the machine is.
+EARLY_ALARM = """
+import pathlib, signal, threading, time
+
+def ring():
+    while not pathlib.Path("asked").exists():
+        time.sleep(0.02)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGALRM)
+
+def pytest_runtest_call(item):
+    if item.name == "a[main]":
+        threading.Thread(target=ring, daemon=True).start()
+"""
+
+
 def test_a_time_out_is_a_plain_failure_and_its_answer_is_kept(project, endpoint):
     project.suite(CASES[:1])
-    project.write("evals/test_later.py", "def test_later():\n    assert __name__\n")
-    endpoint.script = lambda request: time.sleep(3) or "Hello."
-    result = project.pytester.runpytest_subprocess("--misroute=record", "--timeout=1")
+    project.write("conftest.py", EARLY_ALARM)
+    project.write("evals/test_later.py", "def test_later():\n    open('later', 'w').close()\n")
+
+    def answer_after_the_time_out(request):
+        project.write("asked", "")
+        deadline = time.monotonic() + 120
+        while not (project.path / "later").exists() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return "Hello."
+
+    endpoint.script = answer_after_the_time_out
+    flags = ["--misroute=record", "--timeout=300", "--misroute-report=reports/late.json"]
+    result = project.pytester.runpytest_subprocess(*flags)
     assert result.ret == 1
     result.assert_outcomes(failed=1, passed=1)
     result.stdout.fnmatch_lines(["cases/shop.yaml:1: Timeout*"])
-    assert project.report()["complete"] is False
+    assert project.report("late")["complete"] is False
+    (project.path / "conftest.py").unlink()
     project.run().assert_outcomes(passed=2)
 
 
