@@ -57,18 +57,22 @@ def ring():
 def pytest_runtest_call(item):
     if item.name == "a[main]":
         threading.Thread(target=ring, daemon=True).start()
+
+def pytest_runtest_logreport(report):
+    if report.failed:
+        pathlib.Path("timed-out").touch()
 """
 
 
 def test_a_time_out_is_a_plain_failure_and_its_answer_is_kept(project, endpoint):
     project.suite(CASES[:1])
     project.write("conftest.py", EARLY_ALARM)
-    project.write("evals/test_later.py", "def test_later():\n    open('later', 'w').close()\n")
+    project.write("evals/test_later.py", "def test_later():\n    assert __name__\n")
 
     def answer_after_the_time_out(request):
         project.write("asked", "")
-        deadline = time.monotonic() + 120
-        while not (project.path / "later").exists() and time.monotonic() < deadline:
+        deadline = time.monotonic() + 60
+        while not (project.path / "timed-out").exists() and time.monotonic() < deadline:
             time.sleep(0.02)
         return "Hello."
 
