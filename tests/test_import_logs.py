@@ -198,4 +198,4 @@ def test_a_bad_line_is_named_and_nothing_is_written(project, run_import, bad, sa
 
 def test_a_log_without_routing_or_lines_is_refused_with_the_reason(run_import):
     assert "give --tools" in run_import([line("Hello", "Hi.", tools=[])]).err
-    assert "not JSON Lines" in run_import([[line("Hello", "Hi.")]]).err
+    assert "the file is empty" in run_import([""]).err

@@ -30,7 +30,7 @@ def read_lines(path: Path, read: Callable[[JsonObject, Location], T]) -> list[T]
     found = []
     for line, at in lines:
         with bad.noting():
-            found.append(read(_parse(line, at), at))
+            found.append(read(parse_line(line, at), at))
     bad.refuse()
     return found
 
@@ -46,7 +46,7 @@ def _refuse_plain_json(first_line: str, at: Location) -> None:
     raise InputError("this is JSON, but not JSON Lines", remedy, at)
 
 
-def _parse(line: str, at: Location) -> JsonObject:
+def parse_line(line: str, at: Location) -> JsonObject:
     remedy = "Mend the line, or remove it."
     try:
         value = parse_json(line)

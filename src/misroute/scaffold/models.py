@@ -1,7 +1,7 @@
 """Chooses the model of a new suite, and says what the user should know about a model."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -38,14 +38,20 @@ class NewModel:
 def choose_model(options: ModelOptions, logged: JsonObject | None = None) -> NewModel:
     """Returns the model that the options name, or else the logged one, or else the default.
 
-    `logged` is the `model` and the `params` that an import found in Chat Completions requests.
+    `logged` is what an import found of `model`, `api` and `params`. Without `api`, it is `chat`.
     """
     notes = []
-    if logged and options.model in (None, logged["model"]):
+    logged = logged or {}
+    logged_api = logged.get("api", "chat")
+    if "api" in logged and options.api is None and options.model != DEFAULT_MODEL:
+        options = replace(options, api=logged_api)
+    if "model" in logged and options.model in (None, logged["model"]):
         declared = logged | options.given()
-        if "params" in declared and options.api not in (None, "chat"):
+        if "params" in declared and options.api not in (None, logged_api):
             names = ", ".join(declared.pop("params"))
-            notes.append(f"Left out, as they were logged for `api: chat`: the params {names}.")
+            notes.append(
+                f"Left out, as they were logged for `api: {logged_api}`: the params {names}."
+            )
     elif options.model is None:
         declared = _default_model(options)
     else:
@@ -54,7 +60,7 @@ def choose_model(options: ModelOptions, logged: JsonObject | None = None) -> New
             declared = _default_model(options)
 
     settings = _read(declared)
-    if options.model is None and not logged and not _is_default_host(options.base_url):
+    if options.model is None and "model" not in logged and not _is_default_host(options.base_url):
         notes.append(
             f"Without --model, the suite names {DEFAULT_MODEL}. If your server has another "
             "model, change `model` in the suite."

@@ -29,9 +29,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     csv = add_format("csv", "A spreadsheet with the columns prompt and expect.")
     starting.add_tools_argument(csv, "the tools that the rows name")
     csv.add_argument("--encoding", default="utf-8", help="of FILE (default: utf-8)")
-    logs = add_format("logs", "JSON Lines of Chat Completions requests and responses.")
+    logs = add_format(
+        "logs", "Traces, or logs of requests and responses. The format is told by itself."
+    )
     starting.add_tools_argument(logs, "test these tools instead of the logged ones")
     logs.add_argument("--no-args", action="store_true", help="pin tools, but not arguments")
+    logs.add_argument(
+        "--per-tool", type=_positive, metavar="N", help="keep a sample of N cases for each tool"
+    )
+    logs.add_argument("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
+    logs.add_argument(
+        "--redact",
+        action="append",
+        default=[],
+        metavar="REGEX",
+        help="take out the text that matches; may be repeated",
+    )
+    logs.add_argument(
+        "--skip-bad-lines", action="store_true", help="count bad lines, instead of stopping"
+    )
     bfcl = add_format("bfcl", "Questions of the Berkeley Function Calling Leaderboard.")
     bfcl.add_argument("--answers", type=Path, metavar="FILE", help="their possible answers")
     bfcl.set_defaults(tools=None)
@@ -45,6 +61,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the folder of all the skills that are offered",
     )
     triggers.add_argument("--skill", required=True, metavar="NAME", help="the one that FILE tests")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number of 1 or more")
+    return int(text)
 
 
 def _skills_source(folder: str) -> str:
@@ -82,7 +104,15 @@ def _read(args: argparse.Namespace, catalogue: "Catalogue | None") -> "Imported"
     if args.kind == "csv":
         return csv.read_csv(args.file, args.encoding, catalogue)
     if args.kind == "logs":
-        return logs.read_logs(args.file, catalogue, with_args=not args.no_args)
+        options = logs.LogOptions(
+            with_args=not args.no_args,
+            per_tool=args.per_tool,
+            seed=args.seed,
+            redact=args.redact,
+            skip_bad_lines=args.skip_bad_lines,
+            model=starting.model_options(args),
+        )
+        return logs.read_logs(args.file, catalogue, options)
     if args.kind == "triggers":
         assert catalogue is not None  # --skills is required
         return triggers.read_triggers(args.file, args.skill, catalogue)

@@ -1,0 +1,70 @@
+"""What every format of log comes down to: a request to a model, and its response."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from misroute.core.errors import Location
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.text import well_formed
+from misroute.core.tool import Api
+from misroute.files.jsonfile import parse_json
+
+NO_MODEL_CALL = "it is no call to a chat model"
+NO_CONTENT = "the messages were not recorded, or were masked or cut short"
+FAILED = "the response is an error, or holds no answer"
+
+
+class NoRoutingError(Exception):
+    """The record shows no choice of the model's that a case could pin. The text says why."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    at: Location
+    api: Api
+    model: str
+    messages: list[JsonObject]  # in the Chat Completions shape, the system prompt included
+    tools: Any  # as logged
+    fields: JsonObject  # the request's other keys, as `api` names them
+    response: Any  # as logged: a body, a stream or a bare message
+    status: int = 200
+    keeps_tools: bool = False  # whether the logger is known to keep the tools of every request
+
+
+def decoded(value: Any) -> Any:
+    """Returns what a text stands for if it is JSON, as loggers often keep it. Else the value."""
+    for _ in range(2):  # some exports encode it twice
+        if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"')):
+            break
+        try:
+            parsed = parse_json(value)
+            if "\\ud" in value.lower():  # an escape may be half of a surrogate pair
+                parsed = parse_json(well_formed(compact(parsed)))
+        except ValueError:
+            break
+        value = parsed
+    return value
+
+
+def decoded_object(value: Any) -> JsonObject:
+    value = decoded(value)
+    if isinstance(value, dict):
+        return value
+    return {}
+
+
+def first_of(holder: JsonObject, *keys: str) -> Any:
+    """Returns the first value under these keys that is not empty, or None."""
+    for key in keys:
+        if holder.get(key):
+            return holder[key]
+    return None
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """Returns what lies under these keys, one within the other, or None."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value

@@ -1,0 +1,210 @@
+"""Reads logged messages into the Chat Completions shape, in which cases hold them.
+
+Loggers mix the shapes of the APIs, of LangChain and of OpenTelemetry, so each message and each
+part is told by its own keys.
+"""
+
+from typing import Any
+
+from misroute.core.jsontext import JsonObject, readable
+from misroute.core.messages import text_of
+from misroute.importers.logs.exchanges import NoRoutingError, decoded, dig, first_of
+from misroute.providers.wire import arguments_text, as_object, as_objects, as_text
+
+_MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
+_CALLS = ("tool_use", "toolUse", "functionCall", "function_call", "tool_call")
+_RESULTS = (
+    "tool_result",
+    "toolResult",
+    "functionResponse",
+    "function_response",
+    "function_call_output",
+    "tool_call_response",
+)
+# Only the model that wrote its thinking could read it, and a cache point tells a model nothing.
+_DROPPED = ("thinking", "redacted_thinking", "reasoning", "reasoningContent", "cachePoint")
+_CHAT_PARTS = ("image_url", "input_audio", "video_url", "file", "input_file", "refusal", "document")
+_UNTYPED = (*_CALLS, *_RESULTS, *_DROPPED, "text", "json", "image", "inlineData", "inline_data")
+_UNWRITABLE = "a message holds what a case can't, such as a past search or an uploaded file"
+
+
+def chat_messages(entries: list[JsonObject], *, is_answer: bool = False) -> list[JsonObject]:
+    """Returns the messages. Raises NoRoutingError for what a case can't hold, but in an answer."""
+    history = _History(is_answer)
+    for entry in entries:
+        history.add(_unwrapped(entry))
+    return history.messages
+
+
+def system_text(value: Any) -> str:
+    """Returns the text of a system prompt that stands apart from the messages."""
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, map(system_text, value)))
+    if isinstance(value, dict):
+        return system_text(first_of(value, "parts", "text", "content"))
+    return as_text(value)
+
+
+def _unwrapped(entry: JsonObject) -> JsonObject:
+    """Returns a message of LangChain's with its fields at the top, and any other as it is."""
+    if "role" in entry:
+        return entry
+    kind = as_text(entry.get("type"))
+    if isinstance(entry.get("kwargs"), dict) and isinstance(entry.get("id"), list):
+        kind = as_text(next(reversed(entry["id"]), ""))
+        entry = entry["kwargs"]
+    elif isinstance(entry.get("data"), dict):
+        entry = entry["data"]
+    role = kind.removesuffix("Chunk").removesuffix("Message").lower()
+    if role in ("human", "ai", "system", "tool"):
+        return {"role": role} | entry
+    return entry
+
+
+class _History:
+    def __init__(self, is_answer: bool) -> None:
+        self.messages: list[JsonObject] = []
+        self._is_answer = is_answer
+        self._calls = 0
+        self._unanswered: list[JsonObject] = []  # Gemini's results name a tool, and maybe no id
+
+    def add(self, entry: JsonObject) -> None:
+        if "role" not in entry and "type" in entry:
+            self._add_item(entry)
+            return
+        message = {}
+        for key in _MESSAGE_KEYS:
+            if entry.get(key) not in (None, []):
+                message[key] = entry[key]
+        parts = entry.get("parts", entry.get("content"))
+        if "parts" in entry:
+            message.setdefault("role", "user")
+        if as_text(message.get("role")) in _ROLES:
+            message["role"] = _ROLES[message["role"]]
+        calls = entry.get("tool_calls") or dig(entry, "additional_kwargs", "tool_calls")
+        if as_objects(calls):
+            message["tool_calls"] = list(map(self._call, as_objects(calls)))
+        is_data = message.get("role") == "tool" and "tool_call_id" in message
+        if isinstance(parts, list) and not is_data:
+            self._add_with_parts(message, parts)
+        else:
+            self.messages.append(message)
+
+    def _add_item(self, item: JsonObject) -> None:
+        """Adds an item of the Responses API that is no message."""
+        if item["type"] in _CALLS:
+            if not self.messages or self.messages[-1].get("role") != "assistant":
+                self.messages.append({"role": "assistant"})
+            self.messages[-1].setdefault("tool_calls", []).append(self._call(item))
+        elif item["type"] in _RESULTS:
+            self.messages.append(self._result(item))
+        elif item["type"] not in (*_DROPPED, "additional_tools"):
+            raise NoRoutingError(_UNWRITABLE)
+
+    def _add_with_parts(self, message: JsonObject, parts: list[Any]) -> None:
+        """Adds a message whose parts may be calls, or results, which become messages before it."""
+        has_calls = "tool_calls" in message  # LangChain lists them among the parts as well
+        content = []
+        for part in parts:
+            kind, fields = _kind(part)
+            if kind in _CALLS:
+                if not has_calls:
+                    message.setdefault("tool_calls", []).append(self._call(fields))
+            elif kind in _RESULTS:
+                self.messages.append(self._result(fields))
+            elif kind in _DROPPED or fields.get("thought") is True:
+                continue
+            elif written := _content_part(kind, fields):
+                content.append(written)
+            elif not self._is_answer:
+                raise NoRoutingError(_UNWRITABLE)
+        message.pop("content", None)
+        if content != parts and len(content) == 1 and content[0]["type"] == "text":
+            message["content"] = text_of(content)
+        elif content:
+            message["content"] = content
+        if content or "tool_calls" in message:
+            self.messages.append(message)
+
+    def _call(self, logged: JsonObject) -> JsonObject:
+        self._calls += 1
+        call_id = first_of(logged, "call_id", "toolUseId", "id") or f"call_{self._calls}"
+        if isinstance(logged.get("function"), dict) or "custom" in logged:
+            call = logged | {"id": call_id}
+        else:
+            arguments = arguments_text(first_of(logged, "arguments", "args", "input"))
+            function = {"name": logged.get("name"), "arguments": arguments}
+            if logged.get("namespace"):
+                function["namespace"] = logged["namespace"]
+            call = {"id": call_id, "type": "function", "function": function}
+        if "function" not in call and not self._is_answer:
+            raise NoRoutingError(_UNWRITABLE)
+        self._unanswered.append(call)
+        return call
+
+    def _result(self, logged: JsonObject) -> JsonObject:
+        call_id = first_of(logged, "tool_use_id", "toolUseId", "call_id", "id")
+        for call in self._unanswered:
+            is_named = not call_id and logged.get("name") in (None, dig(call, "function", "name"))
+            if call["id"] == call_id or is_named:
+                call_id = call["id"]
+                self._unanswered.remove(call)
+                break
+        result = ""
+        for key in ("content", "output", "response", "result"):
+            if logged.get(key) is not None:
+                result = _result_text(logged[key], has_parts=key in ("content", "output"))
+        return {"role": "tool", "tool_call_id": call_id or "call_0", "content": result}
+
+
+def _kind(part: Any) -> tuple[str, JsonObject]:
+    """Returns a part's kind and fields. Gemini and Converse tell the kind by a key."""
+    if not isinstance(part, dict):
+        return "text", {"text": str(part)}
+    if isinstance(part.get("type"), str):
+        return part["type"], part
+    for key in _UNTYPED:
+        if part.get(key) is not None:
+            if key in ("text", "json"):
+                return key, part
+            return key, as_object(part[key])
+    return "", part
+
+
+def _content_part(kind: str, fields: JsonObject) -> JsonObject | None:
+    """Returns a part as a case holds it, or None if it can't."""
+    if fields.get("type") in _CHAT_PARTS or (fields.get("type") == "text" and "text" in fields):
+        return fields
+    if kind in ("text", "input_text", "output_text"):
+        return {"type": "text", "text": as_text(first_of(fields, "text", "content"))}
+    source = as_object(fields.get("source")) or fields
+    media_type = as_text(first_of(source, "media_type", "mimeType", "mime_type"))
+    if fields.get("format"):
+        media_type = f"{kind}/{fields['format']}"
+    data = as_text(first_of(source, "data", "bytes", "content"))
+    url = as_text(first_of(source, "url", "uri", "image_url"))
+    if data and media_type:
+        url = f"data:{media_type};base64,{data}"
+    is_image = "image" in (kind, fields.get("modality")) or media_type.startswith("image/")
+    if url and (is_image or kind == "input_image"):
+        return {"type": "image_url", "image_url": {"url": url}}
+    if url.startswith("data:"):
+        return {"type": "file", "file": {"file_data": url}}
+    return None
+
+
+def _result_text(result: Any, *, has_parts: bool) -> str:
+    if isinstance(result, str):
+        return result
+    if not (has_parts and isinstance(result, list)):
+        return readable(result)
+    texts = []
+    for kind, fields in map(_kind, result):
+        if kind == "json":
+            texts.append(readable(decoded(fields.get("json"))))
+        elif kind in ("text", "input_text", "output_text"):
+            texts.append(as_text(fields.get("text")))
+        else:
+            raise NoRoutingError(_UNWRITABLE)
+    return "\n".join(texts)

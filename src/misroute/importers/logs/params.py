@@ -1,0 +1,128 @@
+"""Which of a logged request's parameters a suite keeps, and what other APIs call them.
+
+Only the keys that are named here are taken, as others may hold a secret or name a user.
+"""
+
+from typing import Any
+
+from misroute.core.jsontext import JsonObject
+from misroute.core.tool import Api
+from misroute.importers.logs.exchanges import decoded, dig
+from misroute.providers.apis import APIS
+from misroute.providers.wire import as_object
+
+_OF_MODEL = (
+    "temperature",
+    "top_p",
+    "top_k",
+    "seed",
+    "parallel_tool_calls",
+    "reasoning_effort",
+    "reasoning",
+    "thinking",
+)
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_OF_CASE: dict[Api, tuple[str, ...]] = {
+    "chat": ("tool_choice", "response_format", "max_tokens", "max_completion_tokens", "stop"),
+    "responses": ("tool_choice", "text", "max_output_tokens"),
+    "messages": ("tool_choice", "output_config", "max_tokens", "stop_sequences"),
+    "gemini": ("toolConfig", "generationConfig"),
+    "converse": ("toolConfig", "inferenceConfig", "outputConfig", "additionalModelRequestFields"),
+}
+# For each API: where it has the token limit, the temperature and top_p.
+_PLACES: dict[Api, tuple[str, ...]] = {
+    "chat": ("max_tokens", "temperature", "top_p"),
+    "responses": ("max_output_tokens", "temperature", "top_p"),
+    "messages": ("max_tokens", "temperature", "top_p"),
+    "gemini": tuple(
+        f"generationConfig.{key}" for key in ("maxOutputTokens", "temperature", "topP")
+    ),
+    "converse": tuple(f"inferenceConfig.{key}" for key in ("maxTokens", "temperature", "topP")),
+}
+_SOME_TOOL: dict[Api, JsonObject] = {
+    "chat": {"tool_choice": "required"},
+    "responses": {"tool_choice": "required"},
+    "messages": {"tool_choice": {"type": "any"}},
+    "gemini": {"toolConfig": {"functionCallingConfig": {"mode": "ANY"}}},
+    "converse": {"toolConfig": {"toolChoice": {"any": {}}}},
+}
+
+
+def model_params(fields: JsonObject) -> JsonObject:
+    """Returns the parameters that a suite gives its model, if all requests agree on them."""
+    return {key: fields[key] for key in _OF_MODEL if fields.get(key) is not None}
+
+
+def case_params(fields: JsonObject, api: Api) -> JsonObject:
+    """Returns the parameters that belong to one request, as they shape its answer."""
+    params = {}
+    for key in _OF_CASE[api]:
+        value = fields.get(key)
+        if key in ("tool_choice", "response_format"):
+            value = decoded(value)
+        if key == "toolConfig":
+            value = dict(as_object(value))
+            value.pop("tools", None)
+        if key in _LIMITS and not isinstance(value, int):
+            continue  # Langfuse writes "Infinity" for none
+        if key == "response_format" and not isinstance(value, dict):
+            continue  # the name of a class
+        if value and value not in ("auto", {"type": "auto"}):
+            params[key] = value
+    return params
+
+
+def choice_of(params: JsonObject) -> str:
+    """Returns how free the model was: `auto`, `required`, or `fixed` on one tool or on none."""
+    gemini = as_object(dig(params, "toolConfig", "functionCallingConfig"))
+    choice = params.get("tool_choice") or gemini.get("mode") or "auto"
+    if converse := as_object(dig(params, "toolConfig", "toolChoice")):
+        choice = next(iter(converse))
+    if isinstance(choice, dict):
+        allowed = as_object(choice.get("allowed_tools")) or choice
+        choice = allowed.get("mode") or choice.get("type")
+    choice = str(choice).lower()
+    if choice in ("auto", "validated", "mode_unspecified"):
+        return "auto"
+    names = gemini.get("allowedFunctionNames")
+    if choice in ("required", "any") and not (isinstance(names, list) and len(names) == 1):
+        return "required"
+    return "fixed"
+
+
+def translated(params: JsonObject, source: Api, target: Api) -> tuple[JsonObject, list[str]]:
+    """Returns the parameters as another API takes them, and the keys that it has no word for."""
+    if source == target:
+        return params, []
+    rest = dict(params)
+    if "max_completion_tokens" in rest:
+        rest["max_tokens"] = rest.pop("max_completion_tokens")
+    result: JsonObject = {}
+    for old, new in zip(_PLACES[source], _PLACES[target], strict=True):
+        if (value := _take(rest, old)) is not None:
+            holder, _, key = new.rpartition(".")
+            if holder:
+                result.setdefault(holder, {})[key] = value
+            else:
+                result[key] = value
+    choice = choice_of(params)
+    if choice == "required":
+        result |= _SOME_TOOL[target]
+    elif choice == "fixed":
+        result["tool_choice"] = "none"  # such a request never becomes a case
+    rest.pop("tool_choice", None)
+    rest.pop("toolConfig", None)
+    schema = as_object(dig(rest, "response_format", "json_schema", "schema"))
+    if schema and (asking := APIS[target].json_params(schema)):
+        result |= asking
+        del rest["response_format"]
+    return result, [key for key, value in rest.items() if value]
+
+
+def _take(params: JsonObject, place: str) -> Any:
+    """Removes a value and returns it. An object that held it is copied first."""
+    holder, _, key = place.rpartition(".")
+    if holder:
+        params[holder] = dict(as_object(params.get(holder)))
+        params = params[holder]
+    return params.pop(key, None)

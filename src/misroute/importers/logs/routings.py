@@ -1,0 +1,119 @@
+"""Reads what the model chose in an exchange, and which tools it had to choose from."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from misroute.core.answers import Answer, Call
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import CaseError, InputError, Location
+from misroute.core.hosted import TOOL_SEARCH
+from misroute.core.jsontext import digest
+from misroute.core.namespaces import qualified
+from misroute.core.outcomes import Outcome
+from misroute.core.tool import ShapeError, Tool
+from misroute.importers.logs.exchanges import FAILED, Exchange, NoRoutingError
+from misroute.importers.logs.redaction import Redactor
+from misroute.importers.logs.responses import wire_response
+from misroute.importers.logs.room import Size, size_of
+from misroute.judging.validation import violation
+from misroute.providers.faults import Fault
+from misroute.providers.reading import read_answer
+from misroute.providers.request import Request
+from misroute.providers.toolsets import read_declared, with_cache_point
+
+_FLAWS = {
+    Outcome.TRUNCATED: "the answer was cut off",
+    Outcome.BLOCKED: "a content filter stopped the answer",
+    Outcome.MALFORMED_CALL: "a call was malformed, or leaked into the text",
+}
+_REMEMBERED = 32
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The tools of a request."""
+
+    key: str
+    logged: Catalogue
+    written: Catalogue | None  # redacted; None where a source stands in for the logged tools
+    size: Size
+
+
+class Offers:
+    """Reads lists of tools, and remembers the latest, as most requests share a few."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._latest: dict[str, Offer] = {}
+
+    def read(self, entries: Any, at: Location) -> Offer:
+        key = digest(canonical(entries))
+        offer = self._latest.pop(key, None)
+        if offer is None:
+            logged = written = _catalogue(entries, at)
+            if self._redactor:
+                written = _catalogue(self._redactor.definitions(entries), at)
+            offer = Offer(key, logged, written, size_of(entries))
+        self._latest[key] = offer
+        if len(self._latest) > _REMEMBERED:
+            del self._latest[next(iter(self._latest))]
+        return offer
+
+
+def canonical(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)
+
+
+def _catalogue(entries: Any, at: Location) -> Catalogue:
+    """Reads tools in any API's shape. Unlike in a suite, no entry is a source to load."""
+    if not isinstance(entries, list):
+        raise InputError("the tools are not a list", "Make them one, or remove the line.", at)
+    tools: list[Tool] = []
+    try:
+        for entry in entries:
+            if not (tools and with_cache_point(tools[-1], entry)):
+                tools += read_declared(entry)
+        catalogue = Catalogue(qualified(tools))
+    except ShapeError as error:
+        raise InputError(error.problem, error.remedy, at) from None
+    for tool in catalogue:
+        if catalogue.by_name[tool.name] is not tool:
+            raise InputError(f"two tools are named {tool.name}", "Remove one of them.", at)
+    return catalogue
+
+
+def chosen_calls(exchange: Exchange, catalogue: Catalogue) -> list[Call]:
+    """Returns the calls that the model chose to make, sorted. Raises NoRoutingError."""
+    try:
+        api, response = wire_response(exchange)
+        answer = read_answer(Request(api, "", exchange.fields, catalogue), response)
+    except Fault:
+        raise NoRoutingError(FAILED) from None
+    if answer.flaw:
+        raise NoRoutingError(_FLAWS.get(answer.flaw, "a call is to a skill that is not offered"))
+    if answer.paused:
+        raise NoRoutingError("the provider paused before the answer was whole")
+    calls = list(answer.calls) or _hosted_calls(answer, catalogue)
+    if not calls and not answer.text:
+        raise NoRoutingError("the answer is empty")
+    for call in calls:
+        if call.name not in catalogue:
+            raise NoRoutingError("a call is to a tool that is not among those offered")
+        try:
+            tool = catalogue.by_name[call.name]
+            if not isinstance(call.arguments, dict) or violation(tool, call.arguments):
+                raise NoRoutingError("a call's arguments break the tool's schema")
+        except CaseError as error:
+            raise InputError(str(error), "Or remove the line.", exchange.at) from None
+    return sorted(calls, key=lambda call: (call.name, canonical(call.arguments)))
+
+
+def _hosted_calls(answer: Answer, catalogue: Catalogue) -> list[Call]:
+    """Returns a call for each tool that the provider ran. A search for tools is only a means."""
+    calls = []
+    for kind in answer.hosted:
+        tool = catalogue.find(kind)
+        if tool and tool.is_run_by_provider and kind != TOOL_SEARCH:
+            calls.append(Call(tool.name, {}))
+    return calls
