@@ -71,14 +71,16 @@ def diff(
     *,
     models: Sequence[str] | None = None,
     variant: str | None = None,
+    everything: bool = False,
     root: PathLike | None = None,
 ) -> Diff:
     """Compares two sides, each a git revision, a report's path or a run.
 
     By default they are the baseline and the latest run. With two labels in `models`, or with
-    `variant`, it compares within the one side that is named.
+    `variant`, it compares within the one side that is named. With `everything`, its text folds
+    nothing away.
     """
-    return Diff(_difference(base, head, models, variant, _project(root, base, head)))
+    return Diff(_difference(base, head, models, variant, _project(root, base, head)), everything)
 
 
 def blame(

@@ -134,7 +134,8 @@ class Run(Output):
 class Diff(Output):
     """What `misroute.diff` found."""
 
-    def __init__(self, difference: "Difference") -> None:
+    def __init__(self, difference: "Difference", everything: bool = False) -> None:
+        self._everything = everything
         self._difference = difference
         self.warnings: list[str] = difference.warnings  # that files changed since the latest run
 
@@ -172,7 +173,7 @@ class Diff(Output):
     def _view(self) -> View:
         from misroute.reports.views.diff import diff_view
 
-        return diff_view(self._difference)
+        return diff_view(self._difference, everything=self._everything)
 
     def _page(self) -> View:
         from misroute.reports.views.flips import case_table

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from misroute.core.edits import Edit
+from misroute.reports.breaks import Break, find_breaks
 from misroute.reports.comparison import Comparison, compare
+from misroute.reports.findings import Findings
 from misroute.reports.lost import Loss, find_losses
 from misroute.reports.omissions import Omission, omissions
 from misroute.reports.pairing import Column, Pairing
@@ -19,10 +21,17 @@ class Difference:
     base_label: str
     head_label: str
     warnings: list[str] = field(default_factory=list)
+    within: str | None = None  # the label of the one report that holds both sides
+    findings: Findings | None = None
+    blame_command: str = "misroute blame"  # for the same two sides
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
         return compare(self.pairing)
+
+    @cached_property
+    def breaks(self) -> list[Break]:
+        return find_breaks(self.pairing, self.comparisons, self.findings)
 
     @cached_property
     def losses(self) -> dict[Column, list[Loss]]:

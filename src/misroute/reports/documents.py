@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from misroute.core.jsontext import JsonObject
+from misroute.reports.breaks import Break
 from misroute.reports.comparison import Comparison, headline
 from misroute.reports.difference import Difference
 from misroute.reports.omissions import Omission
@@ -64,6 +65,19 @@ def _broken(group: Group, retests: list[Retested]) -> list[JsonObject]:
     return entries
 
 
+def _causes(found: Break) -> JsonObject:
+    blame = None
+    if finding := found.finding:
+        blame = {
+            "edits": [edit.to_dict() for edit in finding.edits],
+            "sentences": [{"before": old, "after": new} for old, new in finding.sentences],
+            "flaky": finding.flaky,
+            "reason": finding.reason,
+        }
+    nearest = [suspect.edit.to_dict() for suspect in found.suspects]
+    return {"case": found.pair.head.case, "nearest": nearest, "blame": blame}
+
+
 def _retest(retested: Retested) -> JsonObject:
     retest = retested.retest
     return {
@@ -92,6 +106,7 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "not_run": group.not_run,
         "unscored": case_ids(group.unscored),
         "broken": _broken(group, retests),
+        "causes": [_causes(each) for each in difference.breaks if each.column == group.head],
         "lost": [loss._asdict() for loss in difference.losses[group.head]],
         "retests": [_retest(each) for each in retests],
         "selection": asdict(comparison.selection),

@@ -1,10 +1,12 @@
 """From the two sides that a user named to their difference, for `diff` and `blame` alike."""
 
+import shlex
 from collections.abc import Sequence
 
 from misroute.core.errors import InputError
 from misroute.core.project import Project
 from misroute.reports.difference import Difference
+from misroute.reports.findings import Findings
 from misroute.reports.outdated import outdated_warnings
 from misroute.reports.pairing import pair_models, pair_reports, pair_variant
 from misroute.reports.revisions import Side, load_side, load_sides
@@ -18,6 +20,23 @@ def compare_sides(
     project: Project,
 ) -> Difference:
     """Compares two reports; or, within one, two models or a variant with its base."""
+    difference = _compare(base, head, models, variant, project)
+    difference.findings = Findings(project, difference.pairing)
+    words = [side for side in (base, head) if isinstance(side, str)]
+    if variant is not None:
+        words += ["--variant", variant]
+    if base is not None or head is None:  # the command can't name a head alone
+        difference.blame_command = shlex.join(["misroute", "blame", *words])
+    return difference
+
+
+def _compare(
+    base: Side | str | None,
+    head: Side | str | None,
+    models: Sequence[str] | None,
+    variant: str | None,
+    project: Project,
+) -> Difference:
     if models is None and variant is None:
         old, new = load_sides(base, head, project)
         warnings = outdated_warnings(new, project)
@@ -33,9 +52,9 @@ def compare_sides(
     warnings = outdated_warnings(side, project)
     if variant is not None:
         pairing = pair_variant(report, variant)
-        return Difference(pairing, label, f"the variant {variant} in {label}", warnings)
+        return Difference(pairing, label, f"the variant {variant} in {label}", warnings, label)
     if models is None or isinstance(models, str) or len(models) != 2:
         raise InputError("comparing models takes two labels", "Give the base's, then the head's.")
     first, second = models
     pairing = pair_models(report, first, second)
-    return Difference(pairing, f"{first} in {label}", f"{second} in {label}", warnings)
+    return Difference(pairing, f"{first} in {label}", f"{second} in {label}", warnings, label)

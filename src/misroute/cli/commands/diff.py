@@ -29,11 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "weakened, on any regression verdict, or on a baseline that is out of date; "
         "with 2 if the head is incomplete or has unscored results, or nothing pairs",
     )
+    parser.add_argument(
+        "--all", action="store_true", help="show every edit, case and table, with nothing folded"
+    )
     add_output_arguments(parser, html=True)
 
 
 def run(args: argparse.Namespace) -> int:
-    found = api.diff(args.base, args.head, models=args.models, variant=args.variant)
+    found = api.diff(
+        args.base, args.head, models=args.models, variant=args.variant, everything=args.all
+    )
     show_output(args, found)
     warn(found.warnings)
     sys.stdout.flush()  # so that in a log the reason comes last

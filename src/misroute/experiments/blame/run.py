@@ -9,10 +9,12 @@ from misroute.experiments.blame.broken_case import BrokenCase
 from misroute.experiments.blame.conclusions import Blame, Conclusion
 from misroute.experiments.blame.diagnosis import OUT_OF_BUDGET, Diagnosis
 from misroute.experiments.blame.estimate import expected_answers
+from misroute.experiments.blame.keeping import keep_finding
 from misroute.experiments.blame.schedule import diagnose
 from misroute.experiments.blame.search import CONFIRMING
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
+from misroute.reports.findings import Findings
 from misroute.reports.pairing import Group, Pair, Pairing
 
 REQUESTS_PER_CASE = 50
@@ -44,6 +46,10 @@ def blame(
 
     if limits.dry_run:
         _foresee(diagnoses, experiment)
+    else:
+        findings = Findings(project, pairing)
+        for case, diagnosis in diagnoses.items():
+            keep_finding(findings, case, diagnosis.conclusion)
     errors = list(dict.fromkeys(case.error for case in diagnoses if case.error))
     return Blame(conclusions, edits, not_compared, errors, experiment.account())
 

@@ -7,6 +7,7 @@ from misroute.core.edits import Edit
 from misroute.core.results import Result
 from misroute.experiments.blame.mixtures import Mixer, Mixture
 from misroute.reports.pairing import edit_identity
+from misroute.reports.suspects import called_tools
 
 _CULPRIT, _WRONGLY_CALLED, _EXPECTED, _LIKELY = 4, 3, 2, 1
 
@@ -18,7 +19,7 @@ def rank_suspects(
 
     `culprits` holds the identities of the edits that have broken other cases.
     """
-    wrongly_called = _called_tools(broken).difference(broken.expected_tools)
+    wrongly_called = called_tools(broken).difference(broken.expected_tools)
     prompt_words = _words(broken.prompt)
 
     def suspicion(edit: Edit) -> float:
@@ -42,15 +43,6 @@ def rank_suspects(
             likely += 1
     ranked = sorted(mixer.wholes, key=lambda whole: suspicions[whole], reverse=True)
     return ranked, likely
-
-
-def _called_tools(result: Result) -> set[str]:
-    names = set()
-    for sample in result.samples:
-        for turn in sample.steps:
-            for call in turn.calls:
-                names.add(call.name)
-    return names
 
 
 def _words(text: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""What `misroute diff` says: the verdict, then what may have caused it, then its parts."""
+"""What `misroute diff` says: the verdict, the broken cases, their likely causes, then the rest."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,17 @@ from misroute.reports.comparison import (
     Comparison,
     ToolChange,
     Verdict,
-    counted,
-    headline,
 )
 from misroute.reports.confusion import confusions, routes_of
 from misroute.reports.difference import Difference
-from misroute.reports.lost import BROKEN
+from misroute.reports.pairing import case_ids
 from misroute.reports.usage import Spending
 from misroute.reports.views import wording
+from misroute.reports.views.causes import broken_table, likely_causes
 from misroute.reports.views.edits import edit_blocks
 from misroute.reports.views.flips import broken_cases, excused_cases, fixed_cases, retest_lines
 from misroute.reports.views.heat import heat_map
-from misroute.reports.views.lost import lost_lines
+from misroute.reports.views.lost import further_losses, lost_lines
 from misroute.reports.views.model import (
     Block,
     Estimate,
@@ -26,91 +25,57 @@ from misroute.reports.views.model import (
     Plot,
     Section,
     Span,
-    Style,
     Table,
     Text,
     View,
 )
 from misroute.reports.views.renames import rename_lines
+from misroute.reports.views.verdict import summary, title, verdict_span
 from misroute.reports.views.wording import names, number, percent, points, quote
 
-_STYLES: dict[Verdict | None, Style] = {
-    Verdict.REGRESSION: "bad",
-    Verdict.IMPROVEMENT: "good",
-    Verdict.INCONCLUSIVE: "unsure",
-    None: "unsure",
-}
+_TERMS = "Selection counts the cases with the right tools, and overall those that pass."
+
+_BY_TOOL = (
+    "Here a case counts under each tool that it expects, and is broken if its first answers lost "
+    "a pass or the right tool, whatever a retest found."
+)
 
 
-def diff_view(difference: Difference) -> View:
+def diff_view(difference: Difference, *, everything: bool = False) -> View:
+    """The details start folded, unless `everything` is asked for."""
     paired = [each for each in difference.comparisons if each.group.pairs]
-    scored = [each for each in difference.comparisons if each.group.pairs or each.group.broken]
-    sides: list[Text] = [
-        ["base: ", quote(difference.base_label)],
-        ["head: ", quote(difference.head_label)],
-    ]
     sections = [
-        Section("", [Lines(sides), *_accuracy(paired)], essential=True),
-        Section("Lost", [lost_lines(difference)], essential=True),
-        Section("Not compared", [_omissions(difference)], essential=True),
-        Section("Renamed", [rename_lines(difference)]),
-        Section("Edits", edit_blocks(difference)),
-        Section("Broken cases", [broken_cases(scored)]),
+        Section("", [summary(difference)], essential=True),
+        Section("Broken cases", broken_table(difference), essential=True),
+        Section("Likely causes", likely_causes(difference), essential=True),
+    ]
+    lost = Section("Lost", [lost_lines(difference)])
+    details = [
+        Section("Broken cases in full", [broken_cases(difference)]),
         Section("Retests", [retest_lines(difference)]),
+        Section("Edits", edit_blocks(difference)),
         Section("Excused by a retest", [excused_cases(paired)]),
         Section("Fixed cases", [fixed_cases(paired)]),
+        Section("Renamed", [rename_lines(difference)]),
+        Section("Accuracy", _accuracy(paired)),
     ]
+    if further_losses(difference):
+        lost.essential = True
+        sections.append(lost)
+    else:
+        details.append(lost)
+    is_partial = bool(difference.omissions) or not difference.comparisons
+    omitted = Section("Not compared", [_omissions(difference)], essential=is_partial)
+    if is_partial:
+        sections.append(omitted)
+    else:
+        details.append(omitted)
     for comparison in paired:
-        sections.append(Section("Tools", _tools(comparison), str(comparison.group.head)))
-    sections.append(Section("Tokens and cost of the paired cases", [_usage(difference, paired)]))
-    return View("diff", _title(difference), sections)
-
-
-def _title(difference: Difference) -> Text:
-    paired = broken = excused = fixed = compared = omitted = 0
-    for comparison in counted(difference.comparisons):
-        group = comparison.group
-        paired += len(group.pairs)
-        broken += len(group.broken)
-        excused += sum(pair.excused for pair in group.pairs)
-        fixed += sum(pair.fixed for pair in group.pairs)
-        omitted += len(group.added) + len(group.removed) + len(group.not_run) + len(group.reworded)
-        if group.pairs:
-            compared += 1
-    verdict = headline(difference.comparisons)
-    lost = _lost(difference)
-    if verdict is None and broken:
-        return [
-            Span(count(broken, "broken case"), "bad"),
-            f": no case pairs for the statistics{lost}",
-        ]
-    if verdict is None:
-        return [Span("nothing compared", "unsure"), f": no case pairs{lost}"]
-    said = f": {broken:,} broken and {fixed:,} fixed of {count(paired, 'paired case')}"
-    if compared > 1:
-        said += f" in {compared} comparisons"
-    if excused:
-        said += f"; {excused:,} excused by a retest"
-    said += lost
-    if omitted:
-        said += f"; {omitted:,} not compared"
-    elif not difference.pairing.head.complete:
-        said += "; the run is incomplete"
-    return [_verdict(verdict), said]
-
-
-def _lost(difference: Difference) -> str:
-    """A part of the title, if more is lost than the broken cases that it has counted."""
-    reasons = []
-    for comparison in counted(difference.comparisons):
-        reasons += [loss.why for loss in difference.losses[comparison.group.head]]
-    if set(reasons) <= {BROKEN}:
-        return ""
-    return f"; {len(reasons):,} lost"
-
-
-def _verdict(verdict: Verdict | None) -> Span:
-    return Span(verdict or "", _STYLES.get(verdict, "plain"))
+        details.append(Section("Tools", _tools(comparison), str(comparison.group.head)))
+    details.append(Section("Tokens and cost of the paired cases", [_usage(difference, paired)]))
+    for section in details:
+        section.folded = not everything
+    return View("diff", title(difference), sections + details)
 
 
 def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
@@ -123,7 +88,7 @@ def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
             if change.interval is None or change.delta is None or change.p_value is None:
                 continue
             low, high = change.interval
-            verdict = _verdict(change.verdict)
+            verdict = verdict_span(change.verdict)
             row: list[Text] = [
                 name,
                 verdict,
@@ -137,7 +102,9 @@ def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
             rows.append(row)
             label = f"{comparison.group.head} {name}"
             estimates.append(Estimate(label, change.delta, low, high, verdict.style))
-        blocks += [_caption(comparison), Table(headers, rows, words=2)]
+        blocks += [_caption(comparison), Table(headers, rows, words=2), _other_counts(comparison)]
+    if comparisons:
+        blocks.append(Lines([_TERMS]))
     if any(comparison.verdict is Verdict.INCONCLUSIVE for comparison in comparisons):
         blocks.append(Lines(["Inconclusive: cases flipped, but noise could do that."]))
     caption = "The change in accuracy, in percentage points, with its 95% interval."
@@ -156,13 +123,31 @@ def _caption(comparison: Comparison) -> Lines:
         subject.append(" (a variant: not in the verdict, nor in --fail-on)")
     lines: list[Text] = [subject]
 
-    regressed = [each.tool for each in comparison.tools if each.verdict is Verdict.REGRESSION]
-    if regressed:
-        lines.append([_verdict(Verdict.REGRESSION), " in the cases of ", *names(regressed)])
     edited = set(group.edited)
     paired = [pair.head.case for pair in group.pairs if pair.head.case in edited]
     if paired:
         lines.append(["paired, though the expectation was edited: ", *names(paired)])
+    return Lines(lines)
+
+
+def _other_counts(comparison: Comparison) -> Lines:
+    """Says why the accuracies count other cases than the title does, where they do."""
+    group = comparison.group
+    broken = set(case_ids(group.broken))
+    lost_pass, lost_tool = set(comparison.overall.broken), set(comparison.selection.broken)
+    fixed = set(comparison.overall.fixed)
+    paired = set(case_ids(group.pairs))
+    cases = {
+        "Broken overall, but not in selection": (broken & lost_pass) - lost_tool,
+        "Broken, but not overall, having failed before too": (broken & paired) - lost_pass,
+        "Broken, but in neither row, being reworded or renamed": broken - paired,
+        "Counted here as broken, though a retest excused them": (lost_pass | lost_tool) - broken,
+        "Fixed in selection alone, and still failing": set(comparison.selection.fixed) - fixed,
+    }
+    lines: list[Text] = []
+    for why, found in cases.items():
+        if found:
+            lines.append([f"{why} ({len(found):,}): ", *names(sorted(found))])
     return Lines(lines)
 
 
@@ -193,13 +178,23 @@ def _tools(comparison: Comparison) -> list[Block]:
     for change in sorted(comparison.tools, key=_worst_first):
         if change.verdict is not Verdict.UNCHANGED:
             counts = [number(change.cases), number(len(change.broken)), number(len(change.fixed))]
-            rows.append([quote(change.tool), _verdict(change.verdict), *counts])
+            rows.append([quote(change.tool), verdict_span(change.verdict), *counts])
     caption = "The head's paired cases, by the tool expected (rows) and called (columns)."
+    notes = []
+    if any(pair.broken != pair.fell for pair in pairs) or _has_several_tools(comparison):
+        notes.append(_BY_TOOL)
     return [
         wording.mistakes(confusions(new_routes)),
         Table(["expected tool", "verdict", "cases", "broken", "fixed"], rows, words=2),
+        Lines(notes if rows else []),
         *heat_map(caption, confusions(head_routes)),
     ]
+
+
+def _has_several_tools(comparison: Comparison) -> bool:
+    """Whether the tools' rows add up to another number than that of the cases that fell."""
+    fell = sum(pair.fell for pair in comparison.group.pairs)
+    return sum(len(change.broken) for change in comparison.tools) != fell
 
 
 def _worst_first(change: ToolChange) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from misroute.core.edits import Edit
-from misroute.core.text import brief_diff, shorten
+from misroute.core.text import brief_diff, count, shorten
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import Column, Group, Pairing, edit_identity
 from misroute.reports.views.model import Block, Entries, Entry, Lines, Span, Text
@@ -12,6 +12,8 @@ from misroute.reports.views.wording import names, quote
 _CONTEXT = 80  # characters on each side of a change
 _LONGEST_CHANGE = 600
 _MOST_PARTS = 40
+_BRIEF = 170
+_BRIEF_CONTEXT = 30
 
 
 def edit_blocks(difference: Difference) -> list[Block]:
@@ -67,6 +69,26 @@ def _details(edit: Edit) -> list[Text]:
     if len(details) > _MOST_PARTS:
         lines.append(f"… and {len(details) - _MOST_PARTS:,} more changes")
     return lines
+
+
+def brief_change(edit: Edit) -> list[Text]:
+    """The start of an edit's change, in about two lines."""
+    if not edit.is_prose:
+        details = edit.details
+        lines: list[Text] = [Span(shorten(line, _BRIEF)) for line in details[:1]]
+        if len(details) > 1:
+            lines.append(f"… and {count(len(details) - 1, 'more change')}")
+        return lines
+    parts: list[str | Span] = []
+    room = _BRIEF
+    for mark, text in brief_diff(edit.before or "", edit.after or "", _BRIEF_CONTEXT):
+        if room <= 0:
+            parts.append(" …")
+            break
+        text = shorten(text, _BRIEF // 2)
+        room -= len(text)
+        parts.append(Span(text, "quoted" if mark == "same" else mark))
+    return [parts]
 
 
 def marked(before: str, after: str) -> Text:

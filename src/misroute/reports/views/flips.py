@@ -8,6 +8,7 @@ from misroute.reports.difference import Difference
 from misroute.reports.pairing import Column, Group, Pair, by_column, case_ids
 from misroute.reports.retests import retested
 from misroute.reports.views import wording
+from misroute.reports.views.causes import evidence
 from misroute.reports.views.model import CaseTable, Entries, Entry, Lines, Span, Text
 from misroute.reports.views.wording import quote
 
@@ -15,8 +16,16 @@ _NOT_COMPARED = "not compared"
 _ORDER = ["broken", "excused", "fixed", _NOT_COMPARED, "still failing", "still passing"]
 
 
-def broken_cases(comparisons: Sequence[Comparison]) -> Entries:
-    return _cases(comparisons, lambda group: group.broken)
+def broken_cases(difference: Difference) -> Entries:
+    """An entry for each broken case, with what is known of its cause."""
+    remarks = {each.group.head: _remarks(each.group) for each in difference.comparisons}
+    entries = []
+    for found in difference.breaks:
+        column = found.column if len(difference.comparisons) > 1 else None
+        entry = _entry(found.pair, column, remarks[found.column].get(found.pair.head.case))
+        entry.rows += evidence(found)
+        entries.append(entry)
+    return Entries(entries)
 
 
 def excused_cases(comparisons: Sequence[Comparison]) -> Entries:
@@ -92,16 +101,20 @@ def _cases(comparisons: Sequence[Comparison], wanted: Callable[[Group], list[Pai
     for comparison in comparisons:
         group = comparison.group
         column = group.head if len(comparisons) > 1 else None
-        remarks = dict.fromkeys(case_ids(group.reworded), "reworded")
-        remarks |= dict.fromkeys(case_ids(group.presumed), "one of several with these messages")
         for pair in wanted(group):
             rank = (not comparison.counts, not pair.head.critical)
-            ranked.append((rank, _entry(pair, column, remarks.get(pair.head.case))))
+            ranked.append((rank, _entry(pair, column)))
     ranked.sort(key=lambda found: found[0])
     return Entries([entry for _, entry in ranked])
 
 
-def _entry(pair: Pair, column: Column | None, remark: str | None) -> Entry:
+def _remarks(group: Group) -> dict[str, str]:
+    """Why a broken case is in no accuracy, by its id."""
+    remarks = dict.fromkeys(case_ids(group.reworded), "reworded")
+    return remarks | dict.fromkeys(case_ids(group.presumed), "one of several with these messages")
+
+
+def _entry(pair: Pair, column: Column | None, remark: str | None = None) -> Entry:
     base, head = pair
     title: list[str | Span] = [quote(head.case)]
     if column:
@@ -127,6 +140,8 @@ def _entry(pair: Pair, column: Column | None, remark: str | None) -> Entry:
     for label, text in texts.items():
         if text:
             entry.rows.append((label, quote(text)))
+    if pair.fixed and not head.passed:
+        entry.rows.append(("fixed", "only in the choice of tool: the case still fails"))
     if base.flaky or head.flaky:
         entry.rows.append(("flaky", f"{wording.passes(base)}, then {wording.passes(head)}"))
     return entry

@@ -1,9 +1,20 @@
 """A diff's lost guarantees."""
 
+from misroute.reports.comparison import counted
 from misroute.reports.difference import Difference
 from misroute.reports.lost import BROKEN
 from misroute.reports.views.model import Lines, Text
 from misroute.reports.views.wording import names, quote
+
+
+def further_losses(difference: Difference) -> list[str]:
+    """The cases that count as lost for more than being broken."""
+    cases = []
+    for comparison in counted(difference.comparisons):
+        for loss in difference.losses[comparison.group.head]:
+            if loss.why != BROKEN:
+                cases.append(loss.case)
+    return cases
 
 
 def lost_lines(difference: Difference) -> Lines:

@@ -65,6 +65,11 @@ def _section(section: Section, most: int) -> list[str]:
     for block in section.listings:
         parts.append(_block(block, most))
         items += len(block.items)
+    if parts and section.folded:
+        summary = f"<details><summary>{section.title}</summary>"
+        if section.subject:  # which can't stand in the summary, where no code span is read
+            parts.insert(0, _code(section.subject))
+        return ["\n\n".join([summary, *parts, "</details>"])]
     if items > _FOLD_ABOVE and not section.essential:
         summary = f"<details><summary>Show {items:,} entries</summary>"
         parts = ["\n\n".join([summary, *parts, "</details>"])]

@@ -104,6 +104,7 @@ class Section:
     blocks: list[Block]
     subject: str | None = None  # the suite and model that it is about
     essential: bool = False  # is never folded away
+    folded: bool = False  # is detail: a page starts with it closed, and a terminal may leave it out
 
     @property
     def listings(self) -> list[Listing]:

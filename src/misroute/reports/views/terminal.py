@@ -23,6 +23,7 @@ from misroute.reports.views.model import (
 
 _WIDTH = 100
 _MOST_ITEMS = 200
+_MOST_LINES = 60
 _INDENT = "  "
 _GAP = 2  # that tabulate puts between two columns, and adds to a header
 _NARROWEST = 2  # column, which still holds a Chinese character
@@ -33,11 +34,23 @@ _HUGE_WORD = re.compile(r"[^ ]{2000}(?=[^ ])")
 
 
 def render(view: View, *, colour: bool = False) -> str:
+    """A folded section is shown only if the text stays short with it, and else named at the end."""
     writer = _Writer(colour)
     paragraphs = [writer.lines(view.title)]
+    hidden: dict[str, None] = {}
     for section in view.sections:
-        paragraphs += writer.section(section)
+        blocks = writer.section(section)
+        if blocks and section.folded and _height(paragraphs + blocks) > _MOST_LINES:
+            hidden[section.title.lower()] = None
+        else:
+            paragraphs += blocks
+    if hidden:
+        paragraphs.append(writer.lines(f"--all also shows: {'; '.join(hidden)}."))
     return "\n\n".join(map(_joined, paragraphs))
+
+
+def _height(paragraphs: list[list[str]]) -> int:
+    return sum(len(lines) + 1 for lines in paragraphs)
 
 
 def _joined(lines: list[str]) -> str:

@@ -1,0 +1,153 @@
+"""The top of a diff: its title, and in plain words whether the head is worse."""
+
+from misroute.core.text import count
+from misroute.reports.breaks import Break
+from misroute.reports.comparison import Comparison, Verdict, counted, headline
+from misroute.reports.difference import Difference
+from misroute.reports.views import wording
+from misroute.reports.views.lost import further_losses
+from misroute.reports.views.model import Lines, Span, Style, Text, left_out
+from misroute.reports.views.wording import names, percent, quote
+
+_MOST_COMPARISONS = 3
+_STYLES: dict[Verdict | None, Style] = {
+    Verdict.REGRESSION: "bad",
+    Verdict.IMPROVEMENT: "good",
+    Verdict.INCONCLUSIVE: "unsure",
+    None: "unsure",
+}
+
+
+def verdict_span(verdict: Verdict | None) -> Span:
+    return Span(verdict or "", _STYLES.get(verdict, "plain"))
+
+
+def title(difference: Difference) -> Text:
+    """The verdict with its counts and, within one report, what is compared."""
+    parts = _counts(difference)
+    groups = difference.pairing.groups
+    if difference.within is None or not groups:
+        return parts
+    base, head = groups[0].base, groups[0].head
+    if difference.pairing.within == "variant":
+        parts += ["; the variant ", quote(head.variant), " against no variant"]
+    else:
+        parts += ["; ", quote(head.model), " against ", quote(base.model)]
+    return [*parts, ", both within ", quote(difference.within)]
+
+
+def summary(difference: Difference) -> Lines:
+    """The lines under the title: is it worse, is that noise, and what was compared."""
+    breaks = [each for each in difference.breaks if each.counts]
+    paired = [each for each in counted(difference.comparisons) if each.group.pairs]
+    lines: list[Text] = []
+    if paired or breaks:
+        lines.append(_answer(difference, breaks))
+    if breaks and (losses := further_losses(difference)):
+        lines.append([Span("Also lost", "bad"), ", as removed or weakened: ", *names(losses)])
+    paired.sort(key=lambda each: list(Verdict).index(each.verdict or Verdict.UNCHANGED))
+    for comparison in paired[:_MOST_COMPARISONS]:
+        lines.append(_accuracy(comparison))
+    if len(paired) > _MOST_COMPARISONS:
+        lines.append(f"{left_out(len(paired) - _MOST_COMPARISONS)}, under Accuracy")
+    lines += _still_failing(paired)
+    lines.append(["base: ", quote(difference.base_label)])
+    lines.append(["head: ", quote(difference.head_label)])
+    return Lines(lines)
+
+
+def _counts(difference: Difference) -> list[str | Span]:
+    paired = broken = excused = fixed = compared = omitted = lost = 0
+    for comparison in counted(difference.comparisons):
+        group = comparison.group
+        paired += len(group.pairs)
+        broken += len(group.broken)
+        excused += sum(pair.excused for pair in group.pairs)
+        fixed += sum(pair.fixed for pair in group.pairs)
+        omitted += len(group.added) + len(group.removed) + len(group.not_run) + len(group.reworded)
+        lost += len(difference.losses[group.head])
+        if group.pairs:
+            compared += 1
+    verdict = headline(difference.comparisons)
+    losses = f"; {lost:,} lost" if further_losses(difference) else ""
+    if verdict is None and broken:
+        cases = Span(count(broken, "broken case"), "bad")
+        return [cases, f": no case pairs for the statistics{losses}"]
+    if verdict is None:
+        return [Span("nothing compared", "unsure"), f": no case pairs{losses}"]
+    said = f": {broken:,} broken and {fixed:,} fixed of {count(paired, 'paired case')}"
+    if compared > 1:
+        said += f" in {compared} comparisons"
+    if excused:
+        said += f"; {excused:,} excused by a retest"
+    said += losses
+    if omitted:
+        said += f"; {omitted:,} not compared"
+    elif not difference.pairing.head.complete:
+        said += "; the run is incomplete"
+    return [verdict_span(verdict), said]
+
+
+def _answer(difference: Difference, breaks: list[Break]) -> Text:
+    """Says whether the head is worse, and on what evidence."""
+    verdict = headline(difference.comparisons)
+    confirmed = sum(each.is_real or each.is_proven for each in breaks)
+    if confirmed:
+        cases = count(len(breaks), "broken case")
+        return [Span("Worse", "bad"), f": asking again confirmed {confirmed:,} of {cases}."]
+    if verdict is Verdict.REGRESSION:
+        said = f": more cases fell than noise explains.{_retest_advice(difference, breaks)}"
+        return [Span("Worse", "bad"), said]
+    if breaks:
+        lead = "Better on the whole" if verdict is Verdict.IMPROVEMENT else "Perhaps worse"
+        said = f": {count(len(breaks), 'case')} broke, which noise could do."
+        return [Span(lead, "unsure"), said + _retest_advice(difference, breaks)]
+    if losses := further_losses(difference):
+        said = f": no case broke, but the head removes or weakens {count(len(losses), 'case')}."
+        return [Span("Less is tested", "bad"), said]
+    if not difference.pairing.head.complete or _has_unscored(difference):
+        return [Span("Not known", "unsure"), ": no compared case broke, but some have no result."]
+    if verdict is Verdict.IMPROVEMENT:
+        return [Span("Better", "good"), ": no case broke, and more were fixed than noise explains."]
+    return [Span("No worse", "good"), ": no case broke."]
+
+
+def _has_unscored(difference: Difference) -> bool:
+    return any(each.group.unscored for each in counted(difference.comparisons))
+
+
+def _retest_advice(difference: Difference, breaks: list[Break]) -> str:
+    if not breaks or any(each.retested for each in breaks):
+        return ""
+    if difference.pairing.within:
+        return " None was retested."
+    return " None was retested (see the suite's key retest)."
+
+
+def _accuracy(comparison: Comparison) -> Text:
+    """One comparison's share of passes, and whatever else made it a regression."""
+    overall, selection = comparison.overall, comparison.selection
+    line: list[str | Span] = [
+        quote(comparison.group.head),
+        f": {percent(overall.base)} -> {percent(overall.head)} pass",
+    ]
+    if overall.p_value is not None and overall.verdict is not Verdict.UNCHANGED:
+        noise = "within" if overall.verdict is Verdict.INCONCLUSIVE else "beyond"
+        line.append(f", {noise} noise (p {wording.p_value(overall.p_value)})")
+    if overall.verdict is not Verdict.REGRESSION and selection.verdict is Verdict.REGRESSION:
+        line.append(f"; the right tool in {percent(selection.base)} -> {percent(selection.head)}")
+    regressed = [each.tool for each in comparison.tools if each.verdict is Verdict.REGRESSION]
+    if regressed:
+        line += ["; ", verdict_span(Verdict.REGRESSION), " in the cases of ", *names(regressed)]
+    return line
+
+
+def _still_failing(comparisons: list[Comparison]) -> list[Text]:
+    cases = []
+    for comparison in comparisons:
+        for pair in comparison.group.pairs:
+            if pair.fixed and not pair.head.passed:
+                cases.append(pair.head.case)
+    if not cases:
+        return []
+    return [["Fixed only in the choice of tool, and still failing: ", *names(cases)]]
