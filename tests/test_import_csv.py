@@ -7,6 +7,7 @@ import pytest
 from support.endpoint import call
 from support.project import shop_tools, tool
 
+from misroute.core import limits
 from misroute.files.yamlfile import as_json, read_yaml
 
 PLAIN = 'prompt,expect\n"Look up A1, please",get_order\nHello,no_tool\n'
@@ -77,6 +78,11 @@ def test_every_column_takes_part_in_the_run(project, endpoint, run_import):
         'prompt, expect\n"Look up A1, please", "get_order"\nHello, no-tool\n',
         'Routing; v2,,,\n,,,\n, Expect ,Prompt,\n,get_order ,"Look up A1, please",\n\n,none,Hello,',
         PLAIN + PLAIN,
+        PLAIN.replace("prompt,expect", "Query,Tool"),
+        PLAIN.replace("prompt,expect", "question,expected_tool") * 2,
+        "Tools\nUser Input;expectedToolName\nLook up A1, please;get_order\nHello;none",
+        'Tool,Text,Utterance,Expected tool\nx,y,"Look up A1, please",get_order\nx,y,Hello,none',
+        'query,prompt,tool,expect\nx,"Look up A1, please",y,get_order\nx,Hello,y,none',
     ],
 )
 def test_a_sheet_gives_the_same_cases_however_it_was_saved(project, run_import, saved):
@@ -167,7 +173,9 @@ def test_several_bad_rows_are_named_at_once(run_import):
     [
         (b"", "the file is empty"),
         (b"prompt,expect\n", "no cases to import"),
-        (b"Title\nprompt;expected\n", "sheet.csv:2: no column is named `expect`"),
+        (b"Title\nprompt;handler\n", "sheet.csv:2: no column is named `expect`"),
+        (b"says,handler\nHi,none\n", "--columns 'prompt=TITLE,expect=TITLE'"),
+        (b"query,question,tool\n", "both `query` and `question` could be the column `prompt`"),
         (b"prompt,expect,Prompt\n", "two columns are named `prompt`"),
         (b"PK\x03\x04\xff", "a workbook"),
         ("prompt,expect\nCafé,none".encode("cp1252"), "sheet.csv:2: the file is not utf-8"),
@@ -199,3 +207,68 @@ def test_a_failed_write_leaves_nothing_behind(project, run_import):
     project.write("evals/schemas", "a file where a folder is needed")
     assert "can't write evals/schemas" in run_import(PLAIN).err
     assert list(project.files("evals")) == ["evals/schemas"]
+
+
+def test_columns_can_be_named(project, run_import):
+    sheet = 'prompt,"Says, in full",Handler,Area\nold,Hi,get_order,a\n'
+    for typed, said in [
+        ("prompt", "--columns has `prompt`"),
+        ("promt=Area", "Did you mean `prompt`?"),
+        ("prompt=Area,expect=area", "repeats"),
+        ("expect=Handler,tags=Zone", "sheet.csv:1: no column is named `zone`"),
+    ]:
+        output = run_import(sheet, "--columns", typed)
+        assert (output.status, said in output.err) == (2, True)
+    output = run_import(
+        sheet, "--columns=prompt=says, in full, expect=Handler", "--columns=tags=Area"
+    )
+    assert cases(project) == [{"id": "hi", "prompt": "Hi", "expect": "get_order", "tags": ["a"]}]
+    assert "`Handler` is read as `expect`" in output.out
+    assert "`prompt` is kept only as comments" in output.out
+
+
+def expected(project, run_import, cells, **options):
+    rows = [[f"case {number}", cell] for number, cell in enumerate(cells)]
+    output = run_import(table([["prompt", "expect"], *rows]), **options)
+    assert output.status == 0, output.err
+    return [case["expect"] for case in cases(project)], output.out
+
+
+def test_a_known_name_is_never_split(project, run_import):
+    odd = ["PDF&URLTool", "a|b", "C++", "Q & A", "this or that", "x, y", "git/log", "a+b"]
+    project.write("tools.json", [tool(name) for name in [*odd, "a", "b", "c"]])
+    right = {name: name for name in odd} | {
+        "PDF&URLTool, Q & A or a|b": {"any_of": [["PDF&URLTool", "Q & A"], "a|b"]},
+        "a&c": ["a", "c"],
+        "b+c": ["b", "c"],
+        "a|c": {"any_of": ["a", "c"]},
+    }
+    found, said = expected(project, run_import, right)
+    assert found == list(right.values())
+    assert "Read `|` as `or`, so any one passes (for both, write `a, b`): line 13." in said
+
+
+def test_without_tools_a_doubtful_name_is_said(project, run_import):
+    output = run_import("prompt,expect\nHi,a|b\n", tools=())
+    assert output.status == 2
+    assert "sheet.csv:2: `a|b` may be one tool's name, or several" in output.err
+    right = {name: name for name in ("PDF&URLTool", "C++", "C++Helper", "a", "b")}
+    right |= {cell: ["a", "b"] for cell in ("a&b", "a & b", "a+b", "a + b", "a AND b")}
+    right["a | b"] = {"any_of": ["a", "b"]}
+    found, said = expected(project, run_import, right, tools=())
+    assert found == list(right.values())
+    assert "Read `PDF&URLTool` as one tool's name" in said
+    assert "Read `a+b` as several tools" in said
+
+
+@pytest.mark.parametrize(("limit", "value"), [("FILE_BYTES", 8000), ("VALUES", 600)])
+def test_more_cases_than_a_file_holds_go_into_several(
+    project, run_import, monkeypatch, limit, value
+):
+    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr("misroute.importers.importing._PROVED_AT_ONCE", 0.5)
+    sheet = "prompt,expect\n" + "".join(f"Good morning {n},none\n" for n in range(200))
+    assert "sheet.csv:202: " in run_import(sheet + "Bye,get_ordr\n").err
+    assert run_import(sheet).status == 0
+    assert (project.path / "evals/sheet-2.cases.yaml").exists()
+    assert "200 tests collected" in project.run("--collect-only").stdout.str()

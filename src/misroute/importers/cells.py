@@ -1,7 +1,7 @@
-"""What people write in the `expect`, `args`, `forbid`, `tags` and `critical` cells."""
+"""What people write in the `args`, `tags` and `critical` cells."""
 
 import re
-from collections.abc import Container
+import sys
 from typing import Any
 
 from misroute.core.errors import InputError, Location
@@ -10,10 +10,6 @@ from misroute.core.scalars import Unquoted
 from misroute.core.text import shorten, well_formed
 from misroute.files.jsonfile import parse_json
 
-_NO_TOOL = re.compile(r"\(?(no[ _-]?(tools?|calls?|tool[ _-]calls?)|none)\)?\.?", re.I)
-_NAME = re.compile(r"\w[\w.-]*")
-_OR = re.compile(r" or |\|", re.I)
-_AND = re.compile(r" and |[,;+&\n]", re.I)
 _NEXT_TAG = re.compile(r"[,;\n]")
 _PAIR = re.compile(r"([\w$.-]+) *(?:=|: )(.*)", re.S)
 _NEXT_PAIR = re.compile(r"\n|[;,](?= *[\w$.-]+ *(?:=|: ))")
@@ -22,37 +18,6 @@ _YES = ("true", "yes", "y", "x", "1")
 _NO = ("false", "no", "n", "0", "")
 _QUOTES = (("'", "'"), ("“", "”"), ("‘", "’"))  # spreadsheets curl them
 _ARGS_REMEDY = 'Write {"order_id": "A1001"}, with straight quotes, or order_id=A1001; limit=5.'
-
-
-def read_alternatives(cell: str, known: Container[str], at: Location) -> list[list[str]]:
-    """Returns the tools of each alternative: `a, b or none` is both a and b, or else no call."""
-    return [read_names(part, known, at) for part in _OR.split(cell)]
-
-
-def read_names(cell: str, known: Container[str], at: Location) -> list[str]:
-    """Returns the tools that a cell names, or none for `no_tool` and its other spellings.
-
-    A name among the `known` tools is that tool, whatever else it looks like.
-    """
-    tools = []
-    says_no_tool = False
-    is_readable = True
-    for name in _split(_AND, cell):
-        if name in known:
-            tools.append(name)
-        elif _means_no_tool(name):
-            says_no_tool = True
-        elif _NAME.fullmatch(name):
-            tools.append(name)
-        else:
-            is_readable = False
-
-    if is_readable and says_no_tool and not tools:
-        return []
-    if is_readable and tools and not says_no_tool:
-        return tools
-    remedy = "Write `no_tool`, a name, `a, b` for both or `a or b`. Arguments go under `args`."
-    raise InputError(f"`{shorten(cell.strip(), 60)}` does not name tools", remedy, at)
 
 
 def read_arguments(cell: str, at: Location) -> list[JsonObject]:
@@ -73,7 +38,7 @@ def read_arguments(cell: str, at: Location) -> list[JsonObject]:
 
 
 def read_tags(cell: str) -> list[str]:
-    return list(dict.fromkeys(_split(_NEXT_TAG, cell)))
+    return list(dict.fromkeys(map(sys.intern, _split(_NEXT_TAG, cell))))  # rows share them
 
 
 def read_flag(cell: str, at: Location) -> bool:
@@ -90,10 +55,6 @@ def _split(separator: re.Pattern[str], cell: str) -> list[str]:
     return [part.strip() for part in separator.split(cell) if part.strip()]
 
 
-def _means_no_tool(name: str) -> bool:
-    return _NO_TOOL.fullmatch(" ".join(name.split())) is not None
-
-
 def _pairs(cell: str, at: Location) -> JsonObject:
     arguments: JsonObject = {}
     for part in _split(_NEXT_PAIR, cell.rstrip(";")):
@@ -105,7 +66,7 @@ def _pairs(cell: str, at: Location) -> JsonObject:
         if name in arguments:
             remedy = "For several calls, write a JSON list with an object for each."
             raise InputError(f"`args` gives `{name}` twice", remedy, at)
-        arguments[name] = _value(value.strip(), at)
+        arguments[sys.intern(name)] = _value(value.strip(), at)
     return arguments
 
 

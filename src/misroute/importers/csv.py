@@ -1,6 +1,7 @@
 """A spreadsheet's rows as cases."""
 
-from collections.abc import Container
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,37 +11,46 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
 from misroute.importers import cells
+from misroute.importers.columns import COLUMNS, Columns, plain_title
 from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
 from misroute.importers.spreadsheet import Row, Table, read_table
+from misroute.importers.tool_names import NameReader
 from misroute.suites.expecting import call_pattern, expectation, literal
 
-_NEEDED = ("prompt", "expect")
-_COLUMNS = (*_NEEDED, "id", "args", "forbid", "tags", "critical")
 
+def read_csv(
+    path: Path, encoding: str, catalogue: Catalogue | None, columns: Sequence[str] = ()
+) -> Imported:
+    """Returns a case for each row. Without a catalogue, the tools are the names that rows use.
 
-def read_csv(path: Path, encoding: str, catalogue: Catalogue | None) -> Imported:
-    """Returns a case for each row. Without a catalogue, the tools are the names that rows use."""
-    table = read_table(path, encoding, _NEEDED)
-    reader = _RowReader(table, catalogue.by_name if catalogue else ())
-    bad = BadRows()
+    `columns` has each value of `--columns`.
+    """
+    table = read_table(path, encoding, Columns(columns))
     remarks = Remarks()
+    if catalogue is None:
+        names = NameReader((), _expect_cells(table), remarks)
+    else:
+        names = NameReader(catalogue.by_name, (), remarks)
+    reader = _RowReader(table, names)
+    bad = BadRows()
     drafts = []
-    seen_rows: set[tuple[str, ...]] = set()
-    first_expect: dict[str, str] = {}  # by prompt
-    for row in table.rows:
-        if tuple(row.cells) in seen_rows:
+    seen_rows: set[bytes] = set()
+    first_expect: dict[str, Any] = {}  # by prompt
+    for row in table.rows():
+        fingerprint = hashlib.sha256(compact(row.cells).encode()).digest()
+        if fingerprint in seen_rows:
             remarks.add("Left out, as a copy of an earlier row", row.at)
             continue
         with bad.noting():
             draft = reader.read(row)
             drafts.append(draft)
-            seen_rows.add(tuple(row.cells))
+            seen_rows.add(fingerprint)
 
             prompt = draft.messages[0]["content"]
-            expect = compact(draft.checks.get("expect"))
+            expect = draft.checks.get("expect")
             if prompt not in first_expect:
                 first_expect[prompt] = expect
-            elif first_expect[prompt] == expect:
+            elif compact(first_expect[prompt]) == compact(expect):
                 remarks.add("Kept, but repeats an earlier prompt with the same `expect`", row.at)
             else:
                 remarks.add("Kept, but repeats an earlier prompt with another `expect`", row.at)
@@ -48,7 +58,7 @@ def read_csv(path: Path, encoding: str, catalogue: Catalogue | None) -> Imported
                 remarks.add("No `expect`, so whatever is not forbidden passes", row.at)
     bad.refuse()
 
-    notes = reader.unknown_columns() + remarks.notes()
+    notes = reader.column_notes() + remarks.notes()
     if catalogue is None:
         bare = Catalogue(Tool(name, parameters={"type": "object"}) for name in reader.names)
         for draft in drafts:
@@ -60,27 +70,32 @@ def read_csv(path: Path, encoding: str, catalogue: Catalogue | None) -> Imported
     return Imported(drafts, notes)
 
 
+def _expect_cells(table: Table) -> set[str]:
+    index = table.indexes["expect"]
+    return {row.cells[index].strip() for row in table.rows() if index < len(row.cells)}
+
+
 class _RowReader:
     """Reads rows, and remembers the tools and the unknown columns that they use."""
 
-    def __init__(self, table: Table, known: Container[str]) -> None:
+    def __init__(self, table: Table, names: NameReader) -> None:
         self.names: dict[str, None] = {}  # of the tools that the rows have named so far
-        self._known = known
-        self._header = table.header
-        self._columns = table.header.as_columns
+        self._name_reader = names
+        self._titles = [cell.strip() for cell in table.header.cells]
+        self._indexes = table.indexes
         self._unknown: dict[int, str] = {}  # the titles of other columns, by index
-        for name in _COLUMNS:
-            if self._columns.count(name) > 1:
-                raise InputError(f"two columns are named `{name}`", "Keep one.", table.header.at)
 
     def read(self, row: Row) -> Draft:
-        beyond_header = row.cells[len(self._columns) :]
+        beyond_header = row.cells[len(self._titles) :]
         if "".join(beyond_header).strip():
             remedy = "Put text that holds the separator in quotes, or give the column a name."
             raise InputError("the row has more cells than the header", remedy, row.at)
-        given = dict(zip(self._columns, row.cells, strict=False))
+        given = {}
+        for column, index in self._indexes.items():
+            if index < len(row.cells):
+                given[column] = row.cells[index]
         cell = {}
-        for column in _COLUMNS:
+        for column in COLUMNS:
             cell[column] = given.get(column, "").strip()
         if not cell["prompt"]:
             raise InputError("`prompt` is empty", "Fill it in, or remove the row.", row.at)
@@ -88,11 +103,16 @@ class _RowReader:
         checks = self._checks(cell, row.at)
         return Draft(row.at, messages, checks, cell["id"] or None, comments=self._comments(row))
 
-    def unknown_columns(self) -> list[str]:
-        """Returns a note for each column that was kept as comments."""
+    def column_notes(self) -> list[str]:
+        """Returns a note for each column that was read under another name, or kept as comments."""
         notes = []
-        for index, title in sorted(self._unknown.items()):
-            hint = did_you_mean(self._columns[index], set(_COLUMNS).difference(self._columns))
+        for name, index in self._indexes.items():
+            if plain_title(self._titles[index]) != name:
+                notes.append(
+                    f"The column `{shorten(self._titles[index], 60)}` is read as `{name}`."
+                )
+        for _, title in sorted(self._unknown.items()):
+            hint = did_you_mean(plain_title(title), set(COLUMNS).difference(self._indexes))
             note = f"The column `{shorten(title, 60)}` is kept only as comments. {hint}"
             notes.append(note.rstrip())
         return notes
@@ -101,7 +121,7 @@ class _RowReader:
         """Returns `expect`, `forbid`, `tags` and `critical`, as far as the row gives them."""
         forbidden = []
         if cell["forbid"]:
-            forbidden = cells.read_names(cell["forbid"], self._known, at)
+            forbidden = self._name_reader.names(cell["forbid"], at)
         if not cell["expect"] and not forbidden:
             remedy = "Name a tool, or write `no_tool` if none should be called."
             raise InputError("`expect` is empty", remedy, at)
@@ -124,7 +144,7 @@ class _RowReader:
         """Returns the call patterns of each alternative. `args` goes to the calls in order."""
         alternatives = []
         if cell["expect"]:
-            alternatives = cells.read_alternatives(cell["expect"], self._known, at)
+            alternatives = self._name_reader.alternatives(cell["expect"], at)
         arguments = []
         if cell["args"]:
             arguments = cells.read_arguments(cell["args"], at)
@@ -147,7 +167,7 @@ class _RowReader:
     def _comments(self, row: Row) -> list[str]:
         comments = []
         for index, text in enumerate(row.cells):
-            if text.strip() and self._columns[index] not in _COLUMNS:
-                self._unknown[index] = self._header.cells[index].strip() or f"#{index + 1}"
+            if text.strip() and index not in self._indexes.values():
+                self._unknown[index] = self._titles[index] or f"#{index + 1}"
                 comments.append(f"{self._unknown[index]}: {text.strip()}")
         return comments

@@ -15,7 +15,7 @@ from misroute.core.tool import ShapeError, Tool
 _MOST_SHOWN = 10
 
 
-@dataclass
+@dataclass(slots=True)
 class Draft:
     """A case that is not written yet."""
 

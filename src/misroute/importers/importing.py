@@ -1,6 +1,5 @@
 """Runs an importer, proves its files with the real loader, and only then puts them in place."""
 
-import bisect
 import re
 import tempfile
 from collections.abc import Callable, Iterable
@@ -9,9 +8,10 @@ from pathlib import Path
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.files.yamlfile import as_json, read_yaml
+from misroute.core.trials import Trial
+from misroute.files.yamlfile import read_yaml
 from misroute.importers.drafts import BadRows, Imported
-from misroute.importers.layout import Layout, tools_text
+from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text
 from misroute.scaffold.init import rooted_project
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import create, is_taken, new_folder
@@ -21,6 +21,7 @@ from misroute.suites.loading import load_suite
 
 Reader = Callable[[Catalogue | None], Imported]
 _LONGEST_NAME = 60
+_PROVED_AT_ONCE = 0.01  # of a full case file; a loaded case takes far more memory than its draft
 _LINE_OF_CASE = re.compile(r" \(line \d+\)\. ")
 
 
@@ -69,10 +70,10 @@ def import_cases(
         _prove(layout, source, file)
         files = layout.files(folder, source.declared if source else None)
         _require_free(list(files))
-        create(_missing_schemas(folder) | files)
+        create({**_missing_schemas(folder), **files})
 
     notes = imported.notes + model.notes
-    return ImportSummary(len(imported.drafts), _top_level(files, folder), notes, model)
+    return ImportSummary(len(layout.entries), _top_level(files, folder), notes, model)
 
 
 def _missing_schemas(folder: Path) -> dict[Path, str]:
@@ -110,34 +111,47 @@ def _require_free(paths: list[Path]) -> None:
 
 def _prove(layout: Layout, source: Source | None, file: Path) -> None:
     """Loads the files in a scratch folder. A fault is reported at the row that led to it."""
+    bad = BadRows()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         if source:  # it has been loaded once, and may work only from its own place
-            files = layout.files(folder, layout.tools_file)
+            files = layout.files_around([layout.case_file], folder, layout.tools_file)
             files[folder / layout.tools_file] = tools_text(source.catalogue)
         else:
-            files = layout.files(folder)
+            files = layout.files_around([layout.case_file], folder, None)
         create(files)
-        try:
-            read_back = read_yaml(folder / layout.case_file)
-            suite = load_suite(folder / layout.suite_file, folder)
-        except InputError as error:
-            raise InputError(error.problem, error.remedy, _origin(error, layout, file)) from None
-    bad = BadRows()
-    for entry, case, trial in zip(layout.entries, read_back, suite.trials, strict=True):
-        with bad.noting():
-            if trial.problem:
-                problem, hint = _LINE_OF_CASE.split(trial.problem, maxsplit=1)
-                raise InputError(problem, hint, entry.draft.at)
-            if as_json(case) != as_json(entry.case) or trial.setup.system != entry.draft.system:
-                problem = "a case file can't hold a value here, such as a number of 100 digits"
-                raise InputError(problem, "Change it, or remove the line.", entry.draft.at)
+        for entries in grouped(layout.entries, _PROVED_AT_ONCE):
+            cases = folder / layout.case_file
+            cases.unlink(missing_ok=True)
+            create({cases: [entry.text for entry in entries]})
+            try:
+                read_back = read_yaml(cases)
+                suite = load_suite(folder / layout.suite_file, folder)
+            except InputError as error:
+                at = _origin(error, cases, entries) or Location(file)
+                raise InputError(error.problem, error.remedy, at) from None
+            for entry, case, trial in zip(entries, read_back, suite.trials, strict=True):
+                with bad.noting():
+                    _check(entry, case, trial)
     bad.refuse()
 
 
-def _origin(error: InputError, layout: Layout, file: Path) -> Location:
+def _check(entry: Entry, read_back: object, trial: Trial) -> None:
+    if trial.problem:
+        problem, hint = _LINE_OF_CASE.split(trial.problem, maxsplit=1)
+        raise InputError(problem, hint, entry.at)
+    if fingerprint(read_back, trial.setup.system) != entry.fingerprint:
+        problem = "a case file can't hold a value here, such as a number of 100 digits"
+        raise InputError(problem, "Change it, or remove the line.", entry.at)
+
+
+def _origin(error: InputError, cases: Path, entries: list[Entry]) -> Location | None:
     """Returns the row of the imported file that led to an error in the case file."""
-    if error.at is None or error.at.path.name != layout.case_file or error.at.line is None:
-        return Location(file)
-    after = bisect.bisect_right(layout.entries, error.at.line, key=lambda entry: entry.line)
-    return layout.entries[max(after - 1, 0)].draft.at
+    if error.at is None or error.at.path != cases or error.at.line is None:
+        return None
+    line = 0
+    for entry in entries:
+        line += entry.text.count("\n")
+        if line >= error.at.line:
+            return entry.at
+    return None

@@ -7,44 +7,58 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from misroute.core import limits
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.messages import text_of
 from misroute.files import yamltext
+from misroute.files.yamlfile import as_json
 from misroute.importers.drafts import BadRows, Draft
 from misroute.scaffold import texts
+from misroute.scaffold.newfiles import Content
 from misroute.suites.cases import slug
 
 T = TypeVar("T", bound=Hashable)
+_FULL = 0.9  # of the limits of a case file, which leaves room to edit it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """A draft in the case file."""
 
-    draft: Draft
-    case: JsonObject
-    line: int  # its first
+    at: Location  # of the draft
+    text: str  # with its comments, and the empty line above it
+    values: int
+    fingerprint: str
+
+
+def fingerprint(case: Any, system: str | None) -> str:
+    """Tells whether a case reads back as it was meant."""
+    return digest(compact([as_json(case), system]))
 
 
 class Layout:
     """The names and the texts of an import's files."""
 
     def __init__(self, name: str, drafts: list[Draft], model: JsonObject) -> None:
+        """Empties `drafts` as it goes, so that a large import is never in memory twice."""
         self.suite_file = f"{name}.eval.yaml"
         self.case_file = f"{name}.cases.yaml"
         self.tools_file = f"{name}.tools.json"
         self.entries: list[Entry] = []
+        self.header = texts.schema_header("cases", Path(self.case_file), Path())
+        self._name = name
         self._tools_folder = f"{name}.tools"
         self._model = model
         self._suite_system = _shared_by_half(draft.system for draft in drafts)
         self._suite_tools_hash = _shared_by_half(map(_tools_hash, drafts))
         self._texts: dict[str, str] = {}  # by file name
 
-        blocks = [texts.schema_header("cases", Path(self.case_file), Path())]
-        line = 2
-        for draft, case_id in zip(drafts, _ids(drafts), strict=True):
+        ids = list(_ids(drafts))
+        drafts.reverse()
+        for case_id in ids:
+            draft = drafts.pop()
             case = {"id": case_id} | _prompt_or_messages(draft) | draft.checks
             if draft.system != self._suite_system:
                 case["system"] = draft.system
@@ -52,23 +66,27 @@ class Layout:
                 case["tools"] = self._own_tools(draft.catalogue)
             elif draft.catalogue:
                 self._add_tools(self.tools_file, draft.catalogue)
-            self.entries.append(Entry(draft, case, line))
-
             comments = "".join(map(yamltext.comment, draft.comments))
-            block = "\n" + comments + yamltext.block([case])
-            blocks.append(block)
-            line += block.count("\n")
-        self._texts[self.case_file] = "".join(blocks)
+            text = "\n" + comments + yamltext.block([case])
+            meant = fingerprint(case, draft.system)
+            self.entries.append(Entry(draft.at, text, _count_values(case), meant))
 
-    def files(self, folder: Path, source: Any = None) -> dict[Path, str]:
+    def files(self, folder: Path, source: Any = None) -> dict[Path, Content]:
         """Returns each file's text. `source` is the suite's `tools`, if the drafts bring none."""
+        case_files: dict[str, Content] = {}
+        for number, entries in enumerate(grouped(self.entries, _FULL), 1):
+            name = f"{self._name}-{number}.cases.yaml" if number > 1 else self.case_file
+            case_files[name] = [self.header, *(entry.text for entry in entries)]
+        files = self.files_around(list(case_files), folder, source)
+        return files | {folder / name: text for name, text in case_files.items()}
+
+    def files_around(self, case_files: list[str], folder: Path, source: Any) -> dict[Path, Content]:
+        """Returns the texts of the tools, and of a suite that reads these case files."""
         if not source and self._suite_tools_hash:
             source = self.tools_file
-        files = {folder / name: text for name, text in self._texts.items()}
+        files: dict[Path, Content] = {folder / name: text for name, text in self._texts.items()}
         suite = folder / self.suite_file
-        files[suite] = texts.suite_text(
-            suite, source, self._suite_system, self._model, self.case_file
-        )
+        files[suite] = texts.suite_text(suite, source, self._suite_system, self._model, *case_files)
         return files
 
     def _own_tools(self, catalogue: Catalogue | None) -> Any:
@@ -91,6 +109,30 @@ def tools_text(catalogue: Catalogue) -> str:
         is_plain = not (tool.is_hosted or tool.is_free_text or tool.namespace or tool.is_deferred)
         tools.append(tool.as_function if is_plain else tool.saved)
     return json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
+
+
+def grouped(entries: list[Entry], share: float) -> list[list[Entry]]:
+    """Returns the entries in groups that each take up to this share of a case file's limits."""
+    groups: list[list[Entry]] = [[]]
+    size = values = 0
+    for entry in entries:
+        own_size = len(entry.text.encode())
+        size += own_size
+        values += entry.values
+        if groups[-1] and (size > share * limits.FILE_BYTES or values > share * limits.VALUES):
+            groups.append([])
+            size, values = own_size, entry.values
+        groups[-1].append(entry)
+    return groups
+
+
+def _count_values(value: Any) -> int:
+    """Counts as the reader of YAML does, to which a long text is several values."""
+    if isinstance(value, dict):
+        return 1 + sum(map(_count_values, [*value, *value.values()]))
+    if isinstance(value, list):
+        return 1 + sum(map(_count_values, value))
+    return 1 + len(str(value)) // 64
 
 
 def _shared_by_half(values: Iterable[T]) -> T | None:

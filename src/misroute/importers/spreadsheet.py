@@ -1,17 +1,19 @@
 """Reads a table as Excel or Sheets saves it: finds its separator and its header."""
 
+import codecs
 import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
-from misroute.core.text import shorten
 from misroute.files.disk import read_bytes
+from misroute.importers.columns import Columns, plain_title
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\r\n" ])"?[,;\t]*\r?\n', re.I)
@@ -25,68 +27,64 @@ class Row:
     cells: list[str]
 
     @property
-    def as_columns(self) -> list[str]:
-        """The names that its cells would give the columns, if it were the header."""
-        return [_column_name(cell) for cell in self.cells]
+    def as_titles(self) -> list[str]:
+        """The titles that its cells would give the columns, if it were the header."""
+        return [plain_title(cell) for cell in self.cells]
 
 
 @dataclass(frozen=True)
 class Table:
     header: Row
-    rows: list[Row]  # those below it that hold anything
+    indexes: dict[str, int]  # of the columns that cases are made from, by name
+    _all_rows: Callable[[], Iterator[Row]]
+
+    def rows(self) -> Iterator[Row]:
+        """Yields the rows below the header that hold anything, without keeping them."""
+        titles = self.header.as_titles
+        for row in self._all_rows():
+            if row.as_titles != titles:  # sheets that were pasted together repeat the header
+                yield row
 
 
-def _column_name(cell: str) -> str:
-    return " ".join(cell.replace("\ufeff", "").casefold().split()).rstrip(":* ")
-
-
-def read_table(path: Path, encoding: str, needed: Collection[str]) -> Table:
+def read_table(path: Path, encoding: str, columns: Columns) -> Table:
     """Reads a table whose header is the first row that names every needed column."""
-    text = _decode(path, encoding)
+    data = _as_utf8(path, encoding)
     csv.field_size_limit(limits.FILE_BYTES)
-    separator, header = _find_header(path, text, needed)
-    missing = [f"`{name}`" for name in needed if name not in header.as_columns]
-    if missing:
-        titles = ", ".join(cell.strip() for cell in header.cells if cell.strip())
-        problem = f"no column is named {' or '.join(missing)}; this row has: {shorten(titles, 100)}"
-        raise InputError(problem, _header_remedy(needed), header.at)
+    separator, header = _find_header(path, data, columns)
+    indexes = columns.find(header.cells, header.at)
 
     # A file that was typed with a space after each separator shows that in its header.
     spaced = all(cell.startswith(" ") for cell in header.cells[1:] if cell)
     start = header.at.line or 1
-    header, *rows = _rows(path, text, separator, start=start, spaced=spaced, strict=True)
-    columns = header.as_columns
-    # Sheets that were pasted together repeat the header.
-    return Table(header, [row for row in rows if row.as_columns != columns])
+    rows = partial(_rows, path, data, separator, start=start, spaced=spaced, strict=True)
+    return Table(next(rows()), indexes, rows)
 
 
-def _find_header(path: Path, text: str, needed: Collection[str]) -> tuple[str, Row]:
+def _find_header(path: Path, data: bytes, columns: Columns) -> tuple[str, Row]:
     """Returns the separator, and the row that is most like a header when split by it."""
     separators = _SEPARATORS
-    declared = _SEPARATOR_LINE.match(text)
+    declared = _SEPARATOR_LINE.match(next(_lines(data), ""))
     if declared:
         separators = declared[1]
     candidates = []
     for separator in separators:
-        for row in itertools.islice(_rows(path, text, separator, strict=False), _HEADER_ROWS):
+        for row in itertools.islice(_rows(path, data, separator, strict=False), _HEADER_ROWS):
             candidates.append((separator, row))
     if not candidates:
-        raise InputError("the file is empty", _header_remedy(needed), Location(path))
+        remedy = "Put a header above the cases, with the columns prompt and expect."
+        raise InputError("the file is empty", remedy, Location(path))
 
-    def rank(candidate: tuple[str, Row]) -> tuple[int, int, int]:
-        """Prefers the most needed columns, then the earliest line, then the most columns."""
+    def rank(candidate: tuple[str, Row]) -> tuple[int, int, int, int]:
+        """Prefers the best fit, then the earliest line, then the most columns."""
         _, row = candidate
-        columns = set(row.as_columns)
-        return -len(columns.intersection(needed)), row.at.line or 1, -len(columns)
+        found, exact = columns.fit(row.cells)
+        return -found, -exact, row.at.line or 1, -len(set(row.as_titles))
 
     return min(candidates, key=rank)
 
 
-def _header_remedy(needed: Collection[str]) -> str:
-    return f"Put a header above the cases, with the columns {' and '.join(needed)}."
-
-
-def _decode(path: Path, encoding: str) -> str:
+def _as_utf8(path: Path, encoding: str) -> bytes:
+    """Returns bytes, as one emoji would make a text take four times their memory."""
     data = read_bytes(path)
     if data.startswith(_WORKBOOKS):
         remedy = 'Save the sheet as "CSV UTF-8", and import that.'
@@ -102,14 +100,19 @@ def _decode(path: Path, encoding: str) -> str:
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"the file is not {encoding} text", remedy, Location(path, line)) from None
-    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+    data = text.encode("utf-8", "backslashreplace")
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
 def _rows(
-    path: Path, text: str, separator: str, *, strict: bool, start: int = 1, spaced: bool = False
+    path: Path, data: bytes, separator: str, *, strict: bool, start: int = 1, spaced: bool = False
 ) -> Iterator[Row]:
     """Yields the rows that hold anything, from the line `start` on."""
-    lines = itertools.islice(io.StringIO(text, newline=""), start - 1, None)
+    lines = itertools.islice(_lines(data), start - 1, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=strict)
     line = start
     try:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from misroute.core.errors import InputError, shown_path
 
+Content = str | list[str]  # a long text comes in pieces, as joining them would copy it
+
 
 def is_taken(path: Path) -> bool:
     """Whether anything is at this path, even a broken link."""
@@ -29,21 +31,22 @@ def new_folder(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def creating(files: Mapping[Path, str]) -> Iterator[None]:
+def creating(files: Mapping[Path, Content]) -> Iterator[None]:
     """Writes the files, and takes them away again if one of them or the block fails."""
     with ExitStack() as folders, ExitStack() as undo:
         for path in files:
             if not path.parent.is_dir():
                 folders.enter_context(new_folder(path.parent))
-        for path, text in files.items():
+        for path, content in files.items():
             with writing(path), path.open("xb") as file:
                 undo.callback(path.unlink)
-                file.write(text.encode("utf-8", "backslashreplace"))
+                for text in [content] if isinstance(content, str) else content:
+                    file.write(text.encode("utf-8", "backslashreplace"))
         yield
         undo.pop_all()
 
 
-def create(files: Mapping[Path, str]) -> None:
+def create(files: Mapping[Path, Content]) -> None:
     """Writes all the files, or none."""
     with creating(files):
         pass

@@ -26,9 +26,11 @@ def render(name: str, **values: Any) -> str:
     return environment.from_string(template(name)).render(values)
 
 
-def suite_text(path: Path, tools: Any, system: str | None, model: JsonObject, cases: str) -> str:
+def suite_text(path: Path, tools: Any, system: str | None, model: JsonObject, *cases: str) -> str:
     header = schema_header("suite", path, path.parent)
-    return header + render("suite.yaml.jinja", tools=tools, system=system, model=model, cases=cases)
+    return header + render(
+        "suite.yaml.jinja", tools=tools, system=system, model=model, cases=list(cases)
+    )
 
 
 def app_suite_text(path: Path, app: NewApp, cases: str) -> str:

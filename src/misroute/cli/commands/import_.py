@@ -28,6 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     csv = add_format("csv", "A spreadsheet with the columns prompt and expect.")
     starting.add_tools_argument(csv, "the tools that the rows name")
+    csv.add_argument(
+        "--columns",
+        action="append",
+        default=[],
+        metavar="NAME=TITLE,...",
+        help="which column holds what, as in 'prompt=Customer says,expect=Handler'",
+    )
     csv.add_argument("--encoding", default="utf-8", help="of FILE (default: utf-8)")
     logs = add_format(
         "logs", "Traces, or logs of requests and responses. The format is told by itself."
@@ -102,7 +109,7 @@ def _read(args: argparse.Namespace, catalogue: "Catalogue | None") -> "Imported"
     from misroute.importers import bfcl, csv, logs, triggers
 
     if args.kind == "csv":
-        return csv.read_csv(args.file, args.encoding, catalogue)
+        return csv.read_csv(args.file, args.encoding, catalogue, args.columns)
     if args.kind == "logs":
         options = logs.LogOptions(
             with_args=not args.no_args,
