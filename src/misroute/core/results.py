@@ -129,6 +129,16 @@ class Result:
         return any(sample.unconfirmed for sample in self.samples)
 
     @property
+    def called_in_passing(self) -> set[str]:
+        """The tools that its passing samples called. Of an `any_of`, it may be only one."""
+        names: set[str] = set()
+        for sample in self.samples:
+            if sample.outcome is Outcome.PASS:
+                for turn in sample.steps:
+                    names.update(call.name for call in turn.calls)
+        return names
+
+    @property
     def typical_sample(self) -> Sample | None:
         """The first sample with the result's own outcome: the one to show."""
         return next((sample for sample in self.samples if sample.outcome is self.outcome), None)

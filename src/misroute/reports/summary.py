@@ -11,6 +11,7 @@ from misroute.core.results import Report, Result
 from misroute.core.search import SearchMiss
 from misroute.reports import frames
 from misroute.reports.confusion import Confusion, confusions, routes_of
+from misroute.reports.coverage import Coverage, find_coverage
 from misroute.reports.pairing import Column, by_column, is_scored
 from misroute.reports.statistics import Interval, share_interval
 from misroute.reports.usage import Spending, total
@@ -74,6 +75,7 @@ class Summary:
     usage: Spending
     latency: dict[str, float] | None  # seconds a request
     filter: FilterFigures | None
+    coverage: Coverage | None
 
     @property
     def column(self) -> Column:
@@ -127,6 +129,7 @@ def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
         usage=total(report, results),
         latency=_latency(results),
         filter=_filter(frames.shortlists(scored), cases),
+        coverage=find_coverage(report, results),
     )
 
 

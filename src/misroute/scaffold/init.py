@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import Project, is_suite_file
@@ -33,6 +34,8 @@ class InitSummary:
     kept: list[Path] = field(default_factory=list)
     model: NewModel | None = None  # None if there was a suite already
     notes: list[str] = field(default_factory=list)
+    tools: int = 0  # of the user's own
+    uncovered: int = 0  # of those, the ones that got no case
 
 
 def start_project(
@@ -59,10 +62,10 @@ def start_project(
             new_app = load_app(app, options, here / SUITE, project.root)
             summary.model = new_app.model
             summary.notes += new_app.notes
-            files |= _app_files(here, new_app)
+            files |= _app_files(here, new_app, summary)
         else:
             summary.model = choose_model(options)
-            files |= _starter_files(here, project.root, tools, summary.model.declared)
+            files |= _starter_files(here, project.root, tools, summary.model.declared, summary)
         files |= texts.schema_files(folder)
         if rooted is None:
             files[here / "pytest.ini"] = texts.template("pytest.ini.txt")
@@ -91,7 +94,9 @@ def rooted_project() -> Project | None:
     return None
 
 
-def _starter_files(here: Path, root: Path, tools: str | None, model: JsonObject) -> dict[Path, str]:
+def _starter_files(
+    here: Path, root: Path, tools: str | None, model: JsonObject, summary: InitSummary
+) -> dict[Path, str]:
     """Returns the suite and its cases, and example tools if the user has none."""
     suite = here / SUITE
     cases = here / CASES
@@ -102,7 +107,7 @@ def _starter_files(here: Path, root: Path, tools: str | None, model: JsonObject)
     files = {}
     if tools:
         source = load_source(tools, suite, root)
-        drafts, uncovered = draft_cases(source.catalogue)
+        drafts, uncovered = _drafts(source.catalogue, summary)
         files[suite] = texts.suite_text(suite, source.declared, None, model, pattern)
         files[cases] = _cases_text(cases, suite, drafts, uncovered)
     else:
@@ -112,14 +117,21 @@ def _starter_files(here: Path, root: Path, tools: str | None, model: JsonObject)
     return files
 
 
-def _app_files(here: Path, app: NewApp) -> dict[Path, str]:
+def _app_files(here: Path, app: NewApp, summary: InitSummary) -> dict[Path, str]:
     suite = here / SUITE
     cases = here / CASES
     pattern = shown_path(_case_pattern(cases), suite.parent)
     return {
         suite: texts.app_suite_text(suite, app, pattern),
-        cases: _cases_text(cases, suite, *draft_cases(app.catalogue)),
+        cases: _cases_text(cases, suite, *_drafts(app.catalogue, summary)),
     }
+
+
+def _drafts(catalogue: Catalogue, summary: InitSummary) -> tuple[list[JsonObject], list[str]]:
+    drafts, uncovered = draft_cases(catalogue)
+    summary.tools = len(drafts) + len(uncovered)
+    summary.uncovered = len(uncovered)
+    return drafts, uncovered
 
 
 def _case_pattern(cases: Path) -> Path:

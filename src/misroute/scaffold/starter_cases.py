@@ -4,11 +4,13 @@ A description is never used: a prompt that repeats it would pass whatever it say
 """
 
 import re
+from collections import Counter
 from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.tool import Tool
+from misroute.core.words import VERBS, plain_words
 from misroute.suites.expecting import call_pattern
 
 _MOST_DRAFTS = 8
@@ -28,10 +30,7 @@ def draft_cases(catalogue: Catalogue) -> tuple[list[JsonObject], list[str]]:
     """Returns the cases, and the names of the tools that got none. Simple tools are preferred."""
     examples = {tool.name: _example_arguments(tool) for tool in catalogue.own}
 
-    def missing_values(name: str) -> int:
-        return list(examples[name].values()).count(None)
-
-    chosen = sorted(examples, key=missing_values)[:_MOST_DRAFTS]
+    chosen = _choose(examples)
     cases = []
     uncovered = []
     for name, arguments in examples.items():
@@ -40,6 +39,24 @@ def draft_cases(catalogue: Catalogue) -> tuple[list[JsonObject], list[str]]:
         else:
             uncovered.append(name)
     return cases, uncovered
+
+
+def _choose(examples: dict[str, JsonObject]) -> list[str]:
+    """Returns the tools whose prompts need the fewest made-up values, across their verbs."""
+
+    def awkwardness(name: str) -> tuple[int, bool, int]:
+        values = list(examples[name].values())
+        starts_with_verb = not VERBS.isdisjoint(plain_words(name)[:1])
+        return values.count(None), not starts_with_verb, len(values)
+
+    seen: Counter[str] = Counter()
+    ranks = {}
+    for name in sorted(examples, key=awkwardness):
+        first_word = _words(name).partition(" ")[0]
+        missing, *others = awkwardness(name)
+        ranks[name] = (missing, seen[first_word], *others)
+        seen[first_word] += 1
+    return sorted(ranks, key=ranks.__getitem__)[:_MOST_DRAFTS]
 
 
 def _case(tool: str, arguments: JsonObject) -> JsonObject:

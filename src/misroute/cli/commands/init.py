@@ -4,7 +4,7 @@ import argparse
 
 from misroute.cli import starting
 from misroute.core.errors import InputError, shown_path
-from misroute.core.text import printable
+from misroute.core.text import count, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,5 +63,16 @@ def run(args: argparse.Namespace) -> int:
         lines.append(f"Then edit a tool's description{where}, and see what that changes:")
         lines.append("  pytest evals/ --misroute=record")
         lines.append("  misroute diff")
+        if summary.tools:
+            lines += ["", *_drafting_advice(summary.tools, summary.uncovered)]
     print(printable("\n".join(lines), multiline=True))
     return 0
+
+
+def _drafting_advice(tools: int, uncovered: int) -> list[str]:
+    lines = ["The starter cases only show that the set-up works: their prompts name the tools."]
+    if uncovered:
+        verb = "has" if uncovered == 1 else "have"
+        lines.append(f"{uncovered:,} of {count(tools, 'tool')} {verb} no case.")
+    lines.append("Have a model draft cases in users' words (add --dry-run to see the cost first):")
+    return [*lines, "  misroute generate"]

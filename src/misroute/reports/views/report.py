@@ -9,6 +9,7 @@ from misroute.core.text import count
 from misroute.reports.pairing import by_column
 from misroute.reports.summary import Share, Summary, ToolFigures, count_looped
 from misroute.reports.views import wording
+from misroute.reports.views.coverage import coverage_blocks
 from misroute.reports.views.heat import heat_map
 from misroute.reports.views.model import (
     Block,
@@ -38,6 +39,8 @@ def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> Vie
     ]
     columns = by_column(report)
     for summary in summaries:
+        coverage = coverage_blocks(summary.coverage, complete=report.complete)
+        sections.append(Section("Coverage", coverage, str(summary.column)))
         sections += _details(summary, columns[summary.column])
     return View("report", ["Report of ", quote(label)], sections)
 

@@ -1,0 +1,91 @@
+"""Which tools a run leaves untested. It needs nothing but the report."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from misroute.core.catalogue import Catalogue
+from misroute.core.look_alikes import find_look_alikes
+from misroute.core.results import Report, Result
+from misroute.core.tool import HOSTED, Tool
+
+_MOST_NAMED = 5  # tools in a command
+
+
+@dataclass(frozen=True)
+class Coverage:
+    tools: int
+    no_passing_case: list[str]
+    no_case: list[str]  # of those, the ones that no case expects
+    unscored: list[str]  # and the ones whose cases were all left without a score
+    look_alikes: list[tuple[str, str]]  # of which neither has a case
+    command: str | None  # drafts cases for the tools that have none
+
+
+def find_coverage(report: Report, results: Sequence[Result]) -> Coverage | None:
+    """Returns the coverage of one column, or None if the report doesn't hold its tools."""
+    catalogues = _catalogues(report, results)
+    tools: dict[str, Tool] = {}
+    for catalogue in catalogues:
+        tools |= catalogue.by_name
+    if not tools:
+        return None
+
+    expected: set[str] = set()
+    scored: set[str] = set()
+    passing: set[str] = set()
+    for result in results:
+        expected.update(result.expected_tools)
+        if result.passed is not None:
+            scored.update(result.expected_tools)
+        if result.passed:
+            passing |= result.called_in_passing.intersection(result.expected_tools)
+
+    pairs: dict[tuple[str, str], None] = {}
+    for catalogue in catalogues:
+        for pair in find_look_alikes(catalogue):
+            names = (pair.first.name, pair.second.name)
+            if expected.isdisjoint(names):
+                pairs[names] = None
+    no_case = [name for name in tools if name not in expected]
+    return Coverage(
+        tools=len(tools),
+        no_passing_case=[name for name in tools if name not in passing],
+        no_case=no_case,
+        unscored=[name for name in tools if name in expected and name not in scored],
+        look_alikes=list(pairs),
+        command=_command(results[0], no_case, catalogues),
+    )
+
+
+def _catalogues(report: Report, results: Iterable[Result]) -> list[Catalogue]:
+    """Returns each different set of tools that the suite or one of its agents offers."""
+    keys = dict.fromkeys(result.configuration for result in results if not _has_own_tools(result))
+    found: dict[tuple[str, ...], Catalogue] = {}
+    for key in keys:
+        if key not in report.configurations:
+            continue
+        configuration = report.configurations[key]
+        for agent in (configuration, *configuration.agents.values()):
+            tools = []
+            for entry in agent.tools:
+                if isinstance(entry.get("name"), str) and HOSTED not in entry:
+                    tools.append(Tool(entry["name"], str(entry.get("description") or "")))
+            found.setdefault(tuple(tool.name for tool in tools), Catalogue(tools))
+    return list(found.values())
+
+
+def _has_own_tools(result: Result) -> bool:
+    own = (result.checks or {}).get("own")
+    return isinstance(own, list) and "tools" in own
+
+
+def _command(result: Result, tools: list[str], catalogues: list[Catalogue]) -> str | None:
+    """`generate` knows only the suite's tools: not a variant's, and not a case's own."""
+    if not tools or result.variant is not None:
+        return None
+    words = ["misroute", "generate", result.suite]
+    may_be_own = result.checks is None and len(catalogues) > 1  # older reports don't tell
+    if len(tools) <= _MOST_NAMED and not may_be_own:
+        words += [f"--tool={name}" for name in tools]
+    return shlex.join(words)
