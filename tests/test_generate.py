@@ -3,7 +3,9 @@
 import asyncio
 import itertools
 import json
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -256,3 +258,44 @@ def test_the_function_prints_nothing_and_works_in_a_loop(project, capsys):
     assert capsys.readouterr() == ("", "")
     assert (len(drafts.kept), drafts.output) == (2, project.path / OUTPUT)
     assert drafts.kept[0]["prompt"] in drafts._repr_html_()
+
+
+def test_a_second_run_gets_past_the_kept_answers_that_gave_nothing(project, endpoint):
+    endpoint.script = "I cannot help with that."
+    for _ in range(2):
+        found = generate(project, "--tool=cancel_order")
+        assert (found["lacking"], found["requests"]) == ({"cancel_order": 3}, 3)
+    endpoint.script = Writer()
+    found = generate(project, "--tool=cancel_order")
+    assert (len(found["kept"]), found["lacking"]) == (3, {})
+
+
+def test_two_runs_at_once_add_each_case_once(project, endpoint):
+    writer = Writer()
+
+    def slowly(request):
+        time.sleep(0.1)
+        return writer(request)
+
+    endpoint.script = slowly
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(misroute.generate, tools="cancel_order") for _ in range(2)]
+    assert sorted(len(run.result().to_dict()["kept"]) for run in runs) == [0, 3]
+    assert len(written(project)) == 3
+
+
+def test_a_reworded_case_s_id_is_not_used_again(project, endpoint):
+    first = "Scrap what I bought on Monday"
+    endpoint.script = Writer({"cancel_order": [first, first]})
+    generate(project, "--tool=cancel_order", "--per-tool=1")
+    path = project.path / OUTPUT
+    path.write_text(path.read_text().replace(first, "Stop B7, please"))
+    generate(project, "--tool=cancel_order", "--per-tool=2")
+    assert len({case["id"] for case in written(project)}) == 2
+
+
+def test_the_file_keeps_its_permissions(project):
+    path = project.write(OUTPUT, "# mine\n")
+    path.chmod(0o600)
+    generate(project, "--tool=cancel_order", "--per-tool=1")
+    assert path.stat().st_mode & 0o777 == 0o600

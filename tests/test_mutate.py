@@ -1,7 +1,9 @@
 """`misroute mutate`, with a scripted router."""
 
+import itertools
 import json
 import shlex
+from types import SimpleNamespace
 
 import pytest
 from support.apps import write_app
@@ -153,3 +155,61 @@ def test_an_application_s_request_changes_only_in_the_description(project, endpo
     assert misroute.mutate(tools="track", concurrency=1).score == 1
     del own["tools"][0]["function"]["description"]
     assert endpoint.requests[0].body == own
+
+
+def test_a_break_through_the_neighbour_s_description_protects_nothing(project, endpoint):
+    steps = [{"expect": "track"}, {"user": "refund", "expect": "refund"}]
+    project.suite([{"id": "both", "prompt": "door", "steps": steps}], catalogue=TOOLS[:2])
+
+    def by_last_words(request):
+        said = [each["content"] for each in request.body["messages"] if each["role"] == "user"]
+        return router(SimpleNamespace(prompt=said[-1], tools=request.tools))
+
+    endpoint.script = by_last_words
+    project.record().assert_outcomes(passed=1)
+    assert [each.get("why") for each in mutate(project)["tools"]] == [None, "name_alone"]
+
+
+def test_an_alternative_that_was_never_called_is_not_protected(project, endpoint):
+    either = {"any_of": ["track", {"tool": "refund", "args": {"sum": 5}}]}
+    tools = [TOOLS[0], tool("refund", "Pay money back for a parcel.", sum="integer")]
+    project.suite([{"prompt": "door", "expect": either}], catalogue=tools)
+    endpoint.script = router
+    project.record().assert_outcomes(passed=1)
+    assert [each.get("why") for each in mutate(project)["tools"]] == [None, "no_passing_case"]
+
+
+def test_a_case_with_its_own_tools_is_no_passing_case(project, endpoint):
+    project.suite([CASES[0] | {"tools": TOOLS[:1]}], catalogue=TOOLS[:1])
+    endpoint.script = router
+    project.record().assert_outcomes(passed=1)
+    assert mutate(project)["tools"][0]["why"] == "no_passing_case"
+
+
+def test_a_break_that_the_case_s_pass_rate_forgives_protects_nothing(project, endpoint):
+    project.suite([CASES[0] | {"samples": 10, "pass_rate": 0.1}], catalogue=TOOLS[:1])
+    endpoint.script = router
+    project.record().assert_outcomes(passed=1)
+    blanks = itertools.count(1)
+
+    def right_at_times(request):
+        if "description" not in request.tools["track"] and next(blanks) % 10 == 0:
+            return call("track")
+        return router(request)
+
+    endpoint.script = right_at_times
+    assert mutate(project)["score"] == 0
+
+
+def test_a_filter_may_need_a_description(project, endpoint):
+    code = """
+        def pick(messages, tools):
+            functions = [each["function"] for each in tools]
+            return [each["name"] for each in functions if "parcel" in each["description"]]
+    """
+    project.write("evals/pick.py", code)
+    tools = [{"type": "function", "function": each} for each in TOOLS]
+    project.suite(CASES[:1], catalogue=tools, filter="pick.py:pick")
+    endpoint.script = router
+    project.record().assert_outcomes(passed=1)
+    assert caught(mutate(project, "--tool=track"))["track"][0] == "door"

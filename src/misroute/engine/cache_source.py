@@ -41,9 +41,8 @@ class CacheSource(AnswerSource):
 
     def ask(self, setup: Setup, sample: int, request: Request) -> tuple[Response, Answer]:
         """Answers any request, whether or not a trial made it."""
-        name = digest(compact([request.api, request.url, request.identity, sample]))
-        path = self._project.scratch / "answers" / name[:2] / f"{name}.json"
-        with self._lock_for(name):  # a second thread with this request waits for the first's answer
+        path = self._path(sample, request)
+        with self._lock_for(path.stem):  # a second thread with this request waits for the answer
             found = _read(path, request)
             if found is None:
                 found = self._ask_model(setup, request)
@@ -52,6 +51,9 @@ class CacheSource(AnswerSource):
                 with self._lock:
                     self.reused += 1
         return found
+
+    def holds(self, sample: int, request: Request) -> bool:
+        return _read(self._path(sample, request), request) is not None
 
     def stop(self) -> None:
         self._model.stop()
@@ -68,6 +70,10 @@ class CacheSource(AnswerSource):
                 self._tried_urls.add(request.url)
                 return self._model.ask(setup, request)
         return self._model.ask(setup, request)
+
+    def _path(self, sample: int, request: Request) -> Path:
+        name = digest(compact([request.api, request.url, request.identity, sample]))
+        return self._project.scratch / "answers" / name[:2] / f"{name}.json"
 
     def _lock_for(self, name: str) -> threading.Lock:
         with self._lock:

@@ -174,6 +174,11 @@ class Experiment:
         self._report()
         return answer
 
+    def has_written(self, writer: Model, task: Task) -> bool:
+        """Whether `write` would answer from the cache."""
+        _, request = writing_request(writer, task)
+        return self._cache.holds(task.attempt, request)
+
     def foresee_writing(self, writer: Model, task: Task, requests: int) -> None:
         """Adds requests like this task's to `estimate`, as far as the budget would go."""
         setup, request = writing_request(writer, task)

@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("the model could not be asked about every mutant", found.errors[0])
     if args.fail_under is None or args.dry_run or found.score >= args.fail_under:
         return 0
-    print(f"misroute: the score {found.score:.2f} is under {args.fail_under:g}", file=sys.stderr)
+    print(f"misroute: the score {found.score:.4g} is under {args.fail_under:g}", file=sys.stderr)
     return 1
 
 

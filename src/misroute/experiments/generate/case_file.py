@@ -8,10 +8,9 @@ import yaml
 
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
-from misroute.core.project import Project, is_suite_file
+from misroute.core.project import is_suite_file
 from misroute.files import yamltext
 from misroute.files.disk import read_bytes, write_text
-from misroute.files.locks import locked
 
 _MARK = "model-labelled"
 _FIRST_ENTRY = re.compile(r"^\ufeff?( *)-\s", re.MULTILINE)
@@ -24,10 +23,9 @@ def check_name(path: Path) -> None:
 
 
 class CaseFile:
-    def __init__(self, path: Path, project: Project, writer: str) -> None:
+    def __init__(self, path: Path, writer: str) -> None:
         """Raises InputError unless a case can be appended to the file. It writes nothing."""
         self.path = path
-        self._project = project
         self._header = yamltext.comment(
             f"Cases tagged `generated` are {_MARK}: `misroute generate` had {writer} draft them"
         ) + yamltext.comment("and check their labels. Read them, and correct what is wrong.")
@@ -41,8 +39,10 @@ class CaseFile:
     def append(self, case: JsonObject) -> None:
         """Replaces the file in one step, so that it is valid whenever the run is stopped."""
         try:
-            with locked(self._project, "generate"):
-                write_text(self.path, self._with(self._text(), case))
+            mode = self.path.stat().st_mode if self.path.exists() else None
+            write_text(self.path, self._with(self._text(), case))
+            if mode is not None:
+                self.path.chmod(mode)
         except OSError as error:
             problem = f"can't write {shown_path(self.path)}: {error.strerror}"
             raise InputError(problem, "Mend that, and run it again. No answer is lost.") from None

@@ -58,13 +58,20 @@ class Drafter:
     sieve: Sieve
     file: CaseFile
     known: dict[str, list[str]]  # the suite's prompts, by what they expect
+    ids: frozenset[str]  # of the suite's cases; one that was reworded keeps the id of its draft
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def fill(self, filling: Filling) -> None:
+        """An answer from an earlier run uses up no attempt, or no later run could get past it."""
+        attempts_left = filling.least_attempts + SPARE_ATTEMPTS
+        attempt = 0
         try:
-            for attempt in range(filling.least_attempts + SPARE_ATTEMPTS):
-                if filling.lacking:
-                    self._attempt(filling, attempt)
+            while filling.lacking and attempts_left:
+                task = self._task(filling, attempt)
+                if not self.experiment.has_written(self.writer, task):
+                    attempts_left -= 1
+                self._attempt(filling, task)
+                attempt += 1
         except OutOfBudgetError:
             filling.is_out_of_budget = True
         except CaseError as error:
@@ -87,9 +94,9 @@ class Drafter:
         styles = choose_styles(gap, start, filling.lacking, with_boundary=with_boundary)
         return self.tasks.drafting(gap, styles, avoid, attempt)
 
-    def _attempt(self, filling: Filling, attempt: int) -> None:
+    def _attempt(self, filling: Filling, task: Task) -> None:
         gap = filling.gap
-        answer = self.experiment.write(self.writer, self._task(filling, attempt))
+        answer = self.experiment.write(self.writer, task)
         value = first_json(answer.text)
         prompts = list(texts_in(value))
         if not prompts:
@@ -107,12 +114,14 @@ class Drafter:
     def _consider(self, gap: Gap, prompt: str, is_boundary: bool) -> Draft:
         if objection := self.sieve.objection(prompt, gap):
             return Draft(gap.label, shorten(prompt, 500), objection)
+        case = _case(gap, prompt, is_boundary)
+        if case["id"] in self.ids:
+            return Draft(gap.label, prompt, Dropped.REPEAT)
         label = self._label(gap, prompt)
         if label != gap.label:
             return Draft(gap.label, prompt, Dropped.DISAGREEMENT, label)
         if not self.sieve.admit(prompt):
             return Draft(gap.label, prompt, Dropped.REPEAT)
-        case = _case(gap, prompt, is_boundary)
         with self._lock:
             self.file.append(case)
         return Draft(gap.label, prompt, id=case["id"])

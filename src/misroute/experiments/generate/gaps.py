@@ -31,8 +31,9 @@ def find_gaps(
 ) -> list[Gap]:
     """Returns the gaps, those of the tools with the fewest cases first."""
     have: Counter[str] = Counter()
+    aliases = suite.all_tools.aliases
     for case in cases:
-        have.update(case.expected_tools)
+        have.update({aliases.get(name, name) for name in case.expected_tools})
     setup = suite.trials[0].setup
     homes = [_Home(suite.catalogue, ())]
     homes += [_Home(agent.catalogue, _handoffs(setup)) for agent in setup.agents.values()]

@@ -1,11 +1,12 @@
 """From a suite to the drafts that were kept for it, and those that were dropped."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from misroute.core.errors import InputError
+from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.core.trials import Case
@@ -19,6 +20,7 @@ from misroute.experiments.generate.language import Language
 from misroute.experiments.generate.sieve import Sieve
 from misroute.experiments.generate.tasks import Tasks
 from misroute.experiments.limits import Limits
+from misroute.files.locks import locked
 from misroute.suites.case_files import file_for_drafts, reads_file
 from misroute.suites.cases import STAND_IN
 from misroute.suites.loading import load_suite
@@ -65,9 +67,35 @@ def generate(
     path = choose_suite(path, project)
     output = (output or file_for_drafts(path)).resolve()
     check_name(output)
+    with _alone(project, limits):
+        return _generate(path, project, limits, per_tool, tools, output, language)
+
+
+@contextmanager
+def _alone(project: Project, limits: Limits) -> Iterator[None]:
+    """Waits for any other run in the project, as both would fill the same gaps."""
+    with ExitStack() as stack:
+        if not limits.dry_run:
+            try:
+                stack.enter_context(locked(project, "generate"))
+            except OSError as error:
+                problem = f"can't write {shown_path(project.scratch)}: {error.strerror}"
+                raise InputError(problem, "Mend that, and run it again.") from None
+        yield
+
+
+def _generate(
+    path: Path,
+    project: Project,
+    limits: Limits,
+    per_tool: int,
+    tools: Sequence[str],
+    output: Path,
+    language: str | None,
+) -> Drafted:
     suite = load_suite(path, project.root, drafts=output)
     writer = choose_writer(suite)
-    file = CaseFile(output, project, writer.settings.model)
+    file = CaseFile(output, writer.settings.model)
     cases = [case for case in suite.cases if case.id != STAND_IN]
     gaps = find_gaps(suite, cases, choose_tools(suite, tools), per_tool, near_misses=not tools)
     fillings = [Filling(gap) for gap in gaps]
@@ -108,4 +136,5 @@ def _drafter(
             known[label].append(case.prompt)
     sieve = Sieve([case.prompt for case in cases], language)
     tasks = Tasks(language, suite.system)
-    return Drafter(experiment, choose_writer(suite), tasks, sieve, file, known)
+    ids = frozenset(case.id for case in cases)
+    return Drafter(experiment, choose_writer(suite), tasks, sieve, file, known, ids)

@@ -1,6 +1,6 @@
 """Asks a mutant's cases one after another, until one confirms a break."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from misroute.core.errors import CaseError
 from misroute.core.retest import USUAL_PAIRS, RetestVerdict
@@ -18,10 +18,7 @@ def hunt(experiment: Experiment, mutant: Mutant) -> None:
     """Fills in which case catches the mutant, or why that is not known."""
     try:
         for trial in mutant.trials:
-            edits = trial.setup.configuration.describing(mutant.descriptions)
-            mutated = experiment.reconfigure(trial, trial.setup.configuration.apply(edits))
-            (passed,) = _passes(experiment, [mutated.once(0)])
-            is_caught = not passed and _is_confirmed(experiment, trial, mutated, mutant)
+            is_caught = _catches(experiment, trial, mutant)
             mutant.asked += 1
             if is_caught:
                 mutant.caught_by = trial.key.case
@@ -30,6 +27,33 @@ def hunt(experiment: Experiment, mutant: Mutant) -> None:
         mutant.unfinished = OUT_OF_BUDGET
     except CaseError as error:
         mutant.unfinished = str(error)
+
+
+def _catches(experiment: Experiment, trial: Trial, mutant: Mutant) -> bool:
+    mutated = _described(experiment, trial, mutant.descriptions)
+    try:
+        (passed,) = _passes(experiment, [mutated.once(0)])
+    except CaseError:
+        if trial.setup.filter is None or None not in mutant.descriptions.values():
+            raise
+        # An application's filter may count on every tool having the key `description`.
+        emptied = {name: text or "" for name, text in mutant.descriptions.items()}
+        mutated = _described(experiment, trial, emptied)
+        (passed,) = _passes(experiment, [mutated.once(0)])
+    if passed or not _is_confirmed(experiment, trial, mutated, mutant):
+        return False
+    if trial.case.sampling.samples == 1:
+        return True
+    (passed,) = _passes(experiment, [mutated])  # its `pass_rate` may forgive the break
+    return not passed
+
+
+def _described(
+    experiment: Experiment, trial: Trial, descriptions: Mapping[str, str | None]
+) -> Trial:
+    configuration = trial.setup.configuration
+    edits = configuration.describing(descriptions)
+    return experiment.reconfigure(trial, configuration.apply(edits))
 
 
 def _is_confirmed(experiment: Experiment, base: Trial, mutated: Trial, mutant: Mutant) -> bool:

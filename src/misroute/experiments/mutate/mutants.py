@@ -1,7 +1,7 @@
 """The bad edits that are tried on a tool, and the cases that each could touch."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain, islice, zip_longest
@@ -39,7 +39,9 @@ class Mutant:
 
 
 class Mutator:
-    def __init__(self, tools: Catalogue, passing: Iterable[Trial]) -> None:
+    def __init__(self, tools: Catalogue, passing: Mapping[Trial, set[str]]) -> None:
+        """`passing` has the tools that each passing trial called."""
+        self._called = passing
         self._neighbours = Neighbours(tools)
         self._expecting: dict[str, list[Trial]] = defaultdict(list)
         self._forbidding: dict[str, list[Trial]] = defaultdict(list)
@@ -50,9 +52,14 @@ class Mutator:
                 for pattern in step.forbid:
                     self._forbidding[pattern.tool].append(trial)
 
+    def passing(self, name: str) -> list[Trial]:
+        """Returns the cases that expect the suite's tool, and passed by calling it."""
+        offered = [trial for trial in self._expecting[name] if _offers(trial, name)]
+        return [trial for trial in offered if name in self._called[trial]]
+
     def mutants(self, tool: Tool) -> list[Mutant]:
         """Returns the tool's mutants. One that would change nothing has no case to ask."""
-        own = _offering(tool.name, self._expecting[tool.name])
+        own = self.passing(tool.name)
         nearest = self._neighbours.of(tool.name, MOST_GREEDY_CASES)
         blank = Mutant(tool.name, Kind.BLANK, {tool.name: None}, [])
         if tool.description:
@@ -62,7 +69,8 @@ class Mutator:
         if others:
             swap.neighbour = others[0].name
             swap.descriptions = {tool.name: others[0].description, others[0].name: tool.description}
-            swap.trials = own
+            # A case that calls the neighbour too would break for the neighbour's sake.
+            swap.trials = [trial for trial in own if swap.neighbour not in self._called[trial]]
         greedy = Mutant(tool.name, Kind.GREEDY, {tool.name: GREEDY}, self._rivals(tool, nearest))
         return [blank, swap, greedy]
 
@@ -79,10 +87,6 @@ class Mutator:
 
 def _is_rival(trial: Trial, name: str) -> bool:
     return _offers(trial, name) and trial.expected_tools != [name]
-
-
-def _offering(name: str, trials: list[Trial]) -> list[Trial]:
-    return [trial for trial in trials if _offers(trial, name)]
 
 
 def _offers(trial: Trial, name: str) -> bool:

@@ -40,16 +40,20 @@ def mutate(
     if unrecorded == len(trials):
         remedy = f"Record them first: pytest {shown_path(suite.path)} --misroute=record"
         raise InputError(f"no case of {suite.name} has a current recording", remedy)
-    passing = [trial for trial, result in zip(trials, results, strict=True) if result.passed]
+    passing = {}
+    for trial, result in zip(trials, results, strict=True):
+        if result.passed:
+            passing[trial] = result.called_in_passing
 
     mutator = Mutator(suite.all_tools, passing)
-    cases, passes = _counts(trials), _counts(passing)
+    cases = _counts(trials)
     found = []
     mutants: list[Mutant] = []
     for tool in choose_tools(suite, tools):
         command = _generate_command(suite.path, tool.name, cases[tool.name])
         own = mutator.mutants(tool)
-        found.append(Protection(tool.name, own, cases[tool.name], passes[tool.name], command))
+        passes = len(mutator.passing(tool.name))
+        found.append(Protection(tool.name, own, cases[tool.name], passes, command))
         mutants += [mutant for mutant in own if mutant.trials]
     mutants.sort(key=lambda mutant: list(Kind).index(mutant.kind))  # the score's come first
 
@@ -84,7 +88,8 @@ def _generate_command(suite: Path, tool: str, cases: int) -> str:
 def _most_requests(mutant: Mutant) -> int:
     """Returns room for every case, and for the retests that a few chance failures need."""
     turns = max(trial.usual_turns for trial in mutant.trials)
-    return (2 * len(mutant.trials) + _SPARE_PER_MUTANT) * turns
+    samples = max(trial.case.sampling.samples for trial in mutant.trials)
+    return (2 * len(mutant.trials) + _SPARE_PER_MUTANT + samples - 1) * turns
 
 
 def _foresee(experiment: Experiment, mutants: list[Mutant]) -> None:

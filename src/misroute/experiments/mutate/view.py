@@ -76,7 +76,7 @@ def _why(tool: Protection) -> Text:
     if tool.why is Why.NAME_ALONE:
         return f"the name alone routes its {count(tool.passing, 'passing case')}"
     if tool.cases:
-        return f"no passing case: it has {count(tool.cases, 'case')}, and none passes"
+        return f"no passing case: it has {count(tool.cases, 'case')}, and none passes by calling it"
     return "no passing case: no case expects it"
 
 
