@@ -46,7 +46,7 @@ def _choose(examples: dict[str, JsonObject]) -> list[str]:
 
     def awkwardness(name: str) -> tuple[int, bool, int]:
         values = list(examples[name].values())
-        starts_with_verb = not VERBS.isdisjoint(plain_words(name)[:1])
+        starts_with_verb = any(word in VERBS for word in plain_words(name)[:1])
         return values.count(None), not starts_with_verb, len(values)
 
     seen: Counter[str] = Counter()
