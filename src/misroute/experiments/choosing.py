@@ -24,7 +24,7 @@ _ROUTING_PARAMS = frozenset(
 def choose_suite(given: Path | None, project: Project) -> Path:
     """Returns the one suite at a path, or of that name, or else the project's only one."""
     paths = []
-    if given is not None and len(given.parts) == 1 and not given.is_file():
+    if given is not None and not given.is_file() and not any(find_suites(given)):
         paths = [path for path in find_suites(project.root) if suite_name(path) == given.name]
     if not paths:
         paths = suites_at([given] if given else [], project.root)
