@@ -78,6 +78,7 @@ def test_every_column_takes_part_in_the_run(project, endpoint, run_import):
         'prompt, expect\n"Look up A1, please", "get_order"\nHello, no-tool\n',
         'Routing; v2,,,\n,,,\n, Expect ,Prompt,\n,get_order ,"Look up A1, please",\n\n,none,Hello,',
         PLAIN + PLAIN,
+        f"```csv\n{PLAIN}```\n",
         PLAIN.replace("prompt,expect", "Query,Tool"),
         PLAIN.replace("prompt,expect", "question,expected_tool") * 2,
         "Tools\nUser Input;expectedToolName\nLook up A1, please;get_order\nHello;none",

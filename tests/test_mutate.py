@@ -213,3 +213,11 @@ def test_a_filter_may_need_a_description(project, endpoint):
     endpoint.script = router
     project.record().assert_outcomes(passed=1)
     assert caught(mutate(project, "--tool=track"))["track"][0] == "door"
+
+
+def test_a_long_command_stays_on_one_line(project, endpoint):
+    name = "a_long_name" * 5
+    project.suite([CASES[-1]], catalogue=[tool(name)])
+    endpoint.script = "Hello."
+    project.record()
+    assert mutate(project)["tools"][0]["command"] in project.misroute("mutate").out

@@ -59,7 +59,7 @@ def read_csv(
     bad.refuse()
 
     notes = reader.column_notes() + remarks.notes()
-    if catalogue is None:
+    if catalogue is None and drafts:
         bare = Catalogue(Tool(name, parameters={"type": "object"}) for name in reader.names)
         for draft in drafts:
             draft.catalogue = bare

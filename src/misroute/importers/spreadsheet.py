@@ -18,6 +18,7 @@ from misroute.importers.columns import Columns, plain_title
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\r\n" ])"?[,;\t]*\r?\n', re.I)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, .ods and .numbers; .xls
+_FENCE = b"```"
 _HEADER_ROWS = 100  # how far down the header is looked for
 
 
@@ -101,7 +102,10 @@ def _as_utf8(path: Path, encoding: str) -> bytes:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"the file is not {encoding} text", remedy, Location(path, line)) from None
     data = text.encode("utf-8", "backslashreplace")
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    if data.lstrip().startswith(_FENCE):  # pasted from Markdown; the first fence passes as a title
+        return data.rstrip().removesuffix(_FENCE)
+    return data
 
 
 def _lines(data: bytes) -> Iterator[str]:

@@ -8,7 +8,7 @@ from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import count, shorten
 from misroute.experiments.generate.run import Drafted
 from misroute.experiments.generate.sieve import Dropped
-from misroute.reports.views.model import Lines, Section, Span, Table, Text, View
+from misroute.reports.views.model import Command, Lines, Section, Span, Table, Text, View
 
 _REASONS = {
     Dropped.UNUSABLE: "the answer held no prompt",
@@ -96,7 +96,7 @@ def _next_steps(drafted: Drafted, has_kept: bool) -> list[Text]:
     if has_kept:
         command = shlex.join(["pytest", shown_path(drafted.suite), "--misroute=record"])
         lines += _unread(drafted)
-        lines.append(["The cases are model-labelled. Read them, and then run: ", Span(command)])
+        lines.append(["The cases are model-labelled. Read them, and then run: ", Command(command)])
     return lines
 
 

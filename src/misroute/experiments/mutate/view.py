@@ -4,7 +4,17 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
 from misroute.experiments.mutate.findings import Findings, Protection, Why
 from misroute.experiments.mutate.mutants import Kind, Mutant
-from misroute.reports.views.model import Entries, Entry, Lines, Section, Span, Table, Text, View
+from misroute.reports.views.model import (
+    Command,
+    Entries,
+    Entry,
+    Lines,
+    Section,
+    Span,
+    Table,
+    Text,
+    View,
+)
 
 _KEY = (
     "blank: no description. swap: that of its nearest neighbour. greedy: it claims every request. "
@@ -63,7 +73,7 @@ def _entry(tool: Protection) -> Entry:
     elif tool.why is Why.NO_DESCRIPTION:
         rows.append(("next", "Give it a description."))
     else:
-        rows.append(("run", Span(tool.command)))
+        rows.append(("run", Command(tool.command)))
     return Entry(Span(tool.tool), rows)
 
 

@@ -14,6 +14,10 @@ class Span(NamedTuple):
     style: Style = "quoted"
 
 
+class Command(Span):
+    """A span to be copied, so a terminal never wraps its line."""
+
+
 Text = str | Span | list[str | Span]  # a bare string is in our own words
 
 

@@ -9,6 +9,7 @@ from tabulate import tabulate
 from misroute.core.text import MARKS, printable
 from misroute.reports.views.model import (
     Code,
+    Command,
     Entries,
     Entry,
     Lines,
@@ -76,6 +77,8 @@ class _Writer:
 
     def lines(self, text: Text, lead: str = "") -> list[str]:
         """The text after `lead`, wrapped. Further lines are indented as far as `lead` is long."""
+        if any(isinstance(span, Command) for span in spans(text)):
+            return [lead + self._shown(text)]
         first, *rest = _wrap(self._shown(text), _WIDTH - len(lead))
         lines = [lead + first]
         for line in rest:
