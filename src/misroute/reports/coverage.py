@@ -1,6 +1,6 @@
 """Which tools a run leaves untested. It needs nothing but the report."""
 
-import shlex
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +9,8 @@ from misroute.core.look_alikes import find_look_alikes
 from misroute.core.results import Report, Result
 from misroute.core.tool import HOSTED, Tool
 
-_MOST_NAMED = 5  # tools in a command
+_LONGEST_COMMAND = 100
+_PLAIN = re.compile(r"\w[\w.-]{0,79}", re.ASCII)  # a name that no shell needs in quotes
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,13 @@ def _command(result: Result, tools: list[str], catalogues: list[Catalogue]) -> s
     """`generate` knows only the suite's tools: not a variant's, and not a case's own."""
     if not tools or result.variant is not None:
         return None
-    words = ["misroute", "generate", result.suite]
+    if not _PLAIN.fullmatch(result.suite):
+        return "misroute generate"  # it asks which suite, if there are several
+    general = f"misroute generate {result.suite}"
     may_be_own = result.checks is None and len(catalogues) > 1  # older reports don't tell
-    if len(tools) <= _MOST_NAMED and not may_be_own:
-        words += [f"--tool={name}" for name in tools]
-    return shlex.join(words)
+    if may_be_own or not all(map(_PLAIN.fullmatch, tools)):
+        return general
+    exact = general + "".join(f" --tool={name}" for name in tools)
+    if len(exact) > _LONGEST_COMMAND:
+        return general
+    return exact
