@@ -4,35 +4,10 @@ import random
 import pytest
 from support import bodies
 from support.endpoint import call
-from support.project import shop_tools, tool
+from support.logs import ORDER, TOOLS, history, line, request, response
+from support.project import tool
 
 from misroute.files.yamlfile import as_json, read_yaml
-
-TOOLS = [{"type": "function", "function": each} for each in shop_tools()]
-ORDER = call("get_order", order_id="A1")
-
-
-def request(prompt, system="Be brief.", **keys):
-    said = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-    messages = [{"role": "system", "content": system}] * bool(system) + said
-    return {"model": "logged", "messages": messages, "tools": TOOLS, **keys}
-
-
-def response(*parts):
-    return json.loads(bodies.render("/chat/completions", parts, {}))
-
-
-def line(prompt, *parts, **keys):
-    return {"request": request(prompt, **keys), "response": response(*parts)}
-
-
-def history(call_id):
-    made = {"id": call_id, "type": "function", "function": {"name": "get_order", "arguments": "{}"}}
-    return [
-        {"role": "user", "content": "Look up A1"},
-        {"role": "assistant", "tool_calls": [made]},
-        {"role": "tool", "tool_call_id": call_id, "content": '{"$file": "pytest.ini"}'},
-    ]
 
 
 @pytest.fixture
@@ -199,3 +174,39 @@ def test_a_bad_line_is_named_and_nothing_is_written(project, run_import, bad, sa
 def test_a_log_without_routing_or_lines_is_refused_with_the_reason(run_import):
     assert "give --tools" in run_import([line("Hello", "Hi.", tools=[])]).err
     assert "the file is empty" in run_import([""]).err
+
+
+def test_a_request_keeps_its_own_parameters(project, endpoint, run_import):
+    own = {"tool_choice": "required", "response_format": {"type": "json_object"}, "max_tokens": 90}
+    lines = [line("Look up A1", ORDER, **own), line("Look up A1", ORDER)]
+    run_import(lines)
+    assert [case.get("params") for case in cases(project)] == [own, None]
+    endpoint.script = ORDER
+    project.record("--misroute-concurrency=1").assert_outcomes(passed=2)
+    assert [seen.body for seen in endpoint.requests] == [each["request"] for each in lines]
+
+
+def test_redacted_text_reaches_no_file(project, endpoint, run_import):
+    escaped = '{"to": "Hi\\nann\\u0040shop.example", "ann@shop.example": 5551234}'
+    made = {"id": "c5551234", "function": {"name": "get_order", "arguments": escaped}}
+    said = [
+        {"role": "user", "name": "u5551234", "content": [{"type": "text", "text": "5551234"}]},
+        {"role": "assistant", "tool_calls": [made]},
+        {"role": "tool", "tool_call_id": "c5551234", "content": escaped},
+        {"role": "user", "content": "Mail ann@shop.example"},
+    ]
+    tools = [tool("mail", "Sends as ann@shop.example.", to="string", text="string")]
+    mail = call("mail", to="ann@shop.example", text="Hi")
+    lines = [line(said, mail, system="You serve ann@shop.example.", tools=tools, stop=["5551234"])]
+    output = run_import(lines, r"--redact=\w+@shop\.example", r"--redact=\d{7}", "--redact=Zed")
+    written = b"".join(project.files("evals").values())
+    assert b"shop" not in written
+    assert b"5551234" not in written
+    assert "personal data" in output.out
+    assert "`Zed` matched nothing" in output.out
+    [case] = cases(project)
+    assert (case["id"], case["expect"]["args"]) == ("mail-redacted", {"text": "Hi"})
+    assert case["messages"][1]["tool_calls"][0]["id"] == case["messages"][2]["tool_call_id"]
+    endpoint.script = mail
+    project.record().assert_outcomes(passed=1)
+    assert "not a regular expression" in run_import(lines, "--redact=(", "--name=other").err

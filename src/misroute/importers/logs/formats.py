@@ -160,14 +160,19 @@ def _langfuse(record: JsonObject, at: Location) -> Exchange:
         body["messages"] = [entry for entry in given if not _is_definition(entry)]
         if definitions := [entry["content"] for entry in given if _is_definition(entry)]:
             body["tools"] = definitions
-    elif isinstance(given, str):
+    elif _is_plain_text(given):
         body["messages"] = [{"role": "user", "content": given}]
     else:
         body |= as_object(given)
     output = decoded(record.get("output"))
-    if isinstance(output, str):
+    if _is_plain_text(output):
         output = {"role": "assistant", "content": output}
     return exchange_of(body, output, at)
+
+
+def _is_plain_text(value: Any) -> bool:
+    """Whether it is a text, and not the start of JSON that an export has cut short."""
+    return isinstance(value, str) and not value.lstrip().startswith(('{"', "[{"))
 
 
 def _is_definition(entry: Any) -> bool:

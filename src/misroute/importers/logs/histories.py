@@ -8,7 +8,7 @@ from typing import Any
 
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.messages import text_of
-from misroute.importers.logs.exchanges import NoRoutingError, decoded, dig, first_of
+from misroute.importers.logs.exchanges import NO_CONTENT, NoRoutingError, decoded, dig, first_of
 from misroute.providers.wire import arguments_text, as_object, as_objects, as_text
 
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
@@ -24,7 +24,7 @@ _RESULTS = (
 )
 # Only the model that wrote its thinking could read it, and a cache point tells a model nothing.
 _DROPPED = ("thinking", "redacted_thinking", "reasoning", "reasoningContent", "cachePoint")
-_CHAT_PARTS = ("image_url", "input_audio", "video_url", "file", "input_file", "refusal", "document")
+_CHAT_PARTS = ("input_audio", "file", "input_file", "refusal", "document")
 _UNTYPED = (*_CALLS, *_RESULTS, *_DROPPED, "text", "json", "image", "inlineData", "inline_data")
 _UNWRITABLE = "a message holds what a case can't, such as a past search or an uploaded file"
 
@@ -82,6 +82,8 @@ class _History:
             message.setdefault("role", "user")
         if as_text(message.get("role")) in _ROLES:
             message["role"] = _ROLES[message["role"]]
+        if parts == [] and message.get("role") == "user":  # a tracer dropped what it can't write
+            raise NoRoutingError(NO_CONTENT)
         calls = entry.get("tool_calls") or dig(entry, "additional_kwargs", "tool_calls")
         if as_objects(calls):
             message["tool_calls"] = list(map(self._call, as_objects(calls)))
@@ -174,7 +176,9 @@ def _kind(part: Any) -> tuple[str, JsonObject]:
 
 def _content_part(kind: str, fields: JsonObject) -> JsonObject | None:
     """Returns a part as a case holds it, or None if it can't."""
-    if fields.get("type") in _CHAT_PARTS or (fields.get("type") == "text" and "text" in fields):
+    if kind in _CHAT_PARTS or kind.endswith("_url"):
+        return fields
+    if fields.get("type") == "text" and "text" in fields:
         return fields
     if kind in ("text", "input_text", "output_text"):
         return {"type": "text", "text": as_text(first_of(fields, "text", "content"))}

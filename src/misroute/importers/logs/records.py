@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import math
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from misroute.core import limits
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.importers.jsonlines import parse_line
+from misroute.providers.wire import as_objects
 
 Record = tuple[JsonObject, Location]
 _Piece = tuple[int, bytes]  # a line's number, and the line or a part of it
@@ -23,9 +25,10 @@ _Piece = tuple[int, bytes]  # a line's number, and the line or a part of it
 _PIECE_BYTES = 64 * 1024
 _PIECES_AT_ONCE = 32  # a line of more is parsed bit by bit
 _LINES_TO_TELL_BY = 4
+_SURELY_A_DOCUMENT = re.compile(rb"\s*(\[\s*[][{]|[\[{]\s*$)")
 _GZIP = b"\x1f\x8b"
-# Where a document lists its records, as ijson names places.
-_LISTS = {
+# Where a document lists its records, by the keys that lead there.
+_LISTS = (
     "item",
     "data.item",
     "runs.item",
@@ -35,7 +38,7 @@ _LISTS = {
     "resource_spans.item.scope_spans.item.spans.item",
     "batches.item.scopeSpans.item.spans.item",
     "resourceLogs.item.scopeLogs.item.logRecords.item",
-}
+)
 
 
 def read_records(path: Path) -> Iterator[Record | InputError]:
@@ -84,21 +87,20 @@ def _pieces(path: Path) -> Iterator[_Piece]:
 def _is_document(head: list[_Piece]) -> bool:
     """Tells by a file's first pieces whether its first value goes on past its first line."""
     number, first = head[0]
-    if first.strip() in (b"{", b"["):
+    if _SURELY_A_DOCUMENT.match(first):
         return True
     import ijson
 
     events = ijson.sendable_list()
-    parser = ijson.parse_coro(events, multiple_values=True)
+    parser = ijson.basic_parse_coro(events, multiple_values=True)
     try:
         for line, piece in head:
             parser.send(piece)
-            if line == number and ("", "end_map", None) in events:
+            kinds = [event for event, _ in events]
+            if line == number and kinds.count("start_map") == kinds.count("end_map"):
                 return False
     except (ijson.JSONError, ValueError):
-        return first.lstrip().startswith(b"[{")
-    if first.lstrip().startswith(b"["):
-        return True
+        return False
     return head[-1][0] != number
 
 
@@ -112,27 +114,20 @@ def _of_line(pieces: Iterator[_Piece], at: Location) -> Iterator[Record]:
     except UnicodeDecodeError:
         remedy = "Save it with the encoding UTF-8."
         raise InputError("the file is not UTF-8 text", remedy, at) from None
-    record = parse_line(line.removeprefix("\ufeff").rstrip("\n"), at)
-    listed = _listed(record)
-    if listed is None:
-        yield record, at
-        return
-    for each in listed:
-        yield each, at
+    yield from _records_in(parse_line(line.removeprefix("\ufeff").rstrip("\n"), at), at)
 
 
-def _listed(document: JsonObject) -> list[JsonObject] | None:
-    """Returns the records that a document lists, or None if it is a record itself."""
-    for place in sorted(_LISTS):
+def _records_in(document: JsonObject, at: Location) -> list[Record]:
+    """Returns the records that a document lists, or else the document itself."""
+    for place in _LISTS:
         keys = place.split(".")[::2]
         if not isinstance(document.get(keys[0]), list) or not _is_wrapper(document):
             continue
         level = [document]
         for key in keys:
-            lists = [holder[key] for holder in level if isinstance(holder.get(key), list)]
-            level = [item for item in chain(*lists) if isinstance(item, dict)]
-        return level
-    return None
+            level = list(chain.from_iterable(as_objects(holder.get(key)) for holder in level))
+        return [(record, at) for record in level]
+    return [(document, at)]
 
 
 def _is_wrapper(document: JsonObject) -> bool:
@@ -144,41 +139,44 @@ def _streamed(pieces: Iterable[_Piece], path: Path) -> Iterator[Record]:
     import ijson
 
     builder = None
-    place = ""
+    keys: list[str] = []  # that lead to where the parser is; `item` in a list
     at = Location(path)
-    size = depth = 0
+    size = record_depth = 0
     for number, length, events in _events(pieces, path):
         size += length
         if builder and size > limits.FILE_BYTES:
             problem = f"a record is larger than the limit of {limits.FILE_BYTES // limits.MB} MB"
             raise InputError(problem, "Put each request on a line of its own.", at)
-        for prefix, event, value in events:
-            if event in ("start_map", "start_array"):
-                depth += 1
-                if depth > limits.NESTING:
-                    problem = f"unusable JSON: it nests more than {limits.NESTING} levels deep"
-                    raise InputError(problem, "Remove the record.", Location(path, number))
+        for event, value in events:
+            if event == "map_key":
+                keys[-1] = value
             elif event in ("end_map", "end_array"):
-                depth -= 1
+                keys.pop()
             elif isinstance(value, Decimal):
                 value = _finite(value, Location(path, number))
-            if event == "start_map" and (depth == 1 or (prefix in _LISTS and not builder)):
-                builder, place, at, size = ijson.ObjectBuilder(), prefix, Location(path, number), 0
+            elif event in ("start_map", "start_array"):
+                if len(keys) == limits.NESTING:
+                    problem = f"unusable JSON: it nests more than {limits.NESTING} levels deep"
+                    raise InputError(problem, "Remove the record.", Location(path, number))
+                if event == "start_map" and not builder and (not keys or ".".join(keys) in _LISTS):
+                    builder = ijson.ObjectBuilder()
+                    at, size, record_depth = Location(path, number), 0, len(keys)
+                elif event == "start_array" and builder and _opens_list(keys, builder.value):
+                    builder = None
+                keys.append("item")
             if builder is None:
                 continue
-            if event == "start_array" and depth == 2 and _opens_list(prefix, builder.value):
-                builder = None
-                continue
             builder.event(event, value)
-            if event == "end_map" and prefix == place:
-                listed = _listed(builder.value)
-                for record in [builder.value] if listed is None else listed:
-                    yield record, at
+            if len(keys) == record_depth:
+                yield from _records_in(builder.value, at)
                 builder = None
 
 
-def _opens_list(key: str, document: JsonObject) -> bool:
-    return _is_wrapper(document) and any(place.startswith(f"{key}.item") for place in _LISTS)
+def _opens_list(keys: list[str], document: JsonObject) -> bool:
+    """Whether the list at these keys shows that the document is no record, but holds them."""
+    if len(keys) != 1 or not _is_wrapper(document):
+        return False
+    return any(place.startswith(f"{keys[0]}.item") for place in _LISTS)
 
 
 def _events(pieces: Iterable[_Piece], path: Path) -> Iterator[tuple[int, int, list[Any]]]:
@@ -186,15 +184,24 @@ def _events(pieces: Iterable[_Piece], path: Path) -> Iterator[tuple[int, int, li
     import ijson
 
     events = ijson.sendable_list()
-    parser = ijson.parse_coro(events, multiple_values=True)
+    parser = ijson.basic_parse_coro(events, multiple_values=True)
     number = 1
+    waiting = b""
+    is_in_text = False
     try:
         for number, piece in pieces:
-            for start in range(0, len(piece), 4096):  # so that deep nesting is noticed early
-                part = piece[start : start + 4096]
-                parser.send(part)
-                yield number, len(part), events
-                events.clear()
+            waiting += piece
+            # The parser reads an unfinished text anew each time, so a long one gets large parts.
+            if is_in_text and len(waiting) < limits.MB and not piece.endswith(b"\n"):
+                continue
+            parser.send(waiting)
+            is_in_text = not events
+            yield number, len(waiting), events
+            events.clear()
+            waiting = b""
+        if waiting:
+            parser.send(waiting)
+            yield number, len(waiting), events
         parser.close()
     except (ijson.JSONError, ValueError) as error:
         cause = str(error).partition("\n")[0].strip().rstrip(".")

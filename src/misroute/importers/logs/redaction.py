@@ -14,6 +14,7 @@ from misroute.judging.patterns import too_slow
 MARK = "[redacted]"
 # Texts under these keys are words of a protocol or a schema, and no request works without them.
 _STRUCTURE = ("role", "type", "format", "required", "$ref", "$schema", "mode", "tool_choice")
+_SAMPLE_VALUES = ("default", "example", "examples", "input_examples")
 _CALL_IDS = ("id", "tool_call_id")
 _MARKS = regex.compile(regex.escape(MARK))
 _BASE64 = regex.compile(r"data:[\w/+.-]+;base64,[\w+/=-]*")
@@ -60,6 +61,8 @@ class Redactor:
 
     def definitions(self, value: Any, key: str = "") -> Any:
         """Redacts tools or parameters. Their keys and the tools' names stay."""
+        if key in _SAMPLE_VALUES:
+            return self.data(value)
         if isinstance(value, dict):
             return {inner: self.definitions(member, inner) for inner, member in value.items()}
         if isinstance(value, list):

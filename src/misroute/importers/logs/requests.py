@@ -109,6 +109,8 @@ def at_provider(exchange: Exchange, provider: Any) -> Exchange:
     api = _API_OF_PROVIDER.get(as_text(provider).lower())
     if api is None or exchange.api != "chat":
         return exchange
+    if "choices" in as_object(exchange.response):  # it was asked through Chat Completions
+        return exchange
     return with_api(exchange, api)
 
 
