@@ -54,6 +54,6 @@ def test_a_request_of_another_api_is_sent_again_as_it_was_logged(project, endpoi
     [draft] = read(project.path, logged).drafts
     assert (draft.checks["expect"], draft.comments) == (EXPECTED, ["From lines 1, 2"])
     project.misroute("import", "logs", "log.jsonl", *options)
-    project.record("-k", "log.eval").assert_outcomes(passed=1)
+    project.run("--misroute=live", "-k", "log.eval").assert_outcomes(passed=1)
     assert (endpoint.requests[-1].path, endpoint.requests[-1].body) == (first.path, first.body)
     assert len(endpoint.requests) == 2

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     csv.add_argument("--encoding", default="utf-8", help="of FILE (default: utf-8)")
     logs = add_format(
-        "logs", "Traces, or logs of requests and responses. The format is told by itself."
+        "logs", "Traces, or logs of requests and responses. The content tells the format."
     )
     starting.add_tools_argument(logs, "test these tools instead of the logged ones")
     logs.add_argument("--no-args", action="store_true", help="pin tools, but not arguments")
