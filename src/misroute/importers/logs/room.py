@@ -41,7 +41,7 @@ class Room:
         return max(cases / self.cases, size.bytes / self.bytes, size.values / self.values)
 
 
-# A log that could be read whole keeps all that a case file can hold.
-WHOLE = Room(limits.VALUES, limits.FILE_BYTES, limits.VALUES)
+# A log that could be read whole keeps all its cases, unless they are far larger than the log.
+WHOLE = Room(limits.VALUES, 2 * limits.FILE_BYTES, 2 * limits.VALUES)
 # A larger one keeps what is quick to check, and light on memory.
 SAMPLED = Room(5000, 8 * limits.MB, 200_000)
