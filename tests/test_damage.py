@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from support import bedrock, bodies, gemini
@@ -129,6 +130,29 @@ def test_blank_fields_and_further_choices_are_no_sign_of_a_call():
     body = bodies.completion(content="Hi", **blank)
     body["choices"].append(whole("chat", False, [CALL])["choices"][0] | {"index": 1})
     assert reading(json.dumps(body), "chat") == "no tool"
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_tag_that_is_never_closed_hides_no_call(api):
+    def read(text, *, is_cut=False):
+        body = json.dumps(whole(api, False, [])).replace("Let me look.", f" <think> {text}")
+        if is_cut:
+            body = re.sub('"(stop|end_turn|STOP|completed)"', '"max_tokens"', body)
+        return answer_in(body, api, tools=TOOLS)
+
+    assert read("It is warm.").text == ("" if api == "chat" else "It is warm.")
+    assert read("It is warm.", is_cut=True).text == ""
+    assert read("I should call weather now.").text == ""
+    assert read("weather(city='Paris')").flaw == "malformed_call"
+    assert read("<tool_call>forecast(city='Paris')").flaw == "malformed_call"
+
+
+def test_a_call_in_geminis_own_code_is_no_reply():
+    code = {"language": "PYTHON", "code": "print(default_api.weather(city='Paris'))"}
+    body = gemini.response({"text": "One moment."}, {"executableCode": code})
+    assert reading(json.dumps(body), "gemini") == "flawed"
+    for leak in ("call:default_api:weather{}", "call:default_api:weather{city:Paris}"):
+        assert reading(json.dumps(gemini.response({"text": leak})), "gemini") == "flawed"
 
 
 def test_a_call_is_not_lost_beside_what_the_provider_ran():

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support import bedrock
 from support.endpoint import call
 
@@ -130,3 +131,20 @@ def test_a_history_is_sent_whole_or_refused_by_name(project, endpoint):
         else:
             assert (result["outcome"], was_sent) == ("error", False), (word, api)
             assert word in result["samples"][0]["reason"], api
+
+
+@pytest.mark.parametrize(
+    ("api", "key", "requests"),
+    [
+        ("messages", "system", 1),
+        ("responses", "instructions", 1),
+        ("gemini", "systemInstruction", 0),
+        ("gemini", "system_instruction", 0),
+        ("converse", "system", 0),
+    ],
+)
+def test_params_never_replace_the_system_prompt_in_silence(project, endpoint, api, key, requests):
+    cases = [{"prompt": "Hello", "expect": "no_tool"}]
+    project.suite(cases, system="Be brief.", model={"api": api, "params": {key: "Be long."}})
+    assert f"`{key}` in `params`" in " ".join(project.record().stdout.str().split())
+    assert len(endpoint.requests) == requests

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
+from support import bedrock
 from support.apps import TRIAGE, write_app
 from support.endpoint import Raw, call
 from support.project import tool
@@ -194,13 +195,26 @@ def test_a_suite_needs_no_case_to_start_from(project, cases):
     assert "lacks no case" in project.misroute("generate", "--per-tool=1").out
 
 
-@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
-def test_the_writer_is_any_model(project, endpoint, api):
-    project.suite(CASES, writer=project.model(model="scribe", api=api, params={"top_p": 0.9}))
+@pytest.mark.parametrize(
+    ("api", "params"),
+    [
+        ("chat", {"top_p": 0.9}),
+        ("responses", {"top_p": 0.9}),
+        ("messages", {"top_p": 0.9}),
+        ("gemini", {"generationConfig": {"topP": 0.9}}),
+        ("converse", {"inferenceConfig": {"topP": 0.9}}),
+    ],
+)
+def test_the_writer_is_any_model(project, endpoint, api, params):
+    project.suite(CASES, writer=project.model(model="scribe", api=api, params=params))
+    if api == "converse":
+        writer = endpoint.script
+        endpoint.script = lambda request: bedrock.response({"text": writer(request)})
     assert len(generate(project, "--tool=get_order")["kept"]) == 2
-    assert {(each.body["model"], each.body["top_p"]) for each in endpoint.requests} == {
-        ("scribe", 0.9)
-    }
+    [(key, value)] = params.items()
+    for request in endpoint.requests:
+        assert request.body.get("model") == "scribe" or "/scribe" in request.path
+        assert request.body[key] == value or request.body[key]["topP"] == 0.9
 
 
 def test_the_first_model_writes_without_what_only_routing_needs(project, endpoint):

@@ -1,5 +1,7 @@
 """Tool search, the other tools that providers run, and `custom` tools."""
 
+import json
+
 import pytest
 from support import bodies
 from support.apps import printed, write_app
@@ -25,6 +27,7 @@ from support.hosted import (
     tool_use,
 )
 from support.project import tool
+from support.reading import answer_in
 
 RESPONSES = {"api": "responses"}
 MESSAGES = {"api": "messages"}
@@ -298,3 +301,9 @@ def test_an_applications_tools_go_out_as_it_sent_them(project, endpoint, outside
     assert [request.body for request in endpoint.requests] == [body]
     write_app(project, code.replace("Does get_stock", "Gets stock"), [case("a", expect="no_tool")])
     assert "~ description of get_stock" in printed(project.run())
+
+
+def test_an_echo_lacks_the_key_that_only_output_has():
+    search = {"type": "tool_search_call", "call_id": None, "execution": "server", "arguments": {}}
+    body = {"status": "completed", "output": [search | {"created_by": "model"}]}
+    assert answer_in(json.dumps(body), "responses").echo == [search]

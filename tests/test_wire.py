@@ -11,7 +11,6 @@ from support.project import tool
 from support.reading import answer_in
 
 from misroute.core.answers import Usage
-from misroute.providers.faults import Fault
 
 TOOLS = [tool("weather", city="string"), tool("time"), tool("time_zone")]
 PARIS, ROME = ("weather", {"city": "Paris"}), ("weather", {"city": "Rome"})
@@ -307,25 +306,3 @@ def test_however_a_stream_is_cut_it_reads_as_the_plain_response(api):
                 "\n\n", rng.choice(["\n\n", "\r\n\r\n", "\n\n: ping\n\n", "\n"])
             )
             assert read(api, stream) == read(api, bodies.render(PATHS[api], parts, {}))
-
-
-def mangled(rng, value):
-    if rng.random() < 0.08:
-        return rng.choice([None, True, 7, "", "x", [], [None], {}, {"a": []}])
-    if isinstance(value, dict):
-        return {key: mangled(rng, item) for key, item in value.items() if rng.random() > 0.04}
-    return [mangled(rng, item) for item in value] if isinstance(value, list) else value
-
-
-@pytest.mark.parametrize("api", PATHS)
-def test_a_mangled_response_is_an_answer_or_a_fault_and_never_a_crash(api):
-    rng, kinds = random.Random(api), set()
-    for _ in range(1500):
-        text, *made = random_parts(rng)
-        plain, events = getattr(bodies, api)(text, made, 1, bodies.halves)
-        body = rng.choice([json.dumps(mangled(rng, plain)), sse([mangled(rng, e) for e in events])])
-        try:
-            kinds.add(type(answer_in(body, api, tools=TOOLS)).__name__)
-        except Fault:
-            kinds.add("Fault")
-    assert kinds == {"Answer", "Fault"}

@@ -43,6 +43,8 @@ class Seen:
         if "contents" in self.body:
             return gemini.last_said(self.body)
         said = [each["content"] for each in self.messages if each.get("role") == "user"]
+        if self.path.endswith("/converse"):
+            said = [block.get("text") for blocks in said for block in blocks]
         return [text for text in said if isinstance(text, str)][-1]
 
     @property

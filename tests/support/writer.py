@@ -9,6 +9,12 @@ import re
 def asked_fields(request):
     """The schema of each member that the request wants in its answer."""
     body = request.body
+    if "generationConfig" in body:
+        assert body["generationConfig"]["responseMimeType"] == "application/json"
+        return body["generationConfig"]["responseJsonSchema"]["properties"]
+    if "outputConfig" in body:
+        wanted = body["outputConfig"]["textFormat"]["structure"]["jsonSchema"]
+        return json.loads(wanted["schema"])["properties"]
     wanted = body.get("response_format", {}).get("json_schema")
     wanted = wanted or (body.get("text") or body["output_config"])["format"]
     return wanted["schema"]["properties"]

@@ -10,8 +10,8 @@ from misroute.core.outcomes import Outcome
 from misroute.core.returns import Image
 from misroute.providers import chat_stream, wire
 from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.custom_tools import custom_call
 from misroute.providers.endings import read_ending
-from misroute.providers.own_tools import custom_call
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.providers.shapes import Shape
 from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
@@ -155,6 +155,7 @@ API = ApiSpec(
     assemble=chat_stream.assemble,
     read=read,
     json_params=json_params,
+    separates_thinking=False,
     shape=Shape(
         schema_keys=("parameters",),
         has_type=True,

@@ -14,7 +14,8 @@ from misroute.core.answers import Answer, Response
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.models import ModelSettings
 from misroute.core.text import shorten
-from misroute.providers.endpoint import resolve_endpoint
+from misroute.providers.credentials import SERVERS
+from misroute.providers.endpoint import resolve_endpoint, with_server_secrets
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.pace import Pace, Paces
 from misroute.providers.reading import read_answer
@@ -64,8 +65,10 @@ class Connection:
 
     def _send(self, request: Request) -> tuple[Response, Answer]:
         transport, pace = self._open()
-        payload = request.payload
-        response, advice = transport.post(payload)
+        payload = sent = request.payload
+        if SERVERS in request.body:
+            sent = replace(request, body=with_server_secrets(request.body, self._secrets)).payload
+        response, advice = transport.post(sent)
         if advice.used_up_for and response.status != 429:  # a refusal sets its own pause
             pace.note_used_up(advice.used_up_for)
         _log.info("POST %s: HTTP %d", request.url, response.status)

@@ -5,9 +5,11 @@ from base64 import b64encode
 from dataclasses import dataclass
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
+from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings, is_url
 from misroute.core.variables import expand, header_problem
 from misroute.providers.apis import APIS
+from misroute.providers.credentials import SERVERS, with_values
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.secrets import SHORTEST_KEY, Secrets
 from misroute.providers.spec import Signer
@@ -66,6 +68,11 @@ def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
         takes_sdk_headers=api.maker.takes_sdk_headers and not settings.base_url,
         sign=sign,
     )
+
+
+def with_server_secrets(body: JsonObject, secrets: Secrets) -> JsonObject:
+    """Returns a body with the variables of its `mcp_servers` expanded, and notes their values."""
+    return with_values(body, lambda text: _expand(text, SERVERS, secrets))
 
 
 def _address(settings: ModelSettings, secrets: Secrets) -> SplitResult:

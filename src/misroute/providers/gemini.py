@@ -16,7 +16,7 @@ from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.gemini_contents import write_contents
 from misroute.providers.gemini_tools import SHAPE, hosted_in
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json
-from misroute.providers.spec import ApiSpec, Maker
+from misroute.providers.spec import ApiSpec, Maker, with_params
 
 _VERSION = re.compile(r"/v\d+(alpha|beta)?\d*(/|$)")
 _METHOD = re.compile(
@@ -62,7 +62,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
     body: JsonObject = {"contents": contents}
     if systems:
         body["systemInstruction"] = {"parts": [{"text": text} for text in systems], "role": "user"}
-    return body | settings.params
+    return with_params(body, settings, "systemInstruction", "system_instruction")
 
 
 def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
@@ -238,6 +238,11 @@ def serve(answer: Answer, sent: Sent) -> Served:
     return as_json(body)
 
 
+def json_params(schema: JsonObject) -> JsonObject:
+    config = {"responseMimeType": "application/json", "responseJsonSchema": schema}
+    return {"generationConfig": config}
+
+
 API = ApiSpec(
     maker=Maker(
         default_url="https://generativelanguage.googleapis.com/v1beta",
@@ -250,6 +255,7 @@ API = ApiSpec(
     build=build,
     assemble=assemble,
     read=read,
+    json_params=json_params,
     shape=SHAPE,
     serving=Serving(
         read=read_request,

@@ -1,7 +1,6 @@
 """Writes a conversation as Gemini's `contents`, and refuses what has no place there."""
 
 import mimetypes
-import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,7 +16,6 @@ from misroute.providers.histories import BOOKKEEPING
 # Gemini 3 rejects a turn of calls without a signature. Google documents this one for written calls.
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 
-_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.S)
 _CALL_KEYS = {"function", "extra_content", *BOOKKEEPING}
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id", "extra_content", *BOOKKEEPING}
 
@@ -171,7 +169,7 @@ def _part(part: Any) -> JsonObject:
 
 def _media(url: Any, what: str) -> JsonObject:
     url = wire.as_text(url)
-    if inline := _DATA_URL.match(url):
+    if inline := wire.DATA_URL.match(url):
         return _inline(inline[1], inline[2])
     if not url.startswith(("http://", "https://", "gs://")):
         raise _refusal(f"{what} without a URL", "Write it as `data:TYPE;base64,...`.")

@@ -86,6 +86,9 @@ def _named_call(fields: JsonObject) -> str | None:
     kind = wire.as_text(fields.get("type"))
     if kind in _CALL_TYPES or kind.startswith(_CALL_EVENTS):
         return "a part of the response has the type of a call"
+    code = wire.as_text(wire.as_object(fields.get("executableCode")).get("code"))
+    if "default_api." in code:  # where Gemini keeps the application's functions
+        return "`executableCode` holds one, which the application would not run"
     for key in _CALL_KEYS:
         value = fields.get(key)
         if isinstance(value, dict):  # some servers put a blank `function_call` in every reply

@@ -20,6 +20,7 @@ from misroute.providers.naming import with_tools_named
 from misroute.providers.request import Request
 from misroute.providers.scored_errors import scored_error
 from misroute.providers.skills import with_skills_named
+from misroute.providers.spec import ApiSpec
 from misroute.providers.thinking import text_for_filters, without_thinking
 
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -37,7 +38,7 @@ def read_answer(request: Request, response: Response) -> Answer:
         as_received = iter([body])
     error = _error(response.status, body)
     if error is None:
-        answer = _with_reply_only(api.read(body), request.tools.callable)
+        answer = _with_reply_only(api.read(body), request.tools.callable, api)
         answer = _with_lost_call_noticed(answer, as_received, request.tools.callable)
         answer = with_tools_named(answer, request.tools)
         return with_skills_named(_with_cut_call_noticed(answer, request), request.tools)
@@ -71,7 +72,7 @@ def _error(status: int, body: JsonObject) -> Any:
     return None
 
 
-def _with_reply_only(answer: Answer, offered: Catalogue) -> Answer:
+def _with_reply_only(answer: Answer, offered: Catalogue, api: ApiSpec) -> Answer:
     """Returns the answer without its thinking, and as malformed if a call leaked into its text."""
     text = well_formed(answer.text)
     reply, unclosed_thinking = without_thinking(text)
@@ -83,7 +84,16 @@ def _with_reply_only(answer: Answer, offered: Catalogue) -> Answer:
             reason = f"a call leaked into the text, where the application would not run it: {leak}"
             flaw = Outcome.MALFORMED_CALL
             return replace(answer, text=reply or said, flaw=flaw, flaw_reason=reason)
+    # Where thinking has a place of its own, and the model ended its turn, an open tag is a stray
+    # one. But a text that names a tool may be the thought before a call that never came.
+    is_stray = api.separates_thinking and not (reply or answer.flaw)
+    if is_stray and not _names_a_tool(unclosed_thinking, offered):
+        return replace(answer, text=unclosed_thinking.strip())
     return answer
+
+
+def _names_a_tool(text: str, offered: Catalogue) -> bool:
+    return any(tool.own_name in text for tool in offered)
 
 
 def _with_lost_call_noticed(

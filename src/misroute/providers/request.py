@@ -12,10 +12,10 @@ from misroute.providers import responses, wire
 from misroute.providers.additional_tools import has_tools_in_input, with_tools_put_back
 from misroute.providers.apis import APIS
 from misroute.providers.conversation import Conversation, with_chat_parts
+from misroute.providers.custom_tools import as_first_released
 from misroute.providers.frames import framed_body
 from misroute.providers.histories import translate
 from misroute.providers.naming import with_namespaces
-from misroute.providers.own_tools import as_first_released
 from misroute.providers.skills import with_skills_activated
 from misroute.providers.toolsets import serialise, write_tools
 

@@ -128,7 +128,7 @@ def read(body: JsonObject) -> Answer:
         flaw=flaw,
         flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),
-        echo=items,
+        echo=list(map(responses_items.as_input, items)),
         call_ids=ids,
         hosted=hosted,
         found=responses_items.found_by_searches(items),

@@ -9,7 +9,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.returns import Image, ToolResult
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
-from misroute.providers.own_tools import custom_call
+from misroute.providers.custom_tools import custom_call
 
 _APPROVAL = "mcp_approval_request"
 _ALWAYS_HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "program")
@@ -75,6 +75,13 @@ def read_call(item: JsonObject) -> Call:
     if kind == _APPROVAL:
         return wire.read_call(f"mcp.{item.get('server_label')}", arguments)
     return wire.read_call(hosted_type(kind), arguments)
+
+
+def as_input(item: JsonObject) -> JsonObject:
+    """Returns an item as it goes back. That of a provider's own tool takes no `created_by`."""
+    if _type(item) in ("message", "reasoning", "function_call"):
+        return item
+    return {key: value for key, value in item.items() if key != "created_by"}
 
 
 def found_by_searches(items: list[JsonObject]) -> list[str]:

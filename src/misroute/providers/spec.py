@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from misroute.core.answers import Answer
+from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings
 from misroute.providers.conversation import Conversation
@@ -51,11 +52,12 @@ class ApiSpec:
     shape: Shape
     serving: Serving
     # The parameters that make the model answer with JSON that fits a schema.
-    json_params: Callable[[JsonObject], JsonObject] = field(default=lambda schema: {})
+    json_params: Callable[[JsonObject], JsonObject]
     classify: Callable[[int, Any], Fault] = classify  # from a status and an error
     # Parameters that it has no field for at the top, and how to write each.
     misplaced_params: Mapping[str, str] = field(default_factory=dict)
     streams: bool = True  # whether misroute can read its streams
+    separates_thinking: bool = True  # whether it has a place for thinking, apart from the reply
 
 
 def bearer(key: str) -> dict[str, str]:
@@ -73,6 +75,17 @@ OPENAI = Maker(
     takes_sdk_headers=True,
 )
 OPENAI_PARAMS = ("temperature", "top_p", "tool_choice", "parallel_tool_calls", "store")
+
+
+def with_params(fields: JsonObject, settings: ModelSettings, *system_keys: str) -> JsonObject:
+    """Returns the fields and `params`. Raises CaseError if both have a system prompt."""
+    for key in system_keys:
+        if key in settings.params and system_keys[0] in fields:
+            raise CaseError(
+                f"`{key}` in `params` would replace the system prompt of the suite or the case.\n"
+                "Remove one of the two."
+            )
+    return fields | settings.params
 
 
 def body_with_settings(settings: ModelSettings, fields: JsonObject) -> JsonObject:

@@ -10,8 +10,9 @@ from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.namespaces import qualified
 from misroute.core.tool import AS_SENT, CACHE_POINT, HOSTED, Api, ShapeError, Tool
 from misroute.providers.apis import APIS
+from misroute.providers.credentials import credential_in
+from misroute.providers.custom_tools import is_custom, read_custom, write_custom
 from misroute.providers.nesting import is_nest, members_of, nested, placed_in
-from misroute.providers.own_tools import is_custom, read_custom, write_custom
 from misroute.providers.shapes import Shape, read_function, write_function
 
 _JOINED = "joined"  # marks a provider's own tool that shares its entry with the tool before it
@@ -62,7 +63,7 @@ def read_tools(entries: Iterable[Any], api: Api, *, lenient: bool = False) -> li
     for entry, is_joined in _one_key_each(entries, shape):
         if is_joined:
             name = shape.hosted_name(entry) or next(iter(entry))
-            tools.append(Tool(name, extras={HOSTED: {"api": api, "entry": entry, _JOINED: True}}))
+            tools.append(_hosted_tool(name, {"api": api, "entry": entry, _JOINED: True}))
             groups = 0
             continue
         key = _group_key(entry, shape)
@@ -78,7 +79,7 @@ def read_tools(entries: Iterable[Any], api: Api, *, lenient: bool = False) -> li
         elif shape.takes_custom and is_custom(entry):
             tools.append(read_custom(entry, lenient=lenient))
         elif isinstance(entry, dict) and (name := shape.hosted_name(entry)):
-            tools.append(Tool(name, extras={HOSTED: {"api": api, "entry": entry}}))
+            tools.append(_hosted_tool(name, {"api": api, "entry": entry}))
         else:
             tools.append(read_function(entry, api, shape, lenient=lenient))
     return qualified(tools)
@@ -147,6 +148,14 @@ def _read_nest(nest: JsonObject, api: Api, lenient: bool) -> list[Tool]:
         else:
             tools += read_declared(member, lenient=lenient)
     return [placed_in(nest, tool) for tool in tools]
+
+
+def _hosted_tool(name: str, hosted: JsonObject) -> Tool:
+    if key := credential_in(hosted["entry"]):
+        problem = f"the tool {name} has credentials in `{key}`, which cassettes would keep"
+        remedy = "Remove them. To offer an MCP server's tools, write `{mcp: URL}` instead."
+        raise ShapeError(problem, remedy)
+    return Tool(name, extras={HOSTED: hosted})
 
 
 def _hosted_entry(tool: Tool, api: Api) -> JsonObject:

@@ -13,6 +13,7 @@ from misroute.providers.faults import Fault, FaultKind
 DONE = "[DONE]"
 _LINE_END = re.compile(r"\r\n|\n|\r")  # not str.splitlines: JSON text may hold U+2028 unescaped
 _EVENT_START = re.compile(r"\s*(data|event|error|id|retry)?:")
+DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.S)  # a media type, and the data
 
 
 def is_stream(body: str) -> bool:

@@ -8,6 +8,7 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import Model
 from misroute.core.trials import Setup
 from misroute.files.yamlfile import locate
+from misroute.providers.credentials import SERVERS, with_variables
 
 _OWN_PARAMS = {
     "model": "Set `model` beside `params`, under the suite's `models`.",
@@ -21,13 +22,17 @@ _OWN_PARAMS = {
 
 
 def check_params(params: JsonObject, entry: Any, at: Location) -> None:
-    """Refuses the keys that misroute sets itself. `entry` is the model or case that has them."""
+    """Refuses the keys that misroute sets itself, and secrets. `entry` is their model or case."""
     for key in params.keys() & _OWN_PARAMS:
         where = locate(entry, "params", key, default=at)
         raise InputError(f"`{key}` doesn't belong in `params`", _OWN_PARAMS[key], where)
     if isinstance(params.get("toolConfig"), dict) and "tools" in params["toolConfig"]:
         where = locate(entry, "params", "toolConfig", default=at)
         raise InputError("`tools` doesn't belong in `params`", _OWN_PARAMS["tools"], where)
+    if SERVERS in params and with_variables(params)[SERVERS] != params[SERVERS]:
+        problem = f"`{SERVERS}` has credentials, which cassettes and reports would keep"
+        remedy = 'Name a variable in their place, as in `authorization_token: "${WIKI_TOKEN}"`.'
+        raise InputError(problem, remedy, locate(entry, "params", SERVERS, default=at))
 
 
 class CaseParams:

@@ -65,7 +65,7 @@ def _of_sources(suite: Suite) -> Iterator[str]:
 
 
 def misplaced_params(suite: Suite) -> Iterator[str]:
-    """Warns of parameters that a model's API keeps elsewhere, and may ignore where they stand."""
+    """Warns of parameters that a model's API keeps elsewhere, or that replace `system`."""
     warnings: dict[str, None] = {}
     for model in dict.fromkeys(trial.setup.model for trial in suite.trials):
         api = model.settings.api
@@ -73,6 +73,12 @@ def misplaced_params(suite: Suite) -> Iterator[str]:
             if key in model.settings.params:
                 problem = f"`{key}` is sent to {model.label}, but `api: {api}` has no such field"
                 warnings[f"{model.at}: {problem}. In `params`, write it like `{form}`."] = None
+    for setup in dict.fromkeys(trial.setup for trial in suite.trials):
+        settings = setup.model.settings
+        system_key = APIS[settings.api].serving.system_key
+        if setup.system and setup.frame is None and system_key in settings.params:
+            problem = f"`{system_key}` in `params` keeps `system` from {setup.model.label}"
+            warnings[f"{setup.model.at}: {problem}. Remove one of the two."] = None
     yield from warnings
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from urllib.parse import quote
 
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import ModelSettings
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation
@@ -14,7 +14,7 @@ from misroute.providers.converse.serving import SERVING
 from misroute.providers.converse.turns import write_turns
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.shapes import ANY_OBJECT, Shape
-from misroute.providers.spec import ApiSpec
+from misroute.providers.spec import ApiSpec, with_params
 
 _MISPLACED_PARAMS = {
     "temperature": "inferenceConfig: {temperature: 0}",
@@ -35,7 +35,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
     body: JsonObject = {"messages": messages}
     if systems:
         body["system"] = systems
-    return body | settings.params
+    return with_params(body, settings, "system")
 
 
 def _path(settings: ModelSettings) -> str:
@@ -51,6 +51,11 @@ def _system_tool_name(entry: JsonObject) -> str | None:
     return wire.as_text(wire.as_object(entry.get("systemTool")).get("name")) or None
 
 
+def json_params(schema: JsonObject) -> JsonObject:
+    structure = {"jsonSchema": {"name": "answer", "schema": compact(schema)}}
+    return {"outputConfig": {"textFormat": {"type": "json_schema", "structure": structure}}}
+
+
 API = ApiSpec(
     maker=AMAZON,
     base_url=lambda address: address,
@@ -58,6 +63,7 @@ API = ApiSpec(
     build=build,
     assemble=_refuse_events,
     read=read,
+    json_params=json_params,
     shape=Shape(
         schema_keys=("inputSchema",),
         place=("toolConfig", "tools"),

@@ -1,6 +1,5 @@
 """Reads a response of the Converse API."""
 
-import re
 from typing import Any
 
 from misroute.core.answers import Answer, Usage
@@ -9,8 +8,6 @@ from misroute.core.outcomes import Outcome
 from misroute.providers import wire
 from misroute.providers.converse.errors import check_operation
 from misroute.providers.endings import read_ending
-
-_STRAY_TAG = re.compile(r"^\s*<think>")
 
 
 def read(body: JsonObject) -> Answer:
@@ -38,13 +35,9 @@ def read(body: JsonObject) -> Answer:
     if not calls and stop == "tool_use":
         flaw = Outcome.MALFORMED_CALL
         flaw_reason = "the stop reason is `tool_use`, but the answer holds no call"
-    text = "".join(map(_text, blocks))
-    if stop == "end_turn" and "</think>" not in text:
-        # Kimi's reasoning has a block of its own, yet a whole reply may open with its tag.
-        text = _STRAY_TAG.sub("", text)
     return Answer(
         calls=calls,
-        text=text,
+        text="".join(map(_text, blocks)),
         flaw=flaw,
         flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),

@@ -7,7 +7,6 @@ from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.providers import wire
 
-_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.S)
 _AS_DATA = "Write it as `data:TYPE;base64,...`."
 _IMAGE_FORMATS = {
     "image/png": "png",
@@ -112,14 +111,14 @@ def _block(part: Any) -> JsonObject:
 def _image(part: JsonObject) -> JsonObject:
     if wire.as_object(part.get("image_url")).get("detail") not in (None, "auto"):
         raise refusal("an image's `detail`")
-    inline = _DATA_URL.match(wire.as_text(wire.image_url(part) or part.get("image_url")))
+    inline = wire.DATA_URL.match(wire.as_text(wire.image_url(part) or part.get("image_url")))
     if inline is None:
         raise refusal("an image at a URL", _AS_DATA)
     return image_block(inline[1], inline[2])
 
 
 def _document(file: JsonObject) -> JsonObject:
-    inline = _DATA_URL.match(wire.as_text(file.get("file_data")))
+    inline = wire.DATA_URL.match(wire.as_text(file.get("file_data")))
     if inline is None:
         raise refusal("a file without a data URL in `file_data`, such as a `file_id`", _AS_DATA)
     if inline[1] not in _DOCUMENT_FORMATS:

@@ -46,7 +46,7 @@ CALL_TAG = re.compile(
     r"(?:(?:tool|function)s?[_\u2581 -]?(?:call|use|request|code|invocation)s?(?![a-z])"
     r"|use_(?:\w{1,8}_)?tool|invoke name=|function=|python_tag)[^<>\[\]\n]{0,120}(?:[>\]]|$)"
     r"|<[|\uff5c](?:tool|function|action)[^<>\s]{0,40}>|[|\uff5c]DSML[|\uff5c]\w{0,40}"
-    r"|\bto=functions\.[\w-]{1,128}",
+    r"|\b(?:to=functions\.|call:default_api:)[\w-]{1,128}",
     re.I,
 )
 _LABELLED = re.compile(
