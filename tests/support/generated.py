@@ -3,6 +3,7 @@
 Each function gives the text between `<!-- generated: NAME -->` and `<!-- end -->`.
 """
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import yaml
 
+import misroute
 from misroute import plugin
 from misroute.cli.main import build_parser, main
 from misroute.linting.rules import RULES
@@ -97,13 +99,17 @@ def rules(_):
 
 
 def diff(example):
-    """The paragraphs about the model `main`, up to the fixed cases."""
-    text = example().misroute("diff", "--variant", "overlap").partition("\n\nFixed cases")[0]
-    paragraphs = text.split("\n\n")
-    start = next(n for n, each in enumerate(paragraphs) if each.startswith("shop[main+overlap]"))
-    edits = next(n for n, each in enumerate(paragraphs) if each.startswith("Edits"))
-    rest = [each for each in paragraphs[edits:] if "shop[small" not in each]
-    return "```text\n" + "\n\n".join([*paragraphs[start : start + 2], *rest]) + "\n```"
+    """The first screen, for the model `main` of the suite `shop`."""
+    report = json.loads(example().report.read_bytes())
+    results = report["results"]
+    report["results"] = [one for one in results if (one["suite"], one["model"]) == ("shop", "main")]
+    report["inputs"] = {}
+    root = example().report.parent
+    (root / "reports").mkdir(exist_ok=True)
+    (root / "reports/latest.json").write_text(json.dumps(report), "utf-8")
+    with contextlib.chdir(root):
+        text = str(misroute.diff(variant="overlap", root=root))
+    return "```text\n" + text.partition("\n\nBroken cases in full")[0] + "\n```"
 
 
 def share(figures):

@@ -11,36 +11,30 @@ from misroute.reports.broken import is_edited
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import Pair, edit_identity
 from misroute.reports.views.edits import brief_change
-from misroute.reports.views.model import Block, Entries, Entry, Lines, Span, Table, Text, left_out
+from misroute.reports.views.model import Block, Entries, Entry, Lines, Span, Text, left_out, spans
 from misroute.reports.views.wording import names, quote
 
-_MOST_CASES = 8
+_MOST_CASES = 5
 _MOST_CAUSES = 3
 _MOST_SUSPECTS = 5
 _MOST_SENTENCES = 2
 _TOLD_BY_NAMES = (Outcome.WRONG_TOOL, Outcome.MISSED_CALL, Outcome.UNWANTED_CALL)
 
 
-def broken_table(difference: Difference) -> list[Block]:
-    """A row for each of the first broken cases, and the ids of the next few."""
+def broken_lines(difference: Difference) -> list[Block]:
+    """A line for each of the first broken cases, and the ids of the next few."""
     breaks = [each for each in difference.breaks if each.counts]
     has_retests = any(each.retested for each in breaks)
     has_columns = len({each.column for each in breaks}) > 1
-    rows = []
+    lines: list[Text] = []
     for each in breaks[:_MOST_CASES]:
-        row = [_case(each, has_columns), _calls(each.pair), _cause(each)]
+        line: list[str | Span] = [*spans(_case(each, has_columns)), ": ", *spans(_calls(each.pair))]
         if has_retests:
-            row.insert(2, _retest(each))
-        rows.append(row)
-    headers = ["case", "called", "likely cause"]
-    if has_retests:
-        headers.insert(2, "retest")
-    blocks: list[Block] = [Table(headers, rows, words=len(headers))]
-    rest = [each.pair.head.case for each in breaks[_MOST_CASES:]]
-    if rest:
-        blocks.append(Lines([[f"{left_out(len(rest))}: ", *names(rest)]]))
-    blocks.append(_guess_note(difference))
-    return blocks
+            line += ["; retest: ", *spans(_retest(each))]
+        lines.append([*line, "; ", *spans(_cause(each))])
+    if rest := [each.pair.head.case for each in breaks[_MOST_CASES:]]:
+        lines.append([f"{left_out(len(rest))}: ", *names(rest)])
+    return [Lines(lines, bullets=True)]
 
 
 def likely_causes(difference: Difference) -> list[Block]:
@@ -57,7 +51,7 @@ def likely_causes(difference: Difference) -> list[Block]:
     entries = []
     for identity in ranked[:_MOST_CAUSES]:
         entries.append(_cause_entry(edits[identity], victims[identity]))
-    blocks: list[Block] = [Entries(entries)]
+    blocks: list[Block] = [_guess_note(difference), Entries(entries)]
     if rest := [edits[identity].title for identity in ranked[_MOST_CAUSES:]]:
         blocks.append(Lines([[f"{left_out(len(rest))}: ", *names(rest)]]))
     return blocks
@@ -69,7 +63,7 @@ def _guess_note(difference: Difference) -> Lines:
         return Lines([])
     for each in difference.breaks:
         if each.counts and each.edits and each.finding is None:
-            said = "Causes are guesses from each case's tools. To prove them:"
+            said = "Guesses go by a case's tools. For proof:"
             return Lines([[f"{said} ", quote(difference.blame_command)]])
     return Lines([])
 
@@ -106,10 +100,10 @@ def _calls(pair: Pair) -> Text:
     before, now = _called_at(pair.base, turn), _called_at(pair.head, turn)
     outcome = pair.head.outcome
     if before == now:
-        return [now, f": {outcome}"]
+        return [now, f" ({outcome})"]
     if outcome in _TOLD_BY_NAMES:
         return [before, " -> ", now]
-    return [before, " -> ", now, f": {outcome}"]
+    return [before, " -> ", now, f" ({outcome})"]
 
 
 def _called_at(result: Result, turn: int) -> str | Span:
@@ -140,12 +134,12 @@ def _cause(found: Break) -> Text:
     parts: list[str | Span] = [quote(edit.title) for edit in found.causes]
     if is_edited(base, head, found.pair.renames):
         if parts:
-            return ["the case was edited, or ", *parts]
+            return ["the case was edited; guess: ", *parts]
         return "the case was edited"
     if parts:
-        return parts
+        return ["guess: ", *parts]
     if found.edits:
-        return "no edit of its tools"
+        return "none of its tools was edited"
     return "no edit is known"
 
 
@@ -153,7 +147,7 @@ def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
     proven = [each.finding for each in victims if each.finding is not None]
     said = []
     if proven:
-        said.append(f"broke {count(len(proven), 'case')}, as blame found")
+        said.append(f"blame found it in the cause of {count(len(proven), 'case')}")
     if len(victims) > len(proven):
         said.append(f"a guess for {count(len(victims) - len(proven), 'case')}")
     entry = Entry([quote(edit.title), f": {'; '.join(said)}"], [])

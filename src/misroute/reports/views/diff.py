@@ -13,7 +13,7 @@ from misroute.reports.difference import Difference
 from misroute.reports.pairing import case_ids
 from misroute.reports.usage import Spending
 from misroute.reports.views import wording
-from misroute.reports.views.causes import broken_table, likely_causes
+from misroute.reports.views.causes import broken_lines, likely_causes
 from misroute.reports.views.edits import edit_blocks
 from misroute.reports.views.flips import broken_cases, excused_cases, fixed_cases, retest_lines
 from misroute.reports.views.heat import heat_map
@@ -46,30 +46,26 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
     paired = [each for each in difference.comparisons if each.group.pairs]
     sections = [
         Section("", [summary(difference)], essential=True),
-        Section("Broken cases", broken_table(difference), essential=True),
+        Section("Broken cases", broken_lines(difference), essential=True),
         Section("Likely causes", likely_causes(difference), essential=True),
     ]
     lost = Section("Lost", [lost_lines(difference)])
     details = [
-        Section("Broken cases in full", [broken_cases(difference)]),
+        Section("Broken cases in full", [_variants_note(difference), broken_cases(difference)]),
         Section("Retests", [retest_lines(difference)]),
         Section("Edits", edit_blocks(difference)),
         Section("Excused by a retest", [excused_cases(paired)]),
         Section("Fixed cases", [fixed_cases(paired)]),
         Section("Renamed", [rename_lines(difference)]),
-        Section("Accuracy", _accuracy(paired)),
+        Section("Accuracy", [*_accuracy(paired), _nothing_left_out(difference)]),
     ]
     if further_losses(difference):
         lost.essential = True
         sections.append(lost)
-    else:
+    elif _has_uncounted_losses(difference):
         details.append(lost)
-    is_partial = bool(difference.omissions) or not difference.comparisons
-    omitted = Section("Not compared", [_omissions(difference)], essential=is_partial)
-    if is_partial:
-        sections.append(omitted)
-    else:
-        details.append(omitted)
+    if difference.omissions or not difference.comparisons:
+        sections.append(Section("Not compared", [_omissions(difference)], essential=True))
     for comparison in paired:
         details.append(Section("Tools", _tools(comparison), str(comparison.group.head)))
     details.append(Section("Tokens and cost of the paired cases", [_usage(difference, paired)]))
@@ -161,9 +157,29 @@ def _omissions(difference: Difference) -> Lines:
             lines.append([quote(column), said, *names(cases)])
     if lines:
         return Lines(lines, bullets=True)
-    if difference.comparisons:
-        return Lines(["Nothing was left out."])
     return Lines(["There are no results."])
+
+
+def _nothing_left_out(difference: Difference) -> Lines:
+    if difference.omissions or not difference.comparisons:
+        return Lines([])
+    return Lines(["Nothing was left out."])
+
+
+def _has_uncounted_losses(difference: Difference) -> bool:
+    """Whether a case is lost that the title does not count as broken, such as a variant's."""
+    broken = {(each.column, each.pair.head.case) for each in difference.breaks if each.counts}
+    for column, losses in difference.losses.items():
+        if any((column, loss.case) not in broken for loss in losses):
+            return True
+    return False
+
+
+def _variants_note(difference: Difference) -> Lines:
+    uncounted = sum(not each.counts for each in difference.breaks)
+    if not uncounted:
+        return Lines([])
+    return Lines([f"The title leaves out the last {uncounted:,}, which are of variants."])
 
 
 def _tools(comparison: Comparison) -> list[Block]:

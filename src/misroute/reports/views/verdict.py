@@ -95,6 +95,9 @@ def _answer(difference: Difference, breaks: list[Break]) -> Text:
     if confirmed:
         cases = count(len(breaks), "broken case")
         return [Span("Worse", "bad"), f": asking again confirmed {confirmed:,} of {cases}."]
+    if grave := sum(map(_is_grave, breaks)):
+        said = f": {count(grave, 'case')} broke where chance is no excuse"
+        return [Span("Worse", "bad"), said, " (critical, or a forbidden or unconfirmed call)."]
     if verdict is Verdict.REGRESSION:
         said = f": more cases fell than noise explains.{_retest_advice(difference, breaks)}"
         return [Span("Worse", "bad"), said]
@@ -112,6 +115,11 @@ def _answer(difference: Difference, breaks: list[Break]) -> Text:
     return [Span("No worse", "good"), ": no case broke."]
 
 
+def _is_grave(found: Break) -> bool:
+    head = found.pair.head
+    return head.critical or head.has_forbidden_call or head.has_unconfirmed_call
+
+
 def _has_unscored(difference: Difference) -> bool:
     return any(each.group.unscored for each in counted(difference.comparisons))
 
@@ -121,7 +129,7 @@ def _retest_advice(difference: Difference, breaks: list[Break]) -> str:
         return ""
     if difference.pairing.within:
         return " None was retested."
-    return " None was retested (see the suite's key retest)."
+    return " None was retested (retest: true would)."
 
 
 def _accuracy(comparison: Comparison) -> Text:
@@ -133,7 +141,7 @@ def _accuracy(comparison: Comparison) -> Text:
     ]
     if overall.p_value is not None and overall.verdict is not Verdict.UNCHANGED:
         noise = "within" if overall.verdict is Verdict.INCONCLUSIVE else "beyond"
-        line.append(f", {noise} noise (p {wording.p_value(overall.p_value)})")
+        line.append(f"; as a total, that is {noise} noise (p {wording.p_value(overall.p_value)})")
     if overall.verdict is not Verdict.REGRESSION and selection.verdict is Verdict.REGRESSION:
         line.append(f"; the right tool in {percent(selection.base)} -> {percent(selection.head)}")
     regressed = [each.tool for each in comparison.tools if each.verdict is Verdict.REGRESSION]
