@@ -41,6 +41,7 @@ class Options:
     program: Sequence[str] = ("pytest",)
     paths: Sequence[str] = ()
     keyword: str = ""  # pytest's -k
+    last_failed: bool = False  # pytest's --lf
     has_ini: bool = True  # without one, the rootdir depends on where pytest is run
 
     def __post_init__(self) -> None:
@@ -78,6 +79,8 @@ class Options:
         words = [*self.program, *self.paths, *flags]
         if self.keyword:
             words += ["-k", self.keyword]
+        if self.last_failed and self.variants:  # or it would record them for every case
+            words.append("--lf")
         for label in self.models:
             words.append(f"--misroute-model={label}")
         for name in self.variants:

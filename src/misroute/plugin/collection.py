@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from misroute.core.errors import InputError
+from misroute.core.results import Key
 from misroute.core.text import printable
 from misroute.core.trials import Trial
 from misroute.engine.rulings import Status
@@ -33,11 +34,30 @@ def collect_trials(file: pytest.File) -> Iterator["TrialItem"]:
             trials = run.runner.load(file.path)
     except InputError as error:
         raise file.CollectError(str(error)) from None
+    items = {}
     for trial in trials:
         name = printable(f"{trial.key.case}[{trial.key.column}]")
         # Left to pytest 9.2, the id would not equal the one that --lf reads back.
         nodeid = f"{file.nodeid}::{name}"
-        yield TrialItem.from_parent(file, name=name, nodeid=nodeid, trial=trial, run=run)
+        item = TrialItem.from_parent(file, name=name, nodeid=nodeid, trial=trial, run=run)
+        items[trial.key] = item
+    if file.config.getoption("lf", False):
+        _rerun_variants(file.config, items)
+    yield from items.values()
+
+
+def _rerun_variants(config: pytest.Config, items: dict[Key, "TrialItem"]) -> None:
+    """Has --lf choose a case's variants along with the case. pytest knows them as other tests."""
+    plugin: Any = config.pluginmanager.get_plugin("lfplugin")
+    for key, item in items.items():
+        base = items.get(key._replace(variant=None))
+        if base is not None and _cache_id(base) in plugin.lastfailed:
+            plugin.lastfailed[_cache_id(item)] = True
+
+
+def _cache_id(item: pytest.Item) -> object:
+    """What --lf knows a test by: its `id` since pytest 9.2, and before that its `nodeid`."""
+    return getattr(item, "id", item.nodeid)
 
 
 class _FailedError(Exception):

@@ -45,6 +45,7 @@ def read_options(config: pytest.Config) -> Options:
             program=("misroute", "run") if _command(config) else ("pytest",),
             paths=_given_paths(config),
             keyword=option.keyword,
+            last_failed=config.getoption("lf", False),
             has_ini=config.inipath is not None,
         )
 
