@@ -3,6 +3,8 @@ import re
 import pytest
 from support.linting import described, findings, rules, sound
 
+import misroute
+
 STOCK = {"id": "stock", "prompt": "How many A1 are left?", "expect": "get_inventory"}
 CHAT = {"id": "chat", "prompt": "Hello", "expect": "no_tool"}
 CANCEL = sound("cancel_order", "Stop an order before it ships.")
@@ -209,3 +211,51 @@ def test_a_tools_text_stays_text(project):
     markdown = project.misroute("lint", "t.json", "--format", "markdown").out
     assert "@you" in markdown
     assert "@you" not in re.sub("`[^`]*`", "", markdown)
+
+
+def test_a_tool_whose_cases_are_all_known_failures(project, endpoint):
+    assert lint(project) == []
+    project.accept()
+    [found] = lint(project, [STOCK | {"id": "renamed"}, CHAT])
+    assert (found["rule"], found["tool"]) == ("only_known_failures", "get_inventory")
+    assert found["message"].endswith("is a known failure: renamed")
+    assert lint(project, [STOCK, CHAT, case("get_inventory", "Is B2 sold out?")]) == []
+    assert lint(project, [STOCK | {"prompt": "Any A1 left?"}, CHAT]) == []
+    project.write("reports/baseline.json", "<<<<<<< HEAD")
+    assert lint(project) == []
+
+
+def test_fail_on_warning(project):
+    lint(project)
+    assert project.misroute("lint", "--fail-on", "warning").status == 0
+    assert rules(lint(project, [STOCK])) == ["no_tool_untested"]
+    assert project.misroute("lint", "--fail-on", "warning").status == 1
+    assert misroute.lint().ok
+    assert not misroute.lint(fail_on="warning").ok
+    with pytest.raises(misroute.MisrouteError, match="can't fail on `warnings`"):
+        misroute.lint(fail_on="warnings")
+
+
+@pytest.mark.parametrize(
+    ("old", "pointer", "is_found"),
+    [
+        ("DEPRECATED: use search_orders.", "For one order, use find_order.", True),
+        ("[Deprecated] Find an order.", "Not for one order: use `find_order`.", True),
+        ("Find an order. This tool is deprecated.", "Takes an id from find_order.", True),
+        ("Find an order (deprecated).", "See find_order.", True),
+        ("Find an order. Deprecated in favour of search.", "See find_order.", True),
+        ("find_order has been deprecated.", "See find_order.", True),
+        ("已弃用：查询订单。", "单个订单请用find_order。", True),
+        ("Deprecated.", "Replaces find_order.", False),
+        ("Deprecated.", "Use this instead of `find_order`. Do not use find_order.", False),
+        ("Deprecated.", "List orders, as find_order is deprecated.", False),
+        ("Deprecated.", "See find_orders.", False),
+        ("Find an order. The `sort` parameter is deprecated.", "See find_order.", False),
+        ("Deprecated products are left out.", "See find_order.", False),
+    ],
+)
+def test_a_description_that_points_at_a_deprecated_tool(project, old, pointer, is_found):
+    project.write("tools.json", [sound("find_order", old), sound("list_orders", pointer)])
+    found = findings(project, "tools.json")
+    pointing = [each["tool"] for each in found if each["rule"] == "deprecated_tool_mentioned"]
+    assert pointing == (["list_orders"] if is_found else [])

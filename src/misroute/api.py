@@ -201,24 +201,28 @@ def lint(
     strict_mode: str | None = None,
     provider: str | None = None,
     disable: Names = None,
+    fail_on: Literal["error", "warning"] = "error",
     everything: bool = False,
     root: PathLike | None = None,
 ) -> Lint:
     """Checks suites, folders of suites or sources of tools, without asking a model.
 
     By default it checks all of the project's suites. With `everything`, its text lists every
-    finding, however many there are; its data always does.
+    finding, however many there are; its data always does. With `fail_on="warning"`, a warning
+    makes `ok` false too.
     """
     from misroute.linting.linting import Linter
 
+    if fail_on not in ("error", "warning"):
+        raise InputError(f"lint can't fail on `{fail_on}`", "Give `error` or `warning`.")
     project = _project(root)
     rules = []
     for names in _listed(disable):
         rules += [name.strip() for name in names.split(",")]
-    linter = Linter(project.root, strict_mode, rules, provider)
+    linter = Linter(project.root, strict_mode, rules, provider, project.baseline)
     for target in dict.fromkeys(_listed(targets) or [str(project.root)]):
         linter.lint(_under(target, root))
-    return Lint(linter, everything)
+    return Lint(linter, everything, fail_on)
 
 
 def _listed(given: Any) -> list[str]:

@@ -285,13 +285,16 @@ class Tuning(Output):
 class Lint(Output):
     """What `misroute.lint` found."""
 
-    def __init__(self, linter: "Linter", everything: bool) -> None:
+    def __init__(self, linter: "Linter", everything: bool, fail_on: str) -> None:
+        self._fail_on = fail_on
         self._linter = linter
         self._everything = everything
 
     @property
     def ok(self) -> bool:
-        """False if a finding is an error, which is when the command exits with 1."""
+        """False if a finding is as severe as `fail_on`, which is when the command exits with 1."""
+        if self._fail_on == "warning":
+            return not self._linter.findings
         return not any(finding.severity == "error" for finding in self._linter.findings)
 
     @cached_property

@@ -4,16 +4,20 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, shown_path, suggest
 from misroute.core.models import Model
 from misroute.core.project import is_suite_file
+from misroute.core.results import Result
 from misroute.core.tool import Tool
 from misroute.linting import (
     cases,
     coverage,
+    deprecation,
+    known_failures,
     mentions,
     parameters,
     skills,
@@ -39,6 +43,7 @@ class Linter:
     strict_mode: str | None = None
     disabled: Sequence[str] = ()
     provider: str | None = None
+    baseline: Path | None = None
     tools: int = 0
     cases: int = 0
     _found: dict[tuple[str, str, Location | None], Finding] = field(default_factory=dict)
@@ -76,6 +81,12 @@ class Linter:
             self._lint_suite(Path(target).resolve())
         else:
             self._lint_source(target)
+
+    @cached_property
+    def _accepted(self) -> list[Result]:
+        if self.baseline is None:
+            return []
+        return known_failures.accepted_results(self.baseline)
 
     def _lint_source(self, source: str) -> None:
         places = dict(with_lines(load_typed(source, self.root, SourceNotes(), lenient=True)))
@@ -124,6 +135,7 @@ class Linter:
             self.tools += len(each.catalogue)
 
         findings = list(coverage.check(suite, own))
+        findings += known_failures.check(suite, own, self._accepted)
         findings += cases.check(suite)
         findings += skills.check_files(places)
         findings += _retired_models(suite)
@@ -200,6 +212,7 @@ def _check_tools(offer: Offer) -> Iterator[Finding]:
     yield from strict.check(offer.with_schemas)
     yield from wording.check(offer)
     yield from mentions.check(offer)
+    yield from deprecation.check(offer)
     yield from parameters.check(offer.with_schemas)
 
 

@@ -191,6 +191,13 @@ UNKNOWN_TOOL_MENTIONED = _rule(
     "The model is sent to a tool that it can't call.",
     "Name the tool that took its place, or remove the advice.",
 )
+DEPRECATED_TOOL_MENTIONED = _rule(
+    "deprecated_tool_mentioned",
+    "warning",
+    "A description that points at a tool whose own description says that it is deprecated.",
+    "The model is sent to a tool that then tells it to stay away.",
+    "Name the tool that took its place, or remove the advice.",
+)
 CHOICES_IN_PROSE = _rule(
     "choices_in_prose",
     "warning",
@@ -240,6 +247,13 @@ UNTESTED_TOOL = _rule(
     "A tool that no case expects.",
     "The model could stop calling it, and the suite would pass.",
     "Add a case that expects it.",
+)
+ONLY_KNOWN_FAILURES = _rule(
+    "only_known_failures",
+    "warning",
+    "A tool, or `no_tool`, whose cases all fail in the baseline, with every model.",
+    "A known failure keeps the run green, so nothing shows that the tool can be reached.",
+    "Mend the description until a case passes, or add a case that does. Then accept.",
 )
 NO_TOOL_UNTESTED = _rule(
     "no_tool_untested",

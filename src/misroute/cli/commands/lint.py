@@ -32,6 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RULE",
         help="switch a rule off (repeatable)",
     )
+    parser.add_argument(
+        "--fail-on",
+        choices=["error", "warning"],
+        default="error",
+        type=str.lower,
+        help="exit with 1 on a finding of this severity or worse (default: error)",
+    )
     parser.add_argument("--all", action="store_true", help="list every finding, however many")
     add_output_arguments(parser)
 
@@ -42,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
         strict_mode=args.strict_mode,
         provider=args.provider,
         disable=args.disable,
+        fail_on=args.fail_on,
         everything=args.all,
     )
     show_output(args, found)
