@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 from importlib.resources import files
@@ -167,8 +168,8 @@ def test_without_git_files_still_compare(project, monkeypatch):
 def test_the_workflows_commands_parse_and_gate_on_the_merge_base():
     jobs = yaml.safe_load(WORKFLOW)["jobs"].values()
     lines = [line for job in jobs for s in job["steps"] for line in s.get("run", "").splitlines()]
-    commands = [shlex.split(line.partition(">>")[0]) for line in lines]
-    parsed = [build_parser().parse_args(words[1:]) for words in commands if words[0] == "misroute"]
+    ours = [re.split(r" >> | \| ", line)[0] for line in lines if line.startswith("misroute")]
+    parsed = [build_parser().parse_args(shlex.split(line)[1:]) for line in ours]
     gates = [(each.base, each.fail_on) for each in parsed if getattr(each, "fail_on", None)]
     assert gates == [("origin/main...", ["lost"]), (None, ["significant"])]
 

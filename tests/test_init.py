@@ -97,6 +97,7 @@ def test_a_second_run_adds_only_what_is_new(project, init):
     init()
     project.write("evals/agent.eval.yaml", "mine")
     (project.path / "cases/agent.yaml").unlink()
+    project.write("requirements.txt", "wheels/misroute-0.1.0-py3-none-any.whl")
     before = project.files(".")
     output = init("--github")
     workflow = {".github/workflows/misroute.yml": template("github.yml").encode()}
@@ -126,6 +127,30 @@ def test_the_ignore_rule_is_added_once(project, init, before, after):
     init()
     init()
     assert path.read_bytes() == after
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, b"cassettes/** linguist-generated\n"),
+        (b"* text\r\n*.png -text", b"* text\r\n*.png -text\r\ncassettes/** linguist-generated\r\n"),
+        (b"/cassettes/** -linguist-generated\n", b"/cassettes/** -linguist-generated\n"),
+    ],
+)
+def test_cassettes_are_marked_as_generated_once(project, init, before, after):
+    if before is not None:
+        project.write(".gitattributes", before)
+    init()
+    init()
+    assert (project.path / ".gitattributes").read_bytes() == after
+
+
+def test_git_reads_the_mark_of_a_folder_with_a_space(project, init):
+    project.write("pytest.ini", "[pytest]\nmisroute_cassettes = my tapes\n")
+    init()
+    project.git("init")
+    asked = project.git("check-attr", "linguist-generated", "my tapes/agent/main/a.json")
+    assert asked.stdout.endswith(": set\n")
 
 
 def test_pytest_ini_is_written_only_where_the_rootdir_needs_it(project, init, monkeypatch):

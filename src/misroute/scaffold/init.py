@@ -8,10 +8,10 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import Project, is_suite_file
-from misroute.files.disk import read_bytes
 from misroute.files.rootdir import find_project, pytest_options
-from misroute.scaffold import texts
+from misroute.scaffold import git_files, texts
 from misroute.scaffold.app import AppOptions, NewApp, load_app
+from misroute.scaffold.installing import SOURCE_VARIABLE, Installation
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import creating, is_taken, new_folder, writing
 from misroute.scaffold.sources import load_source
@@ -22,6 +22,10 @@ SUITE = Path("evals/agent.eval.yaml")
 TOOLS = Path("evals/tools.yaml")
 CASES = Path("cases/agent.yaml")
 WORKFLOW = Path(".github/workflows/misroute.yml")
+_SOURCE_NOTE = (
+    "Your dependencies don't list misroute, and it is not on PyPI. For the workflow, set the\n"
+    f"repository variable {SOURCE_VARIABLE} to its `git+` URL."
+)
 _STARTER_SYSTEM = "You are the assistant of an online shop."
 
 
@@ -70,7 +74,13 @@ def start_project(
         if rooted is None:
             files[here / "pytest.ini"] = texts.template("pytest.ini.txt")
         if github:
-            files[here / WORKFLOW] = workflow_text(suites, summary.model, has_app=bool(app))
+            installation = Installation(here)
+            reports = shown_path(project.reports, here)
+            files[here / WORKFLOW] = workflow_text(
+                suites, summary.model, installation, reports, has_app=bool(app)
+            )
+            if installation.needs_variable and not is_taken(here / WORKFLOW):
+                summary.notes.append(_SOURCE_NOTE)
 
         new_files = {}
         for path, text in files.items():
@@ -79,8 +89,9 @@ def start_project(
             else:
                 summary.written.append(path)
                 new_files[path] = text
+        additions = git_files.additions(project)
         with creating(new_files):
-            _ignore_latest(project, summary)
+            _append(additions, summary)
     return summary
 
 
@@ -151,24 +162,14 @@ def _cases_text(
     return header + texts.render("starter_cases.yaml.jinja", drafts=drafts, uncovered=names)
 
 
-def _ignore_latest(project: Project, summary: InitSummary) -> None:
-    """Adds the latest report to .gitignore, in whatever encoding and line ends that has."""
-    path = project.root / ".gitignore"
-    rule = shown_path(project.latest, project.root).encode()
-    existed = is_taken(path)
-    content = read_bytes(path) if existed else b""
-    for line in content.splitlines():
-        if line.strip().lstrip(b"/") == rule:
+def _append(additions: dict[Path, bytes], summary: InitSummary) -> None:
+    for path, addition in additions.items():
+        if not addition:
             summary.kept.append(path)
-            return
-
-    newline = b"\r\n" if b"\r\n" in content else b"\n"
-    addition = rule + newline
-    if content and not content.endswith(b"\n"):
-        addition = newline + addition
-    with writing(path), path.open("ab") as file:
-        file.write(addition)
-    if existed:
-        summary.extended.append(path)
-    else:
-        summary.written.append(path)
+            continue
+        if is_taken(path):
+            summary.extended.append(path)
+        else:
+            summary.written.append(path)
+        with writing(path), path.open("ab") as file:
+            file.write(addition)

@@ -46,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
     lines.append("")
 
     if summary.model is None:
+        if summary.notes:
+            lines += [*summary.notes, ""]
         notice = "There is a suite already."
         if app or args.tools or options.given():
             notice += " Its tools and model are unchanged."

@@ -27,8 +27,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-      # misroute is not on PyPI. List it in your requirements file by its git URL or by the
-      # path of a wheel, beside whatever your tool sources import.
       - run: pip install -r requirements.txt
       - name: Replay
         run: pytest evals/
@@ -37,7 +35,8 @@ jobs:
       - name: Compare with main
         if: ${{ !cancelled() && hashFiles('reports/latest.json') != '' }}
         continue-on-error: ${{ contains(github.event.pull_request.labels.*.name, 'misroute-allow-loss') }}
-        run: misroute diff origin/main... --fail-on lost --format markdown >> "$GITHUB_STEP_SUMMARY"
+        shell: bash # with pipefail
+        run: misroute diff origin/main... --fail-on lost --format markdown | tee reports/diff.md >> "$GITHUB_STEP_SUMMARY"
       - name: Write the HTML pages
         if: ${{ !cancelled() && hashFiles('reports/latest.json') != '' }}
         run: |
@@ -47,7 +46,39 @@ jobs:
         if: ${{ !cancelled() }}
         with:
           name: misroute
-          path: reports/*.html
+          path: |
+            reports/*.html
+            reports/diff.md
+
+  comment: # a job apart, so that the branch's code never runs with a token that can write
+    needs: replay
+    if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
+    runs-on: ubuntu-latest
+    concurrency: misroute-comment-${{ github.event.pull_request.number }}
+    permissions:
+      pull-requests: write
+    steps:
+      - uses: actions/download-artifact@v7
+        continue-on-error: true # there is none if the replay could not start
+        with:
+          name: misroute
+      - name: Keep one comment up to date
+        shell: bash
+        env:
+          GH_TOKEN: ${{ github.token }}
+          ISSUES: repos/${{ github.repository }}/issues
+          NUMBER: ${{ github.event.pull_request.number }}
+          RUN: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_id }}
+        run: |
+          [ -s diff.md ] || echo "misroute could not compare this commit." > diff.md
+          printf '<!-- misroute -->\n%s\n\nThe log and the HTML pages: %s\n' "$(cat diff.md)" "$RUN" > comment.md
+          ours='.[] | select(.user.type == "Bot" and (.body | startswith("<!-- misroute -->"))) | .id'
+          id=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq "$ours" | tail -n 1)
+          if [ -n "$id" ]; then
+            gh api --silent --method PATCH "$ISSUES/comments/$id" --field body=@comment.md
+          else
+            gh api --silent --method POST "$ISSUES/$NUMBER/comments" --field body=@comment.md
+          fi
 
   drift: # the same requests, answered by today's model
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
