@@ -4,6 +4,7 @@ import os
 import posixpath
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 from misroute.core import limits
 from misroute.core.errors import InputError
@@ -13,20 +14,32 @@ _DEEPEN = (
 )
 
 
-class Repository:
-    """The repository around a folder. `wanted` is the revision that it is needed for."""
+class Conflict(NamedTuple):
+    """A file that a merge could not settle, with the blob of each side that has it."""
 
-    def __init__(self, folder: Path, wanted: str) -> None:
+    path: Path
+    ancestor: str | None
+    ours: str | None
+    theirs: str | None
+
+
+class Repository:
+    """The repository around a folder. `wanted` is the revision that it is needed for, if any."""
+
+    def __init__(self, folder: Path, wanted: str | None) -> None:
         self.root = folder
         lead = f"`{wanted}` is not a file, and can't be read as a revision"
+        or_else = ", or name a report file"
+        if wanted is None:
+            lead, or_else = "there is no merge to settle", ""
         try:
             found = self._run("rev-parse", "--show-toplevel")
         except OSError:
-            remedy = "Install git and put it on the PATH, or name a report file."
+            remedy = f"Install git and put it on the PATH{or_else}."
             raise InputError(f"{lead}: git can't be run", remedy) from None
         if found.returncode:
             said = os.fsdecode(found.stderr).partition("\n")[0].removeprefix("fatal: ")
-            remedy = "Run this inside the project's git repository, or name a report file."
+            remedy = f"Run this inside the project's git repository{or_else}."
             raise InputError(f"{lead}: {said}", remedy)
         self.root = Path(os.fsdecode(found.stdout).rstrip("\r\n")).resolve()
 
@@ -73,6 +86,26 @@ class Repository:
         if found.returncode:
             raise InputError(f"git can't read {label}", "Fetch it again, or run `git fsck`.")
         return found.stdout
+
+    def conflicts(self) -> list[Conflict]:
+        """The files that a merge, a rebase or a cherry-pick has left unmerged."""
+        stages: dict[str, dict[str, str]] = {}
+        for entry in (self._ask("ls-files", "--unmerged", "-z") or "").split("\0"):
+            if entry:
+                facts, _, path = entry.partition("\t")
+                _, blob, stage = facts.split()
+                stages.setdefault(path, {})[stage] = blob
+        conflicts = []
+        for path, blobs in stages.items():
+            conflicts.append(Conflict(self.root / path, *map(blobs.get, "123")))
+        return conflicts
+
+    def add(self, paths: list[Path]) -> None:
+        """Stages these files and folders, with whatever was deleted in them."""
+        added = self._run("--literal-pathspecs", "add", "--all", "--", *map(str, paths))
+        if added.returncode:
+            said = os.fsdecode(added.stderr).partition("\n")[0]
+            raise InputError(f"git can't stage them: {said}", "Mend that, and run `git add`.")
 
     def _is_shallow(self) -> bool:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"

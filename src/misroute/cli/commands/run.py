@@ -18,6 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    return run_suites(args.arguments)
+
+
+def run_suites(arguments: list[str]) -> int:
+    """Runs pytest with these arguments, and returns its exit status."""
     import pytest
 
     class Command:
@@ -32,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
                 self.chose_suites = True
                 _add_suites(early_config, args)
 
-    return int(pytest.main(args.arguments, plugins=[Command()]))
+    return int(pytest.main(arguments, plugins=[Command()]))
 
 
 def _add_suites(config: Any, args: list[str]) -> None:
