@@ -3,6 +3,10 @@
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.returns import Image, ToolResult
+from misroute.core.text import shorten
+
+_LONGEST_RESULT = 1000  # characters that a report keeps of a tool's result
 
 
 def text_of(content: Any) -> str:
@@ -22,3 +26,31 @@ def last_prompt(messages: tuple[JsonObject, ...]) -> str:
         if message["role"] == "user":
             return text_of(message.get("content"))
     return text_of(messages[-1].get("content"))
+
+
+def history(messages: tuple[JsonObject, ...]) -> tuple[tuple[str, str], ...]:
+    """Returns each message's role and text, for a report. A prompt alone is no history."""
+    if len(messages) == 1:
+        return ()
+    said = []
+    for message in messages:
+        text = text_of(message.get("content"))
+        if message["role"] == "tool":
+            text = brief_result(text)
+        lines = [text, *map(_call_text, message.get("tool_calls") or [])]
+        said.append((str(message["role"]), "\n".join(filter(None, lines))))
+    return tuple(said)
+
+
+def brief_result(result: ToolResult) -> str:
+    """Returns as much of a tool's result as a report keeps."""
+    if isinstance(result, Image):
+        return f"({result.media_type})"
+    return shorten(result, _LONGEST_RESULT)
+
+
+def _call_text(call: Any) -> str:
+    match call:
+        case {"function": {"name": name, "arguments": arguments}}:
+            return f"{name}({arguments})"
+    return str(call)

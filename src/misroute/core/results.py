@@ -66,6 +66,10 @@ class Turn:
     hosted: list[str] = field(default_factory=list)  # what the provider ran itself, by type
     found: list[str] = field(default_factory=list)  # the tools that a tool search loaded
     paused: bool = False  # the provider paused, so the next turn goes on with this answer
+    # It made some calls of an `eventually`, so the step goes on.
+    advanced: bool = field(default=False, compare=False)
+    # What each call returned, for reading, if the model was asked again.
+    returned: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(slots=True)
@@ -108,6 +112,8 @@ class Result:
     location: str | None = None  # file:line, from the project's root
     retest: Retest | None = None
     retest_problem: str | None = None  # why a retest that was due has no verdict
+    # (role, text) of the case's messages, for reading, if it has more than its prompt.
+    history: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
     @property
     def key(self) -> Key:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from misroute.core.answers import Answer, Call, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
+from misroute.core.messages import brief_result
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Sample, Shortlist, Turn
 from misroute.core.returns import Computed, Returns, ToolResult
@@ -94,6 +95,7 @@ class _Dialogue:
         judgement = progress.judge(answer, setup, offered)
         turn = sample.steps[-1]
         turn.detour = judgement.detour
+        turn.advanced = judgement.advanced
         if not judgement.detour:
             turn.routes = judgement.routes
         goes_on = judgement.detour or judgement.advanced
@@ -155,6 +157,7 @@ class _Dialogue:
         answer, returns = self._unanswered
         self._unanswered = None
         results = tuple(map(self._result, answer.calls, returns))
+        self.sample.steps[-1].returned = tuple(map(brief_result, results))
         for position, call in enumerate(answer.calls):
             if agent := self._first.agent_after(call):
                 self._hand_off(agent, answer, list(results), position)

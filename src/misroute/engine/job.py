@@ -8,6 +8,7 @@ from pathlib import Path
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError, shown_path
+from misroute.core.messages import history
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.trials import Setup, Trial
@@ -92,6 +93,7 @@ class Job:
             expectation_hash=expectation_hash(trial),
             checks=write_checks(trial),
             location=f"{_shown_path(case.at.path, self._root)}:{case.at.line}",
+            history=history(case.messages),
         )
 
     def _ask(

@@ -80,7 +80,7 @@ def for_baseline(result: Result) -> Result:
     for sample in result.samples:
         turns = [_bare_turn(turn) for turn in sample.steps]
         samples.append(replace(sample, reason=None, steps=turns))
-    return replace(result, samples=samples, location=None, retest_problem=None)
+    return replace(result, samples=samples, location=None, retest_problem=None, history=())
 
 
 def _parse_content(data: bytes, origin: Path) -> object:
@@ -124,7 +124,7 @@ def _bare_turn(turn: Turn) -> Turn:
     shortlist = turn.shortlist
     if shortlist is not None:
         shortlist = replace(shortlist, seconds=None)
-    return replace(turn, text=None, latency=None, recorded_at=None, shortlist=shortlist)
+    return replace(turn, text=None, latency=None, recorded_at=None, shortlist=shortlist, returned=())
 
 
 @cache
