@@ -126,9 +126,9 @@ class Run(Output):
         return view
 
     def _page(self) -> View:
-        from misroute.reports.views.report import case_table
+        from misroute.reports.views.cases import report_cases
 
-        return replace(self._view(), cases=case_table(self.report))
+        return replace(self._view(), cases=report_cases(self.report))
 
 
 class Diff(Output):
@@ -176,9 +176,9 @@ class Diff(Output):
         return diff_view(self._difference, everything=self._everything)
 
     def _page(self) -> View:
-        from misroute.reports.views.flips import case_table
+        from misroute.reports.views.diff import diff_page
 
-        return replace(self._view(), cases=case_table(self._difference))
+        return diff_page(self._difference, everything=self._everything)
 
 
 class Blame(Output):

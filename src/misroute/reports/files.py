@@ -124,7 +124,9 @@ def _bare_turn(turn: Turn) -> Turn:
     shortlist = turn.shortlist
     if shortlist is not None:
         shortlist = replace(shortlist, seconds=None)
-    return replace(turn, text=None, latency=None, recorded_at=None, shortlist=shortlist, returned=())
+    return replace(
+        turn, text=None, latency=None, recorded_at=None, shortlist=shortlist, returned=()
+    )
 
 
 @cache

@@ -27,10 +27,11 @@ def run(args: argparse.Namespace) -> int:
     from misroute.reports.documents import report_document
     from misroute.reports.outdated import outdated_warnings
     from misroute.reports.summary import summarise
-    from misroute.reports.views.report import case_table, report_view
+    from misroute.reports.views.cases import report_cases
+    from misroute.reports.views.report import report_view
 
     summaries = summarise(report)
-    cases = case_table(report) if args.format == "html" else None
+    cases = report_cases(report) if args.format == "html" else None
     show(
         args,
         lambda: report_document(label, report.complete, summaries),

@@ -1,6 +1,7 @@
 """What `misroute diff` says: the verdict, the broken cases, their likely causes, then the rest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from misroute.core.text import count
 from misroute.reports.comparison import (
@@ -8,15 +9,16 @@ from misroute.reports.comparison import (
     ToolChange,
     Verdict,
 )
-from misroute.reports.confusion import confusions, routes_of
+from misroute.reports.confusion import routes_of
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import case_ids
 from misroute.reports.usage import Spending
 from misroute.reports.views import wording
+from misroute.reports.views.cases import diff_cases
 from misroute.reports.views.causes import broken_lines, likely_causes
 from misroute.reports.views.edits import edit_blocks
 from misroute.reports.views.flips import broken_cases, excused_cases, fixed_cases, retest_lines
-from misroute.reports.views.heat import heat_map
+from misroute.reports.views.heat import confusion_blocks
 from misroute.reports.views.lost import further_losses, lost_lines
 from misroute.reports.views.model import (
     Block,
@@ -33,6 +35,8 @@ from misroute.reports.views.renames import rename_lines
 from misroute.reports.views.verdict import summary, title, verdict_span
 from misroute.reports.views.wording import names, number, percent, points, quote
 
+_CAUSES, _EDITS = "Likely causes", "Edits"
+
 _TERMS = "Selection counts the cases with the right tools, and overall those that pass."
 
 _BY_TOOL = (
@@ -47,13 +51,13 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
     sections = [
         Section("", [summary(difference)], essential=True),
         Section("Broken cases", broken_lines(difference), essential=True),
-        Section("Likely causes", likely_causes(difference), essential=True),
+        Section(_CAUSES, likely_causes(difference), essential=True),
     ]
     lost = Section("Lost", [lost_lines(difference)])
     details = [
         Section("Broken cases in full", [_variants_note(difference), broken_cases(difference)]),
         Section("Retests", [retest_lines(difference)]),
-        Section("Edits", edit_blocks(difference)),
+        Section(_EDITS, edit_blocks(difference)),
         Section("Excused by a retest", [excused_cases(paired)]),
         Section("Fixed cases", [fixed_cases(paired)]),
         Section("Renamed", [rename_lines(difference)]),
@@ -72,6 +76,20 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
     for section in details:
         section.folded = not everything
     return View("diff", title(difference), sections + details)
+
+
+def diff_page(difference: Difference, *, everything: bool = False) -> View:
+    """The view for the HTML page: it has every case, and an edit on even a phone's first screen."""
+    view = diff_view(difference, everything=everything)
+    by_title = {section.title: section for section in view.sections}
+    causes, edits = by_title[_CAUSES], by_title[_EDITS]
+    if causes.listings:
+        view.sections.remove(causes)
+        view.sections.insert(1, causes)
+    else:
+        view.sections.remove(edits)
+        view.sections[view.sections.index(causes)] = replace(edits, folded=False)
+    return replace(view, cases=diff_cases(difference))
 
 
 def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
@@ -184,26 +202,24 @@ def _variants_note(difference: Difference) -> Lines:
 
 def _tools(comparison: Comparison) -> list[Block]:
     pairs = comparison.group.pairs
-    head_routes = (routes_of(pair.head) for pair in pairs)
-    new_routes = []  # those that a broken case did not take in the base
+    new_routes = {}  # those that a broken case did not take in the base
     for pair in pairs:
         if pair.broken:
-            new_routes.append(set(routes_of(pair.head)) - set(routes_of(pair.base)))
+            new_routes[pair.head.case] = set(routes_of(pair.head)) - set(routes_of(pair.base))
 
     rows: list[list[Text]] = []
     for change in sorted(comparison.tools, key=_worst_first):
         if change.verdict is not Verdict.UNCHANGED:
             counts = [number(change.cases), number(len(change.broken)), number(len(change.fixed))]
             rows.append([quote(change.tool), verdict_span(change.verdict), *counts])
-    caption = "The head's paired cases, by the tool expected (rows) and called (columns)."
+    caption = "Broken cases, by the tool expected (rows) and what is called now (columns)."
     notes = []
     if any(pair.broken != pair.fell for pair in pairs) or _has_several_tools(comparison):
         notes.append(_BY_TOOL)
     return [
-        wording.mistakes(confusions(new_routes)),
+        *confusion_blocks(caption, new_routes),
         Table(["expected tool", "verdict", "cases", "broken", "fixed"], rows, words=2),
         Lines(notes if rows else []),
-        *heat_map(caption, confusions(head_routes)),
     ]
 
 

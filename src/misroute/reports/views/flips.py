@@ -2,18 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from misroute.core.results import Result
 from misroute.reports.comparison import Comparison
 from misroute.reports.difference import Difference
-from misroute.reports.pairing import Column, Group, Pair, by_column, case_ids
+from misroute.reports.pairing import Column, Group, Pair, case_ids
 from misroute.reports.retests import retested
 from misroute.reports.views import wording
 from misroute.reports.views.causes import evidence
-from misroute.reports.views.model import CaseTable, Entries, Entry, Lines, Span, Text
+from misroute.reports.views.model import Entries, Entry, Lines, Span, Text
 from misroute.reports.views.wording import quote
-
-_NOT_COMPARED = "not compared"
-_ORDER = ["broken", "excused", "fixed", _NOT_COMPARED, "still failing", "still passing"]
 
 
 def broken_cases(difference: Difference) -> Entries:
@@ -50,46 +46,6 @@ def retest_lines(difference: Difference) -> Lines:
             elif each.pair.excused:
                 excused.append(line)
     return Lines(broken + excused, bullets=True)
-
-
-def case_table(difference: Difference) -> CaseTable:
-    """Every case of either side, with the broken ones first."""
-    base_columns = by_column(difference.pairing.base)
-    head_columns = by_column(difference.pairing.head)
-    rows = []
-    for comparison in difference.comparisons:
-        group = comparison.group
-        for pair in group.pairs:
-            rows.append(_row(group.head, _status(pair), pair.base, pair.head))
-        broken = {pair.head.case for pair in group.broken}
-        for base, head in group.unscored + group.reworded:
-            rows.append(_row(group.head, _unpaired_status(head.case, broken), base, head))
-        for result in group.removed_results:
-            rows.append(_row(group.head, _NOT_COMPARED, result, None))
-        before, after = base_columns.get(group.base, {}), head_columns.get(group.head, {})
-        for case in group.added:
-            rows.append(_row(group.head, _unpaired_status(case, broken), None, after[case]))
-        for case in group.missing:
-            if case in before or case in after:
-                rows.append(_row(group.head, _NOT_COMPARED, before.get(case), after.get(case)))
-    rows.sort(key=lambda row: _ORDER.index(row[2]))
-    headers = ["case", "model", "change", "prompt", "expected", "before", "after", "tags"]
-    return CaseTable(headers, rows, filters=["model", "change"])
-
-
-def _row(column: Column, status: str, base: Result | None, head: Result | None) -> list[str]:
-    result = head or base
-    assert result is not None
-    return [
-        result.case,
-        str(column),
-        status,
-        wording.cell(result.prompt),
-        wording.cell(wording.expectation(result)),
-        wording.cell(_side(base)),
-        wording.cell(_side(head)),
-        wording.cell(", ".join(result.tags)),
-    ]
 
 
 def _cases(comparisons: Sequence[Comparison], wanted: Callable[[Group], list[Pair]]) -> Entries:
@@ -145,27 +101,3 @@ def _entry(pair: Pair, column: Column | None, remark: str | None = None) -> Entr
     if base.flaky or head.flaky:
         entry.rows.append(("flaky", f"{wording.passes(base)}, then {wording.passes(head)}"))
     return entry
-
-
-def _status(pair: Pair) -> str:
-    if pair.broken:
-        return "broken"
-    if pair.excused:
-        return "excused"
-    if pair.fixed:
-        return "fixed"
-    if pair.head.passed:
-        return "still passing"
-    return "still failing"
-
-
-def _unpaired_status(case: str, broken: set[str]) -> str:
-    if case in broken:
-        return "broken"
-    return _NOT_COMPARED
-
-
-def _side(result: Result | None) -> str:
-    if result is None:
-        return ""
-    return f"{result.outcome}\n{wording.answer(result)}\n{wording.reason(result)}".strip()

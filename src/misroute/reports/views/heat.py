@@ -1,53 +1,64 @@
-"""The confusion matrix, cut down to a size that can be read."""
+"""Confusions in sentences and as a heat map. Both count the same cases."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 from misroute.core.outcomes import NO_TOOL
-from misroute.reports.confusion import Confusion
-from misroute.reports.views.model import HeatMap
+from misroute.core.results import Route
+from misroute.reports.confusion import Confusion, confusions
+from misroute.reports.views import wording
+from misroute.reports.views.model import Block, HeatMap
 
-_MOST_TOOLS = 20
+_MOST_TOOLS = 2 * wording.MOST_CONFUSIONS  # so that every sentence has its cell
 _EXTRA, _UNUSABLE, _OTHER = "(extra call)", "(unusable)", "(other tools)"
 
 
-def heat_map(caption: str, cells: Sequence[Confusion]) -> list[HeatMap]:
-    """One map, or none where there is nothing to show."""
-    mistakes = _mistakes_by_tool(cells)
-    tools = sorted(name for name, _ in mistakes.most_common(_MOST_TOOLS))
-    if len(mistakes) > len(tools):
-        caption += f" The {len(tools)} most confused of {len(mistakes):,} tools are shown."
-
-    shown = [*tools, NO_TOOL]
-    cases: Counter[tuple[str, str]] = Counter()
-    for cell in cells:
-        row = _label(cell.expected, shown, absent=_EXTRA)
-        column = _label(cell.got, shown, absent=_UNUSABLE)
-        if (row, column) != (_OTHER, _OTHER):  # which would hold right and wrong ones alike
-            cases[row, column] += cell.cases
+def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> list[Block]:
+    """The commonest mistakes among the routes of these cases, and a map of all the routes."""
+    cells = confusions(routes.values())
+    ranked = _most_confused_first(cells)
+    shown = [*sorted(ranked[:_MOST_TOOLS]), NO_TOOL]
+    if len(ranked) > _MOST_TOOLS:
+        caption += f" The {_MOST_TOOLS} most confused of {len(ranked):,} tools are shown."
+    cases = _cases_by_cell(routes, shown)
     if not cases:
-        return []
+        return [wording.mistakes(cells)]
 
-    rows, columns = list(shown), list(shown)
-    used_rows, used_columns = zip(*cases, strict=True)
-    for label in (_OTHER, _EXTRA):
-        if label in used_rows:
-            rows.append(label)
-    for label in (_OTHER, _UNUSABLE):
-        if label in used_columns:
-            columns.append(label)
-    return [HeatMap(caption, rows, columns, dict(cases))]
+    rows, columns = zip(*cases, strict=True)
+    heat_map = HeatMap(
+        caption,
+        [name for name in [*shown, _OTHER, _EXTRA] if name in rows],
+        [name for name in [*shown, _OTHER, _UNUSABLE] if name in columns],
+        cases,
+    )
+    return [wording.mistakes(cells), heat_map]
 
 
-def _mistakes_by_tool(cells: Sequence[Confusion]) -> Counter[str]:
-    """How many mistakes each tool had a part in. A tool that had none is there with 0."""
-    mistakes: Counter[str] = Counter()
+def _most_confused_first(cells: Sequence[Confusion]) -> list[str]:
+    """Every tool: those of the sentences, then the rest by the mistakes they had a part in."""
+    in_sentences: list[str | None] = []
+    mistakes: Counter[str | None] = Counter()
     for cell in cells:
-        cases = cell.cases if cell.is_mistake else 0
+        if cell.is_mistake and len(in_sentences) < _MOST_TOOLS:
+            in_sentences += [cell.expected, cell.got]
         for name in (cell.expected, cell.got):
-            if name is not None and name != NO_TOOL:
-                mistakes[name] += cases
-    return mistakes
+            mistakes[name] += cell.cases if cell.is_mistake else 0
+    ranked = dict.fromkeys([*in_sentences, *dict(mistakes.most_common())])
+    return [name for name in ranked if name is not None and name != NO_TOOL]
+
+
+def _cases_by_cell(
+    routes: Mapping[str, Collection[Route]], shown: list[str]
+) -> dict[tuple[str, str], list[str]]:
+    cases: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for case, taken in routes.items():
+        cells = set()
+        for expected, got in taken:
+            cells.add((_label(expected, shown, _EXTRA), _label(got, shown, _UNUSABLE)))
+        cells.discard((_OTHER, _OTHER))  # which would hold right and wrong ones alike
+        for cell in sorted(cells):
+            cases[cell].append(case)
+    return dict(cases)
 
 
 def _label(name: str | None, shown: list[str], absent: str) -> str:

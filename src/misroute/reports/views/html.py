@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from misroute.core.jsontext import JsonObject
 from misroute.core.text import printable
-from misroute.reports.views import wording
-from misroute.reports.views.model import Plot, View, spans
+from misroute.reports.views import terms, wording
+from misroute.reports.views.model import Plot, Text, View, spans
+from misroute.reports.views.page import Page, address
 
 _MOST_ENTRIES = 200  # the table of cases has them all
 _REACHES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
@@ -35,18 +37,29 @@ class _Axis(NamedTuple):
 
 def render(view: View) -> str:
     """The view as a whole page."""
-    rows = []
-    if view.cases:
-        for row in view.cases.rows:
-            rows.append([_shown(cell) for cell in row])
-    page = _environment().get_template("page.html")
-    return page.render(view=view, rows=rows, most_entries=_MOST_ENTRIES)
+    page = Page(view)
+    template = _environment().get_template("page.html")
+    return template.render(view=view, page=page, data=_script_data(view, page))
 
 
 def render_fragment(view: View) -> str:
     """The view's text and tables, with no script and no page around them, for a notebook."""
-    fragment = _environment().get_template("fragment.html")
-    return fragment.render(view=view, most_entries=_MOST_ENTRIES)
+    return _environment().get_template("fragment.html").render(view=view, page=Page(view))
+
+
+def _script_data(view: View, page: Page) -> JsonObject:
+    """What the page's script needs to list, filter and open the cases."""
+    cells = []
+    for part in page.all_parts:
+        for heat_map in part.heat_maps:
+            for (expected, got), cases in heat_map.cases.items():
+                cells.append((part.section.subject, expected, got, cases))
+    return {
+        "rows": _all_shown(view.cases.rows if view.cases else []),
+        "cells": _all_shown(cells),
+        "models": _all_shown(list(page.models.items())),
+        "meanings": terms.OUTCOMES | terms.STATUSES,
+    }
 
 
 def _environment() -> Environment:
@@ -58,13 +71,27 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters.update(spans=spans, shown=_shown, axis=_axis, shade=_shade)
+    environment.filters.update(spans=spans, plain=_plain, shown=_shown, axis=_axis, shade=_shade)
+    environment.globals.update(address=address, most_entries=_MOST_ENTRIES)
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment
 
 
 def _shown(text: str) -> str:
     return printable(text, multiline=True)
+
+
+def _plain(text: Text) -> str:
+    return _shown("".join(span.text for span in spans(text)))
+
+
+def _all_shown(value: object) -> object:
+    """Texts in nested sequences, each as it is shown."""
+    if isinstance(value, str):
+        return _shown(value)
+    if isinstance(value, (list, tuple)):
+        return [_all_shown(item) for item in value]
+    return value
 
 
 def _axis(plot: Plot) -> _Axis:

@@ -95,7 +95,7 @@ class HeatMap:
     caption: str
     rows: list[str]
     columns: list[str]
-    cases: dict[tuple[str, str], int]
+    cases: dict[tuple[str, str], list[str]]  # their ids
 
 
 Listing = Lines | Table | Entries | Code
@@ -116,13 +116,42 @@ class Section:
         return [block for block in self.blocks if isinstance(block, Listing) and block.items]
 
 
+class Labelled(NamedTuple):
+    label: str
+    text: str
+
+
+class Transcript(NamedTuple):
+    """One sample's conversation, whole."""
+
+    side: str  # `before` or `after`, in a diff
+    outcome: str
+    share: str  # how many of the samples had that outcome
+    lines: list[Labelled]
+
+
+class CaseRow(NamedTuple):
+    """A case for one model. templates/cases.js reads the fields in this order."""
+
+    case: str
+    model: str
+    status: str
+    outcome: str
+    tags: list[str]
+    marks: list[str]  # such as `critical` and `lost`
+    cells: list[str]  # in brief: the prompt, what was expected, and each side's answer
+    facts: list[Labelled]
+    transcripts: list[Transcript]
+
+
 @dataclass
 class CaseTable:
-    """Every case, for the HTML page to filter and search."""
+    """Every case, for the HTML page to filter, search and open."""
 
-    headers: list[str]
-    rows: list[list[str]]
-    filters: list[str]  # the headers whose values can be chosen from
+    status_header: str
+    answer_headers: list[str]
+    rows: list[CaseRow]
+    models: dict[str, str]  # the name of the model behind each label, if it is known
 
 
 @dataclass

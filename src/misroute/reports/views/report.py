@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Report, Result
 from misroute.core.text import count
-from misroute.reports.pairing import by_column
+from misroute.reports.confusion import routes_of
+from misroute.reports.pairing import by_column, is_scored
 from misroute.reports.summary import Share, Summary, ToolFigures, count_looped
 from misroute.reports.views import wording
 from misroute.reports.views.coverage import coverage_blocks
-from misroute.reports.views.heat import heat_map
+from misroute.reports.views.heat import confusion_blocks
 from misroute.reports.views.model import (
     Block,
-    CaseTable,
     Estimate,
     Lines,
     Plot,
@@ -26,7 +26,6 @@ from misroute.reports.views.model import (
 from misroute.reports.views.wording import NOTHING, number, percent, quote
 
 _MOST_SIDE_BY_SIDE = 3  # columns in the table of outcomes
-_STATUSES = {True: "passed", False: "failed", None: "unscored"}
 
 
 def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> View:
@@ -43,30 +42,6 @@ def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> Vie
         sections.append(Section("Coverage", coverage, str(summary.column)))
         sections += _details(summary, columns[summary.column])
     return View("report", ["Report of ", quote(label)], sections)
-
-
-def case_table(report: Report) -> CaseTable:
-    """Every case, with those that did not pass first."""
-    headers = ["case", "model", "status", "outcome", "prompt", "expected", "got", "tags"]
-    rows = []
-    for column, results in by_column(report).items():
-        for result in results.values():
-            outcome = result.outcome.value
-            if result.flaky:
-                outcome += ", flaky"
-            row = [
-                result.case,
-                str(column),
-                _STATUSES[result.passed],
-                outcome,
-                wording.cell(result.prompt),
-                wording.cell(wording.expectation(result)),
-                wording.cell(f"{wording.answer(result)}\n{wording.reason(result)}".strip()),
-                ", ".join(result.tags),
-            ]
-            rows.append(row)
-    rows.sort(key=lambda row: row[2] == "passed")
-    return CaseTable(headers, rows, filters=["model", "status", "outcome"])
 
 
 def _gaps(report: Report, summaries: Sequence[Summary]) -> Lines:
@@ -188,9 +163,10 @@ def _latency(summaries: Sequence[Summary]) -> Block:
 def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:
     """The sections that are about one column."""
     subject = str(summary.column)
-    heat = heat_map("Cases, by the tool expected (rows) and called (columns).", summary.confusion)
+    routes = {case: routes_of(result) for case, result in results.items() if is_scored(result)}
+    caption = "Cases, by the tool expected (rows) and called (columns)."
     return [
-        Section("Confusions", [wording.mistakes(summary.confusion), *heat], subject),
+        Section("Confusions", confusion_blocks(caption, routes), subject),
         Section("Tools", [_tools(summary)], subject),
         Section("Tags", [_tags(summary)], subject),
         Section("Flaky cases", [_flaky_cases(summary, results)], subject),

@@ -12,19 +12,13 @@ from misroute.reports.views.model import Lines, Span, Text, left_out
 
 NOTHING = "-"
 _LONGEST_QUOTE = 400
-_LONGEST_CELL = 1000
 _MOST_NAMES = 8
-_MOST_CONFUSIONS = 10
+MOST_CONFUSIONS = 10
 USAGE_HEADERS = ["requests", "tokens in", "of them cached", "tokens out", "cost"]
 
 
 def quote(text: object) -> Span:
     return Span(shorten(str(text), _LONGEST_QUOTE))
-
-
-def cell(text: str) -> str:
-    """The text, cut to fit a cell in the table of cases."""
-    return shorten(text, _LONGEST_CELL)
 
 
 def names(items: Sequence[object]) -> list[str | Span]:
@@ -125,9 +119,9 @@ def passes(result: Result) -> str:
 def mistakes(confusions: Sequence[Confusion]) -> Lines:
     """The first few confusions that are mistakes, and a count of the rest."""
     found = [confusion for confusion in confusions if confusion.is_mistake]
-    lines = [_mistake(confusion) for confusion in found[:_MOST_CONFUSIONS]]
-    if len(found) > _MOST_CONFUSIONS:
-        lines.append(left_out(len(found) - _MOST_CONFUSIONS))
+    lines = [_mistake(confusion) for confusion in found[:MOST_CONFUSIONS]]
+    if len(found) > MOST_CONFUSIONS:
+        lines.append(left_out(len(found) - MOST_CONFUSIONS))
     return Lines(lines, bullets=True)
 
 

@@ -1,0 +1,113 @@
+"""How a view is laid out as a page: its parts, their addresses, and what links to what."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from misroute.core.text import printable
+from misroute.reports.views.model import HeatMap, Plot, Section, Span, Table, Text, View, spans
+from misroute.reports.views.terms import terms_in
+
+_MOST_ROWS = 15
+
+
+@dataclass
+class Part:
+    """A section in its place."""
+
+    section: Section
+    id: str
+    terms: dict[str, str]  # those that no open part above it explains
+
+    @property
+    def is_folded(self) -> bool:
+        """Whether it starts closed: it is a detail, or has a long table."""
+        if self.section.essential:
+            return False
+        for block in self.section.listings:
+            if isinstance(block, Table) and len(block.items) > _MOST_ROWS:
+                return True
+        return self.section.folded and not self.heat_maps
+
+    @property
+    def heat_maps(self) -> list[HeatMap]:
+        return [block for block in self.section.blocks if isinstance(block, HeatMap)]
+
+
+class Page:
+    def __init__(self, view: View) -> None:
+        self.models: dict[str, str] = {}
+        self._case_ids: set[str] = set()
+        if view.cases:
+            self.models = view.cases.models
+            self._case_ids = {row.case for row in view.cases.rows}
+        self.parts: list[Part] = []
+        # Among several models, each has its own parts, which are folded until it is picked.
+        self.parts_by_model: dict[str, list[Part]] = {}
+        self._ids: Counter[str] = Counter(cases=1)  # the table of cases has that one
+        for section in view.sections:
+            self._add(section)
+
+    @property
+    def all_parts(self) -> list[Part]:
+        parts = list(self.parts)
+        for own in self.parts_by_model.values():
+            parts += own
+        return parts
+
+    def model_in(self, text: Text) -> str:
+        """The first model's label that the text quotes, or else nothing."""
+        for span in spans(text):
+            if span.style == "quoted" and span.text in self.models:
+                return span.text
+        return ""
+
+    def models_of(self, block: Table | Plot) -> list[str]:
+        """The model that each row is about, or else nothing. The picker hides those of others."""
+        if isinstance(block, Plot):  # whose labels are as `shop[main] overall`
+            return [self.model_in(Span(each.label.rpartition(" ")[0])) for each in block.items]
+        models: list[str] = []
+        for first, *_ in block.items:
+            if models and not spans(first):  # the row above goes on
+                models.append(models[-1])
+            elif isinstance(first, Span):
+                models.append(self.model_in(first))
+            else:
+                models.append("")
+        return models
+
+    def case_address(self, quoted: str, model: str) -> str:
+        """The address of the case that has this id, or else nothing."""
+        if quoted not in self._case_ids:
+            return ""
+        return address(case=quoted, of=model)
+
+    def _add(self, section: Section) -> None:
+        part = Part(section, self._new_id(section.title), terms_in(section))
+        if not section.listings and not part.heat_maps:
+            return
+        siblings = self.parts
+        if len(self.models) > 1 and section.subject in self.models:
+            siblings = self.parts_by_model.setdefault(section.subject, [])
+        for earlier in siblings:
+            if not earlier.is_folded:
+                for term in earlier.terms:
+                    part.terms.pop(term, None)
+        siblings.append(part)
+
+    def _new_id(self, title: str) -> str:
+        name = "-".join(re.findall("[a-z]+", title.lower())) or "summary"
+        self._ids[name] += 1
+        if self._ids[name] == 1:
+            return name
+        return f"{name}-{self._ids[name]}"
+
+
+def address(**state: str) -> str:
+    """A link to a state of the page, as templates/address.js reads it."""
+    pairs = []
+    for key, value in state.items():
+        if value:
+            pairs.append((key, printable(value, multiline=True)))
+    return f"#{urlencode(pairs)}"
