@@ -76,9 +76,9 @@ def test_the_turns_of_an_eventually_stay_in_their_step(project, endpoint):
 
 
 def test_a_handoff_names_the_agent(project, endpoint):
-    write_app(project, TRIAGE)
     steps = [{"expect": "transfer_to_billing"}, {"expect": "no_tool"}]
-    project.write("cases/shop.yaml", [{"id": "c", "prompt": "p", "steps": steps}])
+    cases = [{"id": "c", "prompt": "p", "steps": steps}]
+    write_app(project, TRIAGE, cases, handoffs=["transfer_to_*"])
     endpoint.script = iter([call("transfer_to_billing"), "Hello."])
     project.record().assert_outcomes(passed=1)
     [talk] = cases_in(page(project))["c"]["talks"]

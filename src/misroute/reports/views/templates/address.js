@@ -58,7 +58,7 @@ function followLink(event) {
   event.preventDefault();
   const target = stateOf(link.hash);
   if (target.case) {
-    change({ of: "", ...target });
+    change({ case: target.case, of: target.of });
   } else if (target.at && link.id !== "clear") {
     contents.open = wideScreen.matches;
     change(target);
