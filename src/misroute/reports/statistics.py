@@ -26,7 +26,7 @@ def share_interval(hits: int, total: int) -> Interval:
     return (low, high)
 
 
-def delta_interval(broken: int, fixed: int, total: int) -> Interval:
+def delta_interval(broken: float, fixed: float, total: int) -> Interval:
     """Returns Bonett and Price's interval for a paired difference.
 
     It adds one case that broke and one that was fixed, which keeps its coverage when few cases

@@ -3,19 +3,17 @@
 Each function returns None if it can't tell where the old description stands.
 """
 
-import ast
-import io
 import json
 import re
-import tokenize
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 _BOM = "\ufeff"
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_JSON_NULL = re.compile(r'"description"\s*:\s*(null)')
+_YAML_NULL = "tag:yaml.org,2002:null"
 _SKILL_DESCRIPTION = re.compile(
     r"^description[ \t]*:[ \t]*(.*?(?:(?:\r?\n[ \t]*)*\r?\n[ \t]+\S.*?)*)[ \t]*\r?$", re.MULTILINE
 )
@@ -26,6 +24,11 @@ _BLOCK_COMMENT = re.compile(r"[|>][-+\d]*([ \t]+#[^\r\n]*)?")
 def in_json(text: str, name: str, old: str | None, new: str) -> str | None:
     """Tries each string that could be the one, until the tool has the new description."""
     literal = json.dumps(new, ensure_ascii=text.removeprefix(_BOM).isascii())
+    if old is None:
+        for found in _JSON_NULL.finditer(text):
+            attempt = _spliced(text, *found.span(1), literal)
+            if _describes(attempt, name, new):
+                return attempt
     for found in _JSON_STRING.finditer(text):
         value = json.loads(found[0], strict=False)
         if value == old:
@@ -61,10 +64,11 @@ def in_yaml(text: str, name: str, old: str | None, new: str) -> str | None:
         members = _members(mapping)
         if "name" not in members or members["name"].value != name:
             continue
-        if "description" not in members and old is None:
+        node = members.get("description")
+        if node is None and old is None:
             return _with_key_before(text, mapping, f"description: {_yaml_string(new)}")
-        if "description" in members and members["description"].value == old:
-            return _with_scalar(text, members["description"], new)
+        if node is not None and (node.value == old or node.tag == _YAML_NULL):
+            return _with_scalar(text, node, new)
     return None
 
 
@@ -105,6 +109,8 @@ def _with_scalar(text: str, node: yaml.Node, new: str) -> str | None:
     if written.startswith(("&", "!")):  # other places may share it
         return None
     literal = _yaml_string(new)
+    if not written:  # nothing follows the colon
+        literal = f" {literal}"
     if block := _BLOCK_COMMENT.match(written):
         literal += block[1] or ""
     return _spliced(text, node.start_mark.index, node.start_mark.index + len(written), literal)
@@ -119,57 +125,6 @@ def _with_key_before(text: str, mapping: yaml.MappingNode, entry: str) -> str:
 
 def _yaml_string(text: str) -> str:
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**30).strip()
-
-
-def in_python(code: Mapping[Path, str], old: str, new: str) -> dict[Path, str] | None:
-    """Returns the one file that holds the old text, with the new text in its place."""
-    if not old.strip():
-        return None
-    as_typed = re.compile(r"\s+".join(map(re.escape, old.split())))  # a docstring is indented
-    places = []
-    for path, text in code.items():
-        spans = {found.span(): False for found in as_typed.finditer(text)}
-        for start, end in _literals(text, old):
-            if not any(start <= inside < end for inside, _ in spans):
-                spans[start, end] = True
-        places += [(path, span, is_whole) for span, is_whole in spans.items()]
-    if len(places) != 1:
-        return None
-    path, (start, end), is_whole = places[0]
-    text = code[path]
-    literal = json.dumps(new, ensure_ascii=False)
-    if is_whole:
-        return (
-            None if _has_comment(text[start:end]) else {path: _spliced(text, start, end, literal)}
-        )
-    inner = literal[1:-1]
-    if re.search(r"'[^\"]*\Z", text[:start].rpartition("\n")[2]):
-        inner = inner.replace("'", "\\'")
-    return {path: _spliced(text, start, end, inner)}
-
-
-def _literals(text: str, value: str) -> Iterator[tuple[int, int]]:
-    """Yields where a string of this value stands, though it has escapes or is in several pieces."""
-    code = text.removeprefix(_BOM)
-    try:
-        tree = ast.parse(code)
-    except (SyntaxError, ValueError):
-        return
-    lines = io.StringIO(code, newline="").readlines()
-
-    def position(line: int | None, column: int | None) -> int:
-        above = len(text) - len(code) + sum(map(len, lines[: (line or 1) - 1]))
-        return above + len(lines[(line or 1) - 1].encode()[:column].decode())
-
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and node.value == value:
-            start = position(node.lineno, node.col_offset)
-            yield start, position(node.end_lineno, node.end_col_offset)
-
-
-def _has_comment(literal: str) -> bool:
-    tokens = tokenize.generate_tokens(io.StringIO(f"({literal})").readline)
-    return any(token.type == tokenize.COMMENT for token in tokens)
 
 
 def _spliced(text: str, start: int, end: int, new: str) -> str:

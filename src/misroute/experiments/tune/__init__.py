@@ -6,6 +6,8 @@ router      asks the suite's models about cases under a wording, within an allow
 confusions  which tool is missed or over-draws, and on which training prompts
 candidates  other wordings for one tool, from the writer and without one
 truth       drops a candidate that is untrue, or that leaks a prompt
+cautions    the warnings and limits that a candidate must keep
+leaks       the names and values in prompts
 race        finds the best of some candidates, on few validation cases first
 search      goes from confusion to confusion, and keeps each winner
 held_out    the verdict

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.project import Project
+from misroute.core.results import Configuration
 from misroute.experiments.tune.findings import Mend, Tuned
-from misroute.experiments.tune.router import case_ids
+from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
 from misroute.files.disk import read_bytes, write_text
 from misroute.files.locks import locked
 from misroute.reports.comparison import Verdict
-from misroute.sources.rewriting import in_json, in_python, in_skill, in_yaml
+from misroute.sources.rewriting import in_json, in_skill, in_yaml
+from misroute.sources.rewriting_python import in_python
 from misroute.sources.skills import is_skill_file
 from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
@@ -44,6 +46,8 @@ def _doubt(tuned: Tuned) -> str | None:
     held_out = tuned.held_out
     if vetoes := case_ids(held_out.flips.vetoes):
         return f"The held-out case {vetoes[0]} is critical and broke, or now makes a forbidden call"
+    if unasked := case_ids(filter(is_guard, held_out.unasked)):
+        return f"The held-out case {unasked[0]} is critical or forbids a call, and was not asked"
     if held_out.verdict is not Verdict.IMPROVEMENT:
         return f"The held-out verdict is {held_out.verdict}, not improvement"
     if tuned.is_writer_useless:
@@ -102,14 +106,14 @@ def _write_and_check(
     files: _Files, mends: list[Mend], suite: Suite, project: Project
 ) -> list[Path]:
     """Writes the files, and undoes that unless the suite then differs in just these edits."""
-    configuration = suite.trials[0].setup.configuration
+    configuration = _configuration(suite)
     edits = configuration.describing({mend.tool: mend.after for mend in mends})
     written = []
     try:
         for path, text in files.new.items():
             _replace(path, text)
             written.append(path)
-        loaded = load_suite(suite.path, project.root).trials[0].setup.configuration
+        loaded = _configuration(load_suite(suite.path, project.root))
         if loaded != configuration.apply(edits):
             raise _NotWrittenError("Writing them would change more or less than the descriptions")
     except BaseException as error:
@@ -119,6 +123,10 @@ def _write_and_check(
             raise _NotWrittenError(f"The suite would not load: {error.problem}") from None
         raise
     return written
+
+
+def _configuration(suite: Suite) -> Configuration:
+    return next(filter(has_suite_tools, suite.trials)).setup.configuration
 
 
 def _replace(path: Path, text: str) -> None:

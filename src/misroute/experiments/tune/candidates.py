@@ -1,8 +1,10 @@
 """Other wordings for one tool: from the writer, and made without a model."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.models import Model
@@ -22,6 +24,7 @@ _MOST_NEIGHBOURS = 6
 _EXAMPLE_COUNTS = (2, 8)
 _LONGEST_EXAMPLE = 200
 _MOST_CUTS = 2
+_END = " "  # no word
 _CHECKS = 2  # attempts at getting a verdict
 
 
@@ -61,7 +64,7 @@ class Proposer:
         tool = self._tools.by_name[trouble.tool]
         now = wording.get(tool.name, tool.description or "")
         missed, drawn = self._prompts(trouble.missed), self._prompts(trouble.drawn)
-        own = self._prompts(each for each in self._shown if tool.name in each.expected_tools)
+        own = self._prompts(each for each in self._shown if each.expected_tools == [tool.name])
         proposed = list(self._without_a_model(trouble, now))
         # The first rewrite sees all the trouble. The second is short, and sees its larger half.
         larger_half = (missed, []) if len(missed) > len(drawn) else ([], drawn)
@@ -139,17 +142,25 @@ class Proposer:
 
 def showable_prompts(training: Sequence[Trial], others: Iterable[Trial]) -> dict[Trial, str]:
     """Returns the training prompts, but for any that holds the whole prompt of another part."""
-    secret: dict[str, set[str]] = {}  # by their first word
+    secret: dict[str, Any] = {}  # a tree of their words
     for trial in others:
-        prompt = plain_prompt(trial.case.prompt)
-        secret.setdefault(prompt.partition(" ")[0], set()).add(f" {prompt} ")
+        branch = secret
+        for word in [*plain_prompt(trial.case.prompt).split(), _END]:
+            branch = branch.setdefault(word, {})
     shown = {}
     for trial in training:
-        own = f" {plain_prompt(trial.case.prompt)} "
-        suspects = set().union(*(secret.get(word, ()) for word in set(own.split())))
-        if not any(prompt in own for prompt in suspects):
+        if not _holds_any(plain_prompt(trial.case.prompt).split(), secret):
             shown[trial] = trial.case.prompt
     return shown
+
+
+def _holds_any(said: list[str], tree: dict[str, Any]) -> bool:
+    branches: list[dict[str, Any]] = []
+    for word in said:
+        branches = [branch[word] for branch in [tree, *branches] if word in branch]
+        if any(_END in branch for branch in branches):
+            return True
+    return False
 
 
 def _is_about(answer: str, tool: Tool) -> bool:
@@ -181,6 +192,9 @@ def _cuts(description: str, drawn: Sequence[str]) -> list[str]:
 
 def _joined(description: str, sentence: str) -> str:
     description = description.rstrip()
+    if "\n" in description:  # its last line may belong to a list, or to a docstring's `Args:`
+        margin = min(re.findall(r"\n([ \t]*)\S", description), key=len, default="")
+        return f"{description}\n\n{margin}{sentence}"
     if description[-1:].isalnum():
         description += "."
     return f"{description} {sentence}".lstrip()

@@ -55,5 +55,6 @@ def _held_out(held_out: HeldOut) -> JsonObject:
         "harmed_models": held_out.flips.harmed_models,
         "p_value": held_out.p_value,
         "verdict": held_out.verdict,
+        "unasked": case_ids(held_out.unasked),
         "uses": held_out.uses,
     }

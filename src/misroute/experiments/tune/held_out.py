@@ -1,11 +1,13 @@
 """The verdict: today's wording against the new one, on cases that played no part in the search."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from misroute.core.jsontext import digest
 from misroute.core.project import Project
 from misroute.core.trials import Trial
-from misroute.experiments.tune.router import Flips, Router, Wording, usual_requests
+from misroute.engine.budget import OutOfBudgetError
+from misroute.experiments.tune.router import Flips, Results, Router, Wording, is_guard
 from misroute.experiments.tune.split import Split
 from misroute.files.disk import write_text
 from misroute.files.locks import locked
@@ -14,6 +16,8 @@ from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar
 
 FEWEST_FAMILIES = 6  # with fewer, fixing them all could still be chance
 _SPARE = 0.1  # of its requests, for detours and retries
+_BATCH = 8  # trials, at least
+_MOST_BATCHES = 20
 
 
 @dataclass(frozen=True)
@@ -28,19 +32,37 @@ class HeldOut:
     interval: Interval | None = None
     p_value: float | None = None
     flips: Flips = field(default_factory=Flips)
+    unasked: list[Trial] = field(default_factory=list)  # retries or detours took their requests
 
 
 def requests_for(trials: list[Trial]) -> int:
     """Returns how many requests to set aside for the verdict."""
-    rechecks = sum(trial.usual_turns * trial.case.sampling.recheck for trial in trials)
-    detours = sum(any(step.allow for step in trial.steps) for trial in trials)
-    return round(2 * (usual_requests(trials) + rechecks + detours) * (1 + _SPARE))
+    requests = 0
+    for trial in trials:
+        sampling = trial.case.sampling
+        detours = sum(bool(step.allow) for step in trial.steps)
+        requests += (trial.usual_turns + detours) * (sampling.samples + sampling.recheck)
+    return round(2 * requests * (1 + _SPARE))
 
 
-def judge(router: Router, wording: Wording, trials: list[Trial], split: Split) -> HeldOut:
-    """Asks both wordings. A family counts once in the test, however many cases and models."""
-    base = router.ask({}, trials)
-    flips = Flips.between(base, router.ask(wording, trials))
+def judge(router: Router, wording: Wording, held_out: list[Trial], split: Split) -> HeldOut:
+    """Asks both wordings. A family counts once in the test, however many cases and models.
+
+    If the budget ends, the verdict is on the families asked so far. With none, it raises
+    OutOfBudgetError.
+    """
+    base: Results = {}
+    head: Results = {}
+    for batch in _batches(held_out, split):
+        try:
+            base |= router.ask({}, batch)
+            head |= router.ask(wording, batch)
+        except OutOfBudgetError:
+            if not head:
+                raise
+            break
+    trials = [trial for trial in held_out if trial in head]
+    flips = Flips.between(base, {trial: head[trial] for trial in trials})
     fixed = Counter(split.families[trial.case] for trial in flips.fixed)
     broken = Counter(split.families[trial.case] for trial in flips.broken)
     better, worse = len(fixed - broken), len(broken - fixed)
@@ -48,16 +70,33 @@ def judge(router: Router, wording: Wording, trials: list[Trial], split: Split) -
     verdict = verdict_on(worse, better, significant=p_value <= ALPHA)
     if verdict is Verdict.IMPROVEMENT and (flips.harmed_models or flips.gain <= 0):
         verdict = Verdict.INCONCLUSIVE
-    passed = sum(bool(result.passed) for result in base.values())
+    passed = sum(bool(base[trial].passed) for trial in trials)
+    families = len({split.families[trial.case] for trial in trials})
+    weight = families / len(trials)
     return HeldOut(
         trials,
         verdict=verdict,
         base=passed / len(trials),
         head=(passed + flips.gain) / len(trials),
-        interval=delta_interval(len(flips.broken), len(flips.fixed), len(trials)),
+        interval=delta_interval(len(flips.broken) * weight, len(flips.fixed) * weight, families),
         p_value=p_value,
         flips=flips,
+        unasked=[trial for trial in held_out if trial not in head],
     )
+
+
+def _batches(trials: list[Trial], split: Split) -> list[list[Trial]]:
+    """Returns whole families: those that could veto first, and otherwise shuffled."""
+    families: dict[str, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        families[digest(split.families[trial.case])].append(trial)
+    size = max(_BATCH, len(trials) // _MOST_BATCHES)
+    batches: list[list[Trial]] = [[]]
+    for name in sorted(families, key=lambda each: (not any(map(is_guard, families[each])), each)):
+        if len(batches[-1]) >= size:
+            batches.append([])
+        batches[-1] += families[name]
+    return batches
 
 
 class Wear:

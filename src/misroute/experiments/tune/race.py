@@ -12,6 +12,7 @@ from misroute.experiments.tune.router import Flips, Results, Router, Wording
 # For each heat: the failing cases, the passing cases, and the candidates that go on.
 _HEATS = ((5, 3, 3), (24, 9, 2))
 _BATCH = 8  # passing cases, after each of which a finalist may be out
+_MOST_BATCHES = 20
 
 
 class Race:
@@ -49,12 +50,12 @@ class Race:
     def _final(self, wording: Wording, passing: list[Trial]) -> Flips | None:
         """Asks all validation cases, the failing ones first, and stops once no gain is left."""
         failing = [trial for trial, result in self._validation.items() if not result.passed]
-        results = self._router.ask(wording, failing)
-        for start in range(0, len(passing), _BATCH):
-            if not Flips.between(self._validation, results).is_better:
+        flips = Flips.between(self._validation, self._router.ask(wording, failing))
+        size = max(_BATCH, len(passing) // _MOST_BATCHES)
+        for start in range(0, len(passing), size):
+            if not flips.is_better:
                 return None
-            results |= self._router.ask(wording, passing[start : start + _BATCH])
-        flips = Flips.between(self._validation, results)
+            flips.add(self._validation, self._router.ask(wording, passing[start : start + size]))
         if not flips.is_better:
             return None
         if Flips.between(self._guards, self._router.ask(wording, list(self._guards))).vetoes:

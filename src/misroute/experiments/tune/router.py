@@ -23,6 +23,17 @@ def usual_requests(trials: Iterable[Trial]) -> int:
     return sum(trial.usual_turns * trial.case.sampling.samples for trial in trials)
 
 
+def has_suite_tools(trial: Trial) -> bool:
+    """No edit reaches a variant, or a case that has tools of its own."""
+    return trial.key.variant is None and "catalogue" not in trial.case.overrides
+
+
+def is_guard(trial: Trial) -> bool:
+    """Whether it could veto an edit."""
+    forbids = any(step.forbid for step in trial.steps)
+    return trial.case.critical or forbids
+
+
 class Router:
     """Kept answers count like new ones, so that a repeated run takes the same steps."""
 
@@ -32,6 +43,8 @@ class Router:
         self.ever_passed: set[Trial] = set()
         self._experiment = experiment
         self._recorded = recorded
+        self._wording: Wording = {}
+        self._setups: dict[Setup, Setup] = {}  # under that wording
         self._known: dict[tuple[frozenset[tuple[str, str]], bool], Results] = {}
 
     def known(self, wording: Wording, *, again: bool = False) -> Results:
@@ -72,7 +85,9 @@ class Router:
             raise CaseError(f"the writer could not be asked: {error}") from None
 
     def _reworded(self, trials: list[Trial], wording: Wording, again: bool) -> list[Trial]:
-        setups: dict[Setup, Setup] = {}
+        if wording != self._wording:
+            self._wording, self._setups = dict(wording), {}
+        setups = self._setups
         reworded = []
         for trial in trials:
             if wording and trial.setup not in setups:
@@ -96,15 +111,18 @@ class Flips:
     def between(cls, base: Results, head: Results) -> "Flips":
         """Compares the trials of `head`."""
         flips = cls()
+        flips.add(base, head)
+        return flips
+
+    def add(self, base: Results, head: Results) -> None:
         for trial, after in head.items():
             before = base[trial]
             if after.passed and not before.passed:
-                flips.fixed.append(trial)
+                self.fixed.append(trial)
             elif before.passed and not after.passed:
-                flips.broken.append(trial)
+                self.broken.append(trial)
             if _is_vetoed(before, after):
-                flips.vetoes.append(trial)
-        return flips
+                self.vetoes.append(trial)
 
     @property
     def gain(self) -> int:

@@ -16,7 +16,7 @@ from misroute.experiments.tune.applying import apply_mends
 from misroute.experiments.tune.candidates import Proposer, showable_prompts
 from misroute.experiments.tune.findings import Ending, Mend, Tuned
 from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Wear, judge, requests_for
-from misroute.experiments.tune.router import Router, case_ids, usual_requests
+from misroute.experiments.tune.router import Router, case_ids, has_suite_tools, usual_requests
 from misroute.experiments.tune.search import Search
 from misroute.experiments.tune.split import Part, split_cases
 from misroute.experiments.tune.unfixed import find_unfixed
@@ -59,9 +59,8 @@ def tune(
 
 
 def _takes_part(trial: Trial, labels: list[str]) -> bool:
-    """No edit reaches a case that has tools of its own."""
-    is_own = trial.key.variant is None and "catalogue" not in trial.case.overrides
-    return is_own and trial.key.model in labels
+    """A case that expects a tool that there is not can't be scored."""
+    return has_suite_tools(trial) and trial.key.model in labels and not trial.problem
 
 
 class _Tuner:
@@ -185,6 +184,6 @@ class _Tuner:
             mend.origins.append(candidate.origin)
             mend.fixed = list(dict.fromkeys(mend.fixed + case_ids(flips.fixed)))
             mend.broken = list(dict.fromkeys(mend.broken + case_ids(flips.broken)))
-            mend.quotes = self._search.proposer.truth.quoted(candidate.text)
+            mend.quotes = self._search.proposer.truth.repeated(candidate.text, mend.before or "")
             mend.is_checked &= candidate.is_checked
         return [mend for mend in mends.values() if mend.after != mend.before]

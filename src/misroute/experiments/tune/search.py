@@ -7,7 +7,7 @@ from misroute.core.trials import Trial
 from misroute.experiments.tune.candidates import Candidate, Proposer
 from misroute.experiments.tune.confusions import Trouble, find_troubles
 from misroute.experiments.tune.race import Race
-from misroute.experiments.tune.router import Flips, Results, Router
+from misroute.experiments.tune.router import Flips, Results, Router, is_guard
 
 _MOST_LAPS = 3
 
@@ -53,9 +53,4 @@ class Search:
                 self.kept.append(winner)
 
     def _guards(self) -> Results:
-        guards = []
-        for trial in self.training:
-            forbids = any(step.forbid for step in trial.steps)
-            if trial.case.critical or forbids:
-                guards.append(trial)
-        return self.router.ask(self.wording, guards)
+        return self.router.ask(self.wording, list(filter(is_guard, self.training)))

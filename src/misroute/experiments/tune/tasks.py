@@ -6,7 +6,7 @@ from misroute.core.jsontext import readable
 from misroute.core.text import one_line, shorten
 from misroute.core.tool import Tool
 from misroute.engine.writing import Task
-from misroute.experiments.tune.truth import cautions
+from misroute.experiments.tune.cautions import cautions
 
 SUPPORTED, UNSUPPORTED = "supported", "unsupported"
 

@@ -8,45 +8,46 @@ from enum import StrEnum
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
 from misroute.core.tool import Tool
-from misroute.core.words import FILLER, word_set, words
+from misroute.core.words import words
+from misroute.experiments.tune.cautions import IDIOMS, SENTENCE_END, loses_caution
+from misroute.experiments.tune.leaks import COMMON, Names
 
 LONGEST = 1024  # characters: the limit for a skill, and the lowest that a provider sets
 
-_CLAUSE_END = re.compile(r"[.,;:!?](?=\s|$)|[\n()—。，；：！？（）]")
-_SENTENCE_END = re.compile(r"[.;!?](?=\s|$)|[\n。；！？]")
-_CAUTION = re.compile(
-    r"\b(not|no|never|only|must|cannot|unless|except|without|warn\w*|caution|danger\w*|careful\w*"
-    r"|irreversibl\w*|permanent\w*|destructive|deprecated|requir\w*|confirm\w*|approv\w*|limit\w*"
-    r"|max|maximum|minimum|at most|at least|up to|before|costs|charges|billed|slow)\b"
-    r"|n['’]t\b|\d|[不仅只勿禁]|必须|最多|至少|警告|注意|永久",
+_REPEATED = 6  # words in a row, from which a text counts as quoting a prompt
+
+# "No login needed, ..." ends at its comma. "Not for a, b or c" goes on.
+_DENIAL = re.compile(
+    r"(\b(not|never|cannot|rather than|instead of)\b|n['’]t\b).*"
+    r"|(\b(no|without)\b|[不勿]|无法)[^,，]*",
     re.IGNORECASE,
 )
-_NEGATION = re.compile(r"\b(not|never|cannot|no|rather than|instead of)\b|n['’]t\b|[不勿]", re.I)
-_CONTRAST = re.compile(r"\b(but|and (?=can|also|it|will))|但", re.IGNORECASE)
-_TOKEN = re.compile(r"[A-Za-z\u00c0-\u052f\d][\w@./'’-]*", re.ASCII)
+_CONTRAST = re.compile(r"\b(?:but|yet|however|and (?=can|also|it|will)|(?<=, )it)\b|但|—", re.I)
+_POINTER = re.compile(r"\s*(for|to)\b.*\b(use|call|see)\b|.*\binstead\s*$", re.IGNORECASE)
+_ITSELF = re.compile(r"\b(use|call) (this|it|me)\b", re.IGNORECASE)
+# As in "news updates", "books about birds" and "price changes".
+_NOUN = re.compile(
+    r"(?<!\band)(?<!\bor)(?<!\bcan)(?<!\bto)(?<!,) (update|change|book|schedule)s?"
+    r"(?=\s*(,|$)| (on|about|in|of|from|for|by|and|or)\b)",
+    re.IGNORECASE,
+)
 # Verbs that change something. Those of one line vouch for each other.
 _ACTIONS = """
-    cancel cancelling cancellation abort
-    delete deleting remove removing erase destroy purge
-    create creating add adding make insert
-    update updating edit editing modify modifying change changing
-    refund refunding reimburse
-    pay paying charge transfer
-    buy buying purchase checkout
-    book booking reserve reserving reservation schedule scheduling
-    send sending notify publish
-    merge merging
-    deploy install
-    upload
+    cancel cancelling canceling cancellation abort 取消 撤销
+    delete deleting deletion remove removing erase destroy purge wipe 删除 移除 清空
+    create creating add adding insert 创建 新建 添加
+    update updating edit editing modify modifying change changing rename 修改 更新 编辑 更改
+    refund refunding reimburse 退款
+    pay paying charge transfer 支付 付款 转账
+    buy buying purchase checkout 购买 下单
+    book booking reserve reserving reservation schedule scheduling reschedule 预订 预约
+    send sending notify publish 发送 发布
+    merge merging 合并
+    deploy install 部署 安装
+    upload 上传
     execute executing
-    translate translating translation
+    translate translating translation 翻译
 """
-_COMMON = FILLER | word_set(
-    """about also anything ask asked asking asks best between both can could does each example find
-    first from give have help here how into know like look looking make many more most much need
-    only other please provide question should show some such tell than them then there these they
-    user using want what when where whether which who will would you your"""
-)
 
 
 class Dropped(StrEnum):
@@ -57,12 +58,6 @@ class Dropped(StrEnum):
     LOSES_WARNING = "loses_warning"
     LEAKS = "leaks"
     UNSUPPORTED = "unsupported"
-
-
-def cautions(description: str) -> list[str]:
-    """Returns the clauses that warn or set a limit. A new description must keep their words."""
-    clauses = [clause.strip() for clause in _CLAUSE_END.split(description)]
-    return [clause for clause in clauses if _CAUTION.search(clause)]
 
 
 def quote(prompt: str) -> str:
@@ -76,11 +71,8 @@ class Truth:
     def __init__(self, tools: Catalogue, prompts: Iterable[str]) -> None:
         self._tools = tools
         self._prompts = list(prompts)
-        self._said: set[str] = set()
-        self._values: set[str] = set()
-        for prompt in self._prompts:
-            self._said.update(_tokens(prompt))
-            self._values.update(_names_and_values(prompt))
+        vocabulary = "\n".join(tool.description or "" for tool in tools)
+        self._names = Names(self._prompts, vocabulary)
 
     def quoted(self, text: str) -> list[str]:
         """Returns the training prompts that a text quotes whole."""
@@ -91,82 +83,75 @@ class Truth:
                 found.append(prompt)
         return found
 
+    def repeated(self, text: str, old: str) -> list[str]:
+        """Returns the training prompts that a text quotes, or repeats a long stretch of."""
+        new = _stretches(text) - _stretches(old)
+        said = f" {' '.join(words(text))} "
+        found = self.quoted(text)
+        for prompt in self._prompts:
+            plain = f" {' '.join(words(prompt))} "
+            is_whole = plain in said and plain.count(" ") > 2
+            if is_whole or not new.isdisjoint(_stretches(prompt)):
+                found.append(prompt)
+        return list(dict.fromkeys(found))
+
     def objection(
         self, tool: Tool, text: str, own: Sequence[str], foreign: Sequence[str]
     ) -> Dropped | None:
         """`own` are the training prompts that expect the tool, and `foreign` those that it drew."""
         if len(text) > max(LONGEST, len(tool.description or "")):
             return Dropped.TOO_LONG
-        if self._loses_caution(tool, text):
+        if loses_caution(tool.description or "", text):
             return Dropped.LOSES_WARNING
-        claimed = _affirmed(text, self.quoted(text), foreign)
-        prose = " ".join(text.split())
+        prose = claims = " ".join(text.split())
         for prompt in self.quoted(text):
-            prose = prose.replace(quote(prompt)[1:-1], "")
-        known = f"{tool.name} {tool.description or ''} {readable(tool.parameters)}"
-        if self._leaks(prose, known):
+            example = quote(prompt)[1:-1]
+            prose = prose.replace(example, "")
+            claims = claims.replace(example, " ".join(words(prompt)) if prompt in foreign else "")
+        schema = f"{tool.name} {readable(tool.parameters)}"
+        known = f"{schema} {tool.description or ''} {' '.join(self._tools.by_name)}"
+        if self._names.in_text(prose, known):
             return Dropped.LEAKS
-        if _claims_more(claimed, known, own, foreign):
+        old = " ".join((tool.description or "").split())
+        supported = set(words(f"{schema} {_affirmed(old)}"))
+        if self._claims_more(tool, _affirmed(claims), supported, own, foreign):
             return Dropped.UNSUPPORTED
         return None
 
-    def _loses_caution(self, tool: Tool, text: str) -> bool:
-        new = f" {' '.join(words(text))} "
-        for clause in cautions(tool.description or ""):
-            if f" {' '.join(words(clause))} " not in new:
+    def _claims_more(
+        self, tool: Tool, text: str, supported: set[str], own: Sequence[str], foreign: Sequence[str]
+    ) -> bool:
+        """Whether it claims a new action, or a subject that only wrongly drawn prompts have.
+
+        The tool's own prompts vouch for an action, unless that is denied or another tool's.
+        """
+        asked_for: Counter[str] = Counter()
+        for prompt in own:
+            asked_for.update(set(words(prompt)))
+        ruled_out = set(words(f"{' '.join(self._tools.by_name)} {tool.description or ''}"))
+        actions = set()
+        for sentence in text.splitlines():
+            actions.update(words(_NOUN.sub("", sentence)))
+        for verbs in map(str.split, _ACTIONS.splitlines()):
+            if actions.isdisjoint(verbs) or not supported.isdisjoint(verbs):
+                continue
+            if sum(asked_for[each] for each in verbs) < 2 or not ruled_out.isdisjoint(verbs):
                 return True
-        return False
-
-    def _leaks(self, prose: str, known: str) -> bool:
-        new = set(_tokens(prose)).difference(_tokens(known), words(known), _COMMON)
-        new -= {name.casefold() for name in self._tools.by_name}
-        names = self._values | self._said.intersection(_names_and_values(prose))
-        return not new.isdisjoint(names)
+        borrowed = set(words(text)).intersection(words(" ".join(foreign)))
+        return any(len(word) > 1 for word in borrowed.difference(supported, asked_for, COMMON))
 
 
-def _tokens(text: str) -> list[str]:
-    return [_bare(token) for token in _TOKEN.findall(text)]
-
-
-def _bare(token: str) -> str:
-    return re.sub(r"['’]s$", "", token.rstrip("./'’-")).casefold()
-
-
-def _names_and_values(text: str) -> set[str]:
-    """Returns what has a digit, an `@` or a dot, or a capital other than at a sentence's start."""
-    found = set()
-    for sentence in _SENTENCE_END.split(text):
-        for position, token in enumerate(_TOKEN.findall(sentence)):
-            letters = token if position else token[1:]
-            if letters != letters.lower() or re.search(r"[\d@]|\w\w\.\w\w", token):
-                found.add(_bare(token))
-    return found - {"i", "i'm", "i'd", "i've", "i'll"}
-
-
-def _affirmed(text: str, quoted: Sequence[str], foreign: Sequence[str]) -> set[str]:
-    """Returns the words that say what the tool does, and not what it is not for."""
-    text = " ".join(text.split())
-    for prompt in quoted:
-        stand_in = " ".join(words(prompt)) if prompt in foreign else ""
-        text = text.replace(quote(prompt)[1:-1], stand_in)
-    affirmed = set()
-    for sentence in _SENTENCE_END.split(text):
-        if re.match(r"\s*for\b.*\buse\b|.*\binstead\s*$", sentence, re.IGNORECASE):
+def _affirmed(text: str) -> str:
+    """Returns, a line each, the clauses that say what the tool does and not what it is not for."""
+    clauses = []
+    for sentence in SENTENCE_END.split(text):
+        if _POINTER.match(sentence) and not _ITSELF.search(sentence):
             continue  # it points to another tool
-        for clause in _CONTRAST.split(sentence):
-            affirmed.update(words(_NEGATION.split(clause or "")[0]))
-    return affirmed
+        for clause in _CONTRAST.split(IDIOMS.sub("", sentence)):
+            clauses.append(_DENIAL.sub("", clause))
+    return "\n".join(clauses)
 
 
-def _claims_more(claimed: set[str], known: str, own: Sequence[str], foreign: Sequence[str]) -> bool:
-    """Whether it claims a new action, or a subject that only wrongly drawn prompts have."""
-    supported = set(words(known))
-    asked_for: Counter[str] = Counter()
-    for prompt in own:
-        asked_for.update(set(words(prompt)))
-    for verbs in map(str.split, _ACTIONS.splitlines()):
-        is_supported = not supported.isdisjoint(verbs) or sum(asked_for[each] for each in verbs) > 1
-        if not is_supported and not claimed.isdisjoint(verbs):
-            return True
-    borrowed = claimed.intersection(words(" ".join(foreign)))
-    return any(len(word) > 1 for word in borrowed.difference(supported, asked_for, _COMMON))
+def _stretches(text: str) -> set[tuple[str, ...]]:
+    said = words(text)
+    return {tuple(said[start : start + _REPEATED]) for start in range(len(said) - _REPEATED + 1)}

@@ -72,6 +72,7 @@ def _title(tuned: Tuned) -> Text:
             Ending.TOO_FEW_CASES: "Too few cases to tell",
             Ending.NO_FAILING_CASE: "No failing case, so there is nothing to mend",
             Ending.BUDGET_TOO_SMALL: "The budget is too small",
+            Ending.BUDGET_SPENT: "Nothing helped before the budget was spent",
             Ending.ERROR: "No verdict, as a request failed",
         }.get(tuned.ending, "Nothing helped")
     shares = f"{wording.percent(held_out.base)} to {wording.percent(held_out.head)}"
@@ -94,6 +95,7 @@ def _verdict_lines(tuned: Tuned) -> list[Text]:
     for label, items in [
         ("Broken: ", broken),
         ("Critical, or a forbidden call: ", case_ids(held_out.flips.vetoes)),
+        ("Not asked, as retries or detours took their requests: ", case_ids(held_out.unasked)),
         ("Worse for the model ", held_out.flips.harmed_models),
     ]:
         if items:
@@ -120,7 +122,14 @@ def _ending_lines(tuned: Tuned) -> list[Text]:
         return [f"Today's answers and the verdict alone take {least}. Raise --max-requests."]
     if tuned.ending is Ending.NO_FAILING_CASE:
         return ["Every training and validation case passes. The held-out ones were not asked."]
-    if tuned.ending in (Ending.FINISHED, Ending.BUDGET_SPENT):
+    if tuned.ending is Ending.BUDGET_SPENT:
+        return ["No wording had won on the validation cases yet. The held-out ones were not asked."]
+    if tuned.ending is Ending.FINISHED and not tuned.raced and not tuned.dropped:
+        return [
+            "No wording was tried: no tool to mend is mistaken in both the training and the "
+            "validation cases. Wrong arguments are not mended."
+        ]
+    if tuned.ending is Ending.FINISHED:
         return ["No wording did better on the validation cases. The held-out ones were not asked."]
     return []
 
