@@ -1,11 +1,10 @@
 """Which wordings `tune` drops, how it writes one into a source, and its verdict under strain."""
 
-import json
 from pathlib import Path
 
 import pytest
 import yaml
-from support.endpoint import Raw
+from support.endpoint import call
 from support.project import tool
 from test_tune import GOOD, POOR, cases, held_out, route, script, shop, tune
 
@@ -117,28 +116,26 @@ def test_odd_cases_do_not_keep_edits_from_being_applied(project, endpoint):
     assert tune(project, "--apply")["applied"] == ["evals/tools.json"]
 
 
-def test_retries_shorten_the_verdict_and_paraphrases_do_not_narrow_it(project, endpoint):
+def test_detours_shorten_the_verdict_and_paraphrases_do_not_narrow_it(project, endpoint):
+    shop(project)
+    secret = held_out(project)
+    prompts = {case["prompt"] for case in cases() if case["id"] in secret}
     entries = []
-    for case in cases():
+    for case in cases(allow="ping"):
         prompt = case.pop("prompt")
         entries.append(case | {"prompts": [prompt, f"{prompt} now"]})
-    shop(project, entries, model={"retries": 20})
-    secret = held_out(project)
-    refusals = {}
+    catalogue = [tool("track", POOR), tool("stock", "Count the inventory."), tool("ping")]
+    project.suite(entries, catalogue=catalogue, detours=5)
 
     def router(request):
-        """Once the search is over, each request is refused ten times."""
-        key = json.dumps(request.body)
-        refusals[key] = refusals.get(key, 0) + 1
-        if request.prompt.removesuffix(" now") in prompts and refusals[key] <= 10:
-            return Raw("", 429, {"retry-after-ms": "1"})
+        if request.prompt.removesuffix(" now") in prompts and len(request.messages) < 10:
+            return call("ping")
         return route(request)
 
-    prompts = {case["prompt"] for case in cases() if any(f"{case['id']}-" in id for id in secret)}
     endpoint.script = script(router=router)
-    found = tune(project, "--max-requests=500")["held_out"]
-    assert len(endpoint.requests) <= 500
+    found = tune(project, "--max-requests=350")["held_out"]
+    assert len(endpoint.requests) <= 350
     assert found["unasked"]
-    assert sorted(found["cases"] + found["unasked"]) == sorted(secret)
+    assert len(found["cases"] + found["unasked"]) == 2 * len(secret)
     interval = delta_interval(0, len(found["fixed"]) / 2, len(found["cases"]) // 2)
     assert found["interval"] == pytest.approx(interval)

@@ -43,7 +43,7 @@ def loses_caution(old: str, new: str) -> bool:
 
 
 def _in_sentence(sentence: str) -> list[str]:
-    found = []
+    found: list[str] = []
     for clause in _CLAUSE.finditer(sentence):
         text = IDIOMS.sub("", clause[0])
         if _OPENER.search(text):

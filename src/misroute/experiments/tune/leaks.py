@@ -20,7 +20,8 @@ _VALUE = re.compile(r"[\d@]|\w\w\.\w\w")
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
 # Where a name stands: "from zentrix", "zentrix's", 在北京, 张伟先生.
 _AS_NAME = re.compile(
-    r"\b(?:at|from|in|near|via|named|called|name is|mr|mrs|ms|dr)\.? ([^\W\d]+)|([^\W\d]+)['’]s\b"
+    r"\b(?:at|from|in|near|via|named|called|name is|mr|mrs|ms|dr)\.? (?!\w+ing\b)([^\W\d]+)"
+    r"|\b([^\W\d]+)['’]s\b"
     r"|[在从叫去往]([\u3400-\u9fff]{2})|([\u3400-\u9fff]{2})(?=先生|女士|公司|市|省)"
 )
 _UNSPACED_NAME = 3  # characters
