@@ -57,7 +57,7 @@ def test_a_branch_cannot_accept_what_its_new_tool_took(project, endpoint):
     project.accept()
     commit(project)
     assert project.misroute("diff", "--fail-on", "broken").status == 0
-    shown = project.misroute("diff", "main...", "--fail-on", "significant")
+    shown = project.misroute("diff", "main...", "--fail-on", "significant", "--all")
     assert shown.status == 1
     in_order = [
         "regression: 8 broken and 0 fixed of 40",
