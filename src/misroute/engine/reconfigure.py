@@ -86,7 +86,10 @@ class Reconfigurer:
             return host
         identity = (host, compact(changes))
         if identity not in self._models:
-            settings = read_settings(asdict(host.settings) | changes, Location(host.at.path))
+            written = asdict(host.settings) | changes
+            translates = written.pop("translate_history")  # the suite's key, and not a model's
+            settings = read_settings(written, Location(host.at.path))
+            settings = replace(settings, translate_history=translates)
             self._models[identity] = replace(host, settings=settings)
         return self._models[identity]
 
