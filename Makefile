@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: evals test lint docs benchmarks
+.PHONY: evals test lint docs picture benchmarks
 
 evals: $(VENV)/.runtime
 	$(BIN)/pytest evals/ --misroute-variant=all -q
@@ -19,6 +19,10 @@ lint: $(VENV)/.dev
 # Rewrites the parts of the docs that are generated. The tests fail when they are out of date.
 docs: $(VENV)/.dev
 	UPDATE_DOCS=1 $(BIN)/pytest tests/ -q -k generated
+
+# Draws the README's picture of the example's HTML diff. It needs chromium.
+picture: evals $(VENV)/.dev
+	$(BIN)/python docs/picture.py
 
 # In an environment of its own, where no development tool's plugin slows pytest down.
 benchmarks:

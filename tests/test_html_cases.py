@@ -148,6 +148,16 @@ def test_every_sentence_has_its_cell_among_many_tools(project):
         assert f'aria-label="{cases}: expected {expected}, got {got}"' in html
 
 
+def test_a_tool_is_not_taken_for_the_case_of_that_name(project):
+    tools = {"A": {"tools": [{"name": "lookup"}], "system": None, "model": {}}}
+    for name, outcome in (("baseline", "pass"), ("latest", "wrong_tool")):
+        results = [result("a", outcome, configuration="A"), result("lookup", configuration="A")]
+        project.write(f"reports/{name}.json", report(results, configurations=tools))
+    html = page(project, "diff")
+    assert "<code>lookup</code>" in html
+    assert set(re.findall('href="#case=([a-z]+)', html)) == {"a"}
+
+
 def test_terms_are_explained_in_the_section_that_uses_them(project):
     project.write("reports/latest.json", report([result("a"), result("flaky", "wrong_tool")]))
     terms = {}
@@ -156,3 +166,12 @@ def test_terms_are_explained_in_the_section_that_uses_them(project):
     assert {"selection", "overall", "95%"} <= terms["summary"].keys()
     assert list(terms["outcomes"]) == ["wrong_tool"]
     assert "price: {input" in terms["tokens-and-cost"]["unknown"]
+
+
+def test_the_words_of_a_diff_s_title_are_explained_below_it(project):
+    write_sides(project, [result("a")], [result("a", "empty")])
+    html = page(project, "diff")
+    summary, rest = html.split('<section id="summary">')[1].split("</section>", 1)
+    assert re.findall("<dt>(.*?)</dt>", summary)[:4] == ["broken", "fixed", "paired", "p"]
+    assert "<dt>empty</dt>" in rest.split('<section id="broken-cases-in-full">')[0]
+    assert "<dt>paired</dt>" not in rest

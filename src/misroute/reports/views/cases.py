@@ -44,7 +44,7 @@ def report_cases(report: Report) -> CaseTable:
             rows.append(row)
             models[str(column)] = _model_name(report, result)
     rows.sort(key=lambda row: row.status == "passed")
-    return CaseTable("status", ["got"], rows, models)
+    return CaseTable("status", ["got"], rows, models, _tool_names(report))
 
 
 def diff_cases(difference: Difference) -> CaseTable:
@@ -71,7 +71,9 @@ def diff_cases(difference: Difference) -> CaseTable:
             rows.append(row)
         models[str(group.head)] = _model_names(pairing, *results)
     rows.sort(key=lambda row: _CHANGES.index(row.status))
-    return CaseTable("change", ["before", "after"], rows, models)
+    tools = _tool_names(pairing.base) | _tool_names(pairing.head)
+    left_out = {str(omission.column) for omission in difference.omissions} - models.keys()
+    return CaseTable("change", ["before", "after"], rows, models, tools, left_out)
 
 
 def _causes(found: Break) -> list[Labelled]:
@@ -160,6 +162,14 @@ def _answer(result: Result | None) -> str:
     if result is None:
         return ""
     return f"{result.outcome}\n{wording.answer(result)}".strip()
+
+
+def _tool_names(report: Report) -> set[str]:
+    names = set()
+    for configuration in report.configurations.values():
+        for tool in configuration.tools:
+            names.add(str(tool.get("name")))
+    return names
 
 
 def _model_name(report: Report, result: Result) -> str:

@@ -152,6 +152,8 @@ class CaseTable:
     answer_headers: list[str]
     rows: list[CaseRow]
     models: dict[str, str]  # the name of the model behind each label, if it is known
+    tools: set[str] = field(default_factory=set)  # whose names may be the ids of cases too
+    left_out: set[str] = field(default_factory=set)  # the labels of models that have no rows
 
 
 @dataclass

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from misroute.core.text import printable
-from misroute.reports.views.model import HeatMap, Plot, Section, Span, Table, Text, View, spans
+from misroute.reports.views.model import (
+    CaseTable,
+    HeatMap,
+    Plot,
+    Section,
+    Span,
+    Table,
+    Text,
+    View,
+    spans,
+)
 from misroute.reports.views.terms import terms_in
 
 _MOST_ROWS = 15
@@ -37,17 +47,15 @@ class Part:
 
 class Page:
     def __init__(self, view: View) -> None:
-        self.models: dict[str, str] = {}
-        self._case_ids: set[str] = set()
-        if view.cases:
-            self.models = view.cases.models
-            self._case_ids = {row.case for row in view.cases.rows}
+        self._cases = view.cases or CaseTable("", [], [], {})
+        self._case_ids = {row.case for row in self._cases.rows}
+        self.models = self._cases.models
         self.parts: list[Part] = []
         # Among several models, each has its own parts, which are folded until it is picked.
         self.parts_by_model: dict[str, list[Part]] = {}
         self._ids: Counter[str] = Counter(cases=1)  # the table of cases has that one
         for section in view.sections:
-            self._add(section)
+            self._add(section, section.title or view.title)
 
     @property
     def all_parts(self) -> list[Part]:
@@ -77,14 +85,25 @@ class Page:
                 models.append("")
         return models
 
-    def case_address(self, quoted: str, model: str) -> str:
-        """The address of the case that has this id, or else nothing."""
-        if quoted not in self._case_ids:
-            return ""
-        return address(case=quoted, of=model)
+    def with_addresses(self, text: Text, subject: str | None) -> list[tuple[Span, str]]:
+        """Each span of a text, with the address of the case that it names, or else nothing.
 
-    def _add(self, section: Section) -> None:
-        part = Part(section, self._new_id(section.title), terms_in(section))
+        A name that is also a tool's is taken for a case's only at the start of the text.
+        """
+        parts = spans(text)
+        model = self.model_in(text) or subject or ""
+        found = []
+        for number, span in enumerate(parts):
+            is_case = span.style == "quoted" and span.text in self._case_ids
+            is_tool = number > 0 and span.text in self._cases.tools
+            if is_case and not is_tool and parts[0].text not in self._cases.left_out:
+                found.append((span, address(case=span.text, of=model)))
+            else:
+                found.append((span, ""))
+        return found
+
+    def _add(self, section: Section, heading: Text) -> None:
+        part = Part(section, self._new_id(section.title), terms_in(section, heading))
         if not section.listings and not part.heat_maps:
             return
         siblings = self.parts

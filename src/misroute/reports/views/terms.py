@@ -29,7 +29,7 @@ OUTCOMES: dict[str, str] = {
 # What a case's status or change says about it.
 STATUSES = {
     "broken": "it passed and now fails, or it fails in a worse way",
-    "fixed": "it failed and now passes",
+    "fixed": "it failed, and now passes or at least picks the right tools",
     "partly fixed": "it now picks the right tools, but still fails",
     "excused": "it now fails, but a retest put that down to chance",
     "not compared": "it is new, reworded, or has no score on one side",
@@ -38,8 +38,8 @@ STATUSES = {
 
 # These are known wherever they stand in our own words.
 _WORDS = STATUSES | {
-    "regression": "more cases got worse than chance explains",
-    "improvement": "more cases got better than chance explains",
+    "p": "how often chance alone gives so uneven a change; 0.05 or less counts as real",
+    "retest": "the case was asked again on both sides, to tell a real break from noise",
     "lost": "it passed before, and is now broken, removed or checked less strictly",
     "paired": "both sides have the case, with the same messages and a score",
     "critical": "marked as a case that must always pass",
@@ -56,7 +56,9 @@ _IN_TABLES = {
     "missed": "cases that lack an expected call",
     "points": "the change in percentage points",
     "95%": "the range in which the true figure probably lies",
-    "p": "how often chance alone gives so uneven a change; 0.05 or less counts as real",
+    "regression": "more cases got worse than noise explains",
+    "improvement": "more cases got better than noise explains",
+    "inconclusive": "cases changed, but no more than noise explains",
     "precision": "of the calls to a tool, those that were expected",
     "recall": "of the times that a tool was needed, those when it was chosen",
     "p50": "half of the requests took at most this long; likewise p90, p95 and p99",
@@ -67,14 +69,17 @@ _IN_TABLES = {
 _MEANINGS = _WORDS | _IN_TABLES | OUTCOMES
 _WORD = re.compile(rf"\b(?:{'|'.join(sorted(_WORDS, key=len, reverse=True))})\b")
 _OUTCOME = re.compile(rf"\b(?:{'|'.join(OUTCOMES)})\b")
+# In prose, "error" or "empty" is an outcome only if it stands alone after a colon.
+_LONE_OUTCOME = re.compile(rf"(?<=^: )(?:{'|'.join(OUTCOMES)})$", re.MULTILINE)
 
 
-def terms_in(section: Section) -> dict[str, str]:
-    """The terms that a section uses, with their meanings."""
-    found = _WORD.findall(section.title.lower())
+def terms_in(section: Section, heading: Text) -> dict[str, str]:
+    """The terms that a section and its heading use, with their meanings."""
+    found = _WORD.findall(_own_words([heading]))
     for block in section.listings:
         if isinstance(block, Lines):
-            found += _WORD.findall(_own_words(block.items))
+            words = _own_words(block.items)
+            found += _WORD.findall(words) + _LONE_OUTCOME.findall(words)
         elif isinstance(block, Entries):
             titles = _own_words(entry.title for entry in block.items)
             found += _WORD.findall(titles) + _OUTCOME.findall(titles)

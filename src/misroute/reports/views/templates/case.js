@@ -28,8 +28,8 @@ function addResult(parent, row) {
   const result = add(parent, "section");
   const title = add(result, "h3", `${row.model} ${modelNames.get(row.model) ?? ""}`.trim() + ": ");
   addTerm(title, row.status, TONES[row.status]);
-  const labels = [...row.marks, ...row.tags];
-  if (labels.length) addLines(result, [["tags", labels.join(", ")]]);
+  if (row.marks.length) add(title, "small", `(${row.marks.join(", ")})`);
+  if (row.tags.length) addLines(result, [["tags", row.tags.join(", ")]]);
   addLines(result, row.facts);
   const sides = add(result, "div", "", "sides");
   for (const transcript of row.transcripts) addTranscript(sides, transcript);
