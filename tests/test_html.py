@@ -233,4 +233,5 @@ def test_the_pages_of_mutate_and_tune_fit_a_phone(project, page, show):
     for command, title in (("mutate", "protects 0 of 4 tools"), ("tune", "Too few cases")):
         show(command, size=PHONE)
         assert title in page.inner_text("h1")
+        assert page.locator("#cases, dialog").count() == 0
         assert too_wide(page) == []

@@ -104,6 +104,14 @@ def test_each_outcome_of_the_samples_is_shown_with_what_the_provider_ran(project
     ]
 
 
+def test_control_characters_are_spelt_out_and_all_else_is_kept(project):
+    kept = '两件 🙂 "C:\\temp\\u0007"\n'
+    prompt = kept + "\t\x1b\x7f\u202e\ud800"
+    project.write("reports/latest.json", report([result("c", prompt=prompt)]))
+    [talk] = cases_in(page(project))["c"]["talks"]
+    assert talk[1] == f"user: {kept}" + r"\t\x1b\x7f\u202e\ud800"
+
+
 def test_a_diff_says_what_became_of_each_case(project):
     retest = {"verdict": "noise", "base": [3, 3], "head": [3, 3], "against": "A"}
     sides = {
@@ -172,6 +180,6 @@ def test_the_words_of_a_diff_s_title_are_explained_below_it(project):
     write_sides(project, [result("a")], [result("a", "empty")])
     html = page(project, "diff")
     summary, rest = html.split('<section id="summary">')[1].split("</section>", 1)
-    assert re.findall("<dt>(.*?)</dt>", summary)[:4] == ["broken", "fixed", "paired", "p"]
+    assert {"broken", "fixed", "paired", "p"} <= set(re.findall("<dt>(.*?)</dt>", summary))
     assert "<dt>empty</dt>" in rest.split('<section id="broken-cases-in-full">')[0]
     assert "<dt>paired</dt>" not in rest

@@ -1,8 +1,10 @@
 """A view as one HTML file that needs no network."""
 
+import json
 import math
+import re
 from bisect import bisect_left
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,6 +15,8 @@ from misroute.reports.views.model import Plot, Text, View, spans
 from misroute.reports.views.page import Page, address
 
 _MOST_ENTRIES = 200  # the table of cases has them all
+# In JSON: an escape other than that of a line break or a quote, or a run of what is not ASCII.
+_NOT_PLAIN = re.compile(r"\\[\\btfr]|\\u00..|[^ -~]+")
 _REACHES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
 
@@ -55,9 +59,9 @@ def _script_data(view: View, page: Page) -> JsonObject:
             for (expected, got), cases in heat_map.cases.items():
                 cells.append((part.section.subject, expected, got, cases))
     return {
-        "rows": _all_shown(view.cases.rows if view.cases else []),
-        "cells": _all_shown(cells),
-        "models": _all_shown(list(page.models.items())),
+        "rows": view.cases.rows if view.cases else [],
+        "cells": cells,
+        "models": list(page.models.items()),
         "meanings": terms.OUTCOMES | terms.STATUSES,
     }
 
@@ -70,6 +74,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_function"] = _shown_json
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(spans=spans, plain=_plain, shown=_shown, axis=_axis, shade=_shade)
     environment.globals.update(address=address, most_entries=_MOST_ENTRIES)
@@ -85,13 +90,14 @@ def _plain(text: Text) -> str:
     return _shown("".join(span.text for span in spans(text)))
 
 
-def _all_shown(value: object) -> object:
-    """Texts in nested sequences, each as it is shown."""
-    if isinstance(value, str):
-        return _shown(value)
-    if isinstance(value, (list, tuple)):
-        return [_all_shown(item) for item in value]
-    return value
+def _shown_json(data: object, **options: Any) -> str:
+    """JSON whose texts are as they are shown. One pass over it is quicker than one for each."""
+
+    def spell(match: re.Match[str]) -> str:
+        shown = _shown(json.loads(f'"{match[0]}"'))
+        return json.dumps(shown, **options)[1:-1]
+
+    return _NOT_PLAIN.sub(spell, json.dumps(data, **options))
 
 
 def _axis(plot: Plot) -> _Axis:

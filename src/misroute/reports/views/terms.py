@@ -36,6 +36,11 @@ STATUSES = {
     "unscored": "it has no usable recording, so it neither passes nor fails",
 }
 
+_NO_COST = (
+    "the model has no published price, or gave no token counts. For a cost, set "
+    "price: {input: …, output: …} on the model in its suite, in USD per million tokens"
+)
+
 # These are known wherever they stand in our own words.
 _WORDS = STATUSES | {
     "p": "how often chance alone gives so uneven a change; 0.05 or less counts as real",
@@ -45,6 +50,8 @@ _WORDS = STATUSES | {
     "critical": "marked as a case that must always pass",
     "flaky": "its samples disagree",
     "held-out": "the case played no part in choosing the edits",
+    "cost unknown": _NO_COST,
+    "unpriced": _NO_COST,
 }
 
 # These are known only as the whole of a table's header or cell.
@@ -62,15 +69,14 @@ _IN_TABLES = {
     "precision": "of the calls to a tool, those that were expected",
     "recall": "of the times that a tool was needed, those when it was chosen",
     "p50": "half of the requests took at most this long; likewise p90, p95 and p99",
-    "unknown": "the model has no published price, or gave no token counts. For a cost, set "
-    "price: {input: …, output: …} on the model in its suite, in USD per million tokens",
+    "unknown": _NO_COST,
 }
 
 _MEANINGS = _WORDS | _IN_TABLES | OUTCOMES
 _WORD = re.compile(rf"\b(?:{'|'.join(sorted(_WORDS, key=len, reverse=True))})\b")
 _OUTCOME = re.compile(rf"\b(?:{'|'.join(OUTCOMES)})\b")
-# In prose, "error" or "empty" is an outcome only if it stands alone after a colon.
-_LONE_OUTCOME = re.compile(rf"(?<=^: )(?:{'|'.join(OUTCOMES)})$", re.MULTILINE)
+# In prose, "error" or "empty" is an outcome only if it stands alone in brackets.
+_LONE_OUTCOME = re.compile(rf"\(({'|'.join(OUTCOMES)})\)")
 
 
 def terms_in(section: Section, heading: Text) -> dict[str, str]:
