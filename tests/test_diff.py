@@ -30,6 +30,14 @@ def statuses(project, *args):
     return [project.misroute("diff", *args, "--fail-on", kind).status for kind in kinds]
 
 
+IN_WORDS = {
+    "regression": "Worse",
+    "inconclusive": "Perhaps worse",
+    "improvement": "Better",
+    "unchanged": "No worse",
+}
+
+
 @pytest.mark.parametrize(
     ("cases", "broken", "fixed", "p_value", "verdict", "expected"),
     [
@@ -52,7 +60,7 @@ def test_verdicts(project, cases, broken, fixed, p_value, verdict, expected):
     assert selection["interval"][0] < selection["delta"] < selection["interval"][1]
     shown = project.misroute("diff")
     assert shown.status == 0
-    assert shown.out.startswith(f"{verdict}: {broken} broken and {fixed} fixed")
+    assert shown.out.startswith(f"{IN_WORDS[verdict]}: {broken} broken and {fixed} fixed")
     assert p_value in shown.out
     assert statuses(project) == expected
 
@@ -132,7 +140,7 @@ def test_stale_results_are_not_compared_but_their_edit_is_shown(shop):
     assert comparison["not_run"] == comparison["unscored"] == ["order", "stock", "sum"]
     shown = shop.misroute("diff", "--fail-on", "broken")
     assert (shown.status, "3 unscored results" in shown.err) == (2, True)
-    assert shown.out.startswith("nothing compared")
+    assert shown.out.startswith("Nothing compared")
     assert "unscored in the head (stale)" in shown.out
     assert "Get one [-order-]{+purchase+} by its id." in shown.out
     assert 'parameters.properties.order_id.type: "string" -> "integer"' in shown.out
@@ -191,7 +199,7 @@ def test_a_variant_is_compared_with_its_base_and_gates_only_then(shop, endpoint)
     endpoint.script = lambda seen: call("lookup") if "lookup" in seen.tools else ANSWERS
     shop.run("--misroute=rerecord", "--misroute-variant=overlap")
     assert statuses(shop) == [0, 0, 0]
-    assert shop.misroute("diff").out.startswith("unchanged")
+    assert shop.misroute("diff").out.startswith("No worse")
     [comparison] = compared(shop, "--variant", "overlap")
     assert comparison["variant"] == "overlap"
     assert comparison["edits"] == [{"tool": "lookup", "kind": "added"}]

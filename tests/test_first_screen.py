@@ -31,7 +31,9 @@ def test_the_answers_come_first_however_much_changed(project, format):
     write_edit(project, configuration(edited=NAMES), broken=40)
     out = project.misroute("diff", "--format", format).out
     first = "\n".join(out.splitlines()[:25]).replace("`", "").replace("*", "")
-    assert "Worse: more cases fell than noise explains. None was retested" in first
+    assert "Worse: 40 broken and 0 fixed" in first.splitlines()[0]
+    assert "More cases fell than noise explains. None was retested" in first
+    assert "this regression is beyond noise" in first
     assert "c00: get_order -> lookup; guess: ~ description of lookup" in first
     assert "… and 35 more: c05" in first
     assert "For proof: misroute blame" in first
@@ -71,18 +73,22 @@ def test_the_nearest_edits_likeliest_first(project, head, nearest):
 
 
 @pytest.mark.parametrize(
-    ("base", "head", "answer"),
+    ("base", "head", "answer", "reason"),
     [
-        ([result("a")], [result("a")], "No worse: no case broke."),
-        ([result("a")], [result("a", "wrong_tool")], "Perhaps worse: 1 case broke"),
-        ([result("a")], [result("a", "wrong_tool", critical=True)], "Worse: 1 case broke where"),
-        ([result("a"), result("b")], [result("a")], "Less is tested"),
-        ([result("a"), result("b")], [result("a"), result("b", "stale")], "Not known"),
+        ([result("a")], [result("a")], "No worse", "No case broke."),
+        ([result("a")], [result("a", "wrong_tool")], "Perhaps worse", "which noise could do"),
+        ([result("a")], [result("a", "wrong_tool", critical=True)], "Worse", "is no excuse"),
+        ([result("a"), result("b")], [result("a")], "Less is tested", "removes or weakens 1"),
+        ([result("a"), result("b")], [result("a"), result("b", "stale")], "Not known", "no result"),
     ],
 )
-def test_the_first_sentence_says_whether_it_is_worse(project, base, head, answer):
+def test_the_title_says_whether_it_is_worse_and_the_next_line_why(
+    project, base, head, answer, reason
+):
     write_sides(project, base, head)
-    assert project.misroute("diff").out.splitlines()[2].startswith(answer)
+    title, _, why, *_ = project.misroute("diff").out.splitlines()
+    assert title.startswith(f"{answer}: ")
+    assert reason in why
 
 
 def test_counts_that_differ_and_a_fixed_case_that_fails_are_explained(project):
@@ -90,7 +96,7 @@ def test_counts_that_differ_and_a_fixed_case_that_fails_are_explained(project):
     now = {"args": "wrong_arguments", "worse": "wrong_tool", "half": "wrong_arguments"}
     write_sides(project, *([result(*each) for each in side.items()] for side in (before, now)))
     out = project.misroute("diff", "--all").out
-    assert out.startswith("inconclusive: 2 broken and 1 fixed")
+    assert out.startswith("Perhaps worse: 2 broken and 1 fixed")
     assert "Fixed only in the choice of tool, and still failing: half" in out
     assert "Broken overall, but not in selection (1): args" in out
     assert "Broken, but not overall, having failed before too (1): worse" in out
@@ -116,7 +122,11 @@ def test_blames_finding_stands_beside_the_case_while_it_is_true(project):
 
     branch(project, breaks, number=2, catalogue=catalogue(**edits), retest=True)
     out = project.misroute("diff").out
-    assert "Worse: asking again confirmed 1 of 1 broken case." in out
+    top = out.partition("Broken cases")[0]
+    assert top.startswith("Worse: 1 broken and 0 fixed")
+    assert "Asking again confirmed 1 of 1 broken case." in top
+    assert "inconclusive" not in top
+    assert project.misroute("diff", "--format", "json").json["verdict"] == "inconclusive"
     assert "c1: t1 -> no call; retest: real; guess: ~ description of t1" in out
     project.misroute("blame", "--max-requests", "1")
     assert causes(project)[0]["blame"] is None

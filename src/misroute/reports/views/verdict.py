@@ -1,5 +1,7 @@
 """The top of a diff: its title, and in plain words whether the head is worse."""
 
+from typing import NamedTuple
+
 from misroute.core.text import count
 from misroute.reports.breaks import Break
 from misroute.reports.comparison import Comparison, Verdict, counted, headline
@@ -10,6 +12,8 @@ from misroute.reports.views.model import Lines, Span, Style, Text, left_out
 from misroute.reports.views.wording import names, percent, quote
 
 _MOST_COMPARISONS = 3
+_WORSE = Span("Worse", "bad")
+_BEYOND_NOISE = "More cases fell than noise explains."
 _STYLES: dict[Verdict | None, Style] = {
     Verdict.REGRESSION: "bad",
     Verdict.IMPROVEMENT: "good",
@@ -18,13 +22,20 @@ _STYLES: dict[Verdict | None, Style] = {
 }
 
 
+class _Conclusion(NamedTuple):
+    """Whether the head is worse, in a few words for the title, and the sentence that says why."""
+
+    words: Span
+    reason: str
+
+
 def verdict_span(verdict: Verdict | None) -> Span:
     return Span(verdict or "", _STYLES.get(verdict, "plain"))
 
 
 def title(difference: Difference) -> Text:
-    """The verdict with its counts and, within one report, what is compared."""
-    parts = _counts(difference)
+    """Whether the head is worse, the counts and, within one report, what is compared."""
+    parts: list[str | Span] = [_conclude(difference).words, ": ", _counts(difference)]
     groups = difference.pairing.groups
     if difference.within is None or not groups:
         return parts
@@ -37,12 +48,12 @@ def title(difference: Difference) -> Text:
 
 
 def summary(difference: Difference) -> Lines:
-    """The lines under the title: is it worse, is that noise, and what was compared."""
-    breaks = [each for each in difference.breaks if each.counts]
+    """The lines under the title: the reason for it, the accuracies, and what was compared."""
+    breaks = _counted_breaks(difference)
     paired = [each for each in counted(difference.comparisons) if each.group.pairs]
     lines: list[Text] = []
-    if paired or breaks:
-        lines.append(_answer(difference, breaks))
+    if reason := _conclude(difference).reason:
+        lines.append(reason)
     if breaks and (losses := further_losses(difference)):
         lines.append([Span("Also lost", "bad"), ", as removed or weakened: ", *names(losses)])
     paired.sort(key=lambda each: list(Verdict).index(each.verdict or Verdict.UNCHANGED))
@@ -56,7 +67,11 @@ def summary(difference: Difference) -> Lines:
     return Lines(lines)
 
 
-def _counts(difference: Difference) -> list[str | Span]:
+def _counted_breaks(difference: Difference) -> list[Break]:
+    return [each for each in difference.breaks if each.counts]
+
+
+def _counts(difference: Difference) -> str:
     paired = broken = excused = fixed = compared = omitted = lost = 0
     for comparison in counted(difference.comparisons):
         group = comparison.group
@@ -68,14 +83,12 @@ def _counts(difference: Difference) -> list[str | Span]:
         lost += len(difference.losses[group.head])
         if group.pairs:
             compared += 1
-    verdict = headline(difference.comparisons)
     losses = f"; {lost:,} lost" if further_losses(difference) else ""
-    if verdict is None and broken:
-        cases = Span(count(broken, "broken case"), "bad")
-        return [cases, f": no case pairs for the statistics{losses}"]
-    if verdict is None:
-        return [Span("nothing compared", "unsure"), f": no case pairs{losses}"]
-    said = f": {broken:,} broken and {fixed:,} fixed of {count(paired, 'paired case')}"
+    if not paired and broken:
+        return f"{count(broken, 'broken case')}; no case pairs for the statistics{losses}"
+    if not paired:
+        return f"no case pairs{losses}"
+    said = f"{broken:,} broken and {fixed:,} fixed of {count(paired, 'paired case')}"
     if compared > 1:
         said += f" in {compared} comparisons"
     if excused:
@@ -85,34 +98,45 @@ def _counts(difference: Difference) -> list[str | Span]:
         said += f"; {omitted:,} not compared"
     elif not difference.pairing.head.complete:
         said += "; the run is incomplete"
-    return [verdict_span(verdict), said]
+    return said
 
 
-def _answer(difference: Difference, breaks: list[Break]) -> Text:
-    """Says whether the head is worse, and on what evidence."""
+def _conclude(difference: Difference) -> _Conclusion:
+    """Weighs the evidence on single cases together with the statistical verdict on all of them."""
+    if breaks := _counted_breaks(difference):
+        return _conclude_from_breaks(difference, breaks)
     verdict = headline(difference.comparisons)
-    confirmed = sum(each.is_real or each.is_proven for each in breaks)
-    if confirmed:
-        cases = count(len(breaks), "broken case")
-        return [Span("Worse", "bad"), f": asking again confirmed {confirmed:,} of {cases}."]
-    if grave := sum(map(_is_grave, breaks)):
-        said = f": {count(grave, 'case')} broke where chance is no excuse"
-        return [Span("Worse", "bad"), said, " (critical, or a forbidden or unconfirmed call)."]
+    if verdict is None:
+        return _Conclusion(Span("Nothing compared", "unsure"), "")
     if verdict is Verdict.REGRESSION:
-        said = f": more cases fell than noise explains.{_retest_advice(difference, breaks)}"
-        return [Span("Worse", "bad"), said]
-    if breaks:
-        lead = "Better on the whole" if verdict is Verdict.IMPROVEMENT else "Perhaps worse"
-        said = f": {count(len(breaks), 'case')} broke, which noise could do."
-        return [Span(lead, "unsure"), said + _retest_advice(difference, breaks)]
+        return _Conclusion(_WORSE, _BEYOND_NOISE)
     if losses := further_losses(difference):
-        said = f": no case broke, but the head removes or weakens {count(len(losses), 'case')}."
-        return [Span("Less is tested", "bad"), said]
+        reason = f"No case broke, but the head removes or weakens {count(len(losses), 'case')}."
+        return _Conclusion(Span("Less is tested", "bad"), reason)
     if not difference.pairing.head.complete or _has_unscored(difference):
-        return [Span("Not known", "unsure"), ": no compared case broke, but some have no result."]
+        reason = "No compared case broke, but some have no result."
+        return _Conclusion(Span("Not known", "unsure"), reason)
     if verdict is Verdict.IMPROVEMENT:
-        return [Span("Better", "good"), ": no case broke, and more were fixed than noise explains."]
-    return [Span("No worse", "good"), ": no case broke."]
+        reason = "No case broke, and more were fixed than noise explains."
+        return _Conclusion(Span("Better", "good"), reason)
+    return _Conclusion(Span("No worse", "good"), "No case broke.")
+
+
+def _conclude_from_breaks(difference: Difference, breaks: list[Break]) -> _Conclusion:
+    if confirmed := sum(each.is_real or each.is_proven for each in breaks):
+        cases = count(len(breaks), "broken case")
+        return _Conclusion(_WORSE, f"Asking again confirmed {confirmed:,} of {cases}.")
+    if grave := sum(map(_is_grave, breaks)):
+        reason = f"{count(grave, 'case')} broke where chance is no excuse"
+        return _Conclusion(_WORSE, f"{reason} (critical, or a forbidden or unconfirmed call).")
+    verdict = headline(difference.comparisons)
+    advice = _retest_advice(difference, breaks)
+    if verdict is Verdict.REGRESSION:
+        return _Conclusion(_WORSE, _BEYOND_NOISE + advice)
+    reason = f"{count(len(breaks), 'case')} broke, which noise could do.{advice}"
+    if verdict is Verdict.IMPROVEMENT:
+        return _Conclusion(Span("Better on the whole", "unsure"), reason)
+    return _Conclusion(Span("Perhaps worse", "unsure"), reason)
 
 
 def _is_grave(found: Break) -> bool:
@@ -125,7 +149,7 @@ def _has_unscored(difference: Difference) -> bool:
 
 
 def _retest_advice(difference: Difference, breaks: list[Break]) -> str:
-    if not breaks or any(each.retested for each in breaks):
+    if any(each.retested for each in breaks):
         return ""
     if difference.pairing.within:
         return " None was retested."
@@ -139,9 +163,12 @@ def _accuracy(comparison: Comparison) -> Text:
         quote(comparison.group.head),
         f": {percent(overall.base)} -> {percent(overall.head)} pass",
     ]
-    if overall.p_value is not None and overall.verdict is not Verdict.UNCHANGED:
-        noise = "within" if overall.verdict is Verdict.INCONCLUSIVE else "beyond"
-        line.append(f"; as a total, that is {noise} noise (p {wording.p_value(overall.p_value)})")
+    if overall.p_value is not None:
+        p_value = wording.p_value(overall.p_value)
+        if overall.verdict is Verdict.INCONCLUSIVE:
+            line.append(f"; this total alone could be noise (p {p_value})")
+        elif overall.verdict is not Verdict.UNCHANGED:
+            line.append(f"; this {overall.verdict} is beyond noise (p {p_value})")
     if overall.verdict is not Verdict.REGRESSION and selection.verdict is Verdict.REGRESSION:
         line.append(f"; the right tool in {percent(selection.base)} -> {percent(selection.head)}")
     regressed = [each.tool for each in comparison.tools if each.verdict is Verdict.REGRESSION]
