@@ -17,7 +17,7 @@ from support.generated import ROOT
 from misroute.cli.main import build_parser
 from misroute.suites.loading import load_suite
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 DESK = yaml.safe_load((ROOT / "cases/desk/routing.yaml").read_bytes())
 DESK_CASES = {case["id"]: case for case in DESK}
@@ -92,6 +92,46 @@ def test_an_application_s_first_diff_takes_four_commands(project, endpoint, monk
     agent.write_text(agent.read_text().replace("shoppers", "pirates"))
     project.run(*record[1:])
     assert "[-shoppers-]{+pirates+}" in project.misroute(*diff).out
+
+
+def test_the_readme_leads_from_a_local_model_to_a_mended_pull_request(project, endpoint):
+    def follow(words):
+        if words[0] == "pytest":
+            return project.run(*words[2:]).ret
+        return project.misroute(*words[1:])
+
+    def cancel_if_drawn(request):
+        if "order" not in request.prompt:
+            return "Hello."
+        is_greedy = "anything" in request.tools["cancel_order"]["description"]
+        return call("cancel_order" if is_greedy or "cancel" in request.prompt else "get_order")
+
+    first_diff, local_model, pull_request = blocks(ROOT / "README.md", "sh")
+    local_model = local_model.replace("python agent.py", "{python} -S agent.py")
+    [init] = command_lines(local_model.replace("http://127.0.0.1:11434/v1", endpoint.url))
+    _, first_accept, _, _ = command_lines(first_diff)
+    record, diff, blame, tune, accept = command_lines(pull_request)
+    write_app(project, 'chat(tools=["get_order", tool("cancel_order", "Cancels one.")])')
+    shutil.rmtree(project.path / "evals")
+    endpoint.script = cancel_if_drawn
+    assert follow(init).status == 0
+    assert follow(first_accept) == 0
+    assert {request.body["model"] for request in endpoint.requests} == {"qwen3:8b"}
+    project.git("init", "--initial-branch=main")
+    project.git("add", ".")
+    project.git("commit", "-m", "base")
+
+    agent = project.path / "agent.py"
+    code = agent.read_text()
+    agent.write_text(code.replace("Cancels one.", "Does anything."))
+    assert follow(record) == 1
+    assert follow(diff).status == 1
+    assert "set the description of cancel_order to: Cancels one." in follow(blame).out
+    assert "Too few cases" in follow(tune).out
+
+    agent.write_text(code.replace("Cancels one.", "Cancels one order."))
+    assert follow(accept) == 0
+    assert follow(diff).status == 0
 
 
 def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypatch):
