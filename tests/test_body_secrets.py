@@ -1,5 +1,8 @@
 """Credentials for the servers that a provider calls stand in a body, and reach no file."""
 
+import json
+from itertools import chain, repeat
+
 import pytest
 from support.apps import write_app
 from support.endpoint import Raw
@@ -22,8 +25,7 @@ def assert_sent_but_not_kept(project, endpoint, monkeypatch):
     assert TOKEN not in output
     project.record().assert_outcomes(passed=1)
     assert endpoint.requests[-1].body["mcp_servers"] == [WIKI | {"authorization_token": TOKEN}]
-    for content in project.files("cassettes", "reports", ".misroute").values():
-        assert TOKEN.encode() not in content
+    assert_not_kept(project)
     monkeypatch.delenv("MCP_WIKI_TOKEN")
     project.run().assert_outcomes(passed=1)
 
@@ -47,11 +49,92 @@ def test_an_applications_token_is_captured_as_a_variable(project, endpoint, monk
     assert TOKEN not in shown.out
 
 
-@pytest.mark.parametrize(
-    "server", [{"authorization_token": TOKEN}, {"url": f"https://a.example/?a=1&api_key={TOKEN}"}]
-)
-def test_a_token_in_a_suite_is_refused(project, endpoint, server):
-    write_suite(project, **server)
+# A credential in a server's entry, with `%s` in its place, and the variable that stands for it.
+WRITTEN = [
+    ("authorization_token", "%s", "MCP_WIKI_TOKEN"),
+    ("url", "https://a.example/?a=1&api_key=%s&b=2", "MCP_WIKI_API_KEY"),
+    ("url", "https://%s@a.example/mcp", "MCP_WIKI_LOGIN"),
+    ("headers", {"X-Key": "%s"}, "MCP_WIKI_X_KEY"),
+]
+
+
+def filled(key, form, text):
+    return {key: json.loads(json.dumps(form) % text)}
+
+
+def assert_not_kept(project):
+    for content in project.files("cassettes", "reports", ".misroute").values():
+        assert TOKEN.encode() not in content
+
+
+@pytest.mark.parametrize(("key", "form", "variable"), WRITTEN)
+def test_a_written_token_is_sent_but_not_kept(project, endpoint, key, form, variable):
+    write_suite(project, **filled(key, form, TOKEN))
+    endpoint.script = iter([Raw({"error": {"message": f"bad {TOKEN}"}}, 400), f"It is {TOKEN}."])
+    output = project.record("--showlocals").stdout.str()
+    assert "bad [redacted]" in output
+    assert f'"${{{variable}}}"' in output
+    assert TOKEN not in output
+    project.accept().assert_outcomes(passed=1)
+    assert endpoint.requests[-1].body["mcp_servers"] == [WIKI | filled(key, form, TOKEN)]
+    assert_not_kept(project)
+
+    write_suite(project, **filled(key, form, f"${{{variable}}}"))
+    replayed = project.run()
+    replayed.assert_outcomes(passed=1)
+    assert "credentials" not in replayed.stdout.str()
+
+
+def test_the_first_releases_files_replay_and_pass_their_token_on_to_none(project, endpoint):
+    write_suite(project, authorization_token=TOKEN)
+    endpoint.script = repeat("Hello.")
+    project.accept().assert_outcomes(passed=1)
+    for name, content in project.files("cassettes", "reports").items():
+        project.write(name, content.replace(b"${MCP_WIKI_TOKEN}", TOKEN.encode()))
+
+    project.run().assert_outcomes(passed=1)
+    shown = project.misroute("diff", "--fail-on", "change")
+    assert shown.status == 0
+    assert "mcp_servers" not in shown.out
+
+    write_suite(project, authorization_token=TOKEN, url=f"https://b.example/?key={TOKEN}")
+    output = project.run().stdout.str()
+    assert project.outcomes() == {"hello": "stale"}
+    assert TOKEN not in output
+
+    project.write("cases/shop.yaml", [CASES[0] | {"samples": 2}])
+    suite = project.path / "evals/shop.eval.yaml"
+    suite.write_text(suite.read_text().replace(f"https://b.example/?key={TOKEN}", WIKI["url"]))
+    project.accept().assert_outcomes(passed=1)
+    assert len(endpoint.requests) == 2
+    assert_not_kept(project)
+
+
+def test_servers_with_like_names_keep_their_own_tokens(project, endpoint):
+    servers = [WIKI | {"name": name, "authorization_token": name * 5} for name in ("a-b", "a_b")]
+    project.suite(CASES, model={"api": "messages", "params": {"mcp_servers": servers}})
+    endpoint.script = repeat("Hello.")
+    project.record().assert_outcomes(passed=1)
+    assert endpoint.requests[0].body["mcp_servers"] == servers
+
+
+def test_a_retest_under_other_params_has_the_written_token(project, endpoint):
+    params = {"mcp_servers": [WIKI | {"authorization_token": TOKEN}]}
+    project.suite(CASES, model={"api": "messages", "params": params}, retest=True)
+    endpoint.script = repeat("Hello.")
+    project.accept().assert_outcomes(passed=1)
+    project.suite(CASES, model={"api": "messages", "params": params | {"top_p": 1}}, retest=True)
+    endpoint.script = chain([""], repeat("Hello."))
+    project.record()
+    assert project.results()["hello"]["retest"]["verdict"] == "noise"
+    for request in endpoint.requests:
+        assert request.body["mcp_servers"] == params["mcp_servers"]
+    assert_not_kept(project)
+
+
+def test_a_token_in_a_case_is_refused(project, endpoint):
+    params = {"mcp_servers": [WIKI | {"authorization_token": TOKEN}]}
+    project.suite([CASES[0] | {"params": params}], model={"api": "messages"})
     output = project.record().stdout.str()
     assert "`mcp_servers` has credentials" in output
     assert TOKEN not in output

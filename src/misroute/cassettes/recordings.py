@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from misroute.core.answers import Response
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.jsontext import JsonObject
+from misroute.providers.credentials import recorded_without_credentials
 
 _FORM_ERRORS = (LookupError, TypeError, AttributeError, RecursionError)
 _OUR_FACTS = re.compile(rb'"misroute":\s*\{\s*"api":\s*"\w+",\s*"sample":\s*\d')
@@ -99,7 +100,7 @@ def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
     recording = Recording(
         api=_checked(facts["api"], str),
         url=_checked(request["uri"], str),
-        identity=_checked(request["body"], str),
+        identity=recorded_without_credentials(_checked(request["body"], str)),
         response=response,
         catalogue=_checked(facts.get("catalogue"), str | None),
         offered=_checked(facts.get("offered"), list | None),

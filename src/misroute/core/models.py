@@ -27,6 +27,8 @@ class ModelSettings:
     timeout: float
     retries: int
     translate_history: bool = False  # the suite's key
+    # What the suite wrote in `params`, by the variable that now stands there in its place.
+    credentials: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

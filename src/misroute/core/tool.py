@@ -15,9 +15,7 @@ SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 AS_SENT = "as_sent"  # whatever else an application sent with it; see providers/shapes.py
 HOSTED = "hosted"  # of a provider's own tool: `{"api": ..., "entry": ...}`, the entry as written
 FREE_TEXT = "free_text"  # of OpenAI's `custom` tool: its other keys, such as `format`
-IN_NAMESPACE = (
-    "in_namespace"  # the keys of the namespace that it stands in, less `type` and `tools`
-)
+IN_NAMESPACE = "in_namespace"  # the keys of its namespace, less `type` and `tools`
 IN_INPUT = "in_input"  # the number of its item; see providers/additional_tools.py
 CACHE_POINT = "cache_point"  # what an entry after this tool says of caching, as Bedrock has it
 IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/skills.py describes
@@ -30,17 +28,16 @@ _PROVIDER_KEYS = (
     "input_examples",
     "eager_input_streaming",
 )
-_EXTRA_KEYS = {
-    AS_SENT,
-    CACHE_POINT,
-    HOSTED,
-    FREE_TEXT,
-    IN_NAMESPACE,
-    IN_INPUT,
-    IS_SKILL,
-    *_PROVIDER_KEYS,
+# The marks above that are mappings, each with the keys that it always has.
+_MAPPING_MARKS: dict[str, set[str]] = {
+    AS_SENT: {"api"},
+    HOSTED: {"api", "entry"},
+    IN_NAMESPACE: {"name"},
+    FREE_TEXT: set(),
+    CACHE_POINT: set(),
 }
-_KNOWN_KEYS = sorted({"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_EXTRA_KEYS})
+_MARKS = (*_MAPPING_MARKS, IN_INPUT, IS_SKILL)
+_KNOWN_KEYS = {"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_PROVIDER_KEYS}
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
 
@@ -82,16 +79,15 @@ class Tool:
             ("parameters", schema, dict, "a JSON Schema object"),
             ("strict", fields.get("strict"), bool, "true or false"),
             ("annotations", fields.get("annotations"), dict, "a mapping"),
-            (HOSTED, fields.get(HOSTED), dict, "a mapping"),
-            (FREE_TEXT, fields.get(FREE_TEXT), dict, "a mapping"),
-            (IN_NAMESPACE, fields.get(IN_NAMESPACE), dict, "a mapping"),
-            (IN_INPUT, fields.get(IN_INPUT), int, "a number"),
         ):
             if value is not None and not isinstance(value, kind):
                 raise ShapeError(
                     f"`{key}` of the tool {name} is not {wanted}", f"Make it {wanted}."
                 )
-        extras = {key: value for key, value in fields.items() if key in _EXTRA_KEYS}
+        extras = {}
+        for key, value in fields.items():
+            if key in _PROVIDER_KEYS or _is_our_mark(key, value):
+                extras[key] = value
         return cls(
             name=name,
             description=fields.get("description"),
@@ -215,6 +211,17 @@ class Tool:
         return {name: value for name, value in fields.items() if value is not None}
 
 
+def _is_our_mark(key: str, value: Any) -> bool:
+    """Whether misroute wrote this key of a tool. A user's own `hosted: true` is just not sent."""
+    if key == IS_SKILL:
+        return value is True
+    if key == IN_INPUT:
+        return type(value) is int
+    if key not in _MAPPING_MARKS or not isinstance(value, dict):
+        return False
+    return _MAPPING_MARKS[key] <= value.keys()
+
+
 def _first_key(fields: JsonObject, keys: tuple[str, ...]) -> str:
     """Returns the first of the keys that a tool has, or else `parameters`."""
     for key in keys:
@@ -242,7 +249,7 @@ def _check_keys(name: str, fields: JsonObject) -> None:
     """Refuses a misspelt key, which would silently cost the tool its description or schema."""
     has_schema = any(key in fields for key in SCHEMA_KEYS)
     missing = [key for key in ("description", "strict", "annotations") if key not in fields]
-    for key in sorted(fields.keys() - _KNOWN_KEYS - _UNSENT_KEYS):
+    for key in sorted(fields.keys() - _KNOWN_KEYS - _UNSENT_KEYS - set(_MARKS)):
         hint = did_you_mean(key, missing) if has_schema else suggest(key, [*missing, *SCHEMA_KEYS])
         if hint:
             raise ShapeError(f"the tool {name} has the unknown key `{key}`", hint)

@@ -17,6 +17,7 @@ from misroute.suites.names import unknown_name
 from misroute.suites.suite import Suite
 
 _CONFIGURED_SETTINGS = ("model", "api", "stream", "params")
+_UNWRITTEN_SETTINGS = ("translate_history", "credentials")  # no model of a suite has these keys
 
 
 class Reconfigurer:
@@ -87,9 +88,9 @@ class Reconfigurer:
         identity = (host, compact(changes))
         if identity not in self._models:
             written = asdict(host.settings) | changes
-            translates = written.pop("translate_history")  # the suite's key, and not a model's
+            kept = {key: written.pop(key) for key in _UNWRITTEN_SETTINGS}
             settings = read_settings(written, Location(host.at.path))
-            settings = replace(settings, translate_history=translates)
+            settings = replace(settings, **kept)
             self._models[identity] = replace(host, settings=settings)
         return self._models[identity]
 

@@ -67,7 +67,8 @@ class Connection:
         transport, pace = self._open()
         payload = sent = request.payload
         if SERVERS in request.body:
-            sent = replace(request, body=with_server_secrets(request.body, self._secrets)).payload
+            body = with_server_secrets(request.body, self._settings, self._secrets)
+            sent = replace(request, body=body).payload
         response, advice = transport.post(sent)
         if advice.used_up_for and response.status != 429:  # a refusal sets its own pause
             pace.note_used_up(advice.used_up_for)

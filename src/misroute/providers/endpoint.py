@@ -9,7 +9,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings, is_url
 from misroute.core.variables import expand, header_problem
 from misroute.providers.apis import APIS
-from misroute.providers.credentials import SERVERS, with_values
+from misroute.providers.credentials import SERVERS, with_credentials
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.secrets import SHORTEST_KEY, Secrets
 from misroute.providers.spec import Signer
@@ -70,9 +70,17 @@ def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
     )
 
 
-def with_server_secrets(body: JsonObject, secrets: Secrets) -> JsonObject:
+def with_server_secrets(body: JsonObject, settings: ModelSettings, secrets: Secrets) -> JsonObject:
     """Returns a body with the variables of its `mcp_servers` expanded, and notes their values."""
-    return with_values(body, lambda text: _expand(text, SERVERS, secrets))
+
+    def look_up(variable: str) -> str:
+        value = settings.credentials.get(variable) or _require(variable, f"`{SERVERS}` uses")
+        bare = value.removeprefix("Bearer ").rpartition(":")[2]  # of a header, or a login
+        for secret in (value, bare, unquote(bare)):
+            secrets.add(secret, is_key=variable in settings.credentials)
+        return value
+
+    return with_credentials(body, lambda text: expand(text, look_up))
 
 
 def _address(settings: ModelSettings, secrets: Secrets) -> SplitResult:

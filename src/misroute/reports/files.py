@@ -13,6 +13,7 @@ from misroute.core.jsontext import readable
 from misroute.core.results import Report, Result, Turn
 from misroute.files.disk import read_bytes
 from misroute.files.jsonfile import parse_json
+from misroute.providers.credentials import without_credentials
 
 FORMAT = 1
 _REMEDY = (
@@ -45,6 +46,10 @@ def parse_report(data: bytes, origin: Path) -> Report:
         if key in seen:
             raise _damaged(f"the case {key.case} [{key.column}] is in it twice", origin)
         seen.add(key)
+    for configuration in report.configurations.values():
+        params = configuration.model.get("params")
+        if isinstance(params, dict):  # release 0.1.0 kept credentials in them
+            configuration.model["params"] = without_credentials(params)
     return report
 
 

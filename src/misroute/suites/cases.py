@@ -20,7 +20,7 @@ from misroute.suites import specs
 from misroute.suites.case_files import case_entries
 from misroute.suites.expectations import ExpectationReader, Fields, entries_of, fields_of
 from misroute.suites.history import read_messages
-from misroute.suites.params import check_params
+from misroute.suites.params import check_case_params
 from misroute.suites.python_cases import PythonCase
 from misroute.suites.system import read_system
 
@@ -89,7 +89,7 @@ class CaseReader:
     def _read(self, entry: Any, at: Location) -> list[Case]:
         """Returns an entry's case, or one for each of its `prompts`."""
         spec = specs.CaseSpec.read(entry, at, "a case")
-        check_params(spec.params, entry, at)
+        check_case_params(spec.params, entry, at)
         fields = fields_of(entry, at)
         if spec.prompts is None:
             messages = _messages(spec, fields, at, self.warnings)

@@ -10,6 +10,7 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model, ModelSettings, is_url
 from misroute.files.yamlfile import locate
 from misroute.providers.apis import APIS
+from misroute.providers.credentials import take_credentials
 from misroute.suites.cases import named_entries
 from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
@@ -75,7 +76,10 @@ def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> Model
     settings = ModelSpec.read(entry, at, "a model")
     if needs_name and not settings.model:
         raise InputError("a model needs `model`", "Add `model:`.", locate(entry, default=at))
-    check_params(settings.params, entry, at)
+    api = None  # without a name, the model is an application's, and so may its API be
+    if needs_name:
+        api = settings.api
+    check_params(settings.params, entry, at, api)
     if settings.stream:
         check_streams(settings.api, locate(entry, "stream", default=at))
     # Neither message repeats the value, which may be a key that was pasted in.
@@ -91,6 +95,7 @@ def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> Model
         raise InputError("`base_url` is not an http or https URL", remedy, where)
     fields = settings.model_dump()
     fields["model"] = settings.model or ""
+    fields["params"], fields["credentials"] = take_credentials(fields["params"])
     if settings.price:
         fields["price"] = settings.price.model_dump(exclude_none=True)
     return ModelSettings(**fields)

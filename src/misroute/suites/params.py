@@ -8,28 +8,47 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import Model
 from misroute.core.trials import Setup
 from misroute.files.yamlfile import locate
-from misroute.providers.credentials import SERVERS, with_variables
+from misroute.providers.credentials import SERVERS, take_credentials
 
 _OWN_PARAMS = {
     "model": "Set `model` beside `params`, under the suite's `models`.",
     "stream": "Set `stream` beside `params`, under the suite's `models`.",
     "tools": "Give them under the suite's `tools`.",
-    "modelId": "Set `model` beside `params`, under the suite's `models`.",
     "messages": "Give them in the case.",
-    "contents": "Give them in the case.",
     "input": "Give it in the case.",
+}
+# These mean nothing to the other APIs, so a gateway that speaks one of those may take them.
+_OWN_PARAMS_BY_API = {
+    "gemini": {"contents": _OWN_PARAMS["messages"]},
+    "converse": {"modelId": _OWN_PARAMS["model"]},
 }
 
 
-def check_params(params: JsonObject, entry: Any, at: Location) -> None:
-    """Refuses the keys that misroute sets itself, and secrets. `entry` is their model or case."""
-    for key in params.keys() & _OWN_PARAMS:
+def check_params(params: JsonObject, entry: Any, at: Location, api: str | None) -> None:
+    """Refuses the keys that misroute sets itself in this API, or in any if it is not known.
+
+    `entry` is the model or the case that has the parameters.
+    """
+    remedies = dict(_OWN_PARAMS)
+    for name, own in _OWN_PARAMS_BY_API.items():
+        if api in (name, None):
+            remedies |= own
+    for key in params.keys() & remedies:
         where = locate(entry, "params", key, default=at)
-        raise InputError(f"`{key}` doesn't belong in `params`", _OWN_PARAMS[key], where)
-    if isinstance(params.get("toolConfig"), dict) and "tools" in params["toolConfig"]:
+        raise InputError(f"`{key}` doesn't belong in `params`", remedies[key], where)
+    tool_config = params.get("toolConfig")
+    if api in ("converse", None) and isinstance(tool_config, dict) and "tools" in tool_config:
         where = locate(entry, "params", "toolConfig", default=at)
         raise InputError("`tools` doesn't belong in `params`", _OWN_PARAMS["tools"], where)
-    if SERVERS in params and with_variables(params)[SERVERS] != params[SERVERS]:
+
+
+def check_case_params(params: JsonObject, entry: Any, at: Location) -> None:
+    """Refuses the keys that misroute sets itself, and credentials."""
+    if not params:
+        return
+    check_params(params, entry, at, api=None)
+    _, credentials = take_credentials(params)
+    if credentials:
         problem = f"`{SERVERS}` has credentials, which cassettes and reports would keep"
         remedy = 'Name a variable in their place, as in `authorization_token: "${WIKI_TOKEN}"`.'
         raise InputError(problem, remedy, locate(entry, "params", SERVERS, default=at))
