@@ -11,6 +11,7 @@ for _name in (
     "genai_prices",
     "misroute.providers.transport",
     "misroute.plugin.collection",
+    "multiprocessing.synchronize",  # tqdm's; a second import reads freed memory in Python 3.11
     "pandas",
     "time_machine",
     "vcr",
