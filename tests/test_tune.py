@@ -184,6 +184,23 @@ def test_an_ability_is_not_taken_from_a_wrongly_drawn_prompt(project, endpoint):
     assert "mislabelled" in project.misroute("tune", "--tool=track").out
 
 
+def test_only_a_case_on_which_another_wording_was_tried_may_be_mislabelled(project, endpoint):
+    endpoint.script = script(router=lambda request: call("track"))
+    (unfixed,) = tune(project, "--tool=track")["unfixed"]
+    tried = set()
+    for request in endpoint.requests:
+        if request.tools and request.tools["track"]["description"] != POOR:
+            tried.add(request.prompt)
+    failing = [case for case in cases() if case["expect"] == "stock"]
+    assert set(unfixed["cases"]) == {case["id"] for case in failing if case["prompt"] in tried}
+
+
+def test_an_edit_to_another_tool_is_no_try_at_a_case(project):
+    shop(project, cases() + [{"prompt": f"bill {'x' * n}", "expect": "stock"} for n in range(1, 9)])
+    found = tune(project, "--tool=track")
+    assert (len(found["edits"]), found["unfixed"]) == (1, [])
+
+
 def test_the_writer_checks_its_own_claims(project, endpoint):
     endpoint.script = script(verdict="unsupported")
     assert tune(project)["edits"][0]["origins"] == ["examples"]
@@ -335,13 +352,22 @@ SOURCES = {
 }
 
 
-@pytest.mark.parametrize("name", SOURCES)
-def test_apply_changes_no_other_byte(project, endpoint, name):
+LINKED = ["tools.json", "plain.yaml", "single.py", "skills/track/SKILL.md"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_link"), [(name, False) for name in SOURCES] + [(name, True) for name in LINKED]
+)
+def test_apply_changes_no_other_byte(project, endpoint, name, is_link):
     text, old = SOURCES[name]
     tools = {"py": f"{name}:T", "md": [{"skills": "skills"}, tool("stock", "inventory")]}
     shop(project, tools=tools.get(name.rpartition(".")[2], name))
     path = project.write(f"evals/{name}", text.encode())
     path.chmod(0o754)
+    written = f"evals/{name}"
+    if is_link:
+        written = f"original{path.suffix}"
+        path.symlink_to(path.rename(project.path / written))
 
     def router(request):
         if "activate_skill" in request.tools and request.prompt.startswith("parcel"):
@@ -351,7 +377,8 @@ def test_apply_changes_no_other_byte(project, endpoint, name):
 
     endpoint.script = script(NEW, router)
     found = tune(project, "--apply")
-    assert found["applied"] == [f"evals/{name}"], found["not_applied"]
+    assert found["applied"] == [written], found["not_applied"]
+    assert path.is_symlink() == is_link
     start, _, end = text.partition(old)
     after = path.read_bytes().decode()
     assert (after[: len(start)], after[-len(end) :]) == (start, end)

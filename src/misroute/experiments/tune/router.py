@@ -1,6 +1,6 @@
 """Asks the suite's models about cases under a wording, and counts every answer that it uses."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -41,6 +41,7 @@ class Router:
         """`recorded` has results for today's wording, which need not be bought again."""
         self.allowance = experiment.max_requests  # the answers that it may still use
         self.ever_passed: set[Trial] = set()
+        self.tried: dict[Trial, set[str]] = defaultdict(set)  # the tools that were reworded for it
         self._experiment = experiment
         self._recorded = recorded
         self._wording: Wording = {}
@@ -71,8 +72,13 @@ class Router:
                 raise CaseError(sample.reason or str(result.outcome))
             self.allowance -= sum(len(sample.steps) for sample in result.samples)
             known[trial] = result
-        self.ever_passed.update(trial for trial in trials if known[trial].passed)
-        return {trial: known[trial] for trial in trials}
+        asked = {}
+        for trial in trials:
+            asked[trial] = known[trial]
+            self.tried[trial].update(wording)
+            if known[trial].passed:
+                self.ever_passed.add(trial)
+        return asked
 
     def write(self, writer: Model, task: Task) -> str:
         """Returns the writer's text. Raises OutOfBudgetError, or CaseError if it is down."""

@@ -171,9 +171,7 @@ class _Tuner:
             return
         tuned.mends = self._mends()
         if search.raced:
-            last = self._router.known(search.wording)
-            failing = {each: last[each] for each in last if each not in self._router.ever_passed}
-            tuned.unfixed = find_unfixed(failing, self._tools)
+            tuned.unfixed = find_unfixed(self._router, search.wording, self._tools)
 
     def _mends(self) -> list[Mend]:
         mends: dict[str, Mend] = {}

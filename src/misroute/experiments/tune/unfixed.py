@@ -1,4 +1,4 @@
-"""The cases that failed under every wording, and what may be wrong with them."""
+"""The cases that failed under every wording that was tried on them, and what may be wrong."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from enum import StrEnum
 from misroute.core.catalogue import Catalogue
 from misroute.core.results import Route
 from misroute.experiments.tune.confusions import wrong_routes
-from misroute.experiments.tune.router import Results
+from misroute.experiments.tune.router import Router, Wording
 
 _MERGE_FROM = 2  # cases in each direction
 
@@ -25,12 +25,18 @@ class Unfixed:
     suspicion: Suspicion
 
 
-def find_unfixed(failing: Results, tools: Catalogue) -> list[Unfixed]:
-    """Groups the cases by the route that they took, the largest group first."""
+def find_unfixed(router: Router, wording: Wording, tools: Catalogue) -> list[Unfixed]:
+    """Groups the cases that never passed by their route under `wording`, the largest group first.
+
+    A case is left out unless it was asked under a new description of a tool on that route.
+    """
     cases: dict[Route, dict[str, None]] = defaultdict(dict)
-    for result in failing.values():
-        for route in wrong_routes(result)[:1]:
-            cases[route][result.case] = None
+    for trial, result in router.known(wording).items():
+        routes = wrong_routes(result)
+        if trial in router.ever_passed or not routes:
+            continue
+        if router.tried[trial].intersection(routes[0]):
+            cases[routes[0]][result.case] = None
     found = []
     for (expected, got), ids in cases.items():
         suspicion = Suspicion.MISLABELLED
