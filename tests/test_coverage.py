@@ -33,8 +33,8 @@ def test_the_report_names_what_is_untested_and_a_command_that_helps(project, end
         "look_alikes": [["find_user", "find_users"]],
         "command": "misroute generate shop --tool=find_user --tool=find_users",
     }
-    page = (Path(__file__).parents[1] / "docs/comparing.md").read_text("utf-8")
-    shown = page.split("### Coverage")[1].split("```")[1].removeprefix("text\n")
+    page = (Path(__file__).parents[1] / "docs/reports.md").read_text("utf-8")
+    shown = page.split("## Coverage")[1].split("```")[1].removeprefix("text\n")
     assert shown in project.misroute("report").out
     for format in ("markdown", "html"):
         out = project.misroute("report", "--format", format).out
