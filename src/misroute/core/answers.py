@@ -20,6 +20,8 @@ class Response:
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A call to a tool, as the model made it."""
+
     name: str
     arguments: Any  # an object; or the raw text, where the model wrote anything else
 
@@ -32,6 +34,8 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The tokens of one request and its answer."""
+
     input: int  # includes the cached tokens
     cached_input: int
     output: int  # includes thinking
@@ -42,6 +46,8 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """One answer of a model, as it was read from a response."""
+
     calls: tuple[Call, ...] = ()
     text: str = ""
     flaw: Outcome | None = None  # malformed_call, truncated or blocked

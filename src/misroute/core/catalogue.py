@@ -32,6 +32,8 @@ class SourceNotes:
 
 
 class Catalogue:
+    """Tools in the order in which they are offered. Two catalogues are never equal."""
+
     def __init__(self, tools: Iterable[Tool], notes: SourceNotes | None = None) -> None:
         self.notes = notes or SourceNotes()
         self.tools = tuple(tools)
@@ -103,16 +105,21 @@ class Catalogue:
                 aliases.setdefault(alias, tool.name)
         return aliases
 
+    def name_of(self, alias: str) -> str:
+        """Returns the name that an alias stands for. Any other text comes back as it is."""
+        return self.aliases.get(alias, alias)
+
     def find(self, name: str) -> Tool | None:
         """Returns the tool of this name or alias."""
-        return self.by_name.get(self.aliases.get(name, name))
+        return self.by_name.get(self.name_of(name))
 
     def shortlist(self, names: Iterable[str]) -> "Catalogue":
+        """Returns the tools that have these names, in the catalogue's order."""
         wanted = set(names)
         return Catalogue(tool for tool in self.tools if tool.name in wanted)
 
     def as_given(self) -> list[JsonObject]:
-        """A fresh copy for a user's function, with every tool in the shape of the first."""
+        """Returns a fresh copy for a user's function, with each tool in the first one's shape."""
         tools: list[JsonObject] = json.loads(self._as_given)
         return tools
 

@@ -11,7 +11,7 @@ _ABSENT = object()
 def changes_by_path(
     before: Any, after: Any, path: str = "", *, into_lists: bool = False
 ) -> list[str]:
-    """One line for each place at which two JSON values differ.
+    """Returns a line for each place at which two JSON values differ.
 
     With `into_lists`, two lists of one length are compared entry by entry.
     """
@@ -42,7 +42,7 @@ def changes_by_path(
 
 
 def shared_keys(first: JsonObject, second: JsonObject) -> list[str]:
-    """The keys that both have, in the order of the first."""
+    """Returns the keys that both have, in the order of the first."""
     return [key for key in first if key in second]
 
 

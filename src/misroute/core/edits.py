@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.changes import changes_by_path, shared_keys
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.mappings import without
 from misroute.core.namespaces import described, descriptions_of
 from misroute.core.text import marked_diff, printable, shorten
 from misroute.core.tool import HOSTED
@@ -41,8 +42,9 @@ _PART_NAMES = {
 
 @dataclass(frozen=True)
 class Edit:
-    """`before` and `after` hold the part that changed, or None where there was none.
+    """One change between two configurations.
 
+    `before` and `after` hold the part that changed, or None where there was none.
     That part is a whole definition for `added` and `removed`, a definition without its name and
     description for `parameters`, the names for `order`, and otherwise the text or the settings.
     A renamed tool goes by its new name, but by its old one in `order`. An edit of the kind `agent`
@@ -61,8 +63,11 @@ class Edit:
 
     @property
     def title(self) -> str:
+        """One line that names the edit, such as `~ description of get_order`."""
+        if self.kind == "agent" and self.after:
+            return printable(f"+ agent {self.agent}")
         if self.kind == "agent":
-            return printable(f"{'+' if self.after else '-'} agent {self.agent}")
+            return printable(f"- agent {self.agent}")
         if self.agent:
             return printable(f"{self._own_title} (agent {self.agent})")
         return self._own_title
@@ -110,7 +115,7 @@ class Edit:
         return changes_by_path(self.before, self.after)
 
     def to_dict(self) -> JsonObject:
-        """What names the edit in a command's JSON."""
+        """Returns what names the edit in a command's JSON."""
         entry = {"tool": self.tool, "kind": self.kind}
         if self.kind == "renamed":
             entry["old"] = self.before
@@ -120,7 +125,7 @@ class Edit:
 
 
 def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
-    """The edits that turn the base into the head: added, removed and renamed tools first."""
+    """Returns the edits that turn the base into the head. Added and removed tools come first."""
     edits = _own_edits(base, head)
     for name in head.agents | base.agents:
         if name not in base.agents:
@@ -134,7 +139,7 @@ def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
 
 
 def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
-    """The edits of one agent, without those of the agents that it hands off to."""
+    """Returns the edits of one agent, without those of the agents that it hands off to."""
     old, new = _comparable_tools(base, head)
     renames = _own_renames(base, head)
     old_names = {}  # of the tools that both have, by their new names
@@ -158,7 +163,7 @@ def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
         before, after = old[old_name], new[name]
         candidates += [
             Edit("description", name, before.get("description"), after.get("description")),
-            Edit("parameters", name, _signature(before), _signature(after)),
+            Edit("parameters", name, signature_of(before), signature_of(after)),
         ]
         if base.annotations is not None and head.annotations is not None:
             old_hints, new_hints = _annotations_of(base, old_name), _annotations_of(head, name)
@@ -188,11 +193,12 @@ def _comparable_tools(
 ) -> tuple[dict[str, JsonObject], dict[str, JsonObject]]:
     """Returns both sides' tools by name, all with the base's descriptions of their namespaces."""
     descriptions = descriptions_of(base.tools)
-    return _by_name(base.tools), _by_name([described(each, descriptions) for each in head.tools])
+    head_tools = [described(tool, descriptions) for tool in head.tools]
+    return by_name(base.tools), by_name(head_tools)
 
 
 def tool_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
-    """The old name of each tool whose name alone changed, by its new name."""
+    """Returns the old name of each tool whose name alone changed, by its new name."""
     renames = {}
     for name, agent in head.agents.items():
         if name in base.agents:
@@ -213,89 +219,19 @@ def _own_renames(base: "Configuration", head: "Configuration") -> dict[str, str]
     return renames
 
 
-def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonObject]:
-    """Returns the tools' definitions after the edits. Those that were given stay as they are."""
-    tools = _by_name(definitions)
-    names = list(tools)
-    for edit in edits:
-        if edit.kind == "order":
-            names = _reordered(names, edit.after)
-    for edit in edits:
-        if edit.kind == "renamed":
-            names[names.index(edit.before)] = edit.after
-            tools[edit.after] = tools[edit.before] | {"name": edit.after}
-    for edit in edits:
-        if edit.tool is None:
-            continue
-        name = edit.tool
-        match edit.kind:
-            case "added":
-                tools[name] = edit.after
-                names.insert(_place_of(edit, names), name)
-            case "removed":
-                names.remove(name)
-            case "description":
-                tools[name] = _definition(name, edit.after, _signature(tools[name]))
-            case "parameters":
-                tools[name] = _definition(name, tools[name].get("description"), edit.after)
-    descriptions = {edit.tool: edit.after for edit in edits if edit.kind == "namespace"}
-    return [described(tools[name], descriptions) for name in names]
-
-
-def edited_annotations(before: dict[str, JsonObject], edits: list[Edit]) -> dict[str, JsonObject]:
-    """Returns the annotations of each tool that has any after the edits."""
-    after = dict(before)
-    for edit in edits:
-        if edit.kind == "renamed":
-            after[edit.after] = after.pop(edit.before, {})
-    for edit in edits:
-        if edit.tool and edit.kind in ("added", "removed"):
-            after[edit.tool] = edit.annotations
-        elif edit.tool and edit.kind == "annotations":
-            after[edit.tool] = edit.after
-    return {name: hints for name, hints in after.items() if hints}
-
-
-def _reordered(names: list[str], order: list[str]) -> list[str]:
-    """The names in that order. One that the order lacks keeps its place."""
-    moved = set(order).intersection(names)
-    arrivals = (name for name in order if name in moved)
-    reordered = list(names)
-    for position, name in enumerate(names):
-        if name in moved:
-            reordered[position] = next(arrivals)
-    return reordered
-
-
-def _place_of(added: Edit, names: list[str]) -> int:
-    """Where an added tool goes: right after the nearest of those before it that is there."""
-    if added.tool not in added.among:
-        return len(names)
-    present = set(names)
-    for earlier in reversed(added.among[: added.among.index(added.tool)]):
-        if earlier in present:
-            return names.index(earlier) + 1
-    return 0
-
-
 def _annotations_of(configuration: "Configuration", name: str) -> JsonObject:
-    """A tool's annotations, sorted: no model sees their order."""
+    """Returns a tool's annotations, sorted: no model sees their order."""
     annotations = configuration.annotations or {}
     return dict(sorted(annotations.get(name, {}).items()))
 
 
-def _by_name(definitions: list[JsonObject]) -> dict[str, JsonObject]:
+def by_name(definitions: list[JsonObject]) -> dict[str, JsonObject]:
     return {definition["name"]: definition for definition in definitions}
 
 
-def _definition(name: str, description: str | None, signature: JsonObject) -> JsonObject:
-    if description is None:
-        return {"name": name, **signature}
-    return {"name": name, "description": description, **signature}
-
-
-def _signature(definition: JsonObject) -> JsonObject:
-    return {key: value for key, value in definition.items() if key not in ("name", "description")}
+def signature_of(definition: JsonObject) -> JsonObject:
+    """Returns a tool's definition without its name and description."""
+    return without(definition, ("name", "description"))
 
 
 def _identity(model: JsonObject) -> JsonObject:

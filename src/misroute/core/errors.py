@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from misroute.core.text import printable
+from misroute.core.text import listing, printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +15,9 @@ class Location:
     line: int | None = None
 
     def __str__(self) -> str:
-        return shown_path(self.path) + (f":{self.line}" if self.line else "")
+        if self.line:
+            return f"{shown_path(self.path)}:{self.line}"
+        return shown_path(self.path)
 
 
 class MisrouteError(Exception):
@@ -32,8 +34,10 @@ class InputError(MisrouteError):
         self.at = at
 
     def __str__(self) -> str:
-        where = f"{self.at}: " if self.at else ""
-        return printable(f"{where}{self.problem}\n  {self.remedy}", multiline=True)
+        text = f"{self.problem}\n  {self.remedy}"
+        if self.at:
+            text = f"{self.at}: {text}"
+        return printable(text, multiline=True)
 
 
 class CaseError(Exception):
@@ -41,7 +45,7 @@ class CaseError(Exception):
 
 
 def shown_path(path: Path, start: Path | None = None) -> str:
-    """The path as seen from `start`, which is the working directory unless given."""
+    """Returns the path as seen from `start`, which is the working directory unless given."""
     try:
         return Path(os.path.relpath(path, start)).as_posix()
     except ValueError:  # on another Windows drive
@@ -49,18 +53,19 @@ def shown_path(path: Path, start: Path | None = None) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A question that offers the nearest of the known names. Empty if none is near."""
+    """Returns a question that offers the nearest of the known names. Empty if none is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     close = difflib.get_close_matches(name.casefold()[:200], by_folded, n=1)
-    return f"Did you mean `{by_folded[close[0]]}`?" if close else ""
+    if not close:
+        return ""
+    return f"Did you mean `{by_folded[close[0]]}`?"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the known names, or else lists them."""
+    """Returns a sentence that offers the nearest of the known names, or else lists them."""
     names = list(dict.fromkeys(known))
     if guess := did_you_mean(name, names):
         return guess
     if not names:
         return "There are none to choose from."
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"Use one of: {', '.join(names[:20])}{more}."
+    return f"Use one of: {listing(names, most=20)}."

@@ -31,4 +31,5 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def digest(text: str) -> str:
+    """Returns a text's short hash. Stored files hold these, so it must never change."""
     return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:16]

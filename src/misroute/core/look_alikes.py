@@ -39,7 +39,7 @@ class _Profile:
     def __init__(self, tool: Tool) -> None:
         self.tool = tool
         name = plain_words(tool.name)
-        self.verb = next((word for word in name if word in VERBS), None)
+        self.verb = _first_verb(name)
         self.subject = frozenset(name) - FILLER - {self.verb}
         self.target = words(tool.name.partition("_to_")[2])  # tells `usd_to_eur` from `eur_to_usd`
         self.text = frozenset(plain_words(tool.description or "")) - FILLER
@@ -79,7 +79,15 @@ class _Profile:
         return bool((self.subject & self.text) - other.words)
 
 
+def _first_verb(name: list[str]) -> str | None:
+    for word in name:
+        if word in VERBS:
+            return word
+    return None
+
+
 def find_look_alikes(catalogue: Catalogue) -> list[LookAlikes]:
+    """Returns each pair of tools whose names or whose descriptions are alike."""
     tools = list(catalogue.by_name.values())
     by_name = dict.fromkeys(_by_name(tools))
     by_text = dict.fromkeys(_by_text(tools))

@@ -13,18 +13,29 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 @dataclass(frozen=True, slots=True)
 class Matcher:
-    """`kind` is a `$` key, or one of `scalar`, `list`, `object` and `all` (several `$` keys)."""
+    """One condition on a value.
+
+    `kind` is a `$` key, or one of `scalar`, `list`, `object` and `all` (several `$` keys).
+    """
 
     kind: str
     operand: Any
 
     def __str__(self) -> str:
         if self.kind == "all":
-            return "{" + ", ".join(str(part)[1:-1] for part in self.operand) + "}"
+            members = []
+            for part in self.operand:
+                members.append(str(part)[1:-1])  # without its own braces
+            return _braced(members)
         text = _show(self.operand)
         if self.kind.startswith("$"):
             return f"{{{self.kind}: {text}}}"
         return text
+
+
+def has_operator(mapping: dict[str, Any]) -> bool:
+    """Whether a mapping that a case wrote is a matcher such as `{$regex: ...}`, and not data."""
+    return any(key.startswith("$") for key in mapping)
 
 
 def parse_moment(text: str) -> date | datetime | None:
@@ -48,7 +59,14 @@ def _show(operand: Any) -> str:
     if isinstance(operand, tuple):
         return f"[{', '.join(map(_show, operand))}]"
     if isinstance(operand, dict):
-        return "{" + ", ".join(f"{key}: {_show(item)}" for key, item in operand.items()) + "}"
+        members = []
+        for key, item in operand.items():
+            members.append(f"{key}: {_show(item)}")
+        return _braced(members)
     if isinstance(operand, re.Pattern):
         return readable(operand.pattern)
     return readable(getattr(operand, "source", operand))
+
+
+def _braced(members: list[str]) -> str:
+    return "{" + ", ".join(members) + "}"

@@ -6,16 +6,19 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.returns import Image, ToolResult
 from misroute.core.text import shorten
 
+SYSTEM_ROLES = ("system", "developer")
+TEXT_PARTS = ("text", "input_text", "output_text")  # the types of the parts that hold text
+
 _LONGEST_RESULT = 1000  # characters that a report keeps of a tool's result
 
 
 def text_of(content: Any) -> str:
-    """The text of a message's content, be it a string or a list of parts."""
+    """Returns the text of a message's content, be it a string or a list of parts."""
     if isinstance(content, str):
         return content
     if isinstance(content, list):
         return "".join(map(text_of, content))
-    if isinstance(content, dict) and content.get("type") in ("text", "input_text", "output_text"):
+    if isinstance(content, dict) and content.get("type") in TEXT_PARTS:
         return text_of(content.get("text"))
     return ""
 

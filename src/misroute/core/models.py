@@ -14,7 +14,7 @@ _LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".s
 
 @dataclass(frozen=True, eq=False)
 class ModelSettings:
-    """docs/providers.md describes each of them."""
+    """What a suite says of one model. docs/providers.md describes each setting."""
 
     model: str
     api: Api
@@ -44,9 +44,14 @@ class Model:
         """`base_url` as written, without the parts of a URL that can hold a secret."""
         if self.settings.base_url is None:
             return None
-        url = urlsplit(self.settings.base_url)
-        host = url.netloc.rpartition("@")[2]
-        return url._replace(netloc=host, query="", fragment="").geturl().rstrip("/")
+        return without_secrets(self.settings.base_url).rstrip("/")
+
+
+def without_secrets(address: str) -> str:
+    """Returns a URL without its user, password, query and fragment. Raises ValueError."""
+    url = urlsplit(address)
+    host = url.netloc.rpartition("@")[2]
+    return url._replace(netloc=host, query="", fragment="").geturl()
 
 
 def is_url(text: str) -> bool:

@@ -11,10 +11,10 @@ _MOST_PER_WORD = 200  # a word that more tools have says little, and would make 
 
 
 class Neighbours:
-    """Two tools are as near as the words that they share are rare: a TF-IDF cosine."""
+    """Finds a tool's nearest others. The rarer the words that they share, the nearer (TF-IDF)."""
 
     def __init__(self, catalogue: Catalogue) -> None:
-        self._tools = [tool for tool in catalogue if not tool.is_hosted]
+        self._tools = catalogue.own.tools
         self._words: dict[str, list[str]] = {}
         self._positions_with: dict[str, list[int]] = defaultdict(list)
         for position, tool in enumerate(self._tools):
@@ -34,7 +34,10 @@ class Neighbours:
                 nearness[position] += self._weight(word) ** 2 / self._lengths[position]
         ranked = sorted(nearness, key=lambda position: (-nearness[position], position))
         positions = dict.fromkeys([*ranked, *range(min(most + 1, len(self._tools)))])
-        others = [self._tools[each] for each in positions if self._tools[each].name != name]
+        others = []
+        for position in positions:
+            if self._tools[position].name != name:
+                others.append(self._tools[position])
         return others[:most]
 
     def _weight(self, word: str) -> float:

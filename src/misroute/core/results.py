@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from misroute.core.answers import Call, Usage
-from misroute.core.edits import Edit, edited_annotations, edited_tools
+from misroute.core.editing import edited_annotations, edited_tools
+from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import Outcome
 from misroute.core.retest import Retest
@@ -30,7 +31,9 @@ class Key(NamedTuple):
     @property
     def column(self) -> str:
         """The model's label, with the variant if there is one: `main` or `main+vague`."""
-        return self.model if self.variant is None else f"{self.model}+{self.variant}"
+        if self.variant is None:
+            return self.model
+        return f"{self.model}+{self.variant}"
 
     @property
     def sort_key(self) -> tuple[str, str, str, str]:
@@ -74,6 +77,8 @@ class Turn:
 
 @dataclass(slots=True)
 class Sample:
+    """One play of a case, from its prompt to its last step or its first failure."""
+
     outcome: Outcome
     steps: list[Turn]
     failed_step: int | None = None  # counts the case's steps from 0
@@ -90,6 +95,8 @@ class Sample:
 
 @dataclass(slots=True)
 class Result:
+    """What became of one trial, over all its samples."""
+
     suite: str
     case: str
     model: str
@@ -147,7 +154,10 @@ class Result:
     @property
     def typical_sample(self) -> Sample | None:
         """The first sample with the result's own outcome: the one to show."""
-        return next((sample for sample in self.samples if sample.outcome is self.outcome), None)
+        for sample in self.samples:
+            if sample.outcome is self.outcome:
+                return sample
+        return None
 
 
 @dataclass(slots=True)
@@ -220,6 +230,8 @@ class Configuration:
 
 @dataclass(slots=True)
 class Report:
+    """The results of a run, or the accepted ones, with the configurations that they name."""
+
     complete: bool
     results: list[Result]
     configurations: dict[str, Configuration] = field(default_factory=dict)

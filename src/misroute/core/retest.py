@@ -16,7 +16,7 @@ class RetestVerdict(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Retest:
-    """The case was asked again under the base's configuration and under the head's, in pairs."""
+    """What came of asking a case again, in pairs, under the old and the new configuration."""
 
     verdict: RetestVerdict
     base: tuple[int, int]  # passed, asked

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Verdict = Literal["not_searched", "not_found", "not_chosen"]
+SearchVerdict = Literal["not_searched", "not_found", "not_chosen"]
 
 # What happened, and the remedy.
 _WORDING = {
@@ -25,7 +25,7 @@ _WORDING = {
 @dataclass(frozen=True, slots=True)
 class SearchMiss:
     tool: str
-    verdict: Verdict
+    verdict: SearchVerdict
 
     @property
     def remedy(self) -> str:

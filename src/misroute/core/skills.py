@@ -18,7 +18,7 @@ def skill(name: str, description: str | None) -> Tool:
     return Tool(name, description, extras={IS_SKILL: True})
 
 
-def listing(tool: Tool) -> str:
+def skill_entry(tool: Tool) -> str:
     """Returns a skill's entry in the description of `activate_skill`."""
     return _heading(tool.name) + (tool.description or "")
 
@@ -46,7 +46,7 @@ def unfolded(sent: Iterable[Tool]) -> list[Tool]:
 def _activator(skills: list[Tool]) -> Tool:
     name = {"type": "string", "enum": [tool.name for tool in skills]}
     schema = {"type": "object", "properties": {"name": name}, "required": ["name"]}
-    return Tool(ACTIVATE, _INTRODUCTION + "".join(map(listing, skills)), schema)
+    return Tool(ACTIVATE, _INTRODUCTION + "".join(map(skill_entry, skills)), schema)
 
 
 def _listed_skills(tool: Tool) -> list[Tool]:

@@ -61,6 +61,8 @@ class Alternative:
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """What the model must do next, and what it is then told."""
+
     alternatives: tuple[Alternative, ...]  # none: whatever is not forbidden will do
     forbid: tuple[CallPattern, ...] = ()
     allow: tuple[CallPattern, ...] = ()
@@ -85,7 +87,7 @@ class Step:
 
     @property
     def usual_turns(self) -> int:
-        """The requests that it takes without detours, if an `eventually` makes a call in each."""
+        """How many requests it takes without detours, if an `eventually` makes a call in each."""
         turns = 1
         for alternative in self.alternatives:
             if alternative.eventually:
@@ -113,13 +115,31 @@ class Step:
                 yield call.tool
 
     def renamed(self, names: Mapping[str, str]) -> "Step":
-        def rename(calls: tuple[CallPattern, ...]) -> tuple[CallPattern, ...]:
-            return tuple(replace(call, tool=names.get(call.tool, call.tool)) for call in calls)
-
-        alternatives = tuple(replace(each, calls=rename(each.calls)) for each in self.alternatives)
+        """Returns the step with new names for tools. `names` has them by the old ones."""
+        alternatives = []
+        for alternative in self.alternatives:
+            alternatives.append(replace(alternative, calls=_renamed(alternative.calls, names)))
         return replace(
-            self, alternatives=alternatives, forbid=rename(self.forbid), allow=rename(self.allow)
+            self,
+            alternatives=tuple(alternatives),
+            forbid=_renamed(self.forbid, names),
+            allow=_renamed(self.allow, names),
         )
+
+
+def _renamed(calls: tuple[CallPattern, ...], names: Mapping[str, str]) -> tuple[CallPattern, ...]:
+    renamed = []
+    for call in calls:
+        renamed.append(replace(call, tool=names.get(call.tool, call.tool)))
+    return tuple(renamed)
+
+
+def renamed_steps(steps: Iterable[Step], names: Mapping[str, str]) -> tuple[Step, ...]:
+    return tuple(step.renamed(names) for step in steps)
+
+
+def tools_of(patterns: Iterable[CallPattern]) -> list[str]:
+    return [pattern.tool for pattern in patterns]
 
 
 def expected_tools(steps: Iterable[Step]) -> list[str]:

@@ -8,6 +8,8 @@ from typing import Literal
 Mark = Literal["same", "removed", "added"]
 MARKS = {"removed": "[-{}-]", "added": "{{+{}+}}"}  # as git has them
 
+BOM = "\ufeff"
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.")
@@ -17,7 +19,7 @@ _LONGEST_DIFF = 4000  # words; difflib is quadratic
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
-    """The text with control characters spelt out, so that it can't steer a terminal."""
+    """Returns the text with control characters spelt out, so that it can't steer a terminal."""
 
     def spell(match: re.Match[str]) -> str:
         if multiline and match[0] == "\n":
@@ -33,6 +35,7 @@ def well_formed(text: str) -> str:
 
 
 def shorten(text: str, width: int) -> str:
+    """Returns at most `width` characters of the text, with `…` where it is cut."""
     if len(text) <= width:
         return text
     return text[: width - 1] + "…"
@@ -60,16 +63,23 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}"
 
 
+def listing(names: list[str], most: int = 3) -> str:
+    """Returns the first few names, as in "a, b, c and 2 more"."""
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
+
+
 def estimate_tokens(text: str) -> int:
-    """A rough count that needs no tokenizer: four bytes of UTF-8 to a token."""
+    """Estimates a text's tokens without a tokenizer: four bytes of UTF-8 to a token."""
     return math.ceil(len(text.encode("utf-8", "replace")) / 4)
 
 
 def word_diff(before: str, after: str) -> list[tuple[Mark, str]]:
-    """Runs of text that were kept, removed and added, in reading order."""
+    """Returns the runs of text that were kept, removed and added, in reading order."""
     old, new = _WORD.findall(before), _WORD.findall(after)
-    head = _shared_length(old, new)
-    tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     runs: list[tuple[Mark, str]] = [("same", "".join(old[:head]))]
     for kept, removed, added in _blocks(old[head : len(old) - tail], new[head : len(new) - tail]):
         runs += [("same", kept), ("removed", removed), ("added", added)]
@@ -78,7 +88,7 @@ def word_diff(before: str, after: str) -> list[tuple[Mark, str]]:
 
 
 def brief_diff(before: str, after: str, context: int) -> list[tuple[Mark, str]]:
-    """A word diff that keeps only so many characters on each side of a change."""
+    """Returns a word diff that keeps only so many characters on each side of a change."""
     runs = word_diff(before, after)
     for index, (change, text) in enumerate(runs):
         lead = trail = ""
@@ -92,13 +102,20 @@ def brief_diff(before: str, after: str, context: int) -> list[tuple[Mark, str]]:
 
 
 def marked_diff(before: str, after: str, context: int = 40) -> str:
-    """A word diff on one line, marked as git does: `kept [-removed-]{+added+}`."""
-    runs = brief_diff(before, after, context)
-    return printable("".join(MARKS.get(change, "{}").format(text) for change, text in runs))
+    """Returns a word diff on one line, marked as git does: `kept [-removed-]{+added+}`."""
+    marked = ""
+    for change, text in brief_diff(before, after, context):
+        marked += MARKS.get(change, "{}").format(text)
+    return printable(marked)
+
+
+def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """Returns how many items two lists share at their start, and how many more at their end."""
+    head = _shared_length(old, new)
+    return head, _shared_length(old[head:][::-1], new[head:][::-1])
 
 
 def _shared_length(old: list[str], new: list[str]) -> int:
-    """Returns how many words the two have in common at their start."""
     shortest = min(len(old), len(new))
     for index in range(shortest):
         if old[index] != new[index]:
@@ -107,7 +124,7 @@ def _shared_length(old: list[str], new: list[str]) -> int:
 
 
 def _blocks(old: list[str], new: list[str]) -> list[tuple[str, str, str]]:
-    """(kept, removed, added) triples. Changes with only a space between them become one."""
+    """Returns (kept, removed, added) triples. Changes only a space apart become one."""
     if max(len(old), len(new)) > _LONGEST_DIFF:
         return [("", "".join(old), "".join(new))]
     blocks: list[tuple[str, str, str]] = []

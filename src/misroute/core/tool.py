@@ -7,6 +7,7 @@ from typing import Any
 from misroute.core.errors import did_you_mean, suggest
 from misroute.core.hosted import CLIENT_TYPES, hosted_type
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.mappings import without_none
 from misroute.core.text import estimate_tokens, shorten
 
 Api = str  # a key of the table in providers/apis.py
@@ -42,6 +43,8 @@ _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
 
 
 class ShapeError(Exception):
+    """A tool's definition is unusable. Whoever knows where it was written makes an InputError."""
+
     def __init__(self, problem: str, remedy: str) -> None:
         super().__init__(problem, remedy)
         self.problem = problem
@@ -50,6 +53,8 @@ class ShapeError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Tool:
+    """A function, a skill or a provider's own tool. The marks in `extras` tell which."""
+
     name: str
     description: str | None = None
     parameters: JsonObject | None = None
@@ -102,11 +107,11 @@ class Tool:
     @property
     def definition(self) -> JsonObject:
         """All that can reach a model, in no API's shape. `Tool.read` reads it back."""
-        return self._fields("parameters", self.parameters, self.strict) | self.extras
+        return self._fields("parameters") | self.extras
 
     @property
     def saved(self) -> JsonObject:
-        """In its source's own shape, and with all that `Tool.read` needs to give this tool back."""
+        """The tool in its source's own shape, with all that `Tool.read` needs to give it back."""
         if self.extras.keys() == {HOSTED} and self.extras[HOSTED].keys() == {"api", "entry"}:
             return self.hosted_entry
         return self._with_annotations(self.shaped_as(self) | self.extras)
@@ -117,7 +122,7 @@ class Tool:
 
     @property
     def destructive(self) -> bool:
-        """As MCP has it: a tool is destructive unless its annotations say otherwise."""
+        """Whether a call may destroy something. As in MCP, it may unless annotations deny it."""
         if self.is_skill:  # to load one changes nothing
             return False
         hints = self.annotations
@@ -184,7 +189,7 @@ class Tool:
     @property
     def as_function(self) -> JsonObject:
         """The tool in the shape of Chat Completions, which most code and people know."""
-        function = self._fields("parameters", self.parameters, self.strict)
+        function = self._fields("parameters")
         entry = {"type": "function", "function": function}
         if "cache_control" in self.extras:
             entry["cache_control"] = self.extras["cache_control"]
@@ -198,17 +203,17 @@ class Tool:
         """Returns the tool in the shape of `other`, which is the one that its application reads."""
         if other.given_under == "function":
             return self.as_function
-        fields = self._fields(other.given_under, self.parameters, self.strict)
-        return self._with_annotations(fields)
+        return self._with_annotations(self._fields(other.given_under))
 
     def _with_annotations(self, fields: JsonObject) -> JsonObject:
         if self.annotations:
             return fields | {"annotations": self.annotations}
         return fields
 
-    def _fields(self, key: str, schema: JsonObject | None, strict: bool | None) -> JsonObject:
-        fields = {"name": self.name, "description": self.description, key: schema, "strict": strict}
-        return {name: value for name, value in fields.items() if value is not None}
+    def _fields(self, schema_key: str) -> JsonObject:
+        """Returns what every API's shape has, with the schema under this key."""
+        named = {"name": self.name, "description": self.description}
+        return without_none({**named, schema_key: self.parameters, "strict": self.strict})
 
 
 def _is_our_mark(key: str, value: Any) -> bool:
@@ -247,9 +252,11 @@ def _flatten(entry: Any) -> JsonObject:
 
 def _check_keys(name: str, fields: JsonObject) -> None:
     """Refuses a misspelt key, which would silently cost the tool its description or schema."""
-    has_schema = any(key in fields for key in SCHEMA_KEYS)
+    has_schema = not fields.keys().isdisjoint(SCHEMA_KEYS)
     missing = [key for key in ("description", "strict", "annotations") if key not in fields]
     for key in sorted(fields.keys() - _KNOWN_KEYS - _UNSENT_KEYS - set(_MARKS)):
-        hint = did_you_mean(key, missing) if has_schema else suggest(key, [*missing, *SCHEMA_KEYS])
+        hint = did_you_mean(key, missing)
+        if not has_schema:
+            hint = suggest(key, [*missing, *SCHEMA_KEYS])
         if hint:
             raise ShapeError(f"the tool {name} has the unknown key `{key}`", hint)

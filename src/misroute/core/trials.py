@@ -37,6 +37,8 @@ class Filter(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Sampling:
+    """How often a case is asked, and how many of its answers must pass."""
+
     samples: int
     pass_rate: Fraction
     recheck: int
@@ -46,6 +48,8 @@ class Sampling:
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """What the user says, and what the model must then do."""
+
     id: str
     at: Location
     messages: tuple[JsonObject, ...]
@@ -85,7 +89,10 @@ class Setup:
     @property
     def catalogues(self) -> list[Catalogue]:
         """Its own catalogue, and then that of each agent."""
-        return [self.catalogue, *(agent.catalogue for agent in self.agents.values())]
+        catalogues = [self.catalogue]
+        for agent in self.agents.values():
+            catalogues.append(agent.catalogue)
+        return catalogues
 
     def agent_after(self, call: Call) -> str | None:
         """Returns the name of the agent that a call hands off to, if it is a handoff."""
@@ -95,8 +102,10 @@ class Setup:
             return None
         for catalogue in self.catalogues:
             if call.name in catalogue:
-                keys = required_enums(catalogue.by_name[call.name])
-                name = agent_name(call.name, {key: call.arguments.get(key) for key in keys})
+                choices = {}
+                for key in required_enums(catalogue.by_name[call.name]):
+                    choices[key] = call.arguments.get(key)
+                name = agent_name(call.name, choices)
                 if name in self.agents:
                     return name
         return None
@@ -114,7 +123,9 @@ class Setup:
             model["base_url"] = self.model.public_url
         if settings.price:
             model["price"] = settings.price
-        source = self.filter.source if self.filter else None
+        source = None
+        if self.filter:
+            source = self.filter.source
         tools = self.catalogue
         agents = {name: agent.configuration for name, agent in self.agents.items()}
         return Configuration(
@@ -123,10 +134,14 @@ class Setup:
 
     @cached_property
     def hash(self) -> str:
+        """The key of its configuration in a report."""
         parts = self.configuration
         facts: list[Any] = [self.catalogue.hash, parts.system, parts.model, parts.filter]
         if self.frame is not None:
-            facts += [self.frame, sorted((name, each.hash) for name, each in self.agents.items())]
+            agents = []
+            for name in sorted(self.agents):
+                agents.append([name, self.agents[name].hash])
+            facts += [self.frame, agents]
         return digest(compact(facts))
 
 
@@ -139,6 +154,8 @@ def agent_name(tool: str, choices: JsonObject) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """One case, ready to be played with one model and one variant."""
+
     key: Key
     case: Case
     steps: tuple[Step, ...]  # the case's, or its variant's
@@ -157,5 +174,5 @@ class Trial:
         return expected_tools(self.steps)
 
     def once(self, sample: int) -> "Trial":
-        """This trial, to be played once, as the sample of this number."""
+        """Returns this trial, to be played once, as the sample of this number."""
         return replace(self, first_sample=sample, is_single=True)

@@ -8,6 +8,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def expand(text: str, look_up: Callable[[str], str]) -> str:
+    """Returns the text with each `${VAR}` replaced by what `look_up` gives for its name."""
     return _VARIABLE.sub(lambda match: look_up(match[1]), text)
 
 
@@ -16,7 +17,7 @@ def variables_in(text: str) -> list[str]:
 
 
 def header_problem(headers: dict[str, str]) -> str | None:
-    """Never repeats a value, as an HTTP library's own error would."""
+    """Says which header can't be sent, if any. It never repeats a value, as libraries do."""
     for name, value in headers.items():
         if not ((name + value).isascii() and (name + value).isprintable()):
             return f"the header {name} would hold a line break or a character outside ASCII"

@@ -80,7 +80,10 @@ def adds_nothing(description: str, name: str) -> bool:
     """Whether a description has only the words of the name, their synonyms, and filler."""
     known = FILLER.union(plain_words(name))
     said = words(_UNSPACED_FILLER.sub(" ", description))
-    new = [word for word in said if word not in known and VERBS.get(word, word) not in known]
+    new = []
+    for word in said:
+        if word not in known and VERBS.get(word, word) not in known:
+            new.append(word)
     if new:  # a single Chinese word can do no more than translate the name
         return len(new) == 1 and is_unspaced(new[0])
 
@@ -103,14 +106,6 @@ def identifiers(text: str) -> set[str]:
         found.add(identifier)
         found.update(identifier.split("."))
     return found
-
-
-def listing(names: list[str], most: int = 3) -> str:
-    """Returns the first few names, as in "a, b, c and 2 more"."""
-    text = ", ".join(names[:most])
-    if len(names) > most:
-        text += f" and {len(names) - most:,} more"
-    return text
 
 
 def quoted(description: str) -> str:

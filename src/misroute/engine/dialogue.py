@@ -14,7 +14,7 @@ from misroute.core.steps import DEFAULT_RESULT, Step
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording
 from misroute.engine.shortlist import apply_filter
-from misroute.judging.progress import Progress
+from misroute.judging.progress import StepProgress
 from misroute.judging.searches import search_misses
 from misroute.judging.steps import Judgement
 from misroute.providers.apis import APIS
@@ -75,13 +75,13 @@ class _Dialogue:
         self._go_on()
         if step.user is not None:
             self._conversation.append({"role": "user", "content": step.user})
-        progress = Progress(step)
+        progress = StepProgress(step)
         while self._take_turn(progress):
             self._go_on()
         if self.sample.outcome is not Outcome.PASS:
             self.sample.calls_made = progress.calls_made
 
-    def _take_turn(self, progress: Progress) -> bool:
+    def _take_turn(self, progress: StepProgress) -> bool:
         """One answer. Returns whether the step is to be asked again."""
         sample = self.sample
         setup = self._setup

@@ -11,6 +11,11 @@ from misroute.files.inputs import note_input
 PARTIAL_SUFFIX = ".partial"
 
 
+def with_slashes(written: str) -> str:
+    """Returns a path that a user wrote with `/` for each `\\`, so that it works on any system."""
+    return written.replace("\\", "/")
+
+
 def read_bytes(path: Path, at: Location | None = None, most: int = limits.FILE_BYTES) -> bytes:
     """Returns a file's bytes. A missing file is reported at `at`, the place that named it."""
     try:

@@ -44,7 +44,7 @@ class Repository:
         self.root = Path(os.fsdecode(found.stdout).rstrip("\r\n")).resolve()
 
     def find(self, name: str, kind: str) -> str | None:
-        """The id of the `commit` or `blob` that a name stands for."""
+        """Returns the id of the `commit` or `blob` that a name stands for."""
         if name.startswith("-"):  # git would take it for an option, and no revision starts so
             return None
         found = self._ask("rev-parse", "--verify", "--quiet", name)
@@ -53,7 +53,7 @@ class Repository:
         return self._ask("rev-parse", "--verify", "--quiet", f"{found}^{{{kind}}}")
 
     def commit(self, revision: str) -> str:
-        """The id of a revision's commit. Raises InputError if there is none."""
+        """Returns the id of a revision's commit. Raises InputError if there is none."""
         if found := self.find(revision, "commit"):
             return found
         remedy = "Check the name with `git branch --all`, or fetch it with `git fetch`."
@@ -72,12 +72,12 @@ class Repository:
         raise InputError(f"`{one}` and `{other}` have no merge base", remedy)
 
     def files_named(self, commit: str, name: str) -> list[str]:
-        """The paths in a commit of the files with this name, in any folder."""
+        """Returns the paths in a commit of the files with this name, in any folder."""
         listing = self._ask("ls-tree", "-r", "-z", "--name-only", commit) or ""
         return [path for path in listing.split("\0") if posixpath.basename(path) == name]
 
     def read(self, blob: str, label: str) -> bytes:
-        """The contents of a blob. `label` names it in messages."""
+        """Returns the contents of a blob. `label` names it in messages."""
         size = self._ask("cat-file", "-s", blob)
         if size and int(size) > limits.REPORT_BYTES:
             problem = f"{label} is larger than the limit of {limits.REPORT_BYTES // limits.MB} MB"
@@ -88,7 +88,7 @@ class Repository:
         return found.stdout
 
     def conflicts(self) -> list[Conflict]:
-        """The files that a merge, a rebase or a cherry-pick has left unmerged."""
+        """Returns the files that a merge, a rebase or a cherry-pick has left unmerged."""
         stages: dict[str, dict[str, str]] = {}
         for entry in (self._ask("ls-files", "--unmerged", "-z") or "").split("\0"):
             if entry:
@@ -111,7 +111,7 @@ class Repository:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"
 
     def _ask(self, *arguments: str) -> str | None:
-        """What git prints, or None if it fails."""
+        """Returns what git prints, or None if it fails."""
         answer = self._run(*arguments)
         if answer.returncode:
             return None

@@ -1,5 +1,6 @@
 """Notes which files a run read, so that a later command can tell whether they have changed."""
 
+import codecs
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
@@ -55,7 +56,7 @@ def _digest(path: Path) -> str | None:
             names += sorted(each.parent.name for each in path.glob("*/SKILL.md"))
             data = os.fsencode("/".join(names))
         elif path.is_file() and path.stat().st_size <= limits.FILE_BYTES:
-            data = path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+            data = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
         else:
             return None
     except OSError:

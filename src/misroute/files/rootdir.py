@@ -28,14 +28,14 @@ _NORECURSEDIRS = "*.egg .* _darcs build CVS dist node_modules venv {arch}"  # py
 
 
 def find_project(start: Path | None = None) -> Project:
-    """The project for a command that reads. Where nothing marks one, a repository's top will do."""
+    """Returns the project around a folder. Where nothing marks one, a repository's top will do."""
     here = (start or Path.cwd()).resolve()
     markers = [*_MARKERS[:-1], (*_MARKERS[-1], ".git")]
     return _marked_project(here, markers) or _project(here, {})
 
 
 def project_of(paths: Sequence[Path]) -> Project:
-    """The project that pytest would choose if it were given these absolute paths."""
+    """Returns the project that pytest would choose if it were given these absolute paths."""
     here = Path.cwd()
     shared = Path(os.path.commonpath(paths or [here]))
     if project := _marked_project(shared.resolve(), _MARKERS):
@@ -43,19 +43,21 @@ def project_of(paths: Sequence[Path]) -> Project:
     # Nothing marks a root, so it is the folder that the paths share with the working one.
     root = Path(os.path.commonpath([here, shared]))
     if root == root.parent:
-        root = shared if shared.is_dir() else shared.parent
+        root = shared
+        if not shared.is_dir():
+            root = shared.parent
     return project_at(root)
 
 
 def project_at(root: Path) -> Project:
-    """The project whose root is this very folder."""
+    """Returns the project whose root is this very folder."""
     if not root.is_dir():
         raise InputError(f"there is no folder {root}", "Give the project's folder as `root`.")
     return _project(root.resolve(), pytest_options(root) or {})
 
 
 def unsearched_folders(folder: Path) -> list[str]:
-    """The patterns of `norecursedirs` that hold in this folder."""
+    """Returns the patterns of `norecursedirs` that hold in this folder."""
     for parent in (folder, *folder.parents):
         if (options := pytest_options(parent)) is not None:
             patterns = options.get("norecursedirs", _NORECURSEDIRS)
@@ -78,7 +80,7 @@ def _marked_project(start: Path, markers: Sequence[Sequence[str]]) -> Project | 
 
 
 def pytest_options(folder: Path) -> dict[str, Any] | None:
-    """The ini options of the pytest configuration in this folder, if it has one."""
+    """Returns the ini options of the pytest configuration in this folder, if it has one."""
     for name, section in _SECTIONS.items():
         if (folder / name).is_file():
             options = _read_section(folder / name, section)
@@ -98,11 +100,15 @@ def _read_section(path: Path, section: str) -> dict[str, Any] | None:
         if path.suffix != ".toml":
             parser = configparser.ConfigParser(interpolation=None, strict=False)
             parser.read_string(read_text(path))
-            return dict(parser[section]) if parser.has_section(section) else None
+            if not parser.has_section(section):
+                return None
+            return dict(parser[section])
         table: Any = tomllib.loads(read_text(path))
     except (configparser.Error, tomllib.TOMLDecodeError) as error:
         problem = f"can't read pytest's configuration: {str(error).splitlines()[0]}"
         raise InputError(problem, "Mend the file.", Location(path)) from None
     for key in section.split("."):
-        table = table.get(key) if isinstance(table, dict) else None
-    return dict(table.get("ini_options", table)) if isinstance(table, dict) else None
+        table = table.get(key)
+        if not isinstance(table, dict):
+            return None
+    return dict(table.get("ini_options", table))

@@ -31,6 +31,8 @@ _MERGE = Unquoted("<<")  # told by identity from the same key in quotes
 
 
 class YamlMap(dict[str, Any]):
+    """A mapping that knows its file, its own line, and the line of each key."""
+
     __slots__ = ("line", "lines", "path")
     path: Path
     line: int
@@ -38,6 +40,8 @@ class YamlMap(dict[str, Any]):
 
 
 class YamlList(list[Any]):
+    """A list that knows its file, its own line, and the line of each entry."""
+
     __slots__ = ("line", "lines", "path")
     path: Path
     line: int
@@ -76,7 +80,9 @@ def as_json_text(value: Any) -> str:
     if isinstance(value, Unquoted) and _JSON_NUMBER.fullmatch(value):
         return str(value)
     if isinstance(value, dict):
-        members = (f"{readable(key)}: {as_json_text(item)}" for key, item in value.items())
+        members = []
+        for key, item in value.items():
+            members.append(f"{readable(key)}: {as_json_text(item)}")
         return f"{{{', '.join(members)}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(as_json_text, value))}]"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from misroute.core.outcomes import Outcome
 from misroute.core.steps import Alternative, CallPattern
-from misroute.judging.assignment import Fits, is_subsequence, pair_in_order, pair_up
+from misroute.judging.assignment import Fits, find_fits, is_subsequence, pair_in_order, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
 from misroute.judging.matching import mismatch
 
@@ -152,10 +152,7 @@ class _Assignment:
         return pair_in_order(fits, len(self._calls), skippable=range(len(fits))) is not None
 
     def _fits(self, fit: Fit) -> Fits:
-        fits = []
-        for pattern in self._patterns:
-            fits.append([index for index, made in enumerate(self._calls) if fit(made, pattern)])
-        return fits
+        return find_fits(self._patterns, self._calls, lambda pattern, made: fit(made, pattern))
 
     def _largest(self, fits: Fits) -> dict[int, int]:
         return pair_up(fits, self._required + self._optional)

@@ -4,9 +4,25 @@
 the first that fits would fail answers that are right, so these functions search for the best.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TypeVar
 
 Fits = Sequence[Sequence[int]]
+
+_L = TypeVar("_L")
+_R = TypeVar("_R")
+
+
+def find_fits(lefts: Iterable[_L], rights: Sequence[_R], fit: Callable[[_L, _R], bool]) -> Fits:
+    """Returns, for each item on the left, the positions of those on the right that fit it."""
+    fits = []
+    for left in lefts:
+        positions = []
+        for position, right in enumerate(rights):
+            if fit(left, right):
+                positions.append(position)
+        fits.append(positions)
+    return fits
 
 
 def pair_up(fits: Fits, order: Iterable[int] | None = None) -> dict[int, int]:

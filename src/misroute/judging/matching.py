@@ -12,7 +12,7 @@ from misroute.core.matchers import Matcher, parse_moment
 from misroute.core.scalars import Unquoted
 from misroute.core.schemas import SchemaView
 from misroute.core.text import shorten
-from misroute.judging.assignment import pair_up
+from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.patterns import search
 
 ABSENT = object()  # the value of an argument that the model left out
@@ -118,8 +118,9 @@ def _digits_part_alike(first: str, second: str) -> bool:
 
     Spacing alone fits whatever the other has there, so `555 0100` is `555-0100` and `5550100`.
     """
-    gaps = [_BETWEEN_DIGITS.findall(_folded(text)) for text in (first, second)]
-    for one, other in zip(*gaps, strict=False):
+    first_gaps = _BETWEEN_DIGITS.findall(_folded(first))
+    second_gaps = _BETWEEN_DIGITS.findall(_folded(second))
+    for one, other in zip(first_gaps, second_gaps, strict=False):
         if not (one.isspace() or other.isspace()) and _marks(one) != _marks(other):
             return False
     return True
@@ -170,9 +171,7 @@ def _unordered(elements: tuple[Matcher, ...], value: Any, schema: SchemaView) ->
     if not (isinstance(value, list) and len(value) == len(elements)):
         return False
     inner = schema.element()
-    fits = []
-    for element in elements:
-        fits.append([index for index, item in enumerate(value) if matches(element, item, inner)])
+    fits = find_fits(elements, value, lambda element, item: matches(element, item, inner))
     return len(pair_up(fits)) == len(elements)
 
 

@@ -22,7 +22,9 @@ class _Way:
     made: Sequence[MadeCall] = ()  # one for a pattern at most, however many answers there were
 
 
-class Progress:
+class StepProgress:
+    """How far the model has got in one step."""
+
     def __init__(self, step: Step) -> None:
         self.calls_made = 0  # the most required calls of an `eventually` that any way has got
         self._step = step

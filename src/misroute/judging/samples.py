@@ -33,20 +33,27 @@ def tally(case: Case, samples: Sequence[Sample]) -> Tally:
 
     If only a forbidden or an unconfirmed call fails it, it gets the outcome of that call's sample.
     """
-    unscored = [sample.outcome for sample in samples if not sample.outcome.scored]
+    unscored = []
+    failures = []
+    selections = 0
+    for sample in samples:
+        if not sample.outcome.scored:
+            unscored.append(sample.outcome)
+        if sample.outcome is not Outcome.PASS:
+            failures.append(sample)
+        if sample.outcome.selected:
+            selections += 1
     if unscored:
         first = min(unscored, key=lambda outcome: outcome.rank)
         return Tally(first, passed=None, selected=None, flaky=False)
-    failures = [sample for sample in samples if sample.outcome is not Outcome.PASS]
     passes = len(samples) - len(failures)
-    selections = sum(sample.outcome.selected for sample in samples)
     needed = _passes_needed(case, samples)
     if passes >= needed:
         failures = list(filter(_is_fatal, failures))
     return Tally(
         _commonest_outcome(failures),
         passed=not failures,
-        selected=selections >= needed and not any(sample.forbidden for sample in samples),
+        selected=selections >= needed and not _has_forbidden_call(samples),
         flaky=0 < passes < len(samples),
     )
 
@@ -55,7 +62,7 @@ def deciding_rule(case: Case, samples: Sequence[Sample]) -> str | None:
     """Names the rule that failed a case, where the count of its samples doesn't explain it."""
     sampling = case.sampling
     if sampling.pass_rate < 1 or sampling.recheck:
-        if any(sample.forbidden for sample in samples):
+        if _has_forbidden_call(samples):
             return "a forbidden call in any sample fails the case"
         if any(sample.unconfirmed for sample in samples):
             return "an unconfirmed call in any sample fails the case"
@@ -88,6 +95,10 @@ def _commonest_outcome(failures: Sequence[Sample]) -> Outcome:
     """Returns the failures' commonest outcome, the first in the table of a tie, or else a pass."""
     counts = Counter(sample.outcome for sample in failures)
     return min(counts, key=lambda failure: (-counts[failure], failure.rank), default=Outcome.PASS)
+
+
+def _has_forbidden_call(samples: Sequence[Sample]) -> bool:
+    return any(sample.forbidden for sample in samples)
 
 
 def _is_fatal(sample: Sample) -> bool:

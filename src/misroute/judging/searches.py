@@ -5,31 +5,35 @@ from collections.abc import Sequence
 from misroute.core.catalogue import Catalogue
 from misroute.core.hosted import TOOL_SEARCH
 from misroute.core.results import Turn
-from misroute.core.search import SearchMiss, Verdict
+from misroute.core.search import SearchMiss, SearchVerdict
 
 
 def search_misses(turns: Sequence[Turn], offered: Catalogue) -> list[SearchMiss]:
     """Returns why each deferred tool that the last turn should have called was not called."""
     if not offered.has_search:
         return []
-    called = {call.name for call in turns[-1].calls}
+    called = _called(turns[-1])
     if TOOL_SEARCH in called:  # the application's own search, which has found nothing yet
         return []
     found: set[str] = set()
     has_searched = False
     for turn in turns:
         found.update(turn.found)
-        if TOOL_SEARCH in [*turn.hosted, *(call.name for call in turn.calls)]:
+        if TOOL_SEARCH in turn.hosted or TOOL_SEARCH in _called(turn):
             has_searched = True
     misses = []
     for expected, _ in turns[-1].routes:
         tool = offered.by_name.get(expected or "")
         if tool is None or not tool.is_deferred or tool.name in called:
             continue
-        verdict: Verdict = "not_searched"
+        verdict: SearchVerdict = "not_searched"
         if tool.name in found:
             verdict = "not_chosen"
         elif has_searched:
             verdict = "not_found"
         misses.append(SearchMiss(tool.name, verdict))
     return list(dict.fromkeys(misses))
+
+
+def _called(turn: Turn) -> set[str]:
+    return {call.name for call in turn.calls}

@@ -11,10 +11,10 @@ from misroute.core.errors import CaseError, did_you_mean
 from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.results import Route
 from misroute.core.returns import Returns
-from misroute.core.steps import Alternative, CallPattern, Step
+from misroute.core.steps import Alternative, CallPattern, Step, tools_of
 from misroute.core.trials import Setup
 from misroute.judging.alternatives import Assessment, assess, missing_calls
-from misroute.judging.assignment import pair_up
+from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
 from misroute.judging.matching import TEXT_SCHEMA, explanation, matches
 
@@ -67,7 +67,10 @@ def judge(
     paired = {made for _, made in assessment.pairs}
     counted = [made for made in so_far if made in paired]
     if earlier:
-        pairs = [(pattern, made) for pattern, made in assessment.pairs if made not in earlier]
+        pairs = []
+        for pattern, made in assessment.pairs:
+            if made not in earlier:
+                pairs.append((pattern, made))
         assessment = replace(assessment, pairs=pairs)
     forbidden = _matching([*hosted, *calls], step.forbid)
 
@@ -98,10 +101,13 @@ def judge(
     unconfirmed = outcome is Outcome.UNCONFIRMED
     if outcome.rank < Outcome.UNCONFIRMED.rank:  # it failed before `confirm` was checked
         unconfirmed = any(_is_unconfirmed(made, step) for made in calls)
+    routes = []
+    if step.alternatives:
+        routes = _routes(assessment, answer)
     return Judgement(
         outcome=outcome,
         reason=reason,
-        routes=_routes(assessment, answer) if step.alternatives else [],
+        routes=routes,
         results=tuple(_result(made, assessment, step) for made in calls),
         detour=detour,
         forbidden=bool(forbidden),
@@ -117,7 +123,7 @@ def _hosted_calls(step: Step, answer: Answer, setup: Setup) -> list[MadeCall]:
     """Returns a call for each tool that the provider ran and the step expects or forbids."""
     if not answer.hosted:
         return []
-    named = {pattern.tool for pattern in [*step.expected, *step.forbid]}
+    named = tools_of([*step.expected, *step.forbid])
     calls = []
     for kind in answer.hosted:
         for tool in setup.catalogue.hosted:
@@ -184,9 +190,7 @@ def _allowed_calls_to_count(
         yield []
         return
     candidates = _without(calls, allowed) + allowed  # so that an allowed call is paired last
-    fits = []
-    for made in candidates:
-        fits.append([i for i, pattern in enumerate(alternative.calls) if made.matches(pattern)])
+    fits = find_fits(candidates, alternative.calls, MadeCall.matches)
     needed = []
     for index in pair_up(fits):
         if candidates[index] in allowed:
@@ -238,7 +242,7 @@ def _routes(assessment: Assessment, answer: Answer) -> list[Route]:
     routes: list[Route] = []
     for pattern, call in assessment.pairs:
         routes.append((pattern.tool, call.name))
-    missed = [pattern.tool for pattern in assessment.missed]
+    missed = tools_of(assessment.missed)
     if not routes and not missed:
         missed = [NO_TOOL]
     for expected, made in zip_longest(missed, assessment.extra):

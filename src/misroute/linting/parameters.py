@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from misroute.core.catalogue import Catalogue
+from misroute.core.text import listing
 from misroute.core.tool import Tool
-from misroute.core.words import adds_nothing, identifiers, last_word, listing, quoted, words
+from misroute.core.words import adds_nothing, identifiers, last_word, quoted, words
 from misroute.linting import parts, rules
 from misroute.linting.choices import EXAMPLE, listed_choices
 from misroute.linting.findings import Finding, Offer

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.schemas import enum_of, is_object, properties_of, required_of, types_of
+from misroute.core.text import listing
 from misroute.core.tool import Tool
-from misroute.core.words import listing
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.providers import Provider, StrictBudget, StrictSize

@@ -36,7 +36,13 @@ def with_tools_taken_out(sent: Sent) -> Sent:
 
 def with_tools_put_back(body: JsonObject, entries: list[JsonObject]) -> JsonObject:
     """Returns the whole body. Tools for which the input has no item get one at its start."""
-    waiting = {entry["item"]: entry["tools"] for entry in entries if is_additional(entry)}
+    waiting = {}  # the tools of each item, by its number
+    others = []
+    for entry in entries:
+        if is_additional(entry):
+            waiting[entry["item"]] = entry["tools"]
+        else:
+            others.append(entry)
     items = []
     number = 0
     for item in body["input"]:
@@ -49,7 +55,7 @@ def with_tools_put_back(body: JsonObject, entries: list[JsonObject]) -> JsonObje
     for tools in reversed(waiting.values()):
         items.insert(0, {"type": ADDITIONAL, "role": "developer", "tools": tools})
     body = body | {"input": items}
-    if others := [entry for entry in entries if not is_additional(entry)]:
+    if others:
         body["tools"] = others
     return body
 

@@ -58,8 +58,10 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 def _seconds_until(reset: str) -> float | None:
     """Reads a span, a number of seconds, a Unix time or a date. Returns None for anything else."""
     if re.fullmatch(f"(?:{_SPAN})+", reset):
-        spans = re.findall(_SPAN, reset)
-        return sum(float(amount) * _SECONDS[unit] for amount, unit in spans)
+        seconds = 0.0
+        for amount, unit in re.findall(_SPAN, reset):
+            seconds += float(amount) * _SECONDS[unit]
+        return seconds
     if re.fullmatch(_NUMBER, reset):
         number = float(reset)
         if number >= _EPOCH_MILLISECONDS:

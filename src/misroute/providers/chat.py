@@ -56,8 +56,11 @@ def read(body: JsonObject) -> Answer:
         raise wire.no_answer("choices")
     message = wire.as_object(choice.get("message"))
     entries = wire.as_objects(message.get("tool_calls"))
-    functions = [wire.as_object(entry.get("function")) for entry in entries]
-    ids = wire.distinct_ids([entry.get("id") for entry in entries], compact(functions))
+    given_ids, functions = [], []
+    for entry in entries:
+        given_ids.append(entry.get("id"))
+        functions.append(wire.as_object(entry.get("function")))
+    ids = wire.distinct_ids(given_ids, compact(functions))
     if not entries and wire.as_object(message.get("function_call")).get("name"):
         flaw = Outcome.MALFORMED_CALL
         flaw_reason = "the call is in the retired field `function_call`, not in `tool_calls`"
@@ -84,7 +87,7 @@ def _call(entry: JsonObject) -> Call:
 
 
 def _echo(message: JsonObject, entries: list[JsonObject], ids: tuple[str, ...]) -> JsonObject:
-    """The message as it came, reasoning and signatures included, less what is empty."""
+    """Returns the message as it came, reasoning and signatures included, less what is empty."""
     echo: JsonObject = {"role": "assistant", "content": message.get("content")}
     for key, value in message.items():
         if key not in ("role", "content", "tool_calls") and value not in (None, [], {}):

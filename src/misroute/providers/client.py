@@ -27,12 +27,12 @@ _REMEDIES = {
 
 
 class Client:
-    """Safe to share between threads."""
+    """Asks one model. Safe to share between threads."""
 
     def __init__(
         self, model: Model, before_sending: Callable[[], None], paces: Paces | None = None
     ) -> None:
-        """`before_sending` is called before every attempt, and may raise.
+        """Makes a client. `before_sending` is called before every attempt, and may raise.
 
         The clients of one run are given the same `paces`, so that they share a server's limit.
         """

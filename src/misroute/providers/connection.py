@@ -30,7 +30,7 @@ _log = logging.getLogger("misroute")
 
 
 class Connection:
-    """Safe to share between threads. It reads the environment when it is first used."""
+    """Sends one model's requests, from any thread. It reads the environment at its first use."""
 
     def __init__(self, settings: ModelSettings, paces: Paces) -> None:
         self._settings = settings

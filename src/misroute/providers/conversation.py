@@ -1,5 +1,6 @@
 """A request before it has the shape of any API."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +37,7 @@ Conversation = list[JsonObject | PastAnswer]
 
 
 def as_chat(conversation: Conversation) -> list[JsonObject]:
-    """The conversation as plain Chat Completions messages, whichever API it was held in."""
+    """Returns the conversation as Chat Completions messages, whichever API it was held in."""
     messages: list[JsonObject] = []
     for entry in conversation:
         if isinstance(entry, PastAnswer):
@@ -47,8 +48,20 @@ def as_chat(conversation: Conversation) -> list[JsonObject]:
     return messages
 
 
+def with_written_calls(
+    conversation: Conversation, change: Callable[[JsonObject], JsonObject]
+) -> Conversation:
+    """Returns the conversation with a change to each call in the case's own messages."""
+    entries: Conversation = []
+    for entry in conversation:
+        if isinstance(entry, dict) and entry.get("tool_calls"):
+            entry = entry | {"tool_calls": list(map(change, entry["tool_calls"]))}
+        entries.append(entry)
+    return entries
+
+
 def with_chat_parts(conversation: Conversation) -> Conversation:
-    """The conversation with the Responses API's text and image parts in the common shape."""
+    """Returns the conversation with Responses' text and image parts as Chat Completions ones."""
     entries: Conversation = []
     for entry in conversation:
         if isinstance(entry, dict) and isinstance(entry.get("content"), list):

@@ -53,4 +53,5 @@ def read_ending(label: str, *reasons: str) -> tuple[Outcome | None, str]:
 
 
 def shown(reason: str) -> str:
+    """Returns a provider's reason in a form that a message can hold."""
     return well_formed(shorten(reason, _LONGEST_REASON))

@@ -10,7 +10,7 @@ from misroute.core.models import ModelSettings, is_url
 from misroute.core.variables import expand, header_problem
 from misroute.providers.apis import APIS
 from misroute.providers.credentials import SERVERS, with_credentials
-from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.faults import FaultKind, lasting
 from misroute.providers.secrets import SHORTEST_KEY, Secrets
 from misroute.providers.spec import Signer
 
@@ -77,7 +77,7 @@ def with_server_secrets(body: JsonObject, settings: ModelSettings, secrets: Secr
         value = settings.credentials.get(variable) or _require(variable, f"`{SERVERS}` uses")
         bare = value.removeprefix("Bearer ").rpartition(":")[2]  # of a header, or a login
         for secret in (value, bare, unquote(bare)):
-            secrets.add(secret, is_key=variable in settings.credentials)
+            secrets.add(secret, is_key=variable.endswith(("TOKEN", "KEY")))
         return value
 
     return with_credentials(body, lambda text: expand(text, look_up))
@@ -94,7 +94,7 @@ def _address(settings: ModelSettings, secrets: Secrets) -> SplitResult:
         source = maker.url_variable
         address = os.environ.get(maker.url_variable) or maker.default_url
     if not is_url(address):
-        raise _unusable(FaultKind.NETWORK, f"{source} is not an http or https URL", "Correct it.")
+        raise lasting(FaultKind.NETWORK, f"{source} is not an http or https URL", "Correct it.")
     return urlsplit(address)
 
 
@@ -123,7 +123,7 @@ def _headers(settings: ModelSettings, secrets: Secrets) -> dict[str, str]:
         secrets.add(value)
         secrets.add(value.removeprefix("Bearer "))
     if problem := header_problem(headers):
-        raise _unusable(FaultKind.KEY, problem, "Check the key and `headers` for a bad paste.")
+        raise lasting(FaultKind.KEY, problem, "Check the key and `headers` for a bad paste.")
     return headers
 
 
@@ -143,8 +143,4 @@ def _require(variable: str, use: str) -> str:
     if len(variable) >= 24 and not variable.isupper():  # it may be a key that was pasted in
         name = "that `api_key_env` names"
     problem = f"the environment variable {name}, which {use}, is not set"
-    raise _unusable(FaultKind.KEY, problem, "Set it. Replay needs no variable.")
-
-
-def _unusable(kind: FaultKind, problem: str, remedy: str) -> Fault:
-    return Fault(kind, problem, remedy=remedy, fatal=True)
+    raise lasting(FaultKind.KEY, problem, "Set it. Replay needs no variable.")

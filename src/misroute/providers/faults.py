@@ -18,6 +18,8 @@ class FaultKind(StrEnum):
 
 
 class Fault(Exception):
+    """One attempt brought no answer. A `transient` fault is worth another attempt."""
+
     def __init__(
         self,
         kind: FaultKind,
@@ -78,6 +80,11 @@ _NOT_SERVED_HERE = re.compile(r"location is not supported|not available in your 
 _RATE_LIMIT_CODES = ("429", "rate_limit_error", "rate_limit_exceeded")
 
 
+def lasting(kind: FaultKind, detail: str, remedy: str) -> Fault:
+    """Returns a fault that every other request to this model would meet too."""
+    return Fault(kind, detail, remedy=remedy, fatal=True)
+
+
 def error_message(error: Any) -> str:
     """Returns the provider's own words, on one line."""
     if not isinstance(error, dict):
@@ -136,7 +143,7 @@ def classify(status: int, error: Any) -> Fault:
         return NoSuchModel(FaultKind.REJECTED, detail, remedy=remedy, fatal=True)
     if status == 407:
         remedy = "Check the user and password in HTTP_PROXY or ALL_PROXY."
-        return Fault(FaultKind.NETWORK, detail, remedy=remedy, fatal=True)
+        return lasting(FaultKind.NETWORK, detail, remedy)
     if status == 429 and _NEVER_FITS.search(message):
         remedy = "Offer fewer tools, shorten the case, or raise the account's limit."
         return Fault(FaultKind.REJECTED, detail, remedy=remedy)
@@ -145,7 +152,7 @@ def classify(status: int, error: Any) -> Fault:
         return KeyRefused(FaultKind.KEY, detail, remedy=remedy, fatal=True)
     if status == 400 and _NOT_SERVED_HERE.search(message):
         remedy = "Record from a region that the provider serves, or turn on billing for the key."
-        return Fault(FaultKind.REJECTED, detail, remedy=remedy, fatal=True)
+        return lasting(FaultKind.REJECTED, detail, remedy)
     if status == 429:
         remedy = "Check the account's rate limits, or record again later."
         limited = RateLimited(FaultKind.SERVER, detail, remedy=remedy, transient=True)

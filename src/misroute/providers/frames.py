@@ -14,7 +14,8 @@ from typing import Any
 
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, map_texts
-from misroute.core.messages import text_of
+from misroute.core.mappings import only, without
+from misroute.core.messages import SYSTEM_ROLES, text_of
 from misroute.core.models import ModelSettings
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
@@ -24,11 +25,10 @@ from misroute.providers.spec import ApiSpec
 SYSTEM = "⟦system⟧"
 HANDOFF = "⟦handoff⟧"
 
-_SYSTEM_ROLES = ("system", "developer")
 _TEXT_KEYS = ("content", "text", "parts")
 
 # A text's place in a JSON value: the object that holds it, and its key there.
-_Slot = tuple[JsonObject, str]
+_TextPlace = tuple[JsonObject, str]
 
 
 def cut_frame(api: ApiSpec, fields: JsonObject) -> tuple[JsonObject, str | None, JsonObject]:
@@ -37,16 +37,13 @@ def cut_frame(api: ApiSpec, fields: JsonObject) -> tuple[JsonObject, str | None,
     Of several system texts the longest is the system prompt. The others stay in the frame.
     """
     frame_keys = (api.serving.system_key, api.serving.conversation_key, "stream", "tools")
-    frame, params = {}, {}
-    for key in sorted(fields):
-        if key in frame_keys:
-            frame[key] = copy.deepcopy(fields[key])
-        else:
-            params[key] = fields[key]
-    slots = list(_system_slots(api, frame))
-    if not slots:
+    fields = dict(sorted(fields.items()))
+    frame = copy.deepcopy(only(fields, frame_keys))
+    params = without(fields, frame_keys)
+    places = list(_system_places(api, frame))
+    if not places:
         return frame, None, params
-    holder, key = max(slots, key=lambda slot: len(slot[0][slot[1]]))
+    holder, key = max(places, key=lambda place: len(place[0][place[1]]))
     system = holder[key]
     holder[key] = SYSTEM
     return frame, system, params
@@ -79,7 +76,7 @@ def handoff_result(api: ApiSpec, frame: JsonObject) -> str | None:
 
 def plain_texts(entry: Any) -> list[str]:
     """Returns the texts of a message, whichever API's shape it has."""
-    return [holder[key] for holder, key in _text_slots({"content": entry}, "content")]
+    return [holder[key] for holder, key in _text_places({"content": entry}, "content")]
 
 
 def framed_body(
@@ -109,7 +106,7 @@ def framed_body(
     entries = entries_of(api, body)
     roles_alternate = api.serving.join(entries) == entries  # if not, its model doesn't mind
     later_entries = _rendered(api, settings, later)
-    handoff = next((entry for entry in entries if _is_handoff(entry)), None)
+    handoff = next(filter(_is_handoff, entries), None)
     if handoff is None:
         entries += later_entries
     else:
@@ -179,15 +176,15 @@ def _without_system(frame: JsonObject) -> JsonObject:
     return kept
 
 
-def _system_slots(api: ApiSpec, frame: JsonObject) -> Iterator[_Slot]:
+def _system_places(api: ApiSpec, frame: JsonObject) -> Iterator[_TextPlace]:
     if api.serving.system_key:
-        yield from _text_slots(frame, api.serving.system_key)
+        yield from _text_places(frame, api.serving.system_key)
     for entry in wire.as_objects(frame.get(api.serving.conversation_key)):
-        if entry.get("role") in _SYSTEM_ROLES:
-            yield from _text_slots(entry, "content")
+        if entry.get("role") in SYSTEM_ROLES:
+            yield from _text_places(entry, "content")
 
 
-def _text_slots(holder: JsonObject, key: str) -> Iterator[_Slot]:
+def _text_places(holder: JsonObject, key: str) -> Iterator[_TextPlace]:
     """Yields the place of the text under a key, or of each text in the parts that stand there."""
     value = holder.get(key)
     if isinstance(value, str) and value:
@@ -197,7 +194,7 @@ def _text_slots(holder: JsonObject, key: str) -> Iterator[_Slot]:
         parts = [value]
     for part in parts:
         for inner_key in _TEXT_KEYS:
-            yield from _text_slots(part, inner_key)
+            yield from _text_places(part, inner_key)
 
 
 def _is_handoff(entry: Any) -> bool:

@@ -15,7 +15,7 @@ from misroute.providers.endings import read_ending, shown
 from misroute.providers.faults import Fault, FaultKind
 from misroute.providers.gemini_contents import write_contents
 from misroute.providers.gemini_tools import SHAPE, hosted_in
-from misroute.providers.serving import Sent, Served, Serving, as_events, as_json
+from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, pop_tools
 from misroute.providers.spec import ApiSpec, Maker, with_params
 
 _VERSION = re.compile(r"/v\d+(alpha|beta)?\d*(/|$)")
@@ -196,11 +196,14 @@ def _ending(candidate: JsonObject, *, has_calls: bool) -> tuple[Outcome | None, 
 def _usage(usage: Any) -> Usage | None:
     if not (isinstance(usage, dict) and "promptTokenCount" in usage):
         return None
-    counts = {key: wire.as_count(value) for key, value in usage.items()}
+
+    def tokens(key: str) -> int:
+        return wire.as_count(usage.get(key))
+
     return Usage(
-        counts["promptTokenCount"] + counts.get("toolUsePromptTokenCount", 0),
-        counts.get("cachedContentTokenCount", 0),
-        counts.get("candidatesTokenCount", 0) + counts.get("thoughtsTokenCount", 0),
+        input=tokens("promptTokenCount") + tokens("toolUsePromptTokenCount"),
+        cached_input=tokens("cachedContentTokenCount"),
+        output=tokens("candidatesTokenCount") + tokens("thoughtsTokenCount"),
     )
 
 
@@ -215,9 +218,7 @@ def read_request(path: str, body: JsonObject) -> Sent | None:
     for key in ("contents", "tools"):  # and one entry in the place of a list
         if isinstance(fields.get(key), dict):
             fields[key] = [fields[key]]
-    tools = []
-    if isinstance(fields.get("tools"), list) and fields["tools"]:
-        tools = fields.pop("tools")
+    tools = pop_tools(fields)
     return Sent("gemini", method[1], method[2].startswith("stream"), tools, fields)
 
 

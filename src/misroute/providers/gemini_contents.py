@@ -1,23 +1,25 @@
 """Writes a conversation as Gemini's `contents`, and refuses what has no place there."""
 
 import mimetypes
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
-from misroute.core.messages import text_of
+from misroute.core.messages import SYSTEM_ROLES, text_of
 from misroute.core.returns import Image
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
-from misroute.providers.histories import BOOKKEEPING
+from misroute.providers.written import BOOKKEEPING, image_detail, no_place, other_keys, written_call
 
 # Gemini 3 rejects a turn of calls without a signature. Google documents this one for written calls.
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 
-_CALL_KEYS = {"function", "extra_content", *BOOKKEEPING}
-_MESSAGE_KEYS = {"role", "content", "tool_calls", "tool_call_id", "extra_content", *BOOKKEEPING}
+_CALL_KEYS = {"function", "extra_content", "cache_control", *BOOKKEEPING}
+
+_refusal = partial(no_place, "gemini")
 
 
 def write_contents(conversation: Conversation) -> tuple[list[str], list[JsonObject]]:
@@ -30,7 +32,7 @@ def write_contents(conversation: Conversation) -> tuple[list[str], list[JsonObje
             _add_answer(contents, entry)
             continue
         _check_keys(entry)
-        if entry["role"] in ("system", "developer"):
+        if entry["role"] in SYSTEM_ROLES:
             if contents:
                 raise _refusal(f"a {entry['role']} message midway", "Move it to the start.")
             systems.append(_only_text(entry))
@@ -43,7 +45,8 @@ def write_contents(conversation: Conversation) -> tuple[list[str], list[JsonObje
         elif entry["role"] == "assistant":
             parts = _model_parts(entry)
             _add_model_turn(contents, parts)
-            written_calls |= {call["id"]: call for call in _calls_in(parts)}
+            for call in _calls_in(parts):
+                written_calls[call["id"]] = call
         else:
             contents.append({"parts": _parts(entry.get("content")), "role": "user"})
     return systems, contents
@@ -111,12 +114,8 @@ def _model_parts(message: JsonObject) -> list[JsonObject]:
         for key, value in written.items():
             if value and key not in _CALL_KEYS:
                 raise _refusal(f"a call's `{key}`")
-        function = written["function"]
-        call = wire.read_call(function["name"], function["arguments"])
-        if not isinstance(call.arguments, dict):
-            what = f"a call to {call.name} whose arguments are no JSON object"
-            raise _refusal(what, "Write them as a mapping.")
-        if function.get("namespace"):
+        call = written_call(written, "gemini")
+        if written["function"].get("namespace"):
             raise _refusal(f"the `namespace` of a call to {call.name}")
         part: JsonObject = {
             "functionCall": {"id": written["id"], "args": call.arguments, "name": call.name}
@@ -151,8 +150,7 @@ def _part(part: Any) -> JsonObject:
     if kind == "refusal":
         return {"text": wire.as_text(fields.get("refusal"))}
     if kind == "image_url":
-        detail = wire.as_object(fields.get("image_url")).get("detail")
-        if detail not in (None, "auto"):
+        if image_detail(fields) is not None:
             remedy = "Remove it. Gemini has `mediaResolution`, under `generationConfig`."
             raise _refusal("an image's `detail`", remedy)
         return _media(wire.image_url(fields) or fields.get("image_url"), "an image")
@@ -193,13 +191,7 @@ def _only_text(message: JsonObject) -> str:
 
 
 def _check_keys(message: JsonObject) -> None:
-    for key, value in message.items():
-        repeats_call = key == "name" and message["role"] == "tool"
-        if value and key not in _MESSAGE_KEYS and not repeats_call:
-            raise _refusal(f"a message's `{key}`")
+    if keys := other_keys(message, ("extra_content",)):
+        raise _refusal(f"a message's `{keys[0]}`")
     if message.get("tool_calls") and message["role"] != "assistant":
         raise _refusal(f"`tool_calls` in a {message['role']} message")
-
-
-def _refusal(what: str, remedy: str = "Remove it from the case.") -> CaseError:
-    return CaseError(f"`messages` has {what}, which `api: gemini` has no place for.\n{remedy}")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.mappings import map_values
 from misroute.providers import wire
 from misroute.providers.shapes import Dialect, Shape
 
@@ -67,13 +68,15 @@ def hosted_in(candidate: JsonObject, parts: list[JsonObject]) -> list[str]:
     for chunk in wire.as_objects(grounding.get("groundingChunks")):
         if "web" in chunk and "urlContext" not in names:
             names.append("googleSearch")
-        names += [name for key, name in _HOSTED_BY_CHUNK.items() if key in chunk]
+        for key, name in _HOSTED_BY_CHUNK.items():
+            if key in chunk:
+                names.append(name)
     return list(dict.fromkeys(names))
 
 
 def _is_declaration(entry: JsonObject) -> bool:
     """Whether an entry that stands in no list is one that only Gemini writes."""
-    if any(key in entry for key in _JSON_SCHEMA_KEYS):
+    if not entry.keys().isdisjoint(_JSON_SCHEMA_KEYS):
         return True
     return "type" not in entry and wire.as_object(entry.get("parameters")).get("type") == "OBJECT"
 
@@ -141,7 +144,7 @@ def _with_inner(schema: JsonObject, convert: Callable[[JsonObject], JsonObject])
         elif key == "anyOf" and isinstance(value, list):
             copy[key] = [converted(inner) for inner in value]
         elif key in ("properties", "$defs") and isinstance(value, dict):
-            copy[key] = {name: converted(inner) for name, inner in value.items()}
+            copy[key] = map_values(value, converted)
     return copy
 
 

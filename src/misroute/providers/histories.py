@@ -9,26 +9,37 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from misroute.core.errors import CaseError
-from misroute.core.jsontext import JsonObject, digest
-from misroute.core.messages import text_of
+from misroute.core.jsontext import JsonObject
+from misroute.core.messages import SYSTEM_ROLES, TEXT_PARTS, text_of
 from misroute.core.models import ModelSettings
 from misroute.providers import wire
-from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.conversation import Conversation, PastAnswer, with_chat_parts
+from misroute.providers.written import (
+    BOOKKEEPING,
+    REASONING_KEYS,
+    image_detail,
+    other_keys,
+    replacement_id,
+)
 
 _CALL_IDS = {"messages": re.compile(r"[A-Za-z0-9_-]+"), "responses": re.compile(r".{1,64}", re.S)}
 _PDF = re.compile(r"(?:data:application/pdf;base64,|(?=JVBERi))(.*)", re.S)
-_TEXT_PARTS = ("text", "input_text", "output_text")
-_SYSTEM_ROLES = ("system", "developer")
-# These keys are carried over, or tell the model nothing.
-BOOKKEEPING = ("id", "type", "index", "status", "annotations", "cache_control")
-_MESSAGE_KEYS = ("role", "content", "tool_calls", "tool_call_id", *BOOKKEEPING)
 
 
 @dataclass
 class History:
+    """A conversation that is ready for an API's builder, and what that API can't take of it."""
+
     conversation: Conversation = field(default_factory=list)
     losses: list[str] = field(default_factory=list)  # what `translate_history` acts on
     refusal: str | None = None  # why the API would reject the request
+
+
+def in_parts_of(api: str, conversation: Conversation) -> Conversation:
+    """Returns the conversation with parts that the API's builder knows. Call `translate` on it."""
+    if api == "responses":
+        return conversation
+    return with_chat_parts(conversation)
 
 
 def translate(conversation: Conversation, settings: ModelSettings) -> History:
@@ -60,7 +71,7 @@ class _Translator:
     def _message(self, given: JsonObject) -> JsonObject:
         message = dict(given)
         role = message["role"]
-        if role not in _SYSTEM_ROLES:
+        if role not in SYSTEM_ROLES:
             self._has_begun = True
         elif self._has_begun and self._api == "messages":
             self.history.losses.append("the place of a system message midway")
@@ -71,9 +82,8 @@ class _Translator:
         if role == "tool":
             answered = message["tool_call_id"]
             message["tool_call_id"] = self._ids.get(str(answered), answered)
-        for key, value in given.items():
-            if value and key not in _MESSAGE_KEYS and (role, key) != ("tool", "name"):
-                self._place_key(message, key)
+        for key in other_keys(given):
+            self._place_key(message, key)
         return message
 
     def _place_key(self, message: JsonObject, key: str) -> None:
@@ -86,12 +96,7 @@ class _Translator:
             if self._mends(what):
                 message["content"] = [*_parts_of(message), {"type": "text", "text": value}]
         elif self._api == "messages" and (thinking := _signed_thinking(message)):
-            if key not in (
-                "thinking_blocks",
-                "reasoning_details",
-                "reasoning",
-                "reasoning_content",
-            ):
+            if key not in REASONING_KEYS:
                 self._lose(what)
             elif self._mends(what) and thinking[0] not in _parts_of(message):
                 message["content"] = [*thinking, *_parts_of(message)]
@@ -100,7 +105,7 @@ class _Translator:
 
     def _call(self, call: JsonObject) -> JsonObject:
         for key, value in call.items():
-            if value and key not in ("function", *BOOKKEEPING):
+            if value and key not in ("function", "cache_control", *BOOKKEEPING):
                 self._lose(f"a call's `{key}`")
         arguments = wire.read_call("", call["function"]["arguments"]).arguments
         if self._api == "messages" and not isinstance(arguments, dict):
@@ -110,11 +115,11 @@ class _Translator:
         if _CALL_IDS[self._api].fullmatch(given) and not is_repeated:
             self._ids[given] = call["id"]
         else:
-            self._ids[given] = "call_" + digest(f"{given} {self._ids.get(given)}")[:12]
+            self._ids[given] = replacement_id(given, self._ids.get(given))
         return call | {"id": self._ids[given]}
 
     def _part(self, part: Any, role: str) -> Any:
-        if not isinstance(part, dict) or part.get("type") in _TEXT_PARTS:
+        if not isinstance(part, dict) or part.get("type") in TEXT_PARTS:
             return part
         kind = part.get("type")
         takes_text_only = ("tool", "assistant")
@@ -134,7 +139,7 @@ class _Translator:
     def _for_responses(self, part: JsonObject) -> JsonObject:
         if part.get("type") == "file":
             return {"type": "input_file", **wire.as_object(part.get("file"))}
-        detail = _detail_of(part)
+        detail = image_detail(part)
         if detail and self._mends("an image's `detail`"):
             return {"type": "input_image", "image_url": wire.image_url(part), "detail": detail}
         return part
@@ -147,7 +152,7 @@ class _Translator:
             self._reject(f"a `{kind}` part that holds no PDF, such as one with a `file_id`")
         elif kind in ("input_audio", "input_image", "video_url"):
             self._reject(f"a part of the type `{kind}`")
-        elif _detail_of(part):
+        elif image_detail(part):
             self._lose("an image's `detail`")
         return part
 
@@ -179,14 +184,6 @@ def _parts_of(message: JsonObject) -> list[Any]:
     if not content:
         return []
     return [{"type": "text", "text": text_of(content)}]
-
-
-def _detail_of(part: JsonObject) -> Any:
-    """Returns an image's `detail`, unless it is the default."""
-    detail = wire.as_object(part.get("image_url")).get("detail")
-    if detail == "auto":
-        return None
-    return detail
 
 
 def _document(file: JsonObject) -> JsonObject | None:

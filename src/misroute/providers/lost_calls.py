@@ -52,7 +52,8 @@ def _turn_of(document: JsonObject) -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict) and not is_result:
             for inner, held in value.items():
                 if inner in _WAYS_IN:
-                    waiting += [(inner, entry) for entry in _entries(inner, held)]
+                    for entry in _entries(inner, held):
+                        waiting.append((inner, entry))
 
 
 def _entries(key: str, value: Any) -> list[Any]:

@@ -6,13 +6,13 @@ from typing import Any
 
 from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.messages import text_of
+from misroute.core.messages import SYSTEM_ROLES, text_of
 from misroute.core.models import ModelSettings
 from misroute.core.returns import Image, ToolResult
 from misroute.providers import messages_blocks, wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import read_ending
-from misroute.providers.own_tools import anthropic_name
+from misroute.providers.hosted_tools import anthropic_name
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.providers.shapes import ANY_OBJECT, Shape
 from misroute.providers.spec import ApiSpec, Maker, body_with_settings
@@ -27,6 +27,7 @@ _DELTAS = {
     "signature_delta": ("signature", "signature"),
     "input_json_delta": ("partial_json", "input"),
 }
+# Narrower than `wire.DATA_URL`. To widen it would change requests that were recorded.
 _DATA_URL = re.compile(r"data:([^;]+);base64,(.*)", re.S)
 
 
@@ -52,7 +53,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
             _append(messages, "assistant", entry.answer.echo)
             for call_id, result in entry.results_by_id:
                 _append(messages, "user", [_result(call_id, result)])
-        elif entry["role"] in ("system", "developer"):
+        elif entry["role"] in SYSTEM_ROLES:
             if messages and settings.translate_history:
                 _append(messages, "system", text_of(entry["content"]))
             else:
@@ -154,15 +155,16 @@ def read(body: JsonObject) -> Answer:
     stop = wire.as_text(body.get("stop_reason"))
     if not isinstance(body.get("content"), list) and not stop:
         raise wire.no_answer("content")
-    blocks = [dict(block) for block in wire.as_objects(body.get("content"))]
+    blocks = wire.copied_objects(body.get("content"))
     uses = [block for block in blocks if block.get("type") == "tool_use"]
-    calls = tuple(wire.read_call(use.get("name"), use.get("input")) for use in uses)
-    ids = wire.distinct_ids([use.get("id") for use in uses], compact(list(map(str, calls))))
-    for use, call, call_id in zip(uses, calls, ids, strict=True):
-        use |= {"id": call_id, "input": wire.as_object(call.arguments)}
-    for block in blocks:  # a stream gives their input as text
-        if block.get("type") in messages_blocks.HOSTED_USES:
+    calls, ids = wire.read_tool_uses(uses, "id")
+    echo = []
+    for block in blocks:
+        if block.get("type") in messages_blocks.HOSTED_USES:  # a stream gives their input as text
             block["input"] = wire.as_object(wire.read_call("", block.get("input")).arguments)
+        # The API sends empty text blocks, and rejects them when they come back.
+        if block.get("type") != "text" or block.get("text"):
+            echo.append(block)
     flaw, flaw_reason = read_ending("stop reason", stop)
     return Answer(
         calls=calls,
@@ -170,8 +172,7 @@ def read(body: JsonObject) -> Answer:
         flaw=flaw,
         flaw_reason=flaw_reason,
         usage=_usage(body.get("usage")),
-        # The API sends empty text blocks, and rejects them when they come back.
-        echo=[block for block in blocks if block.get("type") != "text" or block.get("text")],
+        echo=echo,
         call_ids=ids,
         hosted=messages_blocks.hosted_in(blocks),
         found=messages_blocks.found_by_searches(blocks),

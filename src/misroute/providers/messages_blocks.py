@@ -24,7 +24,8 @@ def found_by_searches(blocks: list[JsonObject]) -> list[str]:
     for block in blocks:
         if block.get("type") == "tool_search_tool_result":
             references = wire.as_object(block.get("content")).get("tool_references")
-            names += [wire.as_text(each.get("tool_name")) for each in wire.as_objects(references)]
+            for reference in wire.as_objects(references):
+                names.append(wire.as_text(reference.get("tool_name")))
     return list(filter(None, names))
 
 

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from misroute.core.answers import Answer, Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
-from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.conversation import Conversation, with_written_calls
 
 
 def with_tools_named(answer: Answer, offered: Catalogue) -> Answer:
@@ -17,7 +17,7 @@ def with_tools_named(answer: Answer, offered: Catalogue) -> Answer:
     calls = []
     for call, namespace in zip_longest(answer.calls, answer.namespaces):
         calls.append(Call(_called(call.name, namespace, offered), call.arguments))
-    found = dict.fromkeys(name_in(offered, name) for name in answer.found)
+    found = dict.fromkeys(map(offered.name_of, answer.found))
     return replace(answer, calls=tuple(calls), found=list(found))
 
 
@@ -35,22 +35,11 @@ def _called(name: str, namespace: str | None, offered: Catalogue) -> str:
     return f"{namespace}.{name}"
 
 
-def name_in(catalogue: Catalogue, name: str) -> str:
-    """Returns the catalogue's name for a `namespace.name` or a provider's type of tool."""
-    return catalogue.aliases.get(name, name)
-
-
 def with_namespaces(conversation: Conversation, catalogue: Catalogue) -> Conversation:
     """Returns the conversation with the namespace of each call that a case wrote."""
     if not catalogue.namespaces:
         return conversation
-    entries: Conversation = []
-    for entry in conversation:
-        if not isinstance(entry, PastAnswer) and entry.get("tool_calls"):
-            calls = [_with_namespace(call, catalogue) for call in entry["tool_calls"]]
-            entry = entry | {"tool_calls": calls}
-        entries.append(entry)
-    return entries
+    return with_written_calls(conversation, lambda call: _with_namespace(call, catalogue))
 
 
 def _with_namespace(call: JsonObject, catalogue: Catalogue) -> JsonObject:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.mappings import without
 from misroute.core.tool import IN_INPUT, IN_NAMESPACE, ShapeError, Tool
 from misroute.providers import wire
 from misroute.providers.additional_tools import ADDITIONAL
@@ -37,7 +38,7 @@ def placed_in(nest: JsonObject, tool: Tool) -> Tool:
     if tool.is_hosted or tool.namespace:
         problem = f"the namespace {nest['name']} holds {tool.namespace or tool.name}"
         raise ShapeError(problem, "Move it out: a namespace takes functions and `custom` tools.")
-    keys = {key: value for key, value in nest.items() if key not in ("type", "tools")}
+    keys = without(nest, ("type", "tools"))
     description = keys.pop("description", None)
     if description is not None:  # last, as core/namespaces.py puts it
         keys["description"] = description

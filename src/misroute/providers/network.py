@@ -10,7 +10,7 @@ from importlib import util
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.faults import Fault, FaultKind, lasting
 
 
 def setup_fault(read_proxy: Callable[[str], object]) -> Fault | None:
@@ -56,10 +56,16 @@ def _proxy_fault(variable: str, read_proxy: Callable[[str], object]) -> Fault | 
         read_proxy(url)
     except Exception:
         remedy = f"Write it as http://HOST:PORT or socks5://HOST:PORT, or unset {variable}."
-        return _fault(f"{variable} is not the URL of a proxy that can be used", remedy)
+        return lasting(
+            FaultKind.NETWORK, f"{variable} is not the URL of a proxy that can be used", remedy
+        )
     if url.lower().startswith("socks") and util.find_spec("socksio") is None:
         remedy = f"Install it (pip install socksio), or unset {variable}."
-        return _fault(f"{variable} names a SOCKS proxy, which needs the package socksio", remedy)
+        return lasting(
+            FaultKind.NETWORK,
+            f"{variable} names a SOCKS proxy, which needs the package socksio",
+            remedy,
+        )
     return None
 
 
@@ -71,9 +77,15 @@ def _certificate_file_fault() -> Fault | None:
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
     except ssl.SSLError:
-        return _fault("SSL_CERT_FILE names a file that holds no certificates", remedy)
+        return lasting(
+            FaultKind.NETWORK, "SSL_CERT_FILE names a file that holds no certificates", remedy
+        )
     except OSError as error:
-        return _fault(f"SSL_CERT_FILE names no file that can be read: {error.strerror}", remedy)
+        return lasting(
+            FaultKind.NETWORK,
+            f"SSL_CERT_FILE names no file that can be read: {error.strerror}",
+            remedy,
+        )
     return None
 
 
@@ -84,7 +96,7 @@ def _key_log_fault() -> Fault | None:
         ssl.create_default_context()  # which opens that file
     except OSError as error:
         problem = f"SSLKEYLOGFILE names no file that can be written: {error.strerror}"
-        return _fault(problem, "Correct it, or unset SSLKEYLOGFILE.")
+        return lasting(FaultKind.NETWORK, problem, "Correct it, or unset SSLKEYLOGFILE.")
     return None
 
 
@@ -94,7 +106,8 @@ def _no_proxy_fault() -> Fault | None:
     if variable is None:
         return None
     remedy = f"Write it as hosts with commas between them, or unset {variable}."
-    return _fault(f"{variable} holds an entry that can't be read", remedy)
+    problem = f"{variable} holds an entry that can't be read"
+    return lasting(FaultKind.NETWORK, problem, remedy)
 
 
 def _certificate_remedy() -> str:
@@ -106,7 +119,3 @@ def _certificate_remedy() -> str:
             "`openssl rehash`. Correct it, or unset it."
         )
     return "Check `base_url`. For a private authority, name its certificate in SSL_CERT_FILE."
-
-
-def _fault(problem: str, remedy: str) -> Fault:
-    return Fault(FaultKind.NETWORK, problem, remedy=remedy, fatal=True)

@@ -31,13 +31,15 @@ _GENTLE_GROWTH = 0.004  # the rate regains a tenth in about 7 periods, and doubl
 
 @dataclass
 class Round:
+    """The requests between two pauses."""
+
     started: float
     sent: int = 0
     refused: int = 0
 
 
 class Pace:
-    """Safe to share between threads. Each `start` must be followed by a `finish`."""
+    """Decides when each thread may send. Each `start` must be followed by a `finish`."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

@@ -17,8 +17,6 @@ from misroute.core.answers import Call
 from misroute.core.jsontext import JsonObject, map_texts
 from misroute.providers import wire
 
-PROMPT = "⟦prompt⟧"
-
 _PLACEHOLDER = re.compile(r"⟦prompt[|\w]*⟧")
 _ARGUMENT = re.compile(r"⟦argument:[^⟧]*⟧")
 _TRIMS: dict[str, Callable[[str], str]] = {

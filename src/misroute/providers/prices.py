@@ -21,7 +21,7 @@ class _Tokens(NamedTuple):
 
 
 def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> float | None:
-    """USD for one request to a configuration's `model`, at the time of its recording."""
+    """Returns the USD for one request to a configuration's `model`, when it was recorded."""
     cached = min(usage.cached_input, usage.input)
     written = max(0, min(usage.cache_write, usage.input - cached))
     if price := model.get("price"):

@@ -9,7 +9,7 @@ from misroute.core.answers import Answer, Call, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import Outcome
-from misroute.core.text import shorten, well_formed
+from misroute.core.text import BOM, one_line, well_formed
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
 from misroute.providers.apis import APIS
@@ -29,7 +29,7 @@ _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 def read_answer(request: Request, response: Response) -> Answer:
     """Returns the answer in a response. Raises Fault if it holds no answer of the model's."""
     api = APIS[request.api]
-    text = response.body.removeprefix("\ufeff")
+    text = response.body.removeprefix(BOM)
     if wire.is_stream(text):
         events, as_received = tee(wire.events(text))
         body = api.assemble(events, request.tools.callable.by_name)
@@ -54,7 +54,7 @@ def _parse(status: int, text: str) -> JsonObject:
         if status >= 300:
             return {"error": text or "no message"}
         detail = "the response is blank"
-        if start := shorten(" ".join(text.split()), 80):
+        if start := one_line(text, 80):
             detail = f"the response is not JSON ({error}): {start}"
         raise Fault(FaultKind.SERVER, detail, transient=True) from None
     if isinstance(body, list) and body:

@@ -6,15 +6,16 @@ from functools import cached_property
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.mappings import without
 from misroute.core.tool import Api
 from misroute.core.trials import Setup
-from misroute.providers import responses, wire
+from misroute.providers import wire
 from misroute.providers.additional_tools import has_tools_in_input, with_tools_put_back
 from misroute.providers.apis import APIS
-from misroute.providers.conversation import Conversation, with_chat_parts
+from misroute.providers.conversation import Conversation
 from misroute.providers.custom_tools import as_first_released
 from misroute.providers.frames import framed_body
-from misroute.providers.histories import translate
+from misroute.providers.histories import in_parts_of, translate
 from misroute.providers.naming import with_namespaces
 from misroute.providers.skills import with_skills_activated
 from misroute.providers.toolsets import serialise, write_tools
@@ -29,7 +30,7 @@ class Request:
     in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
     # As an earlier release sent it, with a history untranslated or a `custom` tool as a function.
     # If a server answered that, it replays.
-    untranslated: "Request | None" = None
+    as_released: "Request | None" = None
     refusal: str | None = None  # why it is not to be sent
 
     @property
@@ -52,7 +53,8 @@ class Request:
         return compact(facts)
 
     def is_recorded_as(self, identity: str) -> bool:
-        if self.untranslated and identity == self.untranslated.identity:
+        """Whether a recording of this identity answers the request."""
+        if self.as_released and identity == self.as_released.identity:
             return True
         return identity == self.identity
 
@@ -72,20 +74,19 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
         request = _translated_request(setup, conversation, tools)
     except CaseError as error:
         request = replace(earlier, refusal=str(error))
-    return replace(request, untranslated=earlier.untranslated or earlier)
+    return replace(request, as_released=earlier.as_released or earlier)
 
 
 def _translated_request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Request:
     settings = setup.model.settings
-    if APIS[settings.api] is not responses.API:
-        conversation = with_chat_parts(conversation)
+    conversation = in_parts_of(settings.api, conversation)
     history = translate(conversation, settings)
     request = _request(setup, history.conversation, tools)
     if history.refusal:
         request = replace(request, refusal=history.refusal)
     is_mended = settings.translate_history and history.losses
     if history.conversation != conversation and not is_mended:
-        request = replace(request, untranslated=_request(setup, conversation, tools))
+        request = replace(request, as_released=_request(setup, conversation, tools))
     return request
 
 
@@ -113,6 +114,6 @@ def _with_text_at(holder: JsonObject, place: tuple[str, ...], text: str) -> str:
     key = place[0]
     if len(place) > 1:
         text = _with_text_at(wire.as_object(holder.get(key)), place[1:], text)
-    others = compact({name: value for name, value in holder.items() if name != key})[1:-1]
+    others = compact(without(holder, [key]))[1:-1]
     members = filter(None, [others, f"{compact(key)}:{text}"])
     return f"{{{','.join(members)}}}"

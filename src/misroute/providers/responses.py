@@ -13,7 +13,7 @@ from misroute.providers.additional_tools import with_tools_taken_out
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.endings import flaw_of, read_ending, shown
 from misroute.providers.faults import Fault, FaultKind
-from misroute.providers.own_tools import openai_name
+from misroute.providers.hosted_tools import openai_name
 from misroute.providers.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.providers.shapes import ANY_OBJECT, Shape
 from misroute.providers.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
@@ -113,7 +113,7 @@ def read(body: JsonObject) -> Answer:
         raise Fault(FaultKind.SERVER, f"the response's status is `{status}`", transient=True)
     if not isinstance(body.get("output"), list) and status != "incomplete":
         raise wire.no_answer("output")
-    items = [dict(item) for item in wire.as_objects(body.get("output"))]
+    items = wire.copied_objects(body.get("output"))
     calls, hosted = responses_items.sort_calls(items)
     given_ids = [call.get(responses_items.id_key(call)) for call in calls]
     ids = wire.distinct_ids(given_ids, compact(calls))
@@ -150,11 +150,13 @@ def _ending(body: JsonObject, calls: list[JsonObject]) -> tuple[Outcome | None, 
 
 def _text(items: list[JsonObject]) -> str:
     """Returns the text of the output's messages, or else their refusals."""
-    contents = [item.get("content") for item in items if item.get("type") == "message"]
+    contents = []
     refusals = []
-    for content in contents:
-        for part in wire.as_objects(content):
-            refusals.append(part.get("refusal"))
+    for item in items:
+        if item.get("type") == "message":
+            contents.append(item.get("content"))
+            for part in wire.as_objects(item.get("content")):
+                refusals.append(part.get("refusal"))
     return text_of(contents) or text_of(refusals)
 
 

@@ -6,6 +6,7 @@ from misroute.core.answers import Call
 from misroute.core.errors import CaseError
 from misroute.core.hosted import CLIENT_TYPES, TOOL_SEARCH, hosted_type
 from misroute.core.jsontext import JsonObject
+from misroute.core.mappings import without
 from misroute.core.returns import Image, ToolResult
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
@@ -71,7 +72,7 @@ def read_call(item: JsonObject) -> Call:
         return custom_call(item)
     if kind == "tool_search_call":
         return wire.read_call(TOOL_SEARCH, item.get("arguments"))
-    arguments = {key: value for key, value in item.items() if key not in _NOT_ARGUMENTS}
+    arguments = without(item, _NOT_ARGUMENTS)
     if kind == _APPROVAL:
         return wire.read_call(f"mcp.{item.get('server_label')}", arguments)
     return wire.read_call(hosted_type(kind), arguments)
@@ -81,7 +82,7 @@ def as_input(item: JsonObject) -> JsonObject:
     """Returns an item as it goes back. That of a provider's own tool takes no `created_by`."""
     if _type(item) in ("message", "reasoning", "function_call"):
         return item
-    return {key: value for key, value in item.items() if key != "created_by"}
+    return without(item, ["created_by"])
 
 
 def found_by_searches(items: list[JsonObject]) -> list[str]:
@@ -99,7 +100,8 @@ def names_in(entries: Any) -> list[str]:
     for entry in wire.as_objects(entries):
         name = wire.as_text(entry.get("name"))
         if entry.get("type") == "namespace":
-            names += [f"{name}.{inner}" for inner in names_in(entry.get("tools"))]
+            for inner in names_in(entry.get("tools")):
+                names.append(f"{name}.{inner}")
         elif name:
             names.append(name)
     return names

@@ -8,12 +8,12 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, suggest
 from misroute.core.hosted import TOOL_SEARCH
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.mappings import without
 from misroute.core.returns import ToolResult
 from misroute.core.steps import DEFAULT_RESULT
 from misroute.core.tool import IN_INPUT, Tool
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
-from misroute.providers.naming import name_in
 from misroute.providers.responses_items import names_in
 from misroute.providers.toolsets import write_tools
 
@@ -38,7 +38,7 @@ def search_result(result: ToolResult, catalogue: Catalogue) -> tuple[str, list[s
         else:
             tools += _named(str(wanted), catalogue)
     entries += write_tools(map(_outside_the_input, dict.fromkeys(tools)), "responses")
-    return compact(entries), [name_in(catalogue, name) for name in names_in(entries)]
+    return compact(entries), list(map(catalogue.name_of, names_in(entries)))
 
 
 def _listed(result: ToolResult) -> list[Any]:
@@ -64,6 +64,4 @@ def _named(name: str, catalogue: Catalogue) -> list[Tool]:
 
 
 def _outside_the_input(tool: Tool) -> Tool:
-    extras = dict(tool.extras)
-    extras.pop(IN_INPUT, None)
-    return replace(tool, extras=extras)
+    return replace(tool, extras=without(tool.extras, [IN_INPUT]))

@@ -53,12 +53,18 @@ def sent_to(api: Api, suffix: str) -> Callable[[str, JsonObject], Sent | None]:
         stream = fields.get("stream") is True
         if stream:
             del fields["stream"]
-        tools = []
-        if isinstance(fields.get("tools"), list) and fields["tools"]:
-            tools = fields.pop("tools")
+        tools = pop_tools(fields)
         return Sent(api, model, stream, tools, fields)
 
     return read
+
+
+def pop_tools(holder: JsonObject) -> list[JsonObject]:
+    """Removes and returns the list under `tools`. An empty one stays, to be sent as it was."""
+    if not (isinstance(holder.get("tools"), list) and holder["tools"]):
+        return []
+    tools: list[JsonObject] = holder.pop("tools")
+    return tools
 
 
 def as_json(body: JsonObject) -> Served:

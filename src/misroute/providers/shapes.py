@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.mappings import only, without, without_none
 from misroute.core.tool import AS_SENT, Api, ShapeError, Tool
+from misroute.providers import wire
 
 ANY_OBJECT = {"type": "object", "properties": {}}
 
@@ -68,10 +70,10 @@ def read_function(entry: Any, api: Api, shape: Shape, *, lenient: bool = False) 
     if shape.function_key and isinstance(entry, dict):
         fields = entry.get(shape.function_key)
     if not isinstance(fields, dict) or entry.get("type") not in (None, "function", "custom"):
-        kind = entry.get("type") if isinstance(entry, dict) else None
+        kind = wire.as_object(entry).get("type")
         problem = f"`{kind or str(entry)[:60]}` is no tool that misroute knows of `api: {api}`"
         raise ShapeError(problem, "Leave it out.")
-    schema_key = next((key for key in shape.schema_keys if fields.get(key)), shape.schema_keys[0])
+    schema_key = next(filter(fields.get, shape.schema_keys), shape.schema_keys[0])
     schema = fields.get(schema_key)
     if shape.schema_inside and isinstance(schema, dict):
         schema = schema.get(shape.schema_inside)
@@ -84,11 +86,11 @@ def read_function(entry: Any, api: Api, shape: Shape, *, lenient: bool = False) 
     plain["parameters"] = schema
     if shape.takes_strict:
         plain["strict"] = fields.get("strict")
-    plain |= {key: value for key, value in entry.items() if key in shape.own_keys}
+    plain |= only(entry, shape.own_keys)
     tool = replace(Tool.read(plain, lenient=lenient), given_under=_given_under(shape))
     if write_function(tool, api, shape) == entry:
         return tool
-    rest = _without(entry, _bare(tool, shape, schema_key), shape.function_key)
+    rest = _rest_of(entry, _bare(tool, shape, schema_key), shape.function_key)
     as_sent = {"api": api, "keys": rest, **spelling}
     if schema_key != shape.schema_keys[0]:
         as_sent["schema_key"] = schema_key
@@ -112,10 +114,10 @@ def _bare(tool: Tool, shape: Shape, schema_key: str) -> JsonObject:
     if shape.schema_inside and schema is not None:
         schema = {shape.schema_inside: schema}
     given = {"name": tool.name, "description": tool.description, schema_key: schema}
-    entry: JsonObject = {key: value for key, value in given.items() if value is not None}
+    entry = without_none(given)
     if shape.takes_strict and tool.strict is not None:
         entry["strict"] = tool.strict
-    extras = {key: value for key, value in tool.extras.items() if key in shape.own_keys}
+    extras = only(tool.extras, shape.own_keys)
     if shape.function_key:
         return {shape.function_key: entry, **extras}
     return entry | extras
@@ -129,16 +131,16 @@ def _in_dialect(schema: JsonObject, dialect: Dialect, as_sent: JsonObject) -> Js
     return dialect.from_json_schema(schema)
 
 
-def _without(entry: JsonObject, bare: JsonObject, function_key: str | None) -> JsonObject:
+def _rest_of(entry: JsonObject, bare: JsonObject, function_key: str | None) -> JsonObject:
     """Returns the keys of an entry that its bare shape lacks, also under the function's key."""
-    rest = {key: value for key, value in entry.items() if key not in bare}
+    rest = without(entry, bare)
     if function_key:
-        rest[function_key] = _without(entry[function_key], bare[function_key], None)
+        rest[function_key] = _rest_of(entry[function_key], bare[function_key], None)
     return rest
 
 
 def _filled_up(bare: JsonObject, rest: Any, function_key: str | None) -> JsonObject:
-    """Puts back what `_without` gave, where the bare shape has nothing else to say."""
+    """Puts back what `_rest_of` gave, where the bare shape has nothing else to say."""
     if not isinstance(rest, dict):
         return bare
     entry = rest | bare

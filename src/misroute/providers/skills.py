@@ -7,7 +7,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.outcomes import Outcome
 from misroute.core.skills import ACTIVATE
-from misroute.providers.conversation import Conversation, PastAnswer
+from misroute.providers.conversation import Conversation, with_written_calls
 
 
 def with_skills_named(answer: Answer, offered: Catalogue) -> Answer:
@@ -47,13 +47,7 @@ def with_skills_activated(conversation: Conversation, catalogue: Catalogue) -> C
     """Returns the conversation with each call that a case wrote to a skill as its activation."""
     if not catalogue.skills:
         return conversation
-    entries: Conversation = []
-    for entry in conversation:
-        if not isinstance(entry, PastAnswer) and entry.get("tool_calls"):
-            calls = [_activation(call, catalogue) for call in entry["tool_calls"]]
-            entry = entry | {"tool_calls": calls}
-        entries.append(entry)
-    return entries
+    return with_written_calls(conversation, lambda call: _activation(call, catalogue))
 
 
 def _activation(call: JsonObject, catalogue: Catalogue) -> JsonObject:

@@ -43,6 +43,8 @@ class Maker:
 
 @dataclass(frozen=True)
 class ApiSpec:
+    """One API: how to build its requests, and how to read its responses."""
+
     maker: Maker
     base_url: Callable[[str], str]  # from the address as a user wrote it
     path: Callable[[ModelSettings], str]  # what follows the base URL

@@ -7,6 +7,7 @@ from typing import Any
 from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.mappings import without_none
 from misroute.core.namespaces import qualified
 from misroute.core.tool import AS_SENT, CACHE_POINT, HOSTED, Api, ShapeError, Tool
 from misroute.providers.apis import APIS
@@ -179,19 +180,24 @@ def _one_key_each(entries: Iterable[Any], shape: Shape) -> Iterator[tuple[Any, b
         if not (is_keyed and (_group_key(entry, shape) or shape.hosted_name(entry))):
             yield entry, False
             continue
-        keys = [key for key, value in entry.items() if value is not None]
+        keys = list(without_none(entry))
         keys.sort(key=lambda key: (key not in shape.group_keys, not shape.hosted_name({key: {}})))
         for key in keys:
             yield {key: entry[key]}, key != keys[0] and key not in shape.group_keys
 
 
 def _group_key(entry: Any, shape: Shape) -> str | None:
+    """Returns the key under which an entry holds a list of functions, if it does."""
     if not isinstance(entry, dict):
         return None
-    return next((key for key in shape.group_keys if entry.get(key) is not None), None)
+    for key in shape.group_keys:
+        if entry.get(key) is not None:
+            return key
+    return None
 
 
 def _group_of(tool: Tool, api: Api, shape: Shape) -> tuple[str, int]:
+    """Returns the key and the number of the list of functions in which a tool was read."""
     as_sent = tool.extras.get(AS_SENT)
     if isinstance(as_sent, dict) and as_sent.get("api") == api and "group" in as_sent:
         key, number = as_sent["group"]

@@ -16,7 +16,7 @@ from misroute.core.answers import Response
 from misroute.providers import network
 from misroute.providers.advice import Advice, read_advice
 from misroute.providers.endpoint import Endpoint
-from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.faults import Fault, FaultKind, lasting
 from misroute.providers.secrets import filter_http_logs, without_http_logs
 
 # The library that the installed SDK is built on: httpx before openai 3, and httpx2 from then on.
@@ -55,7 +55,7 @@ class _TooLarge(openai.OpenAIError):
 
 
 class Transport:
-    """Its faults and frames hold secrets: `Connection` keeps them from the rest of misroute."""
+    """Posts to one endpoint. Its faults and frames hold secrets, which `Connection` keeps in."""
 
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint = endpoint
@@ -64,7 +64,7 @@ class Transport:
             http.URL(endpoint.base_url)
         except http.InvalidURL:
             problem = "`base_url` has a host, port or character that a URL can't have"
-            raise Fault(FaultKind.NETWORK, problem, remedy="Correct it.", fatal=True) from None
+            raise lasting(FaultKind.NETWORK, problem, "Correct it.") from None
         self._sdk = openai.OpenAI(
             api_key="unused",  # the headers decide
             base_url=endpoint.base_url,
@@ -114,7 +114,10 @@ class Transport:
         headers |= self._endpoint.headers
         # A header replaces the SDK's own only if it is spelt the same.
         spelling = {name.lower(): name for name in sdk_names}
-        return {spelling.get(name, name): value for name, value in headers.items()}
+        respelt = {}
+        for name, value in headers.items():
+            respelt[spelling.get(name, name)] = value
+        return respelt
 
     def _exchange(self, payload: str, started: float) -> _Received:
         body = payload.encode("utf-8", "backslashreplace")

@@ -22,7 +22,7 @@ def is_stream(body: str) -> bool:
 
 
 def events(body: str) -> Iterator[JsonObject | str]:
-    """The data of each server-sent event: an object, or DONE. Any error has the key `error`."""
+    """Yields each server-sent event: an object, or DONE. Any error has the key `error`."""
     kind = ""
     lines: list[str] = []
     for line in [*_LINE_END.split(body), ""]:
@@ -81,6 +81,11 @@ def as_objects(value: Any) -> list[JsonObject]:
     return [item for item in value if isinstance(item, dict)]
 
 
+def copied_objects(value: Any) -> list[JsonObject]:
+    """Returns a copy of each object in a list, which a reader may then change."""
+    return [dict(item) for item in as_objects(value)]
+
+
 def first_object(value: Any) -> JsonObject:
     """Returns the first object in a list, or an empty one."""
     return next(iter(as_objects(value)), {})
@@ -102,7 +107,7 @@ def image_url(part: Any) -> Any:
 
 
 def arguments_text(arguments: Any) -> str:
-    """A call's arguments as the JSON text to echo. None at all are `{}`."""
+    """Returns a call's arguments as the JSON text to echo. None at all are `{}`."""
     if arguments is None or (isinstance(arguments, str) and not arguments.strip()):
         return "{}"
     if isinstance(arguments, str):
@@ -132,3 +137,19 @@ def distinct_ids(given: list[Any], salt: str) -> tuple[str, ...]:
             candidate = digest(f"{position} {salt}")[:9]  # Mistral wants nine letters or digits
         ids[candidate] = None
     return tuple(ids)
+
+
+def read_tool_uses(uses: list[JsonObject], id_key: str) -> tuple[tuple[Call, ...], tuple[str, ...]]:
+    """Returns the calls in blocks of `name` and `input`, and their ids.
+
+    It gives each block its final id and an object as input, so that it can be sent back.
+    """
+    calls = []
+    given_ids = []
+    for use in uses:
+        calls.append(read_call(use.get("name"), use.get("input")))
+        given_ids.append(use.get(id_key))
+    ids = distinct_ids(given_ids, compact(list(map(str, calls))))
+    for use, call, call_id in zip(uses, calls, ids, strict=True):
+        use |= {id_key: call_id, "input": as_object(call.arguments)}
+    return tuple(calls), ids

@@ -8,7 +8,7 @@ from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import is_suite_file
 from misroute.core.results import Configuration
-from misroute.core.skills import listing
+from misroute.core.skills import skill_entry
 from misroute.core.text import count, estimate_tokens, shorten
 from misroute.core.tool import Tool
 from misroute.reports.views.model import (
@@ -109,7 +109,7 @@ def check_view(edits: list[Edit], saved: str, tools: int) -> View:
 
 def _tokens(tool: Tool) -> int:
     if tool.is_skill:
-        return estimate_tokens(listing(tool))
+        return estimate_tokens(skill_entry(tool))
     return tool.estimated_tokens
 
 

@@ -38,7 +38,7 @@ def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
 
 def load(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Like `call`, but `asyncio.get_event_loop()` gives the shared loop to plain code too.
+    """Calls a function as `call` does, with the shared loop as `asyncio.get_event_loop()`.
 
     Some clients take their loop from there when they are made, which is often at import.
     """

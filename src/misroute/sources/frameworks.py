@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.mappings import without_none
 from misroute.core.tool import ShapeError
 from misroute.providers.nesting import is_nest
 
@@ -62,10 +63,7 @@ def _not_a_tool(value: Any) -> ShapeError:
 
 def _function(name: str, description: str | None, schema: Any, **more: Any) -> JsonObject:
     fields = {"name": name, "description": description or "", "parameters": schema}
-    for key, value in more.items():
-        if value is not None:
-            fields[key] = value
-    return {"type": "function", "function": fields}
+    return {"type": "function", "function": fields | without_none(more)}
 
 
 def _agents_tool(tool: Any) -> Iterator[JsonObject | Caveat]:

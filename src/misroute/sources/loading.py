@@ -17,13 +17,14 @@ from misroute.core.scalars import Unquoted
 from misroute.core.skills import ACTIVATE
 from misroute.core.text import shorten
 from misroute.core.tool import ShapeError, Tool
+from misroute.files.disk import with_slashes
 from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.providers.nesting import is_nest
 from misroute.providers.toolsets import read_declared, with_cache_point
 from misroute.sources.frameworks import Caveat, plain_entries
-from misroute.sources.mcp_spec import is_for_models, read_server
+from misroute.sources.mcp_spec import hidden_names, read_server
 from misroute.sources.python import PythonSources, is_python_source
 from misroute.sources.skills import is_skill_file, read_skills
 
@@ -32,7 +33,7 @@ SAVED_INSTRUCTIONS = "mcp_instructions"  # the key for them in a copy that `misr
 
 
 def declared_source(text: str) -> Any:
-    """A SOURCE typed on the command line, as the value that a suite's `tools` key would hold."""
+    """Returns a SOURCE from the command line as the value that a suite's `tools` would hold."""
     text = text.strip()
     if text.lower().startswith(("http://", "https://")):
         return {"mcp": text}
@@ -69,7 +70,10 @@ def load_typed(
         remedy = error.remedy.replace(": it is relative to the file that names it", "")
         raise InputError(error.problem, remedy, at) from None
     notes.warnings[:] = [warning.removeprefix(f"{typed}: ") for warning in notes.warnings]
-    return [(tool, at if tool.is_skill else None) for tool, at in located]
+    for index, (tool, _) in enumerate(located):
+        if not tool.is_skill:  # only a skill has a file of its own
+            located[index] = (tool, None)
+    return located
 
 
 def load_catalogue(declared: Any, at: Location, python: PythonSources) -> Catalogue:
@@ -79,9 +83,9 @@ def load_catalogue(declared: Any, at: Location, python: PythonSources) -> Catalo
 
 def catalogue_of(located: list[Located], notes: SourceNotes) -> Catalogue:
     """Returns a catalogue of the tools, and refuses a name that is used twice."""
-    catalogue = Catalogue((tool for tool, _ in located), notes)
+    catalogue = Catalogue(tools_in(located), notes)
     if catalogue.skills and ACTIVATE in catalogue:
-        at = next(where for tool, where in with_lines(located) if tool.name == ACTIVATE)
+        at = dict(with_lines(located))[catalogue.by_name[ACTIVATE]]
         problem = f"a tool is named {ACTIVATE}, like the one that offers the skills"
         raise InputError(problem, "Remove it, or test your own host of skills with `app`.", at)
     if len(catalogue.by_name) < len(catalogue):
@@ -94,6 +98,10 @@ def catalogue_of(located: list[Located], notes: SourceNotes) -> Catalogue:
                 raise InputError(problem, "Rename or remove one of them.", where)
             places[tool.name] = where
     return catalogue
+
+
+def tools_in(located: list[Located]) -> list[Tool]:
+    return [tool for tool, _ in located]
 
 
 def load_tools(
@@ -148,7 +156,7 @@ def with_lines(located: list[Located]) -> list[Located]:
 
 
 def definition_from_yaml(value: Any, *, is_text: bool = False) -> Any:
-    """Like `as_json`, but a scalar stays text wherever a tool's definition calls for text."""
+    """Returns JSON data, in which a scalar stays text wherever a definition calls for text."""
     if isinstance(value, Unquoted) and is_text:
         return str(value)
     if isinstance(value, list):
@@ -162,14 +170,16 @@ def definition_from_yaml(value: Any, *, is_text: bool = False) -> Any:
     for key, item in value.items():
         data[key] = definition_from_yaml(item, is_text=key in text_keys)
     if isinstance(value.get("type"), YamlList):  # in `[string, null]`, null names a type
-        data["type"] = ["null" if name is None else name for name in data["type"]]
+        for index, name in enumerate(data["type"]):
+            if name is None:
+                data["type"][index] = "null"
     return data
 
 
 def _read_file(
     name: str, folder: Path, at: Location | None, notes: SourceNotes, lenient: bool
 ) -> list[Located]:
-    path = folder / name.replace("\\", "/")
+    path = folder / with_slashes(name)
     suffix = path.suffix.lower()
     if name.lower().startswith(("http://", "https://")):
         raise InputError("a URL alone is not a source of tools", "Write it as `{mcp: URL}`.", at)
@@ -192,8 +202,7 @@ def _read_file(
 def _read_saved(content: Any, at: Location, notes: SourceNotes, lenient: bool) -> list[Located]:
     """Reads a file's tools, and warns of those that an MCP host would keep from its model."""
     located = _read_entries(content, at, lenient)
-    hidden = [str(entry.get("name")) for entry in _entries(content, at) if not is_for_models(entry)]
-    if hidden:
+    if hidden := hidden_names(_entries(content, at)):
         notes.warnings.append(
             f"{at}: `_meta.ui.visibility` keeps tools from models, yet they are offered: "
             f"{shorten(', '.join(hidden), 200)}. Remove them from the file to offer what a host "
@@ -223,8 +232,11 @@ def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:
 
 
 def _qualified(located: list[Located]) -> list[Located]:
-    tools = qualified([tool for tool, _ in located])
-    return [(tool, at) for tool, (_, at) in zip(tools, located, strict=True)]
+    """Gives each tool whose name is not unique that of its namespace too."""
+    renamed = []
+    for tool, (_, at) in zip(qualified(tools_in(located)), located, strict=True):
+        renamed.append((tool, at))
+    return renamed
 
 
 def _entries(value: Any, at: Location) -> list[Any]:
@@ -264,7 +276,11 @@ def _tool_lines(path: Path) -> list[int | None]:
         located = _read_entries(read_yaml(path), Location(path), lenient=True)
     except InputError:
         return []
-    return [at.line if at else None for _, at in located]
+    lines = []
+    for _, at in located:
+        assert at is not None  # it came from a file
+        lines.append(at.line)
+    return lines
 
 
 def _json_lines(path: Path) -> list[int | None]:
@@ -274,7 +290,10 @@ def _json_lines(path: Path) -> list[int | None]:
         entries = _entries(read_yaml(path), top)
     except InputError:
         return []
-    return [_place_of(entries, index, top).line for index in range(len(entries))]
+    lines = []
+    for index in range(len(entries)):
+        lines.append(_place_of(entries, index, top).line)
+    return lines
 
 
 def _place_of(entries: list[Any], index: int, at: Location) -> Location:

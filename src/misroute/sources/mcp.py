@@ -14,7 +14,7 @@ from misroute.core.jsontext import compact
 from misroute.core.text import shorten
 from misroute.files.jsonfile import parse_json
 from misroute.sources.event_loop import call
-from misroute.sources.mcp_spec import AS_HOST, McpServer, is_for_models
+from misroute.sources.mcp_spec import AS_HOST, McpServer, hidden_names, is_for_models
 
 MOST_PAGES = 1000
 _STDERR_LINES = 20
@@ -41,7 +41,7 @@ def list_tools(server: McpServer, notes: SourceNotes) -> list[Any]:
     if server.as_host:
         return [entry for entry in entries if is_for_models(entry)]
     problems = []
-    if hidden := [_name_of(entry) for entry in entries if not is_for_models(entry)]:
+    if hidden := hidden_names(entries):
         names = shorten(", ".join(hidden), 200)
         problems.append(
             f"keeps tools from models by `_meta.ui.visibility`, yet they are offered: {names}"
@@ -164,7 +164,7 @@ class _Listing:
             self._status = response.status_code
 
     def explain(self, error: BaseException) -> tuple[str, str]:
-        """What went wrong, and what to do."""
+        """Returns what went wrong, and what to do."""
         from mcp.shared.exceptions import ConnectionClosedError
 
         server = self._server
@@ -203,8 +203,10 @@ def _tail(stderr: IO[str], server: McpServer) -> str:
     lines = server.scrub(stderr.read(limits.RESPONSE_BYTES)).strip().splitlines()[-_STDERR_LINES:]
     if not lines:
         return ""
-    quoted = "".join(f"\n    | {shorten(line, 300)}" for line in lines)
-    return f". The end of its stderr:{quoted}"
+    text = ". The end of its stderr:"
+    for line in lines:
+        text += f"\n    | {shorten(line, 300)}"
+    return text
 
 
 @contextmanager

@@ -7,8 +7,10 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from misroute.core.errors import InputError, Location, suggest
+from misroute.core.models import without_secrets
 from misroute.core.scalars import BOOLEANS
 from misroute.core.variables import REDACTED, expand, header_problem
+from misroute.files.disk import with_slashes
 from misroute.files.inputs import note_input
 from misroute.files.yamlfile import locate
 
@@ -22,6 +24,8 @@ _FORMS = "Write `mcp: [command, arg, ...]` or `mcp: https://host/mcp`."
 
 @dataclass(frozen=True)
 class McpServer:
+    """A server to ask for its tools, with every variable expanded."""
+
     title: str  # for messages, so it holds no secret
     target: list[str] | str  # a command, or a URL
     env: dict[str, str]
@@ -34,6 +38,7 @@ class McpServer:
     as_host: bool  # tools for its own interface are hidden, and an empty cursor is followed
 
     def scrub(self, text: str) -> str:
+        """Returns the text without the secrets, even where one is only part of a word."""
         for secret in sorted(self.secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, REDACTED).replace(quote(secret), REDACTED)
@@ -82,7 +87,7 @@ class _Reader:
         remedy = "Name a folder: it is relative to the file that names it."
         if not isinstance(written, str):
             raise self.error("`cwd` is not text", remedy, "cwd")
-        folder = self._at.path.parent / self._expand(written, "cwd").replace("\\", "/")
+        folder = self._at.path.parent / with_slashes(self._expand(written, "cwd"))
         if not os.path.isdir(folder):
             raise self.error(f"`cwd` is {written}, which is no folder", remedy, "cwd")
         return folder
@@ -109,7 +114,7 @@ class _Reader:
             raise no_url
         address = self._expand(written, "mcp")
         try:
-            url, shown = urlsplit(address), urlsplit(written)
+            url, shown = urlsplit(address), without_secrets(written)
             if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
                 raise no_url
         except ValueError:
@@ -117,15 +122,17 @@ class _Reader:
         self.secrets.add(url.password or "")
         for _, value in parse_qsl(url.query):
             self.secrets.add(value)
-        host = shown.netloc.rpartition("@")[2]
-        return f"at {shown._replace(netloc=host, query='', fragment='').geturl()}", address
+        return f"at {shown}", address
 
     def mapping(self, key: str) -> dict[str, str]:
         written = self._declared.get(key) or {}
-        if not (isinstance(written, dict) and all(isinstance(v, str) for v in written.values())):
-            raise self.error(f"`{key}` must map names to text", 'Write `NAME: "${VAR}"`.', key)
+        no_mapping = self.error(f"`{key}` must map names to text", 'Write `NAME: "${VAR}"`.', key)
+        if not isinstance(written, dict):
+            raise no_mapping
         values = {}
         for name, text in written.items():
+            if not isinstance(text, str):
+                raise no_mapping
             values[name] = self._expand(text, key)
             self.secrets.add(values[name].removeprefix("Bearer "))
         return values
@@ -162,3 +169,12 @@ def is_for_models(entry: Any) -> bool:
         case {"_meta": {"ui": {"visibility": list(visibility)}}}:
             return "model" in visibility
     return True
+
+
+def hidden_names(entries: list[Any]) -> list[str]:
+    """Returns the names of the tools that a host would keep from its model."""
+    names = []
+    for entry in entries:
+        if not is_for_models(entry):
+            names.append(str(entry.get("name")))
+    return names

@@ -15,10 +15,10 @@ from typing import Any
 
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.errors import CaseError, InputError, Location, suggest
-from misroute.files.disk import read_bytes
+from misroute.files.disk import read_bytes, with_slashes
 from misroute.files.inputs import note_input
 from misroute.sources.clock import stopped_at
-from misroute.sources.namespace import Namespace
+from misroute.sources.imports import SuiteImports
 
 _SOURCE = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _HERE = str(Path(__file__).parent)  # inside the project, if misroute is installed from there
@@ -34,14 +34,14 @@ class UserFunction:
 
     source: str
     function: Callable[..., Any]
-    namespace: Namespace
+    imports: SuiteImports
 
     def __call__(self, *args: Any) -> Any:
         from misroute.sources.event_loop import call
 
         try:
             # The lock also runs them one at a time, so they need not be thread-safe.
-            with ENVIRONMENT_LOCK, self.namespace.entered():
+            with ENVIRONMENT_LOCK, self.imports.entered():
                 value = call(self.function, *args)
                 if isinstance(value, Iterator):
                     return list(value)
@@ -57,7 +57,7 @@ class PythonSources:
 
     def __init__(self, root: Path, now: datetime | None = None) -> None:
         self._now = now
-        self._namespace = Namespace(root)
+        self._imports = SuiteImports(root)
         self._modules: dict[Path, ModuleType] = {}
         self._open = ExitStack()
 
@@ -65,12 +65,12 @@ class PythonSources:
         # Modules and the clock belong to the process, so no other thread's sources may run now.
         self._open.enter_context(ENVIRONMENT_LOCK)
         # Only a clock calls for running again what a conftest may have imported and prepared.
-        self._open.enter_context(self._namespace.entered(afresh=self._now is not None))
+        self._open.enter_context(self._imports.entered(afresh=self._now is not None))
         return self
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
-        for file in self._namespace.files():
+        for file in self._imports.files():
             note_input(file)
 
     def value(self, source: str, at: Location, args: dict[str, Any] | None = None) -> Any:
@@ -94,11 +94,11 @@ class PythonSources:
         found = self._find(source, at)
         if not callable(found):
             raise InputError(f"{source} is not a function", "Name a function.", at)
-        return UserFunction(source, found, self._namespace)
+        return UserFunction(source, found, self._imports)
 
     @contextmanager
     def running(self, source: str, at: Location) -> Iterator[None]:
-        """For the user's code: sets the clock, and reports an exception at its own line."""
+        """Sets the clock for the user's code, and reports its exceptions at their own lines."""
         try:
             with stopped_at(self._now):
                 yield
@@ -128,13 +128,13 @@ class PythonSources:
         return found
 
     def _module(self, name: str, at: Location) -> ModuleType:
-        self._namespace.search_first(at.path.parent)
+        self._imports.search_first(at.path.parent)
         if name.endswith(".py"):
-            path = (at.path.parent / name.replace("\\", "/")).resolve()
+            path = (at.path.parent / with_slashes(name)).resolve()
             top = path.parent
             while (top / "__init__.py").is_file() and top != top.parent:
                 top = top.parent
-            self._namespace.search_first(top)
+            self._imports.search_first(top)
             name = ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__")
         else:
             spec = util.find_spec(name)
@@ -149,7 +149,7 @@ class PythonSources:
         present = sys.modules.get(name)
         if present is not None and getattr(present, "__file__", None) != str(path):
             name = f"{name}_source"  # the name belongs to another module, as `types` would
-        elif present is not None and present is not self._namespace.outside.get(name):
+        elif present is not None and present is not self._imports.outside.get(name):
             return present  # another source of this suite has imported it
         code = compile(read_bytes(path, at), str(path), "exec", dont_inherit=True)
         spec = util.spec_from_file_location(name, path)
@@ -162,7 +162,7 @@ class PythonSources:
         if isinstance(error, SyntaxError) and error.filename:
             return Location(Path(error.filename), error.lineno)
         for frame in reversed(traceback.extract_tb(error.__traceback__)):
-            if self._namespace.holds(frame.filename) and not frame.filename.startswith(_HERE):
+            if self._imports.holds(frame.filename) and not frame.filename.startswith(_HERE):
                 return Location(Path(frame.filename), frame.lineno)
         return None
 

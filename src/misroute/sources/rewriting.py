@@ -10,7 +10,8 @@ from typing import Any
 
 import yaml
 
-_BOM = "\ufeff"
+from misroute.core.text import BOM
+
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _JSON_NULL = re.compile(r'"description"\s*:\s*(null)')
 _YAML_NULL = "tag:yaml.org,2002:null"
@@ -22,8 +23,8 @@ _BLOCK_COMMENT = re.compile(r"[|>][-+\d]*([ \t]+#[^\r\n]*)?")
 
 
 def in_json(text: str, name: str, old: str | None, new: str) -> str | None:
-    """Tries each string that could be the one, until the tool has the new description."""
-    literal = json.dumps(new, ensure_ascii=text.removeprefix(_BOM).isascii())
+    """Returns JSON with the new description. It tries each string that could be the old one."""
+    literal = json.dumps(new, ensure_ascii=text.removeprefix(BOM).isascii())
     if old is None:
         for found in _JSON_NULL.finditer(text):
             attempt = _spliced(text, *found.span(1), literal)
@@ -45,15 +46,17 @@ def in_json(text: str, name: str, old: str | None, new: str) -> str | None:
 def _describes(text: str, name: str, description: str) -> bool:
     objects: list[dict[str, Any]] = []
     try:
-        json.loads(text.removeprefix(_BOM), object_hook=objects.append)
+        json.loads(text.removeprefix(BOM), object_hook=objects.append)
     except ValueError:
         return False
-    return any(
-        (each.get("name"), each.get("description")) == (name, description) for each in objects
-    )
+    for each in objects:
+        if each.get("name") == name and each.get("description") == description:
+            return True
+    return False
 
 
 def in_yaml(text: str, name: str, old: str | None, new: str) -> str | None:
+    """Returns a YAML file of tools, or a suite, with the new description."""
     try:
         top = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.YAMLError:
@@ -73,6 +76,7 @@ def in_yaml(text: str, name: str, old: str | None, new: str) -> str | None:
 
 
 def in_skill(text: str, new: str) -> str | None:
+    """Returns a SKILL.md with the new description."""
     matter = _FRONT_MATTER.search(text)
     if matter is None:
         return None
@@ -87,6 +91,12 @@ def in_skill(text: str, new: str) -> str | None:
         if rewritten := _with_scalar(line[0], _members(entry)["description"], new):
             rewritten = _spliced(matter[1], *line.span(), rewritten)
     return rewritten and _spliced(text, *matter.span(1), rewritten)
+
+
+def line_end_of(text: str) -> str:
+    if "\r\n" in text:
+        return "\r\n"
+    return "\n"
 
 
 def _members(mapping: yaml.MappingNode) -> dict[str, yaml.Node]:
@@ -118,8 +128,9 @@ def _with_scalar(text: str, node: yaml.Node, new: str) -> str | None:
 
 def _with_key_before(text: str, mapping: yaml.MappingNode, entry: str) -> str:
     first = mapping.value[0][0].start_mark
-    line_end = "\r\n" if "\r\n" in text else "\n"
-    gap = ", " if mapping.flow_style else line_end + " " * first.column
+    gap = ", "
+    if not mapping.flow_style:
+        gap = line_end_of(text) + " " * first.column
     return _spliced(text, first.index, first.index, entry + gap)
 
 

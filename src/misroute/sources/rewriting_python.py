@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-_BOM = "\ufeff"
+from misroute.core.text import BOM, shared_ends
+from misroute.sources.rewriting import line_end_of
+
 _SPACE = re.compile(r"(\s+)")
 _OPENING = re.compile(r"([rRuU]?)(\"{3}|'{3}|\"|')")
 
@@ -23,13 +25,16 @@ def in_python(code: Mapping[Path, str], old: str, new: str) -> dict[Path, str] |
     if not old.strip():
         return None
     as_typed = re.compile(r"\s+".join(map(re.escape, old.split())))  # a docstring is indented
-    places = []
+    places = []  # each is a file, a span, and whether that span is a whole string
     for path, text in code.items():
-        spans = {found.span(): False for found in as_typed.finditer(text)}
+        starts = []
+        for found in as_typed.finditer(text):
+            starts.append(found.start())
+            places.append((path, found.span(), False))
         for start, end in _constants(text, old):
-            if not any(start <= inside < end for inside, _ in spans):
-                spans[start, end] = True
-        places += [(path, span, is_whole) for span, is_whole in spans.items()]
+            if not any(start <= inside < end for inside in starts):
+                starts.append(start)
+                places.append((path, (start, end), True))
     if len(places) != 1:
         return None
     path, (start, end), is_whole = places[0]
@@ -53,7 +58,7 @@ class _Quoting:
     line_break: str  # with a docstring's indentation
 
     def typed(self, text: str) -> str | None:
-        """Returns None for a text that a raw string can't hold."""
+        """Returns the text as it is typed in this string, or None if a raw one can't hold it."""
         mark = self.quote[0]
         is_triple = len(self.quote) == 3
         would_close = self.quote in text or text.endswith(mark) or text.startswith(mark * 2)
@@ -82,8 +87,7 @@ def _inside_string(text: str, start: int, end: int, old: str, new: str) -> str |
     else:
         old, new = old.strip(), new.strip()
     typed, before, after = _SPACE.split(text[start:end]), _SPACE.split(old), _SPACE.split(new)
-    head = _shared(before, after)
-    tail = _shared(before[head:][::-1], after[head:][::-1])
+    head, tail = shared_ends(before, after)
     if head and not tail:  # the last word may end in a quote, so it is typed again
         head -= 1
     middle = quoting.typed("".join(after[head : len(after) - tail]))
@@ -93,18 +97,12 @@ def _inside_string(text: str, start: int, end: int, old: str, new: str) -> str |
     return text[:start] + "".join(pieces) + text[end:]
 
 
-def _shared(one: list[str], other: list[str]) -> int:
-    """Returns the number of items with which both begin."""
-    count = 0
-    while count < min(len(one), len(other)) and one[count] == other[count]:
-        count += 1
-    return count
-
-
 def _quoting(text: str, position: int, *, is_dedented: bool) -> _Quoting | None:
-    """Returns None in a comment, and in an f-string, where new text could run as code."""
+    """Returns how the string at this position is quoted.
+
+    Returns None in a comment, and in an f-string, where new text could run as code.
+    """
     lines, starts = _lines(text)
-    line_end = "\r\n" if "\r\n" in text else "\n"
     for token in tokenize.generate_tokens(iter(lines).__next__):
         (row, column), (last_row, last_column) = token.start, token.end
         if starts[last_row - 1] + last_column <= position:
@@ -115,14 +113,14 @@ def _quoting(text: str, position: int, *, is_dedented: bool) -> _Quoting | None:
         indentation = lines[row - 1][:column]
         if indentation.strip() or not is_dedented:
             indentation = ""
-        return _Quoting(opening[2], opening[1].lower() == "r", line_end + indentation)
+        return _Quoting(opening[2], opening[1].lower() == "r", line_end_of(text) + indentation)
     return None
 
 
 def _constants(text: str, value: str) -> Iterator[tuple[int, int]]:
     """Yields where a string of this value stands, though it has escapes or is in several pieces."""
     try:
-        tree = ast.parse(text.removeprefix(_BOM))
+        tree = ast.parse(text.removeprefix(BOM))
     except (SyntaxError, ValueError):
         return
     lines, starts = _lines(text)
@@ -139,7 +137,7 @@ def _constants(text: str, value: str) -> Iterator[tuple[int, int]]:
 
 def _lines(text: str) -> tuple[list[str], list[int]]:
     """Returns the lines without the BOM, and where each starts in the text."""
-    code = text.removeprefix(_BOM)
+    code = text.removeprefix(BOM)
     lines = io.StringIO(code, newline="").readlines()
     return lines, list(accumulate(map(len, lines), initial=len(text) - len(code)))
 

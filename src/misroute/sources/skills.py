@@ -8,6 +8,7 @@ from typing import Any
 from misroute.core.errors import InputError, Location, did_you_mean, shown_path
 from misroute.core.skills import skill
 from misroute.core.tool import Tool
+from misroute.files.disk import with_slashes
 from misroute.files.front_matter import read_front_matter
 from misroute.files.inputs import note_input
 from misroute.files.yamlfile import locate
@@ -32,7 +33,7 @@ def read_skills(
     if not declared["skills"] or not isinstance(declared["skills"], str):
         remedy = "Write `{skills: DIR}`. For several folders, list several sources."
         raise InputError("`skills` must name a folder", remedy, at)
-    top = at.path.parent / os.path.expanduser(declared["skills"].replace("\\", "/"))
+    top = at.path.parent / os.path.expanduser(with_slashes(declared["skills"]))
     if is_skill_file(top):
         top = top.parent
     if not os.path.isdir(top):

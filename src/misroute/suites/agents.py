@@ -5,6 +5,8 @@ from dataclasses import replace
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.mappings import only, overlaid
+from misroute.core.messages import SYSTEM_ROLES
 from misroute.core.models import Model
 from misroute.core.tool import Api
 from misroute.core.trials import Setup
@@ -13,12 +15,12 @@ from misroute.providers.apis import APIS
 from misroute.providers.frames import HANDOFF, SYSTEM, cut_frame, entries_of, plain_texts, role_of
 from misroute.providers.serving import Sent
 from misroute.sources.app.application import Application, Capture
-from misroute.sources.app.capturing import catalogue_of
+from misroute.sources.app.capturing import sent_catalogue
 from misroute.suites.models import check_streams
 
 
 class Agents:
-    """Equal catalogues, models and setups are made once, however many captures have them."""
+    """Makes setups of captures. Equal catalogues, models and setups are made only once."""
 
     def __init__(self, app: Application) -> None:
         self.warnings: dict[str, None] = {}
@@ -63,11 +65,7 @@ class Agents:
             params = self._common_params(params, sent.api, label)
         if not changes["stream"] and sent.stream:
             params.pop("stream_options", None)  # an API refuses them without a stream
-        for key, value in label.settings.params.items():
-            params[key] = value
-            if value is None:
-                del params[key]
-        changes["params"] = params
+        changes["params"] = overlaid(params, label.settings.params)
         return Setup(self._model(label, changes), self._catalogue(sent), system, frame=frame)
 
     def _model(self, label: Model, changes: JsonObject) -> Model:
@@ -79,7 +77,7 @@ class Agents:
     def _catalogue(self, sent: Sent) -> Catalogue:
         identity = compact([sent.api, sent.tools])
         if identity not in self._catalogues:
-            self._catalogues[identity] = catalogue_of(sent, self._app.at)
+            self._catalogues[identity] = sent_catalogue(sent, self._app.at)
         return self._catalogues[identity]
 
     def _common_params(self, params: JsonObject, source: Api, label: Model) -> JsonObject:
@@ -119,7 +117,7 @@ class Agents:
                     f"from `{source}` to `{label.settings.api}`: {compact(entry)[:200]}"
                 )
                 raise InputError(problem, f"Remove `api` from the label {label.label}.", label.at)
-            elif role_of(entry) in ("system", "developer"):
+            elif role_of(entry) in SYSTEM_ROLES:
                 systems += texts
             else:
                 role = "user" if role_of(entry) == "user" else "assistant"
@@ -128,4 +126,4 @@ class Agents:
         body = target.build(label.settings, "\n\n".join(systems) or SYSTEM, [*messages])
         body[target.serving.conversation_key] += handoffs
         keys = (target.serving.system_key, target.serving.conversation_key)
-        return {key: value for key, value in body.items() if key in keys}
+        return only(body, keys)

@@ -7,6 +7,7 @@ from typing import Any
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model
 from misroute.core.variables import variables_in
+from misroute.files.disk import with_slashes
 from misroute.files.yamlfile import locate
 from misroute.sources.app.application import Application, Capture
 from misroute.sources.app.capturing import Capturer, differences
@@ -33,11 +34,11 @@ def read_app(entry: Any, at: Location, models: Iterable[Model]) -> Application:
     folder = at.path.parent
     saved = None
     if spec.saved:
-        saved = folder / spec.saved.replace("\\", "/")
+        saved = folder / with_slashes(spec.saved)
     return Application(
         at=at,
         command=spec.command,
-        cwd=(folder / spec.cwd.replace("\\", "/")).resolve(),
+        cwd=(folder / with_slashes(spec.cwd)).resolve(),
         env=spec.env,
         pin=pin,
         handoffs=spec.handoffs,
@@ -53,11 +54,16 @@ def captures_for(
     app: Application, prompts: Sequence[str], models: Iterable[Model], *, verify: bool
 ) -> dict[str, Capture]:
     """Returns the capture that serves each prompt: the saved one, or else a fresh one."""
+    captures = {}
     if app.saved:
         saved = SavedCaptures.read(app.saved, app.at)
-        return {prompt: saved.for_prompt(prompt, app.saved, app.at) for prompt in prompts}
-    fresh = capture_afresh(app, prompts, models, verify=verify)
-    return {prompt: fresh.capture or fresh.per_case[prompt] for prompt in prompts}
+        for prompt in prompts:
+            captures[prompt] = saved.for_prompt(prompt, app.saved, app.at)
+    else:
+        fresh = capture_afresh(app, prompts, models, verify=verify)
+        for prompt in prompts:
+            captures[prompt] = fresh.capture or fresh.per_case[prompt]
+    return captures
 
 
 def check_saved(app: Application, captures: dict[str, Capture]) -> list[str]:
@@ -91,7 +97,9 @@ def capture_afresh(
         raise InputError("`app` has no `command` to capture", remedy, app.at)
     capturer = Capturer(app)
     if app.per_case:
-        captures = SavedCaptures(per_case={prompt: capturer.capture(prompt) for prompt in prompts})
+        captures = SavedCaptures()
+        for prompt in prompts:
+            captures.per_case[prompt] = capturer.capture(prompt)
     else:
         captures = SavedCaptures(capturer.capture(prompts[0]))
     if verify:

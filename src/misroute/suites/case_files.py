@@ -8,11 +8,12 @@ from typing import Any
 
 from misroute.core.errors import InputError, Location
 from misroute.core.project import is_suite_file, suite_name
+from misroute.files.disk import with_slashes
 from misroute.files.inputs import note_input
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import locate, read_yaml
 from misroute.sources.python import PythonSources, is_python_source
-from misroute.suites.expectations import Placed, entries_of
+from misroute.suites.fields import Placed, list_entries
 from misroute.suites.python_cases import python_cases
 
 _WHOLE_FOLDER = re.compile(r"(?P<folder>.*/)?\*(\.y[a*]?ml)?")
@@ -23,7 +24,7 @@ def case_entries(
 ) -> Iterator[Placed]:
     """Yields each entry with its place. The file of `drafts` is read too, once it exists."""
     seen: set[Path] = set()
-    for entry, where in entries_of(declared, at):
+    for entry, where in list_entries(declared, at):
         if not isinstance(entry, str):
             yield entry, where
             continue
@@ -49,10 +50,10 @@ def file_for_drafts(suite: Path) -> Path:
     """Returns SUITE-generated.yaml, in the first folder of the suite's case files or beside it."""
     name = f"{suite_name(suite)}-generated.yaml"
     for pattern in _patterns(suite):
-        path = suite.parent / pattern.replace("\\", "/")
+        path = suite.parent / with_slashes(pattern)
         if path.is_dir():
             return path / name
-        folder = Path(pattern.replace("\\", "/").replace("**/", "")).parent
+        folder = Path(with_slashes(pattern).replace("**/", "")).parent
         if not glob.has_magic(str(folder)):
             return suite.parent / folder / name
     return suite.parent / name
@@ -68,7 +69,7 @@ def _patterns(suite: Path) -> list[str]:
     if not isinstance(content, dict):
         return []
     patterns = []
-    for entry, _ in entries_of(content.get("cases"), Location(suite)):
+    for entry, _ in list_entries(content.get("cases"), Location(suite)):
         if isinstance(entry, str) and not is_python_source(entry):
             patterns.append(entry)
     return patterns
@@ -76,7 +77,7 @@ def _patterns(suite: Path) -> list[str]:
 
 def _files(pattern: str, folder: Path) -> list[Path]:
     """Returns the case files that a path, a folder or a glob names."""
-    pattern = pattern.replace("\\", "/")
+    pattern = with_slashes(pattern)
     if (folder / pattern).is_dir():
         pattern = f"{glob.escape(pattern)}/*.y*ml"
     elif glob.escape(pattern) == pattern or (folder / pattern).exists():
@@ -104,4 +105,4 @@ def _file_entries(path: Path, at: Location) -> Iterator[Placed]:
     top = locate(content, default=Location(path, 1))
     if content is not None and not isinstance(content, list):
         raise InputError("a case file must be a list", "Start each case with `- `.", top)
-    return entries_of(content, top)
+    return list_entries(content, top)

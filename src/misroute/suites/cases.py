@@ -9,6 +9,7 @@ from typing import Any
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, digest
+from misroute.core.mappings import without
 from misroute.core.messages import last_prompt
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
@@ -18,7 +19,8 @@ from misroute.sources.loading import load_catalogue
 from misroute.sources.python import PythonSources
 from misroute.suites import specs
 from misroute.suites.case_files import case_entries
-from misroute.suites.expectations import ExpectationReader, Fields, entries_of, fields_of
+from misroute.suites.expectations import ExpectationReader
+from misroute.suites.fields import Fields, fields_of, list_entries, named_entries
 from misroute.suites.history import read_messages
 from misroute.suites.params import check_case_params
 from misroute.suites.python_cases import PythonCase
@@ -54,6 +56,8 @@ def paraphrase_id(entry_id: str | None, prompt: str) -> str:
 
 
 class CaseReader:
+    """Reads the cases of one suite. `sampling` and `detours` are that suite's own."""
+
     def __init__(self, python: PythonSources, sampling: Sampling, detours: int) -> None:
         self.warnings: list[str] = []
         self._detours = detours
@@ -153,10 +157,9 @@ class CaseReader:
             return
         for name, (entry, at) in named_entries(*fields["variants"], "variants").items():
             specs.ExpectationsSpec.read(entry, at, "a case's variant")
-            kept = dict(fields)
+            kept = fields
             if "expect" in entry or "steps" in entry:
-                for key in ("expect", "steps", "reply"):
-                    kept.pop(key, None)
+                kept = without(fields, ("expect", "steps", "reply"))
             yield name, self._steps(kept | fields_of(entry, at), at, detours)
 
     def _catalogue(self, declared: Any, at: Location) -> Catalogue:
@@ -187,13 +190,6 @@ def _repeated_id(first: Case, second: Case, derived: list[Case]) -> InputError:
     return InputError(problem, remedy, second.at)
 
 
-def named_entries(value: Any, at: Location, key: str) -> Fields:
-    """Returns the entries of the mapping that was written under `key`, each with its place."""
-    if value is not None and not isinstance(value, dict):
-        raise InputError(f"`{key}` must be a mapping", "Write each one as `name: ...`.", at)
-    return fields_of(value or {}, at)
-
-
 def _messages(
     spec: specs.CaseSpec, fields: Fields, at: Location, warnings: list[str]
 ) -> tuple[JsonObject, ...]:
@@ -219,7 +215,7 @@ def _prompts(spec: specs.CaseSpec, fields: Fields) -> list[str]:
         remedy = "Keep one: each of `prompts` starts a conversation."
         raise InputError("a case has both `prompts` and `messages`", remedy, at)
     prompts: dict[str, None] = {}
-    for prompt, where in entries_of(value, at):
+    for prompt, where in list_entries(value, at):
         if not isinstance(prompt, str) or not prompt:
             raise InputError("each of `prompts` must be text", "Put the text in quotes.", where)
         if prompt in prompts:

@@ -14,10 +14,18 @@ from weakref import WeakKeyDictionary
 from misroute.core import limits
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject, digest
-from misroute.core.matchers import Matcher, parse_moment
+from misroute.core.mappings import map_values
+from misroute.core.matchers import Matcher, has_operator, parse_moment
 from misroute.core.returns import Computed, Returns
 from misroute.core.scalars import Unquoted
-from misroute.core.steps import DEFAULT_DETOURS, DEFAULT_RESULT, Alternative, CallPattern, Step
+from misroute.core.steps import (
+    DEFAULT_DETOURS,
+    DEFAULT_RESULT,
+    Alternative,
+    CallPattern,
+    Step,
+    renamed_steps,
+)
 from misroute.core.trials import Case, Sampling, Trial
 from misroute.files.jsonfile import nests_deeper
 from misroute.suites.fingerprints import hash_steps, plain_returns
@@ -45,7 +53,7 @@ class Checks:
         return hash_steps(self.steps, self.sampling, self.params)
 
     def renamed(self, names: Mapping[str, str]) -> Self:
-        return replace(self, steps=tuple(step.renamed(names) for step in self.steps))
+        return replace(self, steps=renamed_steps(self.steps, names))
 
 
 def write_checks(trial: Trial) -> JsonObject | None:
@@ -83,7 +91,7 @@ def write_matcher(matcher: Matcher) -> Any:
     elif isinstance(operand, tuple):
         operand = [write_matcher(part) for part in operand]
     elif isinstance(operand, dict):
-        operand = {str(key): write_matcher(member) for key, member in operand.items()}
+        operand = map_values(operand, write_matcher)
     if kind in ("scalar", "list", "object"):
         return operand
     if kind == "all":
@@ -122,9 +130,9 @@ def _write_step(step: Step) -> JsonObject:
     if step.alternatives:
         data["expect"] = [_write_alternative(each) for each in step.alternatives]
     if step.forbid:
-        data["forbid"] = [_write_call(call) for call in step.forbid]
+        data["forbid"] = _write_calls(step.forbid)
     if step.allow:
-        data["allow"] = [_write_call(call) for call in step.allow]
+        data["allow"] = _write_calls(step.allow)
     if step.reply:
         data["reply"] = write_matcher(step.reply)
     if step.returns != DEFAULT_RESULT:
@@ -135,12 +143,16 @@ def _write_step(step: Step) -> JsonObject:
 
 
 def _write_alternative(alternative: Alternative) -> Any:
-    calls = [_write_call(call) for call in alternative.calls]
+    calls = _write_calls(alternative.calls)
     if alternative.in_order:
         return {"in_order": calls}
     if alternative.eventually:
         return {"eventually": calls}
     return calls
+
+
+def _write_calls(calls: tuple[CallPattern, ...]) -> list[Any]:
+    return [_write_call(call) for call in calls]
 
 
 def _write_call(call: CallPattern) -> Any:
@@ -250,8 +262,8 @@ def _read_matcher(data: Any) -> Matcher:
         return Matcher("list", tuple(map(_read_matcher, data)))
     if not isinstance(data, dict):
         return Matcher("scalar", data)
-    if not any(key.startswith("$") for key in data):
-        return Matcher("object", _read_members(data))
+    if not has_operator(data):
+        return Matcher("object", map_values(data, _read_matcher))
     [(kind, operand)] = data.items()
     match kind:
         case "$unquoted":
@@ -263,7 +275,7 @@ def _read_matcher(data: Any) -> Matcher:
         case "$not" | "$contains" | "$optional":
             return Matcher(kind, _read_matcher(operand))
         case "$exact":
-            return Matcher(kind, _read_members(operand))
+            return Matcher(kind, map_values(operand, _read_matcher))
         case "$between":
             low, high = operand
             return Matcher(kind, (_read_end(low), _read_end(high)))
@@ -272,10 +284,6 @@ def _read_matcher(data: Any) -> Matcher:
         case "$absent":
             return Matcher(kind, bool(operand))
     raise ValueError(f"unknown matcher {kind}")
-
-
-def _read_members(data: JsonObject) -> dict[str, Matcher]:
-    return {key: _read_matcher(member) for key, member in data.items()}
 
 
 def _read_end(text: str) -> Any:

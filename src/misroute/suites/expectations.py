@@ -12,27 +12,11 @@ from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.files.yamlfile import locate
 from misroute.sources.python import PythonSources
 from misroute.suites import specs
+from misroute.suites.fields import Fields, Placed, fields_of, list_entries
 from misroute.suites.matchers import read_matcher
 from misroute.suites.returns import ReturnsReader
 
 _FORMS = ("any_of", "in_order", "eventually")
-
-Placed = tuple[Any, Location]
-# The keys of a case or a step, each with its place. A variant's keys are laid over its case's.
-Fields = dict[str, Placed]
-
-
-def fields_of(mapping: dict[str, Any], at: Location) -> Fields:
-    return {key: (value, locate(mapping, key, default=at)) for key, value in mapping.items()}
-
-
-def entries_of(value: Any, at: Location) -> Iterator[Placed]:
-    """Yields the entries of a list, without empty ones. Anything else counts as a list of one."""
-    if not isinstance(value, list):
-        value = [value]
-    for index, entry in enumerate(value):
-        if entry is not None:
-            yield entry, locate(value, index, default=at)
 
 
 def _expects_a_reply(step: Step) -> bool:
@@ -40,6 +24,8 @@ def _expects_a_reply(step: Step) -> bool:
 
 
 class ExpectationReader:
+    """Reads the steps of one suite's cases."""
+
     def __init__(self, python: PythonSources) -> None:
         self._python = python
         self._returns = ReturnsReader(python)
@@ -52,7 +38,7 @@ class ExpectationReader:
             raise InputError(f"`{key}` can't stand beside `steps`", remedy, fields[key][1])
         shared = Step((), self._forbid(fields), self._allow(fields))
         steps: list[Step] = []
-        for entry, where in entries_of(*fields["steps"]):
+        for entry, where in list_entries(*fields["steps"]):
             spec = specs.StepSpec.read(entry, where, "a step")
             step = self._step(fields_of(entry, where), where, "a step", shared)
             if steps and _expects_a_reply(steps[-1]) and spec.user is None:
@@ -99,13 +85,15 @@ class ExpectationReader:
             if len(entries) == 1 and entries[0][0] == NO_TOOL:
                 yield Alternative(())
             else:
-                calls = (self._call(*each, specs.ExpectedCallSpec, returns) for each in entries)
+                calls = []
+                for entry, where in entries:
+                    calls.append(self._call(entry, where, specs.ExpectedCallSpec, returns))
                 yield Alternative(tuple(calls), in_order)
 
     def _eventually(self, value: Any, at: Location, returns: Returns) -> Alternative:
         listed = specs.EventuallySpec.read(value, at, "`eventually`").eventually
         calls = []
-        for entry, where in entries_of(listed, at):
+        for entry, where in list_entries(listed, at):
             if entry == NO_TOOL:
                 remedy = f"To expect a reply after the calls, add a step with `expect: {NO_TOOL}`."
                 raise InputError(f"`{NO_TOOL}` can't stand in `eventually`", remedy, where)
@@ -116,7 +104,7 @@ class ExpectationReader:
         return Alternative(tuple(calls), eventually=True)
 
     def _some(self, value: Any, at: Location) -> list[Placed]:
-        if entries := list(entries_of(value, at)):
+        if entries := list(list_entries(value, at)):
             return entries
         remedy = f"Name a tool, or write `{NO_TOOL}` if none should be called."
         raise InputError("this expectation is empty", remedy, at)
@@ -132,7 +120,10 @@ class ExpectationReader:
     ) -> tuple[CallPattern, ...]:
         if key not in fields:
             return ()
-        return tuple(self._call(entry, at, shape) for entry, at in entries_of(*fields[key]))
+        calls = []
+        for entry, at in list_entries(*fields[key]):
+            calls.append(self._call(entry, at, shape))
+        return tuple(calls)
 
     def _call(
         self,

@@ -1,9 +1,11 @@
-"""Calls as the value of `expect`. Their arguments are data, and never matchers."""
+"""Writes calls as the value of `expect`, for the commands that make case files."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.mappings import map_values
+from misroute.core.matchers import has_operator
 from misroute.core.outcomes import NO_TOOL
 
 
@@ -13,12 +15,9 @@ def literal(value: Any) -> Any:
         return [literal(item) for item in value]
     if not isinstance(value, dict):
         return value
-    matcher = {}
-    for key, member in value.items():
-        if key.startswith("$"):
-            return {"$literal": value}
-        matcher[key] = literal(member)
-    return matcher
+    if has_operator(value):
+        return {"$literal": value}
+    return map_values(value, literal)
 
 
 def call_pattern(tool: str, args: JsonObject | None = None) -> Any:

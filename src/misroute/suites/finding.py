@@ -29,7 +29,7 @@ def find_suites(
 
 
 def suites_at(paths: Sequence[Path], root: Path) -> list[Path]:
-    """The suite files that pytest collects from these paths. Each must give at least one.
+    """Returns the suite files that pytest collects from these paths. Each must give one.
 
     With no path, they are those of the project at `root`.
     """
@@ -74,7 +74,7 @@ def _search(
 
 
 def _matches(folder: Path, pattern: str) -> bool:
-    """As in pytest, a pattern with a slash stands for the end of a path, and any other a name."""
+    """Whether a folder fits a pattern. As in pytest, one with a slash is the end of a path."""
     if "/" in pattern:
         return fnmatch(folder.as_posix(), f"*/{pattern.removeprefix('/')}")
     return fnmatch(folder.name, pattern)

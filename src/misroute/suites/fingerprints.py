@@ -4,11 +4,14 @@ They ignore layout: comments, quoting, the order of keys and of unordered calls.
 """
 
 import json
+import re
 from typing import Any
 
-from misroute.core.jsontext import JsonObject, digest
+from misroute.core.jsontext import JsonObject, digest, readable
+from misroute.core.mappings import map_values
 from misroute.core.matchers import Matcher
 from misroute.core.returns import Computed, Image, Returns
+from misroute.core.scalars import Unquoted
 from misroute.core.steps import DEFAULT_DETOURS, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling, Trial
 
@@ -41,8 +44,8 @@ def plain_returns(returns: Returns) -> Any:
 
 
 def _step(step: Step) -> list[Any]:
-    alternatives = [_alternative(each) for each in step.alternatives]
-    checks = [sorted(alternatives), _calls(step.forbid), _calls(step.allow), _plain(step.reply)]
+    alternatives = sorted(map(_alternative, step.alternatives))
+    checks = [alternatives, _calls(step.forbid), _calls(step.allow), _plain(step.reply)]
     if step.detours != DEFAULT_DETOURS:
         checks.append(step.detours)
     return [step.user, plain_returns(step.returns), *checks]
@@ -70,9 +73,22 @@ def _plain(operand: Any) -> Any:
     if not isinstance(operand, Matcher):
         return operand
     if isinstance(operand.operand, dict):
-        return [operand.kind, {key: _plain(item) for key, item in operand.operand.items()}]
+        return [operand.kind, map_values(operand.operand, _plain)]
     if isinstance(operand.operand, tuple):
         return [operand.kind, [_plain(item) for item in operand.operand]]
     if isinstance(operand.operand, Matcher):
         return [operand.kind, _plain(operand.operand)]
-    return str(operand)
+    return _leaf(operand.kind, operand.operand)
+
+
+def _leaf(kind: str, operand: Any) -> str:
+    """Spells a matcher that holds no other. It is apart from `str`, whose wording may change."""
+    if isinstance(operand, Unquoted):
+        text = str(operand)
+    elif isinstance(operand, re.Pattern):
+        text = readable(operand.pattern)
+    else:
+        text = readable(getattr(operand, "source", operand))
+    if kind == "scalar":
+        return text
+    return f"{{{kind}: {text}}}"

@@ -1,8 +1,9 @@
 """Warns where a case with handoffs tests less, or something else, than it seems to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from misroute.core.jsontext import compact
+from misroute.core.steps import CallPattern, tools_of
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Setup
 from misroute.providers.apis import APIS
@@ -44,11 +45,11 @@ def _forbidden_out_of_reach(app: Application, case: Case, setup: Setup) -> str |
     step = case.steps[0]
     if len(case.steps) > 1 or step.is_eventual:
         return None
-    if any(app.hands_off(pattern.tool) for pattern in step.allow):
+    if _has_handoff(app, step.allow):
         return None
-    if step.alternatives and not any(app.hands_off(pattern.tool) for pattern in step.expected):
+    if step.alternatives and not _has_handoff(app, step.expected):
         return None
-    if any(app.hands_off(pattern.tool) for pattern in step.forbid):
+    if _has_handoff(app, step.forbid):
         return None
     for pattern in step.forbid:
         if pattern.tool in setup.catalogue:
@@ -56,6 +57,10 @@ def _forbidden_out_of_reach(app: Application, case: Case, setup: Setup) -> str |
         if any(pattern.tool in catalogue for catalogue in setup.catalogues):
             return pattern.tool
     return None
+
+
+def _has_handoff(app: Application, patterns: Iterable[CallPattern]) -> bool:
+    return any(map(app.hands_off, tools_of(patterns)))
 
 
 def _loses_history(app: Application, case: Case, name: str, agent: Setup) -> bool:
@@ -67,10 +72,10 @@ def _loses_history(app: Application, case: Case, name: str, agent: Setup) -> boo
     tool = name.partition("(")[0]
     has_history = len(case.messages) > 1
     for number, step in enumerate(case.steps, start=1):
-        calls = [pattern.tool for pattern in [*step.expected, *step.allow]]
+        calls = tools_of([*step.expected, *step.allow])
         if step.user is not None or (is_retold and not all(map(app.hands_off, calls))):
             has_history = True
-        is_allowed = any(pattern.tool == tool for pattern in step.allow)
+        is_allowed = tool in tools_of(step.allow)
         goes_on = number < len(case.steps) or step.is_eventual or is_allowed
         if has_history and tool in calls and goes_on:
             return True

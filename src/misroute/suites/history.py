@@ -4,9 +4,10 @@ from typing import Any
 
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.jsontext import JsonObject
+from misroute.core.mappings import without
 from misroute.core.messages import text_of
 from misroute.files.yamlfile import as_json, as_json_text, locate
-from misroute.suites.expectations import Placed, entries_of
+from misroute.suites.fields import Placed, list_entries
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _TEXT_KEYS = ("role", "content", "text", "id", "tool_call_id", "name", "arguments")
@@ -14,7 +15,7 @@ _TEXT_KEYS = ("role", "content", "text", "id", "tool_call_id", "name", "argument
 
 def read_messages(value: Any, at: Location, warnings: list[str]) -> tuple[JsonObject, ...]:
     """Returns the messages, and adds to `warnings` what it has to leave out."""
-    entries = list(entries_of(value, at))
+    entries = list(list_entries(value, at))
     if any(_is_item(entry) for entry, _ in entries):
         entries = _from_items(entries, warnings)
     messages = tuple(_message(entry, where) for entry, where in entries)
@@ -35,8 +36,7 @@ def _from_items(entries: list[Placed], warnings: list[str]) -> list[Placed]:
         if not isinstance(entry, dict):
             messages.append((entry, at))
         elif not _is_item(entry) or entry["type"] == "message":
-            kept = {key: entry[key] for key in entry if key not in ("type", "id", "status")}
-            messages.append((kept, at))
+            messages.append((without(entry, ("type", "id", "status")), at))
         elif entry["type"] == "function_call":
             _add_call(messages, entry, at)
         elif entry["type"] == "function_call_output":
@@ -60,12 +60,14 @@ def _add_call(messages: list[Placed], item: JsonObject, at: Location) -> None:
     function = {"name": item["name"], "arguments": item.get("arguments")}
     if item.get("namespace"):
         function["namespace"] = item["namespace"]
-    last = messages[-1][0] if messages else None
+    last = None
+    if messages:
+        last, _ = messages[-1]
     if not (isinstance(last, dict) and last.get("role") == "assistant"):
         last = {"role": "assistant", "content": None}
         messages.append((last, at))
     call = {"id": item["call_id"], "type": "function", "function": function}
-    earlier = [each for each, _ in entries_of(last.get("tool_calls"), at)]
+    earlier = [each for each, _ in list_entries(last.get("tool_calls"), at)]
     last["tool_calls"] = [*earlier, call]
 
 
@@ -73,7 +75,7 @@ def _output(item: JsonObject, at: Location) -> JsonObject:
     if not isinstance(item.get("call_id"), str) or "output" not in item:
         remedy = "Write `{type: function_call_output, call_id: call_1, output: ...}`."
         raise InputError("a `function_call_output` needs `call_id` and `output`", remedy, at)
-    for part, _ in entries_of(item["output"], at):
+    for part, _ in list_entries(item["output"], at):
         if isinstance(part, dict) and part.get("type") in ("input_image", "input_file"):
             remedy = "Make the call a step, and give an image as `returns: {$file: path}`."
             raise InputError(f"a result in `messages` can't hold an `{part['type']}`", remedy, at)
@@ -94,7 +96,7 @@ def _message(entry: Any, at: Location) -> JsonObject:
         if "content" in entry and not text_of(message["content"]) and message["content"] != "":
             message["content"] = as_json_text(entry["content"])
     if message.get("tool_calls"):
-        calls = entries_of(entry["tool_calls"], locate(entry, "tool_calls", default=at))
+        calls = list_entries(entry["tool_calls"], locate(entry, "tool_calls", default=at))
         message["tool_calls"] = [_call(call, where) for call, where in calls]
     elif not isinstance(message.get("content"), str | list):
         raise InputError("a message needs `content`", "Add it, as text in quotes.", at)
@@ -117,7 +119,7 @@ def _call(entry: Any, at: Location) -> JsonObject:
 
 
 def _keep_text(value: Any, key: str = "") -> Any:
-    """Like `as_json`, but a scalar stays text under the keys where a message holds text."""
+    """Returns JSON data, in which a scalar stays text wherever a message holds text."""
     if isinstance(value, dict):
         return {inner: _keep_text(item, inner) for inner, item in value.items()}
     if isinstance(value, list):

@@ -1,5 +1,6 @@
 """Finds files that hold a suite or cases, but that no run would read."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from misroute.core.errors import shown_path
 from misroute.core.project import is_suite_file
+from misroute.core.text import listing
 
 _OPENING_BYTES = 200_000
 _MOST_NAMES = 5
@@ -47,9 +49,7 @@ def unread_cases(folders: Iterable[Path], read: Iterable[Path]) -> Iterator[str]
                 names.append(shown_path(path))
         if not names:
             continue
-        listed = ", ".join(names[:_MOST_NAMES])
-        if len(names) > _MOST_NAMES:
-            listed += f" and {len(names) - _MOST_NAMES:,} more"
+        listed = listing(names, _MOST_NAMES)
         yield (
             f"case files are left out: {listed}. To run them, list them under `cases`, where "
             "`FOLDER/**/*.y*ml` takes subfolders too. If that is meant, start their names with `_`."
@@ -81,5 +81,5 @@ def _holds(path: Path, patterns: list[bytes]) -> bool:
     if not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:
-        opening = file.read(_OPENING_BYTES).removeprefix(b"\xef\xbb\xbf")
+        opening = file.read(_OPENING_BYTES).removeprefix(codecs.BOM_UTF8)
     return all(re.search(pattern, opening) for pattern in patterns)

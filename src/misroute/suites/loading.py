@@ -12,12 +12,12 @@ from misroute.core.trials import Case, Confirm, Sampling
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import read_yaml
 from misroute.sources.app.saved import SavedCaptures
-from misroute.sources.loading import Located, catalogue_of, load_tools
+from misroute.sources.loading import Located, catalogue_of, load_tools, tools_in
 from misroute.sources.python import PythonSources
 from misroute.suites.agents import Agents
 from misroute.suites.app import capture_afresh, captures_for, check_saved, read_app
-from misroute.suites.cases import CaseReader, named_entries
-from misroute.suites.expectations import Fields, fields_of
+from misroute.suites.cases import CaseReader
+from misroute.suites.fields import Fields, fields_of, named_entries
 from misroute.suites.finding import suites_at
 from misroute.suites.handoffs import find_handoff_warnings
 from misroute.suites.models import read_models, read_writer
@@ -115,22 +115,23 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
     assert app is not None
     if not app.per_case:
         cases = suite.cases
-    prompts = list(dict.fromkeys(case.prompt for case in cases))
+    prompts = _prompts(cases)
     captures = captures_for(app, prompts, suite.models.values(), verify=verify)
     warnings = list(suite.warnings)
     if verify:
         warnings += check_saved(app, captures)
     agents = Agents(app)
     setups = {}
+    first_setups = {}  # those of the first model, which stands for all where only tools matter
+    tools = {}
     for case in cases:
         capture = captures[case.prompt]
         setups[case] = [agents.setup(capture, label) for label in suite.models.values()]
+        first_setups[case] = setups[case][0]
+        tools.update(first_setups[case].catalogue.by_name)
     agents.check_handoffs()
-    warnings += find_handoff_warnings(app, {case: each[0] for case, each in setups.items()})
+    warnings += find_handoff_warnings(app, first_setups)
 
-    tools = {}
-    for first, *_ in setups.values():
-        tools.update(first.catalogue.by_name)
     some = setups[cases[0]]
     captured = replace(
         suite,
@@ -155,11 +156,16 @@ def capture_suite(path: Path, root: Path, *, verify: bool) -> SavedCaptures:
     if suite.app is None:
         remedy = "Name a suite that has one. `misroute tools` saves the tools of any other."
         raise InputError("this suite has no `app`", remedy, Location(suite.path))
-    prompts = list(dict.fromkeys(case.prompt for case in suite.cases))
-    return capture_afresh(suite.app, prompts, suite.models.values(), verify=verify)
+    return capture_afresh(suite.app, _prompts(suite.cases), suite.models.values(), verify=verify)
+
+
+def _prompts(cases: Sequence[Case]) -> list[str]:
+    """Returns the cases' prompts, each once."""
+    return list(dict.fromkeys(case.prompt for case in cases))
 
 
 def _refuse_copies(fields: Fields) -> None:
+    """Refuses `tools` and `system` beside `app`."""
     for key in ("tools", "system"):
         value, at = fields[key]
         if value is not None:
@@ -171,7 +177,7 @@ def _catalogue(located: list[Located], notes: SourceNotes, lenient: bool) -> Cat
     """Returns the suite's catalogue. A lenient reading keeps the last of two tools of one name."""
     if not lenient:
         return catalogue_of(located, notes)
-    by_name = {tool.name: tool for tool, _ in located}
+    by_name = Catalogue(tools_in(located)).by_name
     return Catalogue(by_name.values(), notes)
 
 

@@ -6,7 +6,8 @@ from datetime import date
 from typing import Any
 
 from misroute.core.errors import InputError, Location, suggest
-from misroute.core.matchers import Matcher, parse_moment
+from misroute.core.mappings import map_values
+from misroute.core.matchers import Matcher, has_operator, parse_moment
 from misroute.core.scalars import Unquoted
 from misroute.files.yamlfile import locate
 from misroute.sources.python import PythonSources
@@ -17,8 +18,9 @@ def read_matcher(value: Any, at: Location, python: PythonSources) -> Matcher:
 
 
 def _literal(value: Any) -> Matcher:
+    """Returns the matcher of this very value, whatever its keys look like."""
     if isinstance(value, dict):
-        return Matcher("$exact", {key: _literal(item) for key, item in value.items()})
+        return Matcher("$exact", map_values(value, _literal))
     if isinstance(value, list):
         return Matcher("list", tuple(map(_literal, value)))
     return Matcher("scalar", value)
@@ -33,7 +35,7 @@ class _Reader:
             return Matcher("list", self._list(value, at))
         if not isinstance(value, dict):
             return Matcher("scalar", value)
-        if not any(key.startswith("$") for key in value):
+        if not has_operator(value):
             return Matcher("object", self._members(value, at))
         parts = []
         for key, operand in value.items():
@@ -59,7 +61,10 @@ class _Reader:
     def _list(self, value: Any, at: Location) -> tuple[Matcher, ...]:
         if not isinstance(value, list):
             raise ValueError("not a list")
-        return tuple(self.read(item, locate(value, i, default=at)) for i, item in enumerate(value))
+        elements = []
+        for index, item in enumerate(value):
+            elements.append(self.read(item, locate(value, index, default=at)))
+        return tuple(elements)
 
     def _choices(self, value: Any, at: Location) -> tuple[Matcher, ...]:
         if value == []:
@@ -69,7 +74,10 @@ class _Reader:
     def _members(self, value: Any, at: Location) -> dict[str, Matcher]:
         if not isinstance(value, dict):
             raise ValueError("not a mapping")
-        return {key: self.read(value[key], locate(value, key, default=at)) for key in value}
+        members = {}
+        for key, item in value.items():
+            members[key] = self.read(item, locate(value, key, default=at))
+        return members
 
     def _text(self, value: Any, at: Location) -> str:
         if not isinstance(value, str):

@@ -7,11 +7,12 @@ from typing import Any
 
 from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.mappings import without_none
 from misroute.core.models import Model, ModelSettings, is_url
 from misroute.files.yamlfile import locate
 from misroute.providers.apis import APIS
 from misroute.providers.credentials import take_credentials
-from misroute.suites.cases import named_entries
+from misroute.suites.fields import named_entries
 from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
 
@@ -54,7 +55,7 @@ def _read_model(label: str, entry: Any, at: Location, root: Path, *, needs_name:
 def _written(entry: Any) -> frozenset[str]:
     if isinstance(entry, str):
         return frozenset(["model"])
-    return frozenset(key for key, value in entry.items() if value is not None)
+    return frozenset(without_none(entry))
 
 
 def check_streams(api: str, at: Location) -> None:

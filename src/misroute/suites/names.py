@@ -43,7 +43,10 @@ def _never_matches(pattern: CallPattern, catalogue: Catalogue) -> str | None:
 
 
 def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | None:
-    tools = [each.by_name[pattern.tool] for each in catalogues if pattern.tool in each]
+    tools = []
+    for catalogue in catalogues:
+        if pattern.tool in catalogue:
+            tools.append(catalogue.by_name[pattern.tool])
     if not tools:
         hint = _hint(pattern.tool, [*catalogues[0].by_name, NO_TOOL])
         return f"there is no tool `{pattern.tool}` (line {pattern.at.line}). {hint}"

@@ -5,6 +5,7 @@ from typing import Any
 
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.mappings import overlaid
 from misroute.core.models import Model
 from misroute.core.trials import Setup
 from misroute.files.yamlfile import locate
@@ -73,11 +74,8 @@ class CaseParams:
         return self._setups[identity]
 
     def _model(self, model: Model, params: JsonObject) -> Model:
-        merged = dict(model.settings.params)
-        for key in sorted(params):  # so that the order in which they are written changes nothing
-            merged[key] = params[key]
-            if params[key] is None:
-                del merged[key]
+        # Sorted, so that the order in which they are written changes nothing.
+        merged = overlaid(model.settings.params, dict(sorted(params.items())))
         self._models.setdefault((model, compact(model.settings.params)), model)
         identity = (model, compact(merged))
         if identity not in self._models:

@@ -14,7 +14,7 @@ from misroute.core.errors import CaseError, InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.returns import Computed, Image, Returns, ToolResult
 from misroute.core.text import well_formed
-from misroute.files.disk import read_bytes, read_text
+from misroute.files.disk import read_bytes, read_text, with_slashes
 from misroute.files.yamlfile import as_json_text
 from misroute.sources.python import PythonSources, UserFunction
 
@@ -48,7 +48,7 @@ class ReturnsReader:
             return _as_text(operand)
         if key == "$python":
             return Computed(operand, partial(_compute, self._python.function(operand, at)))
-        path = at.path.parent / operand.replace("\\", "/")
+        path = at.path.parent / with_slashes(operand)
         if path not in self._files:
             self._files[path] = _read_file(path, at)
         return self._files[path]

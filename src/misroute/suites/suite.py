@@ -16,6 +16,8 @@ from misroute.suites.variants import Variant
 
 @dataclass(frozen=True, eq=False)
 class Suite:
+    """What one `*.eval.yaml` says, with its sources loaded and its trials made."""
+
     name: str
     path: Path
     catalogue: Catalogue
@@ -37,7 +39,8 @@ class Suite:
     def all_tools(self) -> Catalogue:
         """Its own tools and those of its agents. Of several with one name, the first stands."""
         tools = dict(self.catalogue.by_name)
-        for setup in dict.fromkeys(trial.setup for trial in self.trials if not trial.key.variant):
+        setups = [trial.setup for trial in self.trials if not trial.key.variant]
+        for setup in dict.fromkeys(setups):
             for agent in setup.agents.values():
                 for tool in agent.catalogue:
                     tools.setdefault(tool.name, tool)

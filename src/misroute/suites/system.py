@@ -3,7 +3,7 @@
 from typing import Any
 
 from misroute.core.errors import InputError, Location
-from misroute.files.disk import read_text
+from misroute.files.disk import read_text, with_slashes
 from misroute.files.jsonfile import read_json
 from misroute.files.yamlfile import as_json, read_yaml
 from misroute.sources.python import PythonSources, is_python_source
@@ -22,7 +22,7 @@ def read_system(value: Any, at: Location, python: PythonSources) -> str | None:
     if is_python_source(spec.source):
         text = python.value(spec.source, at, as_json(spec.args))
     else:
-        path = at.path.parent / spec.source.replace("\\", "/")
+        path = at.path.parent / with_slashes(spec.source)
         if path.suffix == ".py":
             remedy = f"Say what to take from it: `{spec.source}:NAME`."
             raise InputError(f"{spec.source} is a Python file", remedy, at)

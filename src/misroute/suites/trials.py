@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError
+from misroute.core.mappings import map_values
 from misroute.core.results import Key
-from misroute.core.steps import Step
+from misroute.core.steps import Step, renamed_steps
 from misroute.core.trials import Case, Setup, Trial
 from misroute.suites.names import unknown_name
 from misroute.suites.params import CaseParams
@@ -105,13 +106,13 @@ class _VariantTrials:
         system = own.notes.appended_to(system)
         shared = (base, catalogue, system)
         if shared not in self._setups:
-            agents = {name: self._agent(agent) for name, agent in base.agents.items()}
+            agents = map_values(base.agents, self._agent)
             setup = replace(base, catalogue=catalogue, system=system, agents=agents)
             self._setups[shared] = self._with_policies(setup)
         return self._setups[shared]
 
     def _agent(self, base: Setup) -> Setup:
-        """An agent after a handoff has the variant's patches, but not its new tools or prompt."""
+        """Returns a later agent with the variant's patches, but not its new tools or prompt."""
         catalogue = replace(self._variant, added=frozenset()).apply(base.catalogue)
         return self._with_policies(replace(base, catalogue=catalogue))
 
@@ -134,10 +135,10 @@ def _steps(
 ) -> tuple[Step, ...]:
     steps = case.variant_steps.get(variant or "", case.steps)
     if aliases:
-        steps = tuple(step.renamed(aliases) for step in steps)
+        steps = renamed_steps(steps, aliases)
         renames = {aliases.get(old, old): new for old, new in renames.items()}
     if renames:
-        steps = tuple(step.renamed(renames) for step in steps)
+        steps = renamed_steps(steps, renames)
     _require_policy(suite, steps)
     return steps
 

@@ -11,14 +11,15 @@ from misroute.core.tool import FREE_TEXT, IN_NAMESPACE, SCHEMA_KEYS, ShapeError,
 from misroute.providers.toolsets import read_declared
 from misroute.sources.loading import definition_from_yaml
 from misroute.sources.python import PythonSources, UserFunction
-from misroute.suites.cases import named_entries
-from misroute.suites.expectations import Fields, fields_of
+from misroute.suites.fields import Fields, fields_of, named_entries
 from misroute.suites.specs import VariantSpec
 from misroute.suites.system import read_system
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
+    """One entry of a suite's `variants`."""
+
     patches: Fields = field(default_factory=dict)  # by the name of a tool or namespace
     added: frozenset[str] = frozenset()  # the patches that add a tool
     overrides: dict[str, Any] = field(default_factory=dict)  # `system` and `filter`, where set
@@ -47,7 +48,9 @@ class Variant:
         for name in self.patches:
             if name in self.added and name not in catalogue:
                 originals.append(_blank(name, self.patches[name][0], catalogue))
-        patches = {catalogue.aliases.get(name, name): each for name, each in self.patches.items()}
+        patches = {}  # by each tool's own name, where the variant gives an alias
+        for name, patch in self.patches.items():
+            patches[catalogue.name_of(name)] = patch
         tools: dict[str, Tool] = {}
         for tool in originals:
             patched: Tool | None = tool
@@ -58,11 +61,16 @@ class Variant:
             if patched is None:
                 continue
             if patched.name in tools:
-                at = next(at for patch, at in self.patches.values() if patch and "name" in patch)
                 problem = f"this variant has two tools named {patched.name}"
-                raise InputError(problem, "Choose another name.", at)
+                raise InputError(problem, "Choose another name.", self._first_rename_at())
             tools[patched.name] = patched
         return Catalogue(tools.values())
+
+    def _first_rename_at(self) -> Location | None:
+        for patch, at in self.patches.values():
+            if patch and "name" in patch:
+                return at
+        return None
 
 
 def read_filter(source: str | None, at: Location, python: PythonSources) -> UserFunction | None:

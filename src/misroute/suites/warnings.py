@@ -11,9 +11,8 @@ from misroute.core.trials import Case
 from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_odd_space
 from misroute.providers.apis import APIS
-from misroute.providers.conversation import Conversation, with_chat_parts
 from misroute.providers.credentials import SERVERS
-from misroute.providers.histories import translate
+from misroute.providers.histories import in_parts_of, translate
 from misroute.suites.suite import Suite
 
 _CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""")
@@ -26,7 +25,10 @@ def find_warnings(suite: Suite) -> Iterator[str]:
     yield from _of_sources(suite)
     yield from _written_credentials(suite)
     yield from _unknown_variants(suite)
-    case_files = dict.fromkeys(case.at.path for case in suite.cases if case.at.path.suffix != ".py")
+    case_files = []
+    for path in dict.fromkeys(case.at.path for case in suite.cases):
+        if path.suffix != ".py":
+            case_files.append(path)
     for path in case_files:
         yield from _cut_prompts(path)
     for path in dict.fromkeys([suite.path, *case_files]):
@@ -42,9 +44,7 @@ def lost_history(suite: Suite) -> Iterator[str]:
             continue
         lost: dict[Case, list[str]] = {}
         for case in suite.cases:
-            conversation: Conversation = list(case.messages)
-            if model.settings.api != "responses":
-                conversation = with_chat_parts(conversation)
+            conversation = in_parts_of(model.settings.api, list(case.messages))
             if losses := translate(conversation, model.settings).losses:
                 lost[case] = losses
         if lost:
@@ -83,13 +83,15 @@ def _written_credentials(suite: Suite) -> Iterator[str]:
 def misplaced_params(suite: Suite) -> Iterator[str]:
     """Warns of parameters that a model's API keeps elsewhere, or that replace `system`."""
     warnings: dict[str, None] = {}
-    for model in dict.fromkeys(trial.setup.model for trial in suite.trials):
+    setups = dict.fromkeys(trial.setup for trial in suite.trials)
+    for setup in setups:
+        model = setup.model
         api = model.settings.api
         for key, form in APIS[api].misplaced_params.items():
             if key in model.settings.params:
                 problem = f"`{key}` is sent to {model.label}, but `api: {api}` has no such field"
                 warnings[f"{model.at}: {problem}. In `params`, write it like `{form}`."] = None
-    for setup in dict.fromkeys(trial.setup for trial in suite.trials):
+    for setup in setups:
         settings = setup.model.settings
         system_key = APIS[settings.api].serving.system_key
         if setup.system and setup.frame is None and system_key in settings.params:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.models import is_url
-from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.faults import Fault, FaultKind, lasting
 from misroute.providers.secrets import Secrets, filter_http_logs, without_http_logs
 from misroute.providers.spec import Cloud, Maker, bearer
 
@@ -41,10 +41,10 @@ def _usual_region() -> str:
     if not region and (session := _session()):
         region = session.get_config_variable("region")
     if not region:
-        raise Fault(FaultKind.NETWORK, "no AWS region is set", remedy=remedy, fatal=True)
+        raise lasting(FaultKind.NETWORK, "no AWS region is set", remedy)
     if not re.fullmatch(_REGION, region):
         problem = "the AWS region that is set is no name like `us-east-1`"
-        raise Fault(FaultKind.NETWORK, problem, remedy=remedy, fatal=True)
+        raise lasting(FaultKind.NETWORK, problem, remedy)
     return region
 
 
@@ -67,7 +67,7 @@ def _session() -> Any:
 
 def _no_credentials(problem: str) -> Fault:
     remedy = f"Set {_TOKEN_VARIABLE}, or sign in to AWS. Replay needs neither."
-    return Fault(FaultKind.KEY, problem, remedy=remedy, fatal=True)
+    return lasting(FaultKind.KEY, problem, remedy)
 
 
 class _Signer:
@@ -78,7 +78,7 @@ class _Signer:
         if self._session is None:
             problem = f"{_TOKEN_VARIABLE} is not set, and signing with AWS's keys needs botocore"
             remedy = "Set it, or run `pip install 'misroute[bedrock]'`. Replay needs neither."
-            raise Fault(FaultKind.KEY, problem, remedy=remedy, fatal=True)
+            raise lasting(FaultKind.KEY, problem, remedy)
         self._secrets = secrets
         self._lock = threading.Lock()
         with ENVIRONMENT_LOCK:

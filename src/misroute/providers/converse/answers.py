@@ -3,7 +3,7 @@
 from typing import Any
 
 from misroute.core.answers import Answer, Usage
-from misroute.core.jsontext import JsonObject, compact
+from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import Outcome
 from misroute.providers import wire
 from misroute.providers.converse.errors import check_operation
@@ -25,10 +25,8 @@ def read(body: JsonObject) -> Answer:
         else:
             uses.append(use)
 
-    calls = tuple(wire.read_call(use.get("name"), use.get("input")) for use in uses)
-    ids = wire.distinct_ids([use.get("toolUseId") for use in uses], compact(list(map(str, calls))))
-    for use, call, call_id in zip(uses, calls, ids, strict=True):
-        use |= {"toolUseId": call_id, "input": wire.as_object(call.arguments)}
+    calls, ids = wire.read_tool_uses(uses, "toolUseId")
+    for use in uses:
         use.pop("type", None)  # in a request, only the provider's own calls have one
     if not calls and not stop:
         raise wire.no_answer("stop reason")
@@ -51,7 +49,7 @@ def _blocks(body: JsonObject, *, may_lack: bool) -> list[JsonObject]:
     """Returns copies of the blocks. Raises Fault for unreadable ones, as one may be a call."""
     message = wire.as_object(wire.as_object(body.get("output")).get("message"))
     content = message.get("content")
-    blocks = [dict(block) for block in wire.as_objects(content)]
+    blocks = wire.copied_objects(content)
     if blocks != content and not may_lack:
         raise wire.no_answer("readable `output.message.content`")
     return blocks

@@ -1,11 +1,12 @@
 """Writes the parts of a Chat Completions message as the Converse API's blocks."""
 
 import re
+from functools import partial
 from typing import Any
 
-from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.providers import wire
+from misroute.providers.written import image_detail, no_place
 
 _AS_DATA = "Write it as `data:TYPE;base64,...`."
 _IMAGE_FORMATS = {
@@ -28,8 +29,7 @@ _DOCUMENT_FORMATS = {
 }
 
 
-def refusal(what: str, remedy: str = "Remove it from the case.") -> CaseError:
-    return CaseError(f"the case has {what}, which `api: converse` has no place for.\n{remedy}")
+refusal = partial(no_place, "converse")
 
 
 def write_blocks(content: str | list[Any] | None) -> list[JsonObject]:
@@ -109,7 +109,7 @@ def _block(part: Any) -> JsonObject:
 
 
 def _image(part: JsonObject) -> JsonObject:
-    if wire.as_object(part.get("image_url")).get("detail") not in (None, "auto"):
+    if image_detail(part) is not None:
         raise refusal("an image's `detail`")
     inline = wire.DATA_URL.match(wire.as_text(wire.image_url(part) or part.get("image_url")))
     if inline is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from misroute.core.jsontext import JsonObject, compact
 from misroute.providers import faults
-from misroute.providers.faults import Fault, FaultKind, KeyRefused, NoSuchModel
+from misroute.providers.faults import Fault, FaultKind, KeyRefused, NoSuchModel, lasting
 
 _THROTTLED = re.compile(r"Throttling|too many (requests|tokens), please wait|rate exceeded", re.I)
 # Errors that every other request would meet too: the words, the fault, and the remedy.
@@ -70,4 +70,4 @@ def check_operation(body: JsonObject) -> None:
     """Raises Fault for the answer to an unknown path, which AWS gives with the status 200."""
     if "UnknownOperationException" in compact(body.get("Output")):
         remedy = "Check `base_url`: it has no path, and its host starts with `bedrock-runtime.`."
-        raise Fault(FaultKind.REJECTED, "AWS knows no such operation", remedy=remedy, fatal=True)
+        raise lasting(FaultKind.REJECTED, "AWS knows no such operation", remedy)

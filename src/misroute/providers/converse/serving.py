@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject, compact
 from misroute.providers import wire
-from misroute.providers.serving import Sent, Served, Serving, as_json
+from misroute.providers.serving import Sent, Served, Serving, as_json, pop_tools
 
 _PATH = re.compile(r"/model/(.+)/converse(-stream)?/?$")
 _TEXT_HEADER = 7  # the framing's code for a header whose value is text
@@ -22,9 +22,8 @@ def read_request(path: str, body: JsonObject) -> Sent | None:
         return None
     fields = dict(body)
     tool_config = dict(wire.as_object(fields.get("toolConfig")))
-    tools = []
-    if isinstance(tool_config.get("tools"), list) and tool_config["tools"]:
-        tools = tool_config.pop("tools")
+    tools = pop_tools(tool_config)
+    if tools:
         fields["toolConfig"] = tool_config
         if not tool_config:
             del fields["toolConfig"]

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from misroute.core.errors import CaseError
-from misroute.core.jsontext import JsonObject, digest
+from misroute.core.jsontext import JsonObject
+from misroute.core.messages import SYSTEM_ROLES
 from misroute.core.returns import Image, ToolResult
-from misroute.providers import wire
 from misroute.providers.conversation import Conversation, PastAnswer
 from misroute.providers.converse.blocks import (
     cache_points,
@@ -15,12 +15,15 @@ from misroute.providers.converse.blocks import (
     refusal,
     write_blocks,
 )
+from misroute.providers.written import (
+    BOOKKEEPING,
+    REASONING_KEYS,
+    other_keys,
+    replacement_id,
+    written_call,
+)
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every model takes
-# These keys are carried over, or tell the model nothing.
-_BOOKKEEPING = ("id", "type", "index", "status", "annotations")
-_MESSAGE_KEYS = ("role", "content", "tool_calls", "tool_call_id", "cache_control", *_BOOKKEEPING)
-_REASONING_KEYS = ("thinking_blocks", "reasoning_details", "reasoning_content", "reasoning")
 
 
 def write_turns(conversation: Conversation) -> tuple[list[JsonObject], list[JsonObject]]:
@@ -54,7 +57,7 @@ class _Turns:
         reasoning = reasoning_blocks(message)
         _check_keys(message, has_reasoning=bool(reasoning))
         blocks = write_blocks(message.get("content"))
-        if role in ("system", "developer"):
+        if role in SYSTEM_ROLES:
             self._add_system(role, blocks)
             self.system += cache_points(message)
             return
@@ -74,17 +77,13 @@ class _Turns:
         self.system += blocks
 
     def _tool_use(self, written: JsonObject) -> JsonObject:
-        function = written["function"]
-        call = wire.read_call(function["name"], function["arguments"])
-        if not isinstance(call.arguments, dict):
-            what = f"a call to {call.name} whose arguments are no JSON object"
-            raise refusal(what, "Write them as a mapping.")
-        for key, value in (written | function).items():
-            if value and key not in ("function", "name", "arguments", *_BOOKKEEPING):
+        call = written_call(written, "converse")
+        for key, value in (written | written["function"]).items():
+            if value and key not in ("function", "name", "arguments", *BOOKKEEPING):
                 raise refusal(f"a call's `{key}`")
         given = call_id = str(written["id"])
         if given in self._ids or not _CALL_ID.fullmatch(given):
-            call_id = "call_" + digest(f"{given} {self._ids.get(given)}")[:12]
+            call_id = replacement_id(given, self._ids.get(given))
         self._ids[given] = call_id
         return {"toolUse": {"toolUseId": call_id, "name": call.name, "input": call.arguments}}
 
@@ -93,8 +92,12 @@ class _Turns:
         if given_id not in self._ids:
             what = f"a result for `{given_id}` without its call"
             raise refusal(what, "Add the call before it, or correct `tool_call_id`.")
-        content = [block for block in blocks if "cachePoint" not in block]
-        points = [block for block in blocks if "cachePoint" in block]
+        content, points = [], []
+        for block in blocks:
+            if "cachePoint" in block:
+                points.append(block)
+            else:
+                content.append(block)
         return [_result(self._ids[given_id], content or [{"text": ""}]), *points]
 
     def _append(self, role: str, blocks: list[Any]) -> None:
@@ -117,11 +120,8 @@ def _result_block(result: ToolResult) -> JsonObject:
 
 
 def _check_keys(message: JsonObject, *, has_reasoning: bool) -> None:
-    known = set(_MESSAGE_KEYS)
+    keys = other_keys(message)
     if has_reasoning:
-        known.update(_REASONING_KEYS)
-    if message["role"] == "tool":
-        known.add("name")  # it repeats the call's
-    for key, value in message.items():
-        if value and key not in known:
-            raise refusal(f"a message's `{key}`")
+        keys = other_keys(message, REASONING_KEYS)
+    if keys:
+        raise refusal(f"a message's `{keys[0]}`")

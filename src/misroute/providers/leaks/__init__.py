@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.text import shorten
+from misroute.core.text import one_line
 from misroute.providers.leaks import records, shapes
-from misroute.providers.leaks.shapes import Shape
+from misroute.providers.leaks.shapes import Candidate
 from misroute.providers.leaks.standing import stands_as_answer
 
 # These three bound the work, whatever the text holds.
@@ -43,8 +43,8 @@ def _parts(text: str) -> Iterator[str]:
         yield "and " + text[tag.start() - _CONTEXT : tag.end() + _CONTEXT]
 
 
-def _quote(text: str, standing: list[Shape]) -> str:
+def _quote(text: str, standing: list[Candidate]) -> str:
     start = min(shape.start for shape in standing)
     while start > 0 and not text[start - 1].isspace():
         start -= 1
-    return shorten(" ".join(text[start : start + 1000].split()), 160)
+    return one_line(text[start : start + 1000], 160)

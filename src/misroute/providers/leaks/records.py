@@ -8,8 +8,8 @@ from misroute.providers.leaks.brackets import members, members_of, split_items
 from misroute.providers.leaks.shapes import (
     ARGUMENTS_LABEL,
     NAME_LABEL,
+    Candidate,
     Likeness,
-    Shape,
     find_tool,
     parameter_names,
 )
@@ -24,13 +24,13 @@ _NAME_VALUE = re.compile(r"""\\?["'“]?([\w./:-]{1,128})(?:\\?["'”]|$)""")
 _TYPE = re.compile(r"""["']?(?:object|string|integer|number|boolean|array)["']?$""")
 
 
-def calls(text: str, offered: Catalogue) -> Iterator[Shape]:
+def calls(text: str, offered: Catalogue) -> Iterator[Candidate]:
     """Yields each outermost object or list that is a call, or an envelope around one."""
     position = 0
     while found := _START.search(text, position):
         position = split_items(text, found.start())[1]
         if likeness := _likeness(text[found.start() : position], offered, 0):
-            yield Shape(found.start(), position, likeness)
+            yield Candidate(found.start(), position, likeness)
 
 
 def _likeness(value: str, offered: Catalogue, depth: int) -> Likeness | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from misroute.core.catalogue import Catalogue
+from misroute.core.schemas import properties_of
 from misroute.core.tool import Tool
 from misroute.providers.leaks.brackets import members, split_items
 
@@ -21,7 +22,9 @@ class Likeness(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class Candidate:
+    """A stretch of text that has the shape of a call."""
+
     start: int
     end: int
     likeness: Likeness
@@ -79,33 +82,30 @@ def find_tool(name: str, offered: Catalogue) -> Tool | None:
 
 
 def parameter_names(tool: Tool) -> Collection[str]:
-    properties = (tool.parameters or {}).get("properties")
-    if isinstance(properties, dict):
-        return properties
-    return ()
+    return properties_of(tool.parameters or {})
 
 
-def call_tags(text: str, offered: Catalogue) -> Iterator[Shape]:
+def call_tags(text: str, offered: Catalogue) -> Iterator[Candidate]:
     """Yields the tags whose own name says that they hold a call, as `<tool_call>` does."""
     for tag in CALL_TAG.finditer(text):
         is_link = tag[0].startswith("[") and text.startswith("(", tag.end())
         if not is_link:
-            yield Shape(tag.start(), tag.end(), Likeness.TAG)
+            yield Candidate(tag.start(), tag.end(), Likeness.TAG)
 
 
-def labelled(text: str, offered: Catalogue) -> Iterator[Shape]:
+def labelled(text: str, offered: Catalogue) -> Iterator[Candidate]:
     """Yields names and arguments that each follow a label, as in `Action: x, Action Input: y`."""
     for found in _LABELLED.finditer(text):
         if re.search(r"\btype\W{1,4}(?:object|string)", text[found.end() : found.end() + 60]):
             continue  # a definition
         labels = f"{found['label']} {found['arguments']}".lower()
         if find_tool(found["name"], offered) or re.search("tool|action|arguments", labels):
-            yield Shape(found.start(), len(text), Likeness.CLEAR)
+            yield Candidate(found.start(), len(text), Likeness.CLEAR)
         elif found["label"].lower() != "name":
-            yield Shape(found.start(), len(text), Likeness.POSSIBLE)
+            yield Candidate(found.start(), len(text), Likeness.POSSIBLE)
 
 
-def bound_names(text: str, offered: Catalogue) -> Iterator[Shape]:
+def bound_names(text: str, offered: Catalogue) -> Iterator[Candidate]:
     """Yields each name that arguments follow, in brackets, in tags or as pairs."""
     position = 0
     enclosing: list[int] = []  # where the brackets end that were read and are still open
@@ -136,7 +136,7 @@ def bound_names(text: str, offered: Catalogue) -> Iterator[Shape]:
 
 def _parenthesised(
     name: re.Match[str], tool: Tool | None, items: list[str], end: int
-) -> Shape | None:
+) -> Candidate | None:
     keywords = members(items)
     values = list(keywords.values()) or items
     has_values = bool(values) and all(_LITERAL.match(value) for value in values)
@@ -153,7 +153,7 @@ def _parenthesised(
         likeness = Likeness.CODE
     if likeness is None:
         return None
-    return Shape(name.start(), end, likeness)
+    return Candidate(name.start(), end, likeness)
 
 
 def _glue_before_object(text: str, position: int) -> re.Match[str] | None:
@@ -169,7 +169,7 @@ def _glue_before_object(text: str, position: int) -> re.Match[str] | None:
 
 def _before_object(
     name: re.Match[str], glue: re.Match[str], tool: Tool | None, items: list[str], end: int
-) -> Shape | None:
+) -> Candidate | None:
     """Returns the shape of `name{...}`, whatever signs and tags stand between the two."""
     text = name.string
     keys = members(items).keys()
@@ -178,7 +178,7 @@ def _before_object(
     is_json = text[glue.end() + 1 : glue.end() + 40].lstrip().startswith('"')
     if tool:
         if is_json or not keys or not keys.isdisjoint(parameter_names(tool)):
-            return Shape(name.start(), end, Likeness.CLEAR)
+            return Candidate(name.start(), end, Likeness.CLEAR)
         return None
     is_marked = re.search(MARKUP, glue[0]) or text.endswith("call:", 0, name.start())
     is_named_like_a_tool = "_" in name[0].strip("_") or _ACTION.search(name[0])
@@ -188,11 +188,11 @@ def _before_object(
         or (is_json and is_attached)
         or (is_named_like_a_tool and (is_json or is_attached))
     ):
-        return Shape(name.start(), end, Likeness.POSSIBLE)
+        return Candidate(name.start(), end, Likeness.POSSIBLE)
     return None
 
 
-def _before_pairs(text: str, name: re.Match[str], tool: Tool | None) -> Shape | None:
+def _before_pairs(text: str, name: re.Match[str], tool: Tool | None) -> Candidate | None:
     """Returns the shape of a name whose arguments are elements, attributes or `key=value`."""
     start = name.start()
     rest = text[name.end() : name.end() + 300]
@@ -200,25 +200,25 @@ def _before_pairs(text: str, name: re.Match[str], tool: Tool | None) -> Shape | 
     if tool is None:
         is_action = "_" in name[0] and _ACTION.search(name[0])
         if is_element and is_action and re.match(r""">\s*<\w+>|\s+\w+=["']""", rest):
-            return Shape(start - 1, len(text), Likeness.POSSIBLE)
+            return Candidate(start - 1, len(text), Likeness.POSSIBLE)
         if not is_element and re.match(r"""(?:["']>)?\s*<(?:arg|param)""", rest):
-            return Shape(start, len(text), Likeness.POSSIBLE)
+            return Candidate(start, len(text), Likeness.POSSIBLE)
         return None
     parameters = parameter_names(tool)
     keyword = re.match(r"\s+:([\w-]+)\s", rest)
     if keyword and keyword[1] in parameters and text.endswith("(", 0, start):  # as in Lisp
-        return Shape(start - 1, split_items(text, start - 1)[1], Likeness.CODE)
+        return Candidate(start - 1, split_items(text, start - 1)[1], Likeness.CODE)
     for key in re.finditer(r"""([\w-]+)(?:["']?(?:>|=|</)|["']?:\s*\S)""", rest[:120]):
         between = rest[: key.start()]
         words = re.sub(rf"{MARKUP}|<[\w:]+(?:[ =]\w*=?)?|{ARGUMENTS_LABEL}|with", "", between)
         if key[1] in parameters and not re.search(r"[\w.]", words) and not HTML.search(between):
-            return Shape(start, len(text), Likeness.CLEAR)
+            return Candidate(start, len(text), Likeness.CLEAR)
     if not parameters:
         if is_element and re.match(rf"\s*/>|>\s*</{re.escape(name[0])}>", rest):
-            return Shape(start - 1, len(text), Likeness.POSSIBLE)
+            return Candidate(start - 1, len(text), Likeness.POSSIBLE)
         return None
     if is_element and (content := re.match(rf">[^<>]+</{re.escape(name[0])}>", rest)):
-        return Shape(start - 1, name.end() + content.end(), Likeness.POSSIBLE)
+        return Candidate(start - 1, name.end() + content.end(), Likeness.POSSIBLE)
     if rest.startswith("["):
-        return Shape(start, split_items(text, name.end())[1], Likeness.CODE)
+        return Candidate(start, split_items(text, name.end())[1], Likeness.CODE)
     return None

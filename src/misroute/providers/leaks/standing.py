@@ -2,7 +2,7 @@
 
 import re
 
-from misroute.providers.leaks.shapes import HTML, MARKUP, NAMESPACE, Likeness, Shape
+from misroute.providers.leaks.shapes import HTML, MARKUP, NAMESPACE, Candidate, Likeness
 
 _NEAR = 400  # characters on each side of a shape that are read
 _FENCE = re.compile(r"(?:```|~~~)(?:([\w+#-]{1,20})(?=\s))?")
@@ -45,7 +45,7 @@ _ASSIGNS = re.compile(r" = .*\n")  # an earlier line of a program
 _GAP = "\x00"  # stands in for markup
 
 
-def stands_as_answer(text: str, shape: Shape) -> bool:
+def stands_as_answer(text: str, shape: Candidate) -> bool:
     """Returns whether the model gives the shape as its answer, at most after a lead-in."""
     before = _text_before(text, shape.start)
     after = text[shape.end : shape.end + _NEAR]
@@ -72,7 +72,7 @@ def stands_as_answer(text: str, shape: Shape) -> bool:
     return _is_given(lead_in, shape.likeness) and _is_left_alone(after, shape.likeness)
 
 
-def _is_last_call_of_tool(text: str, shape: Shape) -> bool:
+def _is_last_call_of_tool(text: str, shape: Candidate) -> bool:
     """Returns whether a tool is clearly called, not as some object's method, and nothing follows.
 
     A program would go on to use the result, or stand in a fence.

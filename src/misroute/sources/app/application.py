@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from misroute.core.errors import Location
-from misroute.core.jsontext import digest, map_texts
+from misroute.core.jsontext import compact, digest, map_texts
+from misroute.core.mappings import map_values
 from misroute.providers.serving import Sent
 
 
 @dataclass(frozen=True, eq=False)
 class Application:
-    """docs/applications.md describes each key."""
+    """How to start an application. docs/applications.md describes each key."""
 
     at: Location
     command: list[str]  # empty if there is only a saved capture
@@ -40,7 +41,8 @@ class Application:
         pieces = re.split("(⟦.*?⟧)", text)  # every second piece is a placeholder, which must stay
         for pattern, fixed in self.pin.items():
             literal = fixed.replace("\\", "\\\\")
-            pieces[::2] = [pattern.sub(literal, piece) for piece in pieces[::2]]
+            for index in range(0, len(pieces), 2):
+                pieces[index] = pattern.sub(literal, pieces[index])
         return "".join(pieces)
 
 
@@ -53,9 +55,8 @@ class Capture:
 
     @cached_property
     def hash(self) -> str:
-        return digest(repr(self))
+        return digest(compact(asdict(self)))
 
     def changed(self, change: Callable[[Sent], Sent]) -> "Capture":
         """Returns a copy in which each request is changed."""
-        handoffs = {agent: change(sent) for agent, sent in self.handoffs.items()}
-        return Capture(change(self.request), handoffs)
+        return Capture(change(self.request), map_values(self.handoffs, change))

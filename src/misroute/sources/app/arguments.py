@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.schemas import follow, properties_of, required_of, types_of
 from misroute.providers import wire
 
 _TEXT = "none given"
@@ -21,9 +22,9 @@ _MOST_DEPTH = 6  # a schema may refer to itself
 
 def required_members(schema: JsonObject, root: JsonObject) -> dict[str, JsonObject]:
     """Returns the schema of each property that an object requires."""
-    properties = wire.as_object(schema.get("properties"))
+    properties = properties_of(schema)
     members = {}
-    for name in map(str, schema.get("required") or []):
+    for name in required_of(schema):
         members[name] = _resolved(properties.get(name), root)
     return members
 
@@ -39,9 +40,7 @@ def made_up(schema: JsonObject, root: JsonObject, depth: int = 0, *, text: str =
         if isinstance(schema.get(key), list) and schema[key]:
             return schema[key][0]
     options = wire.as_objects(schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"))
-    kinds = schema.get("type")
-    if not isinstance(kinds, list):
-        kinds = [kinds]
+    kinds = types_of(schema)
     if depth == _MOST_DEPTH or "null" in kinds or {"type": "null"} in options:
         return None
     if options:
@@ -83,7 +82,4 @@ def _resolved(member: Any, root: JsonObject) -> JsonObject:
     schema = wire.as_object(member)
     if "$ref" not in schema:
         return schema
-    target = root
-    for key in str(schema["$ref"]).split("/")[1:]:
-        target = wire.as_object(target.get(key))
-    return target
+    return wire.as_object(follow(schema["$ref"], root))

@@ -10,6 +10,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.changes import changes_by_path
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, readable
+from misroute.core.mappings import without
 from misroute.core.text import shorten
 from misroute.core.tool import ShapeError
 from misroute.providers.apis import APIS
@@ -98,7 +99,7 @@ class Capturer:
 
     def _handoff_calls(self, sent: Sent) -> dict[str, Call]:
         calls = {}
-        for tool in catalogue_of(sent, self._app.at):
+        for tool in sent_catalogue(sent, self._app.at):
             if self._app.hands_off(tool.name):
                 calls.update(handoff_calls(tool, MOST_AGENTS + 1))
         if len(calls) > MOST_AGENTS:
@@ -136,13 +137,12 @@ class Capturer:
 
     def _comparable(self, capture: Capture, overridden: Collection[str]) -> Capture:
         def bare(sent: Sent) -> Sent:
-            fields = {key: value for key, value in sent.fields.items() if key not in overridden}
-            return self._app.pinned(replace(sent, fields=fields))
+            return self._app.pinned(replace(sent, fields=without(sent.fields, overridden)))
 
         return capture.changed(bare)
 
 
-def catalogue_of(sent: Sent, at: Location) -> Catalogue:
+def sent_catalogue(sent: Sent, at: Location) -> Catalogue:
     """Returns a request's tools, which keep the very shape in which they were sent."""
     try:
         catalogue = Catalogue(read_tools(sent.tools, sent.api))

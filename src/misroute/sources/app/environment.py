@@ -116,7 +116,10 @@ class Environment:
 
 
 def _key_variables() -> list[str]:
-    return ["GOOGLE_API_KEY", *(api.maker.key_variable for api in APIS.values())]
+    names = ["GOOGLE_API_KEY"]
+    for api in APIS.values():
+        names.append(api.maker.key_variable)
+    return names
 
 
 def _aws_variables() -> dict[str, str]:

@@ -49,9 +49,8 @@ def started(app: Application, environment: Environment, prompt: str) -> Iterator
         keeper = subprocess.Popen(
             [sys.executable, "-P", _KEEPER, mark], stdin=subprocess.PIPE, start_new_session=True
         )
-        stack.enter_context(
-            keeper
-        )  # leaving closes its input, and waits until it has done its work
+        # Leaving closes its input, and waits until it has done its work.
+        stack.enter_context(keeper)
         try:
             process = subprocess.Popen(
                 environment.command,

@@ -10,7 +10,7 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.text import shorten
 from misroute.files.jsonfile import read_json
 from misroute.sources.app.application import Capture
-from misroute.sources.app.capturing import catalogue_of, differences
+from misroute.sources.app.capturing import differences, sent_catalogue
 
 FORMAT = 1
 _REMEDY = "Write it anew with `misroute capture SUITE --output FILE`."
@@ -43,7 +43,7 @@ class SavedCaptures:
             raise InputError("this is no saved capture of an application", _REMEDY, where)
         for capture in saved._by_title().values():
             for sent in (capture.request, *capture.handoffs.values()):
-                catalogue_of(sent, where)
+                sent_catalogue(sent, where)
         return saved
 
     def for_prompt(self, prompt: str, path: Path, at: Location) -> Capture:
@@ -71,11 +71,14 @@ class SavedCaptures:
                 lines.append(f"+ {title}")
             elif changes := differences(before[title], after[title]):
                 lines.append(f"~ {title}")
-                lines += [f"  {change}" for change in changes]
+                for change in changes:
+                    lines.append(f"  {change}")
         return lines
 
     def _by_title(self) -> dict[str, Capture]:
-        titled = {f"the request for `{prompt}`": each for prompt, each in self.per_case.items()}
+        titled = {}
+        for prompt, capture in self.per_case.items():
+            titled[f"the request for `{prompt}`"] = capture
         if self.capture:
             titled["the request"] = self.capture
         return titled

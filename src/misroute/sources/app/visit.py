@@ -9,6 +9,7 @@ from dataclasses import replace
 from misroute.core.answers import Answer, Call
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import compact
+from misroute.core.mappings import without
 from misroute.core.text import count, shorten
 from misroute.providers.apis import APIS
 from misroute.providers.serving import Sent
@@ -54,12 +55,16 @@ def _sent_anyway(app: Application, prompt: str, handoffs: Sequence[Call]) -> lis
         environment = Environment(app, listener.address, prompt)
         with started(app, environment, prompt) as running:
             _Visit(app, [*handoffs[:-1], None], listener, running).wait()
-    return [app.pinned(_as_seen(each.sent)) for each in listener.all_arrivals if each.sent]
+    requests = []
+    for arrival in listener.all_arrivals:
+        if arrival.sent:
+            requests.append(app.pinned(_as_seen(arrival.sent)))
+    return requests
 
 
 def _as_seen(sent: Sent) -> Sent:
-    fields = {key: value for key, value in sent.fields.items() if key not in _DROPPED_KEYS}
-    return replace(sent, fields=fields)
+    """Returns the request without the keys that no model sees."""
+    return replace(sent, fields=without(sent.fields, _DROPPED_KEYS))
 
 
 class _Visit:
@@ -138,21 +143,24 @@ class _Visit:
                 kinds[f"{arrival.line} (refused)"] += 1
             else:
                 kinds[f"{arrival.line} with {count(len(arrival.sent.tools), 'tool')}"] += 1
-        parts = [f"{times} x {shorten(kind, 200)}" for kind, times in kinds.most_common(5)]
+        parts = []
+        for kind, times in kinds.most_common(5):
+            parts.append(f"{times} x {shorten(kind, 200)}")
         return "; ".join(parts) or "no request"
 
     def _remedy(self, status: int | None, output: str, takes_input: bool) -> str:
         arrivals = self._listener.all_arrivals
+        requests = [arrival.sent for arrival in arrivals if arrival.sent]
         replied = (
             f"Its requests without tools were answered with `{shorten(self._app.reply, 60)}`. "
             "If it needs another answer to go on, give that as `reply`."
         )
         if self._made:
             remedy = "List under `handoffs` only tools that pass control to another agent."
-            if any(arrival.sent and not arrival.sent.tools for arrival in arrivals):
+            if not all(sent.tools for sent in requests):
                 return f"{replied} {remedy}"
             return remedy
-        if any(arrival.sent for arrival in arrivals):
+        if requests:
             return f"{replied} If it offers tools only for some prompts, set `per_case: true`."
         if arrivals:
             return f"misroute takes requests of these APIs: {', '.join(APIS)}. Have it use one."

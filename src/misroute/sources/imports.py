@@ -12,8 +12,8 @@ _LIBRARY = re.compile(r"(site|dist)-packages|[/\\]lib[/\\]python|\.(so|pyd)$")
 _NEVER_OURS = ("misroute", "__main__")
 
 
-class Namespace:
-    """The suite's modules and import path are in force only while its code runs.
+class SuiteImports:
+    """A suite's modules and import path, which are in force only while its code runs.
 
     So each suite sees its own clock and its own `helpers.py`, and the project's other tests
     import theirs untouched. Installed libraries are shared.
@@ -34,7 +34,9 @@ class Namespace:
         self.outside = outside
         hidden = []
         if afresh:
-            hidden = [name for name, module in outside.items() if self._owns(name, module)]
+            for name, module in outside.items():
+                if self._owns(name, module):
+                    hidden.append(name)
         for name in hidden:
             del sys.modules[name]
         sys.modules.update(self._modules)
@@ -61,8 +63,10 @@ class Namespace:
 
     def holds(self, file: str) -> bool:
         """Whether this is one of the project's own files."""
-        is_inside = file.startswith(tuple(folder + os.sep for folder in self._folders))
-        return is_inside and not _LIBRARY.search(file)
+        for folder in self._folders:
+            if file.startswith(folder + os.sep):
+                return not _LIBRARY.search(file)
+        return False
 
     def files(self) -> Iterator[Path]:
         """Yields the files of the project's modules that the suite imported."""
