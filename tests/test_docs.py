@@ -70,12 +70,14 @@ def test_yaml_examples_load_beside_the_example_shop(project, page):
 
 
 @pages_with("sh")
-def test_every_command_line_is_understood(project, page):
+def test_every_command_line_is_understood(project, monkeypatch, page):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # importing them all is slow
+    plugins = ["-p", "misroute.plugin", "-p", "xdist.plugin"]
     for program, *args in (words for each in blocks(page, "sh") for words in command_lines(each)):
         if program == "misroute":
             assert build_parser().parse_args(args).run
         else:
-            assert project.pytester.parseconfig(*args).option.misroute
+            assert project.pytester.parseconfig(*plugins, *args).option.misroute
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/applications.md"])
