@@ -211,13 +211,16 @@ def test_a_full_disk_is_named_stops_the_asking_and_loses_no_recording(
     project.suite(cases(5))
     project.record()
     before = project.files("cassettes")
-    write_bytes = Path.write_bytes
+    open_file = Path.open
 
-    def fill_up(path, data):
-        write_bytes(path, data[:10])
+    def fill_up(path, mode="r", *args, **kwargs):
+        if mode != "wb":
+            return open_file(path, mode, *args, **kwargs)
+        with open_file(path, mode) as file:
+            file.write(b"{")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    monkeypatch.setattr(Path, "open", fill_up)
     result = project.run("--misroute=rerecord", "--misroute-concurrency=1")
     result.stdout.fnmatch_lines(
         [

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from misroute.core.answers import Response
 from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.garbage import garbage_collector_paused
 from misroute.core.jsontext import JsonObject
 from misroute.providers.credentials import recorded_without_credentials
 
@@ -149,7 +150,7 @@ def _load_vcr() -> None:
     openai and users' modules, which share HTTP libraries with it, are imported under this lock too.
     """
     if not _vcr_loaded.is_set():
-        with ENVIRONMENT_LOCK:
+        with ENVIRONMENT_LOCK, garbage_collector_paused():
             importlib.import_module("vcr")
         _vcr_loaded.set()
 

@@ -46,7 +46,7 @@ class Sampling:
     is_rate_written: bool = False  # a recheck lowers only the default `pass_rate`
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Case:
     """What the user says, and what the model must then do."""
 
@@ -152,7 +152,7 @@ def agent_name(tool: str, choices: JsonObject) -> str:
     return f"{tool}({', '.join(map(str, choices.values()))})"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Trial:
     """One case, ready to be played with one model and one variant."""
 

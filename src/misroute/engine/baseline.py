@@ -1,15 +1,17 @@
 """The baseline: the results that were accepted, and how a run's results join them."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from misroute.core import limits
 from misroute.core.edits import Edit, find_edits, tool_renames
 from misroute.core.results import Configuration, Key, Report, Result
 from misroute.core.trials import Trial
 from misroute.engine.declared import Declared
 from misroute.reports.broken import is_edited
-from misroute.reports.files import for_baseline, read_report
+from misroute.reports.files import read_report
 from misroute.reports.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
 from misroute.suites.fingerprints import expectation_hash, messages_hash
 
@@ -18,6 +20,7 @@ from misroute.suites.fingerprints import expectation_hash, messages_hash
 class Baseline:
     results: dict[Key, Result] = field(default_factory=dict)
     configurations: dict[str, Configuration] = field(default_factory=dict)
+    _file_digest: bytes | None = None  # of the file that it was read from
     _displaced: list[Key] = field(default_factory=list)  # gone, and another case has the key
     _origins: dict[Key, Key] = field(default_factory=dict)  # the accepted key, by the trial's
     _ambiguous: list[Lookalikes] = field(default_factory=list)
@@ -29,8 +32,20 @@ class Baseline:
         """A missing baseline is empty. A damaged one raises InputError."""
         if not path.exists():
             return cls()
+        digest = _digest(path)  # first, so that a change meanwhile shows as one
         report = read_report(path)
-        return cls({result.key: result for result in report.results}, report.configurations)
+        results = {result.key: result for result in report.results}
+        return cls(results, report.configurations, digest)
+
+    def is_current(self, path: Path) -> bool:
+        """Whether the file still holds what was read from it."""
+        return self._file_digest is not None and self._file_digest == _digest(path)
+
+    def supersede(self, result: Result) -> None:
+        """Saves memory by keeping a new pass in place of an accepted one, which says no more."""
+        known = self.known(result.key)
+        if known is not None and known.passed and result.passed:
+            self.results[result.key] = result
 
     def follow_renames(self, trials: Iterable[Trial], declared: Declared) -> None:
         """Moves each result whose suite, label or id was renamed to its trial's key.
@@ -106,7 +121,7 @@ class Baseline:
                 results[key] = result
         for result in run.results:
             if is_acceptable(result):
-                results[result.key] = self._with_kept_excuse(for_baseline(result))
+                results[result.key] = self._with_kept_excuse(result)
         for alike in self._ambiguous:
             if not all(key in results for key in alike.head):
                 for key in alike.base:
@@ -139,6 +154,16 @@ def is_acceptable(result: Result) -> bool:
         return False
     must_pass = result.critical and result.variant is None
     return result.passed or not must_pass
+
+
+def _digest(path: Path) -> bytes | None:
+    try:
+        if path.stat().st_size > limits.REPORT_BYTES or not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return None
 
 
 def _has_messages_of(result: Result, trial: Trial) -> bool:

@@ -11,9 +11,8 @@ from misroute.core.text import count
 from misroute.engine.baseline import Baseline, is_acceptable
 from misroute.engine.declared import Declared
 from misroute.engine.options import Mode, Options
-from misroute.files.disk import write_text
 from misroute.files.locks import locked
-from misroute.reports.files import NewerFormatError, format_report
+from misroute.reports.files import NewerFormatError, write_report
 
 
 @dataclass
@@ -26,7 +25,7 @@ class Ending:
     disturbance: str | None  # why what is declared, or what ran, can't be relied on
     retests: list[Key]  # the keys of the retests' cassettes that are to be kept
     needed: set[Path]  # cassettes whose answers a renamed case has yet to copy
-    known: frozenset[Key]  # what the baseline held when the run began
+    baseline: Baseline  # as it was when the run began
     lines: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)  # any of them makes the run red
 
@@ -60,7 +59,7 @@ class Ending:
         if not self.report.results and self.options.report is None:
             return  # the latest run stays the last one that had a case
         try:
-            write_text(self.path, format_report(self.report))
+            write_report(self.path, self.report)
         except OSError as error:
             raise _unwritable(self.path, error) from None
 
@@ -77,14 +76,17 @@ class Ending:
         accepted = [result for result in self.report.results if is_acceptable(result)]
         try:
             with locked(project, "baseline"):
-                baseline = self._current_baseline()
-                baseline.follow_renames(self.declared.trials, self.declared)
-                added_since = baseline.results.keys() - self.known
-                declared = replace(self.declared, keys=self.declared.keys | added_since)
+                baseline = self.baseline
+                declared = self.declared
+                if not baseline.is_current(project.baseline):
+                    baseline = self._current_baseline()
+                    baseline.follow_renames(declared.trials, declared)
+                    added_since = baseline.results.keys() - self.baseline.results.keys()
+                    declared = replace(declared, keys=declared.keys | added_since)
                 changes = bool(accepted or baseline.removed(declared))
                 if changes:
-                    text = format_report(baseline.accept(self.report, declared))
-                    write_text(project.baseline, text)
+                    next_baseline = baseline.accept(self.report, declared)
+                    write_report(project.baseline, next_baseline, as_baseline=True)
         except OSError as error:
             raise _unwritable(project.baseline, error) from None
         if changes:

@@ -41,14 +41,14 @@ class Forecast:
         self._project = project
         self._mode = mode
         self._source = CassetteSource(project, mode, model=None)
-        self._session = Session(self._source, project.root, 0)
+        self._session = Session(self._source, project.root)
 
     def estimate(self, trials: Sequence[Trial]) -> Estimate:
         estimate = Estimate()
         reused_before = self._source.reused
-        for trial, pending in zip(trials, self._session.evaluate(trials), strict=True):
-            result = pending.result()
-            if result and not trial.problem and not _is_filtered_at_once(result.samples[0]):
+        for trial in trials:
+            result = self._session.play(trial)
+            if not trial.problem and not _is_filtered_at_once(result.samples[0]):
                 self._add(estimate, trial, result.samples)
         estimate.reused = self._source.reused - reused_before
         return estimate

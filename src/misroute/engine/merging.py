@@ -13,7 +13,7 @@ from misroute.core.results import Report
 from misroute.files.disk import write_text
 from misroute.files.git import Conflict, Repository
 from misroute.files.locks import locked
-from misroute.reports.files import format_report, parse_report
+from misroute.reports.files import parse_report, write_report
 
 _LENDERS = "_merging"
 
@@ -71,7 +71,7 @@ class Merge:
             else:
                 reports.append(parse_report(self._read(blob, conflict), conflict.path))
         with locked(self._project, "baseline"):
-            write_text(conflict.path, format_report(merged_baseline(*reports)))
+            write_report(conflict.path, merged_baseline(*reports))
 
     def _read(self, blob: str, conflict: Conflict) -> bytes:
         return self._repository.read(blob, shown_path(conflict.path))

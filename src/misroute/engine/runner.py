@@ -7,6 +7,7 @@ from pathlib import Path
 
 from misroute.cassettes.names import retest_key
 from misroute.core.errors import InputError
+from misroute.core.garbage import garbage_collector_paused
 from misroute.core.project import suite_name
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
@@ -18,6 +19,7 @@ from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.declared import Declared, find_declared, refuse_namesakes
 from misroute.engine.ending import Ending
 from misroute.engine.failures import retest_lines
+from misroute.engine.foreground import Foreground
 from misroute.engine.model_source import ModelSource
 from misroute.engine.options import Mode, Options
 from misroute.engine.retesting import Retester
@@ -26,6 +28,7 @@ from misroute.engine.session import Pending, Session
 from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
 from misroute.reports.revisions import load_side
+from misroute.reports.sharing import MANY_RESULTS, Sharing
 from misroute.suites.finding import find_suites
 from misroute.suites.left_out import misnamed_suites, unread_cases
 from misroute.suites.loading import load_suite, with_capture
@@ -40,7 +43,7 @@ class Runner:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.suites: dict[str, Suite] = {}
-        self.pending: dict[Key, Pending] = {}
+        self.pending: dict[Key, Pending] = {}  # the trials that are played in the background
         self.lines: list[str] = []  # the summary
         self.had_collection_error = False
         self.passed_over: list[Path] = []  # files that were seen, and not taken for suites
@@ -51,10 +54,11 @@ class Runner:
         if options.mode is not Mode.LIVE:
             self._source = CassetteSource(options.project, options.mode, self._model)
         self._session: Session | None = None
-        self._in_background = False
+        self._foreground: Foreground | None = None
+        self._sharing = Sharing()
         self._baseline = Baseline()
         self._declared: Declared | None = None
-        self._included: dict[Key, tuple[Trial, Result]] = {}
+        self._included: dict[Key, Result] = {}
         self._finished: list[int] = []  # positions of trials, in the order in which they finished
         self._failed: list[int] = []
 
@@ -75,6 +79,7 @@ class Runner:
         self.stop()
         return self.end(), rulings
 
+    @garbage_collector_paused()
     def load(self, path: Path) -> list[Trial]:
         """Reads a suite, and returns the trials that the options select. Raises InputError."""
         name = suite_name(path)
@@ -84,6 +89,7 @@ class Runner:
         refuse_namesakes([self.suites[name]], [path])
         return [trial for trial in self.suites[name].trials if self.options.selects(trial.key)]
 
+    @garbage_collector_paused()
     def begin(
         self, trials: Sequence[Trial], *, in_background: bool | None = None, most_failures: int = 0
     ) -> None:
@@ -109,36 +115,49 @@ class Runner:
 
         against = self._load_against()
         retester = Retester(options, self.suites, self._source, self._baseline, against)
+        self._session = Session(self._source, options.project.root, options.concurrency)
         if in_background is None:
             in_background = options.mode is not Mode.REPLAY
-        self._in_background = in_background
-        concurrency = options.concurrency if in_background else 0
-        self._session = Session(self._source, options.project.root, concurrency)
+        if not in_background:
+            play = partial(self._session.play, follow_up=retester.follow_up)
+            self._foreground = Foreground(play, self._playable_ahead(trials, most_failures))
+            return
         results = self._session.evaluate(trials, retester.follow_up)
         self.pending = dict(zip(self._begun, results, strict=True))
-        if in_background:
-            for position, trial in enumerate(trials):
-                on_done = partial(self._on_done, trial, position, most_failures)
-                self.pending[trial.key].add_done_callback(on_done)
+        for position, trial in enumerate(trials):
+            on_done = partial(self._on_done, trial, position, most_failures)
+            self.pending[trial.key].add_done_callback(on_done)
 
     def wait(self, keys: Iterable[Key], timeout: float) -> bool:
         """Waits for trials in the background, and returns whether they have all ended."""
-        if not self._in_background or len(self._finished) == len(self.pending):
+        if len(self._finished) == len(self.pending):
             return True
         return not futures.wait([self.pending[key] for key in keys], timeout).not_done
 
     def ruling(self, trial: Trial) -> Ruling:
         """Waits for the trial's result, and rules on it."""
-        result = self.pending[trial.key].result()
-        return rule(self._begun[trial.key], result, self._baseline, self.options)
+        trial = self._begun[trial.key]
+        result: Result | None
+        if self._foreground:
+            result = self._foreground.result(trial)
+        else:
+            result = self.pending[trial.key].result()
+        return rule(trial, result, self._baseline, self.options)
 
     def include(self, trial: Trial) -> None:
         """Puts the trial's result into the report, if it has one. A second call adds nothing."""
+        result = None
         pending = self.pending.get(trial.key)
-        if pending is None or not pending.done() or pending.exception():
+        if self._foreground:
+            result = self._foreground.results.get(trial.key)
+        elif pending and pending.done() and not pending.exception():
+            result = pending.result()
+        if result is None:
             return
-        if result := pending.result():
-            self._included[trial.key] = (self._begun[trial.key], result)
+        self._included[trial.key] = result
+        if len(self._included) > MANY_RESULTS:
+            self._sharing.apply(result)
+            self._baseline.supersede(result)
 
     def progress(self) -> str:
         done = f"{len(self._finished):,} of {count(len(self.pending), 'case')} done"
@@ -156,6 +175,7 @@ class Runner:
         if self._session:
             self._session.close(wait=wait)
 
+    @garbage_collector_paused()
     def end(self, *, interrupted: bool = False) -> Ending:
         """After `stop`: writes the report, accepts and prunes if asked, and fills in `lines`."""
         disturbance = self._disturbance(interrupted)
@@ -164,9 +184,10 @@ class Runner:
         report.inputs = from_root(self._inputs, self.options.project.root)
         if report.complete:
             report.variants = declared.variants
-        for trial, result in self._included.values():
+        for key, result in self._included.items():
+            setup = self._begun[key].setup
             report.results.append(result)
-            report.configurations[trial.setup.hash] = trial.setup.configuration
+            report.configurations[setup.hash] = setup.configuration
         removed = [] if disturbance else self._baseline.removed(declared)
 
         self.lines += summary.accuracy_lines(report.results)
@@ -180,8 +201,10 @@ class Runner:
             self.lines.append(f"Asked the model: {self._model.status()}.")
         if stopped := self._model.stopped_models:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
-        retests, known = self._retests_in_use(), frozenset(self._baseline.results)
-        ending = Ending(self.options, report, declared, disturbance, retests, needed, known)
+        retests = self._retests_in_use()
+        ending = Ending(
+            self.options, report, declared, disturbance, retests, needed, self._baseline
+        )
         ending.carry_out()
         self.lines += ending.lines
         self.lines += summary.advice_lines(report.results, self._baseline, self.options)
@@ -212,6 +235,15 @@ class Runner:
                 self.suites[name] = with_capture(self.suites[name], cases, verify=verify)
             captured.update({trial.key: trial for trial in self.suites[name].trials})
         return [captured.get(trial.key, trial) for trial in trials]
+
+    def _playable_ahead(self, trials: Sequence[Trial], most_failures: int) -> list[Trial]:
+        """Returns the trials of which nobody can tell whether they were played before their turn.
+
+        A user's function may print or hang, which belongs to its own test.
+        """
+        if most_failures:
+            return []
+        return [trial for trial in trials if not self.suites[trial.key.suite].has_functions]
 
     def _load_baseline(self, selected: Sequence[Trial]) -> None:
         """A damaged baseline stops the run, unless the run is to rewrite all of it."""
@@ -246,7 +278,7 @@ class Runner:
             for trial in suite.trials:
                 if not trial.case.sampling.retest or trial.key.variant is not None:
                     continue
-                if trial.key in self._included and _needs_no_retest(self._included[trial.key][1]):
+                if trial.key in self._included and _needs_no_retest(self._included[trial.key]):
                     continue
                 keys.append(retest_key(trial.key))
         return keys

@@ -31,34 +31,38 @@ class _Work:
 
 
 class Session:
-    """Plays trials against a source of answers. Safe to share between threads.
+    """Plays trials against a source of answers. Safe to share between threads."""
 
-    With a concurrency of 0 it starts no thread: each trial is played when its result is asked
-    for, which is quickest for a replay.
-    """
-
-    def __init__(self, source: AnswerSource, root: Path, concurrency: int) -> None:
+    def __init__(self, source: AnswerSource, root: Path, concurrency: int = 1) -> None:
         self.source = source
         self._root = root
-        self._concurrency = concurrency
         self._pool = Pool(concurrency)
         self._positions = itertools.count()
         self._last_wanted = float("inf")
         self._lock = threading.Lock()
 
+    def play(self, trial: Trial, follow_up: FollowUp | None = None) -> Result:
+        """Plays one trial in the caller's thread, which is quickest for a replay."""
+        rounds = self._rounds(trial, follow_up)
+        while True:
+            try:
+                tasks = next(rounds)
+            except StopIteration as end:
+                result: Result = end.value
+                return result
+            for task in tasks:
+                task()
+
     def evaluate(self, trials: Iterable[Trial], follow_up: FollowUp | None = None) -> list[Pending]:
-        """Starts the trials, the earliest first, and returns at once.
+        """Starts the trials in the background, the earliest first, and returns at once.
 
         `follow_up` may ask more about each result, and gives the one that counts.
         """
         results: list[Pending] = []
         for trial in trials:
-            if self._concurrency == 0:
-                results.append(_PlayedOnDemand(partial(self._rounds, trial, follow_up)))
-            else:
-                work = _Work(next(self._positions), self._rounds(trial, follow_up), Future())
-                results.append(work.pending)
-                self._advance(work)
+            work = _Work(next(self._positions), self._rounds(trial, follow_up), Future())
+            results.append(work.pending)
+            self._advance(work)
         return results
 
     def stop_after(self, position: int) -> None:
@@ -104,25 +108,3 @@ class Session:
         except BaseException as error:  # whoever waits must hear of it, unless already told
             with contextlib.suppress(InvalidStateError):
                 work.pending.set_exception(error)
-
-
-class _PlayedOnDemand(Pending):
-    def __init__(self, start: Callable[[], Rounds]) -> None:
-        super().__init__()
-        self._start = start
-
-    def result(self, timeout: float | None = None) -> Result | None:
-        if not self.done():
-            self.set_result(self._play())
-        return super().result(timeout)
-
-    def _play(self) -> Result:
-        rounds = self._start()
-        while True:
-            try:
-                tasks = next(rounds)
-            except StopIteration as end:
-                result: Result = end.value
-                return result
-            for task in tasks:
-                task()

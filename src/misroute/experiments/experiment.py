@@ -223,9 +223,9 @@ class Experiment:
 
 def replay(project: Project, trials: Iterable[Trial]) -> list[Result]:
     """Returns what the trials' cassettes say today. It sends nothing and writes nothing."""
-    session = Session(CassetteSource(project, Mode.REPLAY, None), project.root, 0)
+    session = Session(CassetteSource(project, Mode.REPLAY, None), project.root)
     with closing(session):
-        return list(filter(None, (pending.result() for pending in session.evaluate(trials))))
+        return [session.play(trial) for trial in trials]
 
 
 def _fulfil(future: Future[Value], work: Callable[[], Value]) -> None:

@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from misroute.core import limits
@@ -44,10 +46,17 @@ def read_text(path: Path, at: Location | None = None) -> str:
 
 def write_text(path: Path, text: str) -> None:
     """Replaces the file in one step, as UTF-8 with LF. On an OSError the old file stands."""
+    with replacing(path) as partial:
+        partial.write_bytes(text.encode("utf-8", "backslashreplace"))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which takes the place of `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}{PARTIAL_SUFFIX}")
     try:
-        partial.write_bytes(text.encode("utf-8", "backslashreplace"))
+        yield partial
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)

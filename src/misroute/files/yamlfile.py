@@ -6,6 +6,7 @@ refused before it takes time or memory.
 
 import math
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -245,7 +246,7 @@ class _Builder:
         container.lines[key] = self.line
         if key is _MERGE:
             return key
-        return str(key)
+        return sys.intern(str(key))
 
     def _merge(self, container: YamlMap, value: Any) -> None:
         if not isinstance(value, list):

@@ -11,6 +11,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
 from misroute.judging.dialects import dialect_of, validator_of
+from misroute.judging.plain_schemas import is_plainly_valid
 
 
 def violation(tool: Tool, arguments: JsonObject) -> str | None:
@@ -36,6 +37,8 @@ def violation(tool: Tool, arguments: JsonObject) -> str | None:
 def schema_problem(tool: Tool) -> str | None:
     """Says why the tool's schema is not valid JSON Schema, or returns None if it is valid."""
     schema = tool.parameters or {}
+    if is_plainly_valid(schema):
+        return None
     dialect = dialect_of(schema)
     error = best_match(dialect(dialect.META_SCHEMA).iter_errors(schema))
     if error is None:

@@ -1,8 +1,8 @@
 """The pytest entry point. It imports nothing more until a run collects a suite."""
 
-import gc
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,15 +17,24 @@ _CONCURRENCY = 8
 
 
 @contextmanager
-def garbage_collector_paused() -> Iterator[None]:
-    """For work that makes many objects and no garbage, where collecting only takes time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def importing_quickly(config: pytest.Config) -> Iterator[None]:
+    """Imports without pytest's rewriting of asserts, which is meant for tests.
+
+    pytest would rewrite every module of a plugin's package, in each run if it can't cache them.
+    """
+    from misroute.core.garbage import garbage_collector_paused
+
+    rewriter: Any = config.pluginmanager.rewrite_hook
+    with garbage_collector_paused():
+        if rewriter not in sys.meta_path:  # as with --assert=plain
+            yield
+            return
+        position = sys.meta_path.index(rewriter)
+        del sys.meta_path[position]
+        try:
+            yield
+        finally:
+            sys.meta_path.insert(position, rewriter)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -87,7 +96,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     """Checks unusual flags at once, and leaves every other run without our imports."""
     if config.option.misroute_accept or config.option.misroute_concurrency != _CONCURRENCY:
-        from misroute.plugin.flags import read_options
+        with importing_quickly(config):
+            from misroute.plugin.flags import read_options
 
         read_options(config)
 
@@ -95,8 +105,8 @@ def pytest_configure(config: pytest.Config) -> None:
 class SuiteFile(pytest.File):
     """Made for every suite beside a selected file too, so only collecting it imports anything."""
 
-    def collect(self) -> Iterator[pytest.Item]:
-        with garbage_collector_paused():
+    def collect(self) -> Iterable[pytest.Item]:
+        with importing_quickly(self.config):
             from misroute.plugin.collection import collect_trials
 
         return collect_trials(self)
@@ -132,6 +142,7 @@ def pytest_configure_node(node: Any) -> None:
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_node_collection_finished(node: Any) -> None:
     if os.path.isdir(node.config.stash[MAILBOX]):
-        from misroute.plugin.distributed import Controller
+        with importing_quickly(node.config):
+            from misroute.plugin.distributed import Controller
 
         Controller.take_over(node.config, Path(node.config.stash[MAILBOX]))

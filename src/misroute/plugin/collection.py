@@ -1,17 +1,16 @@
 """A suite file is a pytest collector, and each of its trials a test."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from misroute.core.errors import InputError
+from misroute.core.garbage import garbage_collector_paused
 from misroute.core.results import Key
 from misroute.core.text import printable
 from misroute.core.trials import Trial
 from misroute.engine.rulings import Status
-from misroute.plugin import garbage_collector_paused
 from misroute.plugin.distributed import Worker
 from misroute.plugin.run import LocalRun, Participant
 from misroute.plugin.terminal import Failure
@@ -27,11 +26,11 @@ def participant(session: pytest.Session) -> Participant:
     return found
 
 
-def collect_trials(file: pytest.File) -> Iterator["TrialItem"]:
+@garbage_collector_paused()
+def collect_trials(file: pytest.File) -> list["TrialItem"]:
     run = participant(file.session)
     try:
-        with garbage_collector_paused():
-            trials = run.runner.load(file.path)
+        trials = run.runner.load(file.path)
     except InputError as error:
         raise file.CollectError(str(error)) from None
     items = {}
@@ -43,7 +42,7 @@ def collect_trials(file: pytest.File) -> Iterator["TrialItem"]:
         items[trial.key] = item
     if file.config.getoption("lf", False):
         _rerun_variants(file.config, items)
-    yield from items.values()
+    return list(items.values())
 
 
 def _rerun_variants(config: pytest.Config, items: dict[Key, "TrialItem"]) -> None:

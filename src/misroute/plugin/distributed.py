@@ -8,6 +8,7 @@ fetch rulings. They talk through files in a temporary folder, the mailbox.
 import json
 import shutil
 import time
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 
@@ -99,11 +100,11 @@ class Controller(Leader):
         except OSError:  # such as a full disk: without a mailbox, the workers stop waiting
             shutil.rmtree(self._mailbox, ignore_errors=True)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
         if report.failed and report.nodeid in self.trials and isinstance(report.longrepr, str):
             report.longrepr = Failure(report.longrepr)  # type: ignore[assignment]
-        super().pytest_runtest_logreport(report)
+        yield from super().pytest_runtest_logreport(report)
         self.show_progress()
 
     @pytest.hookimpl(tryfirst=True)

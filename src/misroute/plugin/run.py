@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.garbage import garbage_collector_paused
 from misroute.core.results import Key
 from misroute.core.trials import Trial
 from misroute.engine.options import Mode
@@ -16,7 +17,8 @@ from misroute.engine.runner import Runner
 from misroute.plugin import PASSED_OVER
 from misroute.plugin.flags import as_usage_error, read_options
 from misroute.plugin.progress import Progress
-from misroute.plugin.terminal import repeats_folded, write_section
+from misroute.plugin.terminal import forget_if_unshown, repeats_folded, write_section
+from misroute.reports.sharing import MANY_RESULTS
 
 
 class Participant(ABC):
@@ -58,8 +60,8 @@ class Leader(Participant):
         self._interrupted = False
 
     def begin(self, trials: Sequence[Trial], *, in_background: bool | None) -> None:
+        most = self.config.option.maxfail or 0
         with as_usage_error():
-            most = self.config.option.maxfail or 0
             self.runner.begin(trials, in_background=in_background, most_failures=most)
 
     def ruling(self, nodeid: str) -> Ruling:
@@ -69,9 +71,14 @@ class Leader(Participant):
         if self.runner.options.mode is not Mode.REPLAY:
             self._progress.show()
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.when == "call" and report.nodeid in self.trials:
-            self.runner.include(self.trials[report.nodeid])
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        trial = self.trials.get(report.nodeid)
+        if trial and report.when == "call":
+            self.runner.include(trial)
+        yield
+        if trial and len(self.trials) > MANY_RESULTS:
+            forget_if_unshown(self.config, report)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest and pytest-xdist stop a run of their own accord with subclasses.
@@ -100,6 +107,8 @@ class Leader(Participant):
 class LocalRun(Leader):
     """A run without pytest-xdist, where the controlling process also runs the tests."""
 
+    _has_only_cases = False
+
     def ruling(self, nodeid: str) -> Ruling:
         self._wait_for([self.trials[nodeid].key])
         return super().ruling(nodeid)
@@ -115,9 +124,14 @@ class LocalRun(Leader):
         if runs_no_test and not self.runner.options.dry_run:  # no application is started for that
             trials = [trial for trial in trials if not self.runner.suites[trial.key.suite].app]
         self.begin(trials, in_background=False if runs_no_test else None)
-        if all(item.nodeid in self.trials for item in session.items):
-            gc.freeze()  # what exists now lives to the end, and no other test could mind
+        self._has_only_cases = all(item.nodeid in self.trials for item in session.items)
+        self._freeze()
         return self.runner.options.dry_run or None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        with garbage_collector_paused():
+            super().pytest_sessionfinish(session)
+            self._freeze()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -133,6 +147,11 @@ class LocalRun(Leader):
     def pytest_runtest_teardown(self) -> Generator[None]:
         with ENVIRONMENT_LOCK:
             return (yield)
+
+    def _freeze(self) -> None:
+        """Spares the garbage collector what lives to the end, unless another test could mind."""
+        if self._has_only_cases:
+            gc.freeze()
 
     def _wait_for(self, keys: Collection[Key]) -> None:
         self.show_progress()

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import pytest
+
 from misroute.core.outcomes import Outcome
 from misroute.core.text import count, printable
 
@@ -62,6 +64,16 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
         yield notes
     finally:
         failed[:] = everything
+
+
+def forget_if_unshown(config: pytest.Config, report: pytest.TestReport) -> None:
+    """Takes a setup's or a teardown's report out of the terminal's memory, if it shows nothing."""
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal is None or report.sections or config.option.durations is not None:
+        return
+    uncounted = terminal.stats.get("")
+    if uncounted and uncounted[-1] is report:
+        uncounted.pop()
 
 
 def write_section(terminal: Any, lines: Sequence[str], warnings: Sequence[str]) -> None:

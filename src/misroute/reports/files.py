@@ -1,6 +1,9 @@
 """Report files: `latest.json`, `baseline.json`, and any copy of them."""
 
+import contextlib
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,13 +12,21 @@ from pydantic import TypeAdapter, ValidationError
 
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import readable
+from misroute.core.garbage import garbage_collector_paused
+from misroute.core.jsontext import JsonObject, readable
 from misroute.core.results import Report, Result, Turn
-from misroute.files.disk import read_bytes
+from misroute.files.disk import read_bytes, replacing
 from misroute.files.jsonfile import parse_json
 from misroute.providers.credentials import without_credentials
+from misroute.reports.sharing import Sharing
 
 FORMAT = 1
+# A large report is read and written a part at a time, as its JSON takes far more memory than it.
+_BYTES_AT_ONCE = 2 * limits.MB
+_RESULTS_AT_ONCE = 500
+_RESULTS_START = b'\n"results": ['
+_RESULTS_END = b"\n]"
+_BETWEEN_RESULTS = re.compile(rb",\r?\n")
 _REMEDY = (
     "Restore it from git, or write it anew: a baseline with `pytest --misroute-accept` over "
     "every case, any other report by running pytest again."
@@ -30,16 +41,15 @@ def read_report(path: Path) -> Report:
     return parse_report(read_bytes(path, most=limits.REPORT_BYTES), path)
 
 
+@garbage_collector_paused()
 def parse_report(data: bytes, origin: Path) -> Report:
     """Reads a report from a file's bytes. `origin` names the file in messages."""
-    content = _parse_content(data, origin)
-    _check_format(content, origin)
-    try:
-        report = _adapter().validate_python(content)
-    except ValidationError as failure:
-        first = failure.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise _damaged(f"{place}: {first['msg']}", origin) from None
+    report = None
+    if len(data) > _BYTES_AT_ONCE:
+        with contextlib.suppress(InputError):  # reading it whole says where the damage is
+            report = _parse_in_parts(data, origin)
+    if report is None:
+        report = _validated(_parse_content(data, origin), origin)
     seen = set()
     for result in report.results:
         key = result.key
@@ -53,30 +63,19 @@ def parse_report(data: bytes, origin: Path) -> Report:
     return report
 
 
+def write_report(path: Path, report: Report, *, as_baseline: bool = False) -> None:
+    """Replaces the file in one step. A baseline has its results `for_baseline`. Raises OSError."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        for piece in _pieces(report, as_baseline):
+            file.write(piece.encode("utf-8", "backslashreplace"))
+
+
 def format_report(report: Report) -> str:
-    """The text of a report's file.
+    """Returns the text of a report's file.
 
     It is sorted, with one entry a line and blank lines between, so that git can merge two of them.
     """
-    data = _adapter().dump_python(_tidied(report), exclude_defaults=True)
-    configurations = []
-    for key, configuration in data.get("configurations", {}).items():
-        configurations.append(f"{readable(key)}: {readable(configuration)}")
-
-    header = f'"format": {FORMAT}, "complete": {readable(report.complete)}'
-    if report.variants is not None:
-        header += f', "variants": {readable(report.variants)}'
-    parts = [f'{{{header},\n"configurations": {{']
-    if configurations:
-        parts.append(",\n\n".join(configurations))
-    parts.append('},\n"results": [')
-    if data["results"]:
-        parts.append(",\n\n".join(map(readable, data["results"])))
-    if report.inputs:
-        parts.append(f'],\n"inputs": {readable(report.inputs)}}}\n')
-    else:
-        parts.append("]}\n")
-    return "\n\n".join(parts)
+    return "".join(_pieces(report))
 
 
 def for_baseline(result: Result) -> Result:
@@ -86,6 +85,87 @@ def for_baseline(result: Result) -> Result:
         turns = [_bare_turn(turn) for turn in sample.steps]
         samples.append(replace(sample, reason=None, steps=turns))
     return replace(result, samples=samples, location=None, retest_problem=None, history=())
+
+
+def _pieces(report: Report, as_baseline: bool = False) -> Iterator[str]:
+    """Yields the text of a report's file. It has only the configurations that its results use."""
+    yield f'{{"format": {FORMAT}, "complete": {readable(report.complete)}'
+    if report.variants is not None:
+        yield f', "variants": {readable(report.variants)}'
+
+    yield ',\n"configurations": {'
+    used = {result.configuration for result in report.results}
+    configurations = {}
+    for key in sorted(used & report.configurations.keys()):
+        configurations[key] = report.configurations[key]
+    separator = "\n\n"
+    for key, data in _as_json(Report(True, [], configurations)).get("configurations", {}).items():
+        yield f"{separator}{readable(key)}: {readable(data)}"
+        separator = ",\n\n"
+
+    yield '\n\n},\n"results": ['
+    results = sorted(report.results, key=lambda result: result.key.sort_key)
+    separator = "\n\n"
+    for start in range(0, len(results), _RESULTS_AT_ONCE):
+        part = Report(True, results[start : start + _RESULTS_AT_ONCE])
+        if as_baseline:
+            part.results = [for_baseline(result) for result in part.results]
+        yield separator + ",\n\n".join(map(readable, _as_json(part)["results"]))
+        separator = ",\n\n"
+
+    yield "\n\n]"
+    if report.inputs:
+        yield f',\n"inputs": {readable(report.inputs)}'
+    yield "}\n"
+
+
+def _as_json(report: Report) -> JsonObject:
+    data: JsonObject = _adapter().dump_python(report, exclude_defaults=True)
+    return data
+
+
+def _parse_in_parts(data: bytes, origin: Path) -> Report | None:
+    """Reads a file that is laid out as misroute writes it. Returns None for any other."""
+    start = data.find(_RESULTS_START) + len(_RESULTS_START)
+    end = data.rfind(_RESULTS_END)
+    if not len(_RESULTS_START) <= start < end:
+        return None
+    if data.count(b"{") + data.count(b"[") > limits.REPORT_VALUES:
+        return None
+    # The null stands in for the results, and shows that they are what was cut out.
+    frame = _parse_content(data[:start] + b"null" + data[end:], origin)
+    if not isinstance(frame, dict) or frame.get("results") != [None]:
+        return None
+    report = _validated(frame | {"results": []}, origin)
+
+    sharing = Sharing()
+    for entries in _cut(data, start, end):
+        part = b'{"format": 1, "complete": true, "results": [%b]}' % entries
+        results = _validated(_parse_content(part, origin), origin).results
+        if not results:  # as after a comma too many
+            return None
+        for result in results:
+            sharing.apply(result)
+        report.results += results
+    return report
+
+
+def _cut(data: bytes, start: int, end: int) -> Iterator[bytes]:
+    """Yields the text between two positions in parts, each with whole results."""
+    while between := _BETWEEN_RESULTS.search(data, start + _BYTES_AT_ONCE, end):
+        yield data[start : between.start()]
+        start = between.end()
+    yield data[start:end]
+
+
+def _validated(content: object, origin: Path) -> Report:
+    _check_format(content, origin)
+    try:
+        return _adapter().validate_python(content)
+    except ValidationError as failure:
+        first = failure.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise _damaged(f"{place}: {first['msg']}", origin) from None
 
 
 def _parse_content(data: bytes, origin: Path) -> object:
@@ -113,16 +193,6 @@ def _check_format(content: object, origin: Path) -> None:
 
 def _damaged(how: str, origin: Path, line: int | None = None) -> InputError:
     return InputError(f"the report is damaged: {how}", _REMEDY, Location(origin, line))
-
-
-def _tidied(report: Report) -> Report:
-    """A copy that is sorted, and has only the configurations that its results use."""
-    results = sorted(report.results, key=lambda result: result.key.sort_key)
-    used = {result.configuration for result in results}
-    configurations = {}
-    for key in sorted(used & report.configurations.keys()):
-        configurations[key] = report.configurations[key]
-    return Report(report.complete, results, configurations)
 
 
 def _bare_turn(turn: Turn) -> Turn:

@@ -56,6 +56,7 @@ class PythonSources:
     """While open, loads sources under the suite's clock. Each module runs once."""
 
     def __init__(self, root: Path, now: datetime | None = None) -> None:
+        self.has_functions = False  # whether any was taken, to be called while cases are played
         self._now = now
         self._imports = SuiteImports(root)
         self._modules: dict[Path, ModuleType] = {}
@@ -94,6 +95,7 @@ class PythonSources:
         found = self._find(source, at)
         if not callable(found):
             raise InputError(f"{source} is not a function", "Name a function.", at)
+        self.has_functions = True
         return UserFunction(source, found, self._imports)
 
     @contextmanager

@@ -126,6 +126,8 @@ class CaseReader:
             self._sampling.retest,
             spec.pass_rate is not None or self._sampling.is_rate_written,
         )
+        if sampling == self._sampling:
+            sampling = self._sampling  # saves memory
         return Case(
             id=spec.id or slug(last_prompt(messages)),
             at=at,

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 from misroute.core import limits
 from misroute.core.errors import Location
@@ -26,14 +25,12 @@ from misroute.core.steps import (
     Step,
     renamed_steps,
 )
-from misroute.core.trials import Case, Sampling, Trial
+from misroute.core.trials import Sampling, Trial
 from misroute.files.jsonfile import nests_deeper
 from misroute.suites.fingerprints import hash_steps, plain_returns
 
 _LONGEST_RESULT = 200  # characters; a longer `returns` is kept as a digest
 _NOWHERE = Location(Path())
-
-_written: WeakKeyDictionary[Case, JsonObject | None] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -54,15 +51,6 @@ class Checks:
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, steps=renamed_steps(self.steps, names))
-
-
-def write_checks(trial: Trial) -> JsonObject | None:
-    """Returns a trial's `checks`. The trials of one case share them, so don't alter them."""
-    if trial.steps is not trial.case.steps:  # a variant's own
-        return _write_checks(trial)
-    if trial.case not in _written:
-        _written[trial.case] = _write_checks(trial)
-    return _written[trial.case]
 
 
 def read_checks(data: JsonObject | None) -> Checks | None:
@@ -99,7 +87,8 @@ def write_matcher(matcher: Matcher) -> Any:
     return {kind: operand}
 
 
-def _write_checks(trial: Trial) -> JsonObject | None:
+def write_checks(trial: Trial) -> JsonObject | None:
+    """Returns a trial's `checks`, or None if they nest too deeply for a report."""
     sampling, setup = trial.case.sampling, trial.setup
     data: JsonObject = {"steps": [_write_step(step) for step in trial.steps]}
     if sampling.samples != 1:

@@ -88,6 +88,7 @@ def load_suite(
             route_by=tuple(spec.route_by),
             app=app,
             writer=read_writer(*fields["writer"], root),
+            has_functions=python.has_functions,
         )
     if ALL_VARIANTS in variants:
         problem = f"`{ALL_VARIANTS}` selects every variant, so none can have that name"

@@ -33,6 +33,7 @@ class Suite:
     route_by: tuple[str, ...] = ()
     app: Application | None = None  # its tools and system prompt are those of its first agent
     writer: Model | None = None
+    has_functions: bool = False  # whether playing its cases may run the user's code
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -1,0 +1,34 @@
+"""Plays a replay's trials in the caller's thread, a few at a time."""
+
+import time
+from collections.abc import Callable, Iterable
+
+from misroute.core.results import Key, Result
+from misroute.core.trials import Trial
+
+_SECONDS_AHEAD = 0.05
+
+
+class Foreground:
+    """Plays each trial once, at the latest when its result is asked for.
+
+    It then goes on for a moment with the trials in `ahead`. Taking turns with pytest after every
+    trial is slower, as each pushes the other out of the processor's caches.
+    """
+
+    def __init__(self, play: Callable[[Trial], Result], ahead: Iterable[Trial]) -> None:
+        self.results: dict[Key, Result] = {}
+        self._play = play
+        self._ahead = iter(ahead)
+
+    def result(self, trial: Trial) -> Result:
+        if trial.key not in self.results:
+            deadline = time.monotonic() + _SECONDS_AHEAD
+            self.results[trial.key] = self._play(trial)
+            self._play_ahead(deadline)
+        return self.results[trial.key]
+
+    def _play_ahead(self, deadline: float) -> None:
+        while time.monotonic() < deadline and (trial := next(self._ahead, None)):
+            if trial.key not in self.results:
+                self.results[trial.key] = self._play(trial)

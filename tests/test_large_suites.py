@@ -1,0 +1,113 @@
+"""What saves time and memory in a large suite changes no result and no file."""
+
+import json
+
+import pytest
+from jsonschema import Draft202012Validator
+from support.endpoint import call
+
+from misroute.core.errors import InputError
+from misroute.engine import foreground, runner
+from misroute.judging.plain_schemas import is_plainly_valid
+from misroute.plugin import run
+from misroute.reports import files
+
+
+@pytest.fixture
+def recorded(project, endpoint):
+    """Arguments that are equal in Python, and not in JSON, with one known failure."""
+    values = [1, True, 1.0, 1, True]
+    cases = [{"prompt": f"p{n}", "expect": "no_tool"} for n in range(9)]
+    project.suite(cases)
+    endpoint.script = {f"p{n}": call("search_orders", query=v) for n, v in enumerate(values)}
+    project.record("--misroute-accept")
+    return project
+
+
+def treat_as_large(monkeypatch):
+    monkeypatch.setattr(files, "_BYTES_AT_ONCE", 700)
+    monkeypatch.setattr(files, "_RESULTS_AT_ONCE", 2)
+    monkeypatch.setattr(runner, "MANY_RESULTS", 0)
+    monkeypatch.setattr(run, "MANY_RESULTS", 0)
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_a_report_is_the_same_when_read_and_written_in_parts(recorded, monkeypatch, line_end):
+    path = recorded.path / "reports/latest.json"
+    data = path.read_bytes()
+    treat_as_large(monkeypatch)
+    report = files.parse_report(data.replace(b"\n", line_end), path)
+    assert report.results[0].checks is report.results[-1].checks
+    assert files.format_report(report).encode() == data
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"case": "p7"', b'"case": 7'),
+        (b'"case": "p7"', b'"case": "p0"'),
+        (b'"case": "p7"', b'"case" "p7"'),
+        (b"}\n\n]", b"},\n\n]"),
+        (b'"format": 1', b'"format": 2'),
+    ],
+)
+def test_damage_is_named_alike_in_a_large_report(recorded, monkeypatch, old, new):
+    path = recorded.path / "reports/latest.json"
+    data = path.read_bytes().replace(old, new)
+    with pytest.raises(InputError) as whole:
+        files.parse_report(data, path)
+    treat_as_large(monkeypatch)
+    monkeypatch.setattr(files, "_BYTES_AT_ONCE", 1)
+    with pytest.raises(InputError) as in_parts:
+        files.parse_report(data, path)
+    assert str(in_parts.value) == str(whole.value)
+
+
+def test_a_large_report_in_another_layout_opens(recorded, monkeypatch):
+    path = recorded.path / "reports/latest.json"
+    report = files.read_report(path)
+    treat_as_large(monkeypatch)
+    for indent in (None, 0, 2):
+        data = json.dumps(json.loads(path.read_bytes()), indent=indent).encode()
+        assert files.parse_report(data, path) == report
+
+
+def test_a_large_run_writes_the_same_files(recorded, endpoint, monkeypatch):
+    baseline = recorded.path / "reports/baseline.json"
+    before = baseline.read_bytes()
+    endpoint.script = {"p8": call("search_orders")}
+    recorded.run("--misroute=rerecord", "--misroute-accept")
+    expected = recorded.files("reports")
+    baseline.write_bytes(before)
+    treat_as_large(monkeypatch)
+    result = recorded.run("--misroute-accept")
+    result.assert_outcomes(passed=8, xfailed=1)
+    result.stdout.fnmatch_lines(["1 broken: p8*", "5 fixed: *"])
+    assert recorded.files("reports") == expected
+
+
+def test_what_a_function_prints_stays_with_its_own_case(project, monkeypatch):
+    project.write(
+        "evals/pick.py",
+        "def pick(messages, tools):\n    print('for', messages[-1]['content'])\n    return []\n",
+    )
+    cases = [{"prompt": prompt, "expect": "no_tool"} for prompt in "ab"]
+    project.suite(cases, filter="pick.py:pick")
+    project.record()
+    monkeypatch.setattr(foreground, "_SECONDS_AHEAD", 60)
+    project.run("-rP").stdout.fnmatch_lines(["*_ a[[]*", "for a", "*_ b[[]*", "for b"])
+
+
+def test_a_schema_that_is_plainly_valid_is_valid():
+    meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+    keywords = """type description title format minimum maximum minLength maxLength minItems
+    maxItems items additionalProperties properties anyOf oneOf required enum default pattern"""
+    values = [None, True, -1, 2, 1.5, "string", "text", [], ["a"], ["a", "a"], [1], [{}], {}]
+    values += [{"type": 1}, [{"type": 1}], {"a": {}}, {"a": {"type": 1}}, {"a": 1}]
+    plain = 0
+    for keyword in keywords.split():
+        for value in values:
+            if is_plainly_valid({keyword: value}):
+                plain += 1
+                assert meta.is_valid({keyword: value}), (keyword, value)
+    assert plain > 40
