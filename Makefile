@@ -25,10 +25,12 @@ picture: evals $(VENV)/.dev
 	$(BIN)/python docs/picture.py
 
 # In an environment of its own, where no development tool's plugin slows pytest down.
+# `make benchmarks ROWS="replay memory"` measures only those rows. promptfoo needs npm.
 benchmarks:
 	$(PYTHON) -m venv $(VENV)-benchmarks
 	$(VENV)-benchmarks/bin/pip install -q -c constraints.txt . -r benchmarks/requirements.txt
-	$(VENV)-benchmarks/bin/python benchmarks/speed.py $(CATALOGUE)
+	-npm install --silent --prefix $(VENV)-benchmarks --no-package-lock --ignore-scripts promptfoo@0.121.20
+	$(VENV)-benchmarks/bin/python benchmarks/speed.py $(CATALOGUE) $(ROWS:%=--row %)
 
 $(VENV)/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

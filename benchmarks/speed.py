@@ -1,161 +1,232 @@
 """Times misroute and its peers on one workload, as ratios within this run. For Linux and macOS."""
 
 import argparse
-import importlib.util
+import contextlib
 import json
 import os
-import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import workload
+from peers import commands as peers
 from tabulate import tabulate
+from timing import Command, Cost, medians
+
+from misroute.core.tool import Tool
 
 HERE = Path(__file__).parent
-CASES, MANY_CASES, CONCURRENCY, DELAY_MS = 1000, 10_000, 32, 200
-IDEAL_RECORDING = CASES * DELAY_MS / 1000 / CONCURRENCY
-PYTEST = [sys.executable, "-m", "pytest", "-q"]
-OURS = [*PYTEST, "-p", "no:recording"]
-BARE = [*OURS, "-p", "no:misroute"]
-SUITE = [*OURS, "bench.eval.yaml"]
-RECORD = [*SUITE, "--misroute=record", f"--misroute-concurrency={CONCURRENCY}"]
+CASES = 1000
+CONCURRENCY = 32
+DELAY_MS = 200
+IDEAL_SECONDS = CASES * DELAY_MS / 1000 / CONCURRENCY
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:recording"]
+WITHOUT_US = [*PYTEST, "-p", "no:misroute"]
+REPLAY = [*PYTEST, "bench.eval.yaml"]
+RECORD = [*REPLAY, "--misroute=record", f"--misroute-concurrency={CONCURRENCY}"]
+ACCEPT = [*REPLAY, "--misroute-accept"]
+DIFF = [sys.executable, "-m", "misroute", "diff"]
 EMPTY_TESTS = f"import pytest\n@pytest.mark.parametrize('n', range({CASES}))\ndef test(n): pass\n"
 
-Row = tuple[str, str, str, str]
+Line = tuple[str, str, str, str]  # what was measured, of whom, the result, and what it rests on
 
 
 @dataclass
-class Command:
-    words: list[str]
+class Bench:
     folder: Path
-    url: str = ""
-    peak_mb: float = 0
+    tools: list[Tool]
+    url: str  # the scripted endpoint's
+    options: argparse.Namespace
 
-    def seconds(self) -> float:
-        """A command that fails ends the benchmark, so every case has passed in every timing."""
-        environment = os.environ | {"BENCHMARK_URL": self.url}
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        with tempfile.TemporaryFile() as log:
-            started = time.perf_counter()
-            process = subprocess.Popen(self.words, cwd=self.folder, env=environment, stdout=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            elapsed = time.perf_counter() - started
-            if status:
-                log.seek(0)
-                sys.exit(f"{' '.join(self.words)} failed:\n{log.read()[-3000:].decode()}")
-        self.peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        return elapsed
+    def project(self, name: str, cases: int, delay_ms: int = 0, samples: int = 1) -> Path:
+        """Writes a project, and returns its folder."""
+        folder = self.folder / name
+        made = workload.make_cases(self.tools, cases)
+        workload.write_project(folder, self.tools, made, f"{self.url}/{delay_ms}", samples)
+        return folder
 
-    def instructions(self) -> int:
-        """Far steadier than times, which differ by several percent between runs."""
-        counts = self.folder / "cachegrind.out"
-        counter = ["valgrind", "-q", "--tool=cachegrind", f"--cachegrind-out-file={counts}"]
-        Command([*counter, "--cache-sim=no", *self.words], self.folder).seconds()
-        return int(re.findall(r"^summary: (\d+)", counts.read_text(), re.M)[0])
+    def recorded_project(self, cases: int) -> Path:
+        """Returns the folder of a project with cassettes. It is made only once."""
+        folder = self.folder / f"recorded-{cases}"
+        if not (folder / f"cassettes/bench/main/case-{cases - 1}.json").exists():
+            Command(RECORD, self.project(folder.name, CASES)).run()
+            self.project(folder.name, cases)
+            workload.copy_cassettes(folder, workload.make_cases(self.tools, cases), CASES)
+        return folder
 
+    def accepted_project(self, cases: int) -> Path:
+        """Returns the folder of a project with cassettes and a baseline."""
+        folder = self.recorded_project(cases)
+        if not (folder / "reports/baseline.json").exists():
+            Command(ACCEPT, folder).run()
+        return folder
 
-def medians(rounds: int, *commands: Command) -> list[float]:
-    """Takes turns, so that a drift in the machine's speed hits all alike. One round warms up."""
-    times = [[command.seconds() for command in commands] for _ in range(rounds + 1)][1:]
-    return [statistics.median(column) for column in zip(*times, strict=True)]
-
-
-def megabytes(folder: Path) -> str:
-    return f"{sum(p.stat().st_size for p in folder.rglob('*') if p.is_file()) / 1e6:.2f} MB"
+    def medians(self, rounds: int, commands: dict[str, Command]) -> dict[str, Cost]:
+        return medians(self.options.rounds or rounds, commands)
 
 
-def ratio(what: str, who: str, seconds: float, reference: float) -> Row:
-    return what, who, f"{seconds / reference:.2f}x", f"{seconds:.2f} s / {reference:.2f} s"
+def evaluate(mode: str) -> list[str]:
+    call = f"misroute.evaluate(mode={mode!r}, concurrency={CONCURRENCY})"
+    return [sys.executable, "-c", f"import misroute; assert {call}.ok"]
 
 
-def measure_misroute(small: Path, large: Path, rounds: int) -> list[Row]:
-    recordings = []
-    for _ in range(3):
-        shutil.rmtree(small / "cassettes", ignore_errors=True)
-        recordings.append(Command(RECORD, small).seconds())
-    Command([*SUITE, "--misroute-accept"], small).seconds()
-    Command([*RECORD, "--misroute-accept"], large).seconds()
-    many = Command(SUITE, large)
-    empty, replay = medians(rounds, Command([*BARE, "test_empty.py"], small), Command(SUITE, small))
-    few, lots = medians(3, Command(SUITE, small), many)
-    return [
-        ratio("Replay, over 1,000 empty tests", "misroute", replay, empty),
-        ratio(
-            "Recording, over the ideal", "misroute", statistics.median(recordings), IDEAL_RECORDING
-        ),
-        ("Cassettes", "misroute", megabytes(small / "cassettes"), ""),
-        ratio("Replay of 10,000 cases, over 1,000", "misroute", lots, few),
-        ("Memory for 10,000 cases", "misroute", f"{many.peak_mb:.0f} MB", ""),
-    ]
+def ratio(what: str, who: str, cost: Cost, reference: float) -> Line:
+    measured = f"{cost.seconds:.2f} s / {reference:.2f} s; CPU {cost.cpu_seconds:.2f} s"
+    return what, who, f"{cost.seconds / reference:.2f}x", measured
 
 
-def measure_unrelated(folder: Path, rounds: int) -> list[Row]:
+def size(folder: Path) -> str:
+    total = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    return f"{total / 1e6:.2f} MB"
+
+
+def measure_replay(bench: Bench) -> Iterator[Line]:
+    folder = bench.accepted_project(CASES)
+    (folder / "test_empty.py").write_text(EMPTY_TESTS)
+    empty = Command([*WITHOUT_US, "test_empty.py"], folder)
+    empty.run()
+    what = "Replay, over 1,000 empty tests"
+    ours = {
+        "pytest": Command(REPLAY, folder),
+        "misroute.evaluate": Command(evaluate("replay"), folder),
+    }
+    costs = bench.medians(11, {"empty": empty, **ours})
+    for name in ours:
+        yield ratio(what, name, costs[name], costs["empty"].seconds)
+    yield "Recordings on disk", "pytest", size(folder / "cassettes"), ""
+    if bench.options.no_peers:
+        return
+
+    # The peers take too long for so many rounds.
+    replays = peers.replays(bench.project("peers", CASES), f"{bench.url}/0")
+    commands = {name: replay.command for name, replay in replays.items()}
+    costs = bench.medians(3, {"empty": empty, **commands})
+    for name, replay in replays.items():
+        yield ratio(what, name, costs[name], costs["empty"].seconds)
+        yield "Recordings on disk", name, size(replay.recordings), ""
+
+
+def measure_recording(bench: Bench) -> Iterator[Line]:
+    folder = bench.project("slow", CASES, DELAY_MS)
+    fresh = ("cassettes", "reports")
+    commands = {
+        "pytest": Command(RECORD, folder, clears=fresh),
+        "misroute.evaluate": Command(evaluate("record"), folder, clears=fresh),
+    }
+    if not bench.options.no_peers:
+        commands |= peers.recordings(folder, f"{bench.url}/{DELAY_MS}", CONCURRENCY)
+    for name, cost in bench.medians(3, commands).items():
+        yield ratio("Recording, over the ideal", name, cost, IDEAL_SECONDS)
+
+
+def measure_scale(bench: Bench) -> Iterator[Line]:
+    few = Command(REPLAY, bench.accepted_project(CASES))
+    many = Command(REPLAY, bench.accepted_project(10 * CASES))
+    costs = bench.medians(3, {"few": few, "many": many})
+    yield ratio("Replay of 10,000 cases, over 1,000", "pytest", costs["many"], costs["few"].seconds)
+
+
+def measure_samples(bench: Bench) -> Iterator[Line]:
+    folders = {
+        "cases": bench.project("cases", CASES),
+        "samples": bench.project("samples", 1, samples=CASES),
+    }
+    for work, words, clears in (("recording", RECORD, ("cassettes",)), ("replay", REPLAY, ())):
+        commands = {name: Command(words, folder, clears=clears) for name, folder in folders.items()}
+        costs = bench.medians(3, commands)
+        what = f"1,000 samples of one case, over 1,000 cases: {work}"
+        yield ratio(what, "pytest", costs["samples"], costs["cases"].seconds)
+
+
+def measure_memory(bench: Bench) -> Iterator[Line]:
+    """One round is enough: peak memory hardly varies between runs."""
+    cases = bench.options.memory_cases
+    folder = bench.recorded_project(cases)
+    commands = {
+        "the first accept": Command(ACCEPT, folder, clears=("reports",)),
+        "accept over a baseline": Command(ACCEPT, folder),
+        "diff": Command(DIFF, folder),
+    }
+    what = f"Memory at {cases:,} cases"
+    for name, cost in bench.medians(1, commands).items():
+        yield what, name, f"{cost.megabytes:.0f} MB", f"{cost.seconds:.1f} s"
+
+
+def measure_others(bench: Bench) -> Iterator[Line]:
     """One empty test beside a suite, with the plugin on, off, and off with its dependencies'."""
-    no_plugins = [*BARE, "-p", "no:anyio", "-p", "no:time_machine"]
-    commands = [Command([*words, "test_one.py"], folder) for words in (OURS, BARE, no_plugins)]
-    plugins = ("misroute", "with anyio and time-machine")
-    on, *off = medians(rounds * 4, *commands)
-    pairs = zip(plugins, off, strict=True)
-    rows = [ratio("One unrelated test, time", who, on, each) for who, each in pairs]
+    folder = bench.project("others", CASES)
+    (folder / "test_one.py").write_text("def test(): pass\n")
+    no_plugins = [*WITHOUT_US, "-p", "no:anyio", "-p", "no:time_machine"]
+    on = Command([*PYTEST, "test_one.py"], folder)
+    off = {
+        "misroute": Command([*WITHOUT_US, "test_one.py"], folder),
+        "with anyio and time-machine": Command([*no_plugins, "test_one.py"], folder),
+    }
+    on.run()
+    costs = bench.medians(21, {"on": on, **off})
+    for name in off:
+        yield ratio("One unrelated test, time", name, costs["on"], costs[name].seconds)
     if shutil.which("valgrind"):
-        on, *off = (command.instructions() for command in commands)
-        for who, each in zip(plugins, off, strict=True):
-            counts = f"{on / 1e6:,.0f} M / {each / 1e6:,.0f} M"
-            rows.append(("One unrelated test, instructions", who, f"{on / each:.3f}x", counts))
-    return rows
+        with_plugins = on.instructions()
+        for name, command in off.items():
+            without = command.instructions()
+            counts = f"{with_plugins / 1e6:,.0f} M / {without / 1e6:,.0f} M"
+            yield "One unrelated test, instructions", name, f"{with_plugins / without:.3f}x", counts
 
 
-def measure_peers(folder: Path, url: str) -> list[Row]:
-    rows = []
-    if importlib.util.find_spec("pytest_recording"):
-        peer = folder / "peer/test_peer.py"
-        peer.parent.mkdir()
-        shutil.copy(HERE / "peers/with_pytest_recording.py", peer)
-        words = [*PYTEST, "-p", "no:misroute", str(peer)]
-        Command([*words, "--record-mode=once"], folder, f"{url}/0").seconds()
-        replay = Command([*words, "--record-mode=none"], folder, f"{url}/0").seconds()
-        [empty] = medians(3, Command([*BARE, "test_empty.py"], folder))
-        rows.append(ratio("Replay, over 1,000 empty tests", "pytest-recording", replay, empty))
-        rows.append(("Cassettes", "pytest-recording", megabytes(peer.parent / "cassettes"), ""))
-    if importlib.util.find_spec("pydantic_evals"):
-        words = [sys.executable, str(HERE / "peers/with_pydantic_evals.py")]
-        seconds = Command(words, folder, f"{url}/{DELAY_MS}").seconds()
-        rows.append(ratio("Recording, over the ideal", "pydantic-evals", seconds, IDEAL_RECORDING))
-    return rows
+ROWS = {
+    "replay": measure_replay,
+    "recording": measure_recording,
+    "scale": measure_scale,
+    "samples": measure_samples,
+    "others": measure_others,
+    "memory": measure_memory,
+}
+
+
+@contextlib.contextmanager
+def scripted_endpoint(folder: Path, tools: list[Tool]) -> Iterator[str]:
+    """Serves the right answers from a process of its own, and yields its URL."""
+    script = folder / "answers.json"
+    script.write_text(json.dumps(workload.make_cases(tools, CASES)), encoding="utf-8")
+    words = [sys.executable, str(HERE / "endpoint.py"), str(script)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.kill()
+
+
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("catalogue", nargs="?", type=Path, help="JSON; default: 114 made-up tools")
+    add("--row", action="append", choices=ROWS, help="measure only this (repeatable)")
+    add("--rounds", type=int, metavar="N", help="in place of each row's own number")
+    add("--memory-cases", type=int, default=100_000, metavar="N")
+    add("--no-peers", action="store_true")
+    add("--keep", type=Path, metavar="DIR", help="leave the projects here, and use them again")
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("catalogue", nargs="?", type=Path, help="JSON; default: 114 made-up tools")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--no-peers", action="store_true")
-    args = parser.parse_args()
-    tools = workload.load_tools(args.catalogue)
-    cases = workload.make_cases(tools, MANY_CASES)
+    options = read_options()
+    tools = workload.load_tools(options.catalogue)
+    lines: list[Line] = []
     with tempfile.TemporaryDirectory() as scratch:
-        small, large, script = (Path(scratch, name) for name in ("small", "large", "cases.json"))
-        script.write_text(json.dumps(cases), encoding="utf-8")
-        words = [sys.executable, str(HERE / "endpoint.py"), str(script)]
-        with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                url = server.stdout.readline().strip()
-                workload.write_project(small, tools, cases[:CASES], f"{url}/{DELAY_MS}")
-                workload.write_project(large, tools, cases, f"{url}/0")
-                (small / "test_empty.py").write_text(EMPTY_TESTS)
-                (small / "test_one.py").write_text("def test(): pass\n")
-                rows = measure_misroute(small, large, args.rounds)
-                rows += measure_unrelated(small, args.rounds)
-                rows += [] if args.no_peers else measure_peers(small, url)
-            finally:
-                server.kill()
-    print(f"{len(tools)} tools, {CASES:,} cases, {os.cpu_count()} cores\n")
-    print(tabulate(sorted(rows, key=lambda row: row[0]), ["", "", "Result", "Measured"], "github"))
+        folder = (options.keep or Path(scratch)).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        with scripted_endpoint(folder, tools) as url:
+            bench = Bench(folder, tools, url, options)
+            for row in options.row or ROWS:
+                print(f"Measuring {row}, at a load of {os.getloadavg()[0]:.1f}", file=sys.stderr)
+                lines += sorted(ROWS[row](bench), key=lambda line: line[0])
+    print(f"{len(tools)} tools, {os.cpu_count()} cores\n")
+    print(tabulate(lines, ["", "", "Result", "Measured"], "github"))
 
 
 if __name__ == "__main__":

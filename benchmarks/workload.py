@@ -61,11 +61,15 @@ def make_cases(tools: list[Tool], number: int) -> list[dict[str, Any]]:
     for index in range(number):
         tool, arguments = calls[index % len(calls)]
         case = {"prompt": f"Please take care of benchmark request number {index} for me."}
-        cases.append(case | ({"tool": tool.name, "args": arguments} if index % 5 else {}))
+        if index % 5 != 4:
+            case |= {"tool": tool.name, "args": arguments}
+        cases.append(case)
     return cases
 
 
-def write_project(folder: Path, tools: list[Tool], cases: list[dict[str, Any]], url: str) -> None:
+def write_project(
+    folder: Path, tools: list[Tool], cases: list[dict[str, Any]], url: str, samples: int = 1
+) -> None:
     def entry(index: int, case: dict[str, Any]) -> str:
         call = {key: case[key] for key in ("tool", "args") if key in case}
         expect = json.dumps(call) if call else "no_tool"
@@ -75,6 +79,7 @@ def write_project(folder: Path, tools: list[Tool], cases: list[dict[str, Any]], 
         "tools": "tools.json",
         "models": {"main": {"model": "scripted", "base_url": url}},
         "cases": "cases.yaml",
+        "samples": samples,
     }
     files = {
         "pytest.ini": "[pytest]\n",
@@ -83,6 +88,22 @@ def write_project(folder: Path, tools: list[Tool], cases: list[dict[str, Any]], 
         "cases.yaml": "".join(entry(index, case) for index, case in enumerate(cases)),
         "bench.eval.yaml": json.dumps(suite),
     }
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def copy_cassettes(folder: Path, cases: list[dict[str, Any]], recorded: int) -> None:
+    """Gives each further case the cassette of a recorded one with the same answer.
+
+    That takes seconds where recording takes minutes, and a replay checks each of them.
+    """
+    cassettes = folder / "cassettes/bench/main"
+    originals = {}
+    for index, case in enumerate(cases[:recorded]):
+        text = (cassettes / f"case-{index}.json").read_text(encoding="utf-8")
+        originals[case.get("tool")] = (case["prompt"], text)
+    for index, case in enumerate(cases[recorded:], recorded):
+        prompt, text = originals[case.get("tool")]
+        copy = text.replace(prompt, case["prompt"])
+        (cassettes / f"case-{index}.json").write_text(copy, encoding="utf-8")

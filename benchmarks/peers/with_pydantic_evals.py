@@ -40,5 +40,5 @@ cases = [
     for c in json.loads(Path("cases.json").read_bytes())
 ]
 dataset = Dataset(name="routing", cases=cases, evaluators=[EqualsExpected()])
-report = dataset.evaluate_sync(route, max_concurrency=32, progress=False)
+report = dataset.evaluate_sync(route, max_concurrency=int(sys.argv[1]), progress=False)
 sys.exit(bool(report.failures) or report.averages().assertions != 1)
