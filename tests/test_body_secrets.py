@@ -89,7 +89,9 @@ def test_the_first_releases_files_replay_and_pass_their_token_on_to_none(project
     write_suite(project, authorization_token=TOKEN)
     endpoint.script = repeat("Hello.")
     project.accept().assert_outcomes(passed=1)
+    [key] = project.report()["configurations"]  # which was a hash of the token too
     for name, content in project.files("cassettes", "reports").items():
+        content = content.replace(key.encode(), b"0123456789abcdef")
         project.write(name, content.replace(b"${MCP_WIKI_TOKEN}", TOKEN.encode()))
 
     project.run().assert_outcomes(passed=1)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from misroute.core.answers import Call, Usage
 from misroute.core.editing import edited_annotations, edited_tools
 from misroute.core.edits import Edit
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.outcomes import Outcome
 from misroute.core.retest import Retest
 from misroute.core.search import SearchMiss
@@ -172,6 +172,13 @@ class Configuration:
     annotations: dict[str, JsonObject] | None = None
     frame: JsonObject | None = None  # an application's request around the prompt
     agents: dict[str, "Configuration"] = field(default_factory=dict)  # those it hands off to
+
+    def hash_with(self, tools_hash: str, agent_hashes: Mapping[str, str]) -> str:
+        """Returns its key in a report. The hashes of its parts are given, as they take long."""
+        facts: list[object] = [tools_hash, self.system, self.model, self.filter]
+        if self.frame is not None:
+            facts += [self.frame, sorted(agent_hashes.items())]
+        return digest(compact(facts))
 
     def describing(self, descriptions: Mapping[str, str | None]) -> list[Edit]:
         """Returns the edits that give these tools these descriptions, at every agent."""

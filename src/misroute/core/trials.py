@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from misroute.core.answers import Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
-from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.jsontext import JsonObject
 from misroute.core.messages import last_prompt
 from misroute.core.models import Model
 from misroute.core.results import Configuration, Key
@@ -135,14 +135,8 @@ class Setup:
     @cached_property
     def hash(self) -> str:
         """The key of its configuration in a report."""
-        parts = self.configuration
-        facts: list[Any] = [self.catalogue.hash, parts.system, parts.model, parts.filter]
-        if self.frame is not None:
-            agents = []
-            for name in sorted(self.agents):
-                agents.append([name, self.agents[name].hash])
-            facts += [self.frame, agents]
-        return digest(compact(facts))
+        agents = {name: agent.hash for name, agent in self.agents.items()}
+        return self.configuration.hash_with(self.catalogue.hash, agents)
 
 
 def agent_name(tool: str, choices: JsonObject) -> str:

@@ -13,11 +13,12 @@ from pydantic import TypeAdapter, ValidationError
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
 from misroute.core.garbage import garbage_collector_paused
-from misroute.core.jsontext import JsonObject, readable
+from misroute.core.jsontext import JsonObject, compact, digest, readable
 from misroute.core.results import Report, Result, Turn
 from misroute.files.disk import read_bytes, replacing
 from misroute.files.jsonfile import parse_json
-from misroute.providers.credentials import without_credentials
+from misroute.providers import wire
+from misroute.providers.credentials import take_credentials
 from misroute.reports.sharing import Sharing
 
 FORMAT = 1
@@ -56,10 +57,7 @@ def parse_report(data: bytes, origin: Path) -> Report:
         if key in seen:
             raise _damaged(f"the case {key.case} [{key.column}] is in it twice", origin)
         seen.add(key)
-    for configuration in report.configurations.values():
-        params = configuration.model.get("params")
-        if isinstance(params, dict):  # release 0.1.0 kept credentials in them
-            configuration.model["params"] = without_credentials(params)
+    _drop_credentials(report)
     return report
 
 
@@ -166,6 +164,20 @@ def _validated(content: object, origin: Path) -> Report:
         first = failure.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise _damaged(f"{place}: {first['msg']}", origin) from None
+
+
+def _drop_credentials(report: Report) -> None:
+    """Gives a configuration with credentials, as release 0.1.0 kept them, today's form and key."""
+    new_keys = {}
+    for key, configuration in list(report.configurations.items()):
+        params, credentials = take_credentials(wire.as_object(configuration.model.get("params")))
+        if credentials:
+            configuration.model["params"] = params
+            new_keys[key] = configuration.hash_with(digest(compact(configuration.tools)), {})
+            report.configurations[new_keys[key]] = report.configurations.pop(key)
+    if new_keys:
+        for result in report.results:
+            result.configuration = new_keys.get(result.configuration, result.configuration)
 
 
 def _parse_content(data: bytes, origin: Path) -> object:
