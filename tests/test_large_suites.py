@@ -25,6 +25,7 @@ def recorded(project, endpoint):
 
 
 def treat_as_large(monkeypatch):
+    monkeypatch.setattr(files, "_LARGE", 0)
     monkeypatch.setattr(files, "_BYTES_AT_ONCE", 700)
     monkeypatch.setattr(files, "_RESULTS_AT_ONCE", 2)
     monkeypatch.setattr(runner, "MANY_RESULTS", 0)

@@ -23,7 +23,8 @@ from misroute.reports.sharing import Sharing
 
 FORMAT = 1
 # A large report is read and written a part at a time, as its JSON takes far more memory than it.
-_BYTES_AT_ONCE = 2 * limits.MB
+_LARGE = 2 * limits.MB
+_BYTES_AT_ONCE = limits.MB // 8
 _RESULTS_AT_ONCE = 500
 _RESULTS_START = b'\n"results": ['
 _RESULTS_END = b"\n]"
@@ -46,7 +47,7 @@ def read_report(path: Path) -> Report:
 def parse_report(data: bytes, origin: Path) -> Report:
     """Reads a report from a file's bytes. `origin` names the file in messages."""
     report = None
-    if len(data) > _BYTES_AT_ONCE:
+    if len(data) > _LARGE:
         with contextlib.suppress(InputError):  # reading it whole says where the damage is
             report = _parse_in_parts(data, origin)
     if report is None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from misroute.core.results import Report, Result
 from misroute.reports.broken import is_edited
-from misroute.reports.pairing import Column, Group, Pair, Pairer, Pairing, is_reworded
+from misroute.reports.pairer import Pairer
+from misroute.reports.pairing import Column, Group, Pair, Pairing, is_reworded
 from misroute.reports.undoing import recover_checks
 from misroute.reports.weakening import weakenings
 from misroute.suites.checks import Checks, read_checks

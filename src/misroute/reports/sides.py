@@ -8,7 +8,7 @@ from misroute.core.project import Project
 from misroute.reports.difference import Difference
 from misroute.reports.findings import Findings
 from misroute.reports.outdated import outdated_warnings
-from misroute.reports.pairing import pair_models, pair_reports, pair_variant
+from misroute.reports.pairer import pair_models, pair_reports, pair_variant
 from misroute.reports.revisions import Side, load_side, load_sides
 
 
