@@ -1,5 +1,7 @@
 """With pytest-xdist, each request is sent once, and every file is as it is without."""
 
+from xml.etree import ElementTree
+
 import pytest
 from support.endpoint import Raw, call
 
@@ -60,3 +62,25 @@ def test_nothing_is_asked_or_accepted_after_a_collection_error(project, endpoint
 def test_dry_run(project, endpoint):
     distributed(project, "--misroute-dry-run").stdout.fnmatch_lines(["*would send 8 requests*"])
     assert not endpoint.requests
+
+
+def test_a_replay_rules_as_it_does_alone(project, endpoint):
+    project.accept()
+    endpoint.script = {"p3": call("search_orders"), "p5": call("search_orders")}
+    project.run("--misroute=rerecord")
+    (project.path / "cassettes/shop/main/p7.json").unlink()
+    alone = project.run("--junitxml=alone.xml")
+    report = project.report()
+    (project.path / "reports/latest.json").unlink()
+    result = distributed(project, "--junitxml=distributed.xml")
+    result.assert_outcomes(passed=5, xfailed=1, failed=2)
+    assert (result.ret, project.report()) == (alone.ret, report)
+    assert rulings(project.path / "distributed.xml") == rulings(project.path / "alone.xml")
+
+
+def rulings(junit):
+    """Returns what a JUnit file says of each case: its failure's or its excuse's text."""
+    found = {}
+    for case in ElementTree.parse(junit).iter("testcase"):
+        found[case.get("name")] = [(each.tag, each.text) for each in case]
+    return found
