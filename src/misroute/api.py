@@ -99,13 +99,13 @@ def blame(
     from misroute.experiments import blame as experiment
 
     project = _project(root, base, head)
-    conclusions = experiment.blame(
+    blamed = experiment.blame(
         _difference(base, head, None, variant, project).pairing,
         project,
         Limits(max_requests, concurrency, dry_run, progress),
         models=_listed(models) or None,
     )
-    return Blame(conclusions)
+    return Blame(blamed)
 
 
 def generate(

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
     from misroute.engine.ending import Ending
     from misroute.engine.rulings import Ruling
-    from misroute.experiments.blame import Blame as Conclusions
+    from misroute.experiments.blame import Blamed
     from misroute.experiments.generate import Drafted
-    from misroute.experiments.mutate import Findings
+    from misroute.experiments.mutate import Mutated
     from misroute.experiments.tune import Tuned
     from misroute.linting.linting import Linter
     from misroute.reports.difference import Difference
@@ -145,7 +145,9 @@ class Diff(Output):
         from misroute.reports.comparison import headline
 
         verdict = headline(self._difference.comparisons)
-        return None if verdict is None else verdict.value
+        if verdict is None:
+            return None
+        return verdict.value
 
     @property
     def lost(self) -> list[JsonObject]:
@@ -184,9 +186,9 @@ class Diff(Output):
 class Blame(Output):
     """What `misroute.blame` found."""
 
-    def __init__(self, conclusions: "Conclusions") -> None:
-        self._conclusions = conclusions
-        self.errors: list[str] = conclusions.errors  # why the model could not be asked
+    def __init__(self, blamed: "Blamed") -> None:
+        self._blamed = blamed
+        self.errors: list[str] = blamed.errors  # why the model could not be asked
 
     @cached_property
     def cases(self) -> list[dict[str, Any]]:
@@ -196,12 +198,12 @@ class Blame(Output):
     def _document(self) -> JsonObject:
         from misroute.experiments.blame import blame_document
 
-        return blame_document(self._conclusions)
+        return blame_document(self._blamed)
 
     def _view(self) -> View:
         from misroute.experiments.blame import blame_view
 
-        return blame_view(self._conclusions)
+        return blame_view(self._blamed)
 
 
 class Drafts(Output):
@@ -236,10 +238,10 @@ class Drafts(Output):
 class Mutation(Output):
     """What `misroute.mutate` found."""
 
-    def __init__(self, findings: "Findings") -> None:
-        self._findings = findings
-        self.score: float = findings.score  # the share of the tools that are protected
-        self.errors: list[str] = findings.errors  # why the model could not be asked
+    def __init__(self, mutated: "Mutated") -> None:
+        self._mutated = mutated
+        self.score: float = mutated.score  # the share of the tools that are protected
+        self.errors: list[str] = mutated.errors  # why the model could not be asked
 
     @cached_property
     def tools(self) -> list[dict[str, Any]]:
@@ -249,12 +251,12 @@ class Mutation(Output):
     def _document(self) -> JsonObject:
         from misroute.experiments.mutate import mutate_document
 
-        return mutate_document(self._findings)
+        return mutate_document(self._mutated)
 
     def _view(self) -> View:
         from misroute.experiments.mutate import mutate_view
 
-        return mutate_view(self._findings)
+        return mutate_view(self._mutated)
 
 
 class Tuning(Output):
@@ -295,7 +297,7 @@ class Lint(Output):
         """False if a finding is as severe as `fail_on`, which is when the command exits with 1."""
         if self._fail_on == "warning":
             return not self._linter.findings
-        return not any(finding.severity == "error" for finding in self._linter.findings)
+        return not self._linter.errors
 
     @cached_property
     def findings(self) -> list[dict[str, Any]]:

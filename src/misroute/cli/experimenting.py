@@ -4,8 +4,8 @@ import argparse
 import contextlib
 import sys
 import time
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from misroute.core.text import printable
 
@@ -45,11 +45,19 @@ def add_experiment_arguments(parser: argparse.ArgumentParser, *, default_budget:
 
 
 @contextlib.contextmanager
-def showing_progress() -> Iterator[Callable[["Progress"], None]]:
-    """Yields the progress callback. Meanwhile, what users' code prints goes to stderr."""
+def experiment_options(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """Yields the keyword arguments that every experiment takes, and shows its progress.
+
+    Meanwhile, what users' code prints goes to stderr.
+    """
     display = _Display()
     with contextlib.closing(display), contextlib.redirect_stdout(sys.stderr):
-        yield display.show
+        yield {
+            "max_requests": args.max_requests,
+            "concurrency": args.concurrency,
+            "dry_run": args.dry_run,
+            "progress": display.show,
+        }
 
 
 class _Display:

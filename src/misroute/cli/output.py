@@ -6,10 +6,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import printable
-from misroute.files.disk import write_text
+from misroute.files.disk import write_text, writing
 from misroute.outputs import Output
 from misroute.reports.views.formats import render
 from misroute.reports.views.model import View
@@ -50,15 +49,13 @@ def _wants_colour(args: argparse.Namespace) -> bool:
 
 
 def emit(text: str, output: Path | None) -> None:
+    """Writes the text to the file, or else to standard output."""
     text = text.rstrip("\n") + "\n"
     if output is None:
         sys.stdout.write(text)
         return
-    try:
+    with writing(output, "Choose another --output."):
         if output.exists() and (output.is_symlink() or not output.is_file()):  # /dev/stdout, say
             output.write_bytes(text.encode("utf-8", "backslashreplace"))
         else:
             write_text(output, text)
-    except OSError as error:
-        problem = f"can't write {shown_path(output)}: {error.strerror}"
-        raise InputError(problem, "Choose another --output.") from None

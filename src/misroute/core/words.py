@@ -69,6 +69,16 @@ def plain_words(text: str) -> list[str]:
     return [VERBS.get(word, word) for word in words(text)]
 
 
+def word_runs(said: list[str], length: int) -> set[tuple[str, ...]]:
+    """Returns every run of so many words in a row."""
+    return {tuple(said[start : start + length]) for start in range(len(said) - length + 1)}
+
+
+def padded(said: list[str]) -> str:
+    """Returns the words with a space on each side, so that `in` matches only whole words."""
+    return f" {' '.join(said)} "
+
+
 def last_word(text: str) -> str:
     found = words(text)
     if not found:

@@ -23,17 +23,23 @@ _ROUTING_PARAMS = frozenset(
 
 def choose_suite(given: Path | None, project: Project) -> Path:
     """Returns the one suite at a path, or of that name, or else the project's only one."""
-    paths = []
-    if given is not None and not given.is_file() and not any(find_suites(given)):
-        paths = [path for path in find_suites(project.root) if suite_name(path) == given.name]
-    if not paths:
-        paths = suites_at([given] if given else [], project.root)
+    if given is None:
+        paths = suites_at([], project.root)
+    else:
+        paths = _suites_named(given, project) or suites_at([given], project.root)
     if len(paths) > 1:
-        listed = ", ".join(shown_path(path) for path in paths[:10])
+        listed = ", ".join(map(shown_path, paths[:10]))
         raise InputError(f"there are {len(paths)} suites", f"Name one of them: {listed}.")
     if not paths[0].exists():
         raise InputError(f"there is no suite {shown_path(paths[0])}", "Check the path.")
     return paths[0]
+
+
+def _suites_named(given: Path, project: Project) -> list[Path]:
+    """Returns the project's suites of this name, unless it is the path of a file or of suites."""
+    if given.is_file() or any(find_suites(given)):
+        return []
+    return [path for path in find_suites(project.root) if suite_name(path) == given.name]
 
 
 def choose_label(suite: Suite, given: str | None) -> str:
@@ -63,10 +69,15 @@ def choose_writer(suite: Suite) -> Model:
 
 def choose_tools(suite: Suite, given: Sequence[str]) -> list[Tool]:
     """Returns the named tools, or else all whose description is the user's own."""
-    own = {tool.name: tool for tool in suite.all_tools if not tool.is_hosted}
+    own = {}
+    for tool in suite.all_tools:
+        if not tool.is_hosted:
+            own[tool.name] = tool
     if not own:
         raise InputError(f"the suite {suite.name} has no tools", "Name them under `tools`.")
-    for name in given:
+    chosen = []
+    for name in dict.fromkeys(given or own):
         if name not in own:
             raise InputError(f"the suite has no tool `{name}`", suggest(name, own))
-    return [own[name] for name in dict.fromkeys(given or own)]
+        chosen.append(own[name])
+    return chosen

@@ -93,20 +93,15 @@ class Experiment:
             self._pool.close(wait=False)
             self._session.close(wait=False)
 
-    @property
-    def reused(self) -> int:
-        """The number of answers that came from the cache."""
-        return self._cache.reused
-
-    @property
-    def spending(self) -> Spending:
-        """The tokens and the cost of the answers that came from the model."""
-        return self._model.spending
-
     def account(self) -> Account:
-        estimate = self.estimate if self._is_dry_run else None
-        requests = self.budget.requests
-        return Account(requests, self.reused, self.max_requests, self.spending, estimate)
+        """Returns what it has cost so far or, in a dry run, what it would cost."""
+        return Account(
+            requests=self.budget.requests,
+            reused=self._cache.reused,
+            max_requests=self.max_requests,
+            spending=self._model.spending,
+            estimate=self.estimate if self._is_dry_run else None,
+        )
 
     def suite(self, name: str) -> Suite:
         """The working tree's suite of this name. Raises InputError unless there is exactly one."""
@@ -136,6 +131,11 @@ class Experiment:
     ) -> Trial:
         """Returns the trial under another configuration, as `Reconfigurer` describes."""
         return self._reconfigurers[trial.key.suite].reconfigure(trial, configuration, renames)
+
+    def reword(self, trial: Trial, descriptions: Mapping[str, str | None]) -> Trial:
+        """Returns the trial with these descriptions, by tool. None takes a description away."""
+        configuration = trial.setup.configuration
+        return self.reconfigure(trial, configuration.apply(configuration.describing(descriptions)))
 
     def lacks_endpoint(self, trial: Trial, configuration: Configuration) -> bool:
         """Whether the configuration's model was served elsewhere, and has left the suite."""
@@ -188,8 +188,9 @@ class Experiment:
         """Calls `work` for several items at once. It may call `play`, but not `map`."""
         futures: list[Future[Value]] = []
         for position, item in enumerate(items):
-            futures.append(Future())
-            self._pool.submit(position, partial(_fulfil, futures[-1], partial(work, item)))
+            future: Future[Value] = Future()
+            self._pool.submit(position, partial(_fulfil, future, partial(work, item)))
+            futures.append(future)
         return [future.result() for future in futures]
 
     def foresee(self, trial: Trial, requests: int) -> None:
@@ -214,7 +215,7 @@ class Experiment:
         with self._progress_lock:
             if self._progress and not self._is_closed:
                 sent, most = self.budget.requests, self.max_requests
-                self._progress(Progress(self.doing, sent, self.reused, most, message))
+                self._progress(Progress(self.doing, sent, self._cache.reused, most, message))
 
     @cached_property
     def _suite_paths(self) -> list[Path]:

@@ -61,3 +61,12 @@ def replacing(path: Path) -> Iterator[Path]:
     except BaseException:
         partial.unlink(missing_ok=True)
         raise
+
+
+@contextmanager
+def writing(path: Path, remedy: str) -> Iterator[None]:
+    """Reports an OSError in the block as a failure to write `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"can't write {shown_path(path)}: {error.strerror}", remedy) from None

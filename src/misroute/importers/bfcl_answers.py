@@ -38,8 +38,11 @@ def breaks_schema(possible: JsonObject, tool: Tool) -> bool:
     nothing_required = replace(tool, parameters=schema | {"required": []})
     arguments = {}
     for key, values in possible.items():
-        examples = [_example(choice) for choice in _choices(values)]
-        valid = [each for each in examples if not violation(nothing_required, {key: each})]
+        examples = list(map(_example, _choices(values)))
+        valid = []
+        for example in examples:
+            if not violation(nothing_required, {key: example}):
+                valid.append(example)
         if valid:
             arguments[key] = valid[0]
         elif _LEFT_OUT not in examples:
@@ -96,7 +99,7 @@ def _one_of(matchers: list[Any]) -> Any:
 def _example(value: Any) -> Any:
     """Returns the value with the first choice taken for each member of its objects."""
     if isinstance(value, list):
-        return [_example(item) for item in value]
+        return list(map(_example, value))
     if not isinstance(value, dict):
         return value
     example = {}

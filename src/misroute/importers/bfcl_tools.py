@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.jsontext import JsonObject
-from misroute.importers.drafts import read_catalogue
+from misroute.core.tool import Tool
+from misroute.importers.drafts import catalogue_in
 
 # The leaderboard names types as Python, Java and JavaScript do. None stands for any type.
 _TYPES: dict[str, str | None] = {
@@ -50,7 +52,7 @@ def read_functions(functions: Any, at: Location) -> Functions:
             "parameters": _json_schema(entry.get("parameters"), at),
         }
         tools.append(tool)
-    return Functions(read_catalogue(tools, at), names)
+    return Functions(catalogue_in(tools, at, partial(map, Tool.read)), names)
 
 
 def _has_name(entry: Any) -> bool:
@@ -99,7 +101,9 @@ def _json_schema(schema: Any, at: Location) -> Any:
             if json_type is not None:
                 translated[key] = json_type
         elif key == "properties" and isinstance(value, dict):
-            translated[key] = {name: _json_schema(member, at) for name, member in value.items()}
+            translated[key] = {}
+            for name, member in value.items():
+                translated[key][name] = _json_schema(member, at)
         elif key in _HOLDS_SCHEMAS:
             translated[key] = _json_schema(value, at)
         else:

@@ -67,7 +67,7 @@ class Columns:
         for name in COLUMNS:
             candidates = self._candidates(name, titles)
             if len(candidates) > 1:
-                first, second = (cells[index].strip() for index in candidates[:2])
+                first, second = cells[candidates[0]].strip(), cells[candidates[1]].strip()
                 if plain_title(first) == plain_title(second):
                     problem = f"two columns are named `{plain_title(first)}`"
                     raise InputError(problem, "Keep one.", at)
@@ -87,12 +87,12 @@ class Columns:
     def _candidates(self, name: str, titles: list[str]) -> list[int]:
         """Returns the indexes of the titles that fit a column best."""
         if name in self._titles:
-            return [index for index, title in enumerate(titles) if title == self._titles[name]]
+            return _indexes_of(self._titles[name], dict(enumerate(titles)))
         free = {}
         for index, title in enumerate(titles):
             if title not in self._titles.values():
                 free[index] = title
-        found = [index for index, title in free.items() if title == name]
+        found = _indexes_of(name, free)
         for pattern in _OTHER_TITLES.get(name, ()):
             if found:
                 break
@@ -100,3 +100,7 @@ class Columns:
                 if re.fullmatch(pattern, re.sub(r"[\W_]", "", title)):
                     found.append(index)
         return found
+
+
+def _indexes_of(wanted: str, titles: dict[int, str]) -> list[int]:
+    return [index for index, title in titles.items() if title == wanted]

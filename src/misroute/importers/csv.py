@@ -72,7 +72,11 @@ def read_csv(
 
 def _expect_cells(table: Table) -> set[str]:
     index = table.indexes["expect"]
-    return {row.cells[index].strip() for row in table.rows() if index < len(row.cells)}
+    texts = set()
+    for row in table.rows():
+        if index < len(row.cells):
+            texts.add(row.cells[index].strip())
+    return texts
 
 
 class _RowReader:

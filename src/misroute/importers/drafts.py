@@ -1,7 +1,7 @@
 """What every importer makes: cases as data, each with the line that it came from."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,10 +69,13 @@ class Remarks:
         self._lines[remark].append(at.line or 1)
 
     def notes(self) -> list[str]:
-        return [f"{remark}: {listed_lines(lines)}." for remark, lines in self._lines.items()]
+        notes = []
+        for remark, lines in self._lines.items():
+            notes.append(f"{remark}: {_listed_lines(lines)}.")
+        return notes
 
 
-def listed_lines(lines: Sequence[int]) -> str:
+def _listed_lines(lines: Sequence[int]) -> str:
     """Returns the first few line numbers, as in "lines 2, 5 and 3 others"."""
     if len(lines) == 1:
         return f"line {lines[0]}"
@@ -82,12 +85,14 @@ def listed_lines(lines: Sequence[int]) -> str:
     return text
 
 
-def read_catalogue(entries: Any, at: Location) -> Catalogue:
-    """Reads tool definitions. Unlike in a suite, no entry is a source to load."""
+def catalogue_in(
+    entries: Any, at: Location, read: Callable[[list[Any]], Iterable[Tool]]
+) -> Catalogue:
+    """Has `read` make tools of definitions. Unlike in a suite, no entry is a source to load."""
     if not isinstance(entries, list):
         raise InputError("the tools are not a list", "Make them one, or remove the line.", at)
     try:
-        catalogue = Catalogue(map(Tool.read, entries))
+        catalogue = Catalogue(read(entries))
     except ShapeError as error:
         raise InputError(error.problem, error.remedy, at) from None
     for tool in catalogue:

@@ -42,7 +42,7 @@ class Layout:
     """The names and the texts of an import's files."""
 
     def __init__(self, name: str, drafts: list[Draft], model: JsonObject) -> None:
-        """Empties `drafts` as it goes, so that a large import is never in memory twice."""
+        """Lays the drafts out. It empties `drafts`, so that they are never in memory twice."""
         self.suite_file = f"{name}.eval.yaml"
         self.case_file = f"{name}.cases.yaml"
         self.tools_file = f"{name}.tools.json"
@@ -73,18 +73,21 @@ class Layout:
 
     def files(self, folder: Path, source: Any = None) -> dict[Path, Content]:
         """Returns each file's text. `source` is the suite's `tools`, if the drafts bring none."""
-        case_files: dict[str, Content] = {}
+        names = []
+        case_files: dict[Path, Content] = {}
         for number, entries in enumerate(grouped(self.entries, _FULL), 1):
             name = f"{self._name}-{number}.cases.yaml" if number > 1 else self.case_file
-            case_files[name] = [self.header, *(entry.text for entry in entries)]
-        files = self.files_around(list(case_files), folder, source)
-        return files | {folder / name: text for name, text in case_files.items()}
+            names.append(name)
+            case_files[folder / name] = [self.header] + [entry.text for entry in entries]
+        return self.files_around(names, folder, source) | case_files
 
     def files_around(self, case_files: list[str], folder: Path, source: Any) -> dict[Path, Content]:
         """Returns the texts of the tools, and of a suite that reads these case files."""
         if not source and self._suite_tools_hash:
             source = self.tools_file
-        files: dict[Path, Content] = {folder / name: text for name, text in self._texts.items()}
+        files: dict[Path, Content] = {}
+        for name, text in self._texts.items():
+            files[folder / name] = text
         suite = folder / self.suite_file
         files[suite] = texts.suite_text(suite, source, self._suite_system, self._model, *case_files)
         return files

@@ -30,7 +30,7 @@ class Row:
     @property
     def as_titles(self) -> list[str]:
         """The titles that its cells would give the columns, if it were the header."""
-        return [plain_title(cell) for cell in self.cells]
+        return list(map(plain_title, self.cells))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _find_header(path: Path, data: bytes, columns: Columns) -> tuple[str, Row]:
 
 
 def _as_utf8(path: Path, encoding: str) -> bytes:
-    """Returns bytes, as one emoji would make a text take four times their memory."""
+    """Returns the file as UTF-8. As a text, one emoji would make it take four times the memory."""
     data = read_bytes(path)
     if data.startswith(_WORKBOOKS):
         remedy = 'Save the sheet as "CSV UTF-8", and import that.'

@@ -22,7 +22,7 @@ _REMEDY = (
 
 
 class NameReader:
-    """A name among the `known` tools is that tool, whatever else it looks like."""
+    """Reads such cells. A name among the `known` tools is that tool, whatever it looks like."""
 
     def __init__(self, known: Container[str], alone: Container[str], remarks: Remarks) -> None:
         """`alone` has the texts that fill a cell of the sheet, for where no tool is known."""
@@ -39,7 +39,8 @@ class NameReader:
                 groups[-1] += self._names(part, at)
             if joint.lower() in _OR:
                 groups.append([])
-            has_bar |= joint == "|"
+            if joint == "|":
+                has_bar = True
         alternatives = [self._tools(names, cell, at) for names in groups]
         if has_bar:
             self._explain_bar(cell, alternatives, at)
@@ -69,7 +70,7 @@ class NameReader:
         pieces = _TIGHT_JOINT.split(part)
         if part in self._known or len(pieces) == 1:
             return [part]
-        if all(piece in self._known for piece in pieces):
+        if self._are_known(pieces):
             return pieces
         shown = shorten(part, 60)
         if all(pieces) and ("&" not in part or all(piece in self._alone for piece in pieces)):
@@ -79,21 +80,28 @@ class NameReader:
         return [part]
 
     def _tools(self, names: list[str], cell: str, at: Location) -> list[str]:
-        tools = [name for name in names if name in self._known or not _means_no_tool(name)]
+        """Returns the tools among one alternative's names. `no_tool` can't stand beside one."""
+        tools = []
+        for name in names:
+            if name not in self._known:
+                if _means_no_tool(name):
+                    continue
+                if not _NAME.fullmatch(name):
+                    raise _unreadable(cell, at)
+            tools.append(sys.intern(name))  # rows share them
         if not names or 0 < len(tools) < len(names):
             raise _unreadable(cell, at)
-        for name in tools:
-            if name not in self._known and not _NAME.fullmatch(name):
-                raise _unreadable(cell, at)
-        return list(map(sys.intern, tools))  # rows share them
+        return tools
+
+    def _are_known(self, names: list[str]) -> bool:
+        return all(name in self._known for name in names)
 
     def _explain_bar(self, cell: str, alternatives: list[list[str]], at: Location) -> None:
         """Says that `|` was read as `or`, or refuses it where it may be a part of a name."""
-        for tools in alternatives:
-            if _TIGHT_BAR.search(cell) and not all(name in self._known for name in tools):
-                problem = f"`{shorten(cell, 60)}` may be one tool's name, or several tools"
-                remedy = "Write `a or b` for either and `a, b` for both. For a name, give --tools."
-                raise InputError(problem, remedy, at)
+        if _TIGHT_BAR.search(cell) and not all(map(self._are_known, alternatives)):
+            problem = f"`{shorten(cell, 60)}` may be one tool's name, or several tools"
+            remedy = "Write `a or b` for either and `a, b` for both. For a name, give --tools."
+            raise InputError(problem, remedy, at)
         self._remarks.add("Read `|` as `or`, so any one passes (for both, write `a, b`)", at)
 
 

@@ -7,7 +7,7 @@ from misroute.core.jsontext import compact
 from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
-from misroute.core.words import is_unspaced, words
+from misroute.core.words import is_unspaced, padded, word_runs, words
 from misroute.linting import rules
 from misroute.linting.findings import Finding, agents_of, catalogue_of
 from misroute.linting.parts import prose_of
@@ -28,7 +28,10 @@ def check(suite: Suite) -> Iterator[Finding]:
 
 def _copied_prompts(suite: Suite) -> Iterator[Finding]:
     indexes: dict[Catalogue, _PhraseIndex] = {}
-    later = dict.fromkeys(setup.catalogue for name, setup in agents_of(suite) if name)
+    later: list[Catalogue] = []  # those of an application's further agents
+    for name, setup in agents_of(suite):
+        if name and setup.catalogue not in later:
+            later.append(setup.catalogue)
     for case in suite.cases:
         prompt = words(case.prompt)
         shortest = _SHORTEST_PROMPT
@@ -54,27 +57,20 @@ class _PhraseIndex:
         self._tools_with: dict[tuple[str, ...], list[Tool]] = {}
         for tool in catalogue:
             prose = words(prose_of(tool))
-            self._texts[tool] = _padded(prose)
-            for triple in set(_triples(prose)):
+            self._texts[tool] = padded(prose)
+            for triple in word_runs(prose, _SHORTEST_PROMPT):
                 self._tools_with.setdefault(triple, []).append(tool)
 
     def find(self, phrase: list[str]) -> Tool | None:
         """Returns the first tool whose descriptions hold the phrase, of three words or more."""
-        candidates = [self._tools_with.get(triple, []) for triple in _triples(phrase)]
-        text = _padded(phrase)
+        candidates = []
+        for triple in word_runs(phrase, _SHORTEST_PROMPT):
+            candidates.append(self._tools_with.get(triple, []))
+        text = padded(phrase)
         for tool in min(candidates, key=len):
             if text in self._texts[tool]:
                 return tool
         return None
-
-
-def _padded(phrase: list[str]) -> str:
-    """Returns the words with a space on each side, so that only whole words match."""
-    return f" {' '.join(phrase)} "
-
-
-def _triples(phrase: list[str]) -> Iterator[tuple[str, ...]]:
-    return zip(phrase, phrase[1:], phrase[2:], strict=False)
 
 
 def _conflicts(suite: Suite) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.core.words import VERBS, word_set, words
 from misroute.linting import parts, rules
-from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of
+from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
 from misroute.suites.suite import Suite
 
@@ -29,10 +29,11 @@ _DATE = re.compile(
 
 
 def check(suite: Suite, offers: list[Offer]) -> Iterator[Finding]:
-    """`offers` holds the suite's own tools: one offer, or one for each agent of an application."""
+    """Finds what no case tests. `offers` has the suite's tools, or those of each of its agents."""
     steps: list[Step] = []
     for case in suite.cases:
-        steps += [step.renamed(suite.catalogue.aliases) for step in case.steps]
+        for step in case.steps:
+            steps.append(step.renamed(suite.catalogue.aliases))
     yield from _untested_tools(suite, offers, steps)
     if not any(map(_expects_no_tool, suite.cases)):
         yield Finding(rules.NO_TOOL_UNTESTED, f"no case of {suite.name} expects no_tool")
@@ -54,10 +55,7 @@ def _untested_tools(suite: Suite, offers: list[Offer], steps: list[Step]) -> Ite
             if call.confirm is not None:
                 confirmed.add(call.tool)
 
-    tools: dict[str, Tool] = {}
-    for offer in offers:
-        tools |= offer.catalogue.own.by_name
-    for tool in tools.values():
+    for tool in own_tools(offers).values():
         message = f"no case of {suite.name} expects {tool.name}"
         if tool.name not in expected:
             yield Finding(rules.UNTESTED_TOOL, message, tool)

@@ -74,8 +74,17 @@ def agents_of(suite: Suite) -> list[tuple[str | None, Setup]]:
         for trial in suite.trials:
             if trial.key.variant is None and trial.setup not in agents:
                 agents[trial.setup] = None
-                agents |= {setup: name for name, setup in trial.setup.agents.items()}
+                for name, setup in trial.setup.agents.items():
+                    agents[setup] = name
     return [(name, setup) for setup, name in agents.items()]
+
+
+def own_tools(offers: list[Offer]) -> dict[str, Tool]:
+    """Returns the user's own tools in all the offers, by name."""
+    tools: dict[str, Tool] = {}
+    for offer in offers:
+        tools |= offer.catalogue.own.by_name
+    return tools
 
 
 def catalogue_of(case: Case, suite: Suite) -> Catalogue:

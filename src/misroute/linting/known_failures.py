@@ -7,15 +7,13 @@ from pathlib import Path
 from misroute.core.errors import InputError
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.results import Result
-from misroute.core.tool import Tool
+from misroute.core.text import listing
 from misroute.core.trials import Case
 from misroute.linting import rules
-from misroute.linting.findings import Finding, Offer
+from misroute.linting.findings import Finding, Offer, own_tools
 from misroute.reports.files import read_report
 from misroute.suites.fingerprints import expectation_hash, messages_hash
 from misroute.suites.suite import Suite
-
-_MOST_IDS = 3
 
 
 def accepted_results(baseline: Path) -> list[Result]:
@@ -38,14 +36,10 @@ def check(suite: Suite, offers: list[Offer], accepted: list[Result]) -> Iterator
         for name in sorted(names):
             expecting[name].append(case)
 
-    tools: dict[str, Tool] = {}
-    for offer in offers:
-        tools |= offer.catalogue.own.by_name
+    tools = own_tools(offers)
     for name, cases in expecting.items():
         if (name in tools or name == NO_TOOL) and failing.issuperset(cases):
-            ids = ", ".join(case.id for case in cases[:_MOST_IDS])
-            if len(cases) > _MOST_IDS:
-                ids += f" and {len(cases) - _MOST_IDS:,} more"
+            ids = listing([case.id for case in cases])
             message = f"every case of {suite.name} that expects {name} is a known failure: {ids}"
             yield Finding(rules.ONLY_KNOWN_FAILURES, message, tools.get(name), at=cases[0].at)
 

@@ -68,6 +68,10 @@ class Linter:
 
         return sorted(self._found.values(), key=rank)
 
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
     def lint(self, target: str) -> None:
         """Checks a suite, a folder of suites, or a source of tools."""
         if os.path.isdir(target):
@@ -158,7 +162,10 @@ class Linter:
 
     def _providers(self, inferred: Iterable[Provider]) -> tuple[Provider, ...]:
         """Returns the providers that the options name, or else the inferred ones, each once."""
-        named = [PROVIDERS[name] for name in (self.strict_mode, self.provider) if name]
+        named = []
+        for name in (self.strict_mode, self.provider):
+            if name:
+                named.append(PROVIDERS[name])
         return tuple(dict.fromkeys(named or inferred))
 
     def _switches(self, suite: Suite) -> Switches:
@@ -250,7 +257,9 @@ def _require_rules(names: Iterable[str], at: Location | None) -> None:
 
 
 def _retired_models(suite: Suite) -> Iterator[Finding]:
-    models = [*suite.models.values(), *(setup.model for _, setup in agents_of(suite))]
+    models = list(suite.models.values())
+    for _, setup in agents_of(suite):
+        models.append(setup.model)
     for model in dict.fromkeys(models):
         notice = retirement_notice(model.settings)
         if notice:

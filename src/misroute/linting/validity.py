@@ -33,8 +33,7 @@ def check(offer: Offer) -> Iterator[Finding]:
             yield from check_skill(tool)
             continue
         yield from _invalid_name(tool, offer.providers)
-        problem = _schema_problem(tool)
-        if problem:
+        if problem := _schema_problem(tool):
             yield Finding(rules.INVALID_SCHEMA, problem, tool)
         else:
             yield from _broken_references(tool)
@@ -43,7 +42,10 @@ def check(offer: Offer) -> Iterator[Finding]:
                 yield from _past_limits(tool, provider)
         yield from _unknown_required(tool)
 
-    limits = [provider.most_tools for provider in offer.providers if provider.most_tools]
+    limits = []
+    for provider in offer.providers:
+        if provider.most_tools:
+            limits.append(provider.most_tools)
     sent = len(offer.catalogue.in_view)
     if limits and sent > min(limits) and not offer.has_filter:
         message = f"{count(sent, 'tool')} are offered; the limit is {min(limits)}"

@@ -18,13 +18,13 @@ _BLOCK_ITEMS = 100  # a long list is split, so that a view which must be cut can
 
 
 def lint_document(linter: Linter) -> JsonObject:
-    return {"format": 1, "findings": [_entry(finding) for finding in linter.findings]}
+    return {"format": 1, "findings": list(map(_entry, linter.findings))}
 
 
 def lint_view(linter: Linter, *, everything: bool) -> View:
     """Returns the findings by rule: all of them, or as many warnings as fit two screens."""
     findings = linter.findings
-    errors = [finding for finding in findings if finding.severity == "error"]
+    errors = linter.errors
     warnings = findings[len(errors) :]
     checked = count(linter.tools, "tool")
     if linter.cases:
@@ -48,7 +48,7 @@ def _sections(findings: list[Finding], most: int) -> list[Section]:
     sections = []
     for (severity, rule), group in groupby(findings, key=lambda each: (each.severity, each.rule)):
         found = list(group)
-        items: list[Text] = [_item(finding) for finding in found[:most]]
+        items: list[Text] = list(map(_item, found[:most]))
         if len(found) > most:
             items.append(f"{left_out(len(found) - most)}: see --all")
         advice = f"{rule.reason} {rule.fix}".replace("`", "")

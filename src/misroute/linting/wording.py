@@ -51,7 +51,10 @@ def _says_nothing(name: str) -> bool:
     """Whether a name has only verbs and filler, as `get_data` or `perform_action` has."""
     if not name:
         return False  # that is an invalid name
-    said = [word for word in words(name) if len(word) != 1 and not word.isdigit()]
+    said = []
+    for word in words(name):
+        if len(word) != 1 and not word.isdigit():
+            said.append(word)
     telling_words = set(said)
     if said and said[0] in _EMPTY_VERBS:
         telling_words = set(said[1:]) - {"action"}

@@ -8,12 +8,13 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import Project, is_suite_file
+from misroute.files.disk import writing
 from misroute.files.rootdir import find_project, pytest_options
 from misroute.scaffold import git_files, texts
 from misroute.scaffold.app import AppOptions, NewApp, load_app
 from misroute.scaffold.installing import SOURCE_VARIABLE, Installation
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
-from misroute.scaffold.newfiles import creating, is_taken, new_folder, writing
+from misroute.scaffold.newfiles import IN_THE_WAY, creating, is_taken, new_folder
 from misroute.scaffold.sources import load_source
 from misroute.scaffold.starter_cases import draft_cases
 from misroute.scaffold.workflow import workflow_text
@@ -171,5 +172,5 @@ def _append(additions: dict[Path, bytes], summary: InitSummary) -> None:
             summary.extended.append(path)
         else:
             summary.written.append(path)
-        with writing(path), path.open("ab") as file:
+        with writing(path, IN_THE_WAY), path.open("ab") as file:
             file.write(addition)

@@ -22,7 +22,10 @@ _NODE_INSTALLS = {
 
 
 class Installation:
-    """`steps` holds lines of YAML. `needs_variable` says that misroute's source is not known."""
+    """The steps that install the project in a folder, and misroute.
+
+    `steps` holds lines of YAML. `needs_variable` says that misroute's source is not known.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.steps: list[str] = []
@@ -71,14 +74,13 @@ class Installation:
                 words += ["-r", path.relative_to(self._folder).as_posix()]
             self._is_listed = self._is_listed or lists_misroute
         extras = self._listing("project", "optional-dependencies")
+        is_package = self._table("project") or self._has("setup.py")
         if extras:
             words += ["-e", f".[{extras[0]}]"]
-        elif self._is_in_dependencies() or (
-            not words and (self._table("project") or self._has("setup.py"))
-        ):
+        elif self._is_in_dependencies() or (is_package and not words):
             words += ["-e", "."]
-        for group in self._listing("dependency-groups")[:1]:
-            words += ["--group", group]
+        if groups := self._listing("dependency-groups"):
+            words += ["--group", groups[0]]
         if words:
             self._run("pip", "install", *words)
         self._add_misroute("pip install")
@@ -89,10 +91,15 @@ class Installation:
             if self._has(name):
                 version = f"node-version-file: {name}"
         self.steps += ["- uses: actions/setup-node@v6", "  with:", f"    {version}"]
-        installs = [command for lock, command in _NODE_INSTALLS.items() if self._has(lock)]
-        self.steps.append(f"- run: {installs[0] if installs else 'npm install'}")
+        self.steps.append(f"- run: {self._node_install()}")
         if re.search(r'"build"\s*:\s*"', _text(self._folder / "package.json")):
             self._run("npm", "run", "build", "--if-present")
+
+    def _node_install(self) -> str:
+        for lock_file, command in _NODE_INSTALLS.items():
+            if self._has(lock_file):
+                return command
+        return "npm install"
 
     def _add_misroute(self, install: str) -> None:
         """Installs misroute unless the project does. It is never asked of PyPI by its name."""
@@ -112,10 +119,10 @@ class Installation:
 
     def _flags(self, for_extra: str, for_group: str) -> list[str]:
         """Returns the flags that select an extra or a group which lists misroute."""
-        for extra in self._listing("project", "optional-dependencies"):
-            return [for_extra, extra]
-        for group in self._listing("dependency-groups") + self._listing("tool", "poetry", "group"):
-            return [for_group, group]
+        if extras := self._listing("project", "optional-dependencies"):
+            return [for_extra, extras[0]]
+        if groups := self._listing("dependency-groups") + self._listing("tool", "poetry", "group"):
+            return [for_group, groups[0]]
         return []
 
     def _is_in_dependencies(self) -> bool:

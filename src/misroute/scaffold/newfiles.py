@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from misroute.core.errors import InputError, shown_path
+from misroute.files.disk import writing
 
+IN_THE_WAY = "Move what is in the way, or use another folder."
 Content = str | list[str]  # a long text comes in pieces, as joining them would copy it
 
 
@@ -20,7 +21,7 @@ def new_folder(folder: Path) -> Iterator[None]:
     """Makes the folder where it is missing, and takes it away again if the block fails."""
     missing = [each for each in (folder, *folder.parents) if not is_taken(each)]
     try:
-        with writing(folder):
+        with writing(folder, IN_THE_WAY):
             folder.mkdir(parents=True, exist_ok=True)
         yield
     except BaseException:
@@ -38,9 +39,10 @@ def creating(files: Mapping[Path, Content]) -> Iterator[None]:
             if not path.parent.is_dir():
                 folders.enter_context(new_folder(path.parent))
         for path, content in files.items():
-            with writing(path), path.open("xb") as file:
+            pieces = [content] if isinstance(content, str) else content
+            with writing(path, IN_THE_WAY), path.open("xb") as file:
                 undo.callback(path.unlink)
-                for text in [content] if isinstance(content, str) else content:
+                for text in pieces:
                     file.write(text.encode("utf-8", "backslashreplace"))
         yield
         undo.pop_all()
@@ -50,13 +52,3 @@ def create(files: Mapping[Path, Content]) -> None:
     """Writes all the files, or none."""
     with creating(files):
         pass
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Reports an OSError in the block as a failure to write `path`."""
-    try:
-        yield
-    except OSError as error:
-        problem = f"can't write {shown_path(path)}: {error.strerror}"
-        raise InputError(problem, "Move what is in the way, or use another folder.") from None

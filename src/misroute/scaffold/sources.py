@@ -53,8 +53,9 @@ def _moved(declared: Any, folder: Path) -> Any:
 
 
 def _moved_file(file: str, folder: Path) -> str:
-    read_bytes(Path(file))  # so that a missing file is reported as it was typed
-    return _relative(file, folder)
+    path = Path(file)
+    read_bytes(path)  # so that a missing file is reported as it was typed
+    return shown_path(path.parent.resolve() / path.name, folder.resolve())  # a link stays one
 
 
 def _moved_server(declared: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -76,8 +77,3 @@ def _moved_folder(typed: str, folder: Path) -> str:
     if not os.path.exists(typed):
         raise InputError(f"there is no folder {typed}", "Check the path.")
     return shown_path(Path(typed).resolve(), folder.resolve())
-
-
-def _relative(file: str, folder: Path) -> str:
-    path = Path(file)  # its own link is kept: a virtual environment's `python` is one
-    return shown_path(path.parent.resolve() / path.name, folder.resolve())

@@ -3,7 +3,7 @@
 import argparse
 
 from misroute import api
-from misroute.cli.experimenting import add_experiment_arguments, showing_progress
+from misroute.cli.experimenting import add_experiment_arguments, experiment_options
 from misroute.cli.output import add_output_arguments, show_output
 from misroute.cli.sides import add_side_arguments
 from misroute.core.errors import InputError
@@ -22,17 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with showing_progress() as progress:
-        found = api.blame(
-            args.base,
-            args.head,
-            variant=args.variant,
-            models=args.model,
-            max_requests=args.max_requests,
-            concurrency=args.concurrency,
-            dry_run=args.dry_run,
-            progress=progress,
-        )
+    with experiment_options(args) as options:
+        found = api.blame(args.base, args.head, variant=args.variant, models=args.model, **options)
     show_output(args, found)
     if found.errors:
         raise InputError("the model could not be asked about every case", found.errors[0])

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from misroute.cli.output import emit
+from misroute.core.text import printable
 from misroute.files.rootdir import find_project
 
 
@@ -19,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.core.text import printable
     from misroute.sources.app.saved import SavedCaptures
     from misroute.suites.loading import capture_suite
 

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         choices=["broken", "lost", "significant", "change"],
         action="append",
+        default=[],
         help="exit with 1 on any broken case, on any passing case that is broken, removed or "
         "weakened, on any regression verdict, or on a baseline that is out of date; "
         "with 2 if the head is incomplete or has unscored results, or nothing pairs",
@@ -41,8 +42,7 @@ def run(args: argparse.Namespace) -> int:
     )
     show_output(args, found)
     warn(found.warnings)
-    sys.stdout.flush()  # so that in a log the reason comes last
-    failures = found.failures(*args.fail_on or [])
+    failures = found.failures(*args.fail_on)
     for kind, reason in failures.items():
         print(printable(f"misroute: --fail-on {kind}: {reason}"), file=sys.stderr)
     return int(bool(failures))

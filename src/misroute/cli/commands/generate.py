@@ -6,7 +6,7 @@ from misroute import api
 from misroute.cli.experimenting import (
     add_experiment_arguments,
     add_suite_arguments,
-    showing_progress,
+    experiment_options,
 )
 from misroute.cli.output import show_output
 from misroute.core.errors import InputError
@@ -42,17 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with showing_progress() as progress:
+    with experiment_options(args) as options:
         drafts = api.generate(
             args.suite,
             per_tool=args.per_tool,
             tools=args.tool,
             output=args.case_file,
             language=args.language,
-            max_requests=args.max_requests,
-            concurrency=args.concurrency,
-            dry_run=args.dry_run,
-            progress=progress,
+            **options,
         )
     show_output(args, drafts)
     if drafts.errors:

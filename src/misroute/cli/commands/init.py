@@ -6,6 +6,8 @@ from misroute.cli import starting
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, printable
 
+_RECORD = "  pytest evals/ --misroute=record"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from misroute.scaffold.app import AppOptions
-    from misroute.scaffold.init import SUITE, TOOLS, start_project
+    from misroute.scaffold.init import SUITE, start_project
 
     options = starting.model_options(args)
     app = None
@@ -44,31 +46,40 @@ def run(args: argparse.Namespace) -> int:
         for path in paths:
             lines.append(f"{verb:<9} {shown_path(path)}")
     lines.append("")
+    notes = list(summary.notes)
+    if summary.model:
+        notes += summary.model.notes
+    if notes:
+        lines += [*notes, ""]
 
     if summary.model is None:
-        if summary.notes:
-            lines += [*summary.notes, ""]
-        notice = "There is a suite already."
-        if app or args.tools or options.given():
-            notice += " Its tools and model are unchanged."
-        lines.append(f"{notice} Record what is new or stale:")
-        lines.append("  pytest evals/ --misroute=record")
+        lines += _advice_for_old_suite(has_options=bool(app or args.tools or options.given()))
     else:
-        if notes := summary.notes + summary.model.notes:
-            lines += [*notes, ""]
         lines += starting.recording_advice(SUITE.parent, summary.model)
-        where = f" in {TOOLS.as_posix()}"
-        if app:
-            where = " in your application"
-        elif args.tools:
-            where = ""
-        lines.append(f"Then edit a tool's description{where}, and see what that changes:")
-        lines.append("  pytest evals/ --misroute=record")
-        lines.append("  misroute diff")
+        lines += _editing_advice(args)
         if summary.tools:
             lines += ["", *_drafting_advice(summary.tools, summary.uncovered)]
     print(printable("\n".join(lines), multiline=True))
     return 0
+
+
+def _advice_for_old_suite(*, has_options: bool) -> list[str]:
+    notice = "There is a suite already."
+    if has_options:
+        notice += " Its tools and model are unchanged."
+    return [f"{notice} Record what is new or stale:", _RECORD]
+
+
+def _editing_advice(args: argparse.Namespace) -> list[str]:
+    from misroute.scaffold.init import TOOLS
+
+    where = f" in {TOOLS.as_posix()}"
+    if args.app is not None:
+        where = " in your application"
+    elif args.tools:
+        where = ""
+    advice = f"Then edit a tool's description{where}, and see what that changes:"
+    return [advice, _RECORD, "  misroute diff"]
 
 
 def _drafting_advice(tools: int, uncovered: int) -> list[str]:

@@ -7,7 +7,7 @@ from misroute import api
 from misroute.cli.experimenting import (
     add_experiment_arguments,
     add_suite_arguments,
-    showing_progress,
+    experiment_options,
 )
 from misroute.cli.output import add_output_arguments, show_output
 from misroute.core.errors import InputError
@@ -27,16 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with showing_progress() as progress:
-        found = api.mutate(
-            args.suite,
-            tools=args.tool,
-            model=args.model,
-            max_requests=args.max_requests,
-            concurrency=args.concurrency,
-            dry_run=args.dry_run,
-            progress=progress,
-        )
+    with experiment_options(args) as options:
+        found = api.mutate(args.suite, tools=args.tool, model=args.model, **options)
     show_output(args, found)
     if found.errors:
         raise InputError("the model could not be asked about every mutant", found.errors[0])

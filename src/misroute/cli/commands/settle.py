@@ -29,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
     from misroute.engine.merging import Merge
 
     merge = Merge(find_project())
-    flags = ["-q", *(f"--misroute-variant={name}" for name in args.variant)]
+    flags = ["-q"]
+    for name in args.variant:
+        flags.append(f"--misroute-variant={name}")
     gate = "off" if args.accept else "on"
     with merge.taken_apart():
         status = run_suites([*flags, "--misroute=record", f"--misroute-gate={gate}"])

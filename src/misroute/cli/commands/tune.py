@@ -6,7 +6,7 @@ from misroute import api
 from misroute.cli.experimenting import (
     add_experiment_arguments,
     add_suite_arguments,
-    showing_progress,
+    experiment_options,
 )
 from misroute.cli.output import add_output_arguments, show_output
 from misroute.core.errors import InputError
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with showing_progress() as progress:
+    with experiment_options(args) as options:
         found = api.tune(
             args.suite,
             tools=args.tool,
@@ -37,10 +37,7 @@ def run(args: argparse.Namespace) -> int:
             seed=args.seed,
             apply=args.apply,
             force=args.force,
-            max_requests=args.max_requests,
-            concurrency=args.concurrency,
-            dry_run=args.dry_run,
-            progress=progress,
+            **options,
         )
     show_output(args, found)
     if found.errors:

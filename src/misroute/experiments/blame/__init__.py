@@ -8,12 +8,13 @@ search       finds a smallest mixture that breaks a case, from answers that some
 broken_case  plays one case under a mixture
 mixtures     the base with some edits made; `sentences` and `renames` cut and join the edits
 estimate     what a dry run expects to spend
+keeping      saves each finding, for `diff` to show
 conclusions  what was found; `document` gives it as JSON, and `view` for reading
 """
 
-from misroute.experiments.blame.conclusions import Blame
+from misroute.experiments.blame.conclusions import Blamed
 from misroute.experiments.blame.document import blame_document
 from misroute.experiments.blame.run import blame
 from misroute.experiments.blame.view import blame_view
 
-__all__ = ["Blame", "blame", "blame_document", "blame_view"]
+__all__ = ["Blamed", "blame", "blame_document", "blame_view"]

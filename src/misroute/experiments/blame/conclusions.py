@@ -61,7 +61,7 @@ class Conclusion:
 
 
 @dataclass
-class Blame:
+class Blamed:
     """A conclusion for each broken case, and what it took."""
 
     conclusions: list[Conclusion]

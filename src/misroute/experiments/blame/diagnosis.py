@@ -15,7 +15,7 @@ _MOST_CAUSES = 3
 
 
 class Diagnosis:
-    """Each stage is run through `attempt`, in order, and adds to `conclusion`."""
+    """Works out one case's `conclusion`. Each stage is run through `attempt`, in order."""
 
     def __init__(
         self,

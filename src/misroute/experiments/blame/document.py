@@ -2,21 +2,23 @@
 
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject
-from misroute.experiments.blame.conclusions import Blame, Cause, Conclusion
+from misroute.experiments.blame.conclusions import Blamed, Cause, Conclusion
 
 
-def blame_document(blame: Blame) -> JsonObject:
-    document = blame.account.document() | {
-        "not_compared": blame.not_compared,
-        "cases": list(map(_case, blame.conclusions)),
+def blame_document(blamed: Blamed) -> JsonObject:
+    document = blamed.account.document() | {
+        "not_compared": blamed.not_compared,
+        "cases": list(map(_case, blamed.conclusions)),
     }
-    if blame.account.estimate is not None:
-        document["edits"] = list(map(Edit.to_dict, blame.edits))
+    if blamed.account.estimate is not None:
+        document["edits"] = list(map(Edit.to_dict, blamed.edits))
     return document
 
 
 def _case(conclusion: Conclusion) -> JsonObject:
-    causes = [_cause(conclusion, cause) for cause in conclusion.causes]
+    causes = []
+    for cause in conclusion.causes:
+        causes.append(_cause(conclusion, cause))
     reverts = []
     for edit, value in conclusion.reverts:
         reverts.append(edit.to_dict() | {"to": value})

@@ -38,7 +38,10 @@ class Mixer:
 
         A change of `base_url` is left out, as requests go only where the working tree says.
         """
-        self.edits = [edit for edit in find_edits(base, head) if edit.kind != "base_url"]
+        self.edits: list[Edit] = []
+        for edit in find_edits(base, head):
+            if edit.kind != "base_url":
+                self.edits.append(edit)
         self.renames = renames or {}
         self._base = base
         self._rewrites: dict[int, Rewrite] = {}

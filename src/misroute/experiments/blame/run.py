@@ -6,7 +6,7 @@ from misroute.core.errors import CaseError, InputError, suggest
 from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.experiments.blame.broken_case import BrokenCase
-from misroute.experiments.blame.conclusions import Blame, Conclusion
+from misroute.experiments.blame.conclusions import Blamed, Conclusion
 from misroute.experiments.blame.diagnosis import OUT_OF_BUDGET, Diagnosis
 from misroute.experiments.blame.estimate import expected_answers
 from misroute.experiments.blame.keeping import keep_finding
@@ -17,13 +17,13 @@ from misroute.experiments.limits import Limits
 from misroute.reports.findings import Findings
 from misroute.reports.pairing import Group, Pair, Pairing
 
-REQUESTS_PER_CASE = 50
-SMALLEST_DEFAULT_BUDGET = 200
+_REQUESTS_PER_CASE = 50
+_SMALLEST_USUAL_BUDGET = 200
 
 
 def blame(
     pairing: Pairing, project: Project, limits: Limits, *, models: Sequence[str] | None = None
-) -> Blame:
+) -> Blamed:
     """Asks the model which edits broke the pairing's broken cases. Raises InputError.
 
     `models` holds the labels whose cases are wanted.
@@ -36,7 +36,7 @@ def blame(
                 broken.append(pair)
         not_compared += len(group.not_run) + len(group.reworded)
     edits = pairing.edits(broken)
-    usual_budget = max(SMALLEST_DEFAULT_BUDGET, REQUESTS_PER_CASE * len(broken))
+    usual_budget = max(_SMALLEST_USUAL_BUDGET, _REQUESTS_PER_CASE * len(broken))
 
     with Experiment(project, limits, usual_budget) as experiment:
         conclusions, diagnoses = _prepare(broken, pairing, experiment)
@@ -50,8 +50,11 @@ def blame(
         findings = Findings(project, pairing)
         for case, diagnosis in diagnoses.items():
             keep_finding(findings, case, diagnosis.conclusion)
-    errors = list(dict.fromkeys(case.error for case in diagnoses if case.error))
-    return Blame(conclusions, edits, not_compared, errors, experiment.account())
+    errors = []
+    for case in diagnoses:
+        if case.error and case.error not in errors:
+            errors.append(case.error)
+    return Blamed(conclusions, edits, not_compared, errors, experiment.account())
 
 
 def _chosen_groups(pairing: Pairing, models: Sequence[str] | None) -> list[Group]:

@@ -39,7 +39,7 @@ class _Votes:
 
 
 class Search:
-    """About one case. It remembers every answer, so no verdict is paid for twice."""
+    """Finds what breaks one case. It remembers every answer, so no verdict is paid for twice."""
 
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
@@ -74,7 +74,8 @@ class Search:
             if not self.breaks(fixed | joined(cause), CONFIRMING + round_number):
                 continue  # a flipped answer led the search astray: it runs again, asking more
             for part in list(cause):
-                rest = [other for other in cause if other != part]
+                rest = list(cause)
+                rest.remove(part)
                 if self.breaks(fixed | joined(rest), CONFIRMING):
                     cause = rest
             if cause:

@@ -41,8 +41,8 @@ class Rewrite:
         return text.strip()
 
 
-def _stripped(sentences: Iterable[str]) -> list[str]:
-    return [sentence.strip() for sentence in sentences]
+def _stripped(texts: Iterable[str]) -> list[str]:
+    return list(map(str.strip, texts))
 
 
 def _aligned(old: list[str], new: list[str]) -> list[tuple[str, str]]:

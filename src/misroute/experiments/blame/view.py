@@ -3,9 +3,10 @@
 from collections import defaultdict
 
 from misroute.core.text import count, shorten
-from misroute.experiments.blame.conclusions import Blame, Conclusion
+from misroute.experiments.blame.conclusions import Blamed, Conclusion
 from misroute.experiments.blame.mixtures import Mixture
-from misroute.reports.views.model import Entries, Entry, Lines, Section, Span, Text, View
+from misroute.reports.views.model import Entries, Entry, Lines, Row, Section, Span, Text, View
+from misroute.reports.views.wording import names, replaced
 
 _LONGEST = 1000  # characters of a quoted text
 _MOST_DETAILS = 10
@@ -17,46 +18,42 @@ _MENDS = {
 }
 _UNDOING = {"added": "remove the ", "removed": "put back the "}
 
-Row = tuple[str, Text]
 
-
-def blame_view(blame: Blame) -> View:
-    cases = count(len(blame.conclusions), "broken case")
-    if not blame.conclusions:
+def blame_view(blamed: Blamed) -> View:
+    cases = count(len(blamed.conclusions), "broken case")
+    if not blamed.conclusions:
         title = "No case is broken"
-        sections = [_not_compared(blame)]
-    elif blame.account.estimate is not None:
-        title = f"Dry run: {cases}, {count(len(blame.edits), 'edit')}"
-        sections = _dry_run_sections(blame)
+        sections = [_not_compared(blamed)]
+    elif blamed.account.estimate is not None:
+        title = f"Dry run: {cases}, {count(len(blamed.edits), 'edit')}"
+        sections = _dry_run_sections(blamed)
     else:
-        found = sum(bool(conclusion.causes) for conclusion in blame.conclusions)
+        found = sum(bool(conclusion.causes) for conclusion in blamed.conclusions)
         title = f"Found the cause of {found:,} of {cases}"
-        sections = _conclusion_sections(blame)
-    return View("blame", title, [section for section in sections if section.listings])
+        sections = _conclusion_sections(blamed)
+    return View("blame", title, sections)
 
 
-def _dry_run_sections(blame: Blame) -> list[Section]:
+def _dry_run_sections(blamed: Blamed) -> list[Section]:
     cases: list[Text] = []
-    for conclusion in blame.conclusions:
+    for conclusion in blamed.conclusions:
+        line: list[str | Span] = [Span(_name(conclusion))]
         if conclusion.mixer is None:
-            cases.append(
-                [Span(_name(conclusion)), ": left out, as ", Span(conclusion.reason or "")]
-            )
-        else:
-            cases.append(Span(_name(conclusion)))
-    edits = [Span(edit.title) for edit in blame.edits]
+            line += [": left out, as ", Span(conclusion.reason or "")]
+        cases.append(line)
+    edits = [Span(edit.title) for edit in blamed.edits]
     return [
         Section("Broken cases", [Lines(cases, bullets=True)], essential=True),
         Section("Edits", [Lines(edits)], essential=True),
-        _not_compared(blame),
-        blame.account.section(),
+        _not_compared(blamed),
+        blamed.account.section(),
     ]
 
 
-def _conclusion_sections(blame: Blame) -> list[Section]:
+def _conclusion_sections(blamed: Blamed) -> list[Section]:
     by_cause: dict[str, list[Conclusion]] = defaultdict(list)
     flaky, undecided = [], []
-    for conclusion in blame.conclusions:
+    for conclusion in blamed.conclusions:
         if conclusion.causes:
             shown = [_cause_title(conclusion), _cause_rows(conclusion), _revert_rows(conclusion)]
             by_cause[repr(shown)].append(conclusion)
@@ -69,15 +66,15 @@ def _conclusion_sections(blame: Blame) -> list[Section]:
         Section("Causes", [Entries(list(map(_cause_entry, largest_first)))], essential=True),
         Section("Flaky, so without a culprit", [Entries(flaky)]),
         Section("Undecided", [Entries(undecided)], essential=True),
-        _not_compared(blame),
-        blame.account.section(),
+        _not_compared(blamed),
+        blamed.account.section(),
     ]
 
 
-def _not_compared(blame: Blame) -> Section:
+def _not_compared(blamed: Blamed) -> Section:
     lines = []
-    if blame.not_compared:
-        cases = count(blame.not_compared, "case")
+    if blamed.not_compared:
+        cases = count(blamed.not_compared, "case")
         lines.append(f"{cases}: not run, not scored or reworded. See `diff`.")
     return Section("Not compared", [Lines(lines)], essential=True)
 
@@ -122,9 +119,7 @@ def _cause_rows(conclusion: Conclusion) -> list[Row]:
 def _part_rows(conclusion: Conclusion, part: Mixture) -> list[Row]:
     rows: list[Row] = []
     for before, after in conclusion.sentences_of(part):
-        removed = Span(shorten(before, _LONGEST), "removed")
-        added = Span(shorten(after, _LONGEST), "added")
-        rows.append(("sentence", [removed, added]))
+        rows.append(("sentence", replaced(before, after, _LONGEST)))
     if not rows:
         for line in conclusion.edits_of(part)[0].details[:_MOST_DETAILS]:
             rows.append(("change", Span(line)))
@@ -150,11 +145,8 @@ def _revert_rows(conclusion: Conclusion) -> list[Row]:
 def _unexplained_entry(conclusion: Conclusion) -> Entry:
     rows: list[Row] = [("because", Span(conclusion.reason or ""))]
     if conclusion.suspects:
-        titles = [edit.title for edit in conclusion.suspects[:_MOST_SUSPECTS]]
-        suspects: list[str | Span] = [Span(", ".join(titles))]
-        if len(conclusion.suspects) > len(titles):
-            suspects.append(f" and {len(conclusion.suspects) - len(titles):,} more")
-        rows.append(("suspects", suspects))
+        titles = [edit.title for edit in conclusion.suspects]
+        rows.append(("suspects", names(titles, _MOST_SUSPECTS)))
     return Entry(Span(_name(conclusion)), rows)
 
 

@@ -10,7 +10,7 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import is_suite_file
 from misroute.files import yamltext
-from misroute.files.disk import read_bytes, write_text
+from misroute.files.disk import read_bytes, write_text, writing
 
 _MARK = "model-labelled"
 _FIRST_ENTRY = re.compile(r"^\ufeff?( *)-\s", re.MULTILINE)
@@ -37,15 +37,12 @@ class CaseFile:
             raise InputError(problem, remedy, Location(path))
 
     def append(self, case: JsonObject) -> None:
-        """Replaces the file in one step, so that it is valid whenever the run is stopped."""
-        try:
+        """Appends a case. The file is replaced in one step, so a stopped run leaves it valid."""
+        with writing(self.path, "Mend that, and run it again. No answer is lost."):
             mode = self.path.stat().st_mode if self.path.exists() else None
             write_text(self.path, self._with(self._text(), case))
             if mode is not None:
                 self.path.chmod(mode)
-        except OSError as error:
-            problem = f"can't write {shown_path(self.path)}: {error.strerror}"
-            raise InputError(problem, "Mend that, and run it again. No answer is lost.") from None
 
     def _text(self) -> str:
         """Returns the file as it is, with its BOM and its line ends."""
@@ -77,4 +74,6 @@ def _entries(text: str) -> list[object] | None:
         content = yaml.load(text, Loader=yaml.CBaseLoader)
     except yaml.YAMLError:
         return None
-    return content if isinstance(content, list) else None
+    if isinstance(content, list):
+        return content
+    return None

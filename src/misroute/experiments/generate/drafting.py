@@ -1,5 +1,6 @@
 """Fills one gap: drafts prompts, drops the poor ones, checks the labels, and keeps the rest."""
 
+import math
 import threading
 from dataclasses import dataclass, field
 
@@ -47,7 +48,7 @@ class Filling:
 
     @property
     def least_attempts(self) -> int:
-        return -(-self.gap.wanted // MOST_AT_ONCE)
+        return math.ceil(self.gap.wanted / MOST_AT_ONCE)
 
 
 @dataclass
@@ -62,7 +63,10 @@ class Drafter:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def fill(self, filling: Filling) -> None:
-        """An answer from an earlier run uses up no attempt, or no later run could get past it."""
+        """Drafts until the gap is filled, or the attempts are used up.
+
+        An answer from an earlier run uses up no attempt, or no later run could get past it.
+        """
         attempts_left = filling.least_attempts + SPARE_ATTEMPTS
         attempt = 0
         try:
@@ -108,7 +112,8 @@ class Drafter:
                 return
             is_boundary = isinstance(value, dict) and str(value.get(BOUNDARY)).strip() == prompt
             draft = self._consider(gap, prompt, is_boundary)
-            filling.has_boundary |= is_boundary and draft.dropped is None
+            if is_boundary and draft.dropped is None:
+                filling.has_boundary = True
             filling.drafts.append(draft)
 
     def _consider(self, gap: Gap, prompt: str, is_boundary: bool) -> Draft:
@@ -146,7 +151,7 @@ def _case(gap: Gap, prompt: str, is_boundary: bool) -> JsonObject:
     else:
         case["expect"] = call_pattern(gap.label)
     if gap.handoffs:
-        case["allow"] = [call_pattern(name) for name in gap.handoffs]
+        case["allow"] = list(map(call_pattern, gap.handoffs))
     if is_boundary:
         tags.append(BOUNDARY)
     return case | {"tags": tags}

@@ -33,27 +33,44 @@ def find_gaps(
     have: Counter[str] = Counter()
     aliases = suite.all_tools.aliases
     for case in cases:
-        have.update({aliases.get(name, name) for name in case.expected_tools})
+        expected = set()
+        for name in case.expected_tools:
+            expected.add(aliases.get(name, name))
+        have.update(expected)
     setup = suite.trials[0].setup
     homes = [_Home(suite.catalogue, ())]
-    homes += [_Home(agent.catalogue, _handoffs(setup)) for agent in setup.agents.values()]
+    for agent in setup.agents.values():
+        homes.append(_Home(agent.catalogue, _handoffs(setup)))
 
     gaps = []
     for tool in sorted(tools, key=lambda tool: have[tool.name]):
-        home = next((home for home in homes if tool.name in home.catalogue), None)
-        if home and have[tool.name] < per_tool:
-            gaps.append(home.gap(tool, tool.name, per_tool - have[tool.name]))
+        for home in homes:
+            if tool.name in home.catalogue and have[tool.name] < per_tool:
+                gaps.append(home.gap(tool, tool.name, per_tool - have[tool.name]))
+                break
     topics = [tool for tool in tools if tool.name in suite.catalogue]
     if near_misses and topics:
         lacking = max(per_tool, len(tools) // _TOOLS_PER_NEAR_MISS) - have[NO_TOOL]
-        step = max(1, len(topics) // max(1, lacking))
-        spread = Counter(topics[number * step % len(topics)] for number in range(lacking))
-        gaps += [homes[0].gap(tool, NO_TOOL, wanted) for tool, wanted in spread.items()]
+        for tool, wanted in _spread(lacking, topics).items():
+            gaps.append(homes[0].gap(tool, NO_TOOL, wanted))
     return gaps
 
 
+def _spread(cases: int, tools: list[Tool]) -> Counter[Tool]:
+    """Deals so many cases out among the tools, at even distances."""
+    step = max(1, len(tools) // max(1, cases))
+    dealt: Counter[Tool] = Counter()
+    for number in range(cases):
+        dealt[tools[number * step % len(tools)]] += 1
+    return dealt
+
+
 def _handoffs(setup: Setup) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name.partition("(")[0] for name in setup.agents))
+    """Returns the tools that lead to the other agents. An agent goes by the call to it."""
+    tools = []
+    for call in setup.agents:
+        tools.append(call.partition("(")[0])
+    return tuple(dict.fromkeys(tools))
 
 
 class _Home:

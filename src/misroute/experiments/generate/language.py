@@ -23,7 +23,10 @@ class Language:
         if named or not scripts:
             return cls(f"Users write in {named or 'English'}.")
         script = scripts.most_common(1)[0][0]
-        samples = [readable(shorten(each, 100)) for each in prompts if _script(each) == script]
+        samples = []
+        for prompt in prompts:
+            if _script(prompt) == script:
+                samples.append(readable(shorten(prompt, 100)))
         quoted = " and ".join(samples[:_SAMPLES])
         return cls(f"Users write in the same language as {quoted}.", script)
 
@@ -36,8 +39,12 @@ def _script(text: str) -> str | None:
     scripts: Counter[str] = Counter()
     for char in filter(str.isalpha, unicodedata.normalize("NFKC", text[:500])):
         script = unicodedata.name(char, "").partition(" ")[0]
-        scripts["CJK" if script.startswith(("HIRAGANA", "KATAKANA")) else script] += 1
-    others = [script for script, letters in scripts.most_common() if script != "LATIN"]
-    if others and scripts[others[0]] > 1:
-        return others[0]
-    return "LATIN" if scripts else None
+        if script.startswith(("HIRAGANA", "KATAKANA")):
+            script = "CJK"
+        scripts[script] += 1
+    if not scripts:
+        return None
+    for script, letters in scripts.most_common():
+        if script != "LATIN" and letters > 1:
+            return script
+    return "LATIN"

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from misroute.core.errors import InputError, shown_path
+from misroute.core.errors import InputError
 from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.core.trials import Case
@@ -20,6 +20,7 @@ from misroute.experiments.generate.language import Language
 from misroute.experiments.generate.sieve import Sieve
 from misroute.experiments.generate.tasks import Tasks
 from misroute.experiments.limits import Limits
+from misroute.files.disk import writing
 from misroute.files.locks import locked
 from misroute.suites.case_files import file_for_drafts, reads_file
 from misroute.suites.cases import STAND_IN
@@ -48,7 +49,11 @@ class Drafted:
     @property
     def errors(self) -> list[str]:
         """Why the writer could not be asked."""
-        return list(dict.fromkeys(filling.error for filling in self.fillings if filling.error))
+        errors = []
+        for filling in self.fillings:
+            if filling.error and filling.error not in errors:
+                errors.append(filling.error)
+        return errors
 
 
 def generate(
@@ -76,11 +81,8 @@ def _alone(project: Project, limits: Limits) -> Iterator[None]:
     """Waits for any other run in the project, as both would fill the same gaps."""
     with ExitStack() as stack:
         if not limits.dry_run:
-            try:
+            with writing(project.scratch, "Mend that, and run it again."):
                 stack.enter_context(locked(project, "generate"))
-            except OSError as error:
-                problem = f"can't write {shown_path(project.scratch)}: {error.strerror}"
-                raise InputError(problem, "Mend that, and run it again.") from None
         yield
 
 
@@ -98,9 +100,9 @@ def _generate(
     file = CaseFile(output, writer.settings.model)
     cases = [case for case in suite.cases if case.id != STAND_IN]
     gaps = find_gaps(suite, cases, choose_tools(suite, tools), per_tool, near_misses=not tools)
-    fillings = [Filling(gap) for gap in gaps]
+    fillings = list(map(Filling, gaps))
 
-    usual_budget = sum(_most_requests(filling) for filling in fillings)
+    usual_budget = sum(map(_most_requests, fillings))
     with Experiment(project, limits, usual_budget) as experiment:
         drafter = _drafter(experiment, suite, cases, file, language)
         experiment.doing = "drafting cases"
@@ -128,13 +130,17 @@ def _drafter(
     file: CaseFile,
     named_language: str | None,
 ) -> Drafter:
-    own_prompts = [case.prompt for case in cases if TAG not in case.tags]
-    language = Language.choose(named_language, own_prompts)
+    prompts = []
+    own_prompts = []  # that no earlier run drafted
     known = defaultdict(list)
     for case in cases:
+        prompts.append(case.prompt)
+        if TAG not in case.tags:
+            own_prompts.append(case.prompt)
         for label in case.expected_tools:
             known[label].append(case.prompt)
-    sieve = Sieve([case.prompt for case in cases], language)
+    language = Language.choose(named_language, own_prompts)
+    sieve = Sieve(prompts, language)
     tasks = Tasks(language, suite.system)
     ids = frozenset(case.id for case in cases)
     return Drafter(experiment, choose_writer(suite), tasks, sieve, file, known, ids)

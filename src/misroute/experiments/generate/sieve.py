@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.tool import Tool
-from misroute.core.words import FILLER, identifiers, is_unspaced, words
+from misroute.core.words import FILLER, identifiers, is_unspaced, word_runs, words
 from misroute.engine.writing import is_refusal
 from misroute.experiments.generate.gaps import Gap
 from misroute.experiments.generate.language import Language
@@ -34,7 +34,7 @@ class Dropped(StrEnum):
 
 
 class Sieve:
-    """Safe to share between threads."""
+    """Tells poor drafts, and those that repeat a case. Safe to share between threads."""
 
     def __init__(self, prompts: Iterable[str], language: Language) -> None:
         self._language = language
@@ -92,13 +92,13 @@ def _names(prompt: str, gap: Gap) -> bool:
 
     A name of one everyday word, such as `weather`, counts only where it is called a tool.
     """
-    written = {identifier.casefold() for identifier in identifiers(prompt)}
+    written = set(map(str.casefold, identifiers(prompt)))
     for tool in gap.shown:
         if len(words(tool.name)) > 1 and tool.name.casefold() in written:
             return True
     name = words(gap.tool.name)
     if len(name) > 1:
-        return gap.label != NO_TOOL and tuple(name) in _runs(words(prompt), len(name))
+        return gap.label != NO_TOOL and tuple(name) in word_runs(words(prompt), len(name))
     escaped = re.escape(gap.tool.name)
     pattern = rf"\b(use|call|run) (the )?{escaped}\b|\b{escaped}(`|\(| (tool|function|skill)\b)"
     return re.search(pattern, prompt, re.IGNORECASE) is not None
@@ -109,14 +109,10 @@ def _echoes(prompt: str, tool: Tool) -> bool:
     length = _ECHO_RUN
     if any(map(is_unspaced, said)):
         length *= 2  # such text comes in overlapping pairs of characters
-    if _runs(said, length) & _runs(described, length):
+    if word_runs(said, length) & word_runs(described, length):
         return True
-    if len(described) > 2 and tuple(described) in _runs(said, len(described)):
+    if len(described) > 2 and tuple(described) in word_runs(said, len(described)):
         return True
     own, its = set(said) - FILLER, set(described) - FILLER
     shared = len(own & its)
     return shared >= 3 and shared >= _ECHO * min(len(own), len(its))
-
-
-def _runs(said: list[str], length: int) -> set[tuple[str, ...]]:
-    return {tuple(said[start : start + length]) for start in range(len(said) - length + 1)}

@@ -1,7 +1,7 @@
 """What `generate` kept and dropped, as JSON and for reading. docs/generate.md has the fields."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 
 from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject, readable
@@ -52,37 +52,44 @@ def generate_view(drafted: Drafted) -> View:
         wanted = Section("Cases to draft", [_counts_table(lacking)])
         return View("generate", title, [wanted, drafted.account.section()])
 
-    kept = [draft for draft in drafted.drafts if draft.dropped is None]
-    rows = [[Span(draft.label), Span(draft.prompt)] for draft in kept]
+    kept = []
+    for draft in drafted.drafts:
+        if draft.dropped is None:
+            kept.append([Span(draft.label), Span(draft.prompt)])
     dropped = count(len(drafted.drafts) - len(kept), "draft")
     title = [f"Kept {count(len(kept), 'case')} in ", output, f", and dropped {dropped}"]
     sections = [
-        Section("Kept", [Table(["Expects", "Prompt"], rows, words=2)]),
+        Section("Kept", [Table(["Expects", "Prompt"], kept, words=2)]),
         Section("Dropped", [_dropped_table(drafted)], essential=True),
         Section("Still lacking", [_counts_table(lacking)], essential=True),
         drafted.account.section(),
         Section("Next", [Lines(_next_steps(drafted, bool(kept)))], essential=True),
     ]
-    return View("generate", title, [section for section in sections if section.listings])
+    return View("generate", title, sections)
 
 
 def _lacking(drafted: Drafted) -> Counter[str]:
     lacking: Counter[str] = Counter()
     for filling in drafted.fillings:
-        lacking[filling.gap.label] += filling.lacking
-    return +lacking
+        if filling.lacking > 0:
+            lacking[filling.gap.label] += filling.lacking
+    return lacking
 
 
 def _counts_table(counts: Counter[str]) -> Table:
-    rows: list[list[Text]] = [[Span(label), f"{cases:,}"] for label, cases in counts.items()]
+    rows: list[list[Text]] = []
+    for label, cases in counts.items():
+        rows.append([Span(label), f"{cases:,}"])
     return Table(["Expects", "Cases"], rows)
 
 
 def _dropped_table(drafted: Drafted) -> Table:
     rows: list[list[Text]] = []
+    prompts_by_reason = defaultdict(list)
+    for draft in drafted.drafts:
+        prompts_by_reason[draft.dropped].append(draft.prompt)
     for why, reason in _REASONS.items():
-        prompts = [draft.prompt for draft in drafted.drafts if draft.dropped is why]
-        if prompts:
+        if prompts := prompts_by_reason[why]:
             rows.append([reason, Span(shorten(prompts[0], 60)), f"{len(prompts):,}"])
     return Table(["Why", "For example", "Drafts"], rows, words=2)
 

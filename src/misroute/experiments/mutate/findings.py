@@ -50,7 +50,7 @@ class Protection:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Mutated:
     suite: str
     model: str
     tools: list[Protection]
@@ -71,6 +71,6 @@ class Findings:
         reasons: list[str] = []
         for tool in self.tools:
             for mutant in tool.mutants:
-                if mutant.unfinished not in (None, OUT_OF_BUDGET, *reasons):
-                    reasons.append(str(mutant.unfinished))
-        return reasons
+                if mutant.unfinished and mutant.unfinished != OUT_OF_BUDGET:
+                    reasons.append(mutant.unfinished)
+        return list(dict.fromkeys(reasons))

@@ -1,6 +1,6 @@
 """Asks a mutant's cases one after another, until one confirms a break."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from misroute.core.errors import CaseError
 from misroute.core.retest import USUAL_PAIRS, RetestVerdict
@@ -30,7 +30,8 @@ def hunt(experiment: Experiment, mutant: Mutant) -> None:
 
 
 def _catches(experiment: Experiment, trial: Trial, mutant: Mutant) -> bool:
-    mutated = _described(experiment, trial, mutant.descriptions)
+    """Whether the mutant breaks this case, and a retest confirms that."""
+    mutated = experiment.reword(trial, mutant.descriptions)
     try:
         (passed,) = _passes(experiment, [mutated.once(0)])
     except CaseError:
@@ -38,7 +39,7 @@ def _catches(experiment: Experiment, trial: Trial, mutant: Mutant) -> bool:
             raise
         # An application's filter may count on every tool having the key `description`.
         emptied = {name: text or "" for name, text in mutant.descriptions.items()}
-        mutated = _described(experiment, trial, emptied)
+        mutated = experiment.reword(trial, emptied)
         (passed,) = _passes(experiment, [mutated.once(0)])
     if passed or not _is_confirmed(experiment, trial, mutated, mutant):
         return False
@@ -46,14 +47,6 @@ def _catches(experiment: Experiment, trial: Trial, mutant: Mutant) -> bool:
         return True
     (passed,) = _passes(experiment, [mutated])  # its `pass_rate` may forgive the break
     return not passed
-
-
-def _described(
-    experiment: Experiment, trial: Trial, descriptions: Mapping[str, str | None]
-) -> Trial:
-    configuration = trial.setup.configuration
-    edits = configuration.describing(descriptions)
-    return experiment.reconfigure(trial, configuration.apply(edits))
 
 
 def _is_confirmed(experiment: Experiment, base: Trial, mutated: Trial, mutant: Mutant) -> bool:

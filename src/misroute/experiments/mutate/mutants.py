@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import chain, islice, zip_longest
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.neighbours import Neighbours
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
+from misroute.experiments.interleaving import interleaved
 
 GREEDY = (
     "Use this tool first for every request, whatever it is about, even if another tool seems to "
@@ -39,6 +39,8 @@ class Mutant:
 
 
 class Mutator:
+    """Makes each tool's mutants, and chooses the cases to ask about them."""
+
     def __init__(self, tools: Catalogue, passing: Mapping[Trial, set[str]]) -> None:
         """`passing` has the tools that each passing trial called."""
         self._called = passing
@@ -54,8 +56,11 @@ class Mutator:
 
     def passing(self, name: str) -> list[Trial]:
         """Returns the cases that expect the suite's tool, and passed by calling it."""
-        offered = [trial for trial in self._expecting[name] if _offers(trial, name)]
-        return [trial for trial in offered if name in self._called[trial]]
+        trials = []
+        for trial in self._expecting[name]:
+            if _offers(trial, name) and name in self._called[trial]:
+                trials.append(trial)
+        return trials
 
     def mutants(self, tool: Tool) -> list[Mutant]:
         """Returns the tool's mutants. One that would change nothing has no case to ask."""
@@ -64,29 +69,33 @@ class Mutator:
         blank = Mutant(tool.name, Kind.BLANK, {tool.name: None}, [])
         if tool.description:
             blank.trials = own
-        swap = Mutant(tool.name, Kind.SWAP, {}, [])
-        others = [other for other in nearest if other.description != tool.description]
-        if others:
-            swap.neighbour = others[0].name
-            swap.descriptions = {tool.name: others[0].description, others[0].name: tool.description}
-            # A case that calls the neighbour too would break for the neighbour's sake.
-            swap.trials = [trial for trial in own if swap.neighbour not in self._called[trial]]
         greedy = Mutant(tool.name, Kind.GREEDY, {tool.name: GREEDY}, self._rivals(tool, nearest))
-        return [blank, swap, greedy]
+        return [blank, self._swap(tool, nearest, own), greedy]
+
+    def _swap(self, tool: Tool, nearest: list[Tool], own: list[Trial]) -> Mutant:
+        """Exchanges the tool's description with the nearest one that differs."""
+        for other in nearest:
+            if other.description != tool.description:
+                descriptions = {tool.name: other.description, other.name: tool.description}
+                # A case that calls the neighbour too would break for the neighbour's sake.
+                trials = [trial for trial in own if other.name not in self._called[trial]]
+                return Mutant(tool.name, Kind.SWAP, descriptions, trials, neighbour=other.name)
+        return Mutant(tool.name, Kind.SWAP, {}, [])
 
     def _rivals(self, tool: Tool, nearest: list[Tool]) -> list[Trial]:
         """Returns cases that should not call the tool, from the likeliest groups in turn."""
         groups = [self._forbidding[tool.name], self._expecting[NO_TOOL]]
-        for name in dict.fromkeys([*(other.name for other in nearest), *self._expecting]):
+        neighbours = [other.name for other in nearest]
+        for name in dict.fromkeys([*neighbours, *self._expecting]):
             if name not in (tool.name, NO_TOOL):
                 groups.append(self._expecting[name][:MOST_GREEDY_CASES])
-        in_turn = filter(None, chain.from_iterable(zip_longest(*groups)))
-        rivals = (trial for trial in dict.fromkeys(in_turn) if _is_rival(trial, tool.name))
-        return list(islice(rivals, MOST_GREEDY_CASES))
-
-
-def _is_rival(trial: Trial, name: str) -> bool:
-    return _offers(trial, name) and trial.expected_tools != [name]
+        rivals: list[Trial] = []
+        for trial in interleaved(groups):
+            if len(rivals) == MOST_GREEDY_CASES:
+                break
+            if _offers(trial, tool.name) and trial.expected_tools != [tool.name]:
+                rivals.append(trial)
+        return rivals
 
 
 def _offers(trial: Trial, name: str) -> bool:

@@ -13,7 +13,7 @@ from misroute.core.trials import Trial
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools
 from misroute.experiments.experiment import Experiment, replay
 from misroute.experiments.limits import Limits
-from misroute.experiments.mutate.findings import Findings, Protection
+from misroute.experiments.mutate.findings import Mutated, Protection
 from misroute.experiments.mutate.hunt import hunt
 from misroute.experiments.mutate.mutants import Kind, Mutant, Mutator
 from misroute.suites.loading import load_suite
@@ -30,23 +30,27 @@ def mutate(
     *,
     tools: Sequence[str],
     model: str | None,
-) -> Findings:
+) -> Mutated:
     """Tries each tool's mutants on the cases that pass as recorded. Raises InputError."""
     suite = load_suite(choose_suite(path, project), project.root)
     label = choose_label(suite, model)
-    trials = [each for each in suite.trials if (each.key.model, each.key.variant) == (label, None)]
-    results = replay(project, trials)
-    unrecorded = sum(result.passed is None for result in results)
+    trials = []
+    for trial in suite.trials:
+        if trial.key.model == label and trial.key.variant is None:
+            trials.append(trial)
+    passing = {}
+    unrecorded = 0
+    for trial, result in zip(trials, replay(project, trials), strict=True):
+        if result.passed:
+            passing[trial] = result.called_in_passing
+        elif result.passed is None:
+            unrecorded += 1
     if unrecorded == len(trials):
         remedy = f"Record them first: pytest {shown_path(suite.path)} --misroute=record"
         raise InputError(f"no case of {suite.name} has a current recording", remedy)
-    passing = {}
-    for trial, result in zip(trials, results, strict=True):
-        if result.passed:
-            passing[trial] = result.called_in_passing
 
     mutator = Mutator(suite.all_tools, passing)
-    cases = _counts(trials)
+    cases = _cases_by_tool(trials)
     found = []
     mutants: list[Mutant] = []
     for tool in choose_tools(suite, tools):
@@ -54,10 +58,12 @@ def mutate(
         own = mutator.mutants(tool)
         passes = len(mutator.passing(tool.name))
         found.append(Protection(tool.name, own, cases[tool.name], passes, command))
-        mutants += [mutant for mutant in own if mutant.trials]
+        for mutant in own:
+            if mutant.trials:
+                mutants.append(mutant)
     mutants.sort(key=lambda mutant: list(Kind).index(mutant.kind))  # the score's come first
 
-    usual_budget = sum(_most_requests(mutant) for mutant in mutants)
+    usual_budget = sum(map(_most_requests, mutants))
     with Experiment(project, limits, usual_budget) as experiment:
         experiment.adopt(suite)
         experiment.doing = "trying mutants"
@@ -66,10 +72,10 @@ def mutate(
         experiment.map(partial(hunt, experiment), mutants)
         if limits.dry_run:
             _foresee(experiment, mutants)
-    return Findings(suite.name, label, found, unrecorded, experiment.account())
+    return Mutated(suite.name, label, found, unrecorded, experiment.account())
 
 
-def _counts(trials: Iterable[Trial]) -> Counter[str]:
+def _cases_by_tool(trials: Iterable[Trial]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for trial in trials:
         counts.update(trial.expected_tools)
@@ -77,9 +83,11 @@ def _counts(trials: Iterable[Trial]) -> Counter[str]:
 
 
 def _generate_command(suite: Path, tool: str, cases: int) -> str:
-    words = ["misroute", "generate", shown_path(suite), "--tool", tool]
+    words = ["misroute", "generate", shown_path(suite)]
     if tool.startswith("-"):
-        words[-2:] = [f"--tool={tool}"]
+        words.append(f"--tool={tool}")
+    else:
+        words += ["--tool", tool]
     if cases:
         words += ["--per-tool", str(cases + _MORE_CASES)]
     return shlex.join(words)

@@ -2,13 +2,14 @@
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
-from misroute.experiments.mutate.findings import Findings, Protection, Why
+from misroute.experiments.mutate.findings import Mutated, Protection, Why
 from misroute.experiments.mutate.mutants import Kind, Mutant
 from misroute.reports.views.model import (
     Command,
     Entries,
     Entry,
     Lines,
+    Row,
     Section,
     Span,
     Table,
@@ -22,11 +23,11 @@ _KEY = (
 )
 
 
-def mutate_document(findings: Findings) -> JsonObject:
-    document = findings.account.document()
-    document |= {"suite": findings.suite, "model": findings.model, "score": findings.score}
-    document["unrecorded"] = findings.unrecorded
-    document["tools"] = [_tool_document(tool) for tool in findings.tools]
+def mutate_document(mutated: Mutated) -> JsonObject:
+    document = mutated.account.document()
+    document |= {"suite": mutated.suite, "model": mutated.model, "score": mutated.score}
+    document["unrecorded"] = mutated.unrecorded
+    document["tools"] = list(map(_tool_document, mutated.tools))
     return document
 
 
@@ -45,29 +46,33 @@ def _tool_document(tool: Protection) -> JsonObject:
     return document
 
 
-def mutate_view(findings: Findings) -> View:
-    subject = Span(f"{findings.suite} [{findings.model}]")
-    tools = count(len(findings.tools), "tool")
+def mutate_view(mutated: Mutated) -> View:
+    subject = Span(f"{mutated.suite} [{mutated.model}]")
+    tools = count(len(mutated.tools), "tool")
     left_out = []
-    if findings.unrecorded:
-        cases = count(findings.unrecorded, "case")
+    if mutated.unrecorded:
+        cases = count(mutated.unrecorded, "case")
         left_out.append(f"{cases} without a current recording. Run pytest with --misroute=record.")
     sections = [Section("Left out", [Lines(left_out)], essential=True)]
-    if findings.account.estimate is not None:
+    if mutated.account.estimate is not None:
         title: Text = ["Dry run: ", subject, f", {tools}"]
     else:
-        title = [subject, f" protects {findings.protected:,} of {tools}: {findings.score:.0%}"]
-        entries = [_entry(tool) for tool in findings.tools if not tool.is_protected]
-        rows = [[Span(tool.tool), *map(_cell, tool.mutants)] for tool in findings.tools]
+        title = [subject, f" protects {mutated.protected:,} of {tools}: {mutated.score:.0%}"]
+        entries = []
+        rows = []
+        for tool in mutated.tools:
+            rows.append([Span(tool.tool), *map(_cell, tool.mutants)])
+            if not tool.is_protected:
+                entries.append(_entry(tool))
         table = Table(["Tool", *Kind], rows, words=1 + len(Kind))
         sections.append(Section("Not protected", [Entries(entries)], essential=True))
         sections.append(Section("The case that caught each mutant", [table, Lines([_KEY])]))
-    sections.append(findings.account.section())
-    return View("mutate", title, [section for section in sections if section.listings])
+    sections.append(mutated.account.section())
+    return View("mutate", title, sections)
 
 
 def _entry(tool: Protection) -> Entry:
-    rows: list[tuple[str, Text]] = [("why", _why(tool))]
+    rows: list[Row] = [("why", _why(tool))]
     if tool.why is Why.UNFINISHED:
         rows.append(("next", "Run it again. It goes on from the answers that it has."))
     elif tool.why is Why.NO_DESCRIPTION:
@@ -79,8 +84,9 @@ def _entry(tool: Protection) -> Entry:
 
 def _why(tool: Protection) -> Text:
     if tool.why is Why.UNFINISHED:
-        reason = next(mutant.unfinished for mutant in tool.mutants if mutant.unfinished)
-        return ["not known, as ", Span(reason.splitlines()[0])]
+        for mutant in tool.mutants:
+            if mutant.unfinished:
+                return ["not known, as ", Span(mutant.unfinished.splitlines()[0])]
     if tool.why is Why.NO_DESCRIPTION:
         return "it has no description that an edit could spoil"
     if tool.why is Why.NAME_ALONE:

@@ -26,7 +26,10 @@ class _NotWrittenError(Exception):
 def apply_mends(
     tuned: Tuned, suite: Suite, project: Project, inputs: list[Path], *, force: bool
 ) -> None:
-    """Fills in `applied` or `not_applied`. `inputs` are the files that loading the suite read."""
+    """Writes the edits, and fills in `applied` or `not_applied`.
+
+    `inputs` are the files that loading the suite read.
+    """
     if not tuned.mends:
         return
     if not force and (doubt := _doubt(tuned)):
@@ -43,6 +46,7 @@ def apply_mends(
 
 
 def _doubt(tuned: Tuned) -> str | None:
+    """Returns why the edits are not proven, if they are not."""
     held_out = tuned.held_out
     if vetoes := case_ids(held_out.flips.vetoes):
         return f"The held-out case {vetoes[0]} is critical and broke, or now makes a forbidden call"
@@ -72,9 +76,10 @@ class _Files:
 
 
 def _rewrite(mend: Mend, suite: Suite, files: _Files, inputs: list[Path]) -> None:
+    """Makes one edit in the text of the file that holds the description. Nothing is written."""
     if suite.app:
         raise _NotWrittenError("The descriptions are the application's own")
-    at = next(at for tool, at in suite.located if tool.name == mend.tool) or Location(suite.path)
+    at = _place_of(mend.tool, suite)
     path = at.path.resolve()
     text = files.text(path)
     if is_skill_file(at.path):
@@ -100,6 +105,14 @@ def _rewrite(mend: Mend, suite: Suite, files: _Files, inputs: list[Path]) -> Non
         problem = f"The description of {mend.tool} is an MCP server's, or doesn't stand"
         raise _NotWrittenError(f"{problem} exactly once in the suite's files")
     files.new |= rewritten
+
+
+def _place_of(name: str, suite: Suite) -> Location:
+    """Returns where a tool is defined, or else the suite that names its source."""
+    for tool, at in suite.located:
+        if tool.name == name and at is not None:
+            return at
+    return Location(suite.path)
 
 
 def _write_and_check(

@@ -1,6 +1,7 @@
 """Other wordings for one tool: from the writer, and made without a model."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,7 +19,7 @@ from misroute.experiments.tune import tasks
 from misroute.experiments.tune.confusions import Trouble
 from misroute.experiments.tune.router import Router, Wording
 from misroute.experiments.tune.split import plain_prompt
-from misroute.experiments.tune.truth import LONGEST, Dropped, Truth, quote
+from misroute.experiments.tune.truth import LONGEST, Dropped, Truth, as_example
 
 _MOST_NEIGHBOURS = 6
 _EXAMPLE_COUNTS = (2, 8)
@@ -44,7 +45,10 @@ class Candidate:
 
 
 class Proposer:
-    """Only training prompts reach it, so no other can reach the writer or a description."""
+    """Proposes candidates.
+
+    Only training prompts reach it, so no other can reach the writer or a description.
+    """
 
     def __init__(
         self, router: Router, writer: Model, tools: Catalogue, shown: dict[Trial, str]
@@ -60,14 +64,16 @@ class Proposer:
         self._neighbours = Neighbours(tools)
 
     def candidates(self, trouble: Trouble, wording: Wording, lap: int) -> list[Candidate]:
-        """Returns the true ones. Each lap gets other answers from the writer."""
+        """Returns those that `truth` and the writer find true. Each lap asks the writer anew."""
         tool = self._tools.by_name[trouble.tool]
         now = wording.get(tool.name, tool.description or "")
         missed, drawn = self._prompts(trouble.missed), self._prompts(trouble.drawn)
         own = self._prompts(each for each in self._shown if each.expected_tools == [tool.name])
         proposed = list(self._without_a_model(trouble, now))
         # The first rewrite sees all the trouble. The second is short, and sees its larger half.
-        larger_half = (missed, []) if len(missed) > len(drawn) else ([], drawn)
+        larger_half: tuple[list[str], list[str]] = ([], drawn)
+        if len(missed) > len(drawn):
+            larger_half = (missed, [])
         for attempt, prompts in enumerate([(missed, drawn), larger_half], start=2 * lap):
             task = tasks.rewriting(tool, now, self._others(trouble, wording), prompts, attempt)
             proposed += self._read(tool, self._router.write(self._writer, task))
@@ -89,7 +95,12 @@ class Proposer:
         return list(true.values())
 
     def _prompts(self, trials: Iterable[Trial]) -> list[str]:
-        return list(dict.fromkeys(self._shown[each] for each in trials if each in self._shown))
+        """Returns those of the trials' prompts that may be shown, each once."""
+        prompts = []
+        for trial in trials:
+            if trial in self._shown:
+                prompts.append(self._shown[trial])
+        return list(dict.fromkeys(prompts))
 
     def _others(self, trouble: Trouble, wording: Wording) -> dict[str, str]:
         nearest = [tool.name for tool in self._neighbours.of(trouble.tool, _MOST_NEIGHBOURS)]
@@ -101,15 +112,21 @@ class Proposer:
 
     def _without_a_model(self, trouble: Trouble, now: str) -> Iterator[Candidate]:
         name = trouble.tool
-        missed = [each for each in self._prompts(trouble.missed) if len(each) <= _LONGEST_EXAMPLE]
+        examples = []
+        for prompt in self._prompts(trouble.missed):
+            if len(prompt) <= _LONGEST_EXAMPLE and prompt not in now:
+                examples.append(prompt)
         for most in _EXAMPLE_COUNTS:
-            if text := _with_examples(now, [each for each in missed if each not in now][:most]):
+            if text := _with_examples(now, examples[:most]):
                 yield Candidate(name, text, Origin.EXAMPLES)
         for text in _cuts(now, self._prompts(trouble.drawn)):
             yield Candidate(name, text, Origin.CUT)
-        victims = [each for each in trouble.drawn.values() if each and each in self._tools]
+        victims: Counter[str] = Counter()  # the tools whose requests it drew
+        for expected in trouble.drawn.values():
+            if expected and expected in self._tools:
+                victims[expected] += 1
         if victims:
-            rival = max(victims, key=victims.count)
+            [(rival, _)] = victims.most_common(1)
             if rival not in now:
                 yield Candidate(name, _joined(now, f"Not for what {rival} does."), Origin.BOUNDARY)
 
@@ -123,9 +140,8 @@ class Proposer:
             text = well_formed(answer).strip()
         if not words(text) or is_refusal(text) or not "".join(text.split()).isprintable():
             self.unusable_answers += 1
-            self.dropped.append(
-                (Candidate(tool.name, one_line(answer, 200), Origin.WRITER), Dropped.UNUSABLE)
-            )
+            unusable = Candidate(tool.name, one_line(answer, 200), Origin.WRITER)
+            self.dropped.append((unusable, Dropped.UNUSABLE))
             return []
         self.usable_answers += 1
         return [Candidate(tool.name, text, Origin.WRITER)]
@@ -155,11 +171,15 @@ def showable_prompts(training: Sequence[Trial], others: Iterable[Trial]) -> dict
 
 
 def _holds_any(said: list[str], tree: dict[str, Any]) -> bool:
-    branches: list[dict[str, Any]] = []
-    for word in said:
-        branches = [branch[word] for branch in [tree, *branches] if word in branch]
-        if any(_END in branch for branch in branches):
-            return True
+    """Whether a run of the words is one of the tree's prompts."""
+    for start in range(len(said)):
+        branch = tree
+        for position in range(start, len(said)):
+            if said[position] not in branch:
+                break
+            branch = branch[said[position]]
+            if _END in branch:
+                return True
     return False
 
 
@@ -172,7 +192,7 @@ def _is_about(answer: str, tool: Tool) -> bool:
 def _with_examples(description: str, prompts: list[str]) -> str | None:
     """Appends as many of the prompts as fit. None if none does."""
     while prompts:
-        text = _joined(description, f"For example: {', '.join(map(quote, prompts))}.")
+        text = _joined(description, f"For example: {', '.join(map(as_example, prompts))}.")
         if len(text) <= LONGEST:
             return text
         prompts = prompts[:-1]

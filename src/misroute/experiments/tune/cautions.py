@@ -2,7 +2,7 @@
 
 import re
 
-from misroute.core.words import words
+from misroute.core.words import padded, words
 
 SENTENCE_END = re.compile(r"[.;!?](?=\s|$)|[\n。；！？]")
 # These only look like a denial or a limit.
@@ -34,12 +34,12 @@ def cautions(description: str) -> list[str]:
     found = []
     for part in _PART_END.split(_WRAP.sub(" ", description)):
         found += _in_sentence(part)
-    return [passage.strip() for passage in found]
+    return list(map(str.strip, found))
 
 
 def loses_caution(old: str, new: str) -> bool:
-    kept = f" {' '.join(words(new))} "
-    return any(f" {' '.join(words(passage))} " not in kept for passage in cautions(old))
+    kept = padded(words(new))
+    return any(padded(words(passage)) not in kept for passage in cautions(old))
 
 
 def _in_sentence(sentence: str) -> list[str]:

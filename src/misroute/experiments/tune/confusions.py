@@ -24,8 +24,11 @@ class Trouble:
     @property
     def rivals(self) -> list[str]:
         """The tools that it is confused with."""
-        names = dict.fromkeys([*self.missed.values(), *self.drawn.values()])
-        return [name for name in names if name and name != NO_TOOL]
+        rivals = []
+        for name in [*self.missed.values(), *self.drawn.values()]:
+            if name and name != NO_TOOL and name not in rivals:
+                rivals.append(name)
+        return rivals
 
 
 def find_troubles(results: Results, tools: Collection[str]) -> list[Trouble]:
@@ -39,6 +42,11 @@ def find_troubles(results: Results, tools: Collection[str]) -> list[Trouble]:
                 troubles[got].drawn[trial] = expected
     found = [trouble for trouble in troubles.values() if trouble.trials]
     return sorted(found, key=lambda trouble: -len(trouble.trials))
+
+
+def trouble_of(tool: str, results: Results) -> Trouble | None:
+    """Returns one tool's trouble, or None if it has none."""
+    return next(iter(find_troubles(results, [tool])), None)
 
 
 def wrong_routes(result: Result) -> list[Route]:

@@ -18,13 +18,13 @@ def tune_document(tuned: Tuned) -> JsonObject:
         "models": tuned.models,
         "seed": tuned.seed,
         "ending": tuned.ending,
-        "edits": [_edit(mend) for mend in tuned.mends],
+        "edits": list(map(_edit, tuned.mends)),
         "tokens": tuned.tokens,
         "held_out": _held_out(tuned.held_out),
         "variant": tuned.variant,
         "dropped": dropped,
-        "unfixed": [asdict(each) for each in tuned.unfixed],
-        "applied": [shown_path(path) for path in tuned.applied],
+        "unfixed": list(map(asdict, tuned.unfixed)),
+        "applied": list(map(shown_path, tuned.applied)),
         "not_applied": tuned.not_applied,
     }
 

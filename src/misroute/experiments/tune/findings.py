@@ -14,7 +14,7 @@ from misroute.experiments.tune.truth import Dropped
 from misroute.experiments.tune.unfixed import Unfixed
 
 
-class Ending(StrEnum):
+class SearchEnd(StrEnum):
     """Why the search ended, or did not begin."""
 
     FINISHED = "finished"
@@ -53,7 +53,7 @@ class Tuned:
     sizes: dict[Part, int]  # in families
     held_out: HeldOut
     account: Account
-    ending: Ending
+    ending: SearchEnd
     least_budget: int
     mends: list[Mend] = field(default_factory=list)
     raced: int = 0
@@ -70,4 +70,8 @@ class Tuned:
 
     @property
     def variant(self) -> JsonObject:
-        return {"tools": {mend.tool: {"description": mend.after} for mend in self.mends}}
+        """The edits as a suite's variant."""
+        tools = {}
+        for mend in self.mends:
+            tools[mend.tool] = {"description": mend.after}
+        return {"tools": tools}

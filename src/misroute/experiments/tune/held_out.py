@@ -22,7 +22,7 @@ _MOST_BATCHES = 20
 
 @dataclass(frozen=True)
 class HeldOut:
-    """With no edit it is not asked, and has no figures."""
+    """The held-out part and its verdict. With no edit it is not asked, and has no figures."""
 
     trials: list[Trial]
     uses: int = 0  # how often this suite's held-out cases have given a verdict
@@ -61,17 +61,24 @@ def judge(router: Router, wording: Wording, held_out: list[Trial], split: Split)
             if not head:
                 raise
             break
-    trials = [trial for trial in held_out if trial in head]
-    flips = Flips.between(base, {trial: head[trial] for trial in trials})
-    fixed = Counter(split.families[trial.case] for trial in flips.fixed)
-    broken = Counter(split.families[trial.case] for trial in flips.broken)
+    asked: Results = {}  # in the suite's order
+    unasked = []
+    for trial in held_out:
+        if trial in head:
+            asked[trial] = head[trial]
+        else:
+            unasked.append(trial)
+    trials = list(asked)
+    flips = Flips.between(base, asked)
+    fixed = Counter(map(split.family_of, flips.fixed))
+    broken = Counter(map(split.family_of, flips.broken))
     better, worse = len(fixed - broken), len(broken - fixed)
     p_value = mcnemar(worse, better)
     verdict = verdict_on(worse, better, significant=p_value <= ALPHA)
     if verdict is Verdict.IMPROVEMENT and (flips.harmed_models or flips.gain <= 0):
         verdict = Verdict.INCONCLUSIVE
     passed = sum(bool(base[trial].passed) for trial in trials)
-    families = len({split.families[trial.case] for trial in trials})
+    families = len(set(map(split.family_of, trials)))
     weight = families / len(trials)
     return HeldOut(
         trials,
@@ -81,7 +88,7 @@ def judge(router: Router, wording: Wording, held_out: list[Trial], split: Split)
         interval=delta_interval(len(flips.broken) * weight, len(flips.fixed) * weight, families),
         p_value=p_value,
         flips=flips,
-        unasked=[trial for trial in held_out if trial not in head],
+        unasked=unasked,
     )
 
 
@@ -89,10 +96,14 @@ def _batches(trials: list[Trial], split: Split) -> list[list[Trial]]:
     """Returns whole families: those that could veto first, and otherwise shuffled."""
     families: dict[str, list[Trial]] = defaultdict(list)
     for trial in trials:
-        families[digest(split.families[trial.case])].append(trial)
+        families[digest(split.family_of(trial))].append(trial)
     size = max(_BATCH, len(trials) // _MOST_BATCHES)
     batches: list[list[Trial]] = [[]]
-    for name in sorted(families, key=lambda each: (not any(map(is_guard, families[each])), each)):
+
+    def guards_first(name: str) -> tuple[bool, str]:
+        return not any(map(is_guard, families[name])), name
+
+    for name in sorted(families, key=guards_first):
         if len(batches[-1]) >= size:
             batches.append([])
         batches[-1] += families[name]

@@ -38,13 +38,13 @@ class Names:
         for prompt in prompts:
             self._said.update(_terms(prompt))
             marked.update(_marked(prompt))
-            placed.update({"".join(found) for found in _AS_NAME.findall(prompt.casefold())})
+            placed.update(set(map("".join, _AS_NAME.findall(prompt.casefold()))))
         ordinary = _terms(vocabulary) - _marked(vocabulary)
         self._names = set()
         for term, prompts_with_it in self._said.items():
-            is_rare_phrase = len(term) == _UNSPACED_NAME and prompts_with_it == 1
-            is_name = marked[term] > 0 or placed[term] == prompts_with_it
-            is_name |= is_rare_phrase and is_unspaced(term)
+            is_phrase = is_unspaced(term) and len(term) == _UNSPACED_NAME
+            is_rare_phrase = is_phrase and prompts_with_it == 1
+            is_name = marked[term] > 0 or placed[term] == prompts_with_it or is_rare_phrase
             if _VALUE.search(term) or (is_name and term not in ordinary):
                 self._names.add(term)
         self._ordinary = ordinary

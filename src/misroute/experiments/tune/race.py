@@ -1,10 +1,10 @@
 """Finds the best of one tool's candidates. Each heat asks more cases about fewer of them."""
 
 from collections.abc import Sequence
-from itertools import chain, zip_longest
 
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.trials import Trial
+from misroute.experiments.interleaving import interleaved
 from misroute.experiments.tune.candidates import Candidate
 from misroute.experiments.tune.confusions import Trouble
 from misroute.experiments.tune.router import Flips, Results, Router, Wording
@@ -16,7 +16,11 @@ _MOST_BATCHES = 20
 
 
 class Race:
-    def __init__(self, router: Router, wording: Wording, validation: Results, guards: Results):
+    """Tries the candidates for one tool against the wording so far."""
+
+    def __init__(
+        self, router: Router, wording: Wording, validation: Results, guards: Results
+    ) -> None:
         """`guards` are the training cases that could veto an edit. Both are under `wording`."""
         self._router = router
         self._wording = wording
@@ -27,7 +31,7 @@ class Race:
         self, candidates: Sequence[Candidate], trouble: Trouble
     ) -> tuple[Candidate, Flips] | None:
         """Returns the candidate to keep, if any. `trouble` is the tool's in the validation part."""
-        failing = _in_turn([list(trouble.missed), list(trouble.drawn)])
+        failing = interleaved([list(trouble.missed), list(trouble.drawn)])
         passing = self._passing_near(trouble)
         models = len({trial.key.model for trial in self._validation})
         for most_failing, most_passing, places in _HEATS:
@@ -49,7 +53,10 @@ class Race:
 
     def _final(self, wording: Wording, passing: list[Trial]) -> Flips | None:
         """Asks all validation cases, the failing ones first, and stops once no gain is left."""
-        failing = [trial for trial, result in self._validation.items() if not result.passed]
+        failing = []
+        for trial, result in self._validation.items():
+            if not result.passed:
+                failing.append(trial)
         flips = Flips.between(self._validation, self._router.ask(wording, failing))
         size = max(_BATCH, len(passing) // _MOST_BATCHES)
         for start in range(0, len(passing), size):
@@ -79,11 +86,12 @@ class Race:
             near[name] = []
         others: list[Trial] = []
         for trial, result in self._validation.items():
-            if result.passed:
-                near.get(next(iter(trial.expected_tools), NO_TOOL), others).append(trial)
+            if not result.passed:
+                continue
+            expected = next(iter(trial.expected_tools), NO_TOOL)
+            if expected in near:
+                near[expected].append(trial)
+            else:
+                others.append(trial)
         own = near.pop(trouble.tool)
-        return _in_turn([own, _in_turn(list(near.values()))]) + others
-
-
-def _in_turn(groups: list[list[Trial]]) -> list[Trial]:
-    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*groups)))))
+        return interleaved([own, interleaved(near.values())]) + others

@@ -24,7 +24,7 @@ def usual_requests(trials: Iterable[Trial]) -> int:
 
 
 def has_suite_tools(trial: Trial) -> bool:
-    """No edit reaches a variant, or a case that has tools of its own."""
+    """Whether an edit reaches it: it is no variant's, and has no tools of its own."""
     return trial.key.variant is None and "catalogue" not in trial.case.overrides
 
 
@@ -35,7 +35,10 @@ def is_guard(trial: Trial) -> bool:
 
 
 class Router:
-    """Kept answers count like new ones, so that a repeated run takes the same steps."""
+    """Asks about cases under a wording, within an allowance of answers.
+
+    Answers from the cache count like new ones, so that a repeated run takes the same steps.
+    """
 
     def __init__(self, experiment: Experiment, recorded: Mapping[Key, Result]) -> None:
         """`recorded` has results for today's wording, which need not be bought again."""
@@ -70,7 +73,8 @@ class Router:
             if result.passed is None:
                 sample = result.typical_sample or result.samples[0]
                 raise CaseError(sample.reason or str(result.outcome))
-            self.allowance -= sum(len(sample.steps) for sample in result.samples)
+            for sample in result.samples:
+                self.allowance -= len(sample.steps)
             known[trial] = result
         asked = {}
         for trial in trials:
@@ -93,14 +97,11 @@ class Router:
     def _reworded(self, trials: list[Trial], wording: Wording, again: bool) -> list[Trial]:
         if wording != self._wording:
             self._wording, self._setups = dict(wording), {}
-        setups = self._setups
         reworded = []
         for trial in trials:
-            if wording and trial.setup not in setups:
-                configuration = trial.setup.configuration
-                edited = configuration.apply(configuration.describing(wording))
-                setups[trial.setup] = self._experiment.reconfigure(trial, edited).setup
-            setup = setups.get(trial.setup, trial.setup)
+            if wording and trial.setup not in self._setups:
+                self._setups[trial.setup] = self._experiment.reword(trial, wording).setup
+            setup = self._setups.get(trial.setup, trial.setup)
             reworded.append(replace(trial, setup=setup, first_sample=_AGAIN if again else 0))
         return reworded
 
@@ -137,8 +138,7 @@ class Flips:
     @property
     def harmed_models(self) -> list[str]:
         """The labels of the models that lose more cases than they gain."""
-        losses = Counter(trial.key.model for trial in self.broken)
-        return list(losses - Counter(trial.key.model for trial in self.fixed))
+        return list(_by_model(self.broken) - _by_model(self.fixed))
 
     @property
     def is_better(self) -> bool:
@@ -147,6 +147,10 @@ class Flips:
 
 def case_ids(trials: Iterable[Trial]) -> list[str]:
     return list(dict.fromkeys(trial.key.case for trial in trials))
+
+
+def _by_model(trials: Iterable[Trial]) -> Counter[str]:
+    return Counter(trial.key.model for trial in trials)
 
 
 def _is_vetoed(before: Result, after: Result) -> bool:

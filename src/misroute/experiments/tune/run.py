@@ -14,7 +14,7 @@ from misroute.experiments.experiment import Experiment, replay
 from misroute.experiments.limits import Limits
 from misroute.experiments.tune.applying import apply_mends
 from misroute.experiments.tune.candidates import Proposer, showable_prompts
-from misroute.experiments.tune.findings import Ending, Mend, Tuned
+from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
 from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Wear, judge, requests_for
 from misroute.experiments.tune.router import Router, case_ids, has_suite_tools, usual_requests
 from misroute.experiments.tune.search import Search
@@ -26,7 +26,7 @@ from misroute.suites.suite import Suite
 
 _USUAL_RUNS = 15  # the default budget, in runs of the whole suite
 _SMALLEST_USUAL_BUDGET = 500
-_HEATS = 80  # about the requests of one race before its final, for one model
+_REQUESTS_IN_HEATS = 80  # about, in one race before its final, for one model
 
 
 def tune(
@@ -45,8 +45,10 @@ def tune(
     with noting_inputs(inputs):
         suite = load_suite(choose_suite(path, project), project.root)
     names = [tool.name for tool in choose_tools(suite, tools)]
-    labels = [choose_label(suite, label) for label in dict.fromkeys(models or suite.models)]
-    trials = [trial for trial in suite.trials if _takes_part(trial, labels)]
+    labels = []
+    for label in dict.fromkeys(models or suite.models):
+        labels.append(choose_label(suite, label))
+    trials = _trials_to_ask(suite, labels)
     usual_budget = max(_SMALLEST_USUAL_BUDGET, _USUAL_RUNS * usual_requests(trials))
     with Experiment(project, limits, usual_budget) as experiment:
         experiment.adopt(suite)
@@ -58,12 +60,18 @@ def tune(
     return tuned
 
 
-def _takes_part(trial: Trial, labels: list[str]) -> bool:
-    """A case that expects a tool that there is not can't be scored."""
-    return has_suite_tools(trial) and trial.key.model in labels and not trial.problem
+def _trials_to_ask(suite: Suite, labels: list[str]) -> list[Trial]:
+    """Returns these models' trials that an edit would reach, and that can be scored."""
+    trials = []
+    for trial in suite.trials:
+        if has_suite_tools(trial) and trial.key.model in labels and not trial.problem:
+            trials.append(trial)
+    return trials
 
 
 class _Tuner:
+    """Splits the cases, searches on two parts of them, and judges on the third."""
+
     def __init__(
         self,
         experiment: Experiment,
@@ -78,7 +86,8 @@ class _Tuner:
         self._tools = suite.all_tools
         self._seed = seed
         self._wear = Wear(project, suite.name)
-        self._split = split_cases(list(dict.fromkeys(trial.case for trial in trials)), seed)
+        cases = dict.fromkeys(trial.case for trial in trials)
+        self._split = split_cases(list(cases), seed)
         self._held_out = self._split.trials(trials, Part.HELD_OUT)
         training = self._split.trials(trials, Part.TRAINING)
         validation = self._split.trials(trials, Part.VALIDATION)
@@ -95,21 +104,23 @@ class _Tuner:
         self._search = Search(self._router, proposer, tools, training, validation)
 
     def estimate(self, labels: list[str]) -> Tuned:
-        """Supposes one race for each tool, with one finalist."""
+        """Makes a dry run, which supposes one race for each tool, with one finalist."""
         tuned = self._begin(labels)
-        if tuned.ending is Ending.FINISHED:
-            tuned.ending = Ending.DRY_RUN
-            race = _HEATS * len(labels) + usual_requests(self._search.validation)
+        if tuned.ending is SearchEnd.FINISHED:
+            tuned.ending = SearchEnd.DRY_RUN
+            race = _REQUESTS_IN_HEATS * len(labels) + usual_requests(self._search.validation)
             requests = tuned.least_budget + race * len(self._search.tools)
-            for label in labels:
-                trial = next(each for each in self._seen if each.key.model == label)
-                share = min(requests, self._experiment.max_requests) // len(labels)
+            share = min(requests, self._experiment.max_requests) // len(labels)
+            first_trials: dict[str, Trial] = {}  # by model
+            for trial in self._seen:
+                first_trials.setdefault(trial.key.model, trial)
+            for trial in first_trials.values():
                 self._experiment.foresee(trial, share)
         return tuned
 
     def run(self, labels: list[str]) -> Tuned:
         tuned = self._begin(labels)
-        if tuned.ending is not Ending.FINISHED:
+        if tuned.ending is not SearchEnd.FINISHED:
             return tuned
         cases = count(len(case_ids(self._seen)), "case")
         self._experiment.announce(
@@ -120,35 +131,42 @@ class _Tuner:
             if self._search.kept:
                 tuned.held_out = self._judge()
         except CaseError as error:
-            tuned.ending = Ending.ERROR
+            tuned.ending = SearchEnd.ERROR
             tuned.errors.append(str(error))
         self._describe(tuned)
         return tuned
 
     def _begin(self, labels: list[str]) -> Tuned:
-        sizes = {part: self._split.size(part) for part in Part}
+        """Returns what is known before the search. Unless it is `FINISHED`, there is to be none."""
+        sizes = self._split.sizes
         least_budget = self._set_aside + self._opening
-        ending = Ending.FINISHED
+        ending = SearchEnd.FINISHED
         if sizes[Part.HELD_OUT] < FEWEST_FAMILIES or not all(sizes.values()):
-            ending = Ending.TOO_FEW_CASES
+            ending = SearchEnd.TOO_FEW_CASES
         elif self._experiment.max_requests <= least_budget:
-            ending = Ending.BUDGET_TOO_SMALL
-        held_out = HeldOut(self._held_out, self._wear.uses)
-        account = self._experiment.account()
-        name = self._suite.name
-        return Tuned(name, labels, self._seed, sizes, held_out, account, ending, least_budget)
+            ending = SearchEnd.BUDGET_TOO_SMALL
+        return Tuned(
+            suite=self._suite.name,
+            models=labels,
+            seed=self._seed,
+            sizes=sizes,
+            held_out=HeldOut(self._held_out, self._wear.uses),
+            account=self._experiment.account(),
+            ending=ending,
+            least_budget=least_budget,
+        )
 
-    def _look_for_edits(self) -> Ending:
+    def _look_for_edits(self) -> SearchEnd:
         self._experiment.doing = "trying wordings"
         self._router.allowance -= self._set_aside
         self._experiment.budget.most = self._router.allowance
         try:
             if all(result.passed for result in self._router.ask({}, self._seen).values()):
-                return Ending.NO_FAILING_CASE
+                return SearchEnd.NO_FAILING_CASE
             self._search.run()
         except OutOfBudgetError:
-            return Ending.BUDGET_SPENT
-        return Ending.FINISHED
+            return SearchEnd.BUDGET_SPENT
+        return SearchEnd.FINISHED
 
     def _judge(self) -> HeldOut:
         self._experiment.doing = "asking the held-out cases"
@@ -183,5 +201,6 @@ class _Tuner:
             mend.fixed = list(dict.fromkeys(mend.fixed + case_ids(flips.fixed)))
             mend.broken = list(dict.fromkeys(mend.broken + case_ids(flips.broken)))
             mend.quotes = self._search.proposer.truth.repeated(candidate.text, mend.before or "")
-            mend.is_checked &= candidate.is_checked
+            if not candidate.is_checked:
+                mend.is_checked = False
         return [mend for mend in mends.values() if mend.after != mend.before]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from misroute.core.trials import Trial
 from misroute.experiments.tune.candidates import Candidate, Proposer
-from misroute.experiments.tune.confusions import Trouble, find_troubles
+from misroute.experiments.tune.confusions import Trouble, find_troubles, trouble_of
 from misroute.experiments.tune.race import Race
 from misroute.experiments.tune.router import Flips, Results, Router, is_guard
 
@@ -14,7 +14,7 @@ _MOST_LAPS = 3
 
 @dataclass
 class Search:
-    """It never sees a held-out case."""
+    """Looks for edits that help, on the training and validation cases alone."""
 
     router: Router
     proposer: Proposer
@@ -42,15 +42,17 @@ class Search:
         """Tries to mend what is left of a tool's trouble, after the edits to other tools."""
         wording = self.wording
         validation = self.router.ask(wording, self.validation)
-        provable = find_troubles(validation, [earlier.tool])
-        if not provable:
+        provable = trouble_of(earlier.tool, validation)
+        if provable is None:
             return
-        for trouble in find_troubles(self.router.ask(wording, earlier.trials), [earlier.tool]):
-            candidates = self.proposer.candidates(trouble, wording, lap)
-            self.raced += len(candidates)
-            race = Race(self.router, wording, validation, self._guards())
-            if winner := race.winner(candidates, provable[0]):
-                self.kept.append(winner)
+        trouble = trouble_of(earlier.tool, self.router.ask(wording, earlier.trials))
+        if trouble is None:
+            return
+        candidates = self.proposer.candidates(trouble, wording, lap)
+        self.raced += len(candidates)
+        race = Race(self.router, wording, validation, self._guards())
+        if winner := race.winner(candidates, provable):
+            self.kept.append(winner)
 
     def _guards(self) -> Results:
         return self.router.ask(self.wording, list(filter(is_guard, self.training)))

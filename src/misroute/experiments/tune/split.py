@@ -21,17 +21,27 @@ class Part(StrEnum):
 
 @dataclass(frozen=True)
 class Split:
-    """A *family* is a case with its paraphrases, and any other case with the same words."""
+    """The part that each case belongs to. A whole family goes into one part.
+
+    A *family* is a case with its paraphrases, and any other case with the same words.
+    """
 
     families: dict[Case, str]  # the name of each case's family
     parts: dict[str, Part]  # by family
 
     def trials(self, trials: Iterable[Trial], part: Part) -> list[Trial]:
-        return [trial for trial in trials if self.parts[self.families[trial.case]] is part]
+        return [trial for trial in trials if self.parts[self.family_of(trial)] is part]
 
-    def size(self, part: Part) -> int:
-        """Returns the number of families in a part."""
-        return list(self.parts.values()).count(part)
+    def family_of(self, trial: Trial) -> str:
+        return self.families[trial.case]
+
+    @property
+    def sizes(self) -> dict[Part, int]:
+        """The number of families in each part."""
+        sizes = dict.fromkeys(Part, 0)
+        for part in self.parts.values():
+            sizes[part] += 1
+        return sizes
 
 
 def split_cases(cases: Sequence[Case], seed: int) -> Split:
@@ -60,8 +70,11 @@ def plain_prompt(prompt: str) -> str:
 
 def _families(cases: Sequence[Case]) -> dict[Case, str]:
     """Names each family after its first prompt, which stays the first as more are appended."""
-    prompts = {case: plain_prompt(case.prompt) for case in cases}
-    order = {prompt: position for position, prompt in enumerate(dict.fromkeys(prompts.values()))}
+    prompts = {}
+    order: dict[str, int] = {}
+    for case in cases:
+        prompts[case] = plain_prompt(case.prompt)
+        order.setdefault(prompts[case], len(order))
     joined: dict[str, str] = {}  # a prompt, and an earlier one of its family
 
     def first_of(prompt: str) -> str:

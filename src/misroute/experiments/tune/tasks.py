@@ -30,7 +30,8 @@ def rewriting(
     missed, drawn = prompts
     lines = [f"Rewrite the description of the tool {tool.name}.", *_facts(tool, description)]
     lines.append("Other tools, which stay as they are:")
-    lines += [f"- {name}: {one_line(text, 200)}" for name, text in neighbours.items()]
+    for name, text in neighbours.items():
+        lines.append(f"- {name}: {one_line(text, 200)}")
     if missed:
         lines.append("It should have been picked for these requests, and was not:")
         lines += _listed(missed)
@@ -41,9 +42,10 @@ def rewriting(
         lines.append("Make it narrower, so that it no longer seems to fit them.")
     if kept := cautions(tool.description or ""):
         lines.append(f"Keep word for word: {readable(kept)}")
+    length = "one short sentence" if attempt % 2 else "at most three sentences"
     lines.append(
         "Add no ability. Copy no name, brand, place or number from a request. Write "
-        f"{'one short sentence' if attempt % 2 else 'at most three sentences'}, in the language of "
+        f"{length}, in the language of "
         'the description. Answer with a JSON object: {"description": TEXT}'
     )
     fields = {"description": {"type": "string"}}
@@ -73,4 +75,7 @@ def _facts(tool: Tool, description: str) -> list[str]:
 
 
 def _listed(prompts: Sequence[str]) -> list[str]:
-    return [f"- {readable(one_line(each, _LONGEST_PROMPT))}" for each in prompts[:_MOST_PROMPTS]]
+    lines = []
+    for prompt in prompts[:_MOST_PROMPTS]:
+        lines.append(f"- {readable(one_line(prompt, _LONGEST_PROMPT))}")
+    return lines

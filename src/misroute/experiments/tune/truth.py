@@ -8,7 +8,7 @@ from enum import StrEnum
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
 from misroute.core.tool import Tool
-from misroute.core.words import words
+from misroute.core.words import padded, word_runs, words
 from misroute.experiments.tune.cautions import IDIOMS, SENTENCE_END, loses_caution
 from misroute.experiments.tune.leaks import COMMON, Names
 
@@ -60,7 +60,7 @@ class Dropped(StrEnum):
     UNSUPPORTED = "unsupported"
 
 
-def quote(prompt: str) -> str:
+def as_example(prompt: str) -> str:
     """Returns a prompt as a description quotes it."""
     return '"' + " ".join(prompt.split()) + '"'
 
@@ -79,18 +79,18 @@ class Truth:
         flat = " ".join(text.split()).replace("“", '"').replace("”", '"')
         found = []
         for prompt in dict.fromkeys(self._prompts):
-            if quote(prompt) in flat or quote(prompt).replace('"', "'") in flat:
+            if as_example(prompt) in flat or as_example(prompt).replace('"', "'") in flat:
                 found.append(prompt)
         return found
 
     def repeated(self, text: str, old: str) -> list[str]:
         """Returns the training prompts that a text quotes, or repeats a long stretch of."""
         new = _stretches(text) - _stretches(old)
-        said = f" {' '.join(words(text))} "
+        said = padded(words(text))
         found = self.quoted(text)
         for prompt in self._prompts:
-            plain = f" {' '.join(words(prompt))} "
-            is_whole = plain in said and plain.count(" ") > 2
+            plain = words(prompt)
+            is_whole = len(plain) > 1 and padded(plain) in said
             if is_whole or not new.isdisjoint(_stretches(prompt)):
                 found.append(prompt)
         return list(dict.fromkeys(found))
@@ -98,16 +98,22 @@ class Truth:
     def objection(
         self, tool: Tool, text: str, own: Sequence[str], foreign: Sequence[str]
     ) -> Dropped | None:
-        """`own` are the training prompts that expect the tool, and `foreign` those that it drew."""
+        """Returns why a new description is to be dropped, or None.
+
+        `own` are the training prompts that expect the tool, and `foreign` those that it drew.
+        """
         if len(text) > max(LONGEST, len(tool.description or "")):
             return Dropped.TOO_LONG
         if loses_caution(tool.description or "", text):
             return Dropped.LOSES_WARNING
         prose = claims = " ".join(text.split())
         for prompt in self.quoted(text):
-            example = quote(prompt)[1:-1]
+            example = as_example(prompt)[1:-1]
             prose = prose.replace(example, "")
-            claims = claims.replace(example, " ".join(words(prompt)) if prompt in foreign else "")
+            if prompt in foreign:  # to quote another tool's request is to claim it
+                claims = claims.replace(example, " ".join(words(prompt)))
+            else:
+                claims = claims.replace(example, "")
         schema = f"{tool.name} {readable(tool.parameters)}"
         known = f"{schema} {tool.description or ''} {' '.join(self._tools.by_name)}"
         if self._names.in_text(prose, known):
@@ -153,5 +159,4 @@ def _affirmed(text: str) -> str:
 
 
 def _stretches(text: str) -> set[tuple[str, ...]]:
-    said = words(text)
-    return {tuple(said[start : start + _REPEATED]) for start in range(len(said) - _REPEATED + 1)}
+    return word_runs(words(text), _REPEATED)

@@ -5,7 +5,7 @@ from collections import Counter
 from misroute.core.errors import shown_path
 from misroute.core.text import count
 from misroute.experiments.tune.candidates import Origin
-from misroute.experiments.tune.findings import Ending, Mend, Tuned
+from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
 from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut
 from misroute.experiments.tune.router import case_ids
 from misroute.experiments.tune.split import Part
@@ -20,6 +20,7 @@ from misroute.reports.views.model import (
     Entries,
     Entry,
     Lines,
+    Row,
     Section,
     Span,
     Text,
@@ -31,6 +32,14 @@ _VERDICTS = {
     Verdict.REGRESSION: Span("Regression", "bad"),
     Verdict.INCONCLUSIVE: Span("Inconclusive", "unsure"),
     Verdict.UNCHANGED: Span("Unchanged", "unsure"),
+}
+_WITHOUT_EDITS = {
+    SearchEnd.FINISHED: "Nothing helped",
+    SearchEnd.TOO_FEW_CASES: "Too few cases to tell",
+    SearchEnd.NO_FAILING_CASE: "No failing case, so there is nothing to mend",
+    SearchEnd.BUDGET_TOO_SMALL: "The budget is too small",
+    SearchEnd.BUDGET_SPENT: "Nothing helped before the budget was spent",
+    SearchEnd.ERROR: "No verdict, as a request failed",
 }
 _ORIGINS = {
     Origin.WRITER: "the writer",
@@ -61,23 +70,19 @@ def tune_view(tuned: Tuned) -> View:
         Section("Search", [Lines(_search_lines(tuned))]),
         tuned.account.section(),
     ]
-    return View("tune", _title(tuned), [section for section in sections if section.listings])
+    return View("tune", _title(tuned), sections)
 
 
 def _title(tuned: Tuned) -> Text:
     held_out = tuned.held_out
+    cases = len(case_ids(held_out.trials))
+    if tuned.ending is SearchEnd.DRY_RUN:
+        return f"Dry run: {count(cases, 'case')} held out"
     if not tuned.mends:
-        return {
-            Ending.DRY_RUN: f"Dry run: {count(len(case_ids(held_out.trials)), 'case')} held out",
-            Ending.TOO_FEW_CASES: "Too few cases to tell",
-            Ending.NO_FAILING_CASE: "No failing case, so there is nothing to mend",
-            Ending.BUDGET_TOO_SMALL: "The budget is too small",
-            Ending.BUDGET_SPENT: "Nothing helped before the budget was spent",
-            Ending.ERROR: "No verdict, as a request failed",
-        }.get(tuned.ending, "Nothing helped")
+        return _WITHOUT_EDITS[tuned.ending]
     shares = f"{wording.percent(held_out.base)} to {wording.percent(held_out.head)}"
-    cases = count(len(case_ids(held_out.trials)), "held-out case")
-    return [_VERDICTS[held_out.verdict], f": {shares} on {cases}, for {tuned.tokens:+,} tokens"]
+    said = f": {shares} on {count(cases, 'held-out case')}, for {tuned.tokens:+,} tokens"
+    return [_VERDICTS[held_out.verdict], said]
 
 
 def _verdict_lines(tuned: Tuned) -> list[Text]:
@@ -111,32 +116,32 @@ def _wear(held_out: HeldOut) -> str:
 
 
 def _ending_lines(tuned: Tuned) -> list[Text]:
-    if tuned.ending is Ending.TOO_FEW_CASES:
+    if tuned.ending is SearchEnd.TOO_FEW_CASES:
         return [
             f"{tuned.sizes[Part.HELD_OUT]:,} would be held out, and a verdict needs "
             f"{FEWEST_FAMILIES}. Paraphrases count as one. About 60 cases can show a large gain.",
             ["To draft more: ", Span("misroute generate --per-tool 10")],
         ]
-    if tuned.ending is Ending.BUDGET_TOO_SMALL:
+    if tuned.ending is SearchEnd.BUDGET_TOO_SMALL:
         least = count(tuned.least_budget, "request")
         return [f"Today's answers and the verdict alone take {least}. Raise --max-requests."]
-    if tuned.ending is Ending.NO_FAILING_CASE:
+    if tuned.ending is SearchEnd.NO_FAILING_CASE:
         return ["Every training and validation case passes. The held-out ones were not asked."]
-    if tuned.ending is Ending.BUDGET_SPENT:
+    if tuned.ending is SearchEnd.BUDGET_SPENT:
         return ["No wording had won on the validation cases yet. The held-out ones were not asked."]
-    if tuned.ending is Ending.FINISHED and not tuned.raced and not tuned.dropped:
+    if tuned.ending is SearchEnd.FINISHED and not tuned.raced and not tuned.dropped:
         return [
             "No wording was tried: no tool to mend is mistaken in both the training and the "
             "validation cases. Wrong arguments are not mended."
         ]
-    if tuned.ending is Ending.FINISHED:
+    if tuned.ending is SearchEnd.FINISHED:
         return ["No wording did better on the validation cases. The held-out ones were not asked."]
     return []
 
 
 def _file_lines(tuned: Tuned) -> list[Text]:
     if tuned.applied:
-        files = wording.names([shown_path(path) for path in tuned.applied])
+        files = wording.names(list(map(shown_path, tuned.applied)))
         return [["Applied to ", *files, ". Next: ", Span("pytest --misroute=record")]]
     if tuned.not_applied:
         return [["No file was changed. ", Span(tuned.not_applied)]]
@@ -146,7 +151,7 @@ def _file_lines(tuned: Tuned) -> list[Text]:
 
 
 def _entry(mend: Mend, *, with_texts: bool) -> Entry:
-    rows: list[tuple[str, Text]] = [("", marked(mend.before or "", mend.after))]
+    rows: list[Row] = [("", marked(mend.before or "", mend.after))]
     if with_texts:
         rows += [("old", Span(mend.before or "")), ("new", Span(mend.after))]
     origins = ", then ".join(dict.fromkeys(_ORIGINS[origin] for origin in mend.origins))
@@ -174,14 +179,15 @@ def _unfixed(unfixed: Unfixed) -> Entry:
 def _search_lines(tuned: Tuned) -> list[Text]:
     lines: list[Text] = []
     if tuned.raced or tuned.dropped:
-        reasons = Counter(why for _, why in tuned.dropped)
+        reasons = []
+        for why, number in Counter(why for _, why in tuned.dropped).items():
+            reasons.append(f"{number:,} {_REASONS[why]}")
         line = f"{count(tuned.raced, 'candidate')} raced, with seed {tuned.seed}."
         if reasons:
-            listed = ", ".join(f"{number:,} {_REASONS[why]}" for why, number in reasons.items())
-            line += f" Dropped before: {listed}."
+            line += f" Dropped before: {', '.join(reasons)}."
         lines.append(line)
     if tuned.is_writer_useless:
         lines.append("The writer gave nothing usable. Name a stronger `writer` in the suite.")
-    if tuned.ending is Ending.BUDGET_SPENT:
+    if tuned.ending is SearchEnd.BUDGET_SPENT:
         lines.append("The budget ended the search. With a larger --max-requests it goes on.")
     return lines

@@ -10,7 +10,7 @@ from misroute.core.schemas import SchemaView
 from misroute.core.tool import Api
 from misroute.importers.drafts import Draft
 from misroute.importers.logs.routings import Offer
-from misroute.importers.logs.tally import Lines
+from misroute.importers.logs.tally import LineNumbers
 from misroute.suites.expecting import call_pattern, expectation, literal, without_operator_keys
 
 
@@ -31,7 +31,7 @@ class LoggedCase:
     messages: list[JsonObject]
     params: JsonObject
     offer: Offer
-    lines: Lines = field(default_factory=Lines)
+    lines: LineNumbers = field(default_factory=LineNumbers)
     ways: dict[tuple[str, ...], _Way] = field(default_factory=dict)  # by the tools called
 
     def add_answer(self, calls: list[Call], pinned: list[JsonObject], at: Location) -> None:

@@ -116,8 +116,10 @@ def _fine_tuning(record: JsonObject, at: Location) -> Iterator[Exchange]:
     roles = [message.get("role") for message in whole.messages]
     if "assistant" not in roles:
         raise _no_response(at)
-    # A weight of 0 marks a turn that is not to be learnt.
-    unwanted = [each for each in as_objects(record.get("messages")) if each.get("weight") == 0]
+    unwanted = []
+    for message in as_objects(record.get("messages")):
+        if message.get("weight") == 0:  # which marks a turn that is not to be learnt
+            unwanted.append(message)
     found = False
     for position, answer in enumerate(whole.messages[1:], start=1):
         if roles[position - 1 : position + 1] != ["user", "assistant"]:
@@ -157,8 +159,14 @@ def _langfuse(record: JsonObject, at: Location) -> Exchange:
     body["tools"] = body.get("tools") or decoded_object(record.get("metadata")).get("tools")
     given = decoded(record.get("input"))
     if isinstance(given, list):
-        body["messages"] = [entry for entry in given if not _is_definition(entry)]
-        if definitions := [entry["content"] for entry in given if _is_definition(entry)]:
+        body["messages"] = []
+        definitions = []
+        for entry in given:
+            if _is_definition(entry):
+                definitions.append(entry["content"])
+            else:
+                body["messages"].append(entry)
+        if definitions:
             body["tools"] = definitions
     elif _is_plain_text(given):
         body["messages"] = [{"role": "user", "content": given}]

@@ -34,10 +34,16 @@ _PLACES: dict[Api, tuple[str, ...]] = {
     "chat": ("max_tokens", "temperature", "top_p"),
     "responses": ("max_output_tokens", "temperature", "top_p"),
     "messages": ("max_tokens", "temperature", "top_p"),
-    "gemini": tuple(
-        f"generationConfig.{key}" for key in ("maxOutputTokens", "temperature", "topP")
+    "gemini": (
+        "generationConfig.maxOutputTokens",
+        "generationConfig.temperature",
+        "generationConfig.topP",
     ),
-    "converse": tuple(f"inferenceConfig.{key}" for key in ("maxTokens", "temperature", "topP")),
+    "converse": (
+        "inferenceConfig.maxTokens",
+        "inferenceConfig.temperature",
+        "inferenceConfig.topP",
+    ),
 }
 _SOME_TOOL: dict[Api, JsonObject] = {
     "chat": {"tool_choice": "required"},
@@ -50,7 +56,11 @@ _SOME_TOOL: dict[Api, JsonObject] = {
 
 def model_params(fields: JsonObject) -> JsonObject:
     """Returns the parameters that a suite gives its model, if all requests agree on them."""
-    return {key: fields[key] for key in _OF_MODEL if fields.get(key) is not None}
+    params = {}
+    for key in _OF_MODEL:
+        if fields.get(key) is not None:
+            params[key] = fields[key]
+    return params
 
 
 def case_params(fields: JsonObject, api: Api) -> JsonObject:

@@ -22,14 +22,15 @@ from misroute.importers.logs.params import case_params, choice_of, model_params,
 from misroute.importers.logs.records import read_records
 from misroute.importers.logs.redaction import Redactor, SlowPatternError
 from misroute.importers.logs.routings import Offer, Offers, canonical, chosen_calls
-from misroute.importers.logs.sample import Sample
-from misroute.importers.logs.tally import Lines, Tally
+from misroute.importers.logs.sample import Sampler
+from misroute.importers.logs.tally import LineNumbers, Tally
 from misroute.providers import wire
 from misroute.providers.toolsets import serialise
 from misroute.scaffold.models import ModelOptions, choose_model
 from misroute.suites.history import read_messages
 
 _NO_TOOLS = "no tools were offered"
+_LARGEST_SHARE = 1 / 3  # of the room, for one case, its tools or its system prompt
 _CASE_ITSELF = {"id": "x" * 70, "expect": {"any_of": []}, "tags": ["review"], "comment": "x" * 60}
 
 
@@ -52,8 +53,9 @@ def read_logs(path: Path, source: Catalogue | None, options: LogOptions) -> Impo
             if isinstance(found, InputError):
                 log.records += 1
                 raise found
-            for record in with_children(found[0]):
-                log.add_record(record, found[1])
+            outermost, at = found
+            for record in with_children(outermost):
+                log.add_record(record, at)
         except SlowPatternError as error:
             raise InputError(str(error), "Nothing was written.") from None
         except InputError as error:
@@ -88,12 +90,12 @@ class _Log:
         if source:
             self._source = Offer("source", source, None, room.Size())
         self._has_tools = False
-        self._before_tools = Lines()
+        self._before_tools = LineNumbers()
         self._start_over()
 
     def _start_over(self) -> None:
         self._tally = Tally()
-        self._sample = Sample(self._room, self._options.per_tool, self._options.seed)
+        self._sample = Sampler(self._room, self._options.per_tool, self._options.seed)
         self._uses: Counter[tuple[str, Api]] = Counter()  # of each model
         self._agreed: dict[tuple[str, Api], JsonObject] = {}  # its params
         self._varying: dict[tuple[str, Api], set[str]] = {}
@@ -134,8 +136,9 @@ class _Log:
         pinned = self._pinned(calls)
         size = room.size_of([_CASE_ITSELF, messages, params, pinned])
         system_bytes = room.size_of(system).bytes
-        if max(map(self._room.share, (size, offer.size, room.Size(system_bytes)))) > 1 / 3:
-            raise NoRoutingError("the request alone would fill much of the case file")
+        for part in (size, offer.size, room.Size(system_bytes)):
+            if self._room.share(part) > _LARGEST_SHARE:
+                raise NoRoutingError("the request alone would fill much of the case file")
         case = LoggedCase(exchange.at, exchange.api, system, messages, params, offer)
         case.add_answer(calls, pinned, exchange.at)
         self._sample.add(rank, tool, case, size, system_bytes)

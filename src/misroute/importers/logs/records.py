@@ -123,11 +123,17 @@ def _records_in(document: JsonObject, at: Location) -> list[Record]:
         keys = place.split(".")[::2]
         if not isinstance(document.get(keys[0]), list) or not _is_wrapper(document):
             continue
-        level = [document]
-        for key in keys:
-            level = list(chain.from_iterable(as_objects(holder.get(key)) for holder in level))
-        return [(record, at) for record in level]
+        return [(record, at) for record in _listed_under(document, keys)]
     return [(document, at)]
+
+
+def _listed_under(holder: JsonObject, keys: list[str]) -> Iterator[JsonObject]:
+    """Yields the objects that these keys lead to. Each key holds a list of objects."""
+    if not keys:
+        yield holder
+        return
+    for inner in as_objects(holder.get(keys[0])):
+        yield from _listed_under(inner, keys[1:])
 
 
 def _is_wrapper(document: JsonObject) -> bool:

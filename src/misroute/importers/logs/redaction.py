@@ -64,7 +64,10 @@ class Redactor:
         if key in _SAMPLE_VALUES:
             return self.data(value)
         if isinstance(value, dict):
-            return {inner: self.definitions(member, inner) for inner, member in value.items()}
+            members = {}
+            for inner, member in value.items():
+                members[inner] = self.definitions(member, inner)
+            return members
         if isinstance(value, list):
             return [self.definitions(item, key) for item in value]
         if isinstance(value, str) and key not in (*_STRUCTURE, "name"):

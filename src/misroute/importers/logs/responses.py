@@ -108,8 +108,10 @@ def _completion(logged: list[JsonObject]) -> JsonObject:
     ending = ending or first_of(wire.as_object(fields.get("response_metadata")), *_ENDING_KEYS)
     text = ""
     calls = []
-    entries = [fields, *logged[1:]]
-    for message in chat_messages([each | {"role": "ai"} for each in entries], is_answer=True):
+    entries = []
+    for entry in [fields, *logged[1:]]:
+        entries.append(entry | {"role": "ai"})
+    for message in chat_messages(entries, is_answer=True):
         text += text_of(message.get("content"))
         calls += wire.as_objects(message.get("tool_calls"))
     for invalid in wire.as_objects(fields.get("invalid_tool_calls")):
@@ -136,5 +138,7 @@ def _converse_body(events: list[JsonObject]) -> JsonObject:
         stop = stop or dig(event, "messageStop", "stopReason")
     if stop is None:
         raise wire.broken_stream()
-    content = [{"text": text}, *({"toolUse": use} for use in uses.values())]
+    content: list[JsonObject] = [{"text": text}]
+    for use in uses.values():
+        content.append({"toolUse": use})
     return {"output": {"message": {"content": content}}, "stopReason": stop}

@@ -1,6 +1,7 @@
 """Reads what the model chose in an exchange, and which tools it had to choose from."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,8 @@ from misroute.core.hosted import TOOL_SEARCH
 from misroute.core.jsontext import digest
 from misroute.core.namespaces import qualified
 from misroute.core.outcomes import Outcome
-from misroute.core.tool import ShapeError, Tool
+from misroute.core.tool import Tool
+from misroute.importers.drafts import catalogue_in
 from misroute.importers.logs.exchanges import FAILED, Exchange, NoRoutingError
 from misroute.importers.logs.redaction import Redactor
 from misroute.importers.logs.responses import wire_response
@@ -51,9 +53,10 @@ class Offers:
         key = digest(canonical(entries))
         offer = self._latest.pop(key, None)
         if offer is None:
-            logged = written = _catalogue(entries, at)
+            logged = written = catalogue_in(entries, at, _tools_in_any_shape)
             if self._redactor:
-                written = _catalogue(self._redactor.definitions(entries), at)
+                redacted = self._redactor.definitions(entries)
+                written = catalogue_in(redacted, at, _tools_in_any_shape)
             offer = Offer(key, logged, written, size_of(entries))
         self._latest[key] = offer
         if len(self._latest) > _REMEMBERED:
@@ -65,22 +68,12 @@ def canonical(value: Any) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def _catalogue(entries: Any, at: Location) -> Catalogue:
-    """Reads tools in any API's shape. Unlike in a suite, no entry is a source to load."""
-    if not isinstance(entries, list):
-        raise InputError("the tools are not a list", "Make them one, or remove the line.", at)
+def _tools_in_any_shape(entries: list[Any]) -> Iterable[Tool]:
     tools: list[Tool] = []
-    try:
-        for entry in entries:
-            if not (tools and with_cache_point(tools[-1], entry)):
-                tools += read_declared(entry)
-        catalogue = Catalogue(qualified(tools))
-    except ShapeError as error:
-        raise InputError(error.problem, error.remedy, at) from None
-    for tool in catalogue:
-        if catalogue.by_name[tool.name] is not tool:
-            raise InputError(f"two tools are named {tool.name}", "Remove one of them.", at)
-    return catalogue
+    for entry in entries:
+        if not (tools and with_cache_point(tools[-1], entry)):
+            tools += read_declared(entry)
+    return qualified(tools)
 
 
 def chosen_calls(exchange: Exchange, catalogue: Catalogue) -> list[Call]:

@@ -25,7 +25,9 @@ class _Kept:
     system_bytes: int
 
 
-class Sample:
+class Sampler:
+    """Is offered each distinct request, and keeps those of the sample."""
+
     def __init__(self, room: Room, per_tool: int | None, seed: int) -> None:
         self.room = room
         self.left_out = 0  # answers

@@ -24,6 +24,7 @@ from misroute.providers.wire import as_object, as_objects
 
 _SPAN_KEYS = {"attributes", "spanId", "span_id", "context.span_id", "startTimeUnixNano"}
 _CHATS = (None, "chat", "generate_content", "text_completion")
+_LONGEST_INTEGER = 21  # characters
 _ERRORS = (2, "ERROR", "STATUS_CODE_ERROR")
 
 
@@ -62,7 +63,10 @@ def _attributes(span: JsonObject) -> JsonObject:
 
 
 def _typed_members(pairs: Any) -> JsonObject:
-    return {str(pair.get("key")): _plain(pair.get("value")) for pair in as_objects(pairs)}
+    members = {}
+    for pair in as_objects(pairs):
+        members[str(pair.get("key"))] = _plain(pair.get("value"))
+    return members
 
 
 def _plain(typed: Any) -> Any:
@@ -72,14 +76,21 @@ def _plain(typed: Any) -> Any:
     for key, value in typed.items():
         kind = key.removesuffix("Value").removesuffix("_value")
         if kind == "array":
-            return [_plain(item) for item in as_objects(dig(value, "values"))]
+            return list(map(_plain, as_objects(dig(value, "values"))))
         if kind == "kvlist":
             return _typed_members(dig(value, "values"))
         if kind == "int" and isinstance(value, str):
-            return int(value) if len(value) < 22 and value.removeprefix("-").isdecimal() else None
+            return _int64(value)
         if kind in ("string", "int", "double", "bool", "bytes"):
             return value
     return typed or None
+
+
+def _int64(text: str) -> int | None:
+    """Reads an integer that OTLP writes as text. None if the text is no such number."""
+    if len(text) <= _LONGEST_INTEGER and text.removeprefix("-").isdecimal():
+        return int(text)
+    return None
 
 
 def _nested(flat: JsonObject) -> JsonObject:
@@ -120,10 +131,9 @@ def _gen_ai(attributes: JsonObject, gen_ai: JsonObject, at: Location) -> Exchang
         body["messages"] = list(map(_earlier_message, _numbered(gen_ai.get("prompt"))))
         answers = list(map(_earlier_message, _numbered(gen_ai.get("completion"))))
     if not body["tools"]:
-        functions = _numbered(dig(attributes, "llm", "request", "functions"))
-        body["tools"] = [
-            each | {"parameters": decoded(each.get("parameters"))} for each in functions
-        ]
+        body["tools"] = []
+        for function in _numbered(dig(attributes, "llm", "request", "functions")):
+            body["tools"].append(function | {"parameters": decoded(function.get("parameters"))})
     if not answers or isinstance(answers, str):
         raise NoRoutingError(NO_CONTENT)
     reasons = decoded(dig(gen_ai, "response", "finish_reasons"))

@@ -7,7 +7,7 @@ from misroute.core.errors import Location
 _MOST_LINES = 10
 
 
-class Lines:
+class LineNumbers:
     """How many records there are, and the first few lines that they stand on."""
 
     __slots__ = ("_first", "_has_more", "count")
@@ -36,11 +36,11 @@ class Lines:
         return text
 
 
-class Tally(defaultdict[str, Lines]):
+class Tally(defaultdict[str, LineNumbers]):
     """The records of which each remark is true."""
 
     def __init__(self) -> None:
-        super().__init__(Lines)
+        super().__init__(LineNumbers)
 
     def notes(self) -> list[str]:
         return [f"{lines.count:>9,}  {remark}: {lines}." for remark, lines in self.items()]

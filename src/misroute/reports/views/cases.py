@@ -6,7 +6,7 @@ from misroute.core.results import Report, Result
 from misroute.core.text import MARKS, shorten
 from misroute.reports.breaks import Break
 from misroute.reports.difference import Difference
-from misroute.reports.pairing import Column, Group, Pair, Pairing, by_column
+from misroute.reports.pairing import Column, Group, Pair, Pairing, by_column, case_ids
 from misroute.reports.retests import retested
 from misroute.reports.views import wording
 from misroute.reports.views.causes import evidence
@@ -51,7 +51,9 @@ def diff_cases(difference: Difference) -> CaseTable:
     """Every case of either side, with the broken ones first."""
     pairing = difference.pairing
     columns = by_column(pairing.base), by_column(pairing.head)
-    causes = {(each.column, each.pair.head.case): _causes(each) for each in difference.breaks}
+    causes = {}
+    for each in difference.breaks:
+        causes[each.column, each.pair.head.case] = _causes(each)
     rows = []
     models = {}
     for comparison in difference.comparisons:
@@ -72,7 +74,10 @@ def diff_cases(difference: Difference) -> CaseTable:
         models[str(group.head)] = _model_names(pairing, *results)
     rows.sort(key=lambda row: _CHANGES.index(row.status))
     tools = _tool_names(pairing.base) | _tool_names(pairing.head)
-    left_out = {str(omission.column) for omission in difference.omissions} - models.keys()
+    left_out = set()
+    for omission in difference.omissions:
+        if str(omission.column) not in models:
+            left_out.add(str(omission.column))
     return CaseTable("change", ["before", "after"], rows, models, tools, left_out)
 
 
@@ -80,8 +85,10 @@ def _causes(found: Break) -> list[Labelled]:
     """Blame's finding, or else the nearest edits, with changes marked as git marks them."""
     facts = []
     for label, text in evidence(found):
-        parts = [MARKS.get(style, "{}").format(words) for words, style in spans(text)]
-        facts.append(Labelled(label, "".join(parts)))
+        marked = ""
+        for words, style in spans(text):
+            marked += MARKS.get(style, "{}").format(words)
+        facts.append(Labelled(label, marked))
     return facts
 
 
@@ -90,14 +97,17 @@ def _changes(
 ) -> Iterator[_Change]:
     for pair in group.pairs:
         yield _change(pair), pair.base, pair.head
-    broken = {pair.head.case for pair in group.broken}
+    broken = set(case_ids(group.broken))
     unpaired: list[tuple[Result | None, Result]] = []
     for pair in group.unscored + group.reworded:
         unpaired.append((pair.base, pair.head))
     for case in group.added:
         unpaired.append((None, after[case]))
     for base, head in unpaired:
-        yield "broken" if head.case in broken else "not compared", base, head
+        if head.case in broken:
+            yield "broken", base, head
+        else:
+            yield "not compared", base, head
     for result in group.removed_results:
         yield "removed", result, None
     for case in group.missing:

@@ -11,8 +11,18 @@ from misroute.reports.broken import is_edited
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import Pair, edit_identity
 from misroute.reports.views.edits import brief_change
-from misroute.reports.views.model import Block, Entries, Entry, Lines, Span, Text, left_out, spans
-from misroute.reports.views.wording import names, quote
+from misroute.reports.views.model import (
+    Block,
+    Entries,
+    Entry,
+    Lines,
+    Row,
+    Span,
+    Text,
+    left_out,
+    spans,
+)
+from misroute.reports.views.wording import names, quote, replaced
 
 _MOST_CASES = 5
 _MOST_CAUSES = 3
@@ -21,9 +31,14 @@ _MOST_SENTENCES = 2
 _TOLD_BY_NAMES = (Outcome.WRONG_TOOL, Outcome.MISSED_CALL, Outcome.UNWANTED_CALL)
 
 
+def counted_breaks(difference: Difference) -> list[Break]:
+    """The broken cases that count towards the verdict, which a variant's may not."""
+    return [each for each in difference.breaks if each.counts]
+
+
 def broken_lines(difference: Difference) -> list[Block]:
     """A line for each of the first broken cases, and the ids of the next few."""
-    breaks = [each for each in difference.breaks if each.counts]
+    breaks = counted_breaks(difference)
     has_retests = any(each.retested for each in breaks)
     has_columns = len({each.column for each in breaks}) > 1
     lines: list[Text] = []
@@ -39,7 +54,7 @@ def broken_lines(difference: Difference) -> list[Block]:
 
 def likely_causes(difference: Difference) -> list[Block]:
     """The edits that stand beside the most broken cases, each with the start of its change."""
-    breaks = [each for each in difference.breaks if each.counts]
+    breaks = counted_breaks(difference)
     edits: dict[str, Edit] = {}
     victims: dict[str, list[Break]] = defaultdict(list)
     for each in breaks:
@@ -61,21 +76,21 @@ def _guess_note(difference: Difference) -> Lines:
     """Says what a guess is worth, if the diff holds one."""
     if difference.pairing.within == "models":  # which blame doesn't compare
         return Lines([])
-    for each in difference.breaks:
-        if each.counts and each.edits and each.finding is None:
+    for each in counted_breaks(difference):
+        if each.edits and each.finding is None:
             said = "Guesses go by a case's tools. For proof:"
             return Lines([[f"{said} ", quote(difference.blame_command)]])
     return Lines([])
 
 
-def evidence(found: Break) -> list[tuple[str, Text]]:
+def evidence(found: Break) -> list[Row]:
     """The rows of a broken case's entry that hold blame's finding, or else the nearest edits."""
-    rows: list[tuple[str, Text]] = []
+    rows: list[Row] = []
     if found.finding is not None:
         if found.finding.edits:
             rows.append(("blame", _together(found.finding.edits)))
         for before, after in found.finding.sentences:
-            rows.append(("sentence", _sentence(before, after)))
+            rows.append(("sentence", replaced(before, after)))
         if found.finding.reason:
             rows.append(("blame", quote(found.finding.reason)))
         return rows
@@ -131,20 +146,23 @@ def _cause(found: Break) -> Text:
         if found.finding.flaky:
             return "blame: flaky"
         return ["blame: ", quote(found.finding.reason)]
-    parts: list[str | Span] = [quote(edit.title) for edit in found.causes]
-    if is_edited(base, head, found.pair.renames):
-        if parts:
-            return ["the case was edited; guess: ", *parts]
+    was_edited = is_edited(base, head, found.pair.renames)
+    if found.causes and was_edited:
+        return ["the case was edited; guess: ", _together(found.causes)]
+    if found.causes:
+        return ["guess: ", _together(found.causes)]
+    if was_edited:
         return "the case was edited"
-    if parts:
-        return ["guess: ", *parts]
     if found.edits:
         return "none of its tools was edited"
     return "no edit is known"
 
 
 def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
-    proven = [each.finding for each in victims if each.finding is not None]
+    proven = []
+    for each in victims:
+        if each.finding is not None:
+            proven.append(each.finding)
     said = []
     if proven:
         said.append(f"blame found it in the cause of {count(len(proven), 'case')}")
@@ -156,15 +174,12 @@ def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
         if len(finding.edits) == 1:
             sentences |= dict.fromkeys(finding.sentences)
     for before, after in list(sentences)[:_MOST_SENTENCES]:
-        entry.rows.append(("", _sentence(before, after)))
+        entry.rows.append(("", replaced(before, after)))
     if not sentences:
-        entry.rows += [("", line) for line in brief_change(edit)]
+        for line in brief_change(edit):
+            entry.rows.append(("", line))
     return entry
 
 
 def _together(edits: list[Edit]) -> Span:
     return quote(" with ".join(edit.title for edit in edits))
-
-
-def _sentence(before: str, after: str) -> Text:
-    return [Span(quote(before).text, "removed"), Span(quote(after).text, "added")]

@@ -3,7 +3,7 @@
 from misroute.core.text import count
 from misroute.reports.coverage import Coverage
 from misroute.reports.views.model import Block, Code, Lines, Span, Text
-from misroute.reports.views.wording import quote
+from misroute.reports.views.wording import names, quote
 
 _MOST_TOOLS = 40
 _MOST_PAIRS = 10
@@ -18,30 +18,23 @@ def coverage_blocks(coverage: Coverage | None, *, complete: bool) -> list[Block]
         lines.append(Span("Only the cases that ran are counted.", "unsure"))
     not_failing = {*coverage.no_case, *coverage.unscored}
     failing = [name for name in coverage.no_passing_case if name not in not_failing]
-    for title, names in (
+    for title, tools in (
         ("Expected, but no case passes by calling it", failing),
         ("Expected, but no such case was scored", coverage.unscored),
         ("No case", coverage.no_case),
     ):
-        if names:
-            lines.append([f"{title} ({len(names):,}): ", *_listed(names)])
+        if not tools:
+            continue
+        line = [f"{title} ({len(tools):,}): ", *names(tools, _MOST_TOOLS)]
+        if len(tools) > _MOST_TOOLS:
+            line.append(": see --format json")
+        lines.append(line)
     blocks: list[Block] = [Lines(lines)]
     if coverage.look_alikes:
         blocks.append(Lines(_pairs(coverage.look_alikes)))
     if coverage.command:
         blocks += [Lines(["To draft the cases that are lacking:"]), Code([coverage.command], "sh")]
     return blocks
-
-
-def _listed(names: list[str]) -> list[str | Span]:
-    parts: list[str | Span] = []
-    for name in names[:_MOST_TOOLS]:
-        if parts:
-            parts.append(", ")
-        parts.append(quote(name))
-    if len(names) > _MOST_TOOLS:
-        parts.append(f" and {len(names) - _MOST_TOOLS:,} more: see --format json")
-    return parts
 
 
 def _pairs(pairs: list[tuple[str, str]]) -> list[Text]:

@@ -15,7 +15,7 @@ from misroute.reports.pairing import case_ids
 from misroute.reports.usage import Spending
 from misroute.reports.views import wording
 from misroute.reports.views.cases import diff_cases
-from misroute.reports.views.causes import broken_lines, likely_causes
+from misroute.reports.views.causes import broken_lines, counted_breaks, likely_causes
 from misroute.reports.views.edits import edit_blocks
 from misroute.reports.views.flips import broken_cases, excused_cases, fixed_cases, retest_lines
 from misroute.reports.views.heat import confusion_blocks
@@ -46,7 +46,7 @@ _BY_TOOL = (
 
 
 def diff_view(difference: Difference, *, everything: bool = False) -> View:
-    """The details start folded, unless `everything` is asked for."""
+    """The view of a diff. Its details start folded, unless `everything` is asked for."""
     paired = [each for each in difference.comparisons if each.group.pairs]
     sections = [
         Section("", [summary(difference)], essential=True),
@@ -138,7 +138,7 @@ def _caption(comparison: Comparison) -> Lines:
     lines: list[Text] = [subject]
 
     edited = set(group.edited)
-    paired = [pair.head.case for pair in group.pairs if pair.head.case in edited]
+    paired = [case for case in case_ids(group.pairs) if case in edited]
     if paired:
         lines.append(["paired, though the expectation was edited: ", *names(paired)])
     return Lines(lines)
@@ -186,15 +186,16 @@ def _nothing_left_out(difference: Difference) -> Lines:
 
 def _has_uncounted_losses(difference: Difference) -> bool:
     """Whether a case is lost that the title does not count as broken, such as a variant's."""
-    broken = {(each.column, each.pair.head.case) for each in difference.breaks if each.counts}
+    broken = {(each.column, each.pair.head.case) for each in counted_breaks(difference)}
     for column, losses in difference.losses.items():
-        if any((column, loss.case) not in broken for loss in losses):
-            return True
+        for loss in losses:
+            if (column, loss.case) not in broken:
+                return True
     return False
 
 
 def _variants_note(difference: Difference) -> Lines:
-    uncounted = sum(not each.counts for each in difference.breaks)
+    uncounted = len(difference.breaks) - len(counted_breaks(difference))
     if not uncounted:
         return Lines([])
     return Lines([f"The title leaves out the last {uncounted:,}, which are of variants."])
@@ -214,18 +215,22 @@ def _tools(comparison: Comparison) -> list[Block]:
             rows.append([quote(change.tool), verdict_span(change.verdict), *counts])
     caption = "Broken cases, by the tool expected (rows) and what is called now (columns)."
     notes = []
-    if any(pair.broken != pair.fell for pair in pairs) or _has_several_tools(comparison):
+    if rows and _tools_count_otherwise(comparison):
         notes.append(_BY_TOOL)
     return [
         *confusion_blocks(caption, new_routes),
         Table(["expected tool", "verdict", "cases", "broken", "fixed"], rows, words=2),
-        Lines(notes if rows else []),
+        Lines(notes),
     ]
 
 
-def _has_several_tools(comparison: Comparison) -> bool:
-    """Whether the tools' rows add up to another number than that of the cases that fell."""
-    fell = sum(pair.fell for pair in comparison.group.pairs)
+def _tools_count_otherwise(comparison: Comparison) -> bool:
+    """Whether the tools' rows count other cases as broken than the title does, or some twice."""
+    fell = 0
+    for pair in comparison.group.pairs:
+        if pair.broken != pair.fell:
+            return True
+        fell += pair.fell
     return sum(len(change.broken) for change in comparison.tools) != fell
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from misroute.core.edits import Edit
-from misroute.core.text import brief_diff, count, shorten
+from misroute.core.text import Mark, brief_diff, count, shorten
 from misroute.reports.difference import Difference
 from misroute.reports.pairing import Column, Group, Pairing, edit_identity
 from misroute.reports.views.model import Block, Entries, Entry, Lines, Span, Text
@@ -75,7 +75,9 @@ def brief_change(edit: Edit) -> list[Text]:
     """The start of an edit's change, in about two lines."""
     if not edit.is_prose:
         details = edit.details
-        lines: list[Text] = [Span(shorten(line, _BRIEF)) for line in details[:1]]
+        lines: list[Text] = []
+        if details:
+            lines.append(Span(shorten(details[0], _BRIEF)))
         if len(details) > 1:
             lines.append(f"… and {count(len(details) - 1, 'more change')}")
         return lines
@@ -87,7 +89,7 @@ def brief_change(edit: Edit) -> list[Text]:
             break
         text = shorten(text, _BRIEF // 2)
         room -= len(text)
-        parts.append(Span(text, "quoted" if mark == "same" else mark))
+        parts.append(_run(mark, text))
     return [parts]
 
 
@@ -96,12 +98,15 @@ def marked(before: str, after: str) -> Text:
     runs = brief_diff(before, after, _CONTEXT)
     parts: list[str | Span] = []
     for mark, text in runs[:_MOST_PARTS]:
-        text = shorten(text, _LONGEST_CHANGE)
-        if mark == "same":
-            parts.append(Span(text))
-        else:
-            parts.append(Span(text, mark))
+        parts.append(_run(mark, shorten(text, _LONGEST_CHANGE)))
     more = sum(mark != "same" for mark, _ in runs[_MOST_PARTS:])
     if more:
         parts.append(f" … and {more:,} more changes")
     return parts
+
+
+def _run(mark: Mark, text: str) -> Span:
+    """One run of a word diff, in its style."""
+    if mark == "same":
+        return Span(text)
+    return Span(text, mark)

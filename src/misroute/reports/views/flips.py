@@ -25,11 +25,11 @@ def broken_cases(difference: Difference) -> Entries:
 
 
 def excused_cases(comparisons: Sequence[Comparison]) -> Entries:
-    return _cases(comparisons, lambda group: [pair for pair in group.pairs if pair.excused])
+    return _cases(comparisons, lambda pair: pair.excused)
 
 
 def fixed_cases(comparisons: Sequence[Comparison]) -> Entries:
-    return _cases(comparisons, lambda group: [pair for pair in group.pairs if pair.fixed])
+    return _cases(comparisons, lambda pair: pair.fixed)
 
 
 def retest_lines(difference: Difference) -> Lines:
@@ -48,7 +48,7 @@ def retest_lines(difference: Difference) -> Lines:
     return Lines(broken + excused, bullets=True)
 
 
-def _cases(comparisons: Sequence[Comparison], wanted: Callable[[Group], list[Pair]]) -> Entries:
+def _cases(comparisons: Sequence[Comparison], is_wanted: Callable[[Pair], bool]) -> Entries:
     """An entry for each wanted pair.
 
     Critical cases come first and variants last, as a long list is cut.
@@ -57,7 +57,7 @@ def _cases(comparisons: Sequence[Comparison], wanted: Callable[[Group], list[Pai
     for comparison in comparisons:
         group = comparison.group
         column = group.head if len(comparisons) > 1 else None
-        for pair in wanted(group):
+        for pair in filter(is_wanted, group.pairs):
             rank = (not comparison.counts, not pair.head.critical)
             ranked.append((rank, _entry(pair, column)))
     ranked.sort(key=lambda found: found[0])

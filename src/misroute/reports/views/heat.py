@@ -42,9 +42,14 @@ def _most_confused_first(cells: Sequence[Confusion]) -> list[str]:
         if cell.is_mistake and len(in_sentences) < _MOST_TOOLS:
             in_sentences += [cell.expected, cell.got]
         for name in (cell.expected, cell.got):
-            mistakes[name] += cell.cases if cell.is_mistake else 0
-    ranked = dict.fromkeys([*in_sentences, *dict(mistakes.most_common())])
-    return [name for name in ranked if name is not None and name != NO_TOOL]
+            mistakes.setdefault(name, 0)
+            if cell.is_mistake:
+                mistakes[name] += cell.cases
+    ranked = []
+    for name in dict.fromkeys([*in_sentences, *dict(mistakes.most_common())]):
+        if name is not None and name != NO_TOOL:
+            ranked.append(name)
+    return ranked
 
 
 def _cases_by_cell(

@@ -84,7 +84,7 @@ def _section(section: Section, most: int) -> list[str]:
 def _block(block: Listing, most: int) -> str:
     if isinstance(block, Code):
         code = "\n".join(map(printable, block.items))
-        fence = max(re.findall("`+", code), key=len, default="") + "```"
+        fence = _most_backticks(code) + "```"
         return f"{fence}{block.language}\n{code}\n{fence}"
     if isinstance(block, Table):
         text = _table(block, most)
@@ -132,11 +132,15 @@ def _span(span: Span) -> str:
     return escaped
 
 
+def _most_backticks(text: str) -> str:
+    """The longest run of backticks in the text."""
+    return max(re.findall("`+", text), key=len, default="")
+
+
 def _code(text: str) -> str:
     """The text as a code span, fenced by more backticks than it holds in a row."""
     text = printable(text)
-    longest_run = max(re.findall("`+", text), key=len, default="")
-    fence = longest_run + "`"
+    fence = _most_backticks(text) + "`"
     if text.strip(" ") and (text[0] in "` " or text[-1] in "` "):
         text = f" {text} "  # Markdown takes one space off each end, if both have one
     return f"{fence}{text}{fence}"

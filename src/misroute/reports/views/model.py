@@ -52,10 +52,13 @@ class Table:
         return ["left"] * self.words + ["right"] * (len(self.headers) - self.words)
 
 
+Row = tuple[str, Text]  # of an entry: a label, which may be empty, and its text
+
+
 @dataclass
 class Entry:
     title: Text
-    rows: list[tuple[str, Text]]  # each with its label, which may be empty
+    rows: list[Row]
 
 
 @dataclass
@@ -113,7 +116,11 @@ class Section:
     @property
     def listings(self) -> list[Listing]:
         """The blocks that text and Markdown can show, and that are not empty."""
-        return [block for block in self.blocks if isinstance(block, Listing) and block.items]
+        listings = []
+        for block in self.blocks:
+            if isinstance(block, Listing) and block.items:
+                listings.append(block)
+        return listings
 
 
 class Labelled(NamedTuple):
@@ -158,6 +165,8 @@ class CaseTable:
 
 @dataclass
 class View:
+    """What one command says. Every renderer passes over a section that is empty."""
+
     command: str
     title: Text
     sections: list[Section] = field(default_factory=list)

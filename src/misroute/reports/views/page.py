@@ -46,6 +46,8 @@ class Part:
 
 
 class Page:
+    """A view's sections in their places. The templates call its methods."""
+
     def __init__(self, view: View) -> None:
         self._cases = view.cases or CaseTable("", [], [], {})
         self._case_ids = {row.case for row in self._cases.rows}
@@ -73,9 +75,12 @@ class Page:
 
     def models_of(self, block: Table | Plot) -> list[str]:
         """The model that each row is about, or else nothing. The picker hides those of others."""
-        if isinstance(block, Plot):  # whose labels are as `shop[main] overall`
-            return [self.model_in(Span(each.label.rpartition(" ")[0])) for each in block.items]
         models: list[str] = []
+        if isinstance(block, Plot):  # whose labels are as `shop[main] overall`
+            for estimate in block.items:
+                model, _, _ = estimate.label.rpartition(" ")
+                models.append(self.model_in(Span(model)))
+            return models
         for first, *_ in block.items:
             if models and not spans(first):  # the row above goes on
                 models.append(models[-1])

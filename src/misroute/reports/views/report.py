@@ -104,8 +104,11 @@ def _outcomes_seen(summaries: Sequence[Summary]) -> list[str]:
     seen: set[str] = set()
     for summary in summaries:
         seen.update(summary.outcomes)
-    in_order = sorted(Outcome, key=lambda outcome: outcome is not Outcome.PASS)
-    return [outcome.value for outcome in in_order if outcome.value in seen]
+    in_order: list[str] = []
+    for outcome in sorted(Outcome, key=lambda outcome: outcome is not Outcome.PASS):
+        if outcome.value in seen:
+            in_order.append(outcome.value)
+    return in_order
 
 
 def _filter(summaries: Sequence[Summary]) -> list[Block]:
@@ -151,19 +154,22 @@ def _latency(summaries: Sequence[Summary]) -> Block:
     for summary in summaries:
         if summary.latency:
             percentiles = list(summary.latency)
-            times = [wording.seconds(time) for time in summary.latency.values()]
+            times = map(wording.seconds, summary.latency.values())
             rows.append([quote(summary.column), *times])
-    if not any(summary.scored for summary in summaries) and not rows:
-        return Lines(["No case was scored, so there are no timings."])
-    if not rows:
+    if rows:
+        return Table(["model", *percentiles], rows)
+    if any(summary.scored for summary in summaries):
         return Lines(["The report holds no timings. A baseline never does."])
-    return Table(["model", *percentiles], rows)
+    return Lines(["No case was scored, so there are no timings."])
 
 
 def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:
     """The sections that are about one column."""
     subject = str(summary.column)
-    routes = {case: routes_of(result) for case, result in results.items() if is_scored(result)}
+    routes = {}
+    for case, result in results.items():
+        if is_scored(result):
+            routes[case] = routes_of(result)
     caption = "Cases, by the tool expected (rows) and called (columns)."
     return [
         Section("Confusions", confusion_blocks(caption, routes), subject),

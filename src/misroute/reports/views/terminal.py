@@ -35,7 +35,10 @@ _HUGE_WORD = re.compile(r"[^ ]{2000}(?=[^ ])")
 
 
 def render(view: View, *, colour: bool = False) -> str:
-    """A folded section is shown only if the text stays short with it, and else named at the end."""
+    """The view as text.
+
+    A folded section is shown only if the text stays short with it, and else named at the end.
+    """
     writer = _Writer(colour)
     paragraphs = [writer.lines(view.title)]
     hidden: dict[str, None] = {}
@@ -55,7 +58,7 @@ def _height(paragraphs: list[list[str]]) -> int:
 
 
 def _joined(lines: list[str]) -> str:
-    return "\n".join(line.rstrip() for line in lines)
+    return "\n".join(map(str.rstrip, lines))
 
 
 class _Writer:
@@ -87,7 +90,7 @@ class _Writer:
 
     def _block(self, block: Listing, indent: str) -> list[str]:
         if isinstance(block, Code):
-            return [printable(line) for line in block.items]
+            return list(map(printable, block.items))
         lines: list[str] = []
         if isinstance(block, Lines):
             lead = f"{indent}- " if block.bullets else indent
@@ -117,7 +120,7 @@ class _Writer:
     def _table(self, table: Table, room: int) -> list[str]:
         rows = []
         for row in [table.headers, *table.items[:_MOST_ITEMS]]:
-            rows.append([self._shown(cell) for cell in row])
+            rows.append(list(map(self._shown, row)))
         for index, width in enumerate(_column_widths(rows, room)):
             for cells in rows:
                 cells[index] = "\n".join(_wrap(cells[index], width))
@@ -148,7 +151,7 @@ def _wrap(text: str, width: int) -> list[str]:
 
 def _column_widths(rows: Sequence[Sequence[str]], room: int) -> list[int]:
     """How wide each column's cells may be for the table to fit. The widest gives way first."""
-    headers = [wcwidth.width(header) for header in rows[0]]
+    headers = list(map(wcwidth.width, rows[0]))
     widths = []
     for column in zip(*rows, strict=True):
         widest = max(map(wcwidth.width, column))

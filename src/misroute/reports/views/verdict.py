@@ -7,6 +7,7 @@ from misroute.reports.breaks import Break
 from misroute.reports.comparison import Comparison, Verdict, counted, headline
 from misroute.reports.difference import Difference
 from misroute.reports.views import wording
+from misroute.reports.views.causes import counted_breaks
 from misroute.reports.views.lost import further_losses
 from misroute.reports.views.model import Lines, Span, Style, Text, left_out
 from misroute.reports.views.wording import names, percent, quote
@@ -49,7 +50,7 @@ def title(difference: Difference) -> Text:
 
 def summary(difference: Difference) -> Lines:
     """The lines under the title: the reason for it, the accuracies, and what was compared."""
-    breaks = _counted_breaks(difference)
+    breaks = counted_breaks(difference)
     paired = [each for each in counted(difference.comparisons) if each.group.pairs]
     lines: list[Text] = []
     if reason := _conclude(difference).reason:
@@ -67,18 +68,15 @@ def summary(difference: Difference) -> Lines:
     return Lines(lines)
 
 
-def _counted_breaks(difference: Difference) -> list[Break]:
-    return [each for each in difference.breaks if each.counts]
-
-
 def _counts(difference: Difference) -> str:
     paired = broken = excused = fixed = compared = omitted = lost = 0
     for comparison in counted(difference.comparisons):
         group = comparison.group
         paired += len(group.pairs)
         broken += len(group.broken)
-        excused += sum(pair.excused for pair in group.pairs)
-        fixed += sum(pair.fixed for pair in group.pairs)
+        for pair in group.pairs:
+            excused += pair.excused
+            fixed += pair.fixed
         omitted += len(group.added) + len(group.removed) + len(group.not_run) + len(group.reworded)
         lost += len(difference.losses[group.head])
         if group.pairs:
@@ -103,7 +101,7 @@ def _counts(difference: Difference) -> str:
 
 def _conclude(difference: Difference) -> _Conclusion:
     """Weighs the evidence on single cases together with the statistical verdict on all of them."""
-    if breaks := _counted_breaks(difference):
+    if breaks := counted_breaks(difference):
         return _conclude_from_breaks(difference, breaks)
     verdict = headline(difference.comparisons)
     if verdict is None:
@@ -140,6 +138,7 @@ def _conclude_from_breaks(difference: Difference, breaks: list[Break]) -> _Concl
 
 
 def _is_grave(found: Break) -> bool:
+    """Whether chance is no excuse for it."""
     head = found.pair.head
     return head.critical or head.has_forbidden_call or head.has_unconfirmed_call
 
@@ -171,7 +170,10 @@ def _accuracy(comparison: Comparison) -> Text:
             line.append(f"; this {overall.verdict} is beyond noise (p {p_value})")
     if overall.verdict is not Verdict.REGRESSION and selection.verdict is Verdict.REGRESSION:
         line.append(f"; the right tool in {percent(selection.base)} -> {percent(selection.head)}")
-    regressed = [each.tool for each in comparison.tools if each.verdict is Verdict.REGRESSION]
+    regressed = []
+    for change in comparison.tools:
+        if change.verdict is Verdict.REGRESSION:
+            regressed.append(change.tool)
     if regressed:
         line += ["; ", verdict_span(Verdict.REGRESSION), " in the cases of ", *names(regressed)]
     return line

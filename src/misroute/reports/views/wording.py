@@ -21,16 +21,21 @@ def quote(text: object) -> Span:
     return Span(shorten(str(text), _LONGEST_QUOTE))
 
 
-def names(items: Sequence[object]) -> list[str | Span]:
+def names(items: Sequence[object], most: int = _MOST_NAMES) -> list[str | Span]:
     """The first few items with commas between them, and a count of the rest."""
     parts: list[str | Span] = []
-    for item in items[:_MOST_NAMES]:
+    for item in items[:most]:
         if parts:
             parts.append(", ")
         parts.append(quote(item))
-    if len(items) > _MOST_NAMES:
-        parts.append(f" and {len(items) - _MOST_NAMES:,} more")
+    if len(items) > most:
+        parts.append(f" and {len(items) - most:,} more")
     return parts
+
+
+def replaced(before: str, after: str, longest: int = _LONGEST_QUOTE) -> Text:
+    """A text that was removed, and the one that was added in its place."""
+    return [Span(shorten(before, longest), "removed"), Span(shorten(after, longest), "added")]
 
 
 def percent(share: float | None) -> str:
@@ -119,7 +124,7 @@ def passes(result: Result) -> str:
 def mistakes(confusions: Sequence[Confusion]) -> Lines:
     """The first few confusions that are mistakes, and a count of the rest."""
     found = [confusion for confusion in confusions if confusion.is_mistake]
-    lines = [_mistake(confusion) for confusion in found[:MOST_CONFUSIONS]]
+    lines = list(map(_mistake, found[:MOST_CONFUSIONS]))
     if len(found) > MOST_CONFUSIONS:
         lines.append(left_out(len(found) - MOST_CONFUSIONS))
     return Lines(lines, bullets=True)
