@@ -349,6 +349,10 @@ SOURCES = {
         "license: a: b\r\n---\r\ndescription: Follow a shipment.\r\n",
         "Follow a\r\n  shipment.",
     ),
+    "skills/cr/SKILL.md": (
+        "---\rname: track\rdescription: Follow a\r  shipment.\r---\rText.\r",
+        "Follow a\r  shipment.",
+    ),
 }
 
 

@@ -77,6 +77,9 @@ def in_yaml(text: str, name: str, old: str | None, new: str) -> str | None:
 
 def in_skill(text: str, new: str) -> str | None:
     """Returns a SKILL.md with the new description."""
+    if "\r" in text and "\n" not in text:  # its lines end in CR alone
+        rewritten = in_skill(text.replace("\r", "\n"), new)
+        return rewritten and rewritten.replace("\n", "\r")
     matter = _FRONT_MATTER.search(text)
     if matter is None:
         return None
@@ -86,7 +89,7 @@ def in_skill(text: str, new: str) -> str | None:
     try:
         entry: Any = yaml.compose(line[0], Loader=yaml.SafeLoader)
     except yaml.YAMLError:  # an unquoted colon, which hosts accept
-        rewritten: str | None = _spliced(matter[1], *line.span(1), _yaml_string(new))
+        rewritten = _spliced(matter[1], *line.span(1), _yaml_string(new))
     else:
         if rewritten := _with_scalar(line[0], _members(entry)["description"], new):
             rewritten = _spliced(matter[1], *line.span(), rewritten)
