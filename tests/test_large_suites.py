@@ -112,3 +112,35 @@ def test_a_schema_that_is_plainly_valid_is_valid():
                 plain += 1
                 assert meta.is_valid({keyword: value}), (keyword, value)
     assert plain > 40
+
+
+WATCHER = """
+def pytest_runtest_setup(item):
+    print("set up", item.name)
+"""
+MARKER = """
+import pytest
+
+def pytest_collection_modifyitems(items):
+    items[6].add_marker(pytest.mark.xfail(strict=True))
+"""
+
+
+def test_a_pass_is_reported_as_pytest_s_own_phases_would(recorded):
+    def reports():
+        result = recorded.run()
+        found = []
+        for report in result.reprec.getreports("pytest_runtest_logreport"):
+            found.append((report.nodeid, report.when, report.outcome, report.location))
+            found.append(report.keywords)
+        return found, len(result.reprec.getcalls("pytest_runtest_setup"))
+
+    short, set_up = reports()
+    assert set_up == 6  # the known failures, and the last of the file
+    recorded.write("conftest.py", WATCHER)
+    assert reports() == (short, 9)
+
+
+def test_a_mark_on_a_passing_case_takes_effect(recorded):
+    recorded.write("conftest.py", MARKER)
+    recorded.run().assert_outcomes(passed=3, xfailed=5, failed=1)

@@ -1,5 +1,6 @@
 """Looks through the cassettes folder, in which users and other tools keep files too."""
 
+import contextlib
 import errno
 import os
 import stat
@@ -24,12 +25,13 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
 
 
 def own_files(folder: str | Path, prefix: str = "") -> Iterator[str]:
-    """Yields the relative name of each regular file, at any depth. No link is followed."""
-    for entry in entries(folder):
-        if entry.is_dir(follow_symlinks=False):
-            yield from own_files(entry.path, f"{prefix}{entry.name}/")
-        elif entry.is_file(follow_symlinks=False):
-            yield prefix + entry.name
+    """Yields the relative name of each regular file, in no order. No link is followed."""
+    with contextlib.suppress(OSError), os.scandir(folder) as listing:
+        for entry in listing:
+            if entry.is_dir(follow_symlinks=False):
+                yield from own_files(entry.path, f"{prefix}{entry.name}/")
+            elif entry.is_file(follow_symlinks=False):
+                yield prefix + entry.name
 
 
 def recording_files(folder: str | Path, prefix: str = "", *, linked: bool = False) -> Iterator[str]:

@@ -56,7 +56,7 @@ def prune(folder: Path, cassettes: Collection[Path]) -> None:
     for name in own_files(folder):
         if name.endswith(PLAN_SUFFIX):
             needed.update(configurations_named(read_or_empty(f"{folder}/{name}")))
-    for name in own_files(folder):
+    for name in sorted(own_files(folder)):
         if _PARTIAL.fullmatch(name) or _is_unneeded_shared_file(folder, name, needed):
             _delete(folder / name, folder)
 

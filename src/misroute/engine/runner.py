@@ -155,7 +155,7 @@ class Runner:
         if result is None:
             return
         self._included[trial.key] = result
-        if len(self._included) > MANY_RESULTS:
+        if len(self._begun) > MANY_RESULTS:
             self._sharing.apply(result)
             self._baseline.supersede(result)
 

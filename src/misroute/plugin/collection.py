@@ -13,6 +13,7 @@ from misroute.core.trials import Trial
 from misroute.engine.rulings import Status
 from misroute.plugin.distributed import Worker
 from misroute.plugin.run import LocalRun, Participant
+from misroute.plugin.shortcut import id_of
 from misroute.plugin.terminal import Failure
 
 
@@ -50,13 +51,8 @@ def _rerun_variants(config: pytest.Config, items: dict[Key, "TrialItem"]) -> Non
     plugin: Any = config.pluginmanager.get_plugin("lfplugin")
     for key, item in items.items():
         base = items.get(key._replace(variant=None))
-        if base is not None and _cache_id(base) in plugin.lastfailed:
-            plugin.lastfailed[_cache_id(item)] = True
-
-
-def _cache_id(item: pytest.Item) -> object:
-    """What --lf knows a test by: its `id` since pytest 9.2, and before that its `nodeid`."""
-    return getattr(item, "id", item.nodeid)
+        if base is not None and id_of(base) in plugin.lastfailed:
+            plugin.lastfailed[id_of(item)] = True
 
 
 class _FailedError(Exception):

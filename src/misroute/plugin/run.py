@@ -1,6 +1,7 @@
 """Ties the engine's runner to the hooks of a pytest run."""
 
 import gc
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Sequence
 from typing import Any
@@ -12,9 +13,9 @@ from misroute.core.garbage import garbage_collector_paused
 from misroute.core.results import Key
 from misroute.core.trials import Trial
 from misroute.engine.options import Mode
-from misroute.engine.rulings import Ruling
+from misroute.engine.rulings import Ruling, Status
 from misroute.engine.runner import Runner
-from misroute.plugin import PASSED_OVER
+from misroute.plugin import PASSED_OVER, shortcut
 from misroute.plugin.flags import as_usage_error, read_options
 from misroute.plugin.progress import Progress
 from misroute.plugin.terminal import forget_if_unshown, repeats_folded, write_section
@@ -108,6 +109,7 @@ class LocalRun(Leader):
     """A run without pytest-xdist, where the controlling process also runs the tests."""
 
     _has_only_cases = False
+    _is_unobserved = False
 
     def ruling(self, nodeid: str) -> Ruling:
         self._wait_for([self.trials[nodeid].key])
@@ -125,6 +127,7 @@ class LocalRun(Leader):
             trials = [trial for trial in trials if not self.runner.suites[trial.key.suite].app]
         self.begin(trials, in_background=False if runs_no_test else None)
         self._has_only_cases = all(item.nodeid in self.trials for item in session.items)
+        self._is_unobserved = not runs_no_test and shortcut.is_unobserved(self.config)
         self._freeze()
         return self.runner.options.dry_run or None
 
@@ -142,6 +145,26 @@ class LocalRun(Leader):
         if item.nodeid not in self.trials:
             self._wait_for(self.runner.pending)
         return (yield)
+
+    @pytest.hookimpl(specname="pytest_runtest_protocol", tryfirst=True)
+    def pytest_runtest_shortcut(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> bool | None:
+        """Reports a passing case at once. Any other test is left to pytest."""
+        trial = self.trials.get(item.nodeid)
+        if trial is None or self.runner.suites[trial.key.suite].has_functions:
+            return None
+        if not (self._is_unobserved and shortcut.may_skip_phases(item, nextitem)):
+            return None
+        started = time.time()
+        try:
+            ruling = self.ruling(item.nodeid)
+        except Exception:  # it is raised again within the test, which then fails
+            return None
+        if ruling.status is not Status.PASSED:
+            return None
+        shortcut.report_pass(item, started)
+        return True
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self) -> Generator[None]:

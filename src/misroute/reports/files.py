@@ -25,7 +25,7 @@ FORMAT = 1
 # A large report is read and written a part at a time, as its JSON takes far more memory than it.
 _LARGE = 2 * limits.MB
 _BYTES_AT_ONCE = limits.MB // 8
-_RESULTS_AT_ONCE = 500
+_RESULTS_AT_ONCE = 100
 _RESULTS_START = b'\n"results": ['
 _RESULTS_END = b"\n]"
 _BETWEEN_RESULTS = re.compile(rb",\r?\n")
