@@ -216,17 +216,16 @@ def read_options() -> argparse.Namespace:
 def main() -> None:
     options = read_options()
     tools = workload.load_tools(options.catalogue)
-    lines: list[Line] = []
+    print(f"{len(tools)} tools, {os.cpu_count()} cores")
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
         with scripted_endpoint(folder, tools) as url:
             bench = Bench(folder, tools, url, options)
             for row in options.row or ROWS:
-                print(f"Measuring {row}, at a load of {os.getloadavg()[0]:.1f}", file=sys.stderr)
-                lines += sorted(ROWS[row](bench), key=lambda line: line[0])
-    print(f"{len(tools)} tools, {os.cpu_count()} cores\n")
-    print(tabulate(lines, ["", "", "Result", "Measured"], "github"))
+                print(f"\n{row}, begun at a load average of {os.getloadavg()[0]:.1f}", flush=True)
+                lines = sorted(ROWS[row](bench), key=lambda line: line[0])
+                print(tabulate(lines, ["", "", "Result", "Measured"], "github"), flush=True)
 
 
 if __name__ == "__main__":
