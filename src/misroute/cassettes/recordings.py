@@ -131,7 +131,7 @@ def is_vcr_loaded() -> bool:
 
 
 def format_cassette(recordings: dict[Slot, Recording]) -> str:
-    _load_vcr()
+    load_vcr()
     from vcr.request import Request
     from vcr.serialize import serialize
 
@@ -144,7 +144,7 @@ def format_cassette(recordings: dict[Slot, Recording]) -> str:
     return str(serialize({"requests": requests, "responses": responses}, _ReadableJson))
 
 
-def _load_vcr() -> None:
+def load_vcr() -> None:
     """Imports vcrpy in one thread at a time: two that enter it at once can find it half made.
 
     openai and users' modules, which share HTTP libraries with it, are imported under this lock too.

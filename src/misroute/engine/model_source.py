@@ -1,7 +1,9 @@
 """Answers from the models themselves. Every request that misroute sends goes through here."""
 
+import contextlib
 import errno
 import threading
+from collections.abc import Callable
 
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response, Usage
@@ -18,6 +20,7 @@ from misroute.providers.request import Request
 from misroute.reports.usage import Spending
 
 _LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_SENDING_SECONDS = 0.05  # about how long the first requests take to go out
 
 
 class ModelSource(AnswerSource):
@@ -31,6 +34,17 @@ class ModelSource(AnswerSource):
         self._failed_saves = 0  # in a row
         self._answered: list[tuple[Setup, Usage | None]] = []
         self._spending = Spending()
+        self._has_sent = False
+        self._meanwhile: threading.Timer | None = None
+
+    def while_first_waiting(self, work: Callable[[], None]) -> None:
+        """Has the work done while the first answers are awaited, if any request is sent."""
+
+        def attempt() -> None:
+            with contextlib.suppress(Exception):  # whoever needs it tries again, and reports it
+                work()
+
+        self._meanwhile = threading.Timer(_SENDING_SECONDS, attempt)
 
     def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
         return self.ask(trial.setup, request)
@@ -47,6 +61,8 @@ class ModelSource(AnswerSource):
             client.stop()
 
     def close(self) -> None:
+        if self._meanwhile:
+            self._meanwhile.cancel()
         for client in list(self._clients.values()):
             client.close()
 
@@ -94,6 +110,13 @@ class ModelSource(AnswerSource):
             parts.append(f"{waiting:,} waiting for the server's rate limit")
         return "; ".join(parts)
 
+    def _before_sending(self) -> None:
+        self.budget.spend()
+        with self._lock:
+            if self._meanwhile and not self._has_sent:
+                self._meanwhile.start()
+            self._has_sent = True
+
     def _client(self, model: Model, request: Request) -> Client:
         with self._lock:
             if self._halt:
@@ -102,5 +125,5 @@ class ModelSource(AnswerSource):
                 if problem := schema_problem(tool):
                     raise CaseError(f"{problem}\nMend it: no request is sent with it.")
             if model not in self._clients:
-                self._clients[model] = Client(model, self.budget.spend, self._paces)
+                self._clients[model] = Client(model, self._before_sending, self._paces)
             return self._clients[model]
