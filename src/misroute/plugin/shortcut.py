@@ -4,7 +4,7 @@ Setting up, capturing and tearing down take longer than replaying a case, and do
 """
 
 import time
-from typing import Any
+from typing import Any, Literal
 
 import pytest
 
@@ -38,7 +38,7 @@ def report_pass(item: pytest.Item, started: float) -> None:
     """Tells the terminal, JUnit files and `--lf` what the phases would have told them."""
     hooks = item.ihook
     now = time.time()
-    keywords = dict.fromkeys(item.keywords, 1)
+    keywords: dict[str, Literal[1]] = dict.fromkeys(item.keywords, 1)
     hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     phases: dict[Any, tuple[float, float]] = {
         "setup": (started, started),
