@@ -37,7 +37,9 @@ def test_a_report_is_the_same_when_read_and_written_in_parts(recorded, monkeypat
     path = recorded.path / "reports/latest.json"
     data = path.read_bytes()
     treat_as_large(monkeypatch)
-    report = files.parse_report(data.replace(b"\n", line_end), path)
+    path.write_bytes(data.replace(b"\n", line_end))
+    report = files.read_report(path)
+    assert files.parse_report(path.read_bytes(), path) == report
     assert report.results[0].checks is report.results[-1].checks
     assert files.format_report(report).encode() == data
 
@@ -144,3 +146,8 @@ def test_a_pass_is_reported_as_pytest_s_own_phases_would(recorded):
 def test_a_mark_on_a_passing_case_takes_effect(recorded):
     recorded.write("conftest.py", MARKER)
     recorded.run().assert_outcomes(passed=3, xfailed=5, failed=1)
+
+
+def test_a_large_run_still_lists_each_pass_when_asked(recorded, monkeypatch):
+    treat_as_large(monkeypatch)
+    recorded.run("-rp").stdout.fnmatch_lines([f"PASSED *p{n}[[]main]" for n in range(5, 9)])

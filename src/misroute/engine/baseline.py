@@ -59,7 +59,7 @@ class Baseline:
         changed = []
         for trial in trials:
             if trial.key in gone and _has_messages_of(gone[trial.key], trial):
-                del gone[trial.key]
+                _share_texts(gone.pop(trial.key), trial)
             else:
                 changed.append(trial)
         if not gone or not changed:
@@ -164,6 +164,13 @@ def _digest(path: Path) -> bytes | None:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError:
         return None
+
+
+def _share_texts(result: Result, trial: Trial) -> None:
+    """Saves memory: the result takes the trial's own copy of each text that both have."""
+    result.case = trial.key.case
+    if result.prompt == trial.case.prompt:
+        result.prompt = trial.case.prompt
 
 
 def _has_messages_of(result: Result, trial: Trial) -> bool:

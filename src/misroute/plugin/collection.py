@@ -1,5 +1,6 @@
 """A suite file is a pytest collector, and each of its trials a test."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -64,8 +65,12 @@ class TrialItem(pytest.Item):
         super().__init__(**kwargs)
         self._trial = trial
         self._run = run
-        self.extra_keyword_matches.update(trial.case.tags)
+        del self.extra_keyword_matches  # a set takes memory, so it is made only for -k
         run.trials[self.nodeid] = trial
+
+    @cached_property
+    def extra_keyword_matches(self) -> set[str]:  # type: ignore[override]
+        return set(self._trial.case.tags)
 
     def runtest(self) -> None:
         ruling = self._run.ruling(self.nodeid)

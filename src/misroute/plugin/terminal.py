@@ -67,13 +67,19 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
 
 
 def forget_if_unshown(config: pytest.Config, report: pytest.TestReport) -> None:
-    """Takes a setup's or a teardown's report out of the terminal's memory, if it shows nothing."""
+    """Frees the terminal's copy of a report that has passed, if it will at most count it."""
     terminal = config.pluginmanager.get_plugin("terminalreporter")
     if terminal is None or report.sections or config.option.durations is not None:
         return
-    uncounted = terminal.stats.get("")
+    if config.getini("console_output_style") == "times":
+        return
+    uncounted = terminal.stats.get("", [])
     if uncounted and uncounted[-1] is report:
         uncounted.pop()
+    passed = terminal.stats.get("passed", [])
+    is_listed = terminal.hasopt("p") or terminal.hasopt("P")
+    if len(passed) > 1 and passed[-1] is report and not is_listed:
+        passed[-1] = passed[-2]
 
 
 def write_section(terminal: Any, lines: Sequence[str], warnings: Sequence[str]) -> None:

@@ -1,12 +1,13 @@
 """Report files: `latest.json`, `baseline.json`, and any copy of them."""
 
 import contextlib
+import io
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -16,6 +17,7 @@ from misroute.core.garbage import garbage_collector_paused
 from misroute.core.jsontext import JsonObject, compact, digest, readable
 from misroute.core.results import Report, Result, Turn
 from misroute.files.disk import read_bytes, replacing
+from misroute.files.inputs import note_input
 from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
 from misroute.providers.credentials import take_credentials
@@ -26,9 +28,7 @@ FORMAT = 1
 _LARGE = 2 * limits.MB
 _BYTES_AT_ONCE = limits.MB // 8
 _RESULTS_AT_ONCE = 100
-_RESULTS_START = b'\n"results": ['
-_RESULTS_END = b"\n]"
-_BETWEEN_RESULTS = re.compile(rb",\r?\n")
+_CUT_OUT = "the results"  # stands in for them, and shows that they are what was cut out
 _REMEDY = (
     "Restore it from git, or write it anew: a baseline with `pytest --misroute-accept` over "
     "every case, any other report by running pytest again."
@@ -40,26 +40,20 @@ class NewerFormatError(InputError):
 
 
 def read_report(path: Path) -> Report:
-    return parse_report(read_bytes(path, most=limits.REPORT_BYTES), path)
+    with contextlib.suppress(OSError):  # reading it whole says what is wrong
+        if _LARGE < path.stat().st_size <= limits.REPORT_BYTES:
+            note_input(path)
+            with path.open("rb") as file:
+                if report := _parse_in_parts(file, path):
+                    return report
+    return _parse_whole(read_bytes(path, most=limits.REPORT_BYTES), path)
 
 
-@garbage_collector_paused()
 def parse_report(data: bytes, origin: Path) -> Report:
     """Reads a report from a file's bytes. `origin` names the file in messages."""
-    report = None
-    if len(data) > _LARGE:
-        with contextlib.suppress(InputError):  # reading it whole says where the damage is
-            report = _parse_in_parts(data, origin)
-    if report is None:
-        report = _validated(_parse_content(data, origin), origin)
-    seen = set()
-    for result in report.results:
-        key = result.key
-        if key in seen:
-            raise _damaged(f"the case {key.case} [{key.column}] is in it twice", origin)
-        seen.add(key)
-    _drop_credentials(report)
-    return report
+    if len(data) > _LARGE and (report := _parse_in_parts(io.BytesIO(data), origin)):
+        return report
+    return _parse_whole(data, origin)
 
 
 def write_report(path: Path, report: Report, *, as_baseline: bool = False) -> None:
@@ -123,38 +117,75 @@ def _as_json(report: Report) -> JsonObject:
     return data
 
 
-def _parse_in_parts(data: bytes, origin: Path) -> Report | None:
-    """Reads a file that is laid out as misroute writes it. Returns None for any other."""
-    start = data.find(_RESULTS_START) + len(_RESULTS_START)
-    end = data.rfind(_RESULTS_END)
-    if not len(_RESULTS_START) <= start < end:
-        return None
-    if data.count(b"{") + data.count(b"[") > limits.REPORT_VALUES:
-        return None
-    # The null stands in for the results, and shows that they are what was cut out.
-    frame = _parse_content(data[:start] + b"null" + data[end:], origin)
-    if not isinstance(frame, dict) or frame.get("results") != [None]:
-        return None
-    report = _validated(frame | {"results": []}, origin)
-
-    sharing = Sharing()
-    for entries in _cut(data, start, end):
-        part = b'{"format": 1, "complete": true, "results": [%b]}' % entries
-        results = _validated(_parse_content(part, origin), origin).results
-        if not results:  # as after a comma too many
-            return None
-        for result in results:
-            sharing.apply(result)
-        report.results += results
+@garbage_collector_paused()
+def _parse_whole(data: bytes, origin: Path) -> Report:
+    report = _validated(_parse_content(data, origin), origin)
+    _refuse_repeats(report, origin)
     return report
 
 
-def _cut(data: bytes, start: int, end: int) -> Iterator[bytes]:
-    """Yields the text between two positions in parts, each with whole results."""
-    while between := _BETWEEN_RESULTS.search(data, start + _BYTES_AT_ONCE, end):
-        yield data[start : between.start()]
-        start = between.end()
-    yield data[start:end]
+@garbage_collector_paused()
+def _parse_in_parts(file: BinaryIO, origin: Path) -> Report | None:
+    """Reads a file that is laid out as misroute writes it.
+
+    Returns None for any other, and for damage: reading the file whole says where that is.
+    """
+    frame: list[bytes] = []
+    results: list[Result] = []
+    sharing = Sharing()
+    try:
+        for entries in _cut(file, frame):
+            part = b'{"format": 1, "complete": true, "results": [%b]}' % entries
+            found = _validated(_parse_content(part, origin), origin).results
+            if not found:  # as after a comma too many
+                return None
+            for result in found:
+                sharing.apply(result)
+            results += found
+        content = _parse_content(b"".join(frame), origin)
+        if not isinstance(content, dict) or content.get("results") != [_CUT_OUT]:
+            return None
+        report = _validated(content | {"results": []}, origin)
+    except InputError:
+        return None
+    report.results = results
+    _refuse_repeats(report, origin)
+    return report
+
+
+def _cut(file: BinaryIO, frame: list[bytes]) -> Iterator[bytes]:
+    """Yields the lines of whole results, some at a time, and adds all other lines to `frame`.
+
+    Past the limit on values it stops, which leaves the frame unfinished.
+    """
+    for line in file:
+        frame.append(line)
+        if line.rstrip() == b'"results": [':
+            break
+    frame.append(readable(_CUT_OUT).encode())
+    part = bytearray()
+    containers = 0
+    for line in file:
+        if line.startswith(b"]"):
+            frame += [line, file.read()]
+            yield bytes(part)
+            return
+        containers += line.count(b"{") + line.count(b"[")
+        if containers > limits.REPORT_VALUES:
+            return
+        part += line
+        if len(part) > _BYTES_AT_ONCE and line.rstrip().endswith(b","):
+            yield bytes(part.rstrip().removesuffix(b","))
+            part.clear()
+
+
+def _refuse_repeats(report: Report, origin: Path) -> None:
+    seen = set()
+    for result in report.results:
+        key = result.key
+        if key in seen:
+            raise _damaged(f"the case {key.case} [{key.column}] is in it twice", origin)
+        seen.add(key)
 
 
 def _validated(content: object, origin: Path) -> Report:

@@ -28,6 +28,7 @@ from misroute.suites.system import read_system
 
 STAND_IN = "(no case yet)"
 
+_EMPTY: dict[str, Any] = {}  # shared to save memory, as no case is ever altered
 _LONGEST_SLUG = 60
 _LONGEST_PARAPHRASE = 30  # the characters of a prompt that follow its entry's id
 
@@ -133,12 +134,12 @@ class CaseReader:
             at=at,
             messages=messages,
             steps=self._steps(fields, at, spec.detours),
-            variant_steps=dict(self._variant_steps(fields, spec.detours)),
+            variant_steps=dict(self._variant_steps(fields, spec.detours)) or _EMPTY,
             sampling=sampling,
             tags=list(dict.fromkeys(spec.tags)),
             critical=spec.critical,
-            overrides=overrides,
-            params=spec.params,
+            overrides=overrides or _EMPTY,
+            params=spec.params or _EMPTY,
         )
 
     def _steps(self, fields: Fields, at: Location, detours: int | None) -> tuple[Step, ...]:
