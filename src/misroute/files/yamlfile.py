@@ -6,7 +6,6 @@ refused before it takes time or memory.
 
 import math
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -148,6 +147,7 @@ class _Builder:
         self.open: list[_Open] = []
         self.documents: list[Any] = []
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
+        self.texts: dict[str, str] = {}  # one copy of each, as keys and tools' names repeat
         self.values = 0
         self.line = 1
 
@@ -173,7 +173,7 @@ class _Builder:
         return self.documents[0]
 
     def _scalar(self, event: yaml.ScalarEvent) -> None:
-        text = event.value
+        text = self.texts.setdefault(event.value, event.value)
         value: Any = text
         is_key = bool(self.open) and self.open[-1].awaits_key()
         if event.tag and event.tag not in _STANDARD_TAGS | _TEXT_TAGS:
@@ -246,7 +246,7 @@ class _Builder:
         container.lines[key] = self.line
         if key is _MERGE:
             return key
-        return sys.intern(str(key))
+        return str(key)
 
     def _merge(self, container: YamlMap, value: Any) -> None:
         if not isinstance(value, list):
