@@ -38,8 +38,16 @@ def test_a_failure_says_what_happened_where_and_what_to_do(project):
             "  changed   + tool lookup",
             "  Intended? Run: pytest evals --misroute-accept",
             "*1 broken: order[[]main[]]",
+            "`misroute diff` shows the edits, and `misroute blame` finds the one that did it.",
         ],
     )
+
+
+def test_an_accept_names_the_known_failures(project):
+    accept(project, RIGHT)
+    project.endpoint.script = lambda request: "Hello."
+    result = project.run("--misroute=rerecord", "--misroute-accept")
+    result.stdout.fnmatch_lines(["Accepted 1 result*", "Known failures: order[[]main[]]"])
 
 
 def test_a_new_failure_fails_until_it_is_accepted(project, endpoint):

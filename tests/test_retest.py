@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import time
 from collections import Counter
 
 import pytest
@@ -10,6 +11,7 @@ from support.endpoint import Raw, call
 from support.project import shop_tools
 
 import misroute
+from misroute.plugin import progress
 from misroute.reports.sequential import SequentialTest
 
 RIGHT = call("get_order", order_id="A1")
@@ -343,3 +345,11 @@ def test_the_sequential_test_keeps_its_error_rates(suspects):
     for rate in (0.5, 0.7, 0.95):
         assert verdicts(rate, rate, suspects)["real"] <= 4000 / 100 / suspects + 2
     assert verdicts(0.95, 0.05, suspects)["real"] >= 0.99 * 4000
+
+
+def test_progress_says_that_a_case_is_being_retested(project, monkeypatch):
+    branch = Branch(project, cases=[CASE])
+    branch.edit("B", then=WRONG, cases=[CASE])
+    monkeypatch.setattr(progress, "INTERVAL", 0)
+    project.endpoint.script = lambda request: time.sleep(0.3) or branch.route(request)
+    project.record().stdout.fnmatch_lines(["misroute: 0 of 1 case done, 1 being retested; *"])

@@ -90,7 +90,7 @@ def test_a_replay_does_not_prune_what_a_renamed_case_has_yet_to_copy(project, en
     project.suite([case("old", "1"), case("gone", "2")])
     project.record()
     project.suite([case("new", "1")])
-    project.run().stdout.fnmatch_lines(["1 unused cassette.*"])
+    project.run().stdout.fnmatch_lines(["1 unused cassette.*", "  cassettes/*.json"])
     project.run("--misroute-prune").stdout.fnmatch_lines(["Pruned 1 cassette."])
     project.record("--misroute-prune").stdout.fnmatch_lines(["Pruned 1 cassette."])
     assert project.outcomes() == {"new": "pass"}

@@ -11,8 +11,11 @@ from misroute.core.text import count
 from misroute.engine.baseline import Baseline, is_acceptable
 from misroute.engine.declared import Declared
 from misroute.engine.options import Mode, Options
+from misroute.engine.summary import case_names
 from misroute.files.locks import locked
 from misroute.reports.files import NewerFormatError, write_report
+
+_MOST_UNUSED = 3  # cassettes that are named
 
 
 @dataclass
@@ -90,10 +93,13 @@ class Ending:
         except OSError as error:
             raise _unwritable(project.baseline, error) from None
         if changes:
-            failures = count(sum(not result.passed for result in accepted), "known failure")
+            failing = [result.key for result in accepted if not result.passed]
+            failures = count(len(failing), "known failure")
             taken = count(len(accepted), "result")
             path = shown_path(project.baseline)
             self.lines.append(f"Accepted {taken} into {path}, with {failures}.")
+            if failing:
+                self.lines.append(f"Known failures: {case_names(failing)}")
         if len(accepted) < len(self.report.results):
             refused = count(len(self.report.results) - len(accepted), "result")
             self.lines.append(f"Not accepted, as unscored or critical and failing: {refused}.")
@@ -113,6 +119,10 @@ class Ending:
         if unused := self._unused_cassettes():
             command = self.options.command("--misroute-prune")
             self.lines.append(f"{count(len(unused), 'unused cassette')}. To delete: {command}")
+            for path in unused[:_MOST_UNUSED]:
+                self.lines.append(f"  {shown_path(path)}")
+            if len(unused) > _MOST_UNUSED:
+                self.lines.append(f"  and {len(unused) - _MOST_UNUSED:,} more")
 
     def _unused_cassettes(self) -> list[Path]:
         folder = self.options.project.cassettes
@@ -123,7 +133,7 @@ class Ending:
     def _require_calm(self, flag: str) -> None:
         if self.disturbance:
             problem = f"--misroute-{flag} was refused after {self.disturbance}"
-            raise InputError(problem, "Run it again, to its end.")
+            raise InputError(problem, "Give the flag again in a run that ends without one.")
 
     def _current_baseline(self) -> Baseline:
         """A damaged baseline counts as empty, if this run has a score for every case."""

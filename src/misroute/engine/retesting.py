@@ -10,7 +10,7 @@ from misroute.cassettes.recordings import Slot
 from misroute.core.edits import tool_renames
 from misroute.core.errors import CaseError, InputError
 from misroute.core.outcomes import Outcome
-from misroute.core.results import Configuration, Result
+from misroute.core.results import Configuration, Key, Result
 from misroute.core.retest import Retest, RetestVerdict
 from misroute.core.trials import Trial
 from misroute.engine.answer_source import AnswerSource
@@ -65,6 +65,7 @@ class Retester:
         self._source = source
         self._baseline = baseline
         self._against = against
+        self.under_way: set[Key] = set()  # the trials that are being retested
         self._plans = Plans(options.project.cassettes)
         self._reconfigurers = {name: Reconfigurer(suite) for name, suite in suites.items()}
 
@@ -81,9 +82,12 @@ class Retester:
             plan, configuration = chosen
             base = self._base_trial(trial, configuration)
             self._keep(trial, plan, configuration)
+            self.under_way.add(trial.key)
             return (yield from self._test(base, trial, plan, result))
         except CaseError as error:
             return replace(result, retest_problem=" ".join(str(error).split()))
+        finally:
+            self.under_way.discard(trial.key)
 
     def _choose(self, trial: Trial, result: Result) -> tuple[Plan, Configuration] | None:
         """The retest to make: against a named revision, as recorded, or against the baseline."""

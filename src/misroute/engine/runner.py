@@ -61,6 +61,7 @@ class Runner:
         self._included: dict[Key, Result] = {}
         self._finished: list[int] = []  # positions of trials, in the order in which they finished
         self._failed: list[int] = []
+        self._retesting: set[Key] = set()
 
     def run(self, paths: Iterable[Path]) -> tuple[Ending, dict[Key, Ruling]]:
         """Takes every step in turn, for a caller that has nothing to do in between."""
@@ -115,6 +116,7 @@ class Runner:
 
         against = self._load_against()
         retester = Retester(options, self.suites, self._source, self._baseline, against)
+        self._retesting = retester.under_way
         self._session = Session(self._source, options.project.root, options.concurrency)
         if in_background is None:
             in_background = options.mode is not Mode.REPLAY
@@ -161,6 +163,8 @@ class Runner:
 
     def progress(self) -> str:
         done = f"{len(self._finished):,} of {count(len(self.pending), 'case')} done"
+        if self._retesting:
+            done += f", {len(self._retesting):,} being retested"
         return f"{done}; {self._model.status()}"
 
     @property

@@ -40,7 +40,7 @@ def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Ite
             changes["fixed"].append(result.key)
     for change, keys in changes.items():
         if keys:
-            yield f"{len(keys):,} {change}: {_names(keys)}"
+            yield f"{len(keys):,} {change}: {case_names(keys)}"
 
 
 def advice_lines(results: Sequence[Result], baseline: Baseline, options: Options) -> Iterator[str]:
@@ -52,6 +52,8 @@ def advice_lines(results: Sequence[Result], baseline: Baseline, options: Options
         return
     if options.accept or options.mode is Mode.LIVE:
         return
+    if options.report is None and any(_broke_after_an_edit(each, baseline) for each in results):
+        yield "`misroute diff` shows the edits, and `misroute blame` finds the one that did it."
     accept = options.command("--misroute-accept")
     if not baseline.results and any(result.passed is not None for result in results):
         yield f"There is no baseline yet. To make this run the baseline: {accept}"
@@ -118,7 +120,7 @@ def _share(right: int, total: int) -> str:
     return f"{right}/{total} ({right / total:.1%})"
 
 
-def _names(keys: Sequence[Key]) -> str:
+def case_names(keys: Sequence[Key]) -> str:
     names = ", ".join(f"{key.case}[{key.column}]" for key in keys[:_MOST_NAMES])
     if len(keys) > _MOST_NAMES:
         names += f" and {len(keys) - _MOST_NAMES:,} more"
@@ -131,6 +133,15 @@ def _is_broken(result: Result, known: Result, run: Report, baseline: Baseline) -
     if objection(result, known, renames) is None:
         return False
     return how_broken(known, result, renames) is not None
+
+
+def _broke_after_an_edit(result: Result, baseline: Baseline) -> bool:
+    if result.passed is not False or result.variant is not None:
+        return False
+    if result.retest and result.retest.excuses:
+        return False
+    known = baseline.known(result.key)
+    return known is not None and known.is_protected and known.configuration != result.configuration
 
 
 def _is_fixed(result: Result, baseline: Baseline) -> bool:

@@ -35,6 +35,7 @@ def suite_text(path: Path, tools: Any, system: str | None, model: JsonObject, *c
 
 def app_suite_text(path: Path, app: NewApp, cases: str) -> str:
     values = {"app": app.declared, "model": app.model.declared, "cases": cases}
+    values["api"] = app.model.settings.api
     text = render("app_suite.yaml.jinja", likely_handoffs=app.likely_handoffs, **values)
     return schema_header("suite", path, path.parent) + text
 

@@ -137,7 +137,9 @@ def _revert_rows(conclusion: Conclusion) -> list[Row]:
         else:
             rows.append(("revert", [_UNDOING.get(edit.kind, "restore the "), subject]))
     rows.append(("tried", _MENDS[conclusion.revert_mends]))
-    if conclusion.reason:
+    if conclusion.reason and conclusion.revert_mends:
+        rows.append(("stopped", ["while narrowing it to sentences: ", Span(conclusion.reason)]))
+    elif conclusion.reason:
         rows.append(("stopped", Span(conclusion.reason)))
     return rows
 

@@ -37,6 +37,10 @@ from misroute.reports.views.wording import names, number, percent, points, quote
 
 _CAUSES, _EDITS = "Likely causes", "Edits"
 
+_INCONCLUSIVE = (
+    "Inconclusive: too few cases flipped one way for the total to show a change. "
+    "That excuses no broken case."
+)
 _TERMS = "Selection counts the cases with the right tools, and overall those that pass."
 
 _BY_TOOL = (
@@ -120,7 +124,7 @@ def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
     if comparisons:
         blocks.append(Lines([_TERMS]))
     if any(comparison.verdict is Verdict.INCONCLUSIVE for comparison in comparisons):
-        blocks.append(Lines(["Inconclusive: cases flipped, but noise could do that."]))
+        blocks.append(Lines([_INCONCLUSIVE]))
     caption = "The change in accuracy, in percentage points, with its 95% interval."
     blocks.append(Plot(caption, estimates, deltas=True))
     return blocks

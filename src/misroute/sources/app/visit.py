@@ -169,7 +169,7 @@ class _Visit:
             '`env: {LLM_URL: "{url}"}`.'
         ]
         if status is None:
-            remedies.append("If it is only slow to start, raise `timeout`.")
+            remedies.append("If it is only slow to start, raise `timeout` under `app`.")
         elif status != 0:
             remedies.insert(0, "Check `command` and `cwd`.")
         if "Bearer authorization requires an HTTPS" in output:
