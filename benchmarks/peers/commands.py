@@ -64,6 +64,7 @@ def _promptfoo(folder: Path, url: str) -> Replay:
         "PROMPTFOO_DISABLE_TELEMETRY": "1",
         "PROMPTFOO_DISABLE_UPDATE": "1",
         "PROMPTFOO_DISABLE_SHARING": "1",
+        "PROMPTFOO_DISABLE_DEBUG_LOG": "1",  # closing a long one can crash it
         "PROMPTFOO_DISABLE_REMOTE_GENERATION": "1",
         "NODE_OPTIONS": f"--require {json.dumps(str(HERE / 'loopback_only.cjs'))}",
     }
