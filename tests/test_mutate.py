@@ -86,6 +86,11 @@ def test_a_tool_is_protected_if_its_own_case_notices(project, endpoint, recorded
         assert "name alone" in project.misroute("mutate", "--format", format).out
 
 
+def test_only_a_tool_whose_cases_fail_is_warned_that_more_may_not_help(project, recorded):
+    assert "First see why they fail" in project.misroute("mutate", "--tool=wrap").out
+    assert "First see why they fail" not in project.misroute("mutate", "--tool=stock").out
+
+
 def test_the_printed_command_drafts_more_cases(project, endpoint, recorded):
     (weather,) = mutate(project, "--tool=weather")["tools"]
     assert weather["command"] in project.misroute("mutate", "--tool=weather").out

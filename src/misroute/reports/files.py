@@ -121,6 +121,7 @@ def _as_json(report: Report) -> JsonObject:
 def _parse_whole(data: bytes, origin: Path) -> Report:
     report = _validated(_parse_content(data, origin), origin)
     _refuse_repeats(report, origin)
+    _drop_credentials(report)
     return report
 
 
@@ -150,6 +151,7 @@ def _parse_in_parts(file: BinaryIO, origin: Path) -> Report | None:
         return None
     report.results = results
     _refuse_repeats(report, origin)
+    _drop_credentials(report)
     return report
 
 

@@ -21,6 +21,9 @@ _KEY = (
     "blank: no description. swap: that of its nearest neighbour. greedy: it claims every request. "
     "A tool is protected if a case that expects it catches blank or swap."
 )
+_FAILING = (
+    "First see why they fail: if the description or the model is at fault, more cases won't help."
+)
 
 
 def mutate_document(mutated: Mutated) -> JsonObject:
@@ -77,6 +80,9 @@ def _entry(tool: Protection) -> Entry:
         rows.append(("next", "Run it again. It goes on from the answers that it has."))
     elif tool.why is Why.NO_DESCRIPTION:
         rows.append(("next", "Give it a description."))
+    elif tool.why is Why.NO_PASSING_CASE and tool.cases:
+        rows.append(("next", _FAILING))
+        rows.append(("run", Command(tool.command)))
     else:
         rows.append(("run", Command(tool.command)))
     return Entry(Span(tool.tool), rows)
