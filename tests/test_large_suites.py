@@ -151,3 +151,31 @@ def test_a_mark_on_a_passing_case_takes_effect(recorded):
 def test_a_large_run_still_lists_each_pass_when_asked(recorded, monkeypatch):
     treat_as_large(monkeypatch)
     recorded.run("-rp").stdout.fnmatch_lines([f"PASSED *p{n}[[]main]" for n in range(5, 9)])
+
+
+LISTER = """
+def {hook}:
+    terminal = {config}.pluginmanager.get_plugin("terminalreporter")
+    print("passes:", *[report.head_line for report in terminal.stats["passed"]])
+"""
+
+
+@pytest.mark.parametrize(
+    ("hook", "config"),
+    [
+        ("pytest_terminal_summary(config)", "config"),
+        ("pytest_sessionfinish(session)", "session.config"),
+        ("pytest_unconfigure(config)", "config"),
+    ],
+)
+def test_a_large_run_keeps_each_pass_for_a_plugin_s_summary(recorded, monkeypatch, hook, config):
+    treat_as_large(monkeypatch)
+    recorded.write("conftest.py", LISTER.format(hook=hook, config=config))
+    assert "passes: p5[main] p6[main] p7[main] p8[main]" in recorded.run().stdout.str()
+
+
+def test_a_large_run_otherwise_only_counts_its_passes(recorded, monkeypatch):
+    treat_as_large(monkeypatch)
+    (summary,) = recorded.run().reprec.getcalls("pytest_terminal_summary")
+    passes = summary.terminalreporter.stats["passed"]
+    assert [report.head_line for report in passes] == ["p5[main]"] * 4

@@ -18,7 +18,12 @@ from misroute.engine.runner import Runner
 from misroute.plugin import PASSED_OVER, shortcut
 from misroute.plugin.flags import as_usage_error, read_options
 from misroute.plugin.progress import Progress
-from misroute.plugin.terminal import forget_if_unshown, repeats_folded, write_section
+from misroute.plugin.terminal import (
+    forget_if_unshown,
+    may_forget_reports,
+    repeats_folded,
+    write_section,
+)
 from misroute.reports.sharing import MANY_RESULTS
 
 
@@ -59,8 +64,10 @@ class Leader(Participant):
         super().__init__(config)
         self._progress = Progress(config, self.runner)
         self._interrupted = False
+        self._forgets_reports = False
 
     def begin(self, trials: Sequence[Trial], *, in_background: bool | None) -> None:
+        self._forgets_reports = len(self.trials) > MANY_RESULTS and may_forget_reports(self.config)
         most = self.config.option.maxfail or 0
         with as_usage_error():
             self.runner.begin(trials, in_background=in_background, most_failures=most)
@@ -78,7 +85,7 @@ class Leader(Participant):
         if trial and report.when == "call":
             self.runner.include(trial)
         yield
-        if trial and len(self.trials) > MANY_RESULTS:
+        if trial and self._forgets_reports:
             forget_if_unshown(self.config, report)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pytest
 
 _SKIPPED_HOOKS = ("protocol", "setup", "call", "teardown", "makereport")
+_KNOWN_PLUGINS = ("_pytest.", "xdist.", "misroute.")
 
 
 def id_of(item: pytest.Item) -> Any:
@@ -20,11 +21,15 @@ def is_unobserved(config: pytest.Config) -> bool:
     """Whether no flag, conftest or other plugin takes part in the phases of a test."""
     if config.getoption("setupshow", False):
         return False
-    for name in _SKIPPED_HOOKS:
-        for hook in getattr(config.hook, f"pytest_runtest_{name}").get_hookimpls():
-            if not hook.function.__module__.startswith(("_pytest.", "misroute.")):
-                return False
-    return True
+    return not any(has_other_plugin(config, f"pytest_runtest_{name}") for name in _SKIPPED_HOOKS)
+
+
+def has_other_plugin(config: pytest.Config, hook_name: str) -> bool:
+    """Whether a conftest implements the hook, or a plugin of which we don't know what it does."""
+    for hook in getattr(config.hook, hook_name).get_hookimpls():
+        if not hook.function.__module__.startswith(_KNOWN_PLUGINS):
+            return True
+    return False
 
 
 def may_skip_phases(item: pytest.Item, following: pytest.Item | None) -> bool:

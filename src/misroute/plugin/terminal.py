@@ -10,9 +10,11 @@ import pytest
 
 from misroute.core.outcomes import Outcome
 from misroute.core.text import count, printable
+from misroute.plugin.shortcut import has_other_plugin
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _MOST_WARNINGS = 10
+_CLOSING_HOOKS = ("pytest_terminal_summary", "pytest_sessionfinish", "pytest_unconfigure")
 
 
 class Failure:
@@ -66,12 +68,19 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
         failed[:] = everything
 
 
+def may_forget_reports(config: pytest.Config) -> bool:
+    """Whether the terminal keeps reports that no flag, conftest or other plugin reads later."""
+    if not config.pluginmanager.has_plugin("terminalreporter"):
+        return False
+    if config.option.durations is not None or config.getini("console_output_style") == "times":
+        return False
+    return not any(has_other_plugin(config, name) for name in _CLOSING_HOOKS)
+
+
 def forget_if_unshown(config: pytest.Config, report: pytest.TestReport) -> None:
     """Frees the terminal's copy of a report that has passed, if it will at most count it."""
     terminal = config.pluginmanager.get_plugin("terminalreporter")
-    if terminal is None or report.sections or config.option.durations is not None:
-        return
-    if config.getini("console_output_style") == "times":
+    if terminal is None or report.sections:
         return
     uncounted = terminal.stats.get("", [])
     if uncounted and uncounted[-1] is report:
