@@ -1,6 +1,7 @@
 """What saves time and memory in a large suite changes no result and no file."""
 
 import json
+import signal
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -179,3 +180,29 @@ def test_a_large_run_otherwise_only_counts_its_passes(recorded, monkeypatch):
     (summary,) = recorded.run().reprec.getcalls("pytest_terminal_summary")
     passes = summary.terminalreporter.stats["passed"]
     assert [report.head_line for report in passes] == ["p5[main]"] * 4
+
+
+EXIT_ON_SIGNAL = """
+import signal
+import pytest
+
+signal.signal(signal.SIGTERM, lambda *_: pytest.exit("terminated"))
+"""
+
+
+def test_pytest_exit_stops_a_run_that_waits_for_an_answer(recorded, monkeypatch):
+    wait = runner.Runner.wait
+
+    def wait_until_terminated(*args, **kwargs):
+        monkeypatch.setattr(runner.Runner, "wait", wait)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(runner.Runner, "wait", wait_until_terminated)
+    recorded.write("conftest.py", EXIT_ON_SIGNAL)
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        result = recorded.accept()
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    assert result.ret == pytest.ExitCode.INTERRUPTED
+    result.stdout.fnmatch_lines(["--misroute-accept was refused after an interrupt."])

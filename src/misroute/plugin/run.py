@@ -166,6 +166,8 @@ class LocalRun(Leader):
         started = time.time()
         try:
             ruling = self.ruling(item.nodeid)
+        except pytest.exit.Exception:  # as from a signal handler
+            raise
         except Exception:  # it is raised again within the test, which then fails
             return None
         if ruling.status is not Status.PASSED:
