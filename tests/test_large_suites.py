@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from support.endpoint import call
 
 from misroute.core.errors import InputError
-from misroute.engine import foreground, runner
+from misroute.engine import foreground, runner, session
 from misroute.judging.plain_schemas import is_plainly_valid
 from misroute.plugin import run
 from misroute.reports import files
@@ -206,3 +206,22 @@ def test_pytest_exit_stops_a_run_that_waits_for_an_answer(recorded, monkeypatch)
         signal.signal(signal.SIGTERM, handler)
     assert result.ret == pytest.ExitCode.INTERRUPTED
     result.stdout.fnmatch_lines(["--misroute-accept was refused after an interrupt."])
+
+
+@pytest.mark.parametrize("conftest", ["", WATCHER], ids=["short", "in phases"])
+def test_a_crash_in_a_case_that_is_played_ahead_fails_only_that_case(
+    recorded, monkeypatch, conftest
+):
+    play = session.Session.play
+
+    def crash_at_p6(self, trial, follow_up):
+        if trial.key.case == "p6":
+            raise RuntimeError("crashed")
+        return play(self, trial, follow_up)
+
+    monkeypatch.setattr(session.Session, "play", crash_at_p6)
+    monkeypatch.setattr(foreground, "_SECONDS_AHEAD", 60)
+    recorded.write("conftest.py", conftest)
+    result = recorded.run()
+    result.assert_outcomes(passed=3, xfailed=5, failed=1)
+    result.stdout.fnmatch_lines(["FAILED *p6[[]main] - RuntimeError: crashed"])

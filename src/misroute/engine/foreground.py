@@ -20,8 +20,11 @@ class Foreground:
         self.results: dict[Key, Result] = {}
         self._play = play
         self._ahead = iter(ahead)
+        self._errors: dict[Key, Exception] = {}  # each waits for its own trial's turn
 
     def result(self, trial: Trial) -> Result:
+        if trial.key in self._errors:
+            raise self._errors[trial.key]
         if trial.key not in self.results:
             deadline = time.monotonic() + _SECONDS_AHEAD
             self.results[trial.key] = self._play(trial)
@@ -30,5 +33,10 @@ class Foreground:
 
     def _play_ahead(self, deadline: float) -> None:
         while time.monotonic() < deadline and (trial := next(self._ahead, None)):
-            if trial.key not in self.results:
+            if trial.key in self.results:
+                continue
+            try:
                 self.results[trial.key] = self._play(trial)
+            except Exception as error:
+                self._errors[trial.key] = error
+                return
