@@ -9,6 +9,11 @@ from support.project import Project
 for _name in (
     "filelock",
     "genai_prices",
+    # A forgotten package stays an attribute of its parent, so its enums would exist twice.
+    "misroute.experiments.blame",
+    "misroute.experiments.generate",
+    "misroute.experiments.mutate",
+    "misroute.experiments.tune",
     "misroute.providers.transport",
     "misroute.plugin.collection",
     "multiprocessing.synchronize",  # tqdm's; a second import reads freed memory in Python 3.11
