@@ -1,7 +1,6 @@
 """A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent import futures
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.engine import summary
 from misroute.engine.answer_source import AnswerSource
+from misroute.engine.background import Background
 from misroute.engine.baseline import Baseline
 from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.declared import Declared, find_declared, refuse_namesakes
@@ -54,13 +54,11 @@ class Runner:
         if options.mode is not Mode.LIVE:
             self._source = CassetteSource(options.project, options.mode, self._model)
         self._session: Session | None = None
-        self._foreground: Foreground | None = None
+        self._player: Foreground | Background | None = None
         self._sharing = Sharing()
         self._baseline = Baseline()
         self._declared: Declared | None = None
         self._included: dict[Key, Result] = {}
-        self._finished: list[int] = []  # positions of trials, in the order in which they finished
-        self._failed: list[int] = []
         self._retesting: set[Key] = set()
 
     def run(self, paths: Iterable[Path]) -> tuple[Ending, dict[Key, Ruling]]:
@@ -120,40 +118,30 @@ class Runner:
         self._session = Session(self._source, options.project.root, options.concurrency)
         if in_background is None:
             in_background = options.mode is not Mode.REPLAY
-        if not in_background:
+        if in_background:
+            self._player = Background(
+                self._session, trials, retester.follow_up, self._fails, most_failures
+            )
+            self.pending = self._player.pending
+        else:
             play = partial(self._session.play, follow_up=retester.follow_up)
-            self._foreground = Foreground(play, self._playable_ahead(trials, most_failures))
-            return
-        results = self._session.evaluate(trials, retester.follow_up)
-        self.pending = dict(zip(self._begun, results, strict=True))
-        for position, trial in enumerate(trials):
-            on_done = partial(self._on_done, trial, position, most_failures)
-            self.pending[trial.key].add_done_callback(on_done)
+            self._player = Foreground(play, self._playable_ahead(trials, most_failures))
 
-    def wait(self, keys: Iterable[Key], timeout: float) -> bool:
+    def wait(self, keys: Collection[Key], timeout: float) -> bool:
         """Waits for trials in the background, and returns whether they have all ended."""
-        if len(self._finished) == len(self.pending):
-            return True
-        return not futures.wait([self.pending[key] for key in keys], timeout).not_done
+        return self._player is None or self._player.wait(keys, timeout)
 
     def ruling(self, trial: Trial) -> Ruling:
         """Waits for the trial's result, and rules on it."""
+        assert self._player is not None
         trial = self._begun[trial.key]
-        result: Result | None
-        if self._foreground:
-            result = self._foreground.result(trial)
-        else:
-            result = self.pending[trial.key].result()
-        return rule(trial, result, self._baseline, self.options)
+        return rule(trial, self._player.result(trial), self._baseline, self.options)
 
     def include(self, trial: Trial) -> None:
         """Puts the trial's result into the report, if it has one. A second call adds nothing."""
-        result = None
-        pending = self.pending.get(trial.key)
-        if self._foreground:
-            result = self._foreground.results.get(trial.key)
-        elif pending and pending.done() and not pending.exception():
-            result = pending.result()
+        if self._player is None:
+            return
+        result = self._player.result_so_far(trial.key)
         if result is None:
             return
         self._included[trial.key] = result
@@ -162,7 +150,8 @@ class Runner:
             self._baseline.supersede(result)
 
     def progress(self) -> str:
-        done = f"{len(self._finished):,} of {count(len(self.pending), 'case')} done"
+        ended = self._player.done if self._player else 0
+        done = f"{ended:,} of {count(len(self.pending), 'case')} done"
         if self._retesting:
             done += f", {len(self._retesting):,} being retested"
         return f"{done}; {self._model.status()}"
@@ -211,7 +200,7 @@ class Runner:
         )
         ending.carry_out()
         self.lines += ending.lines
-        self.lines += summary.advice_lines(report.results, self._baseline, self.options)
+        self.lines += summary.advice_lines(report, self._baseline, self.options)
         return ending
 
     def _left_out(self) -> Iterator[str]:
@@ -287,15 +276,8 @@ class Runner:
                 keys.append(retest_key(trial.key))
         return keys
 
-    def _on_done(self, trial: Trial, position: int, most_failures: int, pending: Pending) -> None:
-        """Stops the asking once the run is bound to stop, and not when its caller gets there."""
-        self._finished.append(position)
-        if not most_failures or pending.exception():
-            return
-        if self.ruling(trial).status is Status.FAILED:
-            self._failed.append(position)
-        if self._session and len(self._failed) >= most_failures:
-            self._session.stop_after(sorted(self._failed)[most_failures - 1])
+    def _fails(self, trial: Trial, result: Result | None) -> bool:
+        return rule(trial, result, self._baseline, self.options).status is Status.FAILED
 
     def _disturbance(self, interrupted: bool) -> str | None:
         if self.had_collection_error:

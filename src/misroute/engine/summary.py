@@ -43,7 +43,8 @@ def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Ite
             yield f"{len(keys):,} {change}: {case_names(keys)}"
 
 
-def advice_lines(results: Sequence[Result], baseline: Baseline, options: Options) -> Iterator[str]:
+def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[str]:
+    results = run.results
     if any(result.outcome in (Outcome.STALE, Outcome.UNRECORDED) for result in results):
         yield f"To record what is missing or stale: {options.command('--misroute=record')}"
         if not (options.has_ini or options.project.cassettes.exists()):
@@ -52,7 +53,8 @@ def advice_lines(results: Sequence[Result], baseline: Baseline, options: Options
         return
     if options.accept or options.mode is Mode.LIVE:
         return
-    if options.report is None and any(_broke_after_an_edit(each, baseline) for each in results):
+    has_broken = any(_broke_after_an_edit(result, run, baseline) for result in results)
+    if has_broken and options.report is None:
         yield "`misroute diff` shows the edits, and `misroute blame` finds the one that did it."
     accept = options.command("--misroute-accept")
     if not baseline.results and any(result.passed is not None for result in results):
@@ -135,13 +137,13 @@ def _is_broken(result: Result, known: Result, run: Report, baseline: Baseline) -
     return how_broken(known, result, renames) is not None
 
 
-def _broke_after_an_edit(result: Result, baseline: Baseline) -> bool:
-    if result.passed is not False or result.variant is not None:
-        return False
-    if result.retest and result.retest.excuses:
-        return False
+def _broke_after_an_edit(result: Result, run: Report, baseline: Baseline) -> bool:
     known = baseline.known(result.key)
-    return known is not None and known.is_protected and known.configuration != result.configuration
+    if known is None or result.passed is not False or result.variant is not None:
+        return False
+    if not known.is_protected or known.configuration == result.configuration:
+        return False
+    return _is_broken(result, known, run, baseline)
 
 
 def _is_fixed(result: Result, baseline: Baseline) -> bool:
