@@ -14,6 +14,8 @@ for _name in (
     "misroute.experiments.generate",
     "misroute.experiments.mutate",
     "misroute.experiments.tune",
+    "misroute.judging.dialects",
+    "misroute.providers.leaks",
     "misroute.providers.transport",
     "misroute.plugin.collection",
     "multiprocessing.synchronize",  # tqdm's; a second import reads freed memory in Python 3.11

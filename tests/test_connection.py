@@ -60,7 +60,7 @@ def client_and_request(settings, prompt="a"):
     request = build_request(
         Setup(model, Catalogue([]), None), [{"role": "user", "content": prompt}], Catalogue([])
     )
-    return Client(model, lambda: None), request
+    return Client(model, lambda request: None), request
 
 
 def failure(settings, kind=CaseError):
@@ -149,7 +149,8 @@ def test_a_bad_network_variable_is_named(project, closed_port, monkeypatch, vari
     if said == "socksio" and util.find_spec("socksio"):
         said = "through the proxy"
     project.write("rubbish.pem", "rubbish")
-    project.suite(CASE, model={"base_url": f"http://127.0.0.1:{closed_port}/v1"})
+    scheme = "https" if variable.startswith("SSL") else "http"
+    project.suite(CASE, model={"base_url": f"{scheme}://127.0.0.1:{closed_port}/v1"})
     monkeypatch.setenv(variable, value.format(port=closed_port))
     result = project.record()
     result.assert_outcomes(failed=1)
@@ -157,6 +158,12 @@ def test_a_bad_network_variable_is_named(project, closed_port, monkeypatch, vari
     assert variable in message
     assert said in message
     assert "hush" not in result.stdout.str()
+
+
+def test_a_server_without_tls_needs_no_certificates(project, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "missing.pem")
+    project.suite(CASE)
+    project.record().assert_outcomes(passed=1)
 
 
 def test_a_proxy_that_is_bypassed_is_not_blamed(closed_port, monkeypatch):

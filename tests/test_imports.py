@@ -1,5 +1,29 @@
 """Heavy libraries load only when they are needed."""
 
+import sys
+
+import pytest
+
+OWN_USE = """
+    import sys
+
+    import misroute
+
+    assert misroute.evaluate(mode="record").ok
+
+    from openai.types.responses.tool import Tool
+    import openai
+    import vcr
+
+    client = openai.OpenAI(base_url=sys.argv[1], api_key="none")
+    for mode in (vcr.mode.ONCE, vcr.mode.NONE):
+        with vcr.use_cassette("own.yaml", record_mode=mode):
+            messages = [{"role": "user", "content": "b"}]
+            answer = client.chat.completions.create(model="m", messages=messages)
+        usage_is_typed = isinstance(answer.usage, openai.types.CompletionUsage)
+        print(answer.choices[0].message.content, usage_is_typed)
+"""
+
 SPY = """
     import sys
 
@@ -19,6 +43,31 @@ def test_a_replay_loads_no_client_and_no_data_library(project):
     project.suite("[{prompt: a, expect: no_tool}]")
     project.record()
     assert not loaded(project, "evals") & {"openai", "pandas", "scipy", "vcr", "genai_prices"}
+
+
+def test_a_recording_loads_only_what_it_uses_of_the_sdk_and_vcrpy(project):
+    project.suite("[{prompt: a, expect: no_tool}]")
+    modules = loaded(project, "evals", "--misroute=record")
+    assert {"openai", "vcr.serialize"} <= modules
+    assert not modules & {"openai.types.responses.response", "vcr.patch", "pandas"}
+
+
+def test_after_a_recording_other_code_can_use_both_libraries(project, endpoint):
+    project.suite("[{prompt: a, expect: no_tool}]")
+    script = project.write("script.py", OWN_USE)
+    result = project.pytester.run(sys.executable, script, endpoint.url)
+    assert result.stdout.lines == ["Hello. True", "Hello. True"], result.stderr.str()
+    assert endpoint.prompts == ["a", "b"]
+
+
+@pytest.mark.parametrize("package", ["openai.types", "openai.types.responses", "vcr"])
+def test_a_postponed_package_has_every_name_of_the_real_one(project, package):
+    project.suite("[{prompt: a, expect: no_tool}]")
+    listing = f"from {package} import *; print(*[name for name in dir() if name[0].isupper()])"
+    plain = project.pytester.runpython_c(listing).stdout.lines
+    assert plain[0]
+    recording = "import misroute; assert misroute.evaluate(mode='record').ok"
+    assert project.pytester.runpython_c(f"{recording}; {listing}").stdout.lines == plain
 
 
 def test_an_unrelated_run_loads_only_the_hooks_and_writes_nothing(project):

@@ -72,7 +72,7 @@ def test_a_waiting_client_counts_its_threads_and_can_be_stopped(endpoint):
         Setup(model, Catalogue([]), None), [{"role": "user", "content": "a"}], Catalogue([])
     )
     endpoint.script = iter([REFUSAL, Raw("", 429, {"retry-after": "100"})])
-    asker = client.Client(model, lambda: None)
+    asker = client.Client(model, lambda request: None)
     errors = []
 
     def ask():

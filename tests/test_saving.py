@@ -26,8 +26,7 @@ def recording(text):
 
 @pytest.fixture
 def writes(monkeypatch):
-    """The names of the files that are replaced from here on, once vcrpy is loaded."""
-    format_cassette({})
+    """The names of the files that are replaced from here on."""
     names = []
     replace = Path.replace
 
@@ -68,7 +67,9 @@ def test_a_journal_torn_anywhere_loses_only_its_last_answer(tmp_path, writes):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
-@pytest.mark.parametrize(("stop", "left"), [("SIGINT", "a.json"), ("SIGKILL", "a.journal")])
+@pytest.mark.parametrize(
+    ("stop", "left"), [("SIGINT", ["a.json"]), ("SIGKILL", ["a.journal", "a.json"])]
+)
 def test_the_samples_of_a_stopped_run_are_not_asked_again(project, endpoint, stop, left):
     project.suite([CASE], samples=5)
     hanging, released = threading.Event(), threading.Event()
@@ -92,36 +93,26 @@ def test_the_samples_of_a_stopped_run_are_not_asked_again(project, endpoint, sto
         finally:
             released.set()
             process.kill()
-    assert os.listdir(project.path / "cassettes/shop/main") == [left]
+    assert sorted(os.listdir(project.path / "cassettes/shop/main")) == left
     project.record().assert_outcomes(passed=1)
     assert len(endpoint.requests) == 6
     assert os.listdir(project.path / "cassettes/shop/main") == ["a.json"]
 
 
-def test_an_answer_is_saved_at_once_and_vcrpy_waits_for_other_imports(tmp_path, monkeypatch):
-    monkeypatch.setattr(recordings, "_vcr_loaded", threading.Event())
+def test_an_answer_is_saved_while_a_users_module_is_being_imported(tmp_path):
     path = tmp_path / "a.json"
-    cassette = Cassette(str(path))
-    settling = threading.Thread(target=cassette.settle, args=(None,))
+    saving = threading.Thread(target=Cassette(str(path)).save, args=(Slot(0, 0), recording("x")))
     with ENVIRONMENT_LOCK:
-        cassette.save(Slot(0, 0), recording("x"))
+        saving.start()
+        saving.join(30)
         assert Cassette(str(path)).recordings == {(0, 0): recording("x")}
-        settling.start()
-        settling.join(0.1)
-        assert not path.exists()
-    settling.join()
-    assert os.listdir(tmp_path) == ["a.json"]
 
 
-@pytest.mark.parametrize("is_loaded", [False, True])
 def test_any_failure_to_save_is_the_case_s_error_and_keeps_the_answer(
-    project, endpoint, monkeypatch, is_loaded
+    project, endpoint, monkeypatch
 ):
     project.suite([CASE])
     with monkeypatch.context() as patch:
-        patch.setattr(recordings, "_vcr_loaded", threading.Event())
-        if is_loaded:
-            format_cassette({})
         patch.setattr(vcr.serialize, "serialize", None)
         result = project.record()
     result.stdout.fnmatch_lines(["*can't save cassettes/shop/main/a.json: TypeError*"])

@@ -12,7 +12,6 @@ from misroute.cassettes.recordings import (
     Slot,
     format_cassette,
     format_journal_entry,
-    is_vcr_loaded,
     parse_cassette,
     parse_journal,
 )
@@ -46,9 +45,9 @@ class Cassette:
             self.damage = f"its journal can't be read: {error.strerror}"
 
     def save(self, slot: Slot, recording: Recording) -> None:
-        """Puts a recording on disk, without waiting for vcrpy to be imported."""
+        """Puts a recording on disk."""
         with self._lock:
-            if self.has_new_answers or not is_vcr_loaded():
+            if self.has_new_answers:
                 self._append(slot, recording)
             else:
                 try:

@@ -1,22 +1,18 @@
 """Recordings as text: vcrpy's JSON form, with our own facts under each response's `misroute` key.
 
-vcrpy writes a cassette. Reading is a plain look-up, because importing vcrpy loads every HTTP
-library that is installed, and a replay has no use for them. A journal holds the same
-interactions, one a line.
+vcrpy writes a cassette, and reading is a plain look-up. A journal holds the same interactions,
+one a line.
 """
 
 import contextlib
-import importlib
 import json
 import re
-import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from misroute.core.answers import Response
-from misroute.core.environment import ENVIRONMENT_LOCK
-from misroute.core.garbage import garbage_collector_paused
 from misroute.core.jsontext import JsonObject
+from misroute.core.light_imports import import_lightly
 from misroute.providers.credentials import recorded_without_credentials
 
 _FORM_ERRORS = (LookupError, TypeError, AttributeError, RecursionError)
@@ -27,8 +23,6 @@ _OUR_OPENING = re.compile(
 )
 _JOURNAL_OPENING = b'{"misroute_journal":'
 _CATALOGUE_FACT = re.compile(rb'"catalogue":\s*"([0-9a-f]+)"')
-
-_vcr_loaded = threading.Event()
 
 
 class Slot(NamedTuple):
@@ -125,13 +119,9 @@ def format_journal_entry(slot: Slot, recording: Recording) -> bytes:
     return b"\n" + json.dumps(entry).encode()
 
 
-def is_vcr_loaded() -> bool:
-    """Says whether `format_cassette` can start without waiting for an import."""
-    return _vcr_loaded.is_set()
-
-
 def format_cassette(recordings: dict[Slot, Recording]) -> str:
-    load_vcr()
+    # The whole of vcrpy would load every HTTP library that is installed, in order to patch it.
+    import_lightly("vcr.serialize", postponed=["vcr"])
     from vcr.request import Request
     from vcr.serialize import serialize
 
@@ -142,17 +132,6 @@ def format_cassette(recordings: dict[Slot, Recording]) -> str:
         requests.append(Request("POST", recording.url, body, {"content-type": "application/json"}))
         responses.append(_stored_response(slot, recording))
     return str(serialize({"requests": requests, "responses": responses}, _ReadableJson))
-
-
-def load_vcr() -> None:
-    """Imports vcrpy in one thread at a time: two that enter it at once can find it half made.
-
-    openai and users' modules, which share HTTP libraries with it, are imported under this lock too.
-    """
-    if not _vcr_loaded.is_set():
-        with ENVIRONMENT_LOCK, garbage_collector_paused():
-            importlib.import_module("vcr")
-        _vcr_loaded.set()
 
 
 def _stored_response(slot: Slot, recording: Recording) -> JsonObject:

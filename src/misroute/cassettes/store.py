@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from misroute.cassettes.cassette import Cassette
@@ -36,7 +37,7 @@ class Store:
             if serialised.hash in self._saved:
                 return
             path = self._catalogue_path(serialised.hash)
-            text = json.dumps(json.loads(serialised.text), ensure_ascii=False, indent=1) + "\n"
+            text = format_catalogue(serialised)
             present = b""
             if path.is_file():
                 present = path.read_bytes().replace(b"\r\n", b"\n")
@@ -68,3 +69,9 @@ class Store:
 
     def _catalogue_path(self, catalogue_hash: str) -> Path:
         return self.folder / CATALOGUES / f"{re.sub('[^0-9a-f]', '', catalogue_hash)}.json"
+
+
+@lru_cache(maxsize=1)  # engine/warming.py calls it ahead
+def format_catalogue(serialised: Serialised) -> str:
+    """Returns the text of a catalogue's file."""
+    return json.dumps(json.loads(serialised.text), ensure_ascii=False, indent=1) + "\n"

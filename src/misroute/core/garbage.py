@@ -1,6 +1,7 @@
 """Pauses the garbage collector for work that makes many objects and no garbage."""
 
 import gc
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ class _Pauses:
 
 
 _pauses = _Pauses()
+_has_frozen = threading.Event()
 
 
 @contextmanager
@@ -38,3 +40,22 @@ def garbage_collector_paused() -> Iterator[None]:
         yield
     finally:
         _pauses.end()
+
+
+def freeze() -> None:
+    """Spares the collector, for good, every object that there is now."""
+    _has_frozen.set()
+    gc.freeze()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Pauses the collector for imports, and spares it looking through them when it restarts."""
+    modules_before = len(sys.modules)
+    with garbage_collector_paused():
+        yield
+        if len(sys.modules) == modules_before:
+            return  # doing this again and again would keep garbage from ever being collected
+        gc.freeze()
+        if not _has_frozen.is_set():
+            gc.unfreeze()  # which leaves every object in the oldest generation

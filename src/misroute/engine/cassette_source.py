@@ -8,7 +8,7 @@ from pathlib import Path
 
 from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.index import Index, Question
-from misroute.cassettes.recordings import Recording, Slot, load_vcr
+from misroute.cassettes.recordings import Recording, Slot
 from misroute.cassettes.store import Store
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError, shown_path
@@ -46,8 +46,6 @@ class CassetteSource(AnswerSource):
         self._model = model
         if mode is Mode.REPLAY:
             self._model = None
-        if self._model:
-            self._model.while_first_waiting(load_vcr)
         self._open: dict[Key, Cassette] = {}
         self._lock = threading.Lock()
 

@@ -1,9 +1,7 @@
 """Answers from the models themselves. Every request that misroute sends goes through here."""
 
-import contextlib
 import errno
 import threading
-from collections.abc import Callable
 
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response, Usage
@@ -13,6 +11,7 @@ from misroute.core.text import count
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.budget import Budget
+from misroute.engine.warming import WarmUp
 from misroute.judging.validation import schema_problem
 from misroute.providers.client import FAILURES_TO_STOP, Client
 from misroute.providers.pace import Paces
@@ -20,7 +19,6 @@ from misroute.providers.request import Request
 from misroute.reports.usage import Spending
 
 _LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
-_SENDING_SECONDS = 0.05  # about how long the first requests take to go out
 
 
 class ModelSource(AnswerSource):
@@ -34,17 +32,7 @@ class ModelSource(AnswerSource):
         self._failed_saves = 0  # in a row
         self._answered: list[tuple[Setup, Usage | None]] = []
         self._spending = Spending()
-        self._has_sent = False
-        self._meanwhile: threading.Timer | None = None
-
-    def while_first_waiting(self, work: Callable[[], None]) -> None:
-        """Has the work done while the first answers are awaited, if any request is sent."""
-
-        def attempt() -> None:
-            with contextlib.suppress(Exception):  # whoever needs it tries again, and reports it
-                work()
-
-        self._meanwhile = threading.Timer(_SENDING_SECONDS, attempt)
+        self._warm_up = WarmUp()
 
     def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
         return self.ask(trial.setup, request)
@@ -61,8 +49,7 @@ class ModelSource(AnswerSource):
             client.stop()
 
     def close(self) -> None:
-        if self._meanwhile:
-            self._meanwhile.cancel()
+        self._warm_up.close()
         for client in list(self._clients.values()):
             client.close()
 
@@ -110,12 +97,9 @@ class ModelSource(AnswerSource):
             parts.append(f"{waiting:,} waiting for the server's rate limit")
         return "; ".join(parts)
 
-    def _before_sending(self) -> None:
+    def _before_sending(self, request: Request) -> None:
         self.budget.spend()
-        with self._lock:
-            if self._meanwhile and not self._has_sent:
-                self._meanwhile.start()
-            self._has_sent = True
+        self._warm_up.start(request)
 
     def _client(self, model: Model, request: Request) -> Client:
         with self._lock:

@@ -1,21 +1,40 @@
 """Validates arguments against a tool's JSON Schema, and checks the schema itself."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
-from jsonschema.exceptions import ValidationError, best_match
-from jsonschema.protocols import Validator
-from referencing.exceptions import Unresolvable
-
+from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.errors import CaseError
+from misroute.core.garbage import importing
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
-from misroute.judging.dialects import dialect_of, validator_of
 from misroute.judging.plain_schemas import is_plainly_valid
+
+if TYPE_CHECKING:
+    from jsonschema.exceptions import ValidationError
+    from jsonschema.protocols import Validator
+
+
+@cache
+def load_jsonschema() -> None:
+    """Imports jsonschema, which is slow and which a first request can often do without.
+
+    Users' modules are imported under the same lock: two threads that enter a library at once can
+    find it half made.
+    """
+    with ENVIRONMENT_LOCK, importing():
+        from misroute.judging.dialects import validator_of
+
+        validator_of({})
 
 
 def violation(tool: Tool, arguments: JsonObject) -> str | None:
     """Says how the arguments break the tool's schema, or returns None if they don't."""
+    load_jsonschema()
+    from jsonschema.exceptions import best_match
+    from referencing.exceptions import Unresolvable
+
     try:
         error = best_match(_validator(tool).iter_errors(arguments))
     except CaseError as slow_pattern:
@@ -39,6 +58,11 @@ def schema_problem(tool: Tool) -> str | None:
     schema = tool.parameters or {}
     if is_plainly_valid(schema):
         return None
+    load_jsonschema()
+    from jsonschema.exceptions import best_match
+
+    from misroute.judging.dialects import dialect_of
+
     dialect = dialect_of(schema)
     error = best_match(dialect(dialect.META_SCHEMA).iter_errors(schema))
     if error is None:
@@ -47,11 +71,13 @@ def schema_problem(tool: Tool) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _validator(tool: Tool) -> Validator:
+def _validator(tool: Tool) -> "Validator":
+    from misroute.judging.dialects import validator_of
+
     return validator_of(tool.parameters or {})
 
 
-def _describe(error: ValidationError) -> str:
+def _describe(error: "ValidationError") -> str:
     message = shorten(error.message, 300)
     place = ".".join(map(str, error.absolute_path))
     if place:

@@ -22,10 +22,10 @@ def importing_quickly(config: pytest.Config) -> Iterator[None]:
 
     pytest would rewrite every module of a plugin's package, in each run if it can't cache them.
     """
-    from misroute.core.garbage import garbage_collector_paused
+    from misroute.core.garbage import importing
 
     rewriter: Any = config.pluginmanager.rewrite_hook
-    with garbage_collector_paused():
+    with importing():
         if rewriter not in sys.meta_path:  # as with --assert=plain
             yield
             return

@@ -1,6 +1,5 @@
 """Ties the engine's runner to the hooks of a pytest run."""
 
-import gc
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Sequence
@@ -9,7 +8,7 @@ from typing import Any
 import pytest
 
 from misroute.core.environment import ENVIRONMENT_LOCK
-from misroute.core.garbage import garbage_collector_paused
+from misroute.core.garbage import freeze, garbage_collector_paused
 from misroute.core.results import Key
 from misroute.core.trials import Trial
 from misroute.engine.options import Mode
@@ -183,7 +182,7 @@ class LocalRun(Leader):
     def _freeze(self) -> None:
         """Spares the garbage collector what lives to the end, unless another test could mind."""
         if self._has_only_cases:
-            gc.freeze()
+            freeze()
 
     def _wait_for(self, keys: Collection[Key]) -> None:
         self.show_progress()

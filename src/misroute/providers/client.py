@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from misroute.core import baton
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
@@ -30,7 +31,7 @@ class Client:
     """Asks one model. Safe to share between threads."""
 
     def __init__(
-        self, model: Model, before_sending: Callable[[], None], paces: Paces | None = None
+        self, model: Model, before_sending: Callable[[Request], None], paces: Paces | None = None
     ) -> None:
         """Makes a client. `before_sending` is called before every attempt, and may raise.
 
@@ -86,7 +87,7 @@ class Client:
     def _attempt(self, request: Request, pace: Pace, is_repeat: bool) -> tuple[Response, Answer]:
         sent_in = self._wait_for(pace)
         try:
-            self._before_sending()
+            self._before_sending(request)
             if is_repeat:
                 with self._lock:
                     self.retries += 1
@@ -121,7 +122,8 @@ class Client:
         with self._lock:
             self.waiting += 1
         try:
-            yield
+            with baton.aside():
+                yield
         finally:
             with self._lock:
                 self.waiting -= 1

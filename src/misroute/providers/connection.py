@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from misroute.core.answers import Answer, Response
 from misroute.core.environment import ENVIRONMENT_LOCK
-from misroute.core.garbage import garbage_collector_paused
+from misroute.core.garbage import importing
 from misroute.core.models import ModelSettings
 from misroute.core.text import shorten
 from misroute.providers.credentials import SERVERS
@@ -58,7 +58,7 @@ class Connection:
             if self._opened is None:
                 endpoint = resolve_endpoint(self._settings, self._secrets)
                 # The HTTP client looks in the environment for proxies.
-                with ENVIRONMENT_LOCK, garbage_collector_paused():
+                with ENVIRONMENT_LOCK, importing():
                     from misroute.providers.transport import Transport
 
                     transport = Transport(endpoint, self._settings.timeout)

@@ -14,7 +14,6 @@ from misroute.files.jsonfile import parse_json
 from misroute.providers import wire
 from misroute.providers.apis import APIS
 from misroute.providers.faults import Fault, FaultKind
-from misroute.providers.leaks import leaked_call
 from misroute.providers.lost_calls import lost_call
 from misroute.providers.naming import with_tools_named
 from misroute.providers.request import Request
@@ -74,6 +73,8 @@ def _error(status: int, body: JsonObject) -> Any:
 
 def _with_reply_only(answer: Answer, offered: Catalogue, api: ApiSpec) -> Answer:
     """Returns the answer without its thinking, and as malformed if a call leaked into its text."""
+    from misroute.providers.leaks import leaked_call  # see engine/warming.py
+
     text = well_formed(answer.text)
     reply, unclosed_thinking = without_thinking(text)
     answer = replace(answer, text=reply, text_for_filters=text_for_filters(text))

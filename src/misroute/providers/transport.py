@@ -3,27 +3,34 @@
 import importlib
 import importlib.util
 import inspect
+import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import openai
-
-from misroute.core import limits
+from misroute.core import baton, limits
 from misroute.core.answers import Response
+from misroute.core.light_imports import import_lightly
 from misroute.providers import network
 from misroute.providers.advice import Advice, read_advice
 from misroute.providers.endpoint import Endpoint
 from misroute.providers.faults import Fault, FaultKind, lasting
 from misroute.providers.secrets import filter_http_logs, without_http_logs
 
+if TYPE_CHECKING:
+    import openai
+else:
+    # Most of the SDK's import goes to classes of requests and responses, and we post only bytes.
+    _TYPES = ["openai.types", "openai.types.responses", "openai.types.shared"]
+    openai = import_lightly("openai", postponed=_TYPES)
+
 # The library that the installed SDK is built on: httpx before openai 3, and httpx2 from then on.
 _SDK_CLIENT = openai.DefaultHttpxClient.__bases__[0]
 http: Any = importlib.import_module(_SDK_CLIENT.__module__.partition(".")[0])
 # Late SDKs look into the other of the two whenever it is among the loaded modules. They fail if
-# another thread is half through importing it, as one that imports vcrpy or a user's filter may be.
+# another thread is half through importing it, as one that runs a user's filter may be.
 for _library in ("httpx", "httpx2"):
     if importlib.util.find_spec(_library):
         importlib.import_module(_library)
@@ -59,6 +66,7 @@ class Transport:
 
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint = endpoint
+        self._url = endpoint.base_url + endpoint.path
         self._timeout = timeout
         try:
             http.URL(endpoint.base_url)
@@ -79,14 +87,18 @@ class Transport:
     def post(self, payload: str) -> tuple[Response, Advice]:
         """Returns the response, and what its headers say about the next request."""
         started = time.monotonic()
-        with without_http_logs():
-            received = self._exchange(payload, started)
+        try:
+            with without_http_logs():
+                received = self._exchange(payload, started)
+            latency = time.monotonic() - started
+        finally:
+            baton.pick_up()
         response = Response(
             received.status,
             received.headers.get("content-type", ""),
             received.body.decode("utf-8", "replace"),
             recorded_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            latency=round(time.monotonic() - started, 3),
+            latency=round(latency, 3),
         )
         return response, read_advice(received.status, received.headers)
 
@@ -94,10 +106,17 @@ class Transport:
         self._sdk.close()
 
     def _http_client(self) -> Any:
+        verify: ssl.SSLContext | bool = True
+        if http.URL(self._endpoint.base_url).scheme == "http":
+            verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loads no authority, and trusts none
         try:
             return http.Client(
+                verify=verify,
                 limits=http.Limits(max_connections=None, max_keepalive_connections=None),
-                event_hooks={"response": [self._intercept_error]},
+                event_hooks={
+                    "request": [lambda request: baton.put_down()],  # once the SDK has built it
+                    "response": [self._intercept_error],
+                },
             )
         except (ImportError, OSError, ValueError, http.InvalidURL) as error:
             raise network.setup_fault(http.Proxy) or error from None
@@ -124,7 +143,7 @@ class Transport:
         content: dict[str, Any] = {_BYTES_ARGUMENT: body}
         try:
             raw = self._sdk.post(
-                self._endpoint.path,
+                self._url,
                 cast_to=http.Response,
                 options={"headers": self._headers | self._signature(body)},
                 stream=True,
@@ -144,7 +163,7 @@ class Transport:
         endpoint = self._endpoint
         if endpoint.sign is None:
             return {}
-        url = http.URL(endpoint.base_url + endpoint.path, params=endpoint.query or None)
+        url = http.URL(self._url, params=endpoint.query or None)
         return endpoint.sign(str(url), body)
 
     def _intercept_error(self, raw: Any) -> None:

@@ -113,7 +113,7 @@ def _pieces(report: Report, as_baseline: bool = False) -> Iterator[str]:
 
 
 def _as_json(report: Report) -> JsonObject:
-    data: JsonObject = _adapter().dump_python(report, exclude_defaults=True)
+    data: JsonObject = report_adapter().dump_python(report, exclude_defaults=True)
     return data
 
 
@@ -193,7 +193,7 @@ def _refuse_repeats(report: Report, origin: Path) -> None:
 def _validated(content: object, origin: Path) -> Report:
     _check_format(content, origin)
     try:
-        return _adapter().validate_python(content)
+        return report_adapter().validate_python(content)
     except ValidationError as failure:
         first = failure.errors()[0]
         place = ".".join(map(str, first["loc"]))
@@ -251,5 +251,5 @@ def _bare_turn(turn: Turn) -> Turn:
 
 
 @cache
-def _adapter() -> TypeAdapter[Report]:
+def report_adapter() -> TypeAdapter[Report]:
     return TypeAdapter(Report)

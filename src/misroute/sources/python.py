@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from misroute.core import baton
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.errors import CaseError, InputError, Location, suggest
 from misroute.files.disk import read_bytes, with_slashes
@@ -41,7 +42,7 @@ class UserFunction:
 
         try:
             # The lock also runs them one at a time, so they need not be thread-safe.
-            with ENVIRONMENT_LOCK, self.imports.entered():
+            with baton.aside(), ENVIRONMENT_LOCK, self.imports.entered():
                 value = call(self.function, *args)
                 if isinstance(value, Iterator):
                     return list(value)

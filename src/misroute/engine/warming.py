@@ -1,0 +1,42 @@
+"""Does the work that the first answers would wait for, while the first requests are under way."""
+
+import contextlib
+import importlib
+import threading
+
+from misroute.cassettes.store import format_catalogue
+from misroute.core.garbage import importing
+from misroute.judging.validation import load_jsonschema
+from misroute.providers.request import Request
+from misroute.providers.toolsets import serialise
+from misroute.reports.files import report_adapter
+
+_SENDING_SECONDS = 0.05  # about how long the first requests take to go out
+
+
+class WarmUp:
+    """It only saves time: whatever it leaves undone, or fails at, is done when it is needed."""
+
+    def __init__(self) -> None:
+        self._timer: threading.Timer | None = None
+        self._lock = threading.Lock()
+
+    def start(self, request: Request) -> None:
+        """Starts it for a request that is about to be sent. A second call does nothing."""
+        with self._lock:
+            if self._timer is None:
+                self._timer = threading.Timer(_SENDING_SECONDS, _warm_up, [request])
+                self._timer.daemon = True
+                self._timer.start()
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+
+def _warm_up(request: Request) -> None:
+    with contextlib.suppress(Exception), importing():
+        load_jsonschema()
+        importlib.import_module("misroute.providers.leaks")
+        format_catalogue(serialise(request.tools, request.api))
+        report_adapter()
