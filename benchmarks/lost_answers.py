@@ -3,7 +3,7 @@
     python benchmarks/lost_answers.py [RUNS]
 
 Each run records six cases, with answers 10 to 50 ms apart. What can go wrong is a race between
-threads that import vcrpy, so each run is a process of its own. It is forked from one that has
+threads that import a library, so each run is a process of its own. It is forked from one that has
 imported pytest and misroute, but neither vcrpy nor openai. Exits with 1 if an answer is lost.
 """
 

@@ -4,13 +4,15 @@ import base64
 import logging
 import os
 import socket
+import ssl
 import traceback
 from importlib import util
 from pathlib import Path
 
 import openai
 import pytest
-from support.endpoint import Raw
+import trustme
+from support.endpoint import Endpoint, Raw
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
@@ -52,6 +54,18 @@ def closed_port():
     with socket.socket() as unused:  # bound but not listening, so connections are refused
         unused.bind(("127.0.0.1", 0))
         yield unused.getsockname()[1]
+
+
+@pytest.fixture
+def tls_endpoint(project):
+    """Its certificate is from the authority in `authority.pem`."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(project.path / "authority.pem")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    server = Endpoint(context)
+    yield server
+    server.close()
 
 
 def client_and_request(settings, prompt="a"):
@@ -158,6 +172,19 @@ def test_a_bad_network_variable_is_named(project, closed_port, monkeypatch, vari
     assert variable in message
     assert said in message
     assert "hush" not in result.stdout.str()
+
+
+@pytest.mark.parametrize("scheme", ["https", "HTTPS"])
+def test_a_server_is_asked_only_once_its_authority_is_trusted(
+    project, tls_endpoint, monkeypatch, scheme
+):
+    project.suite(CASE, model={"base_url": tls_endpoint.url.replace("https", scheme)})
+    result = project.record()
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*For a private authority*SSL_CERT_FILE*"])
+    assert not tls_endpoint.requests
+    monkeypatch.setenv("SSL_CERT_FILE", "authority.pem")
+    project.record().assert_outcomes(passed=1)
 
 
 def test_a_server_without_tls_needs_no_certificates(project, monkeypatch):

@@ -60,9 +60,10 @@ class Endpoint:
     """`script` is a function of a `Seen`, or a dict by prompt, or one answer for everything.
 
     An answer is text, `call(...)`, a list of these, a `Raw`, or an iterator of answers.
+    With `tls`, an SSL context, it serves HTTPS.
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.script = "Hello."
         self.requests = []
         self.most_at_once = 0
@@ -70,7 +71,11 @@ class Endpoint:
         self._lock = threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.endpoint = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        scheme = "http"
+        if tls:
+            scheme = "https"
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{scheme}://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     @property
