@@ -1,8 +1,27 @@
 """Heavy libraries load only when they are needed."""
 
 import sys
+import threading
+import time
 
-import pytest
+import misroute
+from misroute.engine import warming
+
+RECORD = "import misroute; assert misroute.evaluate(mode='record').ok"
+
+OWN_MOCKS = """
+    import sys
+    from unittest import mock
+
+    def test_mocks():
+        with mock.patch.dict(sys.modules, {"redis": None}):
+            from openai.types import Batch
+        with mock.patch("openai.types.responses.response.Response"):
+            from openai.types.responses import ResponseOutputText
+        import openai.types.batch
+        assert openai.types.batch.Batch is Batch
+        assert isinstance(openai.types.responses.Response, type)
+"""
 
 OWN_USE = """
     import sys
@@ -48,8 +67,8 @@ def test_a_replay_loads_no_client_and_no_data_library(project):
 def test_a_recording_loads_only_what_it_uses_of_the_sdk_and_vcrpy(project):
     project.suite("[{prompt: a, expect: no_tool}]")
     modules = loaded(project, "evals", "--misroute=record")
-    assert {"openai", "vcr.serialize"} <= modules
-    assert not modules & {"openai.types.responses.response", "vcr.patch", "pandas"}
+    assert "openai" in modules
+    assert not modules & {"openai.types.responses.response", "vcr", "pandas"}
 
 
 def test_after_a_recording_other_code_can_use_both_libraries(project, endpoint):
@@ -60,14 +79,39 @@ def test_after_a_recording_other_code_can_use_both_libraries(project, endpoint):
     assert endpoint.prompts == ["a", "b"]
 
 
-@pytest.mark.parametrize("package", ["openai.types", "openai.types.responses", "vcr"])
-def test_a_postponed_package_has_every_name_of_the_real_one(project, package):
+def test_mocks_in_the_tests_after_a_recording_leave_no_mark_on_the_sdk(project):
     project.suite("[{prompt: a, expect: no_tool}]")
-    listing = f"from {package} import *; print(*[name for name in dir() if name[0].isupper()])"
-    plain = project.pytester.runpython_c(listing).stdout.lines
-    assert plain[0]
-    recording = "import misroute; assert misroute.evaluate(mode='record').ok"
-    assert project.pytester.runpython_c(f"{recording}; {listing}").stdout.lines == plain
+    project.write("test_own.py", OWN_MOCKS)
+    words = ["-p", "no:langsmith_plugin", "evals", "test_own.py", "--misroute=record"]
+    project.pytester.runpytest_subprocess(*words).assert_outcomes(passed=2)
+
+
+def test_mocks_after_evaluate_leave_no_mark_on_the_sdk(project):
+    project.suite("[{prompt: a, expect: no_tool}]")
+    project.write("test_own.py", OWN_MOCKS)
+    result = project.pytester.runpython_c(f"{RECORD}; import test_own; test_own.test_mocks()")
+    assert result.ret == 0, result.stderr.str()
+
+
+def test_evaluate_leaves_no_import_half_done(project, endpoint, monkeypatch):
+    begun, ended = threading.Event(), threading.Event()
+
+    def slow_import():
+        begun.set()
+        time.sleep(1)
+        ended.set()
+
+    monkeypatch.setattr(warming, "load_jsonschema", slow_import)
+    endpoint.script = lambda request: f"It has begun: {begun.wait(30)}."
+    project.suite("[{prompt: a, expect: no_tool}]")
+    assert misroute.evaluate(mode="record").ok
+    assert ended.is_set()
+
+
+def test_objects_that_the_user_froze_stay_frozen(project):
+    project.suite("[{prompt: a, expect: no_tool}]")
+    script = f"import gc; gc.freeze(); {RECORD}; print(gc.get_freeze_count() > 1000)"
+    assert project.pytester.runpython_c(script).stdout.lines == ["True"]
 
 
 def test_an_unrelated_run_loads_only_the_hooks_and_writes_nothing(project):

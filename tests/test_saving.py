@@ -8,7 +8,6 @@ import threading
 from pathlib import Path
 
 import pytest
-import vcr.serialize
 
 from misroute.cassettes import recordings
 from misroute.cassettes.cassette import Cassette
@@ -113,7 +112,7 @@ def test_any_failure_to_save_is_the_case_s_error_and_keeps_the_answer(
 ):
     project.suite([CASE])
     with monkeypatch.context() as patch:
-        patch.setattr(vcr.serialize, "serialize", None)
+        patch.setattr(recordings._vcr_serialize(), "serialize", None)
         result = project.record()
     result.stdout.fnmatch_lines(["*can't save cassettes/shop/main/a.json: TypeError*"])
     assert project.outcomes() == {"a": "error"}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.errors import InputError, suggest
 from misroute.core.garbage import importing
+from misroute.core.light_imports import postponing
 from misroute.core.project import Project
 from misroute.experiments.limits import Limits
 from misroute.files.rootdir import find_project, project_at, project_of
@@ -63,7 +64,8 @@ def evaluate(
     runner = Runner(options)
     for folder in given or [project.root]:
         runner.passed_over += find_suites(folder, named=may_be_misnamed)
-    ending, rulings = runner.run(suites_at(given, project.root))
+    with postponing():
+        ending, rulings = runner.run(suites_at(given, project.root))
     return Run(ending, rulings, runner.warnings)
 
 

@@ -8,11 +8,13 @@ import contextlib
 import json
 import re
 from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from misroute.core.answers import Response
 from misroute.core.jsontext import JsonObject
-from misroute.core.light_imports import import_lightly
+from misroute.core.light_imports import import_apart
 from misroute.providers.credentials import recorded_without_credentials
 
 _FORM_ERRORS = (LookupError, TypeError, AttributeError, RecursionError)
@@ -120,18 +122,21 @@ def format_journal_entry(slot: Slot, recording: Recording) -> bytes:
 
 
 def format_cassette(recordings: dict[Slot, Recording]) -> str:
-    # The whole of vcrpy would load every HTTP library that is installed, in order to patch it.
-    import_lightly("vcr.serialize", postponed=["vcr"])
-    from vcr.request import Request
-    from vcr.serialize import serialize
-
+    vcr = _vcr_serialize()
+    headers = {"content-type": "application/json"}
     requests = []
     responses = []
     for slot, recording in sorted(recordings.items()):
         body = recording.identity.encode("utf-8", "backslashreplace")
-        requests.append(Request("POST", recording.url, body, {"content-type": "application/json"}))
+        requests.append(vcr.Request("POST", recording.url, body, headers))
         responses.append(_stored_response(slot, recording))
-    return str(serialize({"requests": requests, "responses": responses}, _ReadableJson))
+    return str(vcr.serialize({"requests": requests, "responses": responses}, _ReadableJson))
+
+
+@cache
+def _vcr_serialize() -> ModuleType:
+    """The whole of vcrpy would load every HTTP library that is installed, in order to patch it."""
+    return import_apart("vcr.serialize")
 
 
 def _stored_response(slot: Slot, recording: Recording) -> JsonObject:

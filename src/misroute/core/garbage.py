@@ -56,6 +56,8 @@ def importing() -> Iterator[None]:
         yield
         if len(sys.modules) == modules_before:
             return  # doing this again and again would keep garbage from ever being collected
-        gc.freeze()
-        if not _has_frozen.is_set():
+        if _has_frozen.is_set():
+            gc.freeze()
+        elif gc.get_freeze_count() == 0:  # or else the user has frozen some, which must stay so
+            gc.freeze()
             gc.unfreeze()  # which leaves every object in the oldest generation

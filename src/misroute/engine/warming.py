@@ -4,14 +4,18 @@ import contextlib
 import importlib
 import threading
 
+from misroute.cassettes.recordings import format_cassette
 from misroute.cassettes.store import format_catalogue
+from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.garbage import importing
+from misroute.core.light_imports import fill_postponed
 from misroute.judging.validation import load_jsonschema
 from misroute.providers.request import Request
 from misroute.providers.toolsets import serialise
 from misroute.reports.files import report_adapter
 
 _SENDING_SECONDS = 0.05  # about how long the first requests take to go out
+_CLOSING_SECONDS = 3  # it may be waiting for a function of the user's, which may never return
 
 
 class WarmUp:
@@ -30,8 +34,11 @@ class WarmUp:
                 self._timer.start()
 
     def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        """Leaves no import half done, as a process that is forked later would hang in it."""
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+                self._timer.join(_CLOSING_SECONDS)
 
 
 def _warm_up(request: Request) -> None:
@@ -39,4 +46,7 @@ def _warm_up(request: Request) -> None:
         load_jsonschema()
         importlib.import_module("misroute.providers.leaks")
         format_catalogue(serialise(request.tools, request.api))
+        format_cassette({})
         report_adapter()
+        with ENVIRONMENT_LOCK:  # under which a user's function may import the same library
+            fill_postponed()

@@ -9,6 +9,7 @@ import pytest
 
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.garbage import freeze, garbage_collector_paused
+from misroute.core.light_imports import postpone_for_good
 from misroute.core.results import Key
 from misroute.core.trials import Trial
 from misroute.engine.options import Mode
@@ -131,8 +132,10 @@ class LocalRun(Leader):
         trials = list(self.selected(session).values())
         if runs_no_test and not self.runner.options.dry_run:  # no application is started for that
             trials = [trial for trial in trials if not self.runner.suites[trial.key.suite].app]
-        self.begin(trials, in_background=False if runs_no_test else None)
         self._has_only_cases = all(item.nodeid in self.trials for item in session.items)
+        if self._has_only_cases:
+            postpone_for_good()
+        self.begin(trials, in_background=False if runs_no_test else None)
         self._is_unobserved = not runs_no_test and shortcut.is_unobserved(self.config)
         self._freeze()
         return self.runner.options.dry_run or None
