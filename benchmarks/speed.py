@@ -119,7 +119,7 @@ def measure_recording(bench: Bench) -> Iterator[Line]:
     }
     if not bench.options.no_peers:
         commands |= peers.recordings(folder, f"{bench.url}/{DELAY_MS}", CONCURRENCY)
-    for name, cost in bench.medians(3, commands).items():
+    for name, cost in bench.medians(7, commands).items():
         yield ratio("Recording, over the ideal", name, cost, IDEAL_SECONDS)
 
 
