@@ -4,6 +4,8 @@ import sys
 import threading
 import time
 
+from support.endpoint import call
+
 import misroute
 from misroute.engine import warming
 
@@ -62,6 +64,13 @@ def test_a_replay_loads_no_client_and_no_data_library(project):
     project.suite("[{prompt: a, expect: no_tool}]")
     project.record()
     assert not loaded(project, "evals") & {"openai", "pandas", "scipy", "vcr", "genai_prices"}
+
+
+def test_a_replay_of_plain_arguments_loads_no_jsonschema(project, endpoint):
+    endpoint.script = {"a": call("get_order", order_id="A1")}
+    project.suite("[{prompt: a, expect: get_order}]")
+    project.record()
+    assert "jsonschema" not in loaded(project, "evals")
 
 
 def test_a_recording_loads_only_what_it_uses_of_the_sdk_and_vcrpy(project):

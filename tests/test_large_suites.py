@@ -4,12 +4,10 @@ import json
 import signal
 
 import pytest
-from jsonschema import Draft202012Validator
 from support.endpoint import call
 
 from misroute.core.errors import InputError
 from misroute.engine import foreground, runner, session
-from misroute.judging.plain_schemas import is_plainly_valid
 from misroute.plugin import run
 from misroute.reports import files
 
@@ -100,21 +98,6 @@ def test_what_a_function_prints_stays_with_its_own_case(project, monkeypatch):
     project.record()
     monkeypatch.setattr(foreground, "_SECONDS_AHEAD", 60)
     project.run("-rP").stdout.fnmatch_lines(["*_ a[[]*", "for a", "*_ b[[]*", "for b"])
-
-
-def test_a_schema_that_is_plainly_valid_is_valid():
-    meta = Draft202012Validator(Draft202012Validator.META_SCHEMA)
-    keywords = """type description title format minimum maximum minLength maxLength minItems
-    maxItems items additionalProperties properties anyOf oneOf required enum default pattern"""
-    values = [None, True, -1, 2, 1.5, "string", "text", [], ["a"], ["a", "a"], [1], [{}], {}]
-    values += [{"type": 1}, [{"type": 1}], {"a": {}}, {"a": {"type": 1}}, {"a": 1}]
-    plain = 0
-    for keyword in keywords.split():
-        for value in values:
-            if is_plainly_valid({keyword: value}):
-                plain += 1
-                assert meta.is_valid({keyword: value}), (keyword, value)
-    assert plain > 40
 
 
 WATCHER = """

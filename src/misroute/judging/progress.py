@@ -61,7 +61,9 @@ class StepProgress:
             return judgement
         if self._step.is_eventual and judgement.missing and not judgement.advanced:
             judgement = replace(judgement, reason=self._reason(judgement, setup, offered))
-        return replace(judgement, detour=False)
+        if judgement.detour:
+            return replace(judgement, detour=False)
+        return judgement
 
     def _judge_each_way(self, answer: Answer, setup: Setup, offered: Catalogue) -> Judgement:
         """Returns the best of the judgements, and drops the ways that the answer rules out."""

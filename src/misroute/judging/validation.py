@@ -9,6 +9,7 @@ from misroute.core.garbage import importing
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
+from misroute.judging.plain_arguments import plainly_fits
 from misroute.judging.plain_schemas import is_plainly_valid
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 @cache
 def load_jsonschema() -> None:
-    """Imports jsonschema, which is slow and which a first request can often do without.
+    """Imports jsonschema, which is slow and which plain schemas and arguments do without.
 
     Users' modules are imported under the same lock: two threads that enter a library at once can
     find it half made.
@@ -31,6 +32,8 @@ def load_jsonschema() -> None:
 
 def violation(tool: Tool, arguments: JsonObject) -> str | None:
     """Says how the arguments break the tool's schema, or returns None if they don't."""
+    if _has_plain_schema(tool) and plainly_fits(arguments, tool.parameters or {}):
+        return None
     load_jsonschema()
     from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
@@ -68,6 +71,11 @@ def schema_problem(tool: Tool) -> str | None:
     if error is None:
         return None
     return f"the schema of {tool.name} is not valid: {_describe(error)}"
+
+
+@lru_cache(maxsize=4096)
+def _has_plain_schema(tool: Tool) -> bool:
+    return is_plainly_valid(tool.parameters or {})
 
 
 @lru_cache(maxsize=4096)

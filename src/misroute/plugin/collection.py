@@ -17,6 +17,8 @@ from misroute.plugin.run import LocalRun, Participant
 from misroute.plugin.shortcut import id_of
 from misroute.plugin.terminal import Failure
 
+_RELATIVE_PATHS = pytest.StashKey[dict[Path, str]]()
+
 
 def participant(session: pytest.Session) -> Participant:
     plugins = session.config.pluginmanager
@@ -91,3 +93,12 @@ class TrialItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         at = self._trial.case.at
         return at.path, (at.line or 1) - 1, self.name
+
+    @cached_property
+    def location(self) -> tuple[str, int | None, str]:
+        """Has pytest work out a file's relative path once, and not for each case in it."""
+        path, line, name = self.reportinfo()
+        known = self.config.stash.setdefault(_RELATIVE_PATHS, {})
+        if path not in known:
+            known[path] = super().location[0]
+        return known[path], line, name
