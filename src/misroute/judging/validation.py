@@ -58,14 +58,14 @@ def violation(tool: Tool, arguments: JsonObject) -> str | None:
 @lru_cache(maxsize=4096)
 def schema_problem(tool: Tool) -> str | None:
     """Says why the tool's schema is not valid JSON Schema, or returns None if it is valid."""
-    schema = tool.parameters or {}
-    if is_plainly_valid(schema):
+    if _has_plain_schema(tool):
         return None
     load_jsonschema()
     from jsonschema.exceptions import best_match
 
     from misroute.judging.dialects import dialect_of
 
+    schema = tool.parameters or {}
     dialect = dialect_of(schema)
     error = best_match(dialect(dialect.META_SCHEMA).iter_errors(schema))
     if error is None:
