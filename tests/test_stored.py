@@ -1,14 +1,14 @@
-"""What an earlier release wrote or took still works, with no stale recording or edited case."""
+"""What an earlier release wrote or took still opens whole."""
 
-import json
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from support.endpoint import Raw
 from support.project import tool
 
-PROJECTS = sorted((Path(__file__).parent / "stored").glob("format-*"))
+STORED = Path(__file__).parent / "stored"
 
 
 def is_within(old, new):
@@ -21,13 +21,47 @@ def is_within(old, new):
     return old == new
 
 
-@pytest.mark.parametrize("stored", PROJECTS, ids=lambda path: path.name)
-def test_a_stored_project_replays_as_it_did(project, stored):
-    shutil.copytree(stored, project.path, dirs_exist_ok=True)
+def open_stored(project, name):
+    """Copies a stored project, and returns the report of its last run."""
+    shutil.copytree(STORED / name, project.path, dirs_exist_ok=True)
+    return project.report()
+
+
+def test_the_first_release_replays_as_it_did(project):
+    stored = open_stored(project, "format-1")
     project.run("--misroute-variant=all").assert_outcomes(passed=12, xfailed=12)
-    assert is_within(json.loads((stored / "reports/latest.json").read_bytes()), project.report())
+    assert is_within(stored, project.report())
     assert project.misroute("diff", "--fail-on", "change").status == 0
-    assert project.misroute("report", stored / "reports/latest.json").status == 0
+
+
+def test_the_second_release_replays_as_it_did_with_its_retests(project):
+    stored = open_stored(project, "format-1-retests")
+    project.run("--misroute-variant=all").assert_outcomes(passed=17, xfailed=20, failed=5)
+    assert is_within(stored, project.report())
+    verdicts = Counter(r["retest"]["verdict"] for r in project.report()["results"] if "retest" in r)
+    assert verdicts == {"real": 5, "noise": 5}
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+def test_what_blame_found_is_still_shown(project, replayed):
+    open_stored(project, "format-1-retests")
+    if replayed:
+        project.run("--misroute-variant=all")
+    assert project.misroute("diff").out.count("blame: ~") == 5
+
+
+def test_blame_finds_the_answers_that_it_paid_for(project, endpoint, monkeypatch):
+    open_stored(project, "format-1-retests")
+    monkeypatch.setenv("ENDPOINT", endpoint.url)
+    assert "Found the cause of 5 of 5 broken cases" in project.misroute("blame").out
+    assert not endpoint.requests
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-1-retests"])
+@pytest.mark.parametrize("report", ["baseline", "latest"])
+def test_stored_reports_open(project, name, report):
+    path = STORED / name / f"reports/{report}.json"
+    assert project.misroute("report", path).status == 0
 
 
 HELLO = [{"id": "hello", "prompt": "Hello", "expect": "no_tool"}]
