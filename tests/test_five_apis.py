@@ -52,7 +52,7 @@ def answer(request):
 def test_a_history_and_several_steps_are_recorded_and_replayed(project, endpoint):
     entries = models(project)
     case = {"id": "cancel", "messages": HISTORY, "steps": STEPS}
-    project.suite([case], models=entries, system="Be brief.", translate_history=True)
+    project.suite([case], models=entries, system="Be brief.")
     endpoint.script = answer
     project.record().assert_outcomes(passed=len(entries))
     assert len(endpoint.requests) == len(STEPS) * len(entries)
@@ -116,7 +116,7 @@ def test_a_history_is_sent_whole_or_refused_by_name(project, endpoint):
     for word, (messages, _, _) in rows.items():
         cases.append({"id": word, "messages": messages, "expect": "get_inventory"})
     entries = {label: entry for label, entry in models(project).items() if label in APIS}
-    project.suite(json.dumps(cases), models=entries, translate_history=True)
+    project.suite(json.dumps(cases), models=entries)
     endpoint.script = answer
     project.record()
     results = project.report()["results"]

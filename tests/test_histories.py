@@ -3,9 +3,8 @@
 import json
 
 import pytest
-import yaml
 
-from misroute.providers import histories, request
+from misroute.providers import request
 
 HELLO = {"role": "user", "content": "Hello"}
 PDF = {"filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERi0="}
@@ -40,7 +39,7 @@ def sent(endpoint):
     return json.dumps([seen.messages for seen in endpoint.requests])
 
 
-def test_what_messages_would_reject_is_translated_or_refused_without_the_key(project, endpoint):
+def test_what_messages_would_reject_is_translated_or_refused(project, endpoint):
     cases = {
         "ids": called("functions.get_order:0") + called("same") + called("same"),
         "pdf": showing({"type": "file", "file": PDF}),
@@ -50,7 +49,6 @@ def test_what_messages_would_reject_is_translated_or_refused_without_the_key(pro
     run = project.record("--misroute-concurrency=1")
     assert project.outcomes() == {"ids": "pass", "pdf": "pass", "upload": "error"}
     assert "`file_id`" in run.stdout.str()
-    assert "translate_history" not in run.stdout.str()
     ids, pdf = sorted(endpoint.requests, key=lambda seen: -len(seen.messages))
     assert pdf.messages[0]["content"][0]["source"]["data"] == "JVBERi0="
     calls = [message["content"][0]["id"] for message in ids.messages[1::2]]
@@ -59,14 +57,17 @@ def test_what_messages_would_reject_is_translated_or_refused_without_the_key(pro
     assert all(each.isidentifier() for each in calls)
 
 
-def test_an_untranslated_request_that_a_server_took_still_replays(project, endpoint, monkeypatch):
+def test_an_untranslated_request_is_stale_and_shows_the_part(project, endpoint, monkeypatch):
     write(project, "responses", {"pdf": showing({"type": "file", "file": PDF})})
     with monkeypatch.context() as patch:
-        patch.setattr(request, "translate", lambda given, settings: histories.History(given))
+        patch.setattr(request, "translate", lambda given, api: given)
         project.record()
     assert "input_file" not in sent(endpoint)
-    project.run().assert_outcomes(passed=1)
-    project.run("--misroute=rerecord")
+    shown = project.run().stdout.str()
+    assert project.outcomes() == {"pdf": "stale"}
+    assert "~ messages" in shown
+    assert "input_file" in shown
+    project.record().assert_outcomes(passed=1)
     assert endpoint.requests[1].messages[0]["content"] == [{"type": "input_file", **PDF}]
 
 
@@ -95,27 +96,15 @@ def test_an_untranslated_request_that_a_server_took_still_replays(project, endpo
         ),
     ],
 )
-def test_the_key_mends_or_refuses_what_a_request_loses(project, endpoint, api, mended, refused):
+@pytest.mark.parametrize("keys", [{}, {"translate_history": False}, {"translate_history": True}])
+def test_no_part_of_a_history_is_lost(project, endpoint, api, mended, refused, keys):
     cases = {f"mended-{n}": messages for n, messages in enumerate(mended.values())}
     cases |= {f"refused-{n}": messages for n, messages in enumerate(refused.values())}
     cases["untouched"] = [{"role": "system", "content": "Be kind."}, *called()]
-    write(project, api, cases)
-    run = project.record()
-    run.assert_outcomes(passed=len(cases))
-    assert "translate_history: true" in run.stdout.str()
-    assert not any(text in sent(endpoint) for text in mended)
-
-    endpoint.requests.clear()
-    write(project, api, cases, translate_history=True)
+    write(project, api, cases, **keys)
     run = project.record()
     assert "translate_history" not in run.stdout.str()
-    assert len(endpoint.requests) == len(mended)
+    assert len(endpoint.requests) == len(mended) + 1
     assert all(text in sent(endpoint) for text in mended)
     for number, name in enumerate(refused):
         assert name in project.results()[f"refused-{number}"]["samples"][0]["reason"]
-
-
-def test_init_writes_the_key(project):
-    project.misroute("init")
-    [suite] = project.path.glob("evals/*.eval.yaml")
-    assert yaml.safe_load(suite.read_text())["translate_history"] is True

@@ -250,14 +250,16 @@ def test_a_custom_tool_in_chat_completions(project, endpoint):
         assert request["tools"][0]["custom"]["format"] == grammar
 
 
-@pytest.mark.parametrize("api", ["responses", "messages"])
-def test_a_custom_tool_that_was_recorded_as_a_function_replays(project, endpoint, api):
+@pytest.mark.parametrize(("api", "outcome"), [("responses", "stale"), ("messages", "error")])
+def test_a_custom_tool_is_not_answered_by_a_functions_recording(project, endpoint, api, outcome):
     function = {"name": "ping", "description": "Pings."}
     endpoint.script = call("ping")
     project.suite([case("a", expect="ping")], catalogue=[function], model={"api": api})
     project.record()
     project.write("evals/tools.json", [{"type": "custom", **function}])
-    project.run().assert_outcomes(passed=1)
+    shown = project.run().stdout.str()
+    assert project.outcomes() == {"a": outcome}
+    assert "ping" in shown
 
 
 @pytest.mark.parametrize(

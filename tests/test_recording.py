@@ -98,12 +98,45 @@ def test_record_asks_only_for_what_is_stale(project, endpoint):
     )
 
 
-def test_another_host_or_header_is_not_stale_but_the_host_earns_a_warning(project):
+def test_another_server_is_stale_and_is_asked(project, endpoint):
     project.record()
-    project.suite(system="Be helpful.", model={"base_url": "${GATEWAY}/v1", "headers": {"a": "b"}})
+    project.suite(system="Be helpful.", model={"base_url": f"{endpoint.url}/other"})
     result = project.run()
-    result.assert_outcomes(passed=3)
-    assert result.stdout.str().count("warning: main was recorded at") == 1
+    assert set(project.outcomes().values()) == {"stale"}
+    result.stdout.fnmatch_lines(["*~ base_url names another server", "*recorded at *, now */other"])
+    project.record().assert_outcomes(passed=3)
+    assert len(endpoint.requests) == 6
+    project.run().assert_outcomes(passed=3)
+
+
+@pytest.mark.parametrize(
+    ("api", "recorded", "written", "outcome"),
+    [
+        ("chat", "https://a.example/v1", "HTTPS://A.Example:443/v1/", "pass"),
+        ("chat", "https://a.example/v1", "https://me:new@a.example/v1?key=new", "pass"),
+        ("chat", "https://a.example/v1", "https://a.example/v1/chat/completions", "pass"),
+        ("chat", "http://127.0.0.1:8000/v1", "http://localhost:8000/v1", "pass"),
+        ("chat", "${GATEWAY}/v1", "${GATEWAY}/v1/", "pass"),
+        ("messages", "https://a.example", "https://a.example/v1", "pass"),
+        ("gemini", "https://a.example", "https://a.example/v1beta/models", "pass"),
+        ("chat", "http://localhost:8000/v1", "http://localhost:8001/v1", "stale"),
+        ("chat", "https://a.example/models/x/v1", "https://a.example/models/y/v1", "stale"),
+        ("chat", "${GATEWAY}/v1", "${OTHER}/v1", "stale"),
+        ("gemini", "https://a.example", "https://b.example", "stale"),
+    ],
+)
+def test_only_the_server_counts_and_not_its_spelling(
+    project, endpoint, api, recorded, written, outcome
+):
+    cases = [{"id": "hello", "prompt": "Hello", "expect": "no_tool"}]
+    project.suite(cases, model={"api": api})
+    endpoint.script = "Hello."
+    project.record()
+    for name, content in project.files("cassettes").items():
+        project.write(name, content.replace(endpoint.url.encode(), recorded.encode()))
+    project.suite(cases, model={"api": api, "base_url": written, "headers": {"a": "b"}})
+    project.run()
+    assert project.outcomes() == {"hello": outcome}
 
 
 def test_rerecord_asks_for_everything_and_live_touches_no_cassette(project, endpoint):

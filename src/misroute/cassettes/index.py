@@ -14,6 +14,7 @@ from misroute.cassettes.names import JOURNAL_SUFFIX, cassette_name, cassette_of,
 from misroute.cassettes.recordings import parse_cassette, parse_journal
 from misroute.core import limits
 from misroute.core.answers import Response
+from misroute.core.models import server_of
 from misroute.core.results import Key
 
 _FILES_KEPT_PARSED = 64  # so that a cassette of many answers is parsed once, not once for each
@@ -24,7 +25,7 @@ class Question(NamedTuple):
     """What a recording must have in common with a request, to answer it in another cassette."""
 
     api: str
-    url: str
+    server: str
     identity: str
     sample: int
 
@@ -122,7 +123,8 @@ class Index:
             return {}
         responses = {}
         for slot, recording in recordings.items():
-            question = Question(recording.api, recording.url, recording.identity, slot.sample)
+            server = server_of(recording.url)
+            question = Question(recording.api, server, recording.identity, slot.sample)
             responses[question] = recording.response
         return responses
 

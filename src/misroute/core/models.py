@@ -1,7 +1,8 @@
 """A model of a suite: its label, its settings, and the place that names it."""
 
+import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -10,6 +11,13 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.tool import Api
 
 _LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".svc", ".ts.net")
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_LOOPBACK = re.compile(r"^(127\.0\.0\.1|\[::1\])(?=:|$)")
+# What an API adds to a server's address. A `base_url` may have the version or the method, or not.
+_API_PATH = re.compile(
+    r"(/v1|/v1beta)?/*(/chat/completions|/responses|/messages)*"
+    r"(/(models|tunedModels)/.*:\w+Content|/model/[^/]+/converse)?$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +34,6 @@ class ModelSettings:
     price: dict[str, float] | None
     timeout: float
     retries: int
-    translate_history: bool = False  # the suite's key
     # What the suite wrote in `params`, by the variable that now stands there in its place.
     credentials: dict[str, str] = field(default_factory=dict, repr=False)
 
@@ -52,6 +59,20 @@ def without_secrets(address: str) -> str:
     url = urlsplit(address)
     host = url.netloc.rpartition("@")[2]
     return url._replace(netloc=host, query="", fragment="").geturl()
+
+
+@lru_cache(maxsize=256)
+def server_of(request_url: str) -> str:
+    """Returns the server that a request goes to, in one spelling. No variable is expanded."""
+    try:
+        url = urlsplit(without_secrets(request_url))
+    except ValueError:
+        return request_url
+    host = url.netloc
+    if "${" not in host:
+        host = host.lower()
+    host = _LOOPBACK.sub("localhost", host.removesuffix(_DEFAULT_PORTS.get(url.scheme, "")))
+    return url._replace(netloc=host, path=_API_PATH.sub("", url.path)).geturl()
 
 
 def is_url(text: str) -> bool:

@@ -12,6 +12,7 @@ from misroute.cassettes.recordings import Recording, Slot
 from misroute.cassettes.store import Store
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError, shown_path
+from misroute.core.models import server_of
 from misroute.core.outcomes import Outcome
 from misroute.core.project import Project
 from misroute.core.results import Key
@@ -129,14 +130,14 @@ class CassetteSource(AnswerSource):
         if (
             recording
             and recording.api == request.api
-            and request.is_recorded_as(recording.identity)
+            and recording.identity == request.identity
+            and server_of(recording.url) == server_of(request.url)
         ):
             try:
                 answer = read_answer(request, recording.response)
             except Fault as fault:
                 damage = fault.detail
             else:
-                self._warn_of_another_url(setup, recording, request)
                 self._restore_catalogue(setup, recording, request)
                 return recording.response, answer
         if damage:
@@ -162,7 +163,7 @@ class CassetteSource(AnswerSource):
     def _find_elsewhere(
         self, key: Key, slot: Slot, request: Request
     ) -> tuple[Response, Answer] | None:
-        question = Question(request.api, request.url, request.identity, slot.sample)
+        question = Question(request.api, server_of(request.url), request.identity, slot.sample)
         response = self._index.find(question, key)
         if response is None:
             return None
@@ -173,13 +174,6 @@ class CassetteSource(AnswerSource):
         with self._lock:
             self.reused += 1
         return response, answer
-
-    def _warn_of_another_url(self, setup: Setup, recording: Recording, request: Request) -> None:
-        if recording.url != request.url:
-            self.warnings[f"url {setup.model.at}"] = (
-                f"{setup.model.label} was recorded at {recording.url}, but its base_url now gives "
-                f"{request.url}. If that is another model, use --misroute=rerecord."
-            )
 
     def _restore_catalogue(self, setup: Setup, recording: Recording, request: Request) -> None:
         if self._model and request.tools:

@@ -17,7 +17,6 @@ from misroute.suites.names import unknown_name
 from misroute.suites.suite import Suite
 
 _CONFIGURED_SETTINGS = ("model", "api", "stream", "params")
-_UNWRITTEN_SETTINGS = ("translate_history", "credentials")  # no model of a suite has these keys
 
 
 class Reconfigurer:
@@ -88,9 +87,9 @@ class Reconfigurer:
         identity = (host, compact(changes))
         if identity not in self._models:
             written = asdict(host.settings) | changes
-            kept = {key: written.pop(key) for key in _UNWRITTEN_SETTINGS}
+            credentials = written.pop("credentials")  # no model of a suite has this key
             settings = read_settings(written, Location(host.at.path))
-            settings = replace(settings, **kept)
+            settings = replace(settings, credentials=credentials)
             self._models[identity] = replace(host, settings=settings)
         return self._models[identity]
 

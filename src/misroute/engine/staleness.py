@@ -8,6 +8,7 @@ from misroute.cassettes.store import Store
 from misroute.core.catalogue import Catalogue
 from misroute.core.edits import Edit, find_edits
 from misroute.core.jsontext import JsonObject, compact, readable
+from misroute.core.models import server_of
 from misroute.core.results import Configuration
 from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
@@ -37,6 +38,9 @@ def explain(recording: Recording, request: Request, store: Store) -> str:
             lines = _tool_lines(recording, request.tools, store) + lines
         if compact(old_messages) != compact(new_messages):
             lines += ["~ messages", f"  {_messages_diff(old_messages, new_messages)}"]
+    was, now = server_of(recording.url), server_of(request.url)
+    if was != now:
+        lines += ["~ base_url names another server", f"  recorded at {was}, now {now}"]
     if not lines:
         return "~ the order of the request's keys"
     if len(lines) > _MOST_LINES:

@@ -51,8 +51,6 @@ class Client:
 
     def ask(self, request: Request) -> tuple[Response, Answer]:
         """Returns the model's answer. Raises CaseError, with the fault's class and what to fix."""
-        if request.refusal:
-            raise CaseError(request.refusal)
         try:
             return self._ask_with_retries(request)
         except Fault as fault:

@@ -1,11 +1,9 @@
 """Reads and writes OpenAI's `custom` tools, which take free text."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from misroute.core.answers import Call
-from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import FREE_TEXT, SCHEMA_KEYS, Api, Tool
@@ -64,20 +62,3 @@ def custom_call(fields: JsonObject) -> Call:
     if "input" not in fields:
         return wire.read_call(fields.get("name"), "null")
     return wire.read_call(fields.get("name"), {"input": fields["input"]})
-
-
-@lru_cache(maxsize=256)
-def as_first_released(catalogue: Catalogue) -> Catalogue | None:
-    """Returns the tools as the first release sent them, or None if that made no difference.
-
-    It took a `custom` tool without a `format` for a function without parameters.
-    """
-    tools = []
-    for tool in catalogue:
-        if tool.is_free_text and "format" not in tool.extras[FREE_TEXT] and not tool.namespace:
-            extras = tool.extras | tool.extras[FREE_TEXT] | {FREE_TEXT: None}
-            tool = replace(tool, parameters=None, extras=extras)
-        tools.append(tool)
-    if tuple(tools) == catalogue.tools:
-        return None
-    return Catalogue(tools)

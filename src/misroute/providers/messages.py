@@ -54,7 +54,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
             for call_id, result in entry.results_by_id:
                 _append(messages, "user", [_result(call_id, result)])
         elif entry["role"] in SYSTEM_ROLES:
-            if messages and settings.translate_history:
+            if messages:
                 _append(messages, "system", text_of(entry["content"]))
             else:
                 systems.append(text_of(entry["content"]))

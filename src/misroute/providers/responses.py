@@ -35,7 +35,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
             calls, _ = responses_items.sort_calls(entry.answer.echo)
             items += map(responses_items.result_item, calls, entry.results)
         else:
-            items += _items(entry, keeps_phase=settings.translate_history)
+            items += _items(entry)
     if system:
         return body_with_settings(settings, {"instructions": system, "input": items})
     return body_with_settings(settings, {"input": items})
@@ -45,7 +45,7 @@ def _output(call_id: str, output: str) -> JsonObject:
     return {"type": "function_call_output", "call_id": call_id, "output": output}
 
 
-def _items(message: JsonObject, *, keeps_phase: bool) -> list[JsonObject]:
+def _items(message: JsonObject) -> list[JsonObject]:
     """Returns the input items for a message in the Chat Completions shape."""
     role, content = message["role"], message.get("content")
     if role == "tool":
@@ -58,7 +58,7 @@ def _items(message: JsonObject, *, keeps_phase: bool) -> list[JsonObject]:
     items = []
     if content or not calls:
         items.append({"role": role, "content": content})
-        if keeps_phase and message.get("phase"):
+        if message.get("phase"):
             items[0]["phase"] = message["phase"]
     for call in calls:
         items.append({"type": "function_call", "call_id": call["id"], **call["function"]})

@@ -26,7 +26,7 @@ from misroute.suites.suite import Suite
 from misroute.suites.system import read_system
 from misroute.suites.trials import captured_trials, own_trials, uncaptured_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
-from misroute.suites.warnings import find_warnings, lost_history, misplaced_params
+from misroute.suites.warnings import find_warnings, misplaced_params
 
 ALL_VARIANTS = "all"
 
@@ -49,14 +49,14 @@ def load_suite(
     """
     top = Location(path, 1)
     content = read_yaml(path)
-    if drafts and isinstance(content, dict):
-        content.setdefault("cases", [])
+    if isinstance(content, dict):
+        content.pop("translate_history", None)  # older suites have it, and it has no effect
+        if drafts:
+            content.setdefault("cases", [])
     spec = SuiteSpec.read(content, top, "a suite")
     fields: Fields = dict.fromkeys(SuiteSpec.model_fields, (None, top)) | fields_of(content, top)
     place = {key: at for key, (_, at) in fields.items()}
-    models = read_models(
-        *fields["models"], root, has_app="app" in content, translate_history=spec.translate_history
-    )
+    models = read_models(*fields["models"], root, has_app="app" in content)
     app = None
     if "app" in content:
         _refuse_copies(fields)
@@ -97,7 +97,6 @@ def load_suite(
     suite.warnings.extend(find_warnings(suite))
     if app is None:
         suite.trials.extend(own_trials(suite))
-        suite.warnings.extend(lost_history(suite))
         suite.warnings.extend(misplaced_params(suite))
     elif capture:
         return with_capture(suite, suite.cases, verify=False)
@@ -146,7 +145,6 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
     if app.per_case:
         captured = replace(captured, catalogue=Catalogue(tools.values()))
     captured.trials.extend(captured_trials(captured, setups))
-    captured.warnings.extend(lost_history(captured))
     captured.warnings.extend(misplaced_params(captured))
     return captured
 

@@ -1,7 +1,6 @@
 """Reads a suite's `models` and its `writer`."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,7 @@ from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
 
 
-def read_models(
-    declared: Any, at: Location, root: Path, *, has_app: bool, translate_history: bool = False
-) -> dict[str, Model]:
+def read_models(declared: Any, at: Location, root: Path, *, has_app: bool) -> dict[str, Model]:
     """Reads each label's settings. Beside `app`, those that it leaves out are the application's."""
     entries = named_entries(declared, at, "models")
     if has_app and not entries:
@@ -31,9 +28,7 @@ def read_models(
     for label, (entry, label_at) in entries.items():
         if has_app and entry is None:
             entry = {}
-        model = _read_model(label, entry, label_at, root, needs_name=not has_app)
-        settings = replace(model.settings, translate_history=translate_history)
-        models[label] = replace(model, settings=settings)
+        models[label] = _read_model(label, entry, label_at, root, needs_name=not has_app)
     return models
 
 

@@ -227,11 +227,6 @@ class SuiteSpec(Spec):
     detours: Detours = Field(
         DEFAULT_DETOURS, description="How many answers of only allowed calls a step may take."
     )
-    translate_history: bool = Field(
-        False,
-        description="Where the Responses or the Messages API would lose a part of a case's "
-        "`messages`, translate it, or else refuse the case.",
-    )
     retest: Pairs = Field(
         0,
         json_schema_extra={"default": False},

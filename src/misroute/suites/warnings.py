@@ -2,17 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 from misroute.core.errors import Location, suggest
-from misroute.core.text import count
 from misroute.core.trials import Case
 from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_odd_space
 from misroute.providers.apis import APIS
 from misroute.providers.credentials import SERVERS
-from misroute.providers.histories import in_parts_of, translate
 from misroute.suites.suite import Suite
 
 _CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""")
@@ -35,26 +32,6 @@ def find_warnings(suite: Suite) -> Iterator[str]:
         found = find_odd_space(path)
         if found:
             yield f"{found.at}: {found.problem}. {found.remedy}"
-
-
-def lost_history(suite: Suite) -> Iterator[str]:
-    """Warns, once for each model, of the requests that `translate_history` would change."""
-    for model in suite.models.values():
-        if model.settings.translate_history:
-            continue
-        lost: dict[Case, list[str]] = {}
-        for case in suite.cases:
-            conversation = in_parts_of(model.settings.api, list(case.messages))
-            if losses := translate(conversation, model.settings).losses:
-                lost[case] = losses
-        if lost:
-            first = next(iter(lost))
-            what = ", ".join(dict.fromkeys(chain.from_iterable(lost.values())))
-            yield (
-                f"{first.at}: {model.label} (`api: {model.settings.api}`) is not sent all of "
-                f"`messages`, in {count(len(lost), 'case')} from {first.id} on. Lost: {what}. "
-                "Add `translate_history: true` to the suite, and record those cases again."
-            )
 
 
 def _of_sources(suite: Suite) -> Iterator[str]:
