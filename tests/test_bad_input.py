@@ -172,11 +172,3 @@ def test_a_file_as_editors_save_it_reads_like_a_clean_one(project, saved):
     project.run().assert_outcomes(passed=2)
     assert read() == clean
     assert list(clean) == ["007", "NO"]
-
-
-def test_a_prompt_that_a_comment_cuts_short_earns_a_warning(project):
-    project.suite(
-        "- prompt: hi  # meant\n  expect: no_tool\n- prompt: Close #42\n  expect: no_tool\n"
-    )
-    output = project.record().stdout.str()
-    assert output.count("warning: cases") == output.count("shop.yaml:3: what follows ` #`") == 1

@@ -43,18 +43,16 @@ def test_cases_know_their_paraphrases(project):
         - {prompt: Bye, expect: no_tool}
         - expect: no_tool
           prompts:
-          - Close issue #42
+          - Close issue # a comment
           -
           tags:
-          - one #two
+          - one # two
         """,
     )
     first, second, alone, cut = suite.cases
     assert first.id.startswith("x-hi-")
     assert first.paraphrases == second.paraphrases == tuple(sorted({first.id, second.id}))
     assert (alone.paraphrases, cut.id) == ((), "close-issue")
-    [warning] = suite.warnings
-    assert "shop.yaml:5: what follows ` #`" in warning
 
 
 @pytest.mark.parametrize(

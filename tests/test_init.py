@@ -69,7 +69,7 @@ def test_an_mcp_servers_script_is_found_from_the_suite(project, init):
     project.write("server.py", SERVER)
     assert init("--tools", json.dumps({"mcp": [sys.executable, "server.py"]})).status == 0
     suite = yaml.safe_load((project.path / "evals/agent.eval.yaml").read_text())
-    assert suite["tools"] == {"mcp": [sys.executable, "server.py"], "cwd": "..", "as_host": True}
+    assert suite["tools"] == {"mcp": [sys.executable, "server.py"], "cwd": ".."}
 
 
 def test_any_catalogue_gets_cases_that_run_and_copy_no_description(project, endpoint, init):

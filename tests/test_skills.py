@@ -7,6 +7,8 @@ import yaml
 from support.endpoint import call
 from support.project import tool
 
+from misroute.sources.rewriting import in_skill
+
 FORMS = "Fill in PDF forms. Use when: a form is attached."
 CASE = "- {id: form, prompt: Fill it in, expect: pdf-forms}"
 SKILLS = {"skills": "../skills"}
@@ -221,3 +223,39 @@ def test_bad_triggers_are_named_and_nothing_is_written(project):
     assert "triggers.json:6: `should_trigger`" in import_triggers(project, entries).err
     assert "pdf-forms" in import_triggers(project, entries[:1], "pdf-form").err
     assert not (project.path / "evals").exists()
+
+
+@pytest.mark.parametrize("written", ["For taxes, or visas", "[For taxes, or visas]"])
+def test_when_to_use_follows_the_description_and_an_edit_is_stale(project, endpoint, written):
+    write_skill(project, "pdf-forms", "Fill in forms.", more=f"when_to_use: {written}\n")
+    project.suite(CASE, tools=SKILLS)
+    project.record().assert_outcomes(passed=1)
+    told = "Fill in forms. - For taxes, or visas"
+    assert f"- pdf-forms: {told}\n" in endpoint.requests[0].tools["activate_skill"]["description"]
+    assert listed(project)["pdf-forms"] == told
+    write_skill(project, "pdf-forms", "Fill in forms.", more="when_to_use: Never\n")
+    result = project.run()
+    assert result.ret == 1
+    assert "stale" in result.stdout.str()
+
+
+@pytest.mark.parametrize(("more", "findings"), [(533, 0), (534, 1)])
+def test_a_description_with_when_to_use_has_the_hosts_limit(project, endpoint, more, findings):
+    write_skill(project, "pdf-forms", "d" * 1000, more=f"when_to_use: {'w' * more}\n")
+    output = project.misroute("lint", "{skills: skills}", "--format=json")
+    assert output.out.count("the description of pdf-forms has") == findings
+    project.suite(CASE, tools=SKILLS)
+    project.record()
+    assert f" - {'w' * 533}\n" in endpoint.requests[0].tools["activate_skill"]["description"]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("when", [" Taxes", " >\n  Taxes", "\n- Taxes"])
+@pytest.mark.parametrize(("new", "stays"), [("PDFs. - Taxes", True), ("PDFs, for taxes.", False)])
+def test_a_rewritten_skill_tells_just_the_new_text(project, line_end, when, new, stays):
+    text = f"---\ndescription: Forms.\nwhen_to_use:{when}\nlicense: MIT\n---\n"
+    rewritten = in_skill(text.replace("\n", line_end), new, "Taxes")
+    project.write("skills/pdf-forms/SKILL.md", rewritten.encode())
+    assert listed(project)["pdf-forms"] == new
+    assert ("when_to_use" in rewritten) == stays
+    assert f"{line_end}license: MIT{line_end}" in rewritten

@@ -22,27 +22,27 @@ def _listed(project):
 
 
 @pytest.mark.parametrize(
-    ("fault", "as_host", "names", "warnings"),
+    ("fault", "keys", "names"),
     [
-        ("empty_between", False, ["shown", "redraw"], ["visibility", "nextCursor"]),
-        ("empty_between", True, ["shown", "last"], []),
-        ("empty_at_end", False, ["shown", "redraw", "last"], ["visibility"]),
-        ("empty_at_end", True, ["shown", "last"], []),
-        ("empty_refused", True, ["shown", "last"], []),
+        ("empty_between", {"as_host": False}, ["shown", "redraw"]),
+        ("empty_between", {"as_host": True}, ["shown", "last"]),
+        ("empty_between", {}, ["shown", "last"]),
+        ("empty_at_end", {"as_host": False}, ["shown", "redraw", "last"]),
+        ("empty_at_end", {}, ["shown", "last"]),
+        ("empty_refused", {}, ["shown", "last"]),
     ],
 )
-def test_as_host_hides_tools_and_follows_an_empty_cursor(project, fault, as_host, names, warnings):
-    source = json.dumps({"mcp": [*SERVER, fault], "as_host": as_host})
+def test_hidden_tools_are_left_out_and_an_empty_cursor_is_followed(project, fault, keys, names):
+    source = json.dumps({"mcp": [*SERVER, fault], **keys})
     output = project.misroute("tools", source, "--format", "json")
     assert [tool["name"] for tool in output.json["tools"]] == names
-    assert [word for word in ("visibility", "nextCursor") if word in output.err] == warnings
-    assert output.err.count("`as_host: true`") == len(warnings)
+    assert output.err == ""
 
 
 def test_instructions_follow_the_system_prompt_also_from_a_saved_copy(project, endpoint):
     source = {"mcp": SERVER, "cwd": ".."}
     project.suite(CASE, tools=source, system="Be brief.")
-    assert "as_host" in project.record().stdout.str()
+    project.record().assert_outcomes(passed=1)
     project.suite(CASE, tools=source | {"instructions": True}, system="Be brief.")
     project.record().assert_outcomes(passed=1)
     prompts = [request.messages[0]["content"] for request in endpoint.requests]
@@ -59,8 +59,8 @@ def test_a_cwd_that_is_no_folder_is_named(project):
 
 
 @pytest.mark.parametrize("name", ["saved.json", "saved.yaml"])
-def test_a_saved_list_warns_of_tools_that_a_host_would_hide(project, endpoint, name):
+def test_a_saved_list_leaves_out_tools_that_a_host_would_hide(project, endpoint, name):
     project.write(f"evals/{name}", {"result": {"tools": TOOLS}})
     project.suite(CASE, tools=name)
-    assert "offered: redraw. Remove" in " ".join(project.record().stdout.str().split())
-    assert list(endpoint.requests[0].tools) == ["shown", "redraw", "last"]
+    assert "warning" not in project.record().stdout.str()
+    assert list(endpoint.requests[0].tools) == ["shown", "last"]

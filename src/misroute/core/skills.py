@@ -11,6 +11,9 @@ _INTRODUCTION = (
     "Load the full instructions of a skill. When a task matches a skill's description, "
     "call this with the skill's name before you do anything else.\n\nAvailable skills:"
 )
+LONGEST_TEXT = 1536  # where Claude Code cuts a description with its `when_to_use`
+WHEN_TO_USE = "when_to_use"
+BEFORE_WHEN_TO_USE = " - "
 
 
 def skill(name: str, description: str | None) -> Tool:
@@ -20,7 +23,7 @@ def skill(name: str, description: str | None) -> Tool:
 
 def skill_entry(tool: Tool) -> str:
     """Returns a skill's entry in the description of `activate_skill`."""
-    return _heading(tool.name) + (tool.description or "")
+    return _heading(tool.name) + (tool.description or "")[:LONGEST_TEXT]
 
 
 def folded(tools: Sequence[Tool]) -> list[Tool]:

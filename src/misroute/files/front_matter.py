@@ -1,12 +1,14 @@
 """The YAML between two `---` lines at the top of a Markdown file, as people really write it."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from misroute.core.errors import InputError, Location
+from misroute.files.comments import CutValueError
 from misroute.files.disk import read_text
 from misroute.files.yamlfile import YamlMap, parse_yaml
 
@@ -15,8 +17,11 @@ _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _KEY = re.compile(r"([\w.-]+)[ \t]*:(?=[ \t]|$)")
 
 
-def read_front_matter(path: Path) -> YamlMap | None:
-    """Returns a file's front matter, with the line of each key, or None if it has none."""
+def read_front_matter(path: Path, needed: Collection[str] = ()) -> YamlMap | None:
+    """Returns a file's front matter, with the line of each key, or None if it has none.
+
+    A value that a comment cuts short is refused only under one of the `needed` keys.
+    """
     text = read_text(path).replace("\r", "\n")
     opening = _OPENING.match(text)
     if opening is None:
@@ -27,24 +32,26 @@ def read_front_matter(path: Path) -> YamlMap | None:
         remedy = "Add a line `---` below its last key."
         raise InputError("the front matter never ends", remedy, Location(path, lines_above))
     matter = "\n" * lines_above + text[opening.end() : closing.start()]
-    fields = _as_yaml(matter, path)
+    fields = _as_yaml(matter, path, is_needed=False)
     if fields is None:
-        return _key_by_key(matter, path)
+        return _key_by_key(matter, path, needed)
     return fields
 
 
-def _as_yaml(text: str, path: Path) -> YamlMap | None:
+def _as_yaml(text: str, path: Path, *, is_needed: bool) -> YamlMap | None:
     """Returns the mapping that the text is, or None if it is anything else."""
     try:
         value = parse_yaml(text, path)
-    except (yaml.YAMLError, InputError):
+    except (yaml.YAMLError, InputError) as error:
+        if is_needed and isinstance(error, CutValueError):
+            raise
         return None
     if isinstance(value, YamlMap):
         return value
     return None
 
 
-def _key_by_key(matter: str, path: Path) -> YamlMap:
+def _key_by_key(matter: str, path: Path, needed: Collection[str]) -> YamlMap:
     """Reads each key on its own, so that one value with an unquoted colon spoils nothing."""
     fields = YamlMap()
     fields.path, fields.line, fields.lines = path, 1, {}
@@ -66,13 +73,16 @@ def _key_by_key(matter: str, path: Path) -> YamlMap:
             remedy = "Write `key: value`, with a plain space, or indent a value's further lines."
             raise InputError("this line of the front matter has no key", remedy, at)
     for name, lines in written.items():
-        fields[name] = _value(lines, path)
+        fields[name] = _value(lines, Location(path, fields.lines[name]), is_needed=name in needed)
     return fields
 
 
-def _value(lines: list[str], path: Path) -> Any:
+def _value(lines: list[str], at: Location, *, is_needed: bool) -> Any:
     """Returns a value as YAML reads it or, where YAML can't, as text on one line."""
-    entry = _as_yaml("value:" + "\n".join(lines) + "\n", path)
+    text = "value:" + "\n".join(lines) + "\n"
+    if is_needed:  # so that an error has the file's line
+        text = "\n" * ((at.line or 1) - 1) + text
+    entry = _as_yaml(text, at.path, is_needed=is_needed)
     if entry is not None:
         return entry["value"]
     return " ".join(line.strip() for line in lines if line.strip())

@@ -16,6 +16,7 @@ from misroute.core import limits
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import readable
 from misroute.core.scalars import BOOLEANS, Unquoted
+from misroute.files.comments import CommentCheck
 from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_bad_paste, pasting_explained
 
@@ -152,7 +153,11 @@ class _Builder:
         self.line = 1
 
     def build(self, data: bytes) -> Any:
+        comments = CommentCheck(self.path, data)
+        checks_comments = comments.is_needed
         for event in yaml.parse(data, Loader=yaml.CSafeLoader):
+            if checks_comments:
+                comments.see(event, is_key=bool(self.open) and self.open[-1].awaits_key())
             if event.start_mark:
                 self.line = event.start_mark.line + 1
             if isinstance(event, yaml.ScalarEvent):

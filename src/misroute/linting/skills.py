@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject, readable
+from misroute.core.skills import LONGEST_TEXT, WHEN_TO_USE
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
 from misroute.files.front_matter import read_front_matter
@@ -25,8 +26,9 @@ def check_skill(skill: Tool) -> Iterator[Finding]:
     length = len(skill.description or "")
     if not length:
         yield Finding(rules.INVALID_SKILL_DESCRIPTION, f"{skill.name} has no description", skill)
-    elif length > _LONGEST_DESCRIPTION:
+    elif length > LONGEST_TEXT:
         message = _too_long("description", skill, length, _LONGEST_DESCRIPTION)
+        message += f", or {LONGEST_TEXT:,} together with `{WHEN_TO_USE}`"
         yield Finding(rules.INVALID_SKILL_DESCRIPTION, message, skill)
 
 
@@ -44,6 +46,11 @@ def check_files(places: Mapping[Tool, Location | None]) -> Iterator[Finding]:
             message = f"{skill.name} lies in a folder of another name, {folder}"
             where = locate(fields, "name", default=at)
             yield Finding(rules.SKILL_FRONT_MATTER, message, skill, at=where)
+        length = len(str(fields.get("description") or "").strip())
+        is_reported = len(skill.description or "") > LONGEST_TEXT  # by `check_skill`
+        if length > _LONGEST_DESCRIPTION and not is_reported:
+            message = _too_long("description", skill, length, _LONGEST_DESCRIPTION)
+            yield Finding(rules.INVALID_SKILL_DESCRIPTION, message, skill)
         length = len(str(fields.get("compatibility") or "").strip())
         if length > _LONGEST_COMPATIBILITY:
             message = _too_long("compatibility", skill, length, _LONGEST_COMPATIBILITY)

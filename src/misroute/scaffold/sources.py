@@ -59,12 +59,11 @@ def _moved_file(file: str, folder: Path) -> str:
 
 
 def _moved_server(declared: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Returns an MCP source that runs where it was typed, and offers what a host would."""
+    """Returns an MCP source that runs where it was typed."""
     moved = dict(declared)
     cwd = declared.get("cwd") or "."
     if isinstance(declared["mcp"], list) and isinstance(cwd, str):
         moved["cwd"] = _moved_folder(cwd, folder)
-    moved.setdefault(AS_HOST, True)
     for key in ("instructions", AS_HOST):
         if isinstance(moved.get(key), str):
             moved[key] = BOOLEANS.get(moved[key], moved[key])

@@ -15,7 +15,6 @@ from misroute.core.errors import InputError, Location
 from misroute.core.namespaces import qualified
 from misroute.core.scalars import Unquoted
 from misroute.core.skills import ACTIVATE
-from misroute.core.text import shorten
 from misroute.core.tool import ShapeError, Tool
 from misroute.files.disk import with_slashes
 from misroute.files.jsonfile import parse_json, read_json
@@ -24,7 +23,7 @@ from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.providers.nesting import is_nest
 from misroute.providers.toolsets import read_declared, with_cache_point
 from misroute.sources.frameworks import Caveat, plain_entries
-from misroute.sources.mcp_spec import hidden_names, read_server
+from misroute.sources.mcp_spec import is_for_models, read_server
 from misroute.sources.python import PythonSources, is_python_source
 from misroute.sources.skills import is_skill_file, read_skills
 
@@ -124,7 +123,8 @@ def load_tools(
     if isinstance(declared, dict) and "mcp" in declared:
         from misroute.sources.mcp import list_tools
 
-        return _read_entries(list_tools(read_server(declared, at), notes), at, lenient)
+        server = read_server(declared, at)
+        return _read_entries(list_tools(server, notes), at, lenient, as_host=server.as_host)
     if isinstance(declared, dict) and _names_skills(declared):
         return list(read_skills(declared, at, lenient=lenient))
     if not isinstance(declared, str):
@@ -185,12 +185,12 @@ def _read_file(
         raise InputError("a URL alone is not a source of tools", "Write it as `{mcp: URL}`.", at)
     if suffix in (".yaml", ".yml"):
         with pasting_explained():
-            return _read_saved(read_yaml(path, at), Location(path, 1), notes, lenient)
+            return _read_entries(read_yaml(path, at), Location(path, 1), lenient)
     if suffix == ".json":
         content = read_json(path, at)
         if isinstance(content, dict) and isinstance(content.get(SAVED_INSTRUCTIONS), str):
             notes.instructions.append(content[SAVED_INSTRUCTIONS])
-        return _read_saved(content, Location(path), notes, lenient)
+        return _read_entries(content, Location(path), lenient)
     remedy = "Name a .json or .yaml file, `file.py:NAME`, `package.module:NAME` or `{mcp: ...}`."
     if suffix == ".py":
         remedy = f"Say what to take from it: `{name}:NAME`."
@@ -199,22 +199,15 @@ def _read_file(
     raise InputError(f"`{name}` is not a source of tools", remedy, at)
 
 
-def _read_saved(content: Any, at: Location, notes: SourceNotes, lenient: bool) -> list[Located]:
-    """Reads a file's tools, and warns of those that an MCP host would keep from its model."""
-    located = _read_entries(content, at, lenient)
-    if hidden := hidden_names(_entries(content, at)):
-        notes.warnings.append(
-            f"{at}: `_meta.ui.visibility` keeps tools from models, yet they are offered: "
-            f"{shorten(', '.join(hidden), 200)}. Remove them from the file to offer what a host "
-            "would, and record again."
-        )
-    return located
-
-
-def _read_entries(value: Any, at: Location, lenient: bool) -> list[Located]:
+def _read_entries(
+    value: Any, at: Location, lenient: bool, *, as_host: bool = True
+) -> list[Located]:
+    """Reads definitions. `as_host` leaves out those that an MCP host keeps from its model."""
     entries = _entries(value, at)
     located: list[Located] = []
     for index, entry in enumerate(entries):
+        if as_host and not is_for_models(entry):
+            continue
         where = _place_of(entries, index, at)
         definition = definition_from_yaml(entry)
         if located and (marked := with_cache_point(located[-1][0], definition)):

@@ -14,7 +14,7 @@ from misroute.core.jsontext import compact
 from misroute.core.text import shorten
 from misroute.files.jsonfile import parse_json
 from misroute.sources.event_loop import call
-from misroute.sources.mcp_spec import AS_HOST, McpServer, hidden_names, is_for_models
+from misroute.sources.mcp_spec import McpServer
 
 MOST_PAGES = 1000
 _STDERR_LINES = 20
@@ -38,19 +38,6 @@ def list_tools(server: McpServer, notes: SourceNotes) -> list[Any]:
             raise InputError(problem, remedy, server.at) from None
     if server.instructions and listing.instructions:
         notes.instructions.append(listing.instructions)
-    if server.as_host:
-        return [entry for entry in entries if is_for_models(entry)]
-    problems = []
-    if hidden := hidden_names(entries):
-        names = shorten(", ".join(hidden), 200)
-        problems.append(
-            f"keeps tools from models by `_meta.ui.visibility`, yet they are offered: {names}"
-        )
-    if listing.has_unread_pages:
-        problems.append("has more tools after an empty `nextCursor`, which are not offered")
-    for problem in problems:
-        remedy = f"Add `{AS_HOST}: true` beside `mcp` to offer what a host would, and record again."
-        notes.warnings.append(f"{server.at}: the MCP server {server.title} {problem}. {remedy}")
     return entries
 
 
@@ -68,7 +55,6 @@ class _Listing:
     def __init__(self, server: McpServer) -> None:
         self.entries: list[Any] = []
         self.instructions: str | None = None
-        self.has_unread_pages = False
         self._server = server
         self._pages = 0
         self._size = 0
@@ -84,7 +70,7 @@ class _Listing:
                 await stack.enter_async_context(client)
                 self.instructions = client.instructions
                 cursor = await self._turn_pages(client, None)
-                while cursor == "":
+                while cursor == "" and self._server.as_host:
                     cursor = await self._follow_empty_cursor(client)
 
     async def _transport(self, stack: AsyncExitStack, stderr: IO[str]) -> Any:
@@ -134,9 +120,7 @@ class _Listing:
             cursor = (await client.list_tools(cursor="")).next_cursor
         new = [entry for entry in self.entries[known:] if _name_of(entry) not in names]
         del self.entries[known:]
-        if new and not self._server.as_host:
-            self.has_unread_pages = True
-        if not new or not self._server.as_host:
+        if not new:
             return None
         self.entries += new
         self._check_limits()

@@ -72,7 +72,7 @@ def read_server(declared: dict[str, Any], at: Location) -> McpServer:
         at,
         cwd,
         instructions=reader.switch("instructions"),
-        as_host=reader.switch(AS_HOST),
+        as_host=reader.switch(AS_HOST, default="true"),
     )
 
 
@@ -92,8 +92,8 @@ class _Reader:
             raise self.error(f"`cwd` is {written}, which is no folder", remedy, "cwd")
         return folder
 
-    def switch(self, key: str) -> bool:
-        written = str(self._declared.get(key) or "false")
+    def switch(self, key: str, default: str = "false") -> bool:
+        written = str(self._declared.get(key) or default)
         if written not in BOOLEANS:
             raise self.error(f"`{key}` must be true or false", "Write one of the two.", key)
         return BOOLEANS[written]
@@ -169,12 +169,3 @@ def is_for_models(entry: Any) -> bool:
         case {"_meta": {"ui": {"visibility": list(visibility)}}}:
             return "model" in visibility
     return True
-
-
-def hidden_names(entries: list[Any]) -> list[str]:
-    """Returns the names of the tools that a host would keep from its model."""
-    names = []
-    for entry in entries:
-        if not is_for_models(entry):
-            names.append(str(entry.get("name")))
-    return names

@@ -10,14 +10,15 @@ from typing import Any
 
 import yaml
 
+from misroute.core.skills import BEFORE_WHEN_TO_USE, WHEN_TO_USE
 from misroute.core.text import BOM
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _JSON_NULL = re.compile(r'"description"\s*:\s*(null)')
 _YAML_NULL = "tag:yaml.org,2002:null"
-_SKILL_DESCRIPTION = re.compile(
-    r"^description[ \t]*:[ \t]*(.*?(?:(?:\r?\n[ \t]*)*\r?\n[ \t]+\S.*?)*)[ \t]*\r?$", re.MULTILINE
-)
+_SKILL_VALUE = r"[ \t]*:[ \t]*(.*?(?:(?:\r?\n[ \t]*)*\r?\n(?:[ \t]+\S|- ).*?)*)[ \t]*\r?$"
+_SKILL_DESCRIPTION = re.compile(f"^description{_SKILL_VALUE}", re.MULTILINE)
+_SKILL_WHEN_TO_USE = re.compile(f"^{WHEN_TO_USE}{_SKILL_VALUE}\n", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)", re.DOTALL | re.MULTILINE)
 _BLOCK_COMMENT = re.compile(r"[|>][-+\d]*([ \t]+#[^\r\n]*)?")
 
@@ -75,24 +76,32 @@ def in_yaml(text: str, name: str, old: str | None, new: str) -> str | None:
     return None
 
 
-def in_skill(text: str, new: str) -> str | None:
-    """Returns a SKILL.md with the new description."""
+def in_skill(text: str, new: str, when_to_use: str) -> str | None:
+    """Returns a SKILL.md of which a model is told just `new`.
+
+    Its `when_to_use` stays if `new` still ends in it. Otherwise the description takes its place.
+    """
     if "\r" in text and "\n" not in text:  # its lines end in CR alone
-        rewritten = in_skill(text.replace("\r", "\n"), new)
+        rewritten = in_skill(text.replace("\r", "\n"), new, when_to_use)
         return rewritten and rewritten.replace("\n", "\r")
     matter = _FRONT_MATTER.search(text)
     if matter is None:
         return None
-    line = _SKILL_DESCRIPTION.search(matter[1])
+    fields = matter[1]
+    if when_to_use and new.endswith(BEFORE_WHEN_TO_USE + when_to_use):
+        new = new.removesuffix(BEFORE_WHEN_TO_USE + when_to_use)
+    elif when_to_use:
+        fields = _SKILL_WHEN_TO_USE.sub("", fields)
+    line = _SKILL_DESCRIPTION.search(fields)
     if line is None:
         return None
     try:
         entry: Any = yaml.compose(line[0], Loader=yaml.SafeLoader)
     except yaml.YAMLError:  # an unquoted colon, which hosts accept
-        rewritten = _spliced(matter[1], *line.span(1), _yaml_string(new))
+        rewritten = _spliced(fields, *line.span(1), _yaml_string(new))
     else:
         if rewritten := _with_scalar(line[0], _members(entry)["description"], new):
-            rewritten = _spliced(matter[1], *line.span(), rewritten)
+            rewritten = _spliced(fields, *line.span(), rewritten)
     return rewritten and _spliced(text, *matter.span(1), rewritten)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from misroute.core.errors import InputError, Location, did_you_mean, shown_path
-from misroute.core.skills import skill
+from misroute.core.skills import BEFORE_WHEN_TO_USE, WHEN_TO_USE, skill
 from misroute.core.tool import Tool
 from misroute.files.disk import with_slashes
 from misroute.files.front_matter import read_front_matter
@@ -15,6 +15,7 @@ from misroute.files.yamlfile import locate
 
 _SKILL_FILE = "skill.md"  # in any letter case
 _DISABLED = "disable-model-invocation"
+_READ_KEYS = ("name", "description", WHEN_TO_USE, _DISABLED)
 _NEVER_SEARCHED = {".git", ".venv", "node_modules", "__pycache__"}
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 
@@ -79,7 +80,7 @@ def _refuse_folder(error: OSError) -> None:
 
 def _read_skill(path: Path, lenient: bool) -> tuple[Tool, Location] | None:
     top = Location(path, 1)
-    fields: dict[str, Any] | None = read_front_matter(path)
+    fields: dict[str, Any] | None = read_front_matter(path, _READ_KEYS)
     if fields is None:
         if not lenient:
             remedy = "Start it with `name` and `description`, between two lines `---`."
@@ -96,7 +97,21 @@ def _read_skill(path: Path, lenient: bool) -> tuple[Tool, Location] | None:
             if key != "description" and did_you_mean(key.lower(), ["description"]):
                 remedy = f"Write `description` in place of `{key}`."
         raise InputError(f"the skill {name} has no `description`", remedy, at)
+    if description and (when := _when_to_use(fields, top)):
+        description += BEFORE_WHEN_TO_USE + when
     return skill(name, description or None), at
+
+
+def when_to_use_in(path: Path) -> str:
+    """Returns what follows the description of the skill in this file. It may be empty."""
+    return _when_to_use(read_front_matter(path) or {}, Location(path, 1))
+
+
+def _when_to_use(fields: dict[str, Any], top: Location) -> str:
+    value = fields.get(WHEN_TO_USE)
+    if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+        return ", ".join(entry.strip() for entry in value)
+    return _text(fields, WHEN_TO_USE, top)
 
 
 def _text(fields: dict[str, Any], key: str, top: Location) -> str:

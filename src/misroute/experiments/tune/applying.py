@@ -14,7 +14,7 @@ from misroute.files.locks import locked
 from misroute.reports.comparison import Verdict
 from misroute.sources.rewriting import in_json, in_skill, in_yaml
 from misroute.sources.rewriting_python import in_python
-from misroute.sources.skills import is_skill_file
+from misroute.sources.skills import is_skill_file, when_to_use_in
 from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 
@@ -83,7 +83,7 @@ def _rewrite(mend: Mend, suite: Suite, files: _Files, inputs: list[Path]) -> Non
     path = at.path.resolve()
     text = files.text(path)
     if is_skill_file(at.path):
-        new = in_skill(text, mend.after)
+        new = in_skill(text, mend.after, when_to_use_in(path))
     elif at.path.suffix.lower() == ".json":
         new = in_json(text, mend.tool, mend.before, mend.after)
     else:
