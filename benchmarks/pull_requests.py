@@ -137,7 +137,7 @@ def simulate_all(seed: int, times: int) -> list[str]:
         if setting.coin_tosses:
             fewest[setting] = tally_simulated(setting, seed, SIMULATED * times, FEWEST_PAIRS)
     print_table("Red by the rule alone", usual)
-    print_table(f"The same with `retest: {FEWEST_PAIRS}`", fewest)
+    print_table(f"The same, if the limit were {FEWEST_PAIRS} pairs", fewest)
     return missed
 
 

@@ -8,4 +8,3 @@ models:
   main: {base_url: "http://127.0.0.1:11434/v1"}
 
 cases: [../cases/desk/*.yaml]
-retest: true

@@ -28,7 +28,7 @@ class Branch:
 
     def __init__(self, project, **keys):
         self.project = project
-        self.keys = {"retest": True, **keys}
+        self.keys = {"retest": None, **keys}
         self.answers = {}
         project.endpoint.script = self.route
         self.edit("A", cases=keys.get("cases", [CASE, OTHER]))
@@ -209,13 +209,28 @@ def test_where_neither_side_passes_the_cause_is_outside(project, branch):
     assert branch.is_red()
 
 
-@pytest.mark.parametrize(("base_passes", "is_red"), [(7, True), (6, False)])
+@pytest.mark.parametrize(("base_passes", "is_red"), [(13, True), (12, False)])
 def test_an_undecided_retest_is_red_if_most_say_so(project, base_passes, is_red):
-    branch = Branch(project, retest=12)
+    branch = Branch(project)
     branch.edit("B", then=WRONG)
-    branch.says("A", *[WRONG] * (12 - base_passes))
+    branch.says("A", *[WRONG, RIGHT] * 11, RIGHT if is_red else WRONG, RIGHT)
     assert branch.is_red("--misroute=record") is is_red
-    assert (branch.retest["verdict"], branch.retest["base"]) == ("undecided", [base_passes, 12])
+    assert (branch.retest["verdict"], branch.retest["base"]) == ("undecided", [base_passes, 24])
+
+
+@pytest.mark.parametrize(("written", "limit"), [(12, 24), (23, 24), (True, 24), (26, 26)])
+def test_a_limit_that_gives_false_alarms_is_raised(project, written, limit):
+    branch = Branch(project, retest=written)
+    branch.edit("B", then=WRONG)
+    branch.says("A", *[WRONG, RIGHT] * 13)
+    project.record()
+    assert (branch.retest["verdict"], branch.retest["head"]) == ("undecided", [0, limit])
+
+
+def test_a_suite_that_does_not_mention_retests_has_them(project, branch):
+    branch.edit("B", WRONG)
+    assert "retest" not in (project.path / "evals/shop.eval.yaml").read_text()
+    project.record().assert_outcomes(passed=1, xfailed=1)
 
 
 @pytest.mark.parametrize("side", ["A", "B"])
@@ -273,11 +288,11 @@ def test_a_case_with_samples_is_retested_with_all_of_them(project):
     assert branch.is_red()
 
 
-def test_without_the_key_the_message_names_it(project):
+def test_a_retest_that_is_not_recorded_yet_names_the_command(project):
     branch = Branch(project, retest=False)
     branch.edit("B", WRONG)
-    project.record().stdout.fnmatch_lines(["*`retest: true` in the suite*"])
-    branch.edit("B", retest=True)
+    project.record().assert_outcomes(passed=1, failed=1)
+    branch.edit("B", retest=None)
     project.run().stdout.fnmatch_lines(["  retest    not recorded yet. Run: *--misroute=record"])
     assert not branch.is_red("--misroute=record")
     assert branch.asked == {"A": 3, "B": 3}

@@ -62,12 +62,17 @@ class Project:
         return {"model": "scripted", "base_url": self.endpoint.url, "retries": 0, **settings}
 
     def suite(self, cases=None, *, catalogue=None, model=None, **keys):
-        """Writes evals/shop.eval.yaml, evals/tools.json and, if given, cases/shop.yaml."""
+        """Writes evals/shop.eval.yaml, evals/tools.json and, if given, cases/shop.yaml.
+
+        It switches retests off, so that a break costs one request. `retest=None` writes no key.
+        """
         self.write("evals/tools.json", shop_tools() if catalogue is None else catalogue)
         if cases is not None:
             self.write("cases/shop.yaml", cases)
         models = {"main": self.model(**(model or {}))}
         suite = {"tools": "tools.json", "models": models, "cases": ["../cases/*.yaml"], **keys}
+        if suite.setdefault("retest", False) is None:
+            del suite["retest"]
         self.write("evals/shop.eval.yaml", suite)
 
     def run(self, *args):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-# The most pairs of answers in one retest: what `retest: true` means, and the least that may be set.
+# The most pairs of answers in one retest, unless the suite asks for more.
 USUAL_PAIRS = 24
+# A suite may write as few as this, but gets the usual: so few would give false alarms.
 FEWEST_PAIRS = 12
 
 

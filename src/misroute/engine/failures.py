@@ -9,7 +9,6 @@ from misroute.core.text import count, printable, shorten
 from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Mode, Options
-from misroute.engine.retesting import is_due
 from misroute.judging.samples import deciding_rule
 from misroute.reports.broken import is_edited
 
@@ -76,8 +75,8 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
         rows.append(("changed", ", ".join(titles)))
     elif _passed_as_it_is(result, baseline):
         rows.append(("changed", _nothing_changed(trial)))
-    if retest := _retest(trial, result, baseline):
-        rows.append(("retest", retest))
+    if retest := result.retest or result.retest_problem:
+        rows.append(("retest", str(retest)))
     return rows
 
 
@@ -119,16 +118,6 @@ def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]
         yield f"  {name}: {result.retest}"
     if len(retested) > _MOST_RETESTS:
         yield f"  and {len(retested) - _MOST_RETESTS:,} more, which `misroute diff` lists"
-
-
-def _retest(trial: Trial, result: Result, baseline: Baseline) -> str | None:
-    if result.retest:
-        return str(result.retest)
-    if result.retest_problem:
-        return result.retest_problem
-    if not trial.case.sampling.retest and is_due(result, baseline, trial.setup.configuration):
-        return "none. After an edit this may be chance: `retest: true` in the suite would tell."
-    return None
 
 
 def _got(sample: Sample) -> str:

@@ -13,6 +13,7 @@ from pydantic import (
     SkipValidation,
 )
 
+from misroute.core.retest import USUAL_PAIRS
 from misroute.core.steps import DEFAULT_DETOURS
 from misroute.suites.spec_types import (
     AnyCaseApi,
@@ -228,8 +229,8 @@ class SuiteSpec(Spec):
         DEFAULT_DETOURS, description="How many answers of only allowed calls a step may take."
     )
     retest: Pairs = Field(
-        0,
-        json_schema_extra={"default": False},
+        USUAL_PAIRS,
+        json_schema_extra={"default": True},
         description="After an edit, ask a newly failing case again under the old and the new "
         "configuration, to tell a break from chance. A number is the most pairs of answers.",
     )

@@ -128,10 +128,12 @@ def _conclude_from_breaks(difference: Difference, breaks: list[Break]) -> _Concl
         reason = f"{count(grave, 'case')} broke where chance is no excuse"
         return _Conclusion(_WORSE, f"{reason} (critical, or a forbidden or unconfirmed call).")
     verdict = headline(difference.comparisons)
-    advice = _retest_advice(difference, breaks)
+    untested = ""
+    if not any(each.retested for each in breaks):
+        untested = " None was retested."
     if verdict is Verdict.REGRESSION:
-        return _Conclusion(_WORSE, _BEYOND_NOISE + advice)
-    reason = f"{count(len(breaks), 'case')} broke, which noise could do.{advice}"
+        return _Conclusion(_WORSE, _BEYOND_NOISE + untested)
+    reason = f"{count(len(breaks), 'case')} broke, which noise could do.{untested}"
     if verdict is Verdict.IMPROVEMENT:
         return _Conclusion(Span("Better on the whole", "unsure"), reason)
     return _Conclusion(Span("Perhaps worse", "unsure"), reason)
@@ -145,14 +147,6 @@ def _is_grave(found: Break) -> bool:
 
 def _has_unscored(difference: Difference) -> bool:
     return any(each.group.unscored for each in counted(difference.comparisons))
-
-
-def _retest_advice(difference: Difference, breaks: list[Break]) -> str:
-    if any(each.retested for each in breaks):
-        return ""
-    if difference.pairing.within:
-        return " None was retested."
-    return " None was retested (retest: true would)."
 
 
 def _accuracy(comparison: Comparison) -> Text:
