@@ -34,7 +34,6 @@ def test_the_new_suite_records_the_application_s_own_request(project, endpoint):
         "app": {"command": ["{python}", "-S", "agent.py", "{prompt}"], "cwd": ".."},
         "models": {"main": {"base_url": endpoint.url}},
         "cases": ["../cases/*.yaml"],
-        "translate_history": True,
     }
     endpoint.script = {"Please get order.": call("get_order")}
     project.record().assert_outcomes(passed=3)
