@@ -157,7 +157,7 @@ def test_nullable_allows_null_and_nothing_else(draft, schema):
 @pytest.mark.parametrize(
     ("counted", "warns"), [(4096, True), (4091, True), (4098, True), (4500, False), (8192, False)]
 )
-def test_a_count_that_just_fills_a_context_earns_a_warning(project, endpoint, counted, warns):
+def test_a_count_that_just_fills_a_context_is_noticed(project, endpoint, counted, warns):
     project.suite("[{prompt: a, expect: no_tool}]", catalogue=[tool("long", "word " * 7100)])
     endpoint.script = Raw(completion(content="Hi", usage={"prompt_tokens": counted}))
     assert ("did not see every" in project.record().stdout.str()) == warns

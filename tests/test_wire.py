@@ -266,11 +266,49 @@ def test_cached_tokens_are_part_of_the_input(api, usage):
     assert answer_in(body, api).usage == Usage(9, 4, 2)
 
 
-def test_a_prompt_that_the_server_cut_earns_a_warning(project, endpoint):
-    project.suite("[{prompt: a, expect: no_tool}]", catalogue=[tool("long", "word " * 4000)])
-    assert "warning:" not in project.run("--misroute=live").stdout.str()
-    endpoint.script = Raw(completion(content="Hi", usage={"prompt_tokens": 1024}))
-    project.record().stdout.fnmatch_lines(["warning: main counted 1,024 input*every tool*"])
+def counting(count):
+    """A server that gives a request's number of words to `count`, for its input tokens."""
+
+    def answer(seen):
+        words = len(json.dumps(seen.body).split())
+        return Raw(completion(content="Hi", usage={"prompt_tokens": count(words)}))
+
+    return answer
+
+
+LONG = [tool("long", "word " * 4000)]
+NO_TOOL = "[{prompt: a, expect: no_tool}, {prompt: b, expect: no_tool}]"
+
+
+def test_the_answer_to_a_cut_prompt_is_an_error_and_is_not_recorded(project, endpoint):
+    project.suite(NO_TOOL, catalogue=LONG)
+    endpoint.script = counting(lambda words: min(words, 2048))
+    project.record().stdout.fnmatch_lines(["*cuts every prompt to about 2,048 tokens*"])
+    assert project.outcomes() == {"a": "error", "b": "error"}
+    assert project.files("cassettes") == {}
+    assert len(endpoint.requests) == 3
+
+    endpoint.script = counting(lambda words: words)
+    result = project.record()
+    result.assert_outcomes(passed=2)
+    assert "warning:" not in result.stdout.str()
+
+
+def test_a_count_that_fills_a_context_by_chance_is_recorded(project, endpoint):
+    project.suite(NO_TOOL, catalogue=LONG)
+    endpoint.script = counting(lambda words: 2048 if words < 5000 else words)
+    project.record().assert_outcomes(passed=2)
+    project.run().assert_outcomes(passed=2)
+
+
+@pytest.mark.parametrize("counted", [100, 2000])
+def test_a_made_up_count_is_no_proof_of_a_cut(project, endpoint, counted):
+    project.suite(NO_TOOL, catalogue=LONG)
+    endpoint.script = counting(lambda words: counted)
+    result = project.record()
+    result.assert_outcomes(passed=2)
+    result.stdout.fnmatch_lines([f"warning: main counted {counted:,} input*every tool*"])
+    assert len(endpoint.requests) == 2
 
 
 PATHS = {"chat": "/completions", "responses": "/responses", "messages": "/messages"}

@@ -2,6 +2,7 @@
 
 import errno
 import threading
+from functools import partial
 
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response, Usage
@@ -11,6 +12,7 @@ from misroute.core.text import count
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.budget import Budget
+from misroute.engine.cut_prompts import CutCheck
 from misroute.engine.warming import WarmUp
 from misroute.judging.validation import schema_problem
 from misroute.providers.client import FAILURES_TO_STOP, Client
@@ -33,12 +35,21 @@ class ModelSource(AnswerSource):
         self._answered: list[tuple[Setup, Usage | None]] = []
         self._spending = Spending()
         self._warm_up = WarmUp()
+        self._cut_check = CutCheck()
 
     def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
         return self.ask(trial.setup, request)
 
     def ask(self, setup: Setup, request: Request) -> tuple[Response, Answer]:
         """Sends any request, whether or not a trial made it."""
+        response, answer = self._send(setup, request)
+        self._cut_check.check(setup, request, answer.usage, partial(self._count_tokens, setup))
+        return response, answer
+
+    def _count_tokens(self, setup: Setup, request: Request) -> Usage | None:
+        return self._send(setup, request)[1].usage
+
+    def _send(self, setup: Setup, request: Request) -> tuple[Response, Answer]:
         response, answer = self._client(setup.model, request).ask(request)
         self._answered.append((setup, answer.usage))
         return response, answer
