@@ -65,10 +65,22 @@ def test_a_unicode_space_is_named(project, space, file, text, line):
 
 
 @pytest.mark.parametrize(
-    "expect", ["\n    -·get_order", "\n    tool: get_order\n    args:\n     ·order_id: W1"]
+    ("file", "text", "line"),
+    [
+        ("cases", "- prompt: Hi\n  forbid:\n    tool: get_order\n    args:\n     ·order_id: W1", 5),
+        ("cases", "- prompt: Hi\n  forbid: {tool: get_order, args: {order_id: {a:·1}}}", 2),
+        ("cases", CASE + "  params: {seed: 1,·tool_choice: required}", 3),
+        ("suite", SUITE.replace("scripted", "\n    model: m\n    params:\n     ·seed: 1"), 6),
+        ("suite", SUITE.replace("tools.json", "[{name: a, parameters: {required·: [b]}}]"), 1),
+    ],
 )
-def test_a_unicode_space_that_became_part_of_a_name_is_named(project, expect):
-    suite = load(project, f"- prompt: Hi\n  expect:{expect}\n".replace("·", "\u00a0"))
+def test_a_unicode_space_that_would_change_a_key_is_refused(project, file, text, line):
+    message = refusal(project, **{file: text.replace("·", "\u00a0")})
+    assert f":{line}: a no-break space" in message
+
+
+def test_a_unicode_space_that_became_part_of_a_name_is_named(project):
+    suite = load(project, "- prompt: Hi\n  expect:\n    -\u00a0get_order\n")
     assert "no-break space" in suite.trials[0].problem
     assert "no-break space" in suite.warnings[0]
 

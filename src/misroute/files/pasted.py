@@ -1,7 +1,7 @@
 """Finds what pasting from a web page or a chat leaves in a file: fences and Unicode spaces.
 
-Both are legal in text, and YAML often reads a Unicode space as part of a key. So a file is
-searched only to explain an error or to warn, and what it means never changes.
+Both are legal in text, and YAML often reads a Unicode space as part of a key. Such a key is
+refused. Otherwise a file is searched only to explain an error or to warn, and is never repaired.
 """
 
 import re
@@ -15,6 +15,7 @@ from misroute.files.disk import read_bytes
 
 _ODD = "\u00a0\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff"
 _ODD_SPACE = re.compile(f"[{_ODD}]")
+_ODD_IN_KEY = re.compile(f"^[{_ODD}]|:[{_ODD}]|[{_ODD}]$")
 _FENCE = re.compile(rf"[\s{_ODD}]*+(```|~~~)")
 # The patterns below see a line in which every odd space has been made a plain one.
 _LAYOUT = re.compile(
@@ -74,6 +75,13 @@ def find_odd_space(path: Path) -> InputError | None:
             remedy = "Replace each one with a plain space. Pasting from a web page brings them in."
             return InputError(problem, remedy, Location(path, number))
     return None
+
+
+def odd_space_in_key(key: str) -> str | None:
+    """Names a Unicode space that YAML took into an unquoted key, where a plain one is layout."""
+    if key.isascii() or not _ODD_IN_KEY.search(key):
+        return None
+    return describe_odd_space(key)
 
 
 def describe_odd_space(text: str) -> str | None:

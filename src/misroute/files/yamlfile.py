@@ -18,7 +18,7 @@ from misroute.core.jsontext import readable
 from misroute.core.scalars import BOOLEANS, Unquoted
 from misroute.files.comments import CommentCheck
 from misroute.files.disk import read_bytes
-from misroute.files.pasted import find_bad_paste, pasting_explained
+from misroute.files.pasted import find_bad_paste, odd_space_in_key, pasting_explained
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _NUMBER = re.compile(r"[-+]?(\.[0-9]+|[0-9]{1,100}(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
@@ -190,6 +190,9 @@ class _Builder:
                 value = Unquoted(text)
         elif is_key and text == "<<" and not event.style:
             value = _MERGE
+        elif is_key and not event.style and (space := odd_space_in_key(text)):
+            remedy = "Replace it with a plain space, or put the key in quotes."
+            raise self._error(f"{space} would become part of the key `{text}`", remedy)
         size = 1 + len(text) // 64  # long text costs memory each time that an alias repeats it
         if event.anchor:
             self.anchors[event.anchor] = (value, size, 0)
