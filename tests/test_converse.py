@@ -181,11 +181,12 @@ def test_what_cannot_be_sent_is_refused_at_once(project, endpoint, keys, message
     assert not endpoint.requests
 
 
-def test_a_parameter_in_the_wrong_place_is_sent_with_a_warning(project, endpoint):
+def test_a_parameter_in_the_wrong_place_is_refused(project, endpoint):
     endpoint.script = response(HI)
     write_suite(project, params={"temperature": 0})
     assert "`inferenceConfig: {temperature: 0}`" in printed(project.record())
-    assert endpoint.requests[0].body["temperature"] == 0
+    assert set(project.outcomes().values()) == {"error"}
+    assert endpoint.requests == []
 
 
 def test_in_an_applications_request_roles_alternate_around_a_history(project, endpoint):
@@ -204,9 +205,9 @@ def test_in_an_applications_request_roles_alternate_around_a_history(project, en
     cases = [{"messages": history, "expect": "no_tool"}]
     endpoint.script = response(HI)
     write_app(project, code, cases, label={"params": {"top_p": 1}})
-    run = project.record()
-    run.assert_outcomes(passed=1)
-    assert "`inferenceConfig: {topP: 0.9}`" in printed(run)
+    assert "`inferenceConfig: {topP: 0.9}`" in printed(project.record())
+    write_app(project, code, cases)
+    project.record().assert_outcomes(passed=1)
     last = {"role": "user", "content": [result("a", {"text": "None."}), {"text": "Thanks"}]}
     assert endpoint.requests[0].body["messages"][2:] == [last]
     write_app(project, code, cases, label={"stream": True})

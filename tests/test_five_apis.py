@@ -134,17 +134,22 @@ def test_a_history_is_sent_whole_or_refused_by_name(project, endpoint):
 
 
 @pytest.mark.parametrize(
-    ("api", "key", "requests"),
+    ("api", "key"),
     [
-        ("messages", "system", 1),
-        ("responses", "instructions", 1),
-        ("gemini", "systemInstruction", 0),
-        ("gemini", "system_instruction", 0),
-        ("converse", "system", 0),
+        ("messages", "system"),
+        ("responses", "instructions"),
+        ("gemini", "systemInstruction"),
+        ("gemini", "system_instruction"),
+        ("converse", "system"),
     ],
 )
-def test_params_never_replace_the_system_prompt_in_silence(project, endpoint, api, key, requests):
+def test_params_never_replace_the_system_prompt(project, endpoint, api, key):
     cases = [{"prompt": "Hello", "expect": "no_tool"}]
     project.suite(cases, system="Be brief.", model={"api": api, "params": {key: "Be long."}})
     assert f"`{key}` in `params`" in " ".join(project.record().stdout.str().split())
-    assert len(endpoint.requests) == requests
+    assert endpoint.requests == []
+    assert project.outcomes() == {"hello": "error"}
+
+    project.suite(cases, system=None, model={"api": api, "params": {key: "Be long."}})
+    project.record()
+    assert endpoint.requests[0].body[key] == "Be long."

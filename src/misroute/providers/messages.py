@@ -71,7 +71,7 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
     if systems:
         fields["system"] = "\n\n".join(systems)
     fields["messages"] = messages
-    return body_with_settings(settings, fields)
+    return body_with_settings(settings, fields, "system")
 
 
 def _append(messages: list[JsonObject], role: str, content: str | list[Any]) -> None:

@@ -37,7 +37,8 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
         else:
             items += _items(entry)
     if system:
-        return body_with_settings(settings, {"instructions": system, "input": items})
+        fields = {"instructions": system, "input": items}
+        return body_with_settings(settings, fields, "instructions")
     return body_with_settings(settings, {"input": items})
 
 

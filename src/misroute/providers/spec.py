@@ -90,9 +90,11 @@ def with_params(fields: JsonObject, settings: ModelSettings, *system_keys: str) 
     return fields | settings.params
 
 
-def body_with_settings(settings: ModelSettings, fields: JsonObject) -> JsonObject:
+def body_with_settings(
+    settings: ModelSettings, fields: JsonObject, *system_keys: str
+) -> JsonObject:
     """Returns the body for an API that takes the model, `params` and `stream` beside `fields`."""
-    body = {"model": settings.model, **fields, **settings.params}
+    body = {"model": settings.model} | with_params(fields, settings, *system_keys)
     if settings.stream:
         body["stream"] = True
     return body

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from urllib.parse import quote
 
+from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import ModelSettings
 from misroute.providers import wire
@@ -29,6 +30,12 @@ _MISPLACED_PARAMS = {
 
 
 def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    for key, form in _MISPLACED_PARAMS.items():
+        if key in settings.params:
+            raise CaseError(
+                f"`api: converse` has no field `{key}`, so the model would be asked without it.\n"
+                f"In `params`, write it like `{form}`."
+            )
     systems, messages = write_turns(conversation)
     if system:
         systems.insert(0, {"text": system})
