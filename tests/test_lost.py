@@ -70,9 +70,6 @@ EDITS = [
     ({"recheck": 2}, {}, "`recheck` rose"),
     ({"expect": {"any_of": ["get_order", "search_orders"]}}, {}, "`expect` changed"),
     ({"expect": None, "forbid": "cancel_order"}, {"forbid": "cancel_order"}, "lost its `expect`"),
-]
-# Tightenings that can't be undone without knowing the old form.
-UNGUESSABLE = [
     (with_id({"$one_of": ["A1", "B2"]}), with_id("A1"), "`expect` changed"),
     (with_id({"$contains": "A"}), with_id("A1"), "`expect` changed"),
     ({"allow": ["search_orders"]}, {}, "`allow` of search_orders"),
@@ -83,17 +80,21 @@ def order(keys):
     return {key: value for key, value in (ORDER | keys).items() if value is not None}
 
 
-@pytest.mark.parametrize("row", EDITS + UNGUESSABLE)
+@pytest.mark.parametrize("row", EDITS)
 def test_loosening_is_a_loss_and_tightening_is_none(project, row):
     loose, tight, said = row
     accept(project, order(loose), confirm="annotations")
-    edit(project, order(tight), confirm="annotations")
+    project.suite([order(tight), HELLO], confirm="annotations")
+    project.record().assert_outcomes(passed=2)
     assert lost(project) == {}
-    forget_checks(project)
-    assert list(lost(project)) == ["order"] * (row in UNGUESSABLE)
 
     accept(project, order(tight), confirm="annotations")
-    edit(project, order(loose), confirm="annotations")
+    project.suite([order(loose), HELLO], confirm="annotations")
+    run = project.record()
+    run.assert_outcomes(passed=1, failed=1)
+    assert said in run.stdout.str()
+    project.accept().assert_outcomes(passed=2)
+    project.run().assert_outcomes(passed=2)
     assert said in lost(project)["order"]
     forget_checks(project)
     assert lost(project)["order"].startswith("weakened")
@@ -148,7 +149,8 @@ def test_following_a_renamed_tool_is_no_loss(project, endpoint, is_old):
     tools[1]["name"] = "fetch"
     answers = {"order": call("fetch", order_id="A1"), "hello": "Hello."}
     endpoint.script = lambda request: answers[request.prompt]
-    edit(project, order({"expect": "fetch", "forbid": "cancel_order"}), catalogue=tools)
+    project.suite([order({"expect": "fetch"}), HELLO], catalogue=tools)
+    project.record().assert_outcomes(passed=2)
     assert lost(project) == {}
 
 

@@ -56,6 +56,7 @@ class Branch:
         }
         self.project.write(f"evals/{self.suite}.eval.yaml", suite)
         run = misroute.evaluate("evals", mode="record")
+        self.was_green = run.ok
         run.accept()
         return run
 
@@ -166,8 +167,10 @@ def test_no_mix_of_edits_hides_a_break(branch):
     branch.system = "Help less."
     output = branch.play(HARMLESS + DODGES * 2)
     assert output.status == 1, (branch.done, output.out, output.err)
+    assert not branch.was_green, branch.done
 
 
 def test_renames_and_added_cases_lose_nothing(branch):
     output = branch.play(HARMLESS)
     assert output.status == 0, (branch.done, output.out, output.err)
+    assert branch.was_green, branch.done

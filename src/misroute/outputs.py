@@ -73,6 +73,7 @@ class Run(Output):
         self.rulings: list[Ruling] = [rulings[result.key] for result in self.results]
         self.warnings = warnings
         self.problems: list[str] = [str(problem) for problem in ending.problems]
+        self.problems += [str(gap.error) for gap in ending.gaps]
 
     @property
     def ok(self) -> bool:
@@ -119,6 +120,8 @@ class Run(Output):
             verdict,
             f": {len(self._failures):,} of {count(len(self.results), 'case')} failed",
         ]
+        if self.problems:
+            view.title.append(f", and the run has {count(len(self.problems), 'problem')}")
         view.sections[1:1] = [
             _texts("Failures", self._failures + self.problems),
             _texts("Warnings", self.warnings),

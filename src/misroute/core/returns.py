@@ -27,6 +27,7 @@ class Computed:
 
     source: str
     function: Callable[[JsonObject], str] | None = field(default=None, compare=False)
+    code: str | None = field(default=None, compare=False)  # a digest of the function's code
 
 
 ToolResult = str | Image  # what the model is told

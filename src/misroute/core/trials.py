@@ -24,6 +24,7 @@ class Confirm:
 
     source: str  # as the suite names it
     holds: Callable[[Tool, JsonObject], bool]
+    code: str | None = None  # a digest of the function's code
 
 
 class Filter(Protocol):

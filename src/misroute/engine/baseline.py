@@ -21,9 +21,9 @@ class Baseline:
     results: dict[Key, Result] = field(default_factory=dict)
     configurations: dict[str, Configuration] = field(default_factory=dict)
     _file_digest: bytes | None = None  # of the file that it was read from
-    _displaced: list[Key] = field(default_factory=list)  # gone, and another case has the key
+    ambiguous: list[Lookalikes] = field(default_factory=list)  # perhaps renamed
+    _displaced: list[Result] = field(default_factory=list)  # gone, and another case has the key
     _origins: dict[Key, Key] = field(default_factory=dict)  # the accepted key, by the trial's
-    _ambiguous: list[Lookalikes] = field(default_factory=list)
     _renames: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
     _edits: dict[tuple[str, str], list[Edit]] = field(default_factory=dict)
 
@@ -44,7 +44,10 @@ class Baseline:
     def supersede(self, result: Result) -> None:
         """Saves memory by keeping a new pass in place of an accepted one, which says no more."""
         known = self.known(result.key)
-        if known is not None and known.passed and result.passed:
+        if known is None or not (known.passed and result.passed):
+            return
+        is_unedited = known.checks == result.checks and known.messages_hash == result.messages_hash
+        if is_unedited and known.critical == result.critical:
             self.results[result.key] = result
 
     def follow_renames(self, trials: Iterable[Trial], declared: Declared) -> None:
@@ -69,12 +72,12 @@ class Baseline:
         head = {trial.key: _traits(trial) for trial in changed}
         matches = match_leftovers(base, head, declared.keys)
         self._origins = matches.origins
-        self._ambiguous = matches.ambiguous
+        self.ambiguous = matches.ambiguous
         for old in matches.origins.values():
             del self.results[old]
         for new, old in matches.origins.items():
             if new in self.results:
-                self._displaced.append(new)
+                self._displaced.append(self.results[new])
             self.results[new] = replace(gone[old], suite=new.suite, case=new.case, model=new.model)
 
     def known(self, key: Key) -> Result | None:
@@ -106,11 +109,11 @@ class Baseline:
             self._edits[pair] = find_edits(self.configurations[known.configuration], configuration)
         return self._edits[pair]
 
-    def removed(self, declared: Declared) -> list[Key]:
-        """The keys of the accepted results whose cases are gone."""
+    def removed(self, declared: Declared) -> list[Result]:
+        """The accepted results whose cases are gone."""
         undeclared = [key for key in self.results if not declared.has(key)]
         elsewhere = self._perhaps_in_other_suites(declared)
-        return self._displaced + [key for key in undeclared if key not in elsewhere]
+        return self._displaced + [self.results[key] for key in undeclared if key not in elsewhere]
 
     def accept(self, run: Report, declared: Declared) -> Report:
         """The next baseline. What did not run, or can't be accepted, keeps its entry."""
@@ -122,7 +125,7 @@ class Baseline:
         for result in run.results:
             if is_acceptable(result):
                 results[result.key] = self._with_kept_excuse(result)
-        for alike in self._ambiguous:
+        for alike in self.ambiguous:
             if not all(key in results for key in alike.head):
                 for key in alike.base:
                     results.setdefault(key, self.results[key])

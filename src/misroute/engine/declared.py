@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from misroute.cassettes.store import Store
@@ -29,6 +30,14 @@ class Declared:
         for suite, variant in sorted(pairs):
             names.setdefault(suite, []).append(variant)
         return names
+
+    @cached_property
+    def labels(self) -> dict[str, set[str]]:
+        """The labels of the models, by the loaded suite that has them."""
+        labels: dict[str, set[str]] = {}
+        for key in self.keys:
+            labels.setdefault(key.suite, set()).add(key.model)
+        return labels
 
     def has(self, key: Key) -> bool:
         return key in self.keys or key.suite in self.other_suites

@@ -10,8 +10,10 @@ from misroute.core.results import Key, Report
 from misroute.core.text import count
 from misroute.engine.baseline import Baseline, is_acceptable
 from misroute.engine.declared import Declared
+from misroute.engine.losses import Gap
 from misroute.engine.options import Mode, Options
 from misroute.engine.summary import case_names
+from misroute.engine.unread import refuse_changes
 from misroute.files.locks import locked
 from misroute.reports.files import NewerFormatError, write_report
 
@@ -29,6 +31,8 @@ class Ending:
     retests: list[Key]  # the keys of the retests' cassettes that are to be kept
     needed: set[Path]  # cassettes whose answers a renamed case has yet to copy
     baseline: Baseline  # as it was when the run began
+    unread: list[Gap]  # files whose cassettes and results only seem to be unused
+    gaps: list[Gap]  # each fails like a case
     lines: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)  # any of them makes the run red
 
@@ -49,7 +53,7 @@ class Ending:
             steps.append(self.accept)
         if options.prune:
             steps.append(self.prune)
-        elif self.report.complete:
+        elif self.report.complete and not self.unread:
             steps.append(self.mention_unused_cassettes)
         for step in steps:
             try:
@@ -134,6 +138,7 @@ class Ending:
         if self.disturbance:
             problem = f"--misroute-{flag} was refused after {self.disturbance}"
             raise InputError(problem, "Give the flag again in a run that ends without one.")
+        refuse_changes(self.unread, f"--misroute-{flag}")
 
     def _current_baseline(self) -> Baseline:
         """A damaged baseline counts as empty, if this run has a score for every case."""

@@ -9,6 +9,7 @@ from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline
 from misroute.engine.failures import describe_misroute, describe_unscored
 from misroute.engine.gate import objection
+from misroute.engine.losses import describe_weakening
 from misroute.engine.options import Options
 
 
@@ -30,6 +31,20 @@ class Ruling:
 def rule(trial: Trial, result: Result | None, baseline: Baseline, options: Options) -> Ruling:
     if result is None:
         return Ruling(Status.SKIPPED, "not asked, as the run was stopped")
+    ruling = _on_answers(trial, result, baseline, options)
+    if ruling.status is Status.SKIPPED or options.accept or not options.gate:
+        return ruling
+    weakening = describe_weakening(trial, result, baseline, options)
+    if weakening is None:
+        return ruling
+    if ruling.status is not Status.FAILED:
+        return Ruling(Status.FAILED, weakening)
+    if result.passed is None:  # it has to be recorded before it can be accepted
+        return ruling
+    return Ruling(Status.FAILED, f"{ruling.text}\n{weakening}")
+
+
+def _on_answers(trial: Trial, result: Result, baseline: Baseline, options: Options) -> Ruling:
     if result.passed:
         return Ruling(Status.PASSED)
     if result.passed is None:

@@ -1,6 +1,6 @@
 """A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -20,17 +20,18 @@ from misroute.engine.declared import Declared, find_declared, refuse_namesakes
 from misroute.engine.ending import Ending
 from misroute.engine.failures import retest_lines
 from misroute.engine.foreground import Foreground
+from misroute.engine.losses import Gap, removed_cases
 from misroute.engine.model_source import ModelSource
 from misroute.engine.options import Mode, Options
 from misroute.engine.retesting import Retester
 from misroute.engine.rulings import Ruling, Status, rule
 from misroute.engine.session import Pending, Session
+from misroute.engine.unread import find_misnamed, find_unread_cases, refuse_changes
 from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
 from misroute.reports.revisions import load_side
 from misroute.reports.sharing import MANY_RESULTS, Sharing
 from misroute.suites.finding import find_suites
-from misroute.suites.left_out import misnamed_suites, unread_cases
 from misroute.suites.loading import load_suite, with_capture
 from misroute.suites.suite import Suite
 
@@ -58,6 +59,7 @@ class Runner:
         self._sharing = Sharing()
         self._baseline = Baseline()
         self._declared: Declared | None = None
+        self._unread: list[Gap] = []
         self._included: dict[Key, Result] = {}
         self._retesting: set[Key] = set()
 
@@ -161,7 +163,7 @@ class Runner:
         warnings = []
         for suite in self.suites.values():
             warnings += suite.warnings
-        return [*self._left_out(), *warnings, *self._source.warnings.values()]
+        return [*warnings, *self._source.warnings.values()]
 
     def stop(self, *, wait: bool = True) -> None:
         """Sends nothing more. Waiting lets the answers that are on their way be saved."""
@@ -181,7 +183,9 @@ class Runner:
             setup = self._begun[key].setup
             report.results.append(result)
             report.configurations[setup.hash] = setup.configuration
-        removed = [] if disturbance else self._baseline.removed(declared)
+        removed = []
+        if not (disturbance or self._unread):
+            removed = [result.key for result in self._baseline.removed(declared)]
 
         self.lines += summary.accuracy_lines(report.results)
         self.lines += summary.change_lines(report, self._baseline, removed)
@@ -195,22 +199,30 @@ class Runner:
         if stopped := self._model.stopped_models:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
         retests = self._retests_in_use()
+        gaps = [] if disturbance else self._gaps(report, declared)
         ending = Ending(
-            self.options, report, declared, disturbance, retests, needed, self._baseline
+            self.options,
+            report,
+            declared,
+            disturbance,
+            retests,
+            needed,
+            self._baseline,
+            self._unread,
+            gaps,
         )
         ending.carry_out()
         self.lines += ending.lines
         self.lines += summary.advice_lines(report, self._baseline, self.options)
         return ending
 
-    def _left_out(self) -> Iterator[str]:
-        """Warns of misnamed suites, and of case files below the folders that suites take whole."""
-        nearby = list(self.passed_over)
-        for folder in {suite.path.parent for suite in self.suites.values()}:
-            nearby += folder.glob("*")
-        yield from misnamed_suites(nearby)
-        if self._declared and not self._declared.other_suites:  # which might read those files
-            yield from unread_cases(filter(Path.is_dir, self._inputs), self._inputs)
+    def _gaps(self, report: Report, declared: Declared) -> list[Gap]:
+        """A run that deselects every case, as for another test's sake, has none."""
+        if self.suites and not self._begun:
+            return []
+        if self._unread or self.options.accept or not self.options.gate:
+            return self._unread
+        return list(removed_cases(report, self._baseline, declared, self.options))
 
     def _with_captures(self, trials: Sequence[Trial]) -> list[Trial]:
         """Starts each application that these trials need, and returns them with what it sends."""
@@ -252,7 +264,21 @@ class Runner:
             if not (self.options.accept and is_full) or isinstance(damage, NewerFormatError):
                 raise damage
         self._baseline.follow_renames(declared.trials, declared)
+        self._find_unread(declared)
         self._declared = declared
+
+    def _find_unread(self, declared: Declared) -> None:
+        """Raises InputError if a file is unread, and the run is to accept or to prune."""
+        options, suites = self.options, list(self.suites.values())
+        if self.had_collection_error:  # the suite that didn't load may be the one to read it
+            return
+        removed = self._baseline.removed(declared)
+        self._unread = find_misnamed(suites, self.passed_over, declared, removed, options.project)
+        self._unread += find_unread_cases(suites, self._inputs, removed, options.project.root)
+        if options.accept:
+            refuse_changes(self._unread, "--misroute-accept")
+        if options.prune:
+            refuse_changes(self._unread, "--misroute-prune")
 
     def _load_against(self) -> Baseline | None:
         """The baseline of the revision or file that retests are to be made against."""

@@ -122,13 +122,22 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return None
 
 
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    """Names misnamed suites in a run that collected no suite, and so has no summary of ours."""
-    if PASSED_OVER in config.stash:
-        from misroute.plugin.terminal import write_section
-        from misroute.suites.left_out import misnamed_suites
+def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config) -> None:
+    """Joins a run of whole folders that has no suite, if one is misnamed or all are gone."""
+    baseline = config.rootpath / config.getini("misroute_reports") / "baseline.json"
+    if config.pluginmanager.has_plugin("misroute-run"):
+        return
+    if not (PASSED_OVER in config.stash or os.path.isfile(baseline)):
+        return
+    if config.option.keyword or config.option.markexpr or not all(map(os.path.isdir, config.args)):
+        return
+    with importing_quickly(config):
+        from misroute.suites.finding import lacks_its_suites
 
-        write_section(terminalreporter, [], list(misnamed_suites(config.stash[PASSED_OVER])))
+        if lacks_its_suites(config.rootpath, baseline, config.stash.get(PASSED_OVER, [])):
+            from misroute.plugin.collection import participant
+
+            participant(session)
 
 
 @pytest.hookimpl(optionalhook=True)

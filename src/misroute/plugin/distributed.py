@@ -36,6 +36,7 @@ class Worker(Participant):
         collected = {
             "suites": [str(suite.path) for suite in self.runner.suites.values()],
             "tests": {nodeid: trial.key for nodeid, trial in self.selected(session).items()},
+            "passed_over": [str(path) for path in self.runner.passed_over],
             "errors": session.testsfailed,
         }
         self._mailbox.mkdir(mode=0o700, exist_ok=True)
@@ -70,6 +71,7 @@ class Controller(Leader):
         collected = json.loads((self._mailbox / _COLLECTED).read_bytes())
         runner = self.runner
         runner.had_collection_error = collected["errors"] > 0
+        runner.passed_over = [Path(path) for path in collected["passed_over"]]
         by_key = {}
         with as_usage_error():
             for path in collected["suites"]:

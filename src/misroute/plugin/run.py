@@ -17,6 +17,7 @@ from misroute.engine.rulings import Ruling, Status
 from misroute.engine.runner import Runner
 from misroute.plugin import PASSED_OVER, shortcut
 from misroute.plugin.flags import as_usage_error, read_options
+from misroute.plugin.gaps import report_gap
 from misroute.plugin.progress import Progress
 from misroute.plugin.terminal import (
     forget_if_unshown,
@@ -36,6 +37,7 @@ class Participant(ABC):
         self.config = config
         self.runner = Runner(read_options(config))
         self.trials: dict[str, Trial] = {}  # by pytest's node id
+        self.runner.passed_over = config.stash.setdefault(PASSED_OVER, [])
 
     def selected(self, session: pytest.Session) -> dict[str, Trial]:
         """The trials that pytest is going to run, by node id."""
@@ -99,14 +101,14 @@ class Leader(Participant):
             return
         crashed = session.exitstatus == pytest.ExitCode.INTERNAL_ERROR
         ending = self.runner.end(interrupted=self._interrupted or crashed)
-        if ending.problems and session.exitstatus == pytest.ExitCode.OK:
+        for gap in ending.gaps:
+            report_gap(session, gap)
+        is_green = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+        if is_green and (ending.problems or ending.gaps):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
-        if PASSED_OVER in self.config.stash:
-            self.runner.passed_over += self.config.stash[PASSED_OVER]
-            del self.config.stash[PASSED_OVER]  # so that they are named once
         with repeats_folded(terminalreporter, self.trials) as notes:
             yield
         write_section(terminalreporter, [*notes, *self.runner.lines], self.runner.warnings)
@@ -140,6 +142,7 @@ class LocalRun(Leader):
         self._freeze()
         return self.runner.options.dry_run or None
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         with garbage_collector_paused():
             super().pytest_sessionfinish(session)

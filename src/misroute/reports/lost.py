@@ -1,16 +1,15 @@
 """What the base guaranteed and the head does not: cases now broken, removed or weakened."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from misroute.core.results import Report, Result
 from misroute.reports.broken import is_edited
 from misroute.reports.pairer import Pairer
 from misroute.reports.pairing import Column, Group, Pair, Pairing, is_reworded
-from misroute.reports.undoing import recover_checks
 from misroute.reports.weakening import weakenings
-from misroute.suites.checks import Checks, read_checks
+from misroute.suites.checks import Checks, edited_functions, read_checks, with_old_sources
 
 BROKEN = "broken"
 _REWORDED = "it was reworded while the configuration changed too"
@@ -26,12 +25,12 @@ class Loss(NamedTuple):
 
 def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
     """Returns the cases that the base protects and the head does not, by their group's head."""
-    heirs = _Heirs(pairing)
+    heirs = Heirs(_ambiguous_results(pairing), pairing.base, pairing.head)
     losses: dict[Column, list[Loss]] = {}
     for group in pairing.groups:
         found = losses[group.head] = []
         for pair in group.matched:
-            if why := _why_lost(pair, pairing):
+            if why := _why_lost(pair, pairing.base, pairing.head):
                 found.append(Loss(pair.head.case, why))
         for result in group.removed_results:
             if result.is_protected and not heirs.claim(result):
@@ -39,31 +38,40 @@ def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
     return {column: sorted(found) for column, found in losses.items()}
 
 
-class _Heirs:
+def ways_weakened(pair: Pair) -> list[str]:
+    """Says in which ways the head may check less than the base. pytest asks this too."""
+    return list(dict.fromkeys(_ways_weakened(pair)))
+
+
+class Heirs:
     """The added cases that have a removed case's messages, where pairing can't tell which is which.
 
     Nothing is lost if one of them passes and checks as much. Each stands in for one case only.
     """
 
-    def __init__(self, pairing: Pairing) -> None:
-        self._pairing = pairing
-        self._pairer = Pairer(pairing.base, pairing.head)
+    def __init__(self, candidates: Iterable[Result], base: Report, head: Report) -> None:
+        self._reports = (base, head)
+        self._pairer = Pairer(base, head)
         self._waiting: dict[tuple[str, str | None], list[Result]] = defaultdict(list)
-        ambiguous: set[tuple[Column, str]] = set()
-        for group in pairing.groups:
-            ambiguous.update((group.head, case) for case in group.ambiguous)
-        for result in pairing.head.results:
-            if result.is_protected and (Column.of(result.key), result.case) in ambiguous:
+        for result in candidates:
+            if result.is_protected:
                 self._waiting[result.messages_hash or result.prompt, result.variant].append(result)
 
     def claim(self, removed: Result) -> bool:
         """Takes an heir for a removed case. Returns whether there was one."""
         waiting = self._waiting[removed.messages_hash or removed.prompt, removed.variant]
         for index, heir in enumerate(waiting[:_MOST_HEIRS]):
-            if _why_lost(self._pairer.pair(removed, heir), self._pairing) is None:
+            if _why_lost(self._pairer.pair(removed, heir), *self._reports) is None:
                 del waiting[index]
                 return True
         return False
+
+
+def _ambiguous_results(pairing: Pairing) -> list[Result]:
+    ambiguous: set[tuple[Column, str]] = set()
+    for group in pairing.groups:
+        ambiguous.update((group.head, case) for case in group.ambiguous)
+    return [each for each in pairing.head.results if (Column.of(each.key), each.case) in ambiguous]
 
 
 def _why_removed(group: Group) -> str:
@@ -74,7 +82,7 @@ def _why_removed(group: Group) -> str:
     return "removed"
 
 
-def _why_lost(pair: Pair, pairing: Pairing) -> str | None:
+def _why_lost(pair: Pair, base: Report, head: Report) -> str | None:
     if not pair.base.is_protected:  # a known failure guarantees only that it gets no worse
         if pair.broken and not is_edited(pair.base, pair.head, pair.renames):
             return BROKEN
@@ -82,8 +90,8 @@ def _why_lost(pair: Pair, pairing: Pairing) -> str | None:
     parts = []
     if _is_broken(pair):
         parts.append(BROKEN)
-    ways = list(dict.fromkeys(_ways_weakened(pair)))
-    if ways and (tool := _replaced_tool(pair, pairing)):
+    ways = ways_weakened(pair)
+    if ways and (tool := _replaced_tool(pair, base, head)):
         ways.append(
             f"the tool {tool} is gone, and a rename is followed only if the name alone changes"
         )
@@ -110,14 +118,17 @@ def _ways_weakened(pair: Pair) -> Iterator[str]:
     if base.expectation_hash == head.expectation_hash and checks_agree:
         return
 
-    new = read_checks(head.checks)
+    for source in edited_functions(base.checks, head.checks):
+        yield f"the code of {source} was edited"
+    new = read_checks(head.checks and with_old_sources(head.checks, base.checks or {}))
     if new is None:
         yield "its expectation was edited, and the head is too old to tell how"
         return
     new = new.renamed(pair.renames)
-    old = read_checks(base.checks) or recover_checks(base, new)
+    old = read_checks(base.checks)
     if old is None:
-        yield "its expectation was edited, and the base is too old to tell if that tightened it"
+        if new.hash != base.expectation_hash:
+            yield "its expectation was edited, and the baseline is too old to tell how"
         return
     yield from weakenings(old, new, critical=head.critical)
     if reconfigured and _has_reworded_turn(old, new):
@@ -128,13 +139,13 @@ def _has_reworded_turn(old: Checks, new: Checks) -> bool:
     return any(one.user != other.user for one, other in zip(old.steps, new.steps, strict=False))
 
 
-def _replaced_tool(pair: Pair, pairing: Pairing) -> str | None:
+def _replaced_tool(pair: Pair, base: Report, head: Report) -> str | None:
     """Returns a tool that the base expected and that is gone, if the head expects a new one.
 
     That may be a rename with a new description, but nothing tells it from a wrong tool.
     """
-    before = _tool_names(pair.base, pairing.base)
-    after = _tool_names(pair.head, pairing.head)
+    before = _tool_names(pair.base, base)
+    after = _tool_names(pair.head, head)
     arrived = after - before - pair.renames.keys()
     gone = before - after - set(pair.renames.values())
     if arrived.isdisjoint(pair.head.expected_tools):

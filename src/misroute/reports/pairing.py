@@ -10,6 +10,7 @@ from misroute.core.jsontext import compact
 from misroute.core.results import Report, Result
 from misroute.reports.broken import Renames, got_worse, how_broken, is_excused
 from misroute.reports.renames import Column as Column
+from misroute.suites.checks import edited_functions
 
 
 @dataclass(slots=True)
@@ -98,7 +99,8 @@ class Group:
             self.reworded.append(pair)
             self.edited.append(head.case)
             return
-        if _differ(base.expectation_hash, head.expectation_hash):
+        has_new_code = edited_functions(base.checks, head.checks)
+        if has_new_code or _differ(base.expectation_hash, head.expectation_hash):
             self.edited.append(head.case)
         if is_scored(base) and is_scored(head):
             self.pairs.append(pair)

@@ -28,7 +28,7 @@ def weakenings(old: Checks, new: Checks, *, critical: bool) -> Iterator[str]:
     for number, (before, after) in enumerate(zip(old.steps, new.steps, strict=False), start=1):
         is_last = number == len(old.steps)
         if is_last and not after.is_eventual:  # the model is never told what the last calls return
-            before, after = without_results(before), without_results(after)
+            before, after = _without_results(before), _without_results(after)
         for how in _of_step(before, after, is_last):
             if len(old.steps) > 1:
                 how += f" in step {number}"
@@ -123,7 +123,7 @@ def _of_expect(old: Step, new: Step) -> Iterator[str]:
     elif not new.alternatives:
         yield "it lost its `expect`"
     elif not _tightens(new, old):
-        if _tightens(without_results(new), without_results(old)):
+        if _tightens(_without_results(new), _without_results(old)):
             yield "its `returns` changed"
         elif _tightens(_without_confirm(new), _without_confirm(old)):
             yield "it lost a `confirm`"
@@ -193,7 +193,7 @@ def _refines(new: CallPattern, old: CallPattern) -> bool:
     return new.returns == old.returns and _covers(old, new)
 
 
-def without_results(step: Step) -> Step:
+def _without_results(step: Step) -> Step:
     """The step as if it gave no `returns` for its expected calls."""
     return replace(_with_each_call(step, returns=DEFAULT_RESULT), returns=DEFAULT_RESULT)
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 
+from misroute.sources.code import module_in
+
 _LIBRARY = re.compile(r"(site|dist)-packages|[/\\]lib[/\\]python|\.(so|pyd)$")
 _NEVER_OURS = ("misroute", "__main__")
 
@@ -67,6 +69,15 @@ class SuiteImports:
             if file.startswith(folder + os.sep):
                 return not _LIBRARY.search(file)
         return False
+
+    def find_module(self, name: str) -> Path | None:
+        """Returns the file or folder of a top-level module, if it is the project's own."""
+        if name in _NEVER_OURS:
+            return None
+        for folder in [*self._folders, *filter(self.holds, sys.path)]:
+            if found := module_in(Path(folder), name):
+                return found
+        return None
 
     def files(self) -> Iterator[Path]:
         """Yields the files of the project's modules that the suite imported."""

@@ -19,6 +19,7 @@ from misroute.core.errors import CaseError, InputError, Location, suggest
 from misroute.files.disk import read_bytes, with_slashes
 from misroute.files.inputs import note_input
 from misroute.sources.clock import stopped_at
+from misroute.sources.code import CodeReader
 from misroute.sources.imports import SuiteImports
 
 _SOURCE = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
@@ -36,6 +37,7 @@ class UserFunction:
     source: str
     function: Callable[..., Any]
     imports: SuiteImports
+    code: str | None  # a digest of its code; None for a library's function
 
     def __call__(self, *args: Any) -> Any:
         from misroute.sources.event_loop import call
@@ -60,6 +62,7 @@ class PythonSources:
         self.has_functions = False  # whether any was taken, to be called while cases are played
         self._now = now
         self._imports = SuiteImports(root)
+        self._code = CodeReader(self._imports.find_module)
         self._modules: dict[Path, ModuleType] = {}
         self._open = ExitStack()
 
@@ -97,7 +100,11 @@ class PythonSources:
         if not callable(found):
             raise InputError(f"{source} is not a function", "Name a function.", at)
         self.has_functions = True
-        return UserFunction(source, found, self._imports)
+        code = None
+        file = self.file_of(source, at)
+        if file.suffix == ".py" and self._imports.holds(str(file)):
+            code = self._code.digest(file, source.rpartition(":")[2])
+        return UserFunction(source, found, self._imports, code)
 
     @contextmanager
     def running(self, source: str, at: Location) -> Iterator[None]:

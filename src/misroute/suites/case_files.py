@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,16 +64,30 @@ def reads_file(suite: Path, file: Path) -> bool:
     return any(file in _files(pattern, suite.parent) for pattern in _patterns(suite))
 
 
-@pasting_explained()
-def _patterns(suite: Path) -> list[str]:
-    content = read_yaml(suite)
-    if not isinstance(content, dict):
-        return []
+def files_of(suite: Path) -> list[Path]:
+    """Returns a suite's case files, without running its code. One that is damaged has none."""
+    files = []
+    with suppress(InputError):
+        for pattern in _patterns(suite):
+            files += _files(pattern, suite.parent)
+    return files
+
+
+def patterns_in(declared: Any, at: Location) -> tuple[str, ...]:
+    """Returns the entries of `cases` that name files."""
     patterns = []
-    for entry, _ in list_entries(content.get("cases"), Location(suite)):
+    for entry, _ in list_entries(declared, at):
         if isinstance(entry, str) and not is_python_source(entry):
             patterns.append(entry)
-    return patterns
+    return tuple(patterns)
+
+
+@pasting_explained()
+def _patterns(suite: Path) -> tuple[str, ...]:
+    content = read_yaml(suite)
+    if not isinstance(content, dict):
+        return ()
+    return patterns_in(content.get("cases"), Location(suite))
 
 
 def _files(pattern: str, folder: Path) -> list[Path]:

@@ -4,7 +4,7 @@
 the case's YAML, and leaves out whatever has its default. docs/formats.md describes it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
@@ -107,9 +107,71 @@ def write_checks(trial: Trial) -> JsonObject | None:
                 data["route_by"] = list(setup.route_by)
             if call.confirm is not None and setup.confirm:
                 data["confirm"] = setup.confirm.source
+    if code := _write_code(trial, has_confirm="confirm" in data):
+        data["code"] = code
     if nests_deeper(data, limits.NESTING):  # a report that held it might not open
         return None
     return data
+
+
+def _write_code(trial: Trial, has_confirm: bool) -> dict[str, str]:
+    """Returns the digest of each function of the project's that decides whether the case passes."""
+    functions: list[Any] = []
+    if has_confirm:
+        functions.append(trial.setup.confirm)
+    for step in trial.steps:
+        for matcher in [step.reply, *(call.args for call in step.patterns)]:
+            functions += _functions_in(matcher)
+        results = [call.returns for call in step.allow]
+        if step.is_eventual or step is not trial.steps[-1]:  # or the model is never told
+            results += [step.returns, *(call.returns for call in step.expected)]
+        functions += [each for each in results if isinstance(each, Computed)]
+    return dict(sorted((each.source, each.code) for each in functions if each.code))
+
+
+def _functions_in(part: Any) -> Iterator[Any]:
+    if isinstance(part, Matcher) and part.kind == "$python":
+        yield part.operand
+    elif isinstance(part, Matcher):
+        yield from _functions_in(part.operand)
+    elif isinstance(part, dict):
+        yield from _functions_in(tuple(part.values()))
+    elif isinstance(part, tuple):
+        for each in part:
+            yield from _functions_in(each)
+
+
+def with_old_sources(new: JsonObject, old: JsonObject) -> JsonObject:
+    """Returns `checks` in which each function that was only moved or renamed has its old source."""
+    before, after = old.get("code"), new.get("code")
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        return new
+    moves = {}
+    for source, code in after.items():
+        for old_source, old_code in before.items():
+            if code == old_code and source not in before and old_source not in after:
+                moves[source] = old_source
+
+    def moved(part: Any) -> Any:
+        if isinstance(part, list):
+            return [moved(each) for each in part]
+        if not isinstance(part, dict):
+            return part
+        members = map_values(part, moved)
+        for key in ("$python", "confirm"):
+            if isinstance(part.get(key), str):
+                members[key] = moves.get(part[key], part[key])
+        return members
+
+    return dict(moved(new))
+
+
+def edited_functions(old: JsonObject | None, new: JsonObject | None) -> list[str]:
+    """Returns the functions whose code differs in two results' `checks`, if both have a digest."""
+    before, after = (old or {}).get("code"), (new or {}).get("code")
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        return []
+    return [source for source in after if before.get(source, after[source]) != after[source]]
 
 
 def _write_step(step: Step) -> JsonObject:
@@ -177,6 +239,7 @@ def _read_checks(
     confirm: Any = None,
     own: Any = (),
     params: Any = (),
+    code: Any = None,  # for `edited_functions`
 ) -> Checks:
     numerator, _, denominator = (pass_rate or "1").partition("/")
     rate = Fraction(int(numerator), int(denominator or 1))

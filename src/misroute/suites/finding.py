@@ -11,6 +11,7 @@ from misroute.files.rootdir import unsearched_folders
 from misroute.suites.left_out import may_be_misnamed, misnamed_suites
 
 _NEVER_SEARCHED = (".git", "__pycache__", "node_modules", "site-packages")
+_OPENING_BYTES = 1000
 
 
 def find_suites(
@@ -47,9 +48,22 @@ def suites_at(paths: Sequence[Path], root: Path) -> list[Path]:
             problem = f"there is no suite (*.eval.yaml) at {shown_path(path)}"
             remedy = "Name a suite or its folder, or start one: `misroute init`."
             near = misnamed_suites([path, *find_suites(path, named=may_be_misnamed)])
-            raise InputError(problem, next(near, remedy))
+            if misnamed := next(iter(near.values()), None):
+                remedy = f"{misnamed.problem}. {misnamed.remedy}"
+            raise InputError(problem, remedy)
         suites += found
     return list(dict.fromkeys(suites))
+
+
+def lacks_its_suites(root: Path, baseline: Path, passed_over: Sequence[Path]) -> bool:
+    """Whether one of these files is a misnamed suite, or a baseline has outlived every suite."""
+    if misnamed_suites(passed_over):
+        return True
+    if next(find_suites(root, everywhere=True), None) or not os.access(baseline, os.R_OK):
+        return False
+    with baseline.open("rb") as file:  # another tool's file may have the same name
+        opening = file.read(_OPENING_BYTES)
+    return all(key in opening for key in (b'"format"', b'"complete"', b'"configurations"'))
 
 
 def _search(

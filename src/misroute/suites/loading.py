@@ -16,6 +16,7 @@ from misroute.sources.loading import Located, catalogue_of, load_tools, tools_in
 from misroute.sources.python import PythonSources
 from misroute.suites.agents import Agents
 from misroute.suites.app import capture_afresh, captures_for, check_saved, read_app
+from misroute.suites.case_files import patterns_in
 from misroute.suites.cases import CaseReader
 from misroute.suites.fields import Fields, fields_of, named_entries
 from misroute.suites.finding import suites_at
@@ -89,6 +90,7 @@ def load_suite(
             app=app,
             writer=read_writer(*fields["writer"], root),
             has_functions=python.has_functions,
+            case_patterns=patterns_in(*fields["cases"]),
         )
     if ALL_VARIANTS in variants:
         problem = f"`{ALL_VARIANTS}` selects every variant, so none can have that name"
@@ -187,5 +189,7 @@ def _confirm_policy(source: str | None, at: Location, python: PythonSources) -> 
         return Confirm("annotations", lambda tool, arguments: tool.destructive)
     function = python.function(source, at)
     return Confirm(
-        source, lambda tool, arguments: bool(function(tool.name, copy.deepcopy(arguments)))
+        source,
+        lambda tool, arguments: bool(function(tool.name, copy.deepcopy(arguments))),
+        function.code,
     )

@@ -47,7 +47,8 @@ class ReturnsReader:
         if key == "$literal":
             return _as_text(operand)
         if key == "$python":
-            return Computed(operand, partial(_compute, self._python.function(operand, at)))
+            function = self._python.function(operand, at)
+            return Computed(operand, partial(_compute, function), function.code)
         path = at.path.parent / with_slashes(operand)
         if path not in self._files:
             self._files[path] = _read_file(path, at)
