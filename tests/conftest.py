@@ -9,12 +9,12 @@ from support.project import Project
 for _name in (
     "filelock",
     "genai_prices",
+    "jsonschema_rs",
     # A forgotten package stays an attribute of its parent, so its enums would exist twice.
     "misroute.experiments.blame",
     "misroute.experiments.generate",
     "misroute.experiments.mutate",
     "misroute.experiments.tune",
-    "misroute.judging.dialects",
     "misroute.providers.leaks",
     "misroute.providers.transport",
     "misroute.plugin.collection",

@@ -4,8 +4,6 @@ import sys
 import threading
 import time
 
-from support.endpoint import call
-
 import misroute
 from misroute.engine import warming
 
@@ -66,13 +64,6 @@ def test_a_replay_loads_no_client_and_no_data_library(project):
     assert not loaded(project, "evals") & {"openai", "pandas", "scipy", "vcr", "genai_prices"}
 
 
-def test_a_replay_of_plain_arguments_loads_no_jsonschema(project, endpoint):
-    endpoint.script = {"a": call("get_order", order_id="A1")}
-    project.suite("[{prompt: a, expect: get_order}]")
-    project.record()
-    assert "jsonschema" not in loaded(project, "evals")
-
-
 def test_a_recording_loads_only_what_it_uses_of_the_sdk_and_vcrpy(project):
     project.suite("[{prompt: a, expect: no_tool}]")
     modules = loaded(project, "evals", "--misroute=record")
@@ -110,7 +101,7 @@ def test_evaluate_leaves_no_import_half_done(project, endpoint, monkeypatch):
         time.sleep(1)
         ended.set()
 
-    monkeypatch.setattr(warming, "load_jsonschema", slow_import)
+    monkeypatch.setattr(warming, "report_adapter", slow_import)
     endpoint.script = lambda request: f"It has begun: {begun.wait(30)}."
     project.suite("[{prompt: a, expect: no_tool}]")
     assert misroute.evaluate(mode="record").ok
@@ -127,7 +118,7 @@ def test_an_unrelated_run_loads_only_the_hooks_and_writes_nothing(project):
     project.write("test_plain.py", "def test_plain():\n    assert __name__\n")
     modules = loaded(project)
     assert {name for name in modules if "misroute" in name} == {"misroute", "misroute.plugin"}
-    assert not modules & {"pydantic", "yaml", "jsonschema"}
+    assert not modules & {"pydantic", "yaml", "jsonschema_rs"}
     assert not (project.path / "reports").exists()
 
 

@@ -1,13 +1,14 @@
 """One value against a matcher, and arguments against a schema."""
 
 import pytest
+from support.endpoint import call
 from support.judged import a, answer, load_trial
 from support.project import tool
 from test_matchers import ABSENT, ANY, OBJECT, ROWS, STRING
 
 from misroute.core.errors import CaseError
-from misroute.judging.dialects import dialect_of
-from misroute.judging.matching import loose_text
+from misroute.core.loose_text import loose_text
+from misroute.core.tool import Tool
 from misroute.judging.steps import judge
 from misroute.judging.validation import schema_problem, violation
 
@@ -76,7 +77,7 @@ VIOLATIONS = [
     ({"properties": {"k": {}}, "additionalProperties": False}, {"k": 1}, None),
     ({"unevaluatedProperties": False, "patternProperties": {"^a": {}}}, {"ab": 1}, None),
     ({"not": STRING}, 1, None),
-    ({"not": STRING}, "a", "x: 'a' should not be valid under {'type': 'string'}"),
+    ({"not": STRING}, "a", "x: 'a' is ruled out by the schema's `not`"),
     ({"$schema": DRAFT_2019, "unevaluatedProperties": STRING}, {"k": "text"}, None),
     ({"items": STRING}, ["a", 1], "x.1: 1 is not of type 'string'"),
     ({"patternProperties": {"^a": STRING}}, {"ab": 1}, "x.ab: 1 is not of type 'string'"),
@@ -119,5 +120,65 @@ def test_a_reference_is_never_fetched(tmp_path):
     ],
 )
 def test_a_schema_is_read_as_the_draft_that_it_names_or_the_latest(draft, keywords):
-    assert dialect_of({"$schema": draft})(keywords).is_valid(1.5)
-    assert not dialect_of({"$schema": draft})(keywords).is_valid(1)
+    checked = Tool("a", parameters={"$schema": draft, "properties": {"x": keywords}})
+    assert violation(checked, {"x": 1.5}) is None
+    assert violation(checked, {"x": 1}) == "x: 1 is less than or equal to the minimum of 1"
+
+
+LETTERS = r"^\p{L}+$"
+
+
+@pytest.mark.parametrize("draft", [{}, {"$schema": DRAFT_2019}])
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"patternProperties": {LETTERS: STRING}, "additionalProperties": False},
+        {"allOf": [{"patternProperties": {LETTERS: STRING}}], "unevaluatedProperties": False},
+        {"propertyNames": {"pattern": LETTERS}, "additionalProperties": STRING},
+        {"patternProperties": {LETTERS: {}, r"^[\p{L}-.]+$": STRING, r"\d": False}},
+    ],
+)
+def test_a_key_pattern_is_read_as_any_other(draft, schema):
+    checked = Tool("a", parameters=draft | schema)
+    assert schema_problem(checked) is None
+    assert violation(checked, {"Zu\u0308rich": "a", "北京": "b"}) is None
+    assert violation(checked, {"北京": 1}) == "北京: 1 is not of type 'string'"
+    assert violation(checked, {"a1": "a"})
+
+
+def test_a_key_pattern_with_classes_of_letters_is_linted_recorded_and_judged(project, endpoint):
+    names = {
+        "type": "object",
+        "patternProperties": {LETTERS: STRING},
+        "additionalProperties": False,
+    }
+    project.suite(
+        "[{prompt: a, expect: t}, {prompt: b, expect: t}]", catalogue=[tool("t", x=names)]
+    )
+    endpoint.script = {"a": call("t", x={"é": "v"}), "b": call("t", x={"1": "v"})}
+    assert project.misroute("lint").status == 0
+    project.record()
+    assert project.outcomes() == {"a": "pass", "b": "invalid_arguments"}
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"properties": {"x": {"$ref": "#/$defs/Page[订单]"}}, "$defs": {"Page[订单]": STRING}},
+        {"properties": {"x": STRING, "unused": {"$ref": "#/$defs/gone"}, "y": {"pattern": "("}}},
+        {"properties": {"x": {"$ref": "#/y/items"}}, "y": {"items": STRING, "nullable": True}},
+        {"properties": {"x": {"$ref": "Word"}, "y": {"$id": "Word", **STRING}}},
+        {"properties": {"x": {"$ref": "#word"}}, "$defs": {"y": {"$anchor": "word", **STRING}}},
+        {"$id": "my tool", "properties": {"x": {"$ref": "#/$defs/y"}}, "$defs": {"y": STRING}},
+        {"properties": {"x": {"type": "string", "pattern": r"^[\w-.]+\Z|\ufffd"}}},
+        {
+            "$schema": "https://json-schema.org/draft-07/schema",
+            "properties": {"x": {"format": "uri", "contentEncoding": "base64", **STRING}},
+        },
+    ],
+)
+def test_schemas_as_libraries_write_them_are_applied(parameters):
+    checked = Tool("a", parameters=parameters)
+    assert schema_problem(checked) is None
+    assert violation(checked, {"x": "half a pair \ud83d"}) is None
+    assert violation(checked, {"x": 1}) == "x: 1 is not of type 'string'"

@@ -3,12 +3,17 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import Any
 
+import regex
+
 from misroute.core.jsontext import readable
-from misroute.core.scalars import Unquoted
+from misroute.core.scalars import Unquoted, composed
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# A brace that belongs to no escape and no count. In `/users/{id}`, `regex` would see a fuzzy match.
+_PLAIN_BRACE = regex.compile(r"(?:\\[pPN]\{|\\.|\{\d*,?\d*\})(*SKIP)(*FAIL)|\{")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,15 @@ def has_operator(mapping: dict[str, Any]) -> bool:
     return any(key.startswith("$") for key in mapping)
 
 
+@lru_cache(maxsize=4096)
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    """Compiles a `$regex`, or a pattern of a schema. Raises ValueError if it is not valid."""
+    try:
+        return regex.compile(_PLAIN_BRACE.sub(r"\\{", composed(pattern)))
+    except (regex.error, OverflowError, RecursionError) as error:
+        raise ValueError(error) from None
+
+
 def parse_moment(text: str) -> date | datetime | None:
     """Reads an ISO date, or a date and time, which is in UTC unless it says otherwise."""
     if not _ISO_DATE.match(text):
@@ -63,8 +77,6 @@ def _show(operand: Any) -> str:
         for key, item in operand.items():
             members.append(f"{key}: {_show(item)}")
         return _braced(members)
-    if isinstance(operand, re.Pattern):
-        return readable(operand.pattern)
     return readable(getattr(operand, "source", operand))
 
 

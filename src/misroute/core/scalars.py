@@ -1,6 +1,8 @@
-"""YAML scalars that keep the text that was typed."""
+"""YAML scalars that keep the text that was typed, and what they are equal to."""
 
 import re
+import unicodedata
+from typing import Any
 
 BOOLEANS = {
     "true": True,
@@ -31,3 +33,19 @@ class Unquoted(str):
     def is_code(self) -> bool:
         """Whether a number would lose part of it, as with `00123` and `+4930123`."""
         return _CODE.fullmatch(self) is not None
+
+
+def composed(text: str) -> str:
+    """Returns the one spelling of a text that Unicode can write in several, as it can `ü`."""
+    return unicodedata.normalize("NFC", text)
+
+
+def is_same_scalar(expected: Any, value: Any) -> bool:
+    """Compares what a case wrote with a JSON value. An unquoted `1.10` also equals that text."""
+    if isinstance(expected, str) and isinstance(value, str):
+        return composed(expected) == composed(value)
+    if isinstance(expected, Unquoted):
+        expected = expected.value
+    if isinstance(value, bool) != isinstance(expected, bool):  # to Python, True == 1
+        return False
+    return bool(expected == value)

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.scalars import composed
 from misroute.core.tool import Tool
 
 _SAME_VALUE = ("anyOf", "oneOf", "allOf", "then", "else")
@@ -31,7 +32,7 @@ class SchemaView:
         """Returns the view of one key's value in an object."""
         schemas = []
         for branch in self._branches:
-            schemas.append(properties_of(branch).get(key, branch.get("additionalProperties")))
+            schemas.append(property_of(branch, key))
         return SchemaView(self._root, schemas)
 
     def element(self) -> "SchemaView":
@@ -50,10 +51,6 @@ class SchemaView:
             if any(isinstance(value, str) for value in enum_of(branch)):
                 return True
         return False
-
-    @cached_property
-    def rules_out_text(self) -> bool:
-        return any("type" in branch for branch in self._branches) and not self.says_string
 
     @cached_property
     def keys(self) -> list[str] | None:
@@ -107,6 +104,50 @@ def properties_of(schema: JsonObject) -> JsonObject:
     if not isinstance(properties, dict):
         return {}
     return properties
+
+
+def property_of(schema: JsonObject, key: str) -> Any:
+    """Returns the schema of one key's value in an object, or None if that is not known."""
+    unlisted = None
+    if "patternProperties" not in schema:
+        unlisted = schema.get("additionalProperties")
+    return look_up(properties_of(schema), key, unlisted)
+
+
+def look_up(mapping: JsonObject, key: str, default: Any) -> Any:
+    """Returns the value of a key, whether that is composed or decomposed."""
+    if key in mapping:
+        return mapping[key]
+    wanted = composed(key)
+    for other, value in mapping.items():
+        if composed(other) == wanted:
+            return value
+    return default
+
+
+def is_nullable(schema: JsonObject) -> bool:
+    """Whether OpenAPI's `nullable: true` allows null, there or in a choice of its `oneOf`."""
+    for each in (schema, *_listed(schema.get("oneOf"))):
+        if isinstance(each, dict) and each.get("nullable") is True:
+            return True
+    return False
+
+
+def types_met_by(value: Any) -> set[str]:
+    """Returns the names of the types that allow a value."""
+    if value is None:
+        return {"null"}
+    if isinstance(value, bool):
+        return {"boolean"}
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return {"integer", "number"}
+    if isinstance(value, float):
+        return {"number"}
+    if isinstance(value, list):
+        return {"array"}
+    if isinstance(value, dict):
+        return {"object"}
+    return {"string"}
 
 
 def required_of(schema: JsonObject) -> list[str]:

@@ -9,7 +9,6 @@ from misroute.cassettes.store import format_catalogue
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.garbage import importing
 from misroute.core.light_imports import fill_postponed
-from misroute.judging.validation import load_jsonschema
 from misroute.providers.request import Request
 from misroute.providers.toolsets import serialise
 from misroute.reports.files import report_adapter
@@ -43,7 +42,6 @@ class WarmUp:
 
 def _warm_up(request: Request) -> None:
     with contextlib.suppress(Exception), importing():
-        load_jsonschema()
         importlib.import_module("misroute.providers.leaks")
         format_catalogue(serialise(request.tools, request.api))
         format_cassette({})

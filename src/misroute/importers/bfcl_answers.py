@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.loose_text import loose_text
 from misroute.core.schemas import SchemaView
 from misroute.core.tool import Tool
-from misroute.judging.matching import loose_text
 from misroute.judging.validation import violation
 from misroute.suites.expecting import without_operator_keys
 
@@ -80,7 +80,7 @@ def _value_matchers(value: Any, schema: SchemaView) -> list[Any]:
             list_matcher.append(_one_of(_value_matchers(item, schema.element())))
         return [list_matcher]
     if isinstance(value, str) and loose_text(value):
-        # The leaderboard ignores `^` as well as `*`, so that x^2 is x**2. $text ignores only `*`.
+        # The leaderboard ignores `^` as well as `*`, so that x^2 is x**2. $text ignores neither.
         return [
             {"$text": value},
             {"$text": value.replace("**", "^")},

@@ -6,7 +6,7 @@ from functools import cached_property
 from misroute.core.answers import Call
 from misroute.core.jsontext import JsonObject
 from misroute.core.matchers import Matcher
-from misroute.core.schemas import SchemaView
+from misroute.core.schemas import SchemaView, look_up
 from misroute.core.steps import CallPattern
 from misroute.core.trials import Setup
 from misroute.judging.matching import ABSENT, matches
@@ -51,8 +51,9 @@ class MadeCall:
         """Its name with the suite's `route_by` arguments, as in `issue(method="close")`."""
         routing_arguments = {}
         for key in self._setup.route_by:
-            if key in self._arguments:
-                routing_arguments[key] = self._arguments[key]
+            value = look_up(self._arguments, key, ABSENT)
+            if value is not ABSENT:
+                routing_arguments[key] = value
         return str(Call(self.name, routing_arguments))
 
     def selects(self, pattern: CallPattern) -> bool:
@@ -61,8 +62,9 @@ class MadeCall:
             return False
         members = _members(pattern.args)
         for key in self._setup.route_by:
-            value = self._arguments.get(key, ABSENT)
-            if key in members and not matches(members[key], value, self.schema.member(key)):
+            value = look_up(self._arguments, key, ABSENT)
+            member = look_up(members, key, None)
+            if member and not matches(member, value, self.schema.member(key)):
                 return False
         return True
 

@@ -1,138 +1,130 @@
-"""Builds jsonschema validators with `nullable`, exact `multipleOf` and a time limit on patterns."""
+r"""Rewrites a tool's schema into one that jsonschema-rs reads as its authors meant it.
+
+Tools' schemas use OpenAPI's `nullable`, and patterns such as `[\w-.]` that jsonschema-rs refuses.
+So all patterns go to `patterns.search`, as a `$regex` does.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from fractions import Fraction
-from functools import cache, partial
+from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
-from jsonschema import Draft202012Validator, ValidationError, validators
-from jsonschema.protocols import Validator
-from referencing import Registry
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.scalars import composed
+from misroute.core.schemas import follow, is_nullable, is_pointer
+from misroute.core.text import well_formed
+from misroute.judging.patterns import search
 
-from misroute.core.jsontext import JsonObject
-from misroute.core.limits import PATTERN_SECONDS
-from misroute.judging.patterns import search, too_slow
+# Keywords of our own, which `validation` applies.
+PATTERN = "x-misroute-pattern"
+MISSING = "x-misroute-missing"  # a `$ref` that leads nowhere, and matters only if a call uses it
+_TARGETS = "x-misroute-targets"
 
-Errors = Iterator[ValidationError]
-Keyword = Callable[[Validator, Any, Any, JsonObject], Errors]
-
-
-def dialect_of(schema: JsonObject) -> Any:
-    """Returns jsonschema's validator class for the draft that a schema names, or for 2020-12."""
-    if not isinstance(schema.get("$schema"), str):
-        return Draft202012Validator
-    return validators.validator_for(schema, default=Draft202012Validator)
-
-
-def validator_of(schema: JsonObject) -> Validator:
-    """Returns a validator for the schema. It fetches nothing that the schema refers to."""
-    corrected = _corrected(dialect_of(schema), tuple(_key_patterns(schema)))
-    validator: Validator = corrected(schema, registry=Registry())
-    return validator
+_LATEST = "https://json-schema.org/draft/2020-12/schema"
+_DRAFT = re.compile(r"json-schema\.org/(?:(draft-0[467])|draft/2019-09)/schema")
+_HOLD_SCHEMAS = {
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+}
+_NAME_SCHEMAS = {"properties", "dependencies", "dependentSchemas", "$defs", "definitions"}
+_UNCHECKED = {"contentEncoding", "contentMediaType"}  # like `format`, they only describe
 
 
-@cache
-def _corrected(dialect: Any, key_patterns: tuple[str, ...]) -> Any:
-    """Returns a validator class like `dialect`, with our keywords in place of its own."""
-    keywords: dict[str, Keyword] = {"multipleOf": _multiple_of, "pattern": _pattern}
-    stock = dialect.VALIDATORS
-    for name in ("patternProperties", "additionalProperties"):
-        keywords[name] = partial(_with_timed_keys, stock[name], ())
-    if "unevaluatedProperties" in stock:  # it also applies the patterns of other subschemas
-        keyword = stock["unevaluatedProperties"]
-        keywords["unevaluatedProperties"] = partial(_with_timed_keys, keyword, key_patterns)
-    for name, keyword in (stock | keywords).items():
-        keywords[name] = partial(_unless_nullable, keyword)
-    if "oneOf" in stock:
-        keywords["oneOf"] = partial(_one_of, keywords["oneOf"])
-    corrected = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
-    stock_evolve = corrected.evolve
-
-    def evolve(validator: Any, **changes: Any) -> Any:
-        """Keeps our keywords in a subschema with `$schema`, where jsonschema takes its own."""
-        evolved = stock_evolve(validator, **changes)
-        if type(evolved) is corrected:
-            return evolved
-        arguments = {}
-        for field in evolved.__attrs_attrs__:
-            if field.init:
-                arguments[field.alias] = getattr(evolved, field.name)
-        named_dialect: Any = type(evolved)
-        return _corrected(named_dialect, key_patterns)(**arguments)
-
-    corrected.evolve = evolve
-    return corrected
+def draft_of(schema: JsonObject) -> str:
+    """Returns the address of the draft that a schema names, or else that of 2020-12."""
+    named = _DRAFT.search(str(schema.get("$schema")))
+    if named is None:
+        return _LATEST
+    if named[1]:
+        return f"http://{named[0]}#"
+    return f"https://{named[0]}"
 
 
-def _is_nullable(schema: Any) -> bool:
-    return isinstance(schema, dict) and schema.get("nullable") is True
-
-
-def _unless_nullable(
-    keyword: Keyword, validator: Validator, operand: Any, value: Any, schema: JsonObject
-) -> Errors:
-    """Applies a keyword, except to a null that OpenAPI's `nullable: true` beside it allows."""
-    if value is None and _is_nullable(schema):
-        return iter(())
-    return keyword(validator, operand, value, schema)
-
-
-def _one_of(
-    keyword: Keyword, validator: Validator, choices: Any, value: Any, schema: JsonObject
-) -> Errors:
-    """Applies `oneOf`. A null is valid if any choice is nullable, even if several are."""
-    if value is None and any(map(_is_nullable, choices)):
-        return iter(())
-    return keyword(validator, choices, value, schema)
-
-
-def _multiple_of(validator: Validator, unit: float, value: Any, schema: JsonObject) -> Errors:
-    """Divides in decimal, where 19.99 is a multiple of 0.01."""
-    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(unit)):
-        yield ValidationError(f"{value} is not a multiple of {unit}")
-
-
-def _pattern(validator: Validator, pattern: str, value: Any, schema: JsonObject) -> Errors:
-    r"""Searches with `regex`: schemas use JavaScript's expressions, and `re` lacks `\p{L}`."""
-    import regex
-
-    if not isinstance(value, str):
-        return
-    try:
-        found = regex.search(pattern, value, timeout=PATTERN_SECONDS)
-    except TimeoutError:
-        raise too_slow(pattern, value) from None
-    if not found:
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-
-def _with_timed_keys(
-    keyword: Keyword,
-    other_patterns: Iterable[str],
-    validator: Validator,
-    operand: Any,
-    value: Any,
-    schema: JsonObject,
-) -> Errors:
-    """Applies a keyword that searches an object's keys with `patternProperties`.
-
-    jsonschema searches without a time limit, so each search is first tried with one.
-    """
+def normalised(value: Any) -> Any:
+    """Returns a copy of a JSON value whose texts and keys are well formed and composed."""
+    if isinstance(value, str):
+        return composed(well_formed(value))
+    if isinstance(value, list):
+        return [normalised(item) for item in value]
     if isinstance(value, dict):
-        for pattern in [*schema.get("patternProperties", {}), *other_patterns]:
-            for key in value:
-                search(re.compile(pattern), key)
-    return keyword(validator, operand, value, schema)
+        return {normalised(key): normalised(item) for key, item in value.items()}
+    return value
 
 
-def _key_patterns(part: Any) -> Iterator[str]:
-    """Yields the patterns of every `patternProperties` in a part of a schema."""
-    if isinstance(part, dict):
-        if isinstance(part.get("patternProperties"), dict):
-            yield from part["patternProperties"]
-        for member in part.values():
-            yield from _key_patterns(member)
-    elif isinstance(part, list):
-        for element in part:
-            yield from _key_patterns(element)
+def rewrite(schema: JsonObject, keys: Sequence[str]) -> JsonObject:
+    """Returns the schema to validate with. `keys` are those that `patternProperties` may meet."""
+    return _Rewriter(normalised(schema), keys).whole()
+
+
+class _Rewriter:
+    def __init__(self, root: JsonObject, keys: Sequence[str]) -> None:
+        self._root = root
+        self._keys = keys
+        self._pointers: list[str] = []
+        # An `$id` changes what a reference means, so jsonschema-rs has to follow those.
+        self._has_ids = '"$id":' in compact(root)
+        self._has_inner_ids = compact(root).count('"$id":') > ("$id" in root)
+
+    def whole(self) -> JsonObject:
+        rewritten = self._keywords(self._root)
+        targets = []
+        for pointer in self._pointers:  # the list grows on the way
+            targets.append(self._schema(follow(pointer, self._root)))
+        return rewritten | {"$schema": draft_of(self._root), _TARGETS: targets}
+
+    def _schema(self, schema: Any) -> Any:
+        if isinstance(schema, list):
+            return [self._schema(each) for each in schema]
+        if not isinstance(schema, dict):
+            return schema
+        if is_nullable(schema):
+            return {"anyOf": [{"type": "null"}, self._keywords(schema)]}
+        return self._keywords(schema)
+
+    def _keywords(self, schema: JsonObject) -> JsonObject:
+        rewritten: JsonObject = {}
+        for keyword, operand in schema.items():
+            if keyword in _HOLD_SCHEMAS:
+                rewritten[keyword] = self._schema(operand)
+            elif keyword in _NAME_SCHEMAS and isinstance(operand, dict):
+                rewritten[keyword] = {name: self._schema(each) for name, each in operand.items()}
+            elif keyword == "patternProperties" and isinstance(operand, dict):
+                rewritten[keyword] = self._by_matching_keys(operand)
+            elif keyword == "pattern" and isinstance(operand, str):
+                rewritten[PATTERN] = operand
+            elif keyword == "$ref" and isinstance(operand, str):
+                rewritten.update(self._reference(operand))
+            elif keyword == "$id" and isinstance(operand, str):
+                rewritten[keyword] = _as_uri(operand)
+            elif keyword not in _UNCHECKED:
+                rewritten[keyword] = operand
+        return rewritten
+
+    def _by_matching_keys(self, by_pattern: JsonObject) -> JsonObject:
+        """Replaces each pattern with one that spells out the keys that it matches."""
+        rewritten = {}
+        for index, (pattern, schema) in enumerate(by_pattern.items()):
+            spelt = []
+            for key in self._keys:
+                if search(pattern, key):
+                    spelt.append("".join(f"\\x{{{ord(char):x}}}" for char in key))
+            if spelt:
+                rewritten[f"^(?P<p{index}>{'|'.join(spelt)})$"] = self._schema(schema)
+        return rewritten
+
+    def _reference(self, reference: str) -> JsonObject:
+        """Points a `$ref` at a copy of its target, as the rewriting may move the original."""
+        if is_pointer(reference) and reference != "#" and not self._has_inner_ids:
+            if follow(reference, self._root) is None:
+                return {MISSING: reference}
+            if reference not in self._pointers:
+                self._pointers.append(reference)
+            return {"$ref": f"#/{_TARGETS}/{self._pointers.index(reference)}"}
+        if reference.startswith("#") or self._has_ids or "//json-schema.org/" in reference:
+            return {"$ref": _as_uri(reference)}
+        return {MISSING: reference}
+
+
+def _as_uri(text: str) -> str:
+    return quote(text, safe="%#/:?@!$&'()*+,;=")

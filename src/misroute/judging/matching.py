@@ -1,16 +1,15 @@
 """Applies a matcher to a value."""
 
 import copy
-import re
-import unicodedata
 from collections.abc import Callable, Iterator
-from datetime import date, datetime
+from datetime import date, datetime, time
 from typing import Any
 
 from misroute.core.jsontext import readable
+from misroute.core.loose_text import is_same_text, punctuation_fault
 from misroute.core.matchers import Matcher, parse_moment
-from misroute.core.scalars import Unquoted
-from misroute.core.schemas import SchemaView
+from misroute.core.scalars import composed, is_same_scalar
+from misroute.core.schemas import SchemaView, look_up
 from misroute.core.text import shorten
 from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.patterns import search
@@ -18,16 +17,11 @@ from misroute.judging.patterns import search
 ABSENT = object()  # the value of an argument that the model left out
 TEXT_SCHEMA = SchemaView(None, [{"type": "string"}])
 
-# A minus sign that starts a number, or a point within one.
-_NUMBER_MARK = re.compile(r"(?<![a-z0-9])-(?=\.?\d)|(?<![a-z.])\.(?=\d)")
-_BETWEEN_DIGITS = re.compile(r"\d([\W_]*)(?=\d)")
+_LAST_MINUTE = time(23, 59)
 
 
 def matches(matcher: Matcher, value: Any, schema: SchemaView) -> bool:
-    """Says whether a value matches.
-
-    `schema` describes the value, and decides whether an unquoted `1.10` was meant as text.
-    """
+    """Says whether a value matches."""
     return _TESTS[matcher.kind](matcher.operand, value, schema)
 
 
@@ -35,7 +29,7 @@ def mismatch(matcher: Matcher, value: Any, schema: SchemaView, path: str = "") -
     """Says where and how a value fails a matcher that it does not match."""
     if matcher.kind in ("object", "$exact") and isinstance(value, dict):
         for key, member in matcher.operand.items():
-            inner_value = value.get(key, ABSENT)
+            inner_value = look_up(value, key, ABSENT)
             inner_schema = schema.member(key)
             if not matches(member, inner_value, inner_schema):
                 inner_path = f"{path}.{key}" if path else key
@@ -64,8 +58,8 @@ def _reasons(matcher: Matcher, value: Any, schema: SchemaView) -> Iterator[str]:
             yield shorten(reason, 400)
     elif matches(matcher, value, schema):
         return
-    elif kind == "$text" and isinstance(value, str) and loose_text(value) == loose_text(operand):
-        yield "punctuation between digits counts"
+    elif kind == "$text" and (fault := punctuation_fault(str(value), operand)):
+        yield fault
     for part in _parts(matcher, value, schema):
         yield from _reasons(*part)
 
@@ -82,7 +76,7 @@ def _parts(
         yield operand, value, schema
     elif kind in ("object", "$exact") and isinstance(value, dict):
         for key, member in operand.items():
-            yield member, value.get(key, ABSENT), schema.member(key)
+            yield member, look_up(value, key, ABSENT), schema.member(key)
     elif kind in ("list", "$unordered") and isinstance(value, list) and len(value) == len(operand):
         for element, item in zip(operand, value, strict=True):
             if kind == "list":
@@ -94,70 +88,23 @@ def _parts(
             yield operand, item, schema.element()
 
 
-def loose_text(text: str) -> str:
-    """Returns what `$text` compares first: the text without case, spacing or punctuation.
-
-    A number keeps its sign and its point.
-    """
-    folded = _folded(text)
-    number_marks = {mark.start() for mark in _NUMBER_MARK.finditer(folded)}
-    kept = []
-    for position, char in enumerate(folded):
-        is_filler = char.isspace() or unicodedata.category(char).startswith("P")
-        if position in number_marks or not is_filler:
-            kept.append(char)
-    return "".join(kept)
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().replace("\u2212", "-")
-
-
-def _digits_part_alike(first: str, second: str) -> bool:
-    """Says whether two loosely equal texts have the same punctuation between their digits.
-
-    Spacing alone fits whatever the other has there, so `555 0100` is `555-0100` and `5550100`.
-    """
-    first_gaps = _BETWEEN_DIGITS.findall(_folded(first))
-    second_gaps = _BETWEEN_DIGITS.findall(_folded(second))
-    for one, other in zip(first_gaps, second_gaps, strict=False):
-        if not (one.isspace() or other.isspace()) and _marks(one) != _marks(other):
-            return False
-    return True
-
-
-def _marks(gap: str) -> list[str]:
-    """Returns what stands between two digits, without spacing, and with every dash as a hyphen."""
-    marks = []
-    for char in gap:
-        if unicodedata.category(char) == "Pd":
-            marks.append("-")
-        elif not char.isspace():
-            marks.append(char)
-    return marks
-
-
 def _scalar(expected: Any, value: Any, schema: SchemaView) -> bool:
-    if not isinstance(expected, Unquoted):
-        return bool(expected == value)
-    if isinstance(value, str):
-        return expected == value and (schema.says_string or expected.is_code)
-    if isinstance(value, bool) != isinstance(expected.value, bool):  # to Python, True == 1
-        return False
-    return bool(expected.value == value)
+    return is_same_scalar(expected, value)
 
 
 def _object(members: dict[str, Matcher], value: Any, schema: SchemaView) -> bool:
     if not isinstance(value, dict):
         return False
     for key, member in members.items():
-        if not matches(member, value.get(key, ABSENT), schema.member(key)):
+        if not matches(member, look_up(value, key, ABSENT), schema.member(key)):
             return False
     return True
 
 
 def _exact(members: dict[str, Matcher], value: Any, schema: SchemaView) -> bool:
-    return _object(members, value, schema) and value.keys() <= members.keys()
+    if not _object(members, value, schema):
+        return False
+    return set(map(composed, value)) <= set(map(composed, members))
 
 
 def _list(elements: tuple[Matcher, ...], value: Any, schema: SchemaView) -> bool:
@@ -184,8 +131,12 @@ def _contains(part: Matcher, value: Any, schema: SchemaView) -> bool:
     if part.kind == "$one_of":
         return any(_contains(choice, value, schema) for choice in part.operand)
     if part.kind == "scalar" and isinstance(part.operand, str):
-        return part.operand.casefold() in value.casefold()
+        return _caseless(part.operand) in _caseless(value)
     return False
+
+
+def _caseless(text: str) -> str:
+    return composed(composed(text).casefold())
 
 
 def _between(ends: tuple[Any, Any], value: Any, schema: SchemaView) -> bool:
@@ -195,7 +146,15 @@ def _between(ends: tuple[Any, Any], value: Any, schema: SchemaView) -> bool:
     if not isinstance(value, str):
         return False
     moment = parse_moment(value)
-    return moment is not None and _no_later(low, moment) and _no_later(moment, high)
+    if moment is None:
+        return False
+    first = last = moment
+    if not isinstance(moment, datetime):  # all of the day must lie in the range
+        if isinstance(low, datetime):
+            first = datetime.combine(moment, time.min, low.tzinfo)
+        if isinstance(high, datetime):
+            last = datetime.combine(moment, _LAST_MINUTE, high.tzinfo)
+    return _no_later(low, first) and _no_later(last, high)
 
 
 def _no_later(first: date, second: date) -> bool:
@@ -218,12 +177,10 @@ def _not(part: Matcher, value: Any, schema: SchemaView) -> bool:
 
 
 def _text(text: str, value: Any, schema: SchemaView) -> bool:
-    if not isinstance(value, str) or loose_text(value) != loose_text(text):
-        return False
-    return _digits_part_alike(value, text)
+    return isinstance(value, str) and is_same_text(value, text)
 
 
-def _regex(pattern: re.Pattern[str], value: Any, schema: SchemaView) -> bool:
+def _regex(pattern: str, value: Any, schema: SchemaView) -> bool:
     return isinstance(value, str) and search(pattern, value)
 
 

@@ -1,93 +1,104 @@
 """Validates arguments against a tool's JSON Schema, and checks the schema itself."""
 
+from collections.abc import Iterator
+from contextvars import ContextVar
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import Any
 
-from misroute.core.environment import ENVIRONMENT_LOCK
+from jsonschema_rs import RegexOptions, Validator, validator_for
+
 from misroute.core.errors import CaseError
-from misroute.core.garbage import importing
-from misroute.core.jsontext import JsonObject
-from misroute.core.text import shorten
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.limits import RESPONSE_BYTES
 from misroute.core.tool import Tool
-from misroute.judging.plain_arguments import plainly_fits
-from misroute.judging.plain_schemas import is_plainly_valid
+from misroute.judging.dialects import MISSING, PATTERN, draft_of, normalised, rewrite
+from misroute.judging.patterns import search
+from misroute.judging.violations import describe
 
-if TYPE_CHECKING:
-    from jsonschema.exceptions import ValidationError
-    from jsonschema.protocols import Validator
-
-
-@cache
-def load_jsonschema() -> None:
-    """Imports jsonschema, which is slow and which plain schemas and arguments do without.
-
-    Users' modules are imported under the same lock: two threads that enter a library at once can
-    find it half made.
-    """
-    with ENVIRONMENT_LOCK, importing():
-        from misroute.judging.dialects import validator_of
-
-        validator_of({})
+# What kept a keyword of ours from deciding. jsonschema-rs takes any exception for "not valid".
+_faults: ContextVar[list[str]] = ContextVar("faults")
 
 
 def violation(tool: Tool, arguments: JsonObject) -> str | None:
     """Says how the arguments break the tool's schema, or returns None if they don't."""
-    if _has_plain_schema(tool) and plainly_fits(arguments, tool.parameters or {}):
-        return None
-    load_jsonschema()
-    from jsonschema.exceptions import best_match
-    from referencing.exceptions import Unresolvable
-
+    arguments = normalised(arguments)
+    keys: tuple[str, ...] = ()
+    if _has_key_patterns(tool):
+        keys = tuple(dict.fromkeys(_keys_in(arguments)))
+    faults: list[str] = []
+    _faults.set(faults)
     try:
-        error = best_match(_validator(tool).iter_errors(arguments))
-    except CaseError as slow_pattern:
-        raise CaseError(f"in the schema of {tool.name}, {slow_pattern}") from None
-    except Unresolvable as unresolvable:
-        raise CaseError(
-            f"the schema of {tool.name} refers to {unresolvable.ref}, which is not in it and is "
-            "never fetched. Put the definition under `$defs`."
-        ) from None
-    except Exception as failure:  # jsonschema promises nothing for a schema that is not valid
-        problem = schema_problem(tool) or f"the schema of {tool.name} can't be applied: {failure}"
+        found = describe(_validator(tool, keys).iter_errors(arguments))
+    except CaseError as fault:
+        faults.append(f"can't be applied: {fault}")
+    except ValueError as failure:
+        cause = str(failure).partition("\n")[0]
+        problem = schema_problem(tool) or f"the schema of {tool.name} can't be applied: {cause}"
         raise CaseError(f"{problem}. Mend the schema.") from None
-    if error is None:
-        return None
-    return _describe(error)
+    if faults:
+        raise CaseError(f"the schema of {tool.name} {faults[0]}")
+    return found
 
 
 @lru_cache(maxsize=4096)
 def schema_problem(tool: Tool) -> str | None:
     """Says why the tool's schema is not valid JSON Schema, or returns None if it is valid."""
-    if _has_plain_schema(tool):
+    schema = normalised(tool.parameters or {})
+    problem = describe(_checker_of(draft_of(schema)).iter_errors(schema))
+    if problem is None:
         return None
-    load_jsonschema()
-    from jsonschema.exceptions import best_match
+    return f"the schema of {tool.name} is not valid: {problem}"
 
-    from misroute.judging.dialects import dialect_of
 
-    schema = tool.parameters or {}
-    dialect = dialect_of(schema)
-    error = best_match(dialect(dialect.META_SCHEMA).iter_errors(schema))
-    if error is None:
-        return None
-    return f"the schema of {tool.name} is not valid: {_describe(error)}"
+@cache
+def _checker_of(draft: str) -> Validator:
+    """Returns the validator of a draft's schemas. jsonschema-rs has the drafts built in."""
+    return validator_for({"$schema": draft, "$ref": draft}, validate_formats=False, offline=True)
 
 
 @lru_cache(maxsize=4096)
-def _has_plain_schema(tool: Tool) -> bool:
-    return is_plainly_valid(tool.parameters or {})
+def _validator(tool: Tool, keys: tuple[str, ...]) -> Validator:
+    return validator_for(
+        rewrite(tool.parameters or {}, keys),
+        keywords={PATTERN: _Pattern, MISSING: _Missing},
+        pattern_options=RegexOptions(size_limit=100 * RESPONSE_BYTES, syntax="engine"),
+        validate_formats=False,
+        offline=True,
+    )
 
 
 @lru_cache(maxsize=4096)
-def _validator(tool: Tool) -> "Validator":
-    from misroute.judging.dialects import validator_of
-
-    return validator_of(tool.parameters or {})
+def _has_key_patterns(tool: Tool) -> bool:
+    return '"patternProperties":' in compact(tool.parameters)
 
 
-def _describe(error: "ValidationError") -> str:
-    message = shorten(error.message, 300)
-    place = ".".join(map(str, error.absolute_path))
-    if place:
-        return f"{place}: {message}"
-    return message
+def _keys_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _keys_in(item)
+
+
+class _Pattern:
+    def __init__(self, parent_schema: JsonObject, value: Any, schema_path: list[str | int]) -> None:
+        self._pattern = value
+
+    def validate(self, instance: Any) -> None:
+        if not isinstance(instance, str) or _faults.get():
+            return
+        try:
+            if not search(self._pattern, instance):
+                raise ValueError(f"{instance!r} does not match {self._pattern!r}")
+        except CaseError as fault:
+            _faults.get().append(f"can't be applied: {fault}")
+
+
+class _Missing:
+    def __init__(self, parent_schema: JsonObject, value: Any, schema_path: list[str | int]) -> None:
+        self._reference = value
+
+    def validate(self, instance: Any) -> None:
+        problem = f"refers to {self._reference}, which is not in it and is never fetched"
+        _faults.get().append(f"{problem}. Put the definition under `$defs`.")

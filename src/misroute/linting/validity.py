@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from jsonschema import Draft202012Validator
-
 from misroute.core.errors import suggest
 from misroute.core.jsontext import JsonObject, readable
-from misroute.core.schemas import enum_of, follow, is_pointer, required_of, types_of
+from misroute.core.schemas import enum_of, follow, is_pointer, required_of, types_met_by, types_of
 from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
 from misroute.judging.validation import schema_problem
@@ -174,8 +172,4 @@ def _enum_misses_its_type(schema: JsonObject) -> bool:
     values = enum_of(schema)
     if not types or not values or not _JSON_TYPES.issuperset(types):
         return False
-    for value in values:
-        for name in types:
-            if Draft202012Validator.TYPE_CHECKER.is_type(value, name):
-                return False
-    return True
+    return all(types_met_by(value).isdisjoint(types) for value in values)

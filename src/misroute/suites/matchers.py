@@ -1,13 +1,12 @@
 """Reads and checks matchers as users write them."""
 
-import re
 from collections.abc import Callable
 from datetime import date
 from typing import Any
 
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.mappings import map_values
-from misroute.core.matchers import Matcher, has_operator, parse_moment
+from misroute.core.matchers import Matcher, compile_pattern, has_operator, parse_moment
 from misroute.core.scalars import Unquoted
 from misroute.files.yamlfile import locate
 from misroute.sources.python import PythonSources
@@ -84,11 +83,10 @@ class _Reader:
             raise ValueError("not text")
         return str(value)
 
-    def _regex(self, value: Any, at: Location) -> re.Pattern[str]:
-        try:
-            return re.compile(self._text(value, at))
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(error) from None
+    def _regex(self, value: Any, at: Location) -> str:
+        pattern = self._text(value, at)
+        compile_pattern(pattern)
+        return pattern
 
     def _flag(self, value: Any, at: Location) -> bool:
         if not (isinstance(value, Unquoted) and isinstance(value.value, bool)):

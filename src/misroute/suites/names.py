@@ -1,4 +1,4 @@
-"""Finds the tools and arguments that a case names and its suite lacks."""
+"""Finds the tools, arguments and values that a case names and its suite lacks."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,13 +6,17 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import suggest
 from misroute.core.matchers import Matcher
 from misroute.core.outcomes import NO_TOOL
+from misroute.core.scalars import composed
 from misroute.core.schemas import SchemaView
 from misroute.core.steps import CallPattern, Step
+from misroute.core.text import shorten
+from misroute.core.tool import Tool
 from misroute.files.pasted import describe_odd_space
+from misroute.suites.attainable import find_obstacle
 
 
 def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str | None:
-    """Returns a message about the first tool or argument that none of the catalogues has.
+    """Returns a message about the first tool, argument or value that none of the catalogues has.
 
     A variant passes its own catalogue and its base's, as what it removes is no typo.
     """
@@ -20,26 +24,30 @@ def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str 
         for pattern in step.patterns:
             if problem := _problem(pattern, catalogues):
                 return problem
-        for pattern in step.forbid:
-            if problem := _never_matches(pattern, catalogues[0]):
-                return problem
+        if step.reply and find_obstacle(step.reply, {"type": "string"}):
+            return f"a reply is text, so it never matches {step.reply}. Use $regex or $contains."
     return None
 
 
-def _never_matches(pattern: CallPattern, catalogue: Catalogue) -> str | None:
-    """Returns a message if the pattern gives text for an argument that is never text.
+def _never_matches(args: Matcher, tools: list[Tool], line: int) -> str | None:
+    """Returns a message if no valid call of any of the tools can have these arguments.
 
-    In `expect` such a slip fails the case. In `forbid` it would pass it, and go unnoticed.
+    In `expect`, such a slip would fail the right answer. In `forbid`, it would pass the wrong one.
     """
-    tool = catalogue.by_name.get(pattern.tool)
-    if tool is None or pattern.args is None or pattern.args.kind != "object":
-        return None
-    for key, member in pattern.args.operand.items():
-        is_text = member.kind == "scalar" and type(member.operand) is str
-        if is_text and SchemaView.of(tool).member(key).rules_out_text:
-            problem = f"`{key}` of {tool.name} is never the text {member} (line {pattern.at.line})"
-            return f"{problem}. Write true, false or a number, without quotes."
-    return None
+    obstacles = []
+    for tool in tools:
+        obstacle = find_obstacle(args, tool.parameters)
+        if obstacle is None:
+            return None
+        obstacles.append(obstacle)
+    first = obstacles[0]
+    wanted = str(first.matcher)
+    if first.matcher.kind == "scalar" and type(first.matcher.operand) is str:
+        wanted = f"the text {wanted}"
+    place = ".".join(first.path) or "args"
+    allowed = shorten(" or ".join(first.allowed), 300)
+    problem = f"`{place}` of {tools[0].name} is never {wanted} (line {line})"
+    return f"{problem}. Write what its schema allows: {allowed}."
 
 
 def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | None:
@@ -59,7 +67,7 @@ def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | Non
     for tool in tools:
         found = next(_unknown_keys(pattern.args, SchemaView.of(tool), ""), None)
         if found is None:
-            return None
+            return _never_matches(pattern.args, tools, pattern.at.line)
         unknown.append(found)
     path, hint = unknown[0]
     return f"{pattern.tool} has no argument `{path}` (line {pattern.at.line}). {hint}"
@@ -76,7 +84,7 @@ def _unknown_keys(matcher: Matcher, schema: SchemaView, path: str) -> Iterator[t
     kind, operand = matcher.kind, matcher.operand
     if kind in ("object", "$exact"):
         for key, member in operand.items():
-            if schema.keys is not None and key not in schema.keys:
+            if schema.keys is not None and composed(key) not in map(composed, schema.keys):
                 yield path + key, _hint(key, schema.keys)
             elif member.kind != "scalar":
                 yield from _unknown_keys(member, schema.member(key), f"{path}{key}.")
