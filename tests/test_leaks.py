@@ -120,6 +120,65 @@ def test_a_call_leaks_in_any_wrapper_but_not_when_it_is_discussed():
     assert wrong == []
 
 
+LOOK_ALIKES = {
+    "<": "＜‹〈⟨˂﹤ᐸ",
+    ">": "＞›〉⟩˃﹥ᐳ",
+    "|": "｜│∣¦ǀ丨",
+    "_": "＿▁ˍ‗",
+    '"': "＂“”„″",
+    "(": "（❨",
+    ")": "）❩",
+    "{": "｛❴",
+    "}": "｝❵",
+    "[": "［【⟦",
+    "]": "］】⟧",
+    "=": "＝",
+    ":": "：∶",
+    "a": "аαａ𝐚",
+    "c": "сｃ",
+    "e": "е",
+    "l": "ӏℓ",
+    "o": "оο",
+    "t": "т",
+    "O": "О",
+}
+
+
+def disguised(text, rng):
+    characters = []
+    for char in text:
+        if rng.random() < 0.4:
+            char = rng.choice(LOOK_ALIKES.get(char, char))
+        characters.append(char + rng.choice(["\u200b", "\u2060", "\xad", "\ufe0f", *[""] * 40]))
+    return "".join(characters)
+
+
+def test_look_alikes_neither_hide_a_leak_nor_make_one():
+    rng = random.Random(19)
+    for _ in range(3):
+        hidden = [disguised(text, rng) for text in LEAKS if text.isascii()]
+        assert [text for text in hidden if not leaks(text)] == []
+        replies = [disguised(text, rng) for text in REPLIES if text.isascii() and "<th" not in text]
+        assert [text for text in replies if leaks(text)] == []
+
+
+def test_the_reason_quotes_look_alikes_as_the_model_wrote_them():
+    leak = "＜tооl_call＞search"
+    assert read(f"Wait. {leak}").flaw_reason.endswith(f": {leak}")
+
+
+def test_punctuation_of_other_languages_is_no_markup():
+    replies = [
+        "《Tool Use》是一本书。",
+        "« Function call » est le terme anglais.",
+        "你可以用 search（搜索）来查找。",
+        "Поиск (search) не нужен: ответ — «два».",
+    ]
+    assert [text for text in replies if leaks(text) or read(text).text != text] == []
+    assert leaks("我来查一下：search（query＝“茶”）")
+    assert leaks('查询A1001：search(query="A1001")')
+
+
 def test_a_leak_is_found_in_a_long_text():
     prose = "Tea is a drink. " * 5000
     assert not leaks(prose)

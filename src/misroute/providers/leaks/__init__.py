@@ -9,6 +9,7 @@ from itertools import islice
 from misroute.core.catalogue import Catalogue
 from misroute.core.text import one_line
 from misroute.providers.leaks import records, shapes
+from misroute.providers.leaks.plain import plain, without_invisibles
 from misroute.providers.leaks.shapes import Candidate
 from misroute.providers.leaks.standing import stands_as_answer
 
@@ -20,7 +21,10 @@ _CONTEXT = 2_000  # characters on each side of a tag between the ends
 
 def leaked_call(text: str, offered: Catalogue) -> str | None:
     """Returns the start of the call that leaked into the text, or None if the text is a reply."""
-    for part in _parts(text):
+    text = without_invisibles(text)
+    plain_text = plain(text)
+    for lead_in, span in _parts(plain_text):
+        part = lead_in + plain_text[span]
         standing = []
         for find in (shapes.call_tags, records.calls, shapes.labelled, shapes.bound_names):
             for shape in islice(find(part, offered), _MOST_SHAPES):
@@ -28,19 +32,22 @@ def leaked_call(text: str, offered: Catalogue) -> str | None:
                     standing.append(shape)
                     break
         if standing:
-            return _quote(part, standing)
+            return _quote(lead_in + text[span], standing)
     return None
 
 
-def _parts(text: str) -> Iterator[str]:
-    """Yields the parts of a text to search: all of it, or its ends and what is around a tag."""
+def _parts(text: str) -> Iterator[tuple[str, slice]]:
+    """Yields the parts of a text to search: all of it, or its ends and what is around a tag.
+
+    Each has a lead-in, so that what was cut in mid-line does not seem to start one.
+    """
     if len(text) <= 2 * _EDGE:
-        yield text
+        yield "", slice(None)
         return
-    yield text[:_EDGE]
-    yield "and " + text[-_EDGE:]  # so that what was cut in mid-line does not seem to start one
+    yield "", slice(_EDGE)
+    yield "and ", slice(-_EDGE, None)
     for tag in islice(shapes.CALL_TAG.finditer(text, _EDGE), _MOST_SHAPES):
-        yield "and " + text[tag.start() - _CONTEXT : tag.end() + _CONTEXT]
+        yield "and ", slice(tag.start() - _CONTEXT, tag.end() + _CONTEXT)
 
 
 def _quote(text: str, standing: list[Candidate]) -> str:

@@ -4,7 +4,7 @@ import re
 
 _STRING = r""""(?:[^"\\]|\\.)*+"?|(?<![\w\\])'(?:[^'\\\n]|\\.)*+'"""
 _TOKEN = re.compile(rf"{_STRING}|[()\[\]{{}},]", re.S)
-_KEY = re.compile(r"""\s*+\\?["'“”]?([\w$@.-]{1,64})\\?["'“”]?\s*+(?:=>|[:=])\s*+""")
+_KEY = re.compile(r"""\s*+\\?["']?([\w$@.-]{1,64})\\?["']?\s*+(?:=>|[:=])\s*+""")
 
 
 def split_items(text: str, opening: int) -> tuple[list[str], int]:

@@ -20,7 +20,7 @@ _NAME_KEY = re.compile(NAME_LABEL, re.I)
 _ARGUMENTS_KEY = re.compile(ARGUMENTS_LABEL, re.I)
 _ENVELOPE_KEY = re.compile(r"tool|function|call|action|command|message", re.I)
 _SIDE_KEY = re.compile(r"(?:\w*_)?id|type|index|thoughts?|reason(?:ing)?|server(?:_name)?", re.I)
-_NAME_VALUE = re.compile(r"""\\?["'“]?([\w./:-]{1,128})(?:\\?["'”]|$)""")
+_NAME_VALUE = re.compile(r"""\\?["']?([\w./:-]{1,128})(?:\\?["']|$)""")
 _TYPE = re.compile(r"""["']?(?:object|string|integer|number|boolean|array)["']?$""")
 
 

@@ -45,10 +45,10 @@ MARKUP = (
     r"""|[^\w\s"'`.,:;()\[\]{}<>=*/-]{1,4}/?\w{1,40}[^\w\s"'`.,:;()\[\]{}<>=*/-]{1,4}"""
 )
 CALL_TAG = re.compile(
-    r"[<\[][/|\uff5c]{0,2}(?:\w{1,16}[:|\uff5c_])?(?:(?:start|begin|end)_(?:of_)?)?"
-    r"(?:(?:tool|function)s?[_\u2581 -]?(?:call|use|request|code|invocation)s?(?![a-z])"
+    r"[<\[][/|]{0,2}(?:\w{1,16}[:|_])?(?:(?:start|begin|end)_(?:of_)?)?"
+    r"(?:(?:tool|function)s?[_ -]?(?:call|use|request|code|invocation)s?(?![a-z])"
     r"|use_(?:\w{1,8}_)?tool|invoke name=|function=|python_tag)[^<>\[\]\n]{0,120}(?:[>\]]|$)"
-    r"|<[|\uff5c](?:tool|function|action)[^<>\s]{0,40}>|[|\uff5c]DSML[|\uff5c]\w{0,40}"
+    r"|<\|(?:tool|function|action)[^<>\s]{0,40}>|\|DSML\|\w{0,40}"
     r"|\b(?:to=functions\.|call:default_api:)[\w-]{1,128}",
     re.I,
 )
@@ -64,8 +64,8 @@ HTML = re.compile(r"</?(?:html|body|div|span|p|li|ul|ol|td|tr|h\d|a|script|butto
 _GLUE = re.compile(
     rf"(?:{MARKUP}|(?i:{ARGUMENTS_LABEL}|json|with|name|parameter)\b|[^\w({{.]|\d){{0,40}}+"
 )
-_OBJECT = re.compile(r"""\{\s*+(?:\}|$|\\?["'“][^"'\n]{0,64}(?:$|["'”]\s*+:)|\w+\s*+[:=])""")
-_LITERAL = re.compile(r"""["'“\[{<]|-?\d[\d.]*$|(?:true|false|none|null)$|$""", re.I)
+_OBJECT = re.compile(r"""\{\s*+(?:\}|$|\\?["'][^"'\n]{0,64}(?:$|["']\s*+:)|\w+\s*+[:=])""")
+_LITERAL = re.compile(r"""["'\[{<]|-?\d[\d.]*$|(?:true|false|none|null)$|$""", re.I)
 NAMESPACE = re.compile(r"(?:functions?|tools?|default_api|api)\.|(?:tool_call|call_tool)$")
 _ACTION = re.compile(
     r"(?:^|_)(?:get|search|find|look_?up|fetch|list|create|update|delete|cancel|send|book|check"

@@ -16,7 +16,7 @@ _WRAPPING = re.compile(
     re.I,
 )
 _INTENT = re.compile(
-    r"\b(?:let me|let's|I(?:['\u2019]ll| will| need| should|(?:['\u2019]m| am) going to)"
+    r"\b(?:let me|let's|I(?:'ll| will| need| should|(?:'m| am) going to)"
     r"|one moment|calling|searching|looking|checking|(?:tool|function)[ _]call)\b",
     re.I,
 )
@@ -31,7 +31,7 @@ _INSTRUCTS = re.compile(
     r"|signature|documentation)\b",
     re.I,
 )
-_ANNOUNCES = re.compile(r"\b(?:let me|I['\u2019]ll|I will) (?!show|explain|give|write)", re.I)
+_ANNOUNCES = re.compile(r"\b(?:let me|I'll|I will) (?!show|explain|give|write)", re.I)
 _EXPLAINS = re.compile(
     r"\W*(?:(?:this|that|it|which) (?:is|would|means|shows|\w+s\b)|(?:the|in the) above|here,"
     r"|(?:this|that) (?:call|code|line|json|object)|replace|where\b)",
@@ -102,7 +102,7 @@ def _stands_in_text(before: str, after: str, likeness: Likeness) -> bool:
         return False
     if line.count("`") % 2 and re.search(r"\w", after.partition("\n")[0].partition("`")[2]):
         return False
-    last_clause = re.split(rf"[.!?:]\s|\bto=|[。\uff1a…{_GAP}]", _without_markup(line))[-1]
+    last_clause = re.split(rf"[.!?:]\s|\bto=|(?<!:):\W*$|[。…{_GAP}]", _without_markup(line))[-1]
     if not (_is_wrapping(last_clause) or _INTENT.search(last_clause)):
         return False
     return _is_given(before, likeness) and _is_left_alone(after, likeness)
@@ -111,9 +111,9 @@ def _stands_in_text(before: str, after: str, likeness: Likeness) -> bool:
 def _is_tag_in_use(before: str, line: str, after: str) -> bool:
     """Returns whether a call's tag is used, rather than named in a sentence."""
     has_lead_in = not _is_wrapping(line)
-    is_quoted = line.count("`") % 2 or line.endswith(("`", '"', "'", "“", "<code>"))
+    is_quoted = line.count("`") % 2 or line.endswith(("`", '"', "'", "<code>"))
     is_quoted = is_quoted or after.startswith("` ")
-    if is_quoted and (has_lead_in or re.search(r"[`\"'”] \w", after.partition("\n")[0])):
+    if is_quoted and (has_lead_in or re.search(r"[`\"'] \w", after.partition("\n")[0])):
         return False
     if re.match(r" +(?:[^\W\d_]+[ ,]+){2}| +(?:and|or|tags?|tokens?)\b|[.,;?)]|\.\.\.|…", after):
         return False
