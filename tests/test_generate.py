@@ -313,3 +313,16 @@ def test_the_file_keeps_its_permissions(project):
     path.chmod(0o600)
     generate(project, "--tool=cancel_order", "--per-tool=1")
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_no_case_is_written_while_drafting_goes_on(project, endpoint):
+    writer, seen = endpoint.script, []
+
+    def script(request):
+        seen.append((project.path / OUTPUT).exists())
+        return writer(request)
+
+    endpoint.script = script
+    generate(project, "--per-tool=2")
+    assert len(written(project)) > 1
+    assert not any(seen)

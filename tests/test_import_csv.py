@@ -273,3 +273,45 @@ def test_more_cases_than_a_file_holds_go_into_several(
     assert run_import(sheet).status == 0
     assert (project.path / "evals/sheet-2.cases.yaml").exists()
     assert "200 tests collected" in project.run("--collect-only").stdout.str()
+
+
+def import_payments(project, run_import, *cells):
+    amounts = {"type": "array", "items": {"type": "number"}}
+    types = {"amount": "number", "count": "integer", "gift": "boolean", "note": "string"}
+    project.write("tools.json", [tool("pay", amounts=amounts, **types)])
+    rows = [[f"Pay {index}", "pay", cell] for index, cell in enumerate(cells)]
+    return run_import(table([["prompt", "expect", "Args"], *rows], delimiter=";"))
+
+
+def test_a_cell_gets_the_type_of_its_parameter(project, run_import):
+    meant = {
+        "amount=12,5; note=12,5": {"amount": 12.5, "note": "12,5"},
+        '{"amount": "-0,125", "amounts": ["1,5", 2]}': {"amount": -0.125, "amounts": [1.5, 2]},
+        "amount=1.234,5": {"amount": 1234.5},
+        "amount=1,234.50": {"amount": 1234.5},
+        "amount=1\u202f234,5": {"amount": 1234.5},
+        "amount=1e3; count=1,234,567": {"amount": 1000, "count": 1234567},
+        "count=1'234; gift=Yes": {"count": 1234, "gift": True},
+        "gift=0; note=no": {"gift": False, "note": "no"},
+    }
+    assert import_payments(project, run_import, *meant).status == 0
+    found = [case["expect"]["args"] for case in cases(project)]
+    assert found == list(meant.values())
+    assert found[-1]["gift"] is False
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        (["amount=1.234", "amount=1,234"], "`1,234` for `amount`, which may mean 1234 or 1.234"),
+        (["amount=12,5", "amount=1.234"], "`1.234` for `amount`, which may mean 1234 or 1.234"),
+        (["amount=1.234", "count=1.000"], "`1.000` for `count`, which may mean 1000 or 1.000"),
+        (["amount=1", "amount=$5"], "`$5` for `amount`, which takes a number"),
+        (["amount=1", "gift=maybe"], "`maybe` for `gift`, which takes a boolean"),
+    ],
+)
+def test_a_cell_without_one_sure_reading_is_named(project, run_import, cells, words):
+    output = import_payments(project, run_import, *cells)
+    assert (output.status, project.files("evals")) == (2, {})
+    assert f"sheet.csv:3: the column `Args` has {words}\n  Write " in output.err
+    assert "sheet.csv:2" not in output.err

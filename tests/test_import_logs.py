@@ -210,3 +210,8 @@ def test_redacted_text_reaches_no_file(project, endpoint, run_import):
     endpoint.script = mail
     project.record().assert_outcomes(passed=1)
     assert "not a regular expression" in run_import(lines, "--redact=(", "--name=other").err
+
+
+def test_a_pasted_fence_is_named(run_import):
+    output = run_import(["```jsonl", line("Look up A1", ORDER), "```"])
+    assert (output.status, "log.jsonl:1: a Markdown code fence" in output.err) == (2, True)

@@ -117,3 +117,11 @@ def test_in_text_they_are_text_and_hide_no_other_error(project, written, prompt)
 def test_a_repeated_id_says_where_it_came_from(project, first, second, told):
     cases = f"- {{{first}, expect: no_tool}}\n- {{{second}, expect: no_tool}}\n"
     assert told in refusal(project, cases=cases)
+
+
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_a_system_prompt_is_sent_with_plain_line_ends(project, endpoint, line_end):
+    project.write("evals/prompt.md", b"Be brief." + line_end + b"Be kind.")
+    project.suite("- {prompt: Hi, expect: no_tool}", system={"from": "prompt.md"})
+    project.record()
+    assert endpoint.requests[0].messages[0]["content"] == "Be brief.\nBe kind."

@@ -53,6 +53,14 @@ class SchemaView:
         return False
 
     @cached_property
+    def types(self) -> set[str]:
+        """The names of the types that the schema gives the value."""
+        names = set()
+        for branch in self._branches:
+            names.update(types_of(branch))
+        return names
+
+    @cached_property
     def keys(self) -> list[str] | None:
         """The keys of an object, or None where the schema invites others or lists none."""
         keys: list[str] = []

@@ -15,6 +15,7 @@ from misroute.engine.options import Mode, Options
 from misroute.engine.summary import case_names
 from misroute.engine.unread import refuse_changes
 from misroute.files.locks import locked
+from misroute.files.overwriting import refuse_input
 from misroute.reports.files import NewerFormatError, write_report
 
 _MOST_UNUSED = 3  # cassettes that are named
@@ -65,6 +66,11 @@ class Ending:
     def write_report(self) -> None:
         if not self.report.results and self.options.report is None:
             return  # the latest run stays the last one that had a case
+        if self.options.report:
+            inputs = [self.options.project.root / name for name in self.report.inputs]
+            if self.options.against:
+                inputs.append(Path(self.options.against))
+            refuse_input("--misroute-report", self.path, inputs)
         try:
             write_report(self.path, self.report)
         except OSError as error:

@@ -37,7 +37,7 @@ def read_text(path: Path, at: Location | None = None) -> str:
     """Returns UTF-8 text with LF line ends, so that Windows makes the same requests."""
     data = read_bytes(path, at)
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         remedy = "Save it with the encoding UTF-8."

@@ -22,7 +22,7 @@ def read_front_matter(path: Path, needed: Collection[str] = ()) -> YamlMap | Non
 
     A value that a comment cuts short is refused only under one of the `needed` keys.
     """
-    text = read_text(path).replace("\r", "\n")
+    text = read_text(path)
     opening = _OPENING.match(text)
     if opening is None:
         return None

@@ -13,6 +13,21 @@ from misroute.core.errors import shown_path
 
 _LIBRARIES = {"site-packages", "dist-packages"}
 _NOTED: ContextVar[dict[Path, str] | None] = ContextVar("noted", default=None)
+_PATHS: ContextVar[set[Path] | None] = ContextVar("paths", default=None)
+
+
+@contextmanager
+def noting_paths() -> Iterator[None]:
+    """While open, keeps the path of every input that is read, for `noted_paths`."""
+    token = _PATHS.set(set())
+    try:
+        yield
+    finally:
+        _PATHS.reset(token)
+
+
+def noted_paths() -> set[Path]:
+    return _PATHS.get() or set()
 
 
 @contextmanager
@@ -27,6 +42,8 @@ def noting_inputs(digests: dict[Path, str]) -> Iterator[None]:
 
 def note_input(path: Path) -> None:
     """Notes a file's content, or a folder's YAML files and skills. Libraries are passed over."""
+    if (paths := _PATHS.get()) is not None:
+        paths.add(path)
     digests = _NOTED.get()
     if digests is None or path in digests or _LIBRARIES.intersection(path.parts):
         return

@@ -1,13 +1,14 @@
 """A spreadsheet's rows as cases."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, did_you_mean
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.schemas import SchemaView
 from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
 from misroute.importers import cells
@@ -15,6 +16,7 @@ from misroute.importers.columns import COLUMNS, Columns, plain_title
 from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
 from misroute.importers.spreadsheet import Row, Table, read_table
 from misroute.importers.tool_names import NameReader
+from misroute.importers.typed_values import ValueReader, has_decimal_comma
 from misroute.suites.expecting import call_pattern, expectation, literal
 
 
@@ -28,10 +30,10 @@ def read_csv(
     table = read_table(path, encoding, Columns(columns))
     remarks = Remarks()
     if catalogue is None:
-        names = NameReader((), _expect_cells(table), remarks)
+        names = NameReader((), set(_cells(table, "expect")), remarks)
     else:
         names = NameReader(catalogue.by_name, (), remarks)
-    reader = _RowReader(table, names)
+    reader = _RowReader(table, names, catalogue)
     bad = BadRows()
     drafts = []
     seen_rows: set[bytes] = set()
@@ -70,24 +72,30 @@ def read_csv(
     return Imported(drafts, notes)
 
 
-def _expect_cells(table: Table) -> set[str]:
-    index = table.indexes["expect"]
-    texts = set()
+def _cells(table: Table, column: str) -> Iterator[str]:
+    if column not in table.indexes:
+        return
+    index = table.indexes[column]
     for row in table.rows():
         if index < len(row.cells):
-            texts.add(row.cells[index].strip())
-    return texts
+            yield row.cells[index].strip()
 
 
 class _RowReader:
     """Reads rows, and remembers the tools and the unknown columns that they use."""
 
-    def __init__(self, table: Table, names: NameReader) -> None:
+    def __init__(self, table: Table, names: NameReader, catalogue: Catalogue | None) -> None:
         self.names: dict[str, None] = {}  # of the tools that the rows have named so far
         self._name_reader = names
         self._titles = [cell.strip() for cell in table.header.cells]
         self._indexes = table.indexes
         self._unknown: dict[int, str] = {}  # the titles of other columns, by index
+        self._catalogue = catalogue
+        title = "args"
+        if "args" in self._indexes:
+            title = self._titles[self._indexes["args"]]
+        has_commas = any(map(has_decimal_comma, _cells(table, "args")))
+        self._values = ValueReader(title, may_group_by_points=has_commas)
 
     def read(self, row: Row) -> Draft:
         beyond_header = row.cells[len(self._titles) :]
@@ -158,13 +166,17 @@ class _RowReader:
             remedy = "Give a JSON list with an object for each call, or leave `args` empty."
             raise InputError(problem, remedy, at)
 
-        matchers = map(literal, arguments)
+        remaining = iter(arguments)
         patterns = []
         for names in alternatives:
             self.names |= dict.fromkeys(names)
             alternative = []
             for name in names:
-                alternative.append(call_pattern(name, next(matchers, None)))
+                args = next(remaining, None)
+                if self._catalogue and name in self._catalogue:
+                    schema = SchemaView.of(self._catalogue.by_name[name])
+                    args = self._values.read(args, schema, name, at)
+                alternative.append(call_pattern(name, literal(args)))
             patterns.append(alternative)
         return patterns
 

@@ -51,6 +51,9 @@ def parse_line(line: str, at: Location) -> JsonObject:
     try:
         value = parse_json(line)
     except json.JSONDecodeError as error:
+        if line.lstrip().startswith(("```", "~~~")):
+            problem = "a Markdown code fence, which was pasted with the file's content"
+            raise InputError(problem, "Remove the line.", at) from None
         problem = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
         raise InputError(problem, remedy, at) from None
     except ValueError as error:

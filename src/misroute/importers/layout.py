@@ -13,10 +13,10 @@ from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.messages import text_of
 from misroute.files import yamltext
+from misroute.files.together import Content
 from misroute.files.yamlfile import as_json
 from misroute.importers.drafts import BadRows, Draft
 from misroute.scaffold import texts
-from misroute.scaffold.newfiles import Content
 from misroute.suites.cases import slug
 
 T = TypeVar("T", bound=Hashable)

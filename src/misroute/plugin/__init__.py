@@ -95,7 +95,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     """Checks unusual flags at once, and leaves every other run without our imports."""
-    if config.option.misroute_accept or config.option.misroute_concurrency != _CONCURRENCY:
+    option = config.option
+    writes_more = option.misroute_accept or option.misroute_report
+    if writes_more or option.misroute_concurrency != _CONCURRENCY:
         with importing_quickly(config):
             from misroute.plugin.flags import read_options
 

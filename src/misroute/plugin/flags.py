@@ -10,6 +10,7 @@ import pytest
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project
 from misroute.engine.options import Mode, Options
+from misroute.files.overwriting import refuse_kept_file
 
 
 @contextmanager
@@ -25,12 +26,14 @@ def read_options(config: pytest.Config) -> Options:
     root, option = config.rootpath, config.option
     cassettes = root / config.getini("misroute_cassettes")
     reports = root / config.getini("misroute_reports")
+    project = Project(root, cassettes, reports)
     report = None
-    if option.misroute_report:
-        report = config.invocation_params.dir / option.misroute_report
     with as_usage_error():
+        if option.misroute_report:
+            report = config.invocation_params.dir / option.misroute_report
+            refuse_kept_file("--misroute-report", report, project, is_run=True)
         return Options(
-            project=Project(root, cassettes, reports),
+            project=project,
             report=report,
             mode=Mode(option.misroute),
             accept=option.misroute_accept,

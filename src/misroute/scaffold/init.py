@@ -8,13 +8,14 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import Project, is_suite_file
-from misroute.files.disk import writing
+from misroute.files.disk import read_bytes
 from misroute.files.rootdir import find_project, pytest_options
+from misroute.files.together import Content
 from misroute.scaffold import git_files, texts
 from misroute.scaffold.app import AppOptions, NewApp, load_app
 from misroute.scaffold.installing import SOURCE_VARIABLE, Installation
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
-from misroute.scaffold.newfiles import IN_THE_WAY, creating, is_taken, new_folder
+from misroute.scaffold.newfiles import create, is_taken, new_folder
 from misroute.scaffold.sources import load_source
 from misroute.scaffold.starter_cases import draft_cases
 from misroute.scaffold.workflow import workflow_text
@@ -83,16 +84,14 @@ def start_project(
             if installation.needs_variable and not is_taken(here / WORKFLOW):
                 summary.notes.append(_SOURCE_NOTE)
 
-        new_files = {}
+        new_files: dict[Path, Content] = {}
         for path, text in files.items():
             if is_taken(path):
                 summary.kept.append(path)
             else:
                 summary.written.append(path)
                 new_files[path] = text
-        additions = git_files.additions(project)
-        with creating(new_files):
-            _append(additions, summary)
+        create(new_files | _extended(git_files.additions(project), summary))
     return summary
 
 
@@ -163,14 +162,16 @@ def _cases_text(
     return header + texts.render("starter_cases.yaml.jinja", drafts=drafts, uncovered=names)
 
 
-def _append(additions: dict[Path, bytes], summary: InitSummary) -> None:
+def _extended(additions: dict[Path, bytes], summary: InitSummary) -> dict[Path, Content]:
+    """Returns the whole content of each file that gains a line."""
+    files: dict[Path, Content] = {}
     for path, addition in additions.items():
         if not addition:
             summary.kept.append(path)
-            continue
-        if is_taken(path):
+        elif is_taken(path):
             summary.extended.append(path)
+            files[path] = read_bytes(path) + addition
         else:
             summary.written.append(path)
-        with writing(path, IN_THE_WAY), path.open("ab") as file:
-            file.write(addition)
+            files[path] = addition
+    return files

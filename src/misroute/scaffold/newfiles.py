@@ -1,14 +1,15 @@
-"""Writing files that must not exist yet: all of them, or none."""
+"""Writing the files of a new suite, and their folders: all of them, or none."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from misroute.core.project import is_suite_file
 from misroute.files.disk import writing
+from misroute.files.together import Content, write_together
 
-IN_THE_WAY = "Move what is in the way, or use another folder."
-Content = str | list[str]  # a long text comes in pieces, as joining them would copy it
+IN_THE_WAY = "Make room on the disk, move what is in the way, or use another folder."
 
 
 def is_taken(path: Path) -> bool:
@@ -31,24 +32,11 @@ def new_folder(folder: Path) -> Iterator[None]:
         raise
 
 
-@contextmanager
-def creating(files: Mapping[Path, Content]) -> Iterator[None]:
-    """Writes the files, and takes them away again if one of them or the block fails."""
-    with ExitStack() as folders, ExitStack() as undo:
+def create(files: Mapping[Path, Content]) -> None:
+    """Writes all the files, or none. A suite comes last, so that none is there without the rest."""
+    ordered = sorted(files, key=lambda path: is_suite_file(path.name))
+    with ExitStack() as folders:
         for path in files:
             if not path.parent.is_dir():
                 folders.enter_context(new_folder(path.parent))
-        for path, content in files.items():
-            pieces = [content] if isinstance(content, str) else content
-            with writing(path, IN_THE_WAY), path.open("xb") as file:
-                undo.callback(path.unlink)
-                for text in pieces:
-                    file.write(text.encode("utf-8", "backslashreplace"))
-        yield
-        undo.pop_all()
-
-
-def create(files: Mapping[Path, Content]) -> None:
-    """Writes all the files, or none."""
-    with creating(files):
-        pass
+        write_together({path: files[path] for path in ordered}, IN_THE_WAY)

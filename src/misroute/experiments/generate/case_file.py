@@ -10,7 +10,8 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import is_suite_file
 from misroute.files import yamltext
-from misroute.files.disk import read_bytes, write_text, writing
+from misroute.files.disk import read_bytes, writing
+from misroute.files.together import write_together
 
 _MARK = "model-labelled"
 _FIRST_ENTRY = re.compile(r"^\ufeff?( *)-\s", re.MULTILINE)
@@ -26,23 +27,29 @@ class CaseFile:
     def __init__(self, path: Path, writer: str) -> None:
         """Raises InputError unless a case can be appended to the file. It writes nothing."""
         self.path = path
+        self._cases: list[JsonObject] = []
         self._header = yamltext.comment(
             f"Cases tagged `generated` are {_MARK}: `misroute generate` had {writer} draft them"
         ) + yamltext.comment("and check their labels. Read them, and correct what is wrong.")
         before = self._text()
         sample = {"id": "sample", "prompt": "sample"}
-        if _entries(self._with(before, sample)) != [*(_entries(before) or []), sample]:
+        if _entries(self._with(before, [sample])) != [*(_entries(before) or []), sample]:
             problem = "a case can't be appended to this file"
             remedy = "It must be a list with `- ` before each case. Or choose another --output."
             raise InputError(problem, remedy, Location(path))
 
     def append(self, case: JsonObject) -> None:
-        """Appends a case. The file is replaced in one step, so a stopped run leaves it valid."""
-        with writing(self.path, "Mend that, and run it again. No answer is lost."):
-            mode = self.path.stat().st_mode if self.path.exists() else None
-            write_text(self.path, self._with(self._text(), case))
-            if mode is not None:
-                self.path.chmod(mode)
+        """Keeps a case for `save`."""
+        self._cases.append(case)
+
+    def save(self) -> None:
+        """Appends all the cases in one step, to the file as it is now."""
+        if not self._cases:
+            return
+        remedy = "Mend that, and run it again. No answer is lost."
+        with writing(self.path, remedy):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        write_together({self.path: self._with(self._text(), self._cases)}, remedy)
 
     def _text(self) -> str:
         """Returns the file as it is, with its BOM and its line ends."""
@@ -54,8 +61,8 @@ class CaseFile:
             remedy = "Save it as UTF-8, or choose another --output."
             raise InputError("the file is not UTF-8 text", remedy, Location(self.path)) from None
 
-    def _with(self, before: str, case: JsonObject) -> str:
-        addition = yamltext.block([case])
+    def _with(self, before: str, cases: list[JsonObject]) -> str:
+        addition = "\n".join(yamltext.block([case]) for case in cases)
         if first := _FIRST_ENTRY.search(before):
             addition = textwrap.indent(addition, first[1])
         if _MARK not in before:

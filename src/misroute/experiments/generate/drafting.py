@@ -1,7 +1,6 @@
 """Fills one gap: drafts prompts, drops the poor ones, checks the labels, and keeps the rest."""
 
 import math
-import threading
 from dataclasses import dataclass, field
 
 from misroute.core.errors import CaseError
@@ -60,7 +59,6 @@ class Drafter:
     file: CaseFile
     known: dict[str, list[str]]  # the suite's prompts, by what they expect
     ids: frozenset[str]  # of the suite's cases; one that was reworded keeps the id of its draft
-    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def fill(self, filling: Filling) -> None:
         """Drafts until the gap is filled, or the attempts are used up.
@@ -127,8 +125,7 @@ class Drafter:
             return Draft(gap.label, prompt, Dropped.DISAGREEMENT, label)
         if not self.sieve.admit(prompt):
             return Draft(gap.label, prompt, Dropped.REPEAT)
-        with self._lock:
-            self.file.append(case)
+        self.file.append(case)
         return Draft(gap.label, prompt, id=case["id"])
 
     def _label(self, gap: Gap, prompt: str) -> str | None:

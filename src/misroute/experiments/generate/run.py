@@ -112,7 +112,10 @@ def _generate(
         elif fillings:
             wanted = count(sum(gap.wanted for gap in gaps), "case")
             experiment.announce(f"{wanted} to draft")
-            experiment.map(drafter.fill, fillings)
+            try:
+                experiment.map(drafter.fill, fillings)
+            finally:
+                file.save()
     is_read = reads_file(path, output)
     name = writer.settings.model
     return Drafted(suite.path, output, is_read, name, fillings, experiment.account())

@@ -9,8 +9,9 @@ from misroute.core.project import Project
 from misroute.core.results import Configuration
 from misroute.experiments.tune.findings import Mend, Tuned
 from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
-from misroute.files.disk import read_bytes, write_text
+from misroute.files.disk import read_bytes
 from misroute.files.locks import locked
+from misroute.files.together import write_together
 from misroute.reports.comparison import Verdict
 from misroute.sources.rewriting import in_json, in_skill, in_yaml
 from misroute.sources.rewriting_python import in_python
@@ -121,33 +122,28 @@ def _write_and_check(
     """Writes the files, and undoes that unless the suite then differs in just these edits."""
     configuration = _configuration(suite)
     edits = configuration.describing({mend.tool: mend.after for mend in mends})
-    written = []
+    _replace(files.new)
     try:
-        for path, text in files.new.items():
-            _replace(path, text)
-            written.append(path)
         loaded = _configuration(load_suite(suite.path, project.root))
         if loaded != configuration.apply(edits):
             raise _NotWrittenError("Writing them would change more or less than the descriptions")
     except BaseException as error:
-        for path in written:
-            _replace(path, files.old[path])
+        _replace({path: files.old[path] for path in files.new})
         if isinstance(error, InputError):
             raise _NotWrittenError(f"The suite would not load: {error.problem}") from None
         raise
-    return written
+    return list(files.new)
 
 
 def _configuration(suite: Suite) -> Configuration:
     return next(filter(has_suite_tools, suite.trials)).setup.configuration
 
 
-def _replace(path: Path, text: str) -> None:
-    try:
-        mode = path.stat().st_mode
-        if not mode & stat.S_IWUSR or not os.access(path, os.W_OK):
+def _replace(texts: dict[Path, str]) -> None:
+    for path in texts:
+        if not path.stat().st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
             raise _NotWrittenError(f"{shown_path(path)} is read-only")
-        write_text(path, text)
-        path.chmod(mode)
-    except OSError as error:
-        raise _NotWrittenError(f"{shown_path(path)} can't be written: {error.strerror}") from None
+    try:
+        write_together(texts, remedy="")
+    except InputError as error:
+        raise _NotWrittenError(f"misroute {error.problem}") from None

@@ -1,0 +1,69 @@
+"""Keeps a file that a user names for output from replacing one that the project needs."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from misroute.core.errors import InputError, shown_path
+from misroute.core.project import Project, is_suite_file
+from misroute.files.rootdir import find_project
+
+_OPENING_BYTES = 200_000
+_TYPED_SUFFIXES = (".yaml", ".yml", ".py")
+_CASE_LIST = [
+    rb"\A(\s|#.*+|---)*+[-\[]",
+    rb"\b(prompts?|messages)\W? *:",
+    rb"\b(expect|forbid|steps)\W? *:",
+]
+
+
+def refuse_kept_file(flag: str, output: Path, project: Project, *, is_run: bool = False) -> None:
+    """Refuses a baseline, a cassette, a suite and a case file, also through a link.
+
+    Only the report of a run may replace that of the latest one.
+    """
+    real = Path(os.path.realpath(output))
+    for each in (project, find_project(real.parent)):
+        if _is_same(real, each.baseline):
+            _refuse(flag, output, "the baseline, which only `pytest --misroute-accept` writes")
+        if _is_same(real, each.latest) and not is_run:
+            _refuse(flag, output, "the report of the latest run")
+        cassettes = os.path.realpath(each.cassettes)
+        holds_reports = Path(os.path.realpath(each.reports)).is_relative_to(cassettes)
+        if real.is_relative_to(cassettes) and not holds_reports:
+            _refuse(flag, output, "a file among the cassettes")
+    if is_suite_file(output.name) or is_suite_file(real.name):
+        _refuse(flag, output, "a suite")
+    opening = _opening(real)
+    if all(re.search(pattern, opening) for pattern in _CASE_LIST):
+        _refuse(flag, output, "a case file")
+    is_typed = real.suffix.lower() in _TYPED_SUFFIXES or real.name.lower() == "skill.md"
+    if is_typed and opening[:1] not in (b"", b"{"):  # our JSON may have been saved as YAML
+        _refuse(flag, output, "a file that misroute can't write again")
+
+
+def refuse_input(flag: str, output: Path, inputs: Iterable[Path]) -> None:
+    """Refuses a file from which the output was made."""
+    if os.path.isfile(output) and any(_is_same(output, path) for path in inputs):
+        _refuse(flag, output, "a file that this command reads")
+
+
+def _refuse(flag: str, output: Path, what: str) -> None:
+    problem = f"{flag} {shown_path(output)} would overwrite {what}"
+    raise InputError(problem, f"Give {flag} another path.")
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _opening(path: Path) -> bytes:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return b""
+    with path.open("rb") as file:
+        return file.read(_OPENING_BYTES).removeprefix(codecs.BOM_UTF8)
