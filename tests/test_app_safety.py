@@ -51,7 +51,7 @@ def test_a_secret_that_it_prints_is_not_shown(project, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "hunter2-hunter2")
     write_app(project, "sys.exit('bad login: ' + os.environ['DB_PASSWORD'])")
     output = printed(project.run("--showlocals", "--full-trace"))
-    assert "bad login: [redacted]" in output
+    assert "bad login: ${DB_PASSWORD}" in output
     assert "hunter2" not in output
 
 

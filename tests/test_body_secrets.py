@@ -17,11 +17,10 @@ def write_suite(project, **server):
 
 
 def assert_sent_but_not_kept(project, endpoint, monkeypatch):
-    assert "MCP_WIKI_TOKEN, which `mcp_servers` uses, is not set" in project.record().stdout.str()
     monkeypatch.setenv("MCP_WIKI_TOKEN", TOKEN)
     endpoint.script = iter([Raw({"error": {"message": f"bad {TOKEN}"}}, 400), f"It is {TOKEN}."])
     output = project.record("--showlocals").stdout.str()
-    assert "bad [redacted]" in output
+    assert "bad ${MCP_WIKI_TOKEN}" in output
     assert TOKEN not in output
     project.record().assert_outcomes(passed=1)
     assert endpoint.requests[-1].body["mcp_servers"] == [WIKI | {"authorization_token": TOKEN}]
@@ -32,6 +31,7 @@ def assert_sent_but_not_kept(project, endpoint, monkeypatch):
 
 def test_a_servers_token_comes_from_a_variable(project, endpoint, monkeypatch):
     write_suite(project, authorization_token="${MCP_WIKI_TOKEN}")
+    assert "MCP_WIKI_TOKEN, which the request holds, is not set" in project.record().stdout.str()
     assert_sent_but_not_kept(project, endpoint, monkeypatch)
 
 
@@ -72,17 +72,14 @@ def test_a_written_token_is_sent_but_not_kept(project, endpoint, key, form, vari
     write_suite(project, **filled(key, form, TOKEN))
     endpoint.script = iter([Raw({"error": {"message": f"bad {TOKEN}"}}, 400), f"It is {TOKEN}."])
     output = project.record("--showlocals").stdout.str()
-    assert "bad [redacted]" in output
-    assert f'"${{{variable}}}"' in output
+    assert f"bad ${{{variable}}}" in output
     assert TOKEN not in output
     project.accept().assert_outcomes(passed=1)
     assert endpoint.requests[-1].body["mcp_servers"] == [WIKI | filled(key, form, TOKEN)]
     assert_not_kept(project)
 
     write_suite(project, **filled(key, form, f"${{{variable}}}"))
-    replayed = project.run()
-    replayed.assert_outcomes(passed=1)
-    assert "credentials" not in replayed.stdout.str()
+    project.run().assert_outcomes(passed=1)
 
 
 @pytest.mark.parametrize("read_in_parts", [False, True])
@@ -139,13 +136,12 @@ def test_a_retest_under_other_params_has_the_written_token(project, endpoint):
     assert_not_kept(project)
 
 
-def test_a_token_in_a_case_is_refused(project, endpoint):
+def test_a_token_in_a_case_is_sent_but_not_kept(project, endpoint):
     params = {"mcp_servers": [WIKI | {"authorization_token": TOKEN}]}
     project.suite([CASES[0] | {"params": params}], model={"api": "messages"})
-    output = project.record().stdout.str()
-    assert "`mcp_servers` has credentials" in output
-    assert TOKEN not in output
-    assert not endpoint.requests
+    project.accept().assert_outcomes(passed=1)
+    assert endpoint.requests[0].body["mcp_servers"] == params["mcp_servers"]
+    assert_not_kept(project)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from support.endpoint import Endpoint, Raw
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
 from misroute.core.trials import Setup
+from misroute.core.vault import Vault
 from misroute.providers import network, transport
 from misroute.providers.client import Client
 from misroute.providers.request import build_request
@@ -70,7 +71,9 @@ def tls_endpoint(project):
 
 def client_and_request(settings, prompt="a"):
     declared = {"main": {"model": "m", "retries": 0, **settings}}
-    model = read_models(declared, Location(Path("s.yaml"), 1), Path(), has_app=False)["main"]
+    model = read_models(declared, Location(Path("s.yaml"), 1), Path(), Vault(), has_app=False)[
+        "main"
+    ]
     request = build_request(
         Setup(model, Catalogue([]), None), [{"role": "user", "content": prompt}], Catalogue([])
     )

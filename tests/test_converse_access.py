@@ -81,7 +81,7 @@ def test_no_secret_is_kept_or_logged(project, endpoint, monkeypatch, caplog, sta
     kept = output + caplog.text + b"".join(project.files(".").values()).decode(errors="replace")
     sent = endpoint.requests[0].headers["authorization"]
     assert (sent == f"Bearer {BEARER_TOKEN}") == bool(token)
-    assert "[redacted]" in kept
+    assert ("${AWS_BEARER_TOKEN_BEDROCK}" if token else "[redacted]") in kept
     for secret in (sent[-20:], SESSION_TOKEN, "AKIDOFTHETESTS", "secret/of+the/tests"):
         assert secret not in kept
     assert ("The request was signed" in output) == (status == 403 and not token)

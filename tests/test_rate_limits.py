@@ -10,6 +10,7 @@ from support.endpoint import Raw
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
 from misroute.core.trials import Setup
+from misroute.core.vault import Vault
 from misroute.providers import client, pace
 from misroute.providers.request import build_request
 from misroute.suites.models import read_models
@@ -67,7 +68,7 @@ def test_labels_of_one_model_share_its_pace(project, endpoint):
 def test_a_waiting_client_counts_its_threads_and_can_be_stopped(endpoint):
     settings = {"model": "m", "base_url": endpoint.url}
     at = Location(Path("s.yaml"), 1)
-    model = read_models({"main": settings}, at, Path(), has_app=False)["main"]
+    model = read_models({"main": settings}, at, Path(), Vault(), has_app=False)["main"]
     request = build_request(
         Setup(model, Catalogue([]), None), [{"role": "user", "content": "a"}], Catalogue([])
     )

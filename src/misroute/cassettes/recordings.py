@@ -25,6 +25,7 @@ _OUR_OPENING = re.compile(
 )
 _JOURNAL_OPENING = b'{"misroute_journal":'
 _CATALOGUE_FACT = re.compile(rb'"catalogue":\s*"([0-9a-f]+)"')
+_SECRETS_FACT = re.compile(rb'"secrets": \[([^\]]*)\]')
 
 
 class Slot(NamedTuple):
@@ -42,6 +43,7 @@ class Recording:
     response: Response
     catalogue: str | None  # the hash of the whole catalogue, before any filter
     offered: list[str] | None  # what a filter left of it
+    secrets: list[str] | None = None  # see Vault.names_to_record
 
 
 def parse_cassette(data: bytes) -> dict[Slot, Recording]:
@@ -84,6 +86,14 @@ def catalogues_named(data: bytes) -> set[str]:
     return {found.decode() for found in _CATALOGUE_FACT.findall(data)}
 
 
+def secrets_named(data: bytes) -> set[str]:
+    """Returns the secrets that a cassette or a journal lists, without parsing it."""
+    names = set()
+    for listed in _SECRETS_FACT.findall(data):
+        names.update(re.findall(r"[\w:=]+", listed.decode(errors="replace")))
+    return names
+
+
 def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
     request, stored = interaction["request"], interaction["response"]
     facts = stored["misroute"]
@@ -101,6 +111,7 @@ def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
         response=response,
         catalogue=_checked(facts.get("catalogue"), str | None),
         offered=_checked(facts.get("offered"), list | None),
+        secrets=_checked(facts.get("secrets"), list | None),
     )
     return Slot(_checked(facts["sample"], int), _checked(facts["turn"], int)), recording
 
@@ -152,6 +163,8 @@ def _stored_response(slot: Slot, recording: Recording) -> JsonObject:
         facts["catalogue"] = recording.catalogue
     if recording.offered is not None:
         facts["offered"] = recording.offered
+    if recording.secrets:
+        facts["secrets"] = recording.secrets
     return {
         "status": {"code": response.status, "message": "OK" if response.status == 200 else ""},
         "headers": {"content-type": [response.content_type]},

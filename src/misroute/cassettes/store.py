@@ -9,8 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from misroute.cassettes.cassette import Cassette
-from misroute.cassettes.folder import entries
+from misroute.cassettes.folder import entries, read_or_empty, recording_files
 from misroute.cassettes.names import CATALOGUES, CONFIGURATIONS, cassette_name, safe_name
+from misroute.cassettes.recordings import secrets_named
 from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import InputError
 from misroute.core.results import Key
@@ -66,6 +67,14 @@ class Store:
 
     def has_suite(self, suite: str) -> bool:
         return (self.folder / safe_name(suite)).is_dir()
+
+    def secrets_of(self, suite: str) -> set[str]:
+        """Returns the names of the secrets that were masked in a suite's recordings."""
+        folder = f"{self.folder}/{safe_name(suite)}"
+        names = set()
+        for file in recording_files(folder):
+            names |= secrets_named(read_or_empty(f"{folder}/{file}"))
+        return names
 
     def _catalogue_path(self, catalogue_hash: str) -> Path:
         return self.folder / CATALOGUES / f"{re.sub('[^0-9a-f]', '', catalogue_hash)}.json"

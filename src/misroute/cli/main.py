@@ -7,12 +7,15 @@ import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from misroute import __version__
 from misroute.cli import commands
 from misroute.core.errors import InputError
 from misroute.core.text import printable
+from misroute.core.vault import Vault
+from misroute.files.dotenv import dotenv_variables
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
+        Vault(dotenv_variables(Path()))  # so that whatever is shown is scrubbed of these secrets
         status: int = args.run(args)
         sys.stdout.flush()
     except InputError as error:

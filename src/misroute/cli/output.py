@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from misroute.core.jsontext import JsonObject
+from misroute.core.secrets import scrub
 from misroute.core.text import printable
 from misroute.files.disk import write_text, writing
 from misroute.outputs import Output
@@ -50,7 +51,7 @@ def _wants_colour(args: argparse.Namespace) -> bool:
 
 def emit(text: str, output: Path | None) -> None:
     """Writes the text to the file, or else to standard output."""
-    text = text.rstrip("\n") + "\n"
+    text = scrub(text).rstrip("\n") + "\n"
     if output is None:
         sys.stdout.write(text)
         return

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import Api
+from misroute.core.vault import Vault
 
 _LOCAL_DOMAINS = (".localhost", ".local", ".internal", ".lan", ".home.arpa", ".svc", ".ts.net")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -34,8 +35,6 @@ class ModelSettings:
     price: dict[str, float] | None
     timeout: float
     retries: int
-    # What the suite wrote in `params`, by the variable that now stands there in its place.
-    credentials: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +44,7 @@ class Model:
     at: Location  # of the label
     named_at: str = ""  # the file and line of its `model` key, as seen from the project's root
     written: frozenset[str] = frozenset()  # the settings that the suite gives, and not a default
+    vault: Vault = field(default_factory=Vault)  # the secrets that its requests may hold
 
     @cached_property
     def public_url(self) -> str | None:

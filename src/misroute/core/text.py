@@ -5,6 +5,8 @@ import math
 import re
 from typing import Literal
 
+from misroute.core.secrets import scrub
+
 Mark = Literal["same", "removed", "added"]
 MARKS = {"removed": "[-{}-]", "added": "{{+{}+}}"}  # as git has them
 
@@ -19,14 +21,14 @@ _LONGEST_DIFF = 4000  # words; difflib is quadratic
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
-    """Returns the text with control characters spelt out, so that it can't steer a terminal."""
+    """Returns the text without secrets, and with no control character to steer a terminal."""
 
     def spell(match: re.Match[str]) -> str:
         if multiline and match[0] == "\n":
             return "\n"
         return ascii(match[0])[1:-1]
 
-    return _CONTROL.sub(spell, text)
+    return _CONTROL.sub(spell, scrub(text))
 
 
 def well_formed(text: str) -> str:
@@ -36,6 +38,7 @@ def well_formed(text: str) -> str:
 
 def shorten(text: str, width: int) -> str:
     """Returns at most `width` characters of the text, with `…` where it is cut."""
+    text = scrub(text)  # a part of a secret would not be found later
     if len(text) <= width:
         return text
     return text[: width - 1] + "…"
@@ -78,7 +81,7 @@ def estimate_tokens(text: str) -> int:
 
 def word_diff(before: str, after: str) -> list[tuple[Mark, str]]:
     """Returns the runs of text that were kept, removed and added, in reading order."""
-    old, new = _WORD.findall(before), _WORD.findall(after)
+    old, new = _WORD.findall(scrub(before)), _WORD.findall(scrub(after))
     head, tail = shared_ends(old, new)
     runs: list[tuple[Mark, str]] = [("same", "".join(old[:head]))]
     for kept, removed, added in _blocks(old[head : len(old) - tail], new[head : len(new) - tail]):

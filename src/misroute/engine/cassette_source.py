@@ -192,9 +192,12 @@ class CassetteSource(AnswerSource):
         offered = None
         if request.tools is not setup.catalogue:
             offered = list(request.tools.by_name)
+        secrets = setup.model.vault.names_to_record(request.identity)
         cassette.save(
             slot,
-            Recording(request.api, request.url, request.identity, response, catalogue, offered),
+            Recording(
+                request.api, request.url, request.identity, response, catalogue, offered, secrets
+            ),
         )
         if catalogue:
             self._store.save_catalogue(serialise(setup.catalogue, request.api))

@@ -87,9 +87,7 @@ class Reconfigurer:
         identity = (host, compact(changes))
         if identity not in self._models:
             written = asdict(host.settings) | changes
-            credentials = written.pop("credentials")  # no model of a suite has this key
             settings = read_settings(written, Location(host.at.path))
-            settings = replace(settings, credentials=credentials)
             self._models[identity] = replace(host, settings=settings)
         return self._models[identity]
 

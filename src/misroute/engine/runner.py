@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from misroute.cassettes.names import retest_key
+from misroute.cassettes.store import Store
 from misroute.core.errors import InputError
 from misroute.core.garbage import garbage_collector_paused
 from misroute.core.project import suite_name
@@ -85,8 +86,13 @@ class Runner:
         """Reads a suite, and returns the trials that the options select. Raises InputError."""
         name = suite_name(path)
         if name not in self.suites:
+            secrets: set[str] = set()
+            if self.options.mode is Mode.REPLAY:
+                secrets = Store(self.options.project.cassettes).secrets_of(name)
             with noting_inputs(self._inputs):
-                self.suites[name] = load_suite(path, self.options.project.root, capture=False)
+                self.suites[name] = load_suite(
+                    path, self.options.project.root, capture=False, recorded_secrets=secrets
+                )
         refuse_namesakes([self.suites[name]], [path])
         return [trial for trial in self.suites[name].trials if self.options.selects(trial.key)]
 

@@ -10,6 +10,7 @@ from misroute.core.edits import Edit, find_edits
 from misroute.core.jsontext import JsonObject, compact, readable
 from misroute.core.models import server_of
 from misroute.core.results import Configuration
+from misroute.core.secrets import scrub
 from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
 from misroute.files.jsonfile import parse_json
@@ -20,10 +21,13 @@ from misroute.providers.request import Request
 from misroute.providers.toolsets import read_tools, write_tools
 
 _MOST_LINES = 30
+_HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"
 
 
 def explain(recording: Recording, request: Request, store: Store) -> str:
     """Returns what changed. Cases that are stale for one reason get one text, to be shown once."""
+    if scrub(recording.identity) != recording.identity:
+        return _HOLDS_A_SECRET
     try:
         recorded = dict(parse_json(recording.identity))
     except (ValueError, TypeError):
@@ -76,6 +80,9 @@ def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[
 @lru_cache(maxsize=64)
 def _catalogue_lines(recorded: Catalogue, offered: Catalogue, api: Any) -> list[str]:
     """Compares them as they are sent, where an API's shape may have filled in a default."""
+    text = compact(recorded.definitions)
+    if scrub(text) != text:
+        return [_HOLDS_A_SECRET]
     sent = Catalogue(unfolded(read_tools(write_tools(offered.on_wire, api), api)))
     before = Configuration(recorded.definitions, None, {})
     after = Configuration(sent.definitions, None, {})

@@ -9,14 +9,18 @@ from pathlib import Path
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.trials import Trial
+from misroute.core.vault import Vault
+from misroute.files.dotenv import dotenv_variables
 from misroute.files.yamlfile import read_yaml
 from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text
+from misroute.providers.credentials import masked
 from misroute.scaffold.init import rooted_project
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import create, is_taken, new_folder
 from misroute.scaffold.sources import Source, load_source
 from misroute.scaffold.texts import schema_files
+from misroute.sources.loading import masked_tool
 from misroute.suites.loading import load_suite
 
 Reader = Callable[[Catalogue | None], Imported]
@@ -54,6 +58,7 @@ def import_cases(
     project = rooted_project()
     root = project.root if project else Path.cwd()
     _require_free([suite])
+    vault = Vault([*dotenv_variables(folder), *dotenv_variables(root)])
     with new_folder(folder):
         source = None
         if tools:
@@ -65,6 +70,7 @@ def import_cases(
             remedy = "\n  ".join(imported.notes) or "Add a row below the header."
             raise InputError("there are no cases to import", remedy, Location(file))
 
+        _mask(imported, vault)
         model = choose_model(options, imported.model)
         layout = Layout(name, imported.drafts, model.declared)
         _prove(layout, source, file)
@@ -74,6 +80,20 @@ def import_cases(
 
     notes = imported.notes + model.notes
     return ImportSummary(len(layout.entries), _top_level(files, folder), notes, model)
+
+
+def _mask(imported: Imported, vault: Vault) -> None:
+    """Puts `${NAME}` in the place of each secret that a log or a sheet holds."""
+    imported.model = masked(imported.model, vault)
+    catalogues: dict[Catalogue, Catalogue] = {}
+    for draft in imported.drafts:
+        draft.system = masked(draft.system, vault)
+        for part in (draft.messages, draft.checks, draft.comments):
+            vault.mask_inside(part)
+        if tools := draft.catalogue:
+            if tools not in catalogues:
+                catalogues[tools] = Catalogue([masked_tool(tool, vault) for tool in tools])
+            draft.catalogue = catalogues[tools]
 
 
 def _missing_schemas(folder: Path) -> dict[Path, str]:

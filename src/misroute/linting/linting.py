@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from misroute.cassettes.store import Store
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, shown_path, suggest
 from misroute.core.models import Model
-from misroute.core.project import is_suite_file
+from misroute.core.project import is_suite_file, suite_name
 from misroute.core.results import Result
 from misroute.core.tool import Tool
+from misroute.files.rootdir import project_at
 from misroute.linting import (
     cases,
     coverage,
@@ -113,7 +115,8 @@ class Linter:
         self.tools += len(catalogue)
 
     def _lint_suite(self, path: Path) -> None:
-        suite = load_suite(path, self.root, lenient=True)
+        secrets = Store(project_at(self.root).cassettes).secrets_of(suite_name(path))
+        suite = load_suite(path, self.root, lenient=True, recorded_secrets=secrets)
         places = dict(with_lines(suite.located))  # with the tools whose names repeat
         offer = Offer(
             Catalogue(places),

@@ -5,7 +5,8 @@
 - `request` builds a request: its tools with `toolsets` and `shapes`, a case's messages with
   `histories` and `written`, and an application's request with `frames` and `placeholders`.
 - `client` sends it, at the `pace` that the server allows, through `connection` and `transport`.
-  `secrets` and `credentials` keep keys out of whatever is shown or stored.
+  `credentials` finds the keys in a body, and `masking` puts secrets back as it is sent. `secrets`
+  keeps headers and addresses out of whatever is shown or stored.
 - `reading` makes an `Answer` of the response. It drops the `thinking`, and notices bad `endings`,
   `leaks` and `lost_calls`. A response that holds no answer is one of the `faults`.
 - `serving` is the reverse: misroute stands in for the provider, to capture an application.

@@ -42,7 +42,7 @@ class Client:
         self.waiting = 0  # threads that wait for the server right now
         self._model = model
         self._before_sending = before_sending
-        self._connection = Connection(model.settings, paces or Paces())
+        self._connection = Connection(model, paces or Paces())
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._stop_message = "the run was stopped"

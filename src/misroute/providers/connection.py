@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, TypeVar
 from misroute.core.answers import Answer, Response
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.garbage import importing
-from misroute.core.models import ModelSettings
+from misroute.core.models import Model
 from misroute.core.text import shorten
-from misroute.providers.credentials import SERVERS
-from misroute.providers.endpoint import resolve_endpoint, with_server_secrets
+from misroute.providers.endpoint import resolve_endpoint
 from misroute.providers.faults import Fault, FaultKind
+from misroute.providers.masking import with_secrets, without_secrets
 from misroute.providers.pace import Pace, Paces
 from misroute.providers.reading import read_answer
 from misroute.providers.request import Request
@@ -33,8 +33,9 @@ _log = logging.getLogger("misroute")
 class Connection:
     """Sends one model's requests, from any thread. It reads the environment at its first use."""
 
-    def __init__(self, settings: ModelSettings, paces: Paces) -> None:
-        self._settings = settings
+    def __init__(self, model: Model, paces: Paces) -> None:
+        self._settings = model.settings
+        self._vault = model.vault
         self._paces = paces
         self._secrets = Secrets()
         self._lock = threading.Lock()
@@ -67,15 +68,13 @@ class Connection:
 
     def _send(self, request: Request) -> tuple[Response, Answer]:
         transport, pace = self._open()
-        payload = sent = request.payload
-        if SERVERS in request.body:
-            body = with_server_secrets(request.body, self._settings, self._secrets)
-            sent = replace(request, body=body).payload
-        response, advice = transport.post(sent)
+        payload = request.payload
+        response, advice = transport.post(with_secrets(payload, self._vault))
         if advice.used_up_for and response.status != 429:  # a refusal sets its own pause
             pace.note_used_up(advice.used_up_for)
         _log.info("POST %s: HTTP %d", request.url, response.status)
-        response = replace(response, body=self._secrets.scrub_answer(response.body, payload))
+        body = without_secrets(response.body, self._vault.finder)
+        response = replace(response, body=self._secrets.scrub_answer(body, payload))
         try:
             return response, read_answer(request, response)
         except Fault as fault:

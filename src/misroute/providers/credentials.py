@@ -1,28 +1,45 @@
-"""Finds credentials inside a request's body: those for servers that the provider calls.
+"""Finds the keys that are written out in a request's parameters, or in a URL inside a text.
 
-A body is recorded, so in `mcp_servers` a variable stands in the place of each until the request is
-sent. A provider's own tool can't have any.
+No variable names such a key, so it is named after its place: the token of the MCP server `wiki`
+becomes `${MCP_WIKI_TOKEN}`. A provider's own tool can't have any.
 """
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Hashable
 from typing import Any
 
 from misroute.core.jsontext import JsonObject, compact, map_texts
+from misroute.core.secrets import is_ordinary
 from misroute.core.variables import variables_in
+from misroute.core.vault import PLACEHOLDER, Vault
 
 SERVERS = "mcp_servers"
 
 _SECRET_KEY = re.compile(
     r"authorization(_token)?|headers|domain_secrets|api_?key(_?string)?|(access|id)_?token", re.I
 )
+# The end of the path to a parameter that holds a key.
+_SECRET_PATH = re.compile(
+    r"(^|_)((api|access|secret|embedding|subscription|auth|authentication)_?key"
+    r"|(api|access|auth|bearer|id|session|refresh)_?token|secret|password|connection_?string"
+    r"|authorization|credentials?)$|^data_?sources_(\w+_)?key$|(^|auth_|authentication_)token$",
+    re.I,
+)
+_NOT_PARAMETERS = ("messages", "input", "contents", "system", "instructions")
 _URL = re.compile(r"https?://", re.I)
 # A URL's `user:password`, or the value of a parameter such as `api_key`.
 _IN_URL = re.compile(
     r"(?P<lead>^https?://|[?&](?P<name>[^=&#?]*(?:key|token|secret|password|auth|sig)\w*)=)"
     r"(?P<secret>(?(name)[^&#]+|[^/?#]+(?=@)))",
     re.I,
+)
+# Likewise, but only what is surely a key, as a text may hold any URL.
+_IN_TEXT = re.compile(
+    r"(?P<lead>://[\w.%-]{0,99}:|[?&](?P<name>(?:(?:api|access|auth|client|subscription)[_-]?)?"
+    r"(?:key|token|secret|password|sig|signature))=)"
+    r"(?P<secret>(?(name)[\w%+/=~.-]{11,2000}[\w=]|[^\s/@{}<>]{1,200}(?=@)))",
+    re.I | re.A,
 )
 
 
@@ -43,76 +60,110 @@ def credential_in(value: Any, key: str = "") -> str | None:
     return None
 
 
-def take_credentials(fields: JsonObject) -> tuple[JsonObject, dict[str, str]]:
-    """Returns the fields with a variable for each server's credential, and the variables' values.
+def masked(value: Any, vault: Vault, sender: str | None = None) -> Any:
+    """Returns a text or a tool's definition without secrets, and without the keys in its URLs."""
+    return map_texts(value, _Hider(vault, sender).text)
 
-    The token of the server `wiki` becomes `${MCP_WIKI_TOKEN}`.
+
+def masked_params(params: JsonObject, vault: Vault, sender: str | None = None) -> JsonObject:
+    """Returns a request's parameters, or its whole body, without secrets and keys.
+
+    A `sender` may have a new key each time that it is started, which keeps the old one's name.
     """
-    if not isinstance(fields.get(SERVERS), list):
-        return fields, {}
-    hider = _Hider(fields[SERVERS])
-    return fields | {SERVERS: list(map(hider.server, fields[SERVERS]))}, hider.values
-
-
-def without_credentials(fields: JsonObject) -> JsonObject:
-    """Returns the fields with a variable for each server's credential."""
-    return take_credentials(fields)[0]
+    hider = _Hider(vault, sender)
+    return {key: hider.parameter(key, value) for key, value in params.items()}
 
 
 def recorded_without_credentials(body: str) -> str:
-    """Returns a recorded body as it would be recorded now. Release 0.1.0 kept its credentials."""
-    if SERVERS not in body:
+    """Returns a recorded body as it would be recorded now. Earlier releases kept these keys."""
+    if SERVERS not in body and "data_sources" not in body:
         return body
     try:
-        return compact(without_credentials(dict(json.loads(body))))
+        return compact(masked_params(dict(json.loads(body)), Vault(from_environment=False)))
     except (ValueError, TypeError):
         return body
 
 
-def with_credentials(fields: JsonObject, expand: Callable[[str], str]) -> JsonObject:
-    """Returns the fields with the variables of their servers expanded."""
-    return fields | {SERVERS: map_texts(fields[SERVERS], expand)}
-
-
 class _Hider:
-    """Gives each credential in a list of servers a variable of its own."""
+    """Gives each key that is written out a name of its own."""
 
-    def __init__(self, servers: list[Any]) -> None:
-        self.values: dict[str, str] = {}
-        self._written = variables_in(compact(servers))
-        self._server_name = ""
+    def __init__(self, vault: Vault, sender: str | None) -> None:
+        self._vault = vault
+        self._sender = sender
+        self._parameter = ""
+        self._written: list[str] = []  # the variables that the servers name themselves
+        self._keys: list[str] = []  # the name that each key so far was to have
 
-    def server(self, server: Any) -> Any:
-        if not isinstance(server, dict):
-            return server
-        self._server_name = str(server.get("name"))
-        return self._hide(server, "", is_secret=False)
+    def text(self, text: str) -> str:
+        text = self._vault.mask(text)
+        if "://" in text:
+            return _IN_TEXT.sub(self._hide_in_text, text)
+        return text
 
-    def _hide(self, value: Any, key: str, *, is_secret: bool) -> Any:
+    def parameter(self, key: str, value: Any) -> Any:
+        self._parameter = key
+        if key in _NOT_PARAMETERS:
+            return map_texts(value, self.text)
+        if key != SERVERS or not isinstance(value, list):
+            return self._hide(value, key)
+        self._written = variables_in(compact(value))
+        self._vault.allow_in(key, self._written)
+        servers = []
+        for server in value:
+            if isinstance(server, dict):
+                server = self._hide_in_server(server, f"MCP_{server.get('name')}", "")
+            servers.append(server)
+        return servers
+
+    def _hide(self, value: Any, path: str) -> Any:
+        if isinstance(value, dict):
+            return {key: self._hide(item, f"{path}_{key}") for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._hide(item, path) for item in value]
+        if not isinstance(value, str):
+            return value
+        if not _SECRET_PATH.search(path.replace("-", "_")) or is_ordinary(value):
+            return self.text(value)
+        self._vault.allow_in(self._parameter, variables_in(value))
+        return self._placeholder(self._vault.mask(value), f"PARAMS_{path}")
+
+    def _hide_in_server(self, value: Any, server: str, key: str, is_secret: bool = False) -> Any:
         is_secret = is_secret or _SECRET_KEY.fullmatch(key) is not None
         if isinstance(value, dict):
             hidden = {}
             for inner_key, item in value.items():
-                hidden[inner_key] = self._hide(item, inner_key, is_secret=is_secret)
+                hidden[inner_key] = self._hide_in_server(item, server, inner_key, is_secret)
             return hidden
         if isinstance(value, list):
-            return [self._hide(item, key, is_secret=is_secret) for item in value]
+            return [self._hide_in_server(item, server, key, is_secret) for item in value]
         if not value or not isinstance(value, str):
             return value
+
+        def hide_in_url(found: re.Match[str]) -> str:
+            name = f"{server}_{found['name'] or 'login'}"
+            return found["lead"] + self._placeholder(found["secret"], name)
+
+        value = self._vault.mask(value)
         if is_secret:
-            return self._variable_for(value, key.removeprefix("authorization_"))
+            return self._placeholder(value, f"{server}_{key.removeprefix('authorization_')}")
         if _URL.match(value):
-            return _IN_URL.sub(self._hide_in_url, value)
+            return _IN_URL.sub(hide_in_url, value)
         return value
 
-    def _hide_in_url(self, found: re.Match[str]) -> str:
-        return found["lead"] + self._variable_for(found["secret"], found["name"] or "login")
+    def _hide_in_text(self, found: re.Match[str]) -> str:
+        if is_ordinary(found["secret"]):
+            return found[0]
+        name = f"URL_{found['name'] or 'password'}"
+        return found["lead"] + self._placeholder(found["secret"], name)
 
-    def _variable_for(self, secret: str, kind: str) -> str:
-        if variables_in(secret):
+    def _placeholder(self, secret: str, name: str) -> str:
+        if PLACEHOLDER.search(secret):
             return secret
-        name = re.sub("[^A-Z0-9]", "_", f"MCP_{self._server_name}_{kind}".upper())
-        while name in self.values or name in self._written:  # no server gets another's token
+        name = re.sub("[^A-Z0-9]", "_", name.upper())
+        while name in self._written:  # no server gets another's token
             name += "_2"
-        self.values[name] = secret
-        return f"${{{name}}}"
+        self._keys.append(name)
+        owner: Hashable = secret
+        if self._sender is not None:
+            owner = (self._sender, self._keys.count(name))
+        return self._vault.name_literal(name, secret, owner)

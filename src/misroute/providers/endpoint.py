@@ -5,13 +5,12 @@ from base64 import b64encode
 from dataclasses import dataclass
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings, is_url
+from misroute.core.secrets import SHORTEST_SECRET
 from misroute.core.variables import expand, header_problem
 from misroute.providers.apis import APIS
-from misroute.providers.credentials import SERVERS, with_credentials
 from misroute.providers.faults import FaultKind, lasting
-from misroute.providers.secrets import SHORTEST_KEY, Secrets
+from misroute.providers.secrets import Secrets
 from misroute.providers.spec import Signer
 
 
@@ -70,19 +69,6 @@ def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
     )
 
 
-def with_server_secrets(body: JsonObject, settings: ModelSettings, secrets: Secrets) -> JsonObject:
-    """Returns a body with the variables of its `mcp_servers` expanded, and notes their values."""
-
-    def look_up(variable: str) -> str:
-        value = settings.credentials.get(variable) or _require(variable, f"`{SERVERS}` uses")
-        bare = value.removeprefix("Bearer ").rpartition(":")[2]  # of a header, or a login
-        for secret in (value, bare, unquote(bare)):
-            secrets.add(secret, is_key=variable.endswith(("TOKEN", "KEY")))
-        return value
-
-    return with_credentials(body, lambda text: expand(text, look_up))
-
-
 def _address(settings: ModelSettings, secrets: Secrets) -> SplitResult:
     maker = APIS[settings.api].maker
     if settings.base_url:
@@ -104,7 +90,7 @@ def _add_credentials(url: SplitResult, secrets: Secrets) -> None:
     password = unquote(url.password or "")
     secrets.add(url.password or "")
     secrets.add(password)
-    if len(user) >= SHORTEST_KEY:  # some gateways take the key as the user's name
+    if len(user) >= SHORTEST_SECRET:  # some gateways take the key as the user's name
         secrets.add(user)
     if user or password:
         secrets.add(b64encode(f"{user}:{password}".encode(errors="replace")).decode())

@@ -1,16 +1,14 @@
-"""Keeps keys out of answers, messages and logs."""
+"""Keeps what a request has outside its body, such as headers, out of answers, messages and logs."""
 
-import json
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from urllib.parse import quote, quote_plus
 
+from misroute.core.secrets import SHORTEST_SECRET, is_ordinary, spellings
 from misroute.core.variables import REDACTED
 
-SHORTEST_KEY = 8  # a shorter one is a placeholder, such as `EMPTY` or `ollama`
 _SHORTEST_VALUE = 12
 _MASKED_KEY = re.compile(r"[\w-]{1,40}\*{4,}[\w-]*")  # as OpenAI echoes a wrong one
 _SIGNATURE = re.compile(r"(?<=Signature=)[0-9a-f]{64}")  # each of AWS's requests has its own
@@ -29,10 +27,10 @@ class Secrets:
     def add(self, secret: str, *, is_key: bool = False) -> None:
         if not secret:
             return
-        spellings = _spellings(secret)
-        if is_key:
-            self._key_spellings |= spellings
-        known = spellings.union(self._spellings)
+        is_word = secret.islower() and is_ordinary(secret)  # such as `lm-studio`
+        if is_key and len(secret) >= SHORTEST_SECRET and not is_word:
+            self._key_spellings.update(spellings(secret))
+        known = {*spellings(secret), *self._spellings}
         self._spellings = sorted(known, key=lambda spelling: (-len(spelling), spelling))
 
     def scrub_answer(self, body: str, request: str) -> str:
@@ -42,7 +40,7 @@ class Secrets:
         from the request, and a header's value such as `production` or `us-east-1`.
         """
         for secret in self._spellings:
-            is_key = secret in self._key_spellings and len(secret) >= SHORTEST_KEY
+            is_key = secret in self._key_spellings
             is_distinctive = len(secret) >= _SHORTEST_VALUE and not secret.isalpha()
             if (is_key or is_distinctive) and secret in body and secret not in request:
                 body = body.replace(secret, REDACTED)
@@ -55,20 +53,12 @@ class Secrets:
         """Returns the text without the secrets. A short one goes only where it is a whole word."""
         for secret in self._spellings:
             pattern = re.escape(secret)
-            if len(secret) < SHORTEST_KEY:
+            if len(secret) < SHORTEST_SECRET:
                 pattern = rf"(?<![\w.]){pattern}(?!\w)"
             else:
                 pattern = f"(?i){pattern}"  # a host's name comes back in lower case
             text = re.sub(pattern, REDACTED, text)
         return _MASKED_KEY.sub(REDACTED, _SIGNATURE.sub(REDACTED, text))
-
-
-def _spellings(secret: str) -> set[str]:
-    """Returns the secret as it is, and as JSON or a URL would spell it."""
-    in_json = json.dumps(secret)[1:-1]
-    raw = secret.encode(errors="replace")
-    in_url = {quote(raw, safe=""), quote(raw, safe="/:@!$&'()*+,;=%"), quote_plus(raw)}
-    return {secret, in_json, in_json.replace("/", "\\/"), *in_url}
 
 
 def filter_http_logs() -> None:

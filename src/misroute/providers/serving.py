@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import Api
-from misroute.providers.credentials import without_credentials
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def sent_to(api: Api, suffix: str) -> Callable[[str, JsonObject], Sent | None]:
     def read(path: str, body: JsonObject) -> Sent | None:
         if not path.rstrip("/").endswith(suffix):
             return None
-        fields = without_credentials(dict(body))
+        fields = dict(body)
         model = str(fields.pop("model", ""))
         stream = fields.get("stream") is True
         if stream:

@@ -14,13 +14,13 @@ from pydantic import TypeAdapter, ValidationError
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
 from misroute.core.garbage import garbage_collector_paused
-from misroute.core.jsontext import JsonObject, compact, digest, readable
+from misroute.core.jsontext import JsonObject, readable
 from misroute.core.results import Report, Result, Turn
+from misroute.core.secrets import scrub
 from misroute.files.disk import read_bytes, replacing
 from misroute.files.inputs import note_input
 from misroute.files.jsonfile import parse_json
-from misroute.providers import wire
-from misroute.providers.credentials import take_credentials
+from misroute.reports.secrets import mask_configurations
 from misroute.reports.sharing import Sharing
 
 FORMAT = 1
@@ -60,7 +60,7 @@ def write_report(path: Path, report: Report, *, as_baseline: bool = False) -> No
     """Replaces the file in one step. A baseline has its results `for_baseline`. Raises OSError."""
     with replacing(path) as partial, partial.open("wb") as file:
         for piece in _pieces(report, as_baseline):
-            file.write(piece.encode("utf-8", "backslashreplace"))
+            file.write(scrub(piece).encode("utf-8", "backslashreplace"))
 
 
 def format_report(report: Report) -> str:
@@ -121,7 +121,7 @@ def _as_json(report: Report) -> JsonObject:
 def _parse_whole(data: bytes, origin: Path) -> Report:
     report = _validated(_parse_content(data, origin), origin)
     _refuse_repeats(report, origin)
-    _drop_credentials(report)
+    mask_configurations(report, origin)
     return report
 
 
@@ -151,7 +151,7 @@ def _parse_in_parts(file: BinaryIO, origin: Path) -> Report | None:
         return None
     report.results = results
     _refuse_repeats(report, origin)
-    _drop_credentials(report)
+    mask_configurations(report, origin)
     return report
 
 
@@ -198,20 +198,6 @@ def _validated(content: object, origin: Path) -> Report:
         first = failure.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise _damaged(f"{place}: {first['msg']}", origin) from None
-
-
-def _drop_credentials(report: Report) -> None:
-    """Gives a configuration with credentials, as release 0.1.0 kept them, today's form and key."""
-    new_keys = {}
-    for key, configuration in list(report.configurations.items()):
-        params, credentials = take_credentials(wire.as_object(configuration.model.get("params")))
-        if credentials:
-            configuration.model["params"] = params
-            new_keys[key] = configuration.hash_with(digest(compact(configuration.tools)), {})
-            report.configurations[new_keys[key]] = report.configurations.pop(key)
-    if new_keys:
-        for result in report.results:
-            result.configuration = new_keys.get(result.configuration, result.configuration)
 
 
 def _parse_content(data: bytes, origin: Path) -> object:

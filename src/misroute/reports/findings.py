@@ -6,6 +6,7 @@ from pathlib import Path
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError
 from misroute.core.jsontext import compact, digest
+from misroute.core.mappings import without
 from misroute.core.project import Project
 from misroute.core.results import Report, Result
 from misroute.files.disk import write_text
@@ -79,8 +80,13 @@ class Findings:
         key = (id(report), result.configuration)
         if key not in self._digests:
             whole = report.configurations.get(result.configuration)
-            self._digests[key] = digest(compact(whole and asdict(whole)))
+            self._digests[key] = digest(compact(whole and asdict(whole, dict_factory=_told)))
         return self._digests[key]
+
+
+def _told(fields: list[tuple[str, object]]) -> dict[str, object]:
+    """Returns a configuration's fields without its `secrets`, which its texts name already."""
+    return without(dict(fields), ["secrets"])
 
 
 def _edit_digest(edit: Edit) -> str:

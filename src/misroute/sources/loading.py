@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ from misroute.core.namespaces import qualified
 from misroute.core.scalars import Unquoted
 from misroute.core.skills import ACTIVATE
 from misroute.core.tool import ShapeError, Tool
+from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
 from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
+from misroute.providers.credentials import masked
 from misroute.providers.nesting import is_nest
 from misroute.providers.toolsets import read_declared, with_cache_point
 from misroute.sources.frameworks import Caveat, plain_entries
@@ -59,7 +62,8 @@ def load_typed(
     typed = Location(Path.cwd() / "SOURCE", 1)  # stands for the command line, and is never shown
     try:
         if isinstance(declared, str) and not is_python_source(declared):
-            return _read_file(declared, Path.cwd(), None, notes, lenient)
+            located = _read_file(declared, Path.cwd(), None, notes, lenient)
+            return _masked(located, notes, Vault())
         with PythonSources(root) as python:
             located = load_tools(declared, typed, python, notes, lenient=lenient)
     except InputError as error:
@@ -108,8 +112,28 @@ def load_tools(
 ) -> list[Located]:
     """Reads a source, or a list of sources and inline definitions. Names may repeat.
 
-    Adds whatever else they give to `notes`.
+    Adds whatever else they give to `notes`. Secrets are masked.
     """
+    return _masked(_load_tools(declared, at, python, notes, lenient), notes, python.vault)
+
+
+def masked_tool(tool: Tool, vault: Vault) -> Tool:
+    """Returns the tool with `${NAME}` in the place of each secret."""
+    parts = [tool.description, tool.parameters, tool.annotations, tool.extras]
+    description, schema, hints, extras = masked(parts, vault)
+    return replace(
+        tool, description=description, parameters=schema, annotations=hints, extras=extras
+    )
+
+
+def _masked(located: list[Located], notes: SourceNotes, vault: Vault) -> list[Located]:
+    notes.instructions[:] = masked(notes.instructions, vault)
+    return [(masked_tool(tool, vault), at) for tool, at in located]
+
+
+def _load_tools(
+    declared: Any, at: Location, python: PythonSources, notes: SourceNotes, lenient: bool
+) -> list[Located]:
     if isinstance(declared, list):
         located: list[Located] = []
         for index, entry in enumerate(declared):
@@ -118,12 +142,13 @@ def load_tools(
                 if located and (marked := with_cache_point(located[-1][0], as_json(entry))):
                     located[-1] = (marked, located[-1][1])
                     continue
-                located += load_tools(entry, where, python, notes, lenient=lenient)
+                located += _load_tools(entry, where, python, notes, lenient)
         return _qualified(located)
     if isinstance(declared, dict) and "mcp" in declared:
         from misroute.sources.mcp import list_tools
 
         server = read_server(declared, at)
+        python.vault.learn(server.env)
         return _read_entries(list_tools(server, notes), at, lenient, as_host=server.as_host)
     if isinstance(declared, dict) and _names_skills(declared):
         return list(read_skills(declared, at, lenient=lenient))

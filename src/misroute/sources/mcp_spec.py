@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.models import without_secrets
 from misroute.core.scalars import BOOLEANS
+from misroute.core.secrets import spellings
 from misroute.core.variables import REDACTED, expand, header_problem
 from misroute.files.disk import with_slashes
 from misroute.files.inputs import note_input
@@ -41,7 +42,8 @@ class McpServer:
         """Returns the text without the secrets, even where one is only part of a word."""
         for secret in sorted(self.secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, REDACTED).replace(quote(secret), REDACTED)
+                for spelling in spellings(secret):
+                    text = text.replace(spelling, REDACTED)
         return text
 
 

@@ -16,7 +16,10 @@ from typing import Any
 from misroute.core import baton
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.errors import CaseError, InputError, Location, suggest
+from misroute.core.secrets import scrub
+from misroute.core.vault import Vault
 from misroute.files.disk import read_bytes, with_slashes
+from misroute.files.dotenv import dotenv_variables
 from misroute.files.inputs import note_input
 from misroute.sources.clock import stopped_at
 from misroute.sources.code import CodeReader
@@ -37,6 +40,7 @@ class UserFunction:
     source: str
     function: Callable[..., Any]
     imports: SuiteImports
+    vault: Vault
     code: str | None  # a digest of its code; None for a library's function
 
     def __call__(self, *args: Any) -> Any:
@@ -44,7 +48,12 @@ class UserFunction:
 
         try:
             # The lock also runs them one at a time, so they need not be thread-safe.
-            with baton.aside(), ENVIRONMENT_LOCK, self.imports.entered():
+            with (
+                baton.aside(),
+                ENVIRONMENT_LOCK,
+                self.imports.entered(),
+                self.vault.around_users_code(),
+            ):
                 value = call(self.function, *args)
                 if isinstance(value, Iterator):
                     return list(value)
@@ -58,7 +67,8 @@ class UserFunction:
 class PythonSources:
     """While open, loads sources under the suite's clock. Each module runs once."""
 
-    def __init__(self, root: Path, now: datetime | None = None) -> None:
+    def __init__(self, root: Path, now: datetime | None = None, vault: Vault | None = None) -> None:
+        self.vault = vault or Vault(dotenv_variables(root))
         self.has_functions = False  # whether any was taken, to be called while cases are played
         self._now = now
         self._imports = SuiteImports(root)
@@ -69,6 +79,7 @@ class PythonSources:
     def __enter__(self) -> "PythonSources":
         # Modules and the clock belong to the process, so no other thread's sources may run now.
         self._open.enter_context(ENVIRONMENT_LOCK)
+        self._open.enter_context(self.vault.around_users_code())
         # Only a clock calls for running again what a conftest may have imported and prepared.
         self._open.enter_context(self._imports.entered(afresh=self._now is not None))
         return self
@@ -104,7 +115,7 @@ class PythonSources:
         file = self.file_of(source, at)
         if file.suffix == ".py" and self._imports.holds(str(file)):
             code = self._code.digest(file, source.rpartition(":")[2])
-        return UserFunction(source, found, self._imports, code)
+        return UserFunction(source, found, self._imports, self.vault, code)
 
     @contextmanager
     def running(self, source: str, at: Location) -> Iterator[None]:
@@ -119,6 +130,8 @@ class PythonSources:
             if raised_at := self._users_line(error):
                 remedy = f"It was raised at {raised_at}. {remedy}"
             raise InputError(f"loading {source} raised {_named(error)}", remedy, at) from None
+        finally:
+            self.vault.read_environment()  # the code may have loaded a `.env`
 
     def _find(self, source: str, at: Location) -> Any:
         from misroute.sources.event_loop import load
@@ -178,4 +191,4 @@ class PythonSources:
 
 
 def _named(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    return scrub(f"{type(error).__name__}: {error}").removesuffix(": ")

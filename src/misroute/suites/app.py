@@ -1,13 +1,19 @@
 """Reads a suite's `app`, and gives the capture that serves a prompt."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model
+from misroute.core.secrets import is_secret_name
 from misroute.core.variables import variables_in
+from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
+from misroute.files.dotenv import dotenv_variables
 from misroute.files.yamlfile import locate
 from misroute.sources.app.application import Application, Capture
 from misroute.sources.app.capturing import Capturer, differences
@@ -18,7 +24,7 @@ from misroute.suites.specs import AppSpec
 _AWKWARD = [r"\n", '"', "'", "[{}]", r"\\", "[<&]", r"[^\x00-\x7f]", r"^\s|\s$", r"\d", "[A-Z]"]
 
 
-def read_app(entry: Any, at: Location, models: Iterable[Model]) -> Application:
+def read_app(entry: Any, at: Location, models: Iterable[Model], vault: Vault) -> Application:
     spec = AppSpec.read(entry, at, "`app`")
     if not spec.command and not spec.saved:
         remedy = 'Say how to start it, as in `command: [node, agent.js, "{prompt}"]`.'
@@ -35,10 +41,12 @@ def read_app(entry: Any, at: Location, models: Iterable[Model]) -> Application:
     saved = None
     if spec.saved:
         saved = folder / with_slashes(spec.saved)
+    cwd = (folder / with_slashes(spec.cwd)).resolve()
+    _learn_secrets(spec, cwd, vault)
     return Application(
         at=at,
         command=spec.command,
-        cwd=(folder / with_slashes(spec.cwd)).resolve(),
+        cwd=cwd,
         env=spec.env,
         pin=pin,
         handoffs=spec.handoffs,
@@ -47,7 +55,22 @@ def read_app(entry: Any, at: Location, models: Iterable[Model]) -> Application:
         timeout=spec.timeout,
         saved=saved,
         key_variables=frozenset(_key_variables(models)),
+        vault=vault,
     )
+
+
+def _learn_secrets(spec: AppSpec, cwd: Path, vault: Vault) -> None:
+    """Tells the vault of the `.env` in the application's folder, and of that beside its script."""
+    folders = [cwd]
+    for word in spec.command[1:]:
+        if os.path.isfile(cwd / word):
+            folders.append((cwd / word).parent)
+    for folder in dict.fromkeys(folders):
+        for variables in dotenv_variables(folder):
+            vault.learn(variables)
+    for name, text in spec.env.items():
+        if is_secret_name(name):
+            vault.learn_keys(variables_in(text))
 
 
 def captures_for(
@@ -57,8 +80,13 @@ def captures_for(
     captures = {}
     if app.saved:
         saved = SavedCaptures.read(app.saved, app.at)
+        app.vault.allow(saved.secrets)
+        masked = {}  # an earlier release may have saved secrets
         for prompt in prompts:
-            captures[prompt] = saved.for_prompt(prompt, app.saved, app.at)
+            capture = saved.for_prompt(prompt, app.saved, app.at)
+            if capture.hash not in masked:
+                masked[capture.hash] = capture.changed(app.masked)
+            captures[prompt] = masked[capture.hash]
     else:
         fresh = capture_afresh(app, prompts, models, verify=verify)
         for prompt in prompts:
@@ -105,7 +133,7 @@ def capture_afresh(
     if verify:
         overridden = set.intersection(*[set(model.settings.params) for model in models])
         capturer.verify(max(prompts, key=_awkwardness), overridden)
-    return captures
+    return replace(captures, secrets=app.vault.names_to_record(""))
 
 
 def _awkwardness(prompt: str) -> tuple[int, int]:

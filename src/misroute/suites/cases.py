@@ -15,6 +15,7 @@ from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling
+from misroute.providers.credentials import masked_params
 from misroute.sources.loading import load_catalogue
 from misroute.sources.python import PythonSources
 from misroute.suites import specs
@@ -22,7 +23,7 @@ from misroute.suites.case_files import case_entries
 from misroute.suites.expectations import ExpectationReader
 from misroute.suites.fields import Fields, fields_of, list_entries, named_entries
 from misroute.suites.history import read_messages
-from misroute.suites.params import check_case_params
+from misroute.suites.params import check_params
 from misroute.suites.python_cases import PythonCase
 from misroute.suites.system import read_system
 
@@ -93,8 +94,9 @@ class CaseReader:
 
     def _read(self, entry: Any, at: Location) -> list[Case]:
         """Returns an entry's case, or one for each of its `prompts`."""
-        spec = specs.CaseSpec.read(entry, at, "a case")
-        check_case_params(spec.params, entry, at)
+        spec = specs.CaseSpec.read(self._python.vault.mask_inside(entry), at, "a case")
+        if spec.params:
+            check_params(spec.params, entry, at, api=None)
         fields = fields_of(entry, at)
         if spec.prompts is None:
             messages = _messages(spec, fields, at, self.warnings)
@@ -139,7 +141,7 @@ class CaseReader:
             tags=list(dict.fromkeys(spec.tags)),
             critical=spec.critical,
             overrides=overrides or _EMPTY,
-            params=spec.params or _EMPTY,
+            params=masked_params(spec.params, self._python.vault) or _EMPTY,
         )
 
     def _steps(self, fields: Fields, at: Location, detours: int | None) -> tuple[Step, ...]:

@@ -1,7 +1,7 @@
 """From a suite file to its trials."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
 from misroute.core.project import suite_name
 from misroute.core.trials import Case, Confirm, Sampling
+from misroute.core.vault import Vault
+from misroute.files.dotenv import dotenv_variables
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import read_yaml
 from misroute.sources.app.saved import SavedCaptures
@@ -40,13 +42,15 @@ def load_suite(
     lenient: bool = False,
     capture: bool = True,
     drafts: Path | None = None,
+    recorded_secrets: Collection[str] = (),
 ) -> Suite:
     """Reads a suite, runs its Python sources, and returns it with all its trials.
 
     `root` is where `package.module:NAME` is looked for. `lenient` lets through the faults in the
     suite's tools that lint reports. Without `capture` its application is not started, and its
     trials can't be played until `with_capture` has made them anew. `drafts` is the case file that
-    `generate` fills: its cases count, and the suite needs no others.
+    `generate` fills: its cases count, and the suite needs no others. Each of `recorded_secrets`
+    that is not set gets a stand-in.
     """
     top = Location(path, 1)
     content = read_yaml(path)
@@ -57,12 +61,14 @@ def load_suite(
     spec = SuiteSpec.read(content, top, "a suite")
     fields: Fields = dict.fromkeys(SuiteSpec.model_fields, (None, top)) | fields_of(content, top)
     place = {key: at for key, (_, at) in fields.items()}
-    models = read_models(*fields["models"], root, has_app="app" in content)
+    vault = Vault([*dotenv_variables(path.parent), *dotenv_variables(root)])
+    models = read_models(*fields["models"], root, vault, has_app="app" in content)
     app = None
     if "app" in content:
         _refuse_copies(fields)
-        app = read_app(*fields["app"], models.values())
-    with PythonSources(root, spec.now) as python:
+        app = read_app(*fields["app"], models.values(), vault)
+    vault.stand_in_for(recorded_secrets)
+    with PythonSources(root, spec.now, vault) as python:
         notes = SourceNotes()
         located = load_tools(spec.tools or [], place["tools"], python, notes, lenient=lenient)
         catalogue = _catalogue(located, notes, lenient)
@@ -151,9 +157,12 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
     return captured
 
 
-def capture_suite(path: Path, root: Path, *, verify: bool) -> SavedCaptures:
+def capture_suite(
+    path: Path, root: Path, *, verify: bool, recorded_secrets: Collection[str] = ()
+) -> SavedCaptures:
     """Starts a suite's application, even if it has a saved capture, and returns what it sends."""
-    suite = load_suite(suites_at([path.absolute()], root)[0], root, capture=False)
+    path = suites_at([path.absolute()], root)[0]
+    suite = load_suite(path, root, capture=False, recorded_secrets=recorded_secrets)
     if suite.app is None:
         remedy = "Name a suite that has one. `misroute tools` saves the tools of any other."
         raise InputError("this suite has no `app`", remedy, Location(suite.path))

@@ -1,6 +1,7 @@
 """Reads a suite's `models` and its `writer`."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,18 @@ from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.mappings import without_none
 from misroute.core.models import Model, ModelSettings, is_url
+from misroute.core.vault import Vault
 from misroute.files.yamlfile import locate
 from misroute.providers.apis import APIS
-from misroute.providers.credentials import take_credentials
+from misroute.providers.credentials import masked_params
 from misroute.suites.fields import named_entries
 from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
 
 
-def read_models(declared: Any, at: Location, root: Path, *, has_app: bool) -> dict[str, Model]:
+def read_models(
+    declared: Any, at: Location, root: Path, vault: Vault, *, has_app: bool
+) -> dict[str, Model]:
     """Reads each label's settings. Beside `app`, those that it leaves out are the application's."""
     entries = named_entries(declared, at, "models")
     if has_app and not entries:
@@ -28,23 +32,29 @@ def read_models(declared: Any, at: Location, root: Path, *, has_app: bool) -> di
     for label, (entry, label_at) in entries.items():
         if has_app and entry is None:
             entry = {}
-        models[label] = _read_model(label, entry, label_at, root, needs_name=not has_app)
+        models[label] = _read_model(label, entry, label_at, root, vault, needs_name=not has_app)
     return models
 
 
 def read_writer(entry: Any, at: Location, root: Path) -> Model | None:
     if entry is None:
         return None
-    return _read_model("writer", entry, at, root, needs_name=True)
+    # With a vault of its own, it sees the suite's secrets masked.
+    return _read_model("writer", entry, at, root, Vault(), needs_name=True)
 
 
-def _read_model(label: str, entry: Any, at: Location, root: Path, *, needs_name: bool) -> Model:
+def _read_model(
+    label: str, entry: Any, at: Location, root: Path, vault: Vault, *, needs_name: bool
+) -> Model:
     settings = read_settings(entry, at, needs_name=needs_name)
+    if settings.api_key_env:
+        vault.learn_keys([settings.api_key_env])
+    settings = replace(settings, params=masked_params(settings.params, vault))
     named_at = ""
     if settings.model:
         name_at = locate(entry, "model", default=at)
         named_at = f"{shown_path(name_at.path, root)}:{name_at.line}"
-    return Model(label, settings, at, named_at, _written(entry))
+    return Model(label, settings, at, named_at, _written(entry), vault)
 
 
 def _written(entry: Any) -> frozenset[str]:
@@ -91,7 +101,6 @@ def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> Model
         raise InputError("`base_url` is not an http or https URL", remedy, where)
     fields = settings.model_dump()
     fields["model"] = settings.model or ""
-    fields["params"], fields["credentials"] = take_credentials(fields["params"])
     if settings.price:
         fields["price"] = settings.price.model_dump(exclude_none=True)
     return ModelSettings(**fields)

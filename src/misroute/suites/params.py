@@ -9,7 +9,6 @@ from misroute.core.mappings import overlaid
 from misroute.core.models import Model
 from misroute.core.trials import Setup
 from misroute.files.yamlfile import locate
-from misroute.providers.credentials import SERVERS, take_credentials
 
 _OWN_PARAMS = {
     "model": "Set `model` beside `params`, under the suite's `models`.",
@@ -41,18 +40,6 @@ def check_params(params: JsonObject, entry: Any, at: Location, api: str | None) 
     if api in ("converse", None) and isinstance(tool_config, dict) and "tools" in tool_config:
         where = locate(entry, "params", "toolConfig", default=at)
         raise InputError("`tools` doesn't belong in `params`", _OWN_PARAMS["tools"], where)
-
-
-def check_case_params(params: JsonObject, entry: Any, at: Location) -> None:
-    """Refuses the keys that misroute sets itself, and credentials."""
-    if not params:
-        return
-    check_params(params, entry, at, api=None)
-    _, credentials = take_credentials(params)
-    if credentials:
-        problem = f"`{SERVERS}` has credentials, which cassettes and reports would keep"
-        remedy = 'Name a variable in their place, as in `authorization_token: "${WIKI_TOKEN}"`.'
-        raise InputError(problem, remedy, locate(entry, "params", SERVERS, default=at))
 
 
 class CaseParams:

@@ -51,7 +51,7 @@ class ReturnsReader:
             return Computed(operand, partial(_compute, function), function.code)
         path = at.path.parent / with_slashes(operand)
         if path not in self._files:
-            self._files[path] = _read_file(path, at)
+            self._files[path] = self._python.vault.mask_inside(_read_file(path, at))
         return self._files[path]
 
 
@@ -76,12 +76,12 @@ def _read_file(path: Path, at: Location) -> ToolResult:
 def _compute(function: UserFunction, arguments: JsonObject) -> str:
     """Returns what the function makes of a copy of the arguments, as text or else as JSON."""
     value = function(copy.deepcopy(arguments))
-    if isinstance(value, str):
-        return well_formed(value)
     try:
-        return well_formed(json.dumps(value, ensure_ascii=False, default=_as_data))
+        if not isinstance(value, str):
+            value = json.dumps(value, ensure_ascii=False, default=_as_data)
     except (TypeError, ValueError, RecursionError) as error:
         raise CaseError(f"{function.source} must return text or JSON data: {error}") from None
+    return function.vault.mask(well_formed(value), in_play=True)
 
 
 def _as_data(value: Any) -> Any:

@@ -6,6 +6,7 @@ from misroute.core.errors import InputError, Location
 from misroute.files.disk import read_text, with_slashes
 from misroute.files.jsonfile import read_json
 from misroute.files.yamlfile import as_json, read_yaml
+from misroute.providers.credentials import masked
 from misroute.sources.python import PythonSources, is_python_source
 from misroute.suites.specs import SystemSpec
 
@@ -17,7 +18,7 @@ def read_system(value: Any, at: Location, python: PythonSources) -> str | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return str(value) or None
+        return masked(str(value), python.vault) or None
     spec = SystemSpec.read(value, at, "`system`")
     if is_python_source(spec.source):
         text = python.value(spec.source, at, as_json(spec.args))
@@ -32,4 +33,4 @@ def read_system(value: Any, at: Location, python: PythonSources) -> str | None:
     if not isinstance(text, str):
         problem = f"{spec.source} gives {type(text).__name__}, not text"
         raise InputError(problem, "Name a string, or a function that returns one.", at)
-    return str(text) or None
+    return masked(str(text), python.vault) or None

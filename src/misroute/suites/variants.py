@@ -8,6 +8,7 @@ from misroute.core.errors import InputError, Location, suggest
 from misroute.core.namespaces import described
 from misroute.core.skills import skill
 from misroute.core.tool import FREE_TEXT, IN_NAMESPACE, SCHEMA_KEYS, ShapeError, Tool
+from misroute.providers.credentials import masked
 from misroute.providers.toolsets import read_declared
 from misroute.sources.loading import definition_from_yaml
 from misroute.sources.python import PythonSources, UserFunction
@@ -87,7 +88,7 @@ def read_variant(entry: Any, at: Location, python: PythonSources) -> Variant:
         if not isinstance(patch, dict | None):
             remedy = "Write what changes, as in `{description: ...}`, or null to remove the tool."
             raise InputError(f"the patch of {name} must be a mapping", remedy, where)
-        patches[name] = (definition_from_yaml(patch), where)
+        patches[name] = (masked(definition_from_yaml(patch), python.vault), where)
     overrides: dict[str, Any] = {}
     if "system" in fields:
         overrides["system"] = read_system(*fields["system"], python)

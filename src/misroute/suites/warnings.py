@@ -9,7 +9,6 @@ from misroute.core.trials import Case
 from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_odd_space
 from misroute.providers.apis import APIS
-from misroute.providers.credentials import SERVERS
 from misroute.suites.suite import Suite
 
 _CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""")
@@ -20,7 +19,6 @@ _CUT_ENTRY = re.compile(rb""" *- +[^'"|>#\s][^#]* #\S""")
 def find_warnings(suite: Suite) -> Iterator[str]:
     """Yields the suite's warnings, each with its file and line."""
     yield from _of_sources(suite)
-    yield from _written_credentials(suite)
     yield from _unknown_variants(suite)
     case_files = []
     for path in dict.fromkeys(case.at.path for case in suite.cases):
@@ -41,20 +39,6 @@ def _of_sources(suite: Suite) -> Iterator[str]:
         if "catalogue" in case.overrides:
             warnings.update(dict.fromkeys(case.overrides["catalogue"].notes.warnings))
     yield from warnings
-
-
-def _written_credentials(suite: Suite) -> Iterator[str]:
-    """Warns of each model whose `mcp_servers` hold a credential, and not a variable."""
-    for model in (*suite.models.values(), suite.writer):
-        if model is None or not model.settings.credentials:
-            continue
-        variables = ", ".join(f'"${{{name}}}"' for name in model.settings.credentials)
-        yield (
-            f"{model.at}: `{SERVERS}` of {model.label} has credentials written out. Write "
-            f"{variables} in their place, and set that to record. With any other `${{VAR}}`, the "
-            "cases must be recorded again. Cassettes and reports from misroute 0.1.0 hold the "
-            "credentials too, so have new ones issued."
-        )
 
 
 def misplaced_params(suite: Suite) -> Iterator[str]:

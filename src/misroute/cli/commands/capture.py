@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> int:
         emit(capture_suite(args.suite, root, verify=True).to_text(), args.output)
         return 0
     saved = SavedCaptures.read(args.check)
-    differences = saved.differences(capture_suite(args.suite, root, verify=False))
+    current = capture_suite(args.suite, root, verify=False, recorded_secrets=saved.secrets)
+    differences = saved.differences(current)
     name = printable(str(args.check))
     if not differences:
         print(f"The application still sends what {name} holds.")

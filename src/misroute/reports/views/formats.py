@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import JsonObject
+from misroute.core.secrets import scrub
 from misroute.reports.views.model import View
 
 
@@ -13,7 +14,7 @@ def render(
 ) -> str:
     """Builds only what the format needs, and imports only its renderer."""
     if format == "json":
-        return json.dumps(document(), indent=2, ensure_ascii=False)
+        return scrub(json.dumps(document(), indent=2, ensure_ascii=False))
     if format == "html":
         from misroute.reports.views import html
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from misroute.core.errors import Location
 from misroute.core.jsontext import compact, digest, map_texts
 from misroute.core.mappings import map_values
+from misroute.core.vault import Vault
+from misroute.providers.credentials import masked, masked_params
 from misroute.providers.serving import Sent
 
 
@@ -28,9 +30,15 @@ class Application:
     timeout: float = 60
     saved: Path | None = None
     key_variables: frozenset[str] = frozenset()  # those that hold the secrets of the suite's models
+    vault: Vault = field(default_factory=Vault)
 
     def hands_off(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.handoffs)
+
+    def masked(self, sent: Sent) -> Sent:
+        """Returns the request with `${NAME}` in the place of each secret."""
+        fields = masked_params(sent.fields, self.vault, "app")
+        return replace(sent, tools=masked(sent.tools, self.vault, "tools"), fields=fields)
 
     def pinned(self, sent: Sent) -> Sent:
         """Returns the request with fixed text in the place of what changes from run to run."""

@@ -5,14 +5,13 @@ import re
 import sys
 
 from misroute.core.errors import InputError
-from misroute.core.variables import expand
+from misroute.core.secrets import SHORTEST_SECRET, is_ordinary, is_secret_name, scrub
+from misroute.core.variables import REDACTED, expand
+from misroute.core.vault import DUMMY_KEY
 from misroute.providers.apis import APIS
 from misroute.providers.converse.access import AMAZON
-from misroute.providers.secrets import SHORTEST_KEY, Secrets
 from misroute.providers.spec import OPENAI
 from misroute.sources.app.application import Application
-
-DUMMY_KEY = "misroute-dummy-key"
 
 # Besides the variable of each API's maker. Those of the first kind are given `/v1` too.
 _VERSIONED_URL_VARIABLES = (
@@ -36,7 +35,6 @@ _PROVIDER_SECRET = re.compile(
     r"|XAI|COHERE|TOGETHER|FIREWORKS|REPLICATE)\w*_(KEY|KEY_ID|TOKEN|TOKEN_BEDROCK|HEADERS)"
 )
 _ANY_API_KEY = re.compile(r"\w*API_?KEY")
-_ANY_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|DATABASE_URL", re.IGNORECASE)
 _QUIET = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "LANGSMITH_TRACING": "false",
@@ -60,11 +58,12 @@ class Environment:
         """`address` is misroute's own, such as `http://127.0.0.1:4000`."""
         self._app = app
         self._fillers = {"prompt": prompt, "url": f"{address}/v1", "python": sys.executable}
-        self.secrets = Secrets()
+        app.vault.read_environment()
+        self._own = os.environ | app.vault.stand_ins
         self.urls = _url_variables(address)
         self.variables = self._inherited() | _QUIET | _aws_variables() | self.urls
         for name in [*_key_variables(), *sorted(app.key_variables)]:
-            self.variables[name] = DUMMY_KEY
+            self.variables[name] = self._dummy(name)
         del self.variables[AMAZON.key_variable]  # with any token, boto3 refuses plain HTTP
         for name in ("NO_PROXY", "no_proxy"):
             others = os.environ.get(name) or os.environ.get(name.swapcase(), "")
@@ -73,28 +72,36 @@ class Environment:
             self.variables[name] = self._filled(text)
             if "{url}" in text:
                 self.urls[name] = self.variables[name]
-            elif _ANY_SECRET.search(name):
-                self.secrets.add(self.variables[name])
+            else:
+                app.vault.learn({name: self.variables[name]})
         self.command = [self._filled(word) for word in app.command]
         self.takes_input = "{prompt}" not in "".join([*app.command, *app.env.values()])
 
+    def scrub(self, output: str) -> str:
+        """Returns what the application printed without secrets, even those that are a word."""
+        output = scrub(output)
+        for name, value in self.variables.items():
+            if is_secret_name(name) and len(value) >= SHORTEST_SECRET:
+                output = re.sub(rf"\b{re.escape(value)}\b", REDACTED, output)
+        return output
+
     def _inherited(self) -> dict[str, str]:
         """Returns misroute's own variables, with a dummy for every key under whatever name."""
-        keys = set()
-        for name, value in os.environ.items():
-            if len(value) < SHORTEST_KEY:
+        variables = dict(self._own)
+        for name, key in self._own.items():
+            is_key = _ANY_API_KEY.fullmatch(name) and len(key) >= SHORTEST_SECRET
+            if not (is_key or self._is_provider_secret(name)):
                 continue
-            if self._is_provider_secret(name) or _ANY_API_KEY.fullmatch(name):
-                keys.add(value)
-            if value in keys or _ANY_SECRET.search(name):
-                self.secrets.add(value)
-        variables = {}
-        for name, value in os.environ.items():
-            if self._is_provider_secret(name) or any(key in value for key in keys):
-                value = DUMMY_KEY
-            variables[name] = value
+            variables[name] = dummy = self._dummy(name)
+            if not is_ordinary(key):
+                for other, value in variables.items():
+                    if not other.endswith("PATH"):
+                        variables[other] = value.replace(key, dummy)
         variables.pop("PYTEST_CURRENT_TEST", None)
         return variables
+
+    def _dummy(self, name: str) -> str:
+        return self._app.vault.dummy_for(self._own.get(name, "").strip())
 
     def _is_provider_secret(self, name: str) -> bool:
         return name in self._app.key_variables or _PROVIDER_SECRET.fullmatch(name) is not None
@@ -106,13 +113,12 @@ class Environment:
 
     def _look_up(self, name: str) -> str:
         if self._is_provider_secret(name):
-            return DUMMY_KEY
-        if name not in os.environ:
+            return self._dummy(name)
+        if name not in self._own:
             problem = f"the environment variable {name}, which `app` uses, is not set"
             remedy = "Set it, or use a copy of the request, saved by `misroute capture`."
             raise InputError(problem, remedy, self._app.at)
-        self.secrets.add(os.environ[name])
-        return os.environ[name]
+        return self._own[name]
 
 
 def _key_variables() -> list[str]:

@@ -22,6 +22,7 @@ class SavedCaptures:
 
     capture: Capture | None = None
     per_case: dict[str, Capture] = field(default_factory=dict)
+    secrets: list[str] = field(default_factory=list)  # the names that were masked in it
 
     @classmethod
     def read(cls, path: Path, at: Location | None = None) -> "SavedCaptures":

@@ -37,14 +37,14 @@ def take_request(app: Application, prompt: str, handoffs: Sequence[Call] = ()) -
             visit = _Visit(app, handoffs, listener, running)
             sent = visit.wait()
             if sent is not None:
-                return _as_seen(sent)
+                return _as_seen(app, sent)
             failure = visit.failure(environment)
     if visit.after_handoffs:
         # An agent with no tools, from which the handoff is hidden, looks just like a guardrail.
         anyway = _sent_anyway(app, prompt, handoffs)
         for candidate in visit.after_handoffs:
-            if app.pinned(_as_seen(candidate)) not in anyway:
-                return _as_seen(candidate)
+            if app.pinned(_as_seen(app, candidate)) not in anyway:
+                return _as_seen(app, candidate)
     raise failure
 
 
@@ -58,13 +58,13 @@ def _sent_anyway(app: Application, prompt: str, handoffs: Sequence[Call]) -> lis
     requests = []
     for arrival in listener.all_arrivals:
         if arrival.sent:
-            requests.append(app.pinned(_as_seen(arrival.sent)))
+            requests.append(app.pinned(_as_seen(app, arrival.sent)))
     return requests
 
 
-def _as_seen(sent: Sent) -> Sent:
-    """Returns the request without the keys that no model sees."""
-    return replace(sent, fields=without(sent.fields, _DROPPED_KEYS))
+def _as_seen(app: Application, sent: Sent) -> Sent:
+    """Returns the request without secrets, and without the keys that no model sees."""
+    return app.masked(replace(sent, fields=without(sent.fields, _DROPPED_KEYS)))
 
 
 class _Visit:
@@ -125,11 +125,11 @@ class _Visit:
         if self._made:
             handoff = shorten(str(self._handoffs[self._made - 1]), 200)
             lacking = f"had asked no other agent since it was told to call {handoff}"
-        output = environment.secrets.scrub_message(self._running.last_output())
+        output = environment.scrub(self._running.last_output())
         lines = [
             f"the application {ending}, and {lacking}",
             f"command:  {' '.join(self._app.command)}  (in {shown_path(self._app.cwd)}/)",
-            f"received: {environment.secrets.scrub_message(self._received())}",
+            f"received: {environment.scrub(self._received())}",
             f"set:      {', '.join(environment.urls)}, and dummy keys",
             f"printed:  {_last_lines(output)}",
         ]

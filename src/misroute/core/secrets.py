@@ -1,0 +1,131 @@
+"""Tells what is a secret, finds it in a text, and keeps it out of whatever is shown.
+
+core/vault.py masks secrets as they enter a suite. `scrub` is the last guard on the way out.
+"""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import chain
+from urllib.parse import quote, quote_plus, unquote
+
+SHORTEST_SECRET = 8  # a shorter value is a placeholder, such as `EMPTY` or `ollama`
+PASSWORD = ":password"  # follows a variable's name, for the password in its URL
+
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?\d*(_|$)"
+    r"|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|BEARER|JWT|COOKIE|DSN|WEBHOOK|CONNECTION_STRING)(_|$)"
+    r"|_PWD?$"
+)
+# Such a variable says something about a secret, as `API_KEY_FILE` does.
+_ABOUT_A_SECRET = re.compile(
+    r"(?<!WEBHOOK)_(FILE|PATH|DIR|SOCK|NAME|MODEL|TYPE|URL|URI|ENDPOINT|HOST|DOMAIN|REGION"
+    r"|ENV|PREFIX|FIELD|USER|USERNAME|EMAIL|SCOPES?|METHOD|MODE|PROVIDER|VERSION)$"
+)
+_URL_PASSWORD = re.compile(r"[\w+:.-]+://[^/:\s]*:(\S+)@[^@\s]*")
+_WORDS = re.compile(r"(([A-Z]?[a-z]+|[A-Z]+)([ _.,:-]+|$))+")
+_ORDINARY = re.compile(
+    r"[\d.,:_ -]{1,11}"  # a number, a date or a version
+    r"|(~|\.{0,2})(/[a-z\d_.-]+)+/?|[A-Za-z]:\\.*|[\w ~./\\-]+\.(json|pem|key|txt|ya?ml|crt|p12)"
+    r"|(?i:([\w.-]+[/.])?"  # a model's name
+    r"(gpt|o\d|claude|gemini|gemma|llama|qwen|mistral|mixtral|deepseek|grok|phi|glm|kimi|nova"
+    r"|command|bert|text-embedding|[a-z]+\d+k_base)[\d.]*([:.-][a-z]{0,10}[\d.]{0,8}[a-z]?){0,8})"
+)
+_LONGEST_WORDS = 15  # more of them make a passphrase
+
+
+def is_secret_name(name: str) -> bool:
+    name = name.upper().replace("-", "_")
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
+
+
+def is_ordinary(value: str) -> bool:
+    """Whether a prompt could hold the value by chance: a word, a number, a path, a model's name."""
+    if len(value) < SHORTEST_SECRET:
+        return True
+    if len(value) <= _LONGEST_WORDS and _WORDS.fullmatch(value):
+        return not re.search(r"[_-](secret|token|pass)|(secret|token|pass)[_-]", value)
+    return len(value) < 200 and _ORDINARY.fullmatch(value) is not None
+
+
+def secrets_in(name: str, value: str, *, is_key: bool = False) -> Iterator[tuple[str, str]]:
+    """Yields the secrets in a variable, each after its name. `is_key` overrules that name."""
+    value = value.strip()
+    if url := _URL_PASSWORD.fullmatch(value):
+        yield name, value
+        for password in (url[1], unquote(url[1])):
+            if not is_ordinary(password):
+                yield name + PASSWORD, password
+    elif (is_key or is_secret_name(name)) and not is_ordinary(value):
+        yield name, value
+
+
+@cache
+def spellings(secret: str) -> list[str]:
+    """Returns the secret as it is, and as URLs, JSON and the like spell it, in a fixed order."""
+    raw = secret.encode(errors="replace")
+    in_url = quote(raw, safe="")
+    found = [secret, in_url, quote(raw), quote_plus(raw), quote(raw, safe="!*'()")]
+    found.append(quote(raw, safe="/:@!$&'()*+,;=%"))
+    found.append(re.sub("%..", lambda escape: escape[0].lower(), in_url))
+    found += [html.escape(secret), repr(secret)[1:-1], base64.b64encode(raw).decode()]
+    nested = [secret]
+    for _ in range(3):  # JSON in a text, in a call's arguments, in a response
+        nested = list(chain.from_iterable(map(_in_json, nested)))
+        found += nested
+    return found
+
+
+def _in_json(text: str) -> list[str]:
+    escaped = json.dumps(text)[1:-1]
+    as_in_go = re.sub("[<>&]", lambda sign: f"\\u{ord(sign[0]):04x}", escaped)
+    readable = json.dumps(text, ensure_ascii=False)[1:-1]
+    return [escaped, readable, escaped.replace("/", "\\/"), as_in_go]
+
+
+def placeholder(name: str) -> str:
+    return f"${{{name}}}"
+
+
+class Finder:
+    """Finds secrets in texts. It never changes, so threads can share it."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        """`names` has the name of each secret by each of its spellings."""
+        self.names = names
+        self._pattern: re.Pattern[str] | None = None
+
+    def find(self, text: str) -> list[re.Match[str]]:
+        if not any(map(text.__contains__, self.names)):  # far quicker than the pattern
+            return []
+        if self._pattern is None:
+            longest_first = sorted(self.names, key=len, reverse=True)  # one may hold another
+            self._pattern = re.compile("|".join(map(re.escape, longest_first)))
+        return list(self._pattern.finditer(text))
+
+    def mask(self, text: str) -> str:
+        """Returns the text with `${NAME}` in the place of each secret."""
+        pieces = []
+        end = 0
+        for found in self.find(text):
+            pieces += [text[end : found.start()], placeholder(self.names[found[0]])]
+            end = found.end()
+        return "".join(pieces) + text[end:]
+
+
+_met = Finder({})  # every secret that this process has met
+
+
+def remember(names: Mapping[str, str]) -> None:
+    """Has `scrub` remove these spellings from now on."""
+    global _met
+    if not names.items() <= _met.names.items():
+        _met = Finder({**_met.names, **names})
+
+
+def scrub(text: str) -> str:
+    """Returns a text that is about to be shown or written, with `${NAME}` for each secret."""
+    return _met.mask(text)
