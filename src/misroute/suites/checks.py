@@ -35,7 +35,7 @@ _NOWHERE = Location(Path())
 
 @dataclass(frozen=True)
 class Checks:
-    """A result's `checks`, for comparing and not for judging: `$regex` and `$python` hold text."""
+    """A result's `checks`, for comparing and not for judging: a `$python` holds text."""
 
     steps: tuple[Step, ...]
     sampling: Sampling
@@ -70,8 +70,6 @@ def write_matcher(matcher: Matcher) -> Any:
         return {"$unquoted": str(operand)}
     if kind == "$between":
         operand = [str(end) for end in operand]
-    elif kind == "$regex":
-        operand = getattr(operand, "pattern", operand)
     elif kind == "$python":
         operand = getattr(operand, "source", operand)
     elif isinstance(operand, Matcher):

@@ -4,7 +4,6 @@ They ignore layout: comments, quoting, the order of keys and of unordered calls.
 """
 
 import json
-import re
 from typing import Any
 
 from misroute.core.jsontext import JsonObject, digest, readable
@@ -85,8 +84,6 @@ def _leaf(kind: str, operand: Any) -> str:
     """Spells a matcher that holds no other. It is apart from `str`, whose wording may change."""
     if isinstance(operand, Unquoted):
         text = str(operand)
-    elif isinstance(operand, re.Pattern):
-        text = readable(operand.pattern)
     else:
         text = readable(getattr(operand, "source", operand))
     if kind == "scalar":

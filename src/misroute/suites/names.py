@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import suggest
+from misroute.core.errors import Location, suggest
 from misroute.core.matchers import Matcher
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.scalars import composed
@@ -29,7 +29,7 @@ def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str 
     return None
 
 
-def _never_matches(args: Matcher, tools: list[Tool], line: int) -> str | None:
+def _never_matches(args: Matcher, tools: list[Tool], at: Location) -> str | None:
     """Returns a message if no valid call of any of the tools can have these arguments.
 
     In `expect`, such a slip would fail the right answer. In `forbid`, it would pass the wrong one.
@@ -46,7 +46,7 @@ def _never_matches(args: Matcher, tools: list[Tool], line: int) -> str | None:
         wanted = f"the text {wanted}"
     place = ".".join(first.path) or "args"
     allowed = shorten(" or ".join(first.allowed), 300)
-    problem = f"`{place}` of {tools[0].name} is never {wanted} (line {line})"
+    problem = f"`{place}` of {tools[0].name} is never {wanted} (line {at.line})"
     return f"{problem}. Write what its schema allows: {allowed}."
 
 
@@ -67,7 +67,7 @@ def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | Non
     for tool in tools:
         found = next(_unknown_keys(pattern.args, SchemaView.of(tool), ""), None)
         if found is None:
-            return _never_matches(pattern.args, tools, pattern.at.line)
+            return _never_matches(pattern.args, tools, pattern.at)
         unknown.append(found)
     path, hint = unknown[0]
     return f"{pattern.tool} has no argument `{path}` (line {pattern.at.line}). {hint}"
