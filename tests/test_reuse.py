@@ -97,6 +97,32 @@ def test_a_replay_does_not_prune_what_a_renamed_case_has_yet_to_copy(project, en
     assert len(endpoint.requests) == 2
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--misroute=record", "-k", "other"],
+        ["--misroute=record"],  # which leaves out the variant
+        ["--misroute=live", "--misroute-variant=all"],
+        ["--misroute-stale=skip"],
+    ],
+)
+def test_no_prune_deletes_answers_that_a_renamed_case_has_yet_to_copy(
+    project, endpoint, monkeypatch, flags
+):
+    monkeypatch.setattr("misroute.engine.cassette_source._MOST_FILES_FOR_ADVICE", 0)
+    variants = {"terse": {"system": "Be brief."}}
+    project.suite([case("old", "1"), case("other", "2")], variants=variants)
+    project.record("--misroute-variant=all")
+    before = len(project.files("cassettes"))
+    project.suite([case("new", "1"), case("other", "2")], variants=variants)
+    project.run("--misroute-prune", *flags).stdout.fnmatch_lines(["Kept * has yet to copy*"])
+
+    endpoint.requests.clear()
+    project.record("--misroute-variant=all", "--misroute-prune").assert_outcomes(passed=4)
+    assert endpoint.requests == []
+    assert len(project.files("cassettes")) == before
+
+
 def test_a_renamed_label_is_asked_only_for_further_samples(project, endpoint):
     project.suite([case("a", "1")])
     project.record()

@@ -38,7 +38,6 @@ class Index:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.lenders: set[Path] = set()  # the cassettes in which `find` has found an answer
         self._folder = folder
         self._lock = threading.Lock()
         self._is_built = False
@@ -69,7 +68,6 @@ class Index:
                 if hash((question, likeness)) in self._further_holders:
                     holder = self._further_holders[hash((question, likeness))]
                     break
-            self.lenders.add(self._folder / cassette_of(holder))
             return self._responses(holder).get(question)
 
     def preserve(self, key: Key) -> None:

@@ -109,12 +109,6 @@ class CassetteSource(AnswerSource):
             return [f"Other cassettes hold {answers}, which recording copies without a request."]
         return [f"Reused {count(self.reused, 'answer')} from other cassettes, without a request."]
 
-    def still_needed(self) -> set[Path]:
-        """Returns the cassettes that hold what a replay missed, and that recording will copy."""
-        if self._mode is Mode.REPLAY:
-            return self._index.lenders
-        return set()
-
     def _cassette(self, key: Key) -> Cassette:
         with self._lock:
             if key not in self._open:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from misroute.cassettes import pruning
+from misroute.cassettes.store import Store
 from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Key, Report
 from misroute.core.text import count
@@ -12,6 +13,7 @@ from misroute.engine.baseline import Baseline, is_acceptable
 from misroute.engine.declared import Declared
 from misroute.engine.losses import Gap
 from misroute.engine.options import Mode, Options
+from misroute.engine.reuse import still_needed
 from misroute.engine.summary import case_names
 from misroute.engine.unread import refuse_changes
 from misroute.files.locks import locked
@@ -30,7 +32,6 @@ class Ending:
     declared: Declared
     disturbance: str | None  # why what is declared, or what ran, can't be relied on
     retests: list[Key]  # the keys of the retests' cassettes that are to be kept
-    needed: set[Path]  # cassettes whose answers a renamed case has yet to copy
     baseline: Baseline  # as it was when the run began
     unread: list[Gap]  # files whose cassettes and results only seem to be unused
     gaps: list[Gap]  # each fails like a case
@@ -118,15 +119,21 @@ class Ending:
     def prune(self) -> None:
         self._require_calm("prune")
         folder = self.options.project.cassettes
-        unused = self._unused_cassettes()
+        unused, needed = self._unused_cassettes()
         try:
             pruning.prune(folder, unused)
         except OSError as error:
             raise _unwritable(Path(error.filename or folder), error) from None
         self.lines.append(f"Pruned {count(len(unused), 'cassette')}.")
+        if needed:
+            self.lines.append(
+                f"Kept {count(len(needed), 'cassette')} with answers that a renamed case has yet "
+                "to copy. Record that case, with its variants, and prune again."
+            )
 
     def mention_unused_cassettes(self) -> None:
-        if unused := self._unused_cassettes():
+        unused, _ = self._unused_cassettes()
+        if unused:
             command = self.options.command("--misroute-prune")
             self.lines.append(f"{count(len(unused), 'unused cassette')}. To delete: {command}")
             for path in unused[:_MOST_UNUSED]:
@@ -134,11 +141,19 @@ class Ending:
             if len(unused) > _MOST_UNUSED:
                 self.lines.append(f"  and {len(unused) - _MOST_UNUSED:,} more")
 
-    def _unused_cassettes(self) -> list[Path]:
+    def _unused_cassettes(self) -> tuple[list[Path], set[Path]]:
+        """The cassettes of no declared trial: those that can go, and those that are needed."""
         folder = self.options.project.cassettes
         used = [*self.declared.keys, *self.retests]
         unused = pruning.find_unused(folder, used, self.declared.other_suites)
-        return [path for path in unused if path not in self.needed]
+        if not unused:
+            return [], set()
+        recorded: set[Key] = set()
+        if self.options.mode is not Mode.LIVE:
+            recorded = {result.key for result in self.report.results if result.passed is not None}
+        others = [trial for trial in self.declared.trials if trial.key not in recorded]
+        needed = still_needed(unused, others, Store(folder))
+        return [path for path in unused if path not in needed], needed
 
     def _require_calm(self, flag: str) -> None:
         if self.disturbance:

@@ -195,9 +195,7 @@ class Runner:
 
         self.lines += summary.accuracy_lines(report.results)
         self.lines += summary.change_lines(report, self._baseline, removed)
-        needed: set[Path] = set()
         if isinstance(self._source, CassetteSource):
-            needed = self._source.still_needed()
             self.lines += self._source.reuse_lines()
         self.lines += retest_lines(report.results, self._baseline)
         if self._model.spending.requests:
@@ -212,7 +210,6 @@ class Runner:
             declared,
             disturbance,
             retests,
-            needed,
             self._baseline,
             self._unread,
             gaps,
