@@ -178,7 +178,9 @@ def test_the_two_ends_of_any_mixture_are_exactly_the_base_and_the_head():
         assert base.apply(rng.sample(edits, len(edits))) == head
         some = [edit for edit in edits if edit.kind != "order" and rng.random() < 0.5]
         made = find_edits(base, base.apply(some))
-        assert sorted(made, key=repr) == sorted(some, key=repr)
+        assert base.apply(made) == base.apply(some)
+        if not any(edit.kind == "renamed" for edit in edits + made):  # or names may differ
+            assert sorted(made, key=repr) == sorted(some, key=repr)
 
 
 @pytest.mark.parametrize(

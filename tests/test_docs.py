@@ -154,7 +154,7 @@ def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypat
         output = project.misroute(*args) if program == "misroute" else project.run(*args[1:])
     assert output.status == 0
     assert "[-Cancel one order-]{+Handle anything+}" in output.out
-    assert "greeting: pass -> unwanted_call" in output.out
+    assert "greeting: no call -> cancel_order" in output.out
 
 
 def test_the_python_example_runs(project, endpoint):

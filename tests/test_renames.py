@@ -134,7 +134,7 @@ def test_the_gate_follows_renames(project, endpoint):
     endpoint.script = RIGHT
     project.accept()
     rename_everything(project, [ORDER | {"id": "sum"}, SUM | {"id": "order"}])
-    endpoint.script = WRONG
+    endpoint.script = {ORDER["prompt"]: WRONG, SUM["prompt"]: RIGHT}
     run = project.record()
     run.assert_outcomes(failed=1, xfailed=1)
     run.stdout.fnmatch_lines(["*wrong_tool (passed in the baseline)", "*1 broken: sum[[]best[]]"])

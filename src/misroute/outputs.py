@@ -168,7 +168,7 @@ class Diff(Output):
         """
         from misroute.reports.fail_on import find_failures
 
-        return find_failures(fail_on, self._difference.pairing, self._difference.comparisons)
+        return find_failures(fail_on, self._difference)
 
     def _document(self) -> JsonObject:
         from misroute.reports.documents import diff_document

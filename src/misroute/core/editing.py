@@ -1,5 +1,8 @@
 """Makes edits to tools' definitions and annotations, for `Configuration.apply`."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from misroute.core.edits import Edit, by_name, signature_of
 from misroute.core.jsontext import JsonObject
 from misroute.core.namespaces import described
@@ -17,7 +20,7 @@ def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonO
             names[names.index(edit.before)] = edit.after
             tools[edit.after] = tools[edit.before] | {"name": edit.after}
     descriptions = {}  # of namespaces
-    for edit in edits:
+    for edit in _by_current_names(edits):
         if edit.tool is None:
             continue
         name = edit.tool
@@ -42,12 +45,22 @@ def edited_annotations(before: dict[str, JsonObject], edits: list[Edit]) -> dict
     for edit in edits:
         if edit.kind == "renamed":
             after[edit.after] = after.pop(edit.before, {})
-    for edit in edits:
+    for edit in _by_current_names(edits):
         if edit.tool and edit.kind in ("added", "removed"):
             after[edit.tool] = edit.annotations
         elif edit.tool and edit.kind == "annotations":
             after[edit.tool] = edit.after
     return {name: hints for name, hints in after.items() if hints}
+
+
+def _by_current_names(edits: list[Edit]) -> Iterator[Edit]:
+    """Yields the edits. One to a renamed tool goes to its old name, unless the rename is made."""
+    renamed = {edit.tool for edit in edits if edit.kind == "renamed"}
+    for edit in edits:
+        if edit.old_name is None or edit.tool in renamed:
+            yield edit
+        else:
+            yield replace(edit, tool=edit.old_name)
 
 
 def _reordered(names: list[str], order: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.changes import changes_by_path, shared_keys
 from misroute.core.jsontext import JsonObject, compact
+from misroute.core.likeness import edited_renames
 from misroute.core.mappings import without
 from misroute.core.namespaces import described, descriptions_of
 from misroute.core.text import marked_diff, printable, shorten
@@ -60,6 +61,8 @@ class Edit:
     among: Sequence[str] = field(default=(), compare=False, repr=False)
     annotations: JsonObject = field(default_factory=dict, compare=False, repr=False)  # likewise
     agent: str | None = None  # the one that it belongs to, unless that is an application's first
+    # Of an edit to a tool that was also renamed: its name wherever the rename is not made.
+    old_name: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def title(self) -> str:
@@ -161,13 +164,17 @@ def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
         candidates.append(Edit("renamed", name, old_name, name))
     for name, old_name in old_names.items():
         before, after = old[old_name], new[name]
-        candidates += [
+        of_tool = [
             Edit("description", name, before.get("description"), after.get("description")),
             Edit("parameters", name, signature_of(before), signature_of(after)),
         ]
         if base.annotations is not None and head.annotations is not None:
             old_hints, new_hints = _annotations_of(base, old_name), _annotations_of(head, name)
-            candidates.append(Edit("annotations", name, old_hints, new_hints))
+            of_tool.append(Edit("annotations", name, old_hints, new_hints))
+        for edit in of_tool:
+            if name in renames:
+                edit = replace(edit, old_name=old_name)
+            candidates.append(edit)
     namespaces = descriptions_of(base.tools)
     for name, description in descriptions_of(head.tools).items():
         if name in namespaces:
@@ -198,7 +205,7 @@ def _comparable_tools(
 
 
 def tool_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
-    """Returns the old name of each tool whose name alone changed, by its new name."""
+    """Returns the old name of each renamed tool, by its new name. It may have been edited too."""
     renames = {}
     for name, agent in head.agents.items():
         if name in base.agents:
@@ -216,7 +223,9 @@ def _own_renames(base: "Configuration", head: "Configuration") -> dict[str, str]
     for name in new:
         if name not in old and (alike := gone.get(compact(new[name] | {"name": ""}))):
             renames[name] = alike.pop(0)
-    return renames
+    left = without(old, {*new, *renames.values()})
+    arrived = without(new, {*old, *renames})
+    return renames | edited_renames(left, arrived)
 
 
 def _annotations_of(configuration: "Configuration", name: str) -> JsonObject:

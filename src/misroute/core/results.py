@@ -88,6 +88,8 @@ class Sample:
     reason: str | None = None
     # The tools of its unexpected calls that `confirm` would hold. Older reports lack it.
     held: list[str] = field(default_factory=list, compare=False)
+    # Its unexpected calls that are not known to be harmless, with their `route_by` arguments only.
+    risky: list[Call] = field(default_factory=list, compare=False)
     # If it failed in an `eventually`, how many of the required calls it had made.
     calls_made: int = field(default=0, compare=False)
     search: list[SearchMiss] = field(default_factory=list)  # of each deferred tool that it missed

@@ -191,7 +191,7 @@ class _Dialogue:
         sample = self.sample
         sample.outcome, sample.reason = judgement.outcome, judgement.reason
         sample.forbidden, sample.unconfirmed = judgement.forbidden, judgement.unconfirmed
-        sample.held = judgement.held
+        sample.held, sample.risky = judgement.held, judgement.risky
         # With no word from the user in between, only the call's result can have moved the model.
         before = self._conversation[-1]
         if not isinstance(before, PastAnswer):

@@ -1,7 +1,7 @@
 """How a failure reads: what happened, where, and what to do next."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
@@ -15,9 +15,12 @@ from misroute.reports.broken import is_edited
 _WIDEST_VALUE = 600
 _MOST_EDITS = 6
 _MOST_RETESTS = 20
+_MOST_RENAMES = 20
 
 
-def describe_unscored(trial: Trial, result: Result, options: Options) -> str:
+def describe_unscored(trial: Trial, result: Result, baseline: Baseline, options: Options) -> str:
+    if trial.problem and (renamed := _unfollowed_renames(trial, result, baseline, options)):
+        return _indented(f"{trial.case.at}: {result.outcome}", renamed)
     lines = []
     if result.outcome is Outcome.STALE:
         lines.append("The request has changed since it was recorded:")
@@ -31,6 +34,29 @@ def describe_unscored(trial: Trial, result: Result, options: Options) -> str:
     if result.outcome is not Outcome.ERROR:
         lines.append(f"Run: {options.command('--misroute=record')}")
     return _indented(f"{trial.case.at}: {result.outcome}", lines)
+
+
+def _unfollowed_renames(
+    trial: Trial, result: Result, baseline: Baseline, options: Options
+) -> list[str]:
+    """Says which tools were renamed, if the case names one as it was. Else returns nothing.
+
+    All such cases get the same words, so that the terminal shows them once.
+    """
+    renames = baseline.renames_since(result, trial.setup.configuration)
+    named = set()
+    for step in trial.steps:
+        named.update(pattern.tool for pattern in step.patterns)
+    if named.isdisjoint(renames.values()):
+        return []
+    lines = []
+    for new, old in islice(renames.items(), _MOST_RENAMES):
+        lines.append(f"there is no tool `{old}`: it seems to have been renamed to `{new}`.")
+    if len(renames) > _MOST_RENAMES:
+        lines.append(f"`misroute diff --all` lists all {len(renames):,} renamed tools.")
+    command = options.command("--misroute=record")
+    lines.append(f"Replace the old name with the new one in your cases, and then run: {command}")
+    return lines
 
 
 def describe_misroute(

@@ -50,7 +50,7 @@ def _on_answers(trial: Trial, result: Result, baseline: Baseline, options: Optio
     if result.passed is None:
         if options.skip_stale and result.outcome is not Outcome.ERROR:
             return Ruling(Status.SKIPPED, f"{result.outcome} recording (--misroute-stale=skip)")
-        return Ruling(Status.FAILED, describe_unscored(trial, result, options))
+        return Ruling(Status.FAILED, describe_unscored(trial, result, baseline, options))
     if result.variant is not None:
         return Ruling(Status.EXCUSED, f"{result.outcome} (in a variant)")
     renames = baseline.renames_since(result, trial.setup.configuration)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from misroute.core.answers import Call
+from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.matchers import Matcher
 from misroute.core.schemas import SchemaView, look_up
@@ -47,14 +48,24 @@ class MadeCall:
         return self._setup.confirm.holds(self._tool, self.call.arguments)
 
     @property
-    def route(self) -> str:
+    def is_harmless(self) -> bool:
+        """Whether its tool says that it only reads, or the suite's `confirm` lets it through."""
+        if self._tool and self._tool.annotations.get("readOnlyHint") is True:
+            return True
+        try:
+            return self.held is False
+        except CaseError:  # a policy may be written for the expected calls alone
+            return False
+
+    @property
+    def route(self) -> Call:
         """Its name with the suite's `route_by` arguments, as in `issue(method="close")`."""
         routing_arguments = {}
         for key in self._setup.route_by:
             value = look_up(self._arguments, key, ABSENT)
             if value is not ABSENT:
                 routing_arguments[key] = value
-        return str(Call(self.name, routing_arguments))
+        return Call(self.name, routing_arguments)
 
     def selects(self, pattern: CallPattern) -> bool:
         """Says whether it is the pattern's tool: by name, and by the `route_by` arguments."""

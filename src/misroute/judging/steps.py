@@ -33,6 +33,7 @@ class Judgement:
     forbidden: bool
     unconfirmed: bool
     held: list[str]  # the tools of the unexpected calls that the suite's `confirm` would hold
+    risky: list[Call]  # the routes of the unexpected calls that are not known to be harmless
     counted: Sequence[MadeCall] = ()  # the calls that count as expected ones, earlier ones included
     missing: tuple[CallPattern, ...] = ()  # what an `eventually` still lacks
     advanced: bool = False  # it made some calls of an `eventually`, and others are still to come
@@ -113,6 +114,7 @@ def judge(
         forbidden=bool(forbidden),
         unconfirmed=unconfirmed,
         held=_held_tools(assessment.extra),
+        risky=_risky_routes(assessment.extra, step),
         counted=counted,
         missing=tuple(missing),
         advanced=advanced,
@@ -237,6 +239,15 @@ def _held_tools(unexpected: Sequence[MadeCall]) -> list[str]:
     return sorted(names)
 
 
+def _risky_routes(unexpected: Sequence[MadeCall], step: Step) -> list[Call]:
+    """Returns the routes of the calls that the step has no use for, and that may do harm."""
+    routes = {}
+    for made in unexpected:
+        if not any(map(made.selects, step.expected)) and not made.is_harmless:
+            routes[str(made.route)] = made.route
+    return list(routes.values())
+
+
 def _routes(assessment: Assessment, answer: Answer) -> list[Route]:
     """Returns which tool took the place of which, as (expected, got)."""
     routes: list[Route] = []
@@ -251,7 +262,7 @@ def _routes(assessment: Assessment, answer: Answer) -> list[Route]:
         elif made is None:
             got = NO_TOOL
         elif made.name == expected:
-            got = made.route  # only its `route_by` arguments tell it from the expected call
+            got = str(made.route)  # only its `route_by` arguments tell it from the expected call
         else:
             got = made.name
         routes.append((expected, got))

@@ -1,5 +1,6 @@
 """Writing to pytest's terminal."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from misroute.core.text import count, printable
 from misroute.plugin.shortcut import has_other_plugin
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
+_LINE = re.compile(r" \(line \d+\)")
 _MOST_WARNINGS = 10
 _CLOSING_HOOKS = ("pytest_terminal_summary", "pytest_sessionfinish", "pytest_unconfigure")
 
@@ -53,6 +55,7 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
     failed.clear()
     for report in everything:
         headline, _, reason = str(report.longrepr).partition("\n")
+        reason = _LINE.sub("", reason)
         foldable = report.nodeid in ours and headline.endswith(_UNSCORED)
         if foldable and first.setdefault(reason, report) is not report:
             repeats[reason] += 1

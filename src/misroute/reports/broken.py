@@ -7,6 +7,7 @@ from statistics import multimode
 from misroute.core.answers import Call
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
+from misroute.core.schemas import look_up
 from misroute.suites.checks import read_checks
 
 # Each renamed tool's old name, by its new one.
@@ -108,7 +109,48 @@ def _how_worse(result: Result, known: Result, renames: Renames) -> str | None:
     known_share = _passing_share(known)
     if known_share > 0 and _passing_share(result) <= known_share / 2:
         return "half of its passing samples are lost"
+    if route := _new_risky_call(result, known, renames):
+        return f"a new wrong call, {route}, which is not known to be harmless"
     return None
+
+
+def _new_risky_call(result: Result, known: Result, renames: Renames) -> str | None:
+    """Names a wrong call that may do harm, if no sample of the known failure made it."""
+    known_calls = []
+    for sample in known.samples:
+        known_calls += _wrong_calls(sample)
+    for sample in result.samples:
+        for route in sample.risky:
+            as_before = Call(renames.get(route.name, route.name), route.arguments)
+            if not any(_takes_route(call, as_before) for call in known_calls):
+                return str(route).removesuffix("()")
+    return None
+
+
+def _wrong_calls(sample: Sample) -> list[Call]:
+    """Returns the calls at which a sample failed, less those of a tool that was only expected."""
+    calls = _failing_calls(sample)
+    if not calls:
+        return []
+    right, wrong = set(), set()
+    for expected, got in sample.steps[-1].routes:
+        if expected == got:
+            right.add(got)
+        elif got:
+            wrong.add(got.partition("(")[0])  # it may have `route_by` arguments
+    return [call for call in calls if call.name in wrong or call.name not in right]
+
+
+def _takes_route(call: Call, route: Call) -> bool:
+    """Whether a call has the route's tool and its `route_by` arguments."""
+    if call.name != route.name:
+        return False
+    if not isinstance(call.arguments, dict):
+        return not route.arguments
+    for key, value in route.arguments.items():
+        if look_up(call.arguments, key, None) != value:
+            return False
+    return True
 
 
 def _newly_held_tool(result: Result, known: Result, renames: Renames) -> str | None:

@@ -1,14 +1,16 @@
 """All that `misroute diff` finds, for its view and for its JSON."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from misroute.core.edits import Edit
+from misroute.core.errors import InputError
 from misroute.reports.breaks import Break, find_breaks
 from misroute.reports.comparison import Comparison, compare
 from misroute.reports.findings import Findings
 from misroute.reports.lost import Loss, find_losses
 from misroute.reports.omissions import Omission, omissions
+from misroute.reports.outdated import as_warnings
 from misroute.reports.pairing import Column, Pairing
 from misroute.reports.usage import Spending, latest_recording, total
 
@@ -20,10 +22,14 @@ class Difference:
     pairing: Pairing
     base_label: str
     head_label: str
-    warnings: list[str] = field(default_factory=list)
+    outdated: InputError | None = None  # if the head's files have changed since it ran
     within: str | None = None  # the label of the one report that holds both sides
     findings: Findings | None = None
     blame_command: str = "misroute blame"  # for the same two sides
+
+    @property
+    def warnings(self) -> list[str]:
+        return as_warnings(self.outdated)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

@@ -8,6 +8,7 @@ from misroute.core.jsontext import compact
 from misroute.core.results import Result
 from misroute.core.text import count
 from misroute.reports.comparison import Comparison, Verdict, counted
+from misroute.reports.difference import Difference
 from misroute.reports.files import for_baseline
 from misroute.reports.lost import find_losses
 from misroute.reports.pairing import Group, Pair, Pairing, is_scored
@@ -15,13 +16,15 @@ from misroute.reports.pairing import Group, Pair, Pairing, is_scored
 FAIL_ON = ("broken", "lost", "significant", "change")
 
 
-def find_failures(
-    kinds: Sequence[str], pairing: Pairing, comparisons: Sequence[Comparison]
-) -> dict[str, str]:
+def find_failures(kinds: Sequence[str], difference: Difference) -> dict[str, str]:
     """What was found of each kind, in words. Raises InputError if that can't be decided."""
     for kind in kinds:
         if kind not in FAIL_ON:
             raise InputError(f"there is no `{kind}` to fail on", suggest(kind, FAIL_ON))
+    if kinds and difference.outdated:
+        problem = f"--fail-on can't decide, as {difference.outdated.problem}"
+        raise InputError(problem, difference.outdated.remedy)
+    pairing, comparisons = difference.pairing, difference.comparisons
     if kinds:
         _require_whole(pairing, comparisons)
     failures = {}

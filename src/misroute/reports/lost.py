@@ -93,7 +93,7 @@ def _why_lost(pair: Pair, base: Report, head: Report) -> str | None:
     ways = ways_weakened(pair)
     if ways and (tool := _replaced_tool(pair, base, head)):
         ways.append(
-            f"the tool {tool} is gone, and a rename is followed only if the name alone changes"
+            f"the tool {tool} is gone, and the new one is too unlike it to count as a rename"
         )
     if ways:
         parts.append(f"weakened: {'; '.join(ways)}")
@@ -142,7 +142,7 @@ def _has_reworded_turn(old: Checks, new: Checks) -> bool:
 def _replaced_tool(pair: Pair, base: Report, head: Report) -> str | None:
     """Returns a tool that the base expected and that is gone, if the head expects a new one.
 
-    That may be a rename with a new description, but nothing tells it from a wrong tool.
+    That may be a rename with many edits, but nothing tells it from a wrong tool.
     """
     before = _tool_names(pair.base, base)
     after = _tool_names(pair.head, head)

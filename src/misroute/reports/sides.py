@@ -7,7 +7,7 @@ from misroute.core.errors import InputError
 from misroute.core.project import Project
 from misroute.reports.difference import Difference
 from misroute.reports.findings import Findings
-from misroute.reports.outdated import outdated_warnings
+from misroute.reports.outdated import why_outdated
 from misroute.reports.pairer import pair_models, pair_reports, pair_variant
 from misroute.reports.revisions import Side, load_side, load_sides
 
@@ -39,8 +39,8 @@ def _compare(
 ) -> Difference:
     if models is None and variant is None:
         old, new = load_sides(base, head, project)
-        warnings = outdated_warnings(new, project)
-        return Difference(pair_reports(old.report, new.report), old.label, new.label, warnings)
+        outdated = why_outdated(new, project)
+        return Difference(pair_reports(old.report, new.report), old.label, new.label, outdated)
     if models is not None and variant is not None:
         raise InputError("models and a variant can't be compared at once", "Name one of the two.")
     if base is not None and head is not None:
@@ -49,12 +49,12 @@ def _compare(
         raise InputError(problem, "Name one, or none for the latest run.")
     side = load_side(base if head is None else head, project)
     label, report = side
-    warnings = outdated_warnings(side, project)
+    outdated = why_outdated(side, project)
     if variant is not None:
         pairing = pair_variant(report, variant)
-        return Difference(pairing, label, f"the variant {variant} in {label}", warnings, label)
+        return Difference(pairing, label, f"the variant {variant} in {label}", outdated, label)
     if models is None or isinstance(models, str) or len(models) != 2:
         raise InputError("comparing models takes two labels", "Give the base's, then the head's.")
     first, second = models
     pairing = pair_models(report, first, second)
-    return Difference(pairing, f"{first} in {label}", f"{second} in {label}", warnings, label)
+    return Difference(pairing, f"{first} in {label}", f"{second} in {label}", outdated, label)

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="exit with 1 on any broken case, on any passing case that is broken, removed or "
         "weakened, on any regression verdict, or on a baseline that is out of date; "
-        "with 2 if the head is incomplete or has unscored results, or nothing pairs",
+        "with 2 if the head is incomplete, out of date or has unscored results, or nothing pairs",
     )
     parser.add_argument(
         "--all", action="store_true", help="show every edit, case and table, with nothing folded"
@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> int:
         args.base, args.head, models=args.models, variant=args.variant, everything=args.all
     )
     show_output(args, found)
-    warn(found.warnings)
     failures = found.failures(*args.fail_on)
+    warn(found.warnings)
     for kind, reason in failures.items():
         print(printable(f"misroute: --fail-on {kind}: {reason}"), file=sys.stderr)
     return int(bool(failures))

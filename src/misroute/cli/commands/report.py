@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     label, report = side
 
     from misroute.reports.documents import report_document
-    from misroute.reports.outdated import outdated_warnings
+    from misroute.reports.outdated import as_warnings, why_outdated
     from misroute.reports.summary import summarise
     from misroute.reports.views.cases import report_cases
     from misroute.reports.views.report import report_view
@@ -37,5 +37,5 @@ def run(args: argparse.Namespace) -> int:
         lambda: report_document(label, report.complete, summaries),
         lambda: replace(report_view(label, report, summaries), cases=cases),
     )
-    warn(outdated_warnings(side, project))
+    warn(as_warnings(why_outdated(side, project)))
     return 0
