@@ -70,7 +70,7 @@ class Vault:
             self.learn(environment)
 
     def learn(self, variables: Mapping[str, str]) -> None:
-        found = []
+        found: list[tuple[str, str]] = []
         for variable, value in variables.items():
             found += secrets_in(variable, value, is_key=variable in self._key_variables)
         for name, secret in sorted(found, key=lambda each: (PASSWORD in each[0], each[0])):

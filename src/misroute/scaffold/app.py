@@ -12,6 +12,8 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import count
 from misroute.core.trials import Setup
+from misroute.core.vault import Vault
+from misroute.files.dotenv import dotenv_variables
 from misroute.scaffold.models import ModelOptions, NewModel, app_model
 from misroute.scaffold.typed_app import typed_keys
 from misroute.sources.app.application import Application
@@ -52,8 +54,9 @@ def load_app(given: AppOptions, options: ModelOptions, suite: Path, root: Path) 
         keys = typed_keys(given.typed, given.variables)
         cwd = shown_path(Path(keys.pop("cwd", ".")).resolve(), suite.parent)
         declared = {"command": keys.pop("command"), "cwd": cwd} | keys
-        label = read_models({"main": options.given()}, at, root, has_app=True)["main"]
-        app = read_app(declared, at, [label])
+        vault = Vault(dotenv_variables(root))
+        label = read_models({"main": options.given()}, at, root, vault, has_app=True)["main"]
+        app = read_app(declared, at, [label], vault)
     except InputError as error:  # the suite is not written yet, so it is no place to look
         raise InputError(error.problem, error.remedy) from None
     agents = Agents(app)

@@ -8,6 +8,7 @@ from pathlib import Path
 from misroute.core.errors import InputError, Location
 from misroute.core.models import ModelSettings
 from misroute.core.variables import variables_in
+from misroute.core.vault import Vault
 from misroute.files.yamlfile import read_yaml
 from misroute.providers.endpoint import key_variable
 from misroute.scaffold import texts
@@ -75,7 +76,9 @@ def _models_of(suites: Iterable[Path]) -> Iterator[ModelSettings]:
             content = read_yaml(path)
             if isinstance(content, dict):
                 declared, has_app = content.get("models"), "app" in content
-                models = read_models(declared, Location(path), path.parent, has_app=has_app)
+                models = read_models(
+                    declared, Location(path), path.parent, Vault(), has_app=has_app
+                )
                 for model in models.values():
                     yield model.settings
 
