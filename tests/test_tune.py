@@ -349,6 +349,10 @@ SOURCES = {
         "license: a: b\r\n---\r\ndescription: Follow a shipment.\r\n",
         "Follow a\r\n  shipment.",
     ),
+    "skills/when/SKILL.md": (
+        "---\nname: track\ndescription: Follow it.\nwhen_to_use: On request\n---\nText.\n",
+        "Follow it.\nwhen_to_use: On request",
+    ),
     "skills/cr/SKILL.md": (
         "---\rname: track\rdescription: Follow a\r  shipment.\r---\rText.\r",
         "Follow a\r  shipment.",

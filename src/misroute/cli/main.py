@@ -12,6 +12,7 @@ from typing import Any
 
 from misroute import __version__
 from misroute.cli import commands
+from misroute.cli.output import guarding
 from misroute.core.errors import InputError
 from misroute.core.text import printable
 from misroute.core.vault import Vault
@@ -50,8 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        Vault(dotenv_variables(Path()))  # so that whatever is shown is scrubbed of these secrets
-        status: int = args.run(args)
+        with guarding(getattr(args, "output", None)):
+            Vault(dotenv_variables(Path()))  # so that all that is shown is scrubbed of its secrets
+            status: int = args.run(args)
         sys.stdout.flush()
     except InputError as error:
         print(f"misroute: {error}", file=sys.stderr)

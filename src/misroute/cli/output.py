@@ -3,13 +3,17 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.secrets import scrub
 from misroute.core.text import printable
 from misroute.files.disk import write_text, writing
+from misroute.files.inputs import noted_paths, noting_paths
+from misroute.files.overwriting import refuse_input, refuse_kept_file
+from misroute.files.rootdir import find_project
 from misroute.outputs import Output
 from misroute.reports.views.formats import render
 from misroute.reports.views.model import View
@@ -23,6 +27,15 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False)
         "--format", choices=formats, default="terminal", type=str.lower, help="default: terminal"
     )
     parser.add_argument("--output", type=Path, metavar="PATH", help="write to this file")
+
+
+@contextmanager
+def guarding(output: Path | None) -> Iterator[None]:
+    """Surrounds a command. Refuses an `--output` that the project needs, before any work."""
+    if output is not None:
+        refuse_kept_file("--output", output, find_project())
+    with noting_paths():
+        yield
 
 
 def show(
@@ -55,6 +68,7 @@ def emit(text: str, output: Path | None) -> None:
     if output is None:
         sys.stdout.write(text)
         return
+    refuse_input("--output", output, noted_paths())
     with writing(output, "Choose another --output."):
         if output.exists() and (output.is_symlink() or not output.is_file()):  # /dev/stdout, say
             output.write_bytes(text.encode("utf-8", "backslashreplace"))

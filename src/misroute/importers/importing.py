@@ -11,6 +11,7 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.trials import Trial
 from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
+from misroute.files.together import Content, as_bytes
 from misroute.files.yamlfile import read_yaml
 from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text
@@ -57,7 +58,7 @@ def import_cases(
     suite = folder / f"{name}.eval.yaml"
     project = rooted_project()
     root = project.root if project else Path.cwd()
-    _require_free([suite])
+    _require_free(suite)
     vault = Vault([*dotenv_variables(folder), *dotenv_variables(root)])
     with new_folder(folder):
         source = None
@@ -75,7 +76,9 @@ def import_cases(
         layout = Layout(name, imported.drafts, model.declared)
         _prove(layout, source, file)
         files = layout.files(folder, source.declared if source else None)
-        _require_free(list(files))
+        for path, content in files.items():
+            if not _is_written(path, content):
+                _require_free(path)
         create({**_missing_schemas(folder), **files})
 
     notes = imported.notes + model.notes
@@ -122,11 +125,15 @@ def _suite_name(text: str) -> str:
     return name[:_LONGEST_NAME] or "imported"
 
 
-def _require_free(paths: list[Path]) -> None:
-    for path in paths:
-        if is_taken(path):
-            remedy = "Nothing is overwritten: choose another --out or --name, or remove it."
-            raise InputError(f"{shown_path(path)} exists", remedy)
+def _require_free(path: Path) -> None:
+    if is_taken(path):
+        remedy = "Nothing is overwritten: choose another --out or --name, or remove it."
+        raise InputError(f"{shown_path(path)} exists", remedy)
+
+
+def _is_written(path: Path, content: Content) -> bool:
+    """Whether the very file is there, as after an import that was killed just before its end."""
+    return path.is_file() and path.read_bytes() == as_bytes(content)
 
 
 def _prove(layout: Layout, source: Source | None, file: Path) -> None:
@@ -142,7 +149,6 @@ def _prove(layout: Layout, source: Source | None, file: Path) -> None:
         create(files)
         for entries in grouped(layout.entries, _PROVED_AT_ONCE):
             cases = folder / layout.case_file
-            cases.unlink(missing_ok=True)
             create({cases: [entry.text for entry in entries]})
             try:
                 read_back = read_yaml(cases)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.edits import Edit, find_edits
-from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import is_suite_file
 from misroute.core.results import Configuration
@@ -34,12 +33,6 @@ def read_catalogue(source: str, root: Path) -> Catalogue:
         return load_suite(Path(source).resolve(), root).all_tools
     notes = SourceNotes()
     return catalogue_of(load_typed(source, root, notes), notes)
-
-
-def refuse_overwriting(saved: str, output: Path | None) -> None:
-    if output is not None and output.resolve() == Path(saved).resolve():
-        remedy = "To renew the copy, leave --check out."
-        raise InputError("--output would replace the saved tools with the comparison", remedy)
 
 
 def saved_copy(catalogue: Catalogue) -> JsonObject:

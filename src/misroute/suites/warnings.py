@@ -1,19 +1,12 @@
 """Finds what loads, but is unlikely to be what its writer meant."""
 
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
-from misroute.core.errors import Location, suggest
+from misroute.core.errors import suggest
 from misroute.core.trials import Case
-from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_odd_space
 from misroute.providers.apis import APIS
 from misroute.suites.suite import Suite
-
-_CUT_PROMPT = re.compile(rb"""[ -]*(prompt|user|content): +[^'"|>#\s][^#]* #\S""")
-_PROMPTS = re.compile(rb"(?P<indent>[ -]*)prompts: *(#.*)?$")
-_CUT_ENTRY = re.compile(rb""" *- +[^'"|>#\s][^#]* #\S""")
 
 
 def find_warnings(suite: Suite) -> Iterator[str]:
@@ -24,8 +17,6 @@ def find_warnings(suite: Suite) -> Iterator[str]:
     for path in dict.fromkeys(case.at.path for case in suite.cases):
         if path.suffix != ".py":
             case_files.append(path)
-    for path in case_files:
-        yield from _cut_prompts(path)
     for path in dict.fromkeys([suite.path, *case_files]):
         found = find_odd_space(path)
         if found:
@@ -70,24 +61,3 @@ def _unknown_variants(suite: Suite) -> Iterator[str]:
     for name, case in first_use.items():
         hint = suggest(name, suite.variants)
         yield f"{case.at}: the suite {suite.name} has no variant `{name}`. {hint}"
-
-
-def _cut_prompts(path: Path) -> Iterator[str]:
-    """Warns of lines like `prompt: Close issue #42`, whose end is a comment to YAML."""
-    data = read_bytes(path)
-    if b" #" not in data:
-        return
-    prompts_indent = None  # while the lines are the entries of `prompts`
-    for number, line in enumerate(data.splitlines(), start=1):
-        if start := _PROMPTS.match(line):
-            prompts_indent = b" " * len(start["indent"])
-        elif line.strip() and not (prompts_indent and _is_below(line, prompts_indent)):
-            prompts_indent = None
-        if _CUT_PROMPT.match(line) or (prompts_indent and _CUT_ENTRY.match(line)):
-            remedy = "If it is part of the text, put the text in quotes."
-            yield f"{Location(path, number)}: what follows ` #` is read as a comment. {remedy}"
-
-
-def _is_below(line: bytes, indent: bytes) -> bool:
-    """Says whether a line belongs to the list under a key with this indentation."""
-    return line.startswith((indent + b" ", indent + b"-")) or line.lstrip().startswith(b"#")

@@ -27,7 +27,6 @@ def run(args: argparse.Namespace) -> int:
         check_view,
         find_changes,
         read_catalogue,
-        refuse_overwriting,
         saved_copy,
         tools_view,
     )
@@ -38,7 +37,6 @@ def run(args: argparse.Namespace) -> int:
         catalogue = read_catalogue(args.source, root)
         document, view = saved_copy(catalogue), tools_view(catalogue)
     else:
-        refuse_overwriting(args.check, args.output)
         saved = read_catalogue(args.check, root)
         catalogue = read_catalogue(args.source, root)
         changes = find_changes(saved, catalogue)

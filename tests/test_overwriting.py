@@ -1,0 +1,131 @@
+"""No output replaces a file that the project needs, and no write stops half-way."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from support.project import shop_tools
+
+CASES = "- {id: hi, prompt: Hi, expect: no_tool}"
+FOLDERS = ("evals", "cases", "cassettes", "reports")
+KEPT = [
+    "reports/baseline.json",
+    "cases/../reports/baseline.json",
+    "link.json",
+    "linked/baseline.json",
+    "cassettes/shop/main/hi.json",
+    "evals/shop.eval.yaml",
+    "cases/shop.yaml",
+    "cases/more.json",
+]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links and resource limits")
+
+
+@pytest.fixture
+def accepted(project):
+    project.suite(CASES)
+    project.write("cases/more.json", [{"prompt": "Bye", "expect": "no_tool"}])
+    project.accept().assert_outcomes(passed=1)
+    (project.path / "link.json").symlink_to("reports/baseline.json")
+    (project.path / "linked").symlink_to("reports")
+    return project.files(*FOLDERS)
+
+
+@posix_only
+def test_no_command_overwrites_what_the_project_needs(project, accepted):
+    commands = [["report"], ["diff"], ["lint"], ["schema", "suite"], ["tools", "evals/tools.json"]]
+    for path in KEPT:
+        for command in commands:
+            output = project.misroute(*command, "--output", path)
+            assert (output.status, "would overwrite" in output.err) == (2, True), (command, path)
+        result = project.run(f"--misroute-report={path}")
+        assert result.ret == pytest.ExitCode.USAGE_ERROR
+        assert "would overwrite" in result.stderr.str()
+    assert project.files(*FOLDERS) == accepted
+
+
+@posix_only
+def test_a_baseline_is_safe_from_outside_its_project(project, accepted, monkeypatch):
+    monkeypatch.chdir(project.path.parent)
+    output = project.misroute("schema", "suite", "--output", project.path / KEPT[0])
+    assert (output.status, project.files(*FOLDERS)) == (2, accepted)
+
+
+@posix_only
+def test_no_command_overwrites_its_own_input(project, accepted):
+    project.write("copy.json", accepted["reports/latest.json"])
+    for command, path in [
+        (["report"], "reports/latest.json"),
+        (["report", "copy.json"], "./copy.json"),
+        (["diff", "copy.json"], "copy.json"),
+        (["lint"], "evals/tools.json"),
+        (["tools", "evals/tools.json"], "cases/../evals/tools.json"),
+    ]:
+        output = project.misroute(*command, "--output", path)
+        assert (output.status, "would overwrite" in output.err) == (2, True), command
+    for flags in (["evals/tools.json"], ["copy.json", "--misroute-against=copy.json"]):
+        result = project.run(f"--misroute-report={flags[0]}", *flags[1:])
+        assert (result.ret, "would overwrite" in result.stdout.str()) == (1, True)
+    assert project.files(*FOLDERS) == accepted
+    assert (project.path / "copy.json").read_bytes() == accepted["reports/latest.json"]
+
+
+@posix_only
+def test_an_earlier_output_is_replaced(project, accepted):
+    for name in ("reports/page.html", "evals/schemas/suite.json", "out.md"):
+        path = project.write(name, "old")
+        assert project.misroute("report", "--output", name).status == 0
+        assert path.read_text() != "old"
+    assert project.run("--misroute-report=reports/latest.json").ret == 0
+
+
+# Past the size, the system kills the process in the middle of a write, or else refuses the write.
+_LIMITED = """
+import resource, signal, sys
+from misroute.cli.main import main
+sys.dont_write_bytecode = True
+signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[1]))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
+sys.exit(main(sys.argv[3:]))
+"""
+
+
+def visible_files(project):
+    files = project.files(".")
+    return {name: data for name, data in files.items() if not name.endswith(".partial")}
+
+
+@posix_only
+@pytest.mark.parametrize(("handler", "status"), [("SIG_DFL", -25), ("SIG_IGN", 2)])
+@pytest.mark.parametrize(
+    ("size", "command"),
+    [
+        (400_000, ["import", "csv", "sheet.csv", "--out=evals", "--tools=tools.json"]),
+        (400_000, ["init", "--tools=tools.json"]),
+        (5_000, ["init"]),
+    ],
+)
+def test_a_kill_or_a_full_disk_leaves_nothing(project, endpoint, handler, status, size, command):
+    rows = [f"Find order {n} {'now ' * 300},get_order\n" for n in range(400)]
+    project.write("sheet.csv", "prompt,expect\n" + "".join(rows))
+    project.write("tools.json", shop_tools())
+    project.write(".gitignore", "x" * 399_990 + "\n")
+    command = [*command, "--model=scripted", f"--base-url={endpoint.url}"]
+    before = visible_files(project)
+    limited = [sys.executable, "-c", _LIMITED, handler, str(size), *command]
+    assert subprocess.run(limited, cwd=project.path, capture_output=True).returncode == status
+    assert visible_files(project) == before
+    assert project.misroute(*command).status == 0
+    assert visible_files(project) == project.files(".") != before
+
+
+def test_an_import_that_lacks_only_its_suite_can_be_finished(project, endpoint):
+    project.write("sheet.csv", "prompt,expect\nHi,get_order\n")
+    command = ["import", "csv", "sheet.csv", "--out=evals", f"--base-url={endpoint.url}"]
+    project.misroute(*command, "--model=scripted")
+    whole = project.files("evals")
+    (project.path / "evals/sheet.eval.yaml").unlink()
+    assert project.misroute(*command, "--model=scripted").status == 0
+    assert project.files("evals") == whole
