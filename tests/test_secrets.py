@@ -5,7 +5,7 @@ import os
 import random
 import string
 import sys
-from itertools import chain
+from itertools import chain, repeat
 from urllib.parse import quote
 
 import pytest
@@ -211,7 +211,9 @@ ORDINARY = {
     "SSH_KEY_FILE": "id_ed25519",
     "GOOGLE_APPLICATION_CREDENTIALS": "/etc/shop/account.json",
     "DB_PASSWORD": "postgres",
-    "SORT_KEY": "created_at",
+    "ORDER_KEY": "created_at",
+    "CACHE_KEY": "search_orders_by_date",
+    "DEPLOY_KEY": "/Users/jo/.ssh/id_rsa",
     "LOCAL_API_KEY": "lm-studio",
 }
 
@@ -255,6 +257,17 @@ def test_a_variable_that_is_merely_named_is_not_expanded(project, endpoint, monk
     project.record().assert_outcomes(passed=1)
     assert system_of(endpoint.requests[1]) == f"Use {TOKEN}."
     assert json.dumps(endpoint.requests[1].body).count(said) == 3
+
+
+def test_a_retest_sends_a_secret_that_only_the_baseline_has(project, endpoint, monkeypatch):
+    with_token(project, monkeypatch, retest=True)
+    project.accept().assert_outcomes(passed=1)
+    monkeypatch.setenv("SHOP_API_TOKEN", ROTATED)
+    project.suite(HELLO, system="Be brief.", retest=True)
+    endpoint.requests.clear()
+    endpoint.script = chain([""], repeat("Hello."))
+    project.record()
+    assert set(map(system_of, endpoint.requests)) == {"Be brief.", f"Use {ROTATED}."}
 
 
 def test_a_saved_capture_needs_its_variable_only_to_record(project, endpoint, monkeypatch):

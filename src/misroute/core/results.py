@@ -174,6 +174,13 @@ class Configuration:
     annotations: dict[str, JsonObject] | None = None
     frame: JsonObject | None = None  # an application's request around the prompt
     agents: dict[str, "Configuration"] = field(default_factory=dict)  # those it hands off to
+    # The names in its `${NAME}`s that stand for a secret. They are no part of the hash.
+    secrets: list[str] = field(default_factory=list, compare=False)
+
+    @property
+    def text(self) -> str:
+        """All that its own model is told, as JSON."""
+        return compact([self.tools, self.system, self.model, self.frame])
 
     def hash_with(self, tools_hash: str, agent_hashes: Mapping[str, str]) -> str:
         """Returns its key in a report. The hashes of its parts are given, as they take long."""
@@ -234,7 +241,7 @@ class Configuration:
         if self.annotations is not None:
             annotations = edited_annotations(self.annotations, edits)
         tools = edited_tools(self.tools, edits)
-        return Configuration(tools, system, model, source, annotations, frame)
+        return Configuration(tools, system, model, source, annotations, frame, secrets=self.secrets)
 
 
 @dataclass(slots=True)

@@ -20,16 +20,18 @@ _SECRET_NAME = re.compile(
     r"|(^|_)(PASS|PAT|AUTH|AUTHORIZATION|BEARER|JWT|COOKIE|DSN|WEBHOOK|CONNECTION_STRING)(_|$)"
     r"|_PWD?$"
 )
-# Such a variable says something about a secret, as `API_KEY_FILE` does.
+# Such a variable says something about a secret, as `API_KEY_FILE` does, or is another kind of key.
 _ABOUT_A_SECRET = re.compile(
     r"(?<!WEBHOOK)_(FILE|PATH|DIR|SOCK|NAME|MODEL|TYPE|URL|URI|ENDPOINT|HOST|DOMAIN|REGION"
     r"|ENV|PREFIX|FIELD|USER|USERNAME|EMAIL|SCOPES?|METHOD|MODE|PROVIDER|VERSION)$"
+    r"|(SORT|CACHE|PARTITION|FOREIGN|ROUTING|PROJECT)_KEY$"
 )
 _URL_PASSWORD = re.compile(r"[\w+:.-]+://[^/:\s]*:(\S+)@[^@\s]*")
 _WORDS = re.compile(r"(([A-Z]?[a-z]+|[A-Z]+)([ _.,:-]+|$))+")
 _ORDINARY = re.compile(
     r"[\d.,:_ -]{1,11}"  # a number, a date or a version
-    r"|(~|\.{0,2})(/[a-z\d_.-]+)+/?|[A-Za-z]:\\.*|[\w ~./\\-]+\.(json|pem|key|txt|ya?ml|crt|p12)"
+    r"|(~|\.{0,2})(/[A-Z]?[a-z\d_. -]+)+/?"  # a path
+    r"|[A-Za-z]:\\.*|[\w ~./\\-]+\.(json|pem|key|txt|ya?ml|crt|p12)"
     r"|(?i:([\w.-]+[/.])?"  # a model's name
     r"(gpt|o\d|claude|gemini|gemma|llama|qwen|mistral|mixtral|deepseek|grok|phi|glm|kimi|nova"
     r"|command|bert|text-embedding|[a-z]+\d+k_base)[\d.]*([:.-][a-z]{0,10}[\d.]{0,8}[a-z]?){0,8})"

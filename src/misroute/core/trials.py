@@ -129,9 +129,12 @@ class Setup:
             source = self.filter.source
         tools = self.catalogue
         agents = {name: agent.configuration for name, agent in self.agents.items()}
-        return Configuration(
+        told = Configuration(
             tools.definitions, self.system, model, source, tools.annotations, self.frame, agents
         )
+        if self.model.vault.is_used:
+            told.secrets = self.model.vault.names_in(told.text)
+        return told
 
     @cached_property
     def hash(self) -> str:

@@ -45,6 +45,7 @@ class Reconfigurer:
         return replace(trial, setup=setup, steps=steps, problem=None)
 
     def _setup(self, own: Setup, configuration: Configuration) -> Setup:
+        own.model.vault.allow(configuration.secrets)
         agents = {}
         for name, agent in configuration.agents.items():
             agents[name] = self._setup(own.agents.get(name, own), agent)

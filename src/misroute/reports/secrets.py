@@ -26,19 +26,17 @@ def mask_configurations(report: Report, file: Path) -> None:
 
 def _mask(configuration: Configuration, vault: Vault) -> bool:
     """Returns whether it held a secret."""
-    before = _text_of(configuration)
+    before = configuration.text
     if isinstance(params := configuration.model.get("params"), dict):
         configuration.model["params"] = masked_params(params, vault)
     if "://" in before or vault.finder.find(before):
         parts = [configuration.tools, configuration.system, configuration.frame]
         configuration.tools, configuration.system, configuration.frame = masked(parts, vault)
-    after = _text_of(configuration)
+    after = configuration.text
+    if after != before:
+        configuration.secrets = sorted({*configuration.secrets, *vault.names_in(after)})
     in_agents = [_mask(agent, vault) for agent in configuration.agents.values()]
     return after != before or any(in_agents)
-
-
-def _text_of(told: Configuration) -> str:
-    return compact([told.tools, told.system, told.model, told.frame])
 
 
 def _key_of(configuration: Configuration) -> str:
