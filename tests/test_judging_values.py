@@ -21,7 +21,6 @@ def judged(folder, schema, matcher, values):
     return [judge(trial.steps[0], answer(c), trial.setup, trial.setup.catalogue) for c in calls]
 
 
-# That an unquoted `1.10` is text shows that the schema reached the inner matcher.
 MORE_ROWS = [
     (STRING, "{$one_of: [1.10, a]}", ["1.10"], ["1.1"]),
     (STRING, "{$not: 1.10}", ["1.1"], ["1.10"]),

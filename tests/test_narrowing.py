@@ -5,7 +5,7 @@ import random
 
 from misroute.core.matchers import Matcher
 from misroute.core.scalars import Unquoted
-from misroute.judging.matching import TEXT_SCHEMA, matches
+from misroute.judging.matching import matches
 from misroute.reports.narrowing import narrows
 
 TEXTS = ["a", "A", "ab", "1", "2"]
@@ -44,7 +44,7 @@ def test_a_narrower_matcher_accepts_no_more():
     matchers = [draw(rng) for _ in range(150)]
     accepted = []
     for matcher in matchers:
-        accepted.append({repr(value) for value in VALUES if matches(matcher, value, TEXT_SCHEMA)})
+        accepted.append({repr(value) for value in VALUES if matches(matcher, value)})
     proofs = 0
     for new, old in itertools.permutations(range(len(matchers)), 2):
         if narrows(matchers[new], matchers[old]):

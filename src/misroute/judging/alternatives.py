@@ -136,7 +136,7 @@ class _Assignment:
                     leftovers.append((pattern, made))
         for pattern, made in leftovers + by_tool:
             if pattern.args and not made.matches(pattern):
-                return f"{made.name}: {mismatch(pattern.args, made.call.arguments, made.schema)}"
+                return f"{made.name}: {mismatch(pattern.args, made.call.arguments)}"
         return "the arguments fit the calls in another order"
 
     def _required_are_in_order(self, fits: Fits) -> bool:

@@ -7,7 +7,7 @@ from misroute.core.answers import Call
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.matchers import Matcher
-from misroute.core.schemas import SchemaView, look_up
+from misroute.core.schemas import look_up
 from misroute.core.steps import CallPattern
 from misroute.core.trials import Setup
 from misroute.judging.matching import ABSENT, matches
@@ -29,7 +29,6 @@ class MadeCall:
         if isinstance(call.arguments, dict):
             self._arguments = call.arguments
         self._tool = setup.catalogue.by_name.get(call.name)
-        self.schema = SchemaView.of(self._tool) if self._tool else SchemaView(None, [])
 
     @cached_property
     def invalidity(self) -> str | None:
@@ -75,7 +74,7 @@ class MadeCall:
         for key in self._setup.route_by:
             value = look_up(self._arguments, key, ABSENT)
             member = look_up(members, key, None)
-            if member and not matches(member, value, self.schema.member(key)):
+            if member and not matches(member, value):
                 return False
         return True
 
@@ -86,7 +85,7 @@ class MadeCall:
         if pattern.args is None:
             return True
         arguments = self.call.arguments
-        return isinstance(arguments, dict) and matches(pattern.args, arguments, self.schema)
+        return isinstance(arguments, dict) and matches(pattern.args, arguments)
 
     def satisfies(self, pattern: CallPattern) -> bool:
         """Says whether it matches the pattern, and is held or let through as the pattern asks."""

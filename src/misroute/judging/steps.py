@@ -16,7 +16,7 @@ from misroute.core.trials import Setup
 from misroute.judging.alternatives import Assessment, assess, missing_calls
 from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
-from misroute.judging.matching import TEXT_SCHEMA, explanation, matches
+from misroute.judging.matching import explanation, matches
 
 _MOST_CHOICES = 200  # of which allowed calls to count, where the order matters
 
@@ -87,9 +87,9 @@ def judge(
             reason = "the model made nothing but allowed detours"
             if outcome is Outcome.PASS:
                 outcome = Outcome.UNWANTED_CALL
-    if outcome is Outcome.PASS and step.reply and not matches(step.reply, answer.text, TEXT_SCHEMA):
+    if outcome is Outcome.PASS and step.reply and not matches(step.reply, answer.text):
         outcome = Outcome.WRONG_REPLY
-        reason = explanation(step.reply, answer.text, TEXT_SCHEMA) or reason
+        reason = explanation(step.reply, answer.text) or reason
 
     missing: list[CallPattern] = []
     advanced = False

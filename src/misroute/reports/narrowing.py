@@ -7,7 +7,7 @@ from typing import Any
 from misroute.core.jsontext import compact
 from misroute.core.matchers import Matcher
 from misroute.judging.assignment import pair_up
-from misroute.judging.matching import TEXT_SCHEMA, matches
+from misroute.judging.matching import matches
 from misroute.suites.checks import write_matcher
 
 # The kinds that match no value that is absent or null.
@@ -72,7 +72,7 @@ def _narrows_operator(new: Matcher, old: Matcher) -> bool:
         case _, "$absent":
             return not old.operand and new.kind in _NEED_A_VALUE
         case "scalar", "$text" | "$contains" | "$between":
-            return _is_text(new) and matches(old, new.operand, TEXT_SCHEMA)
+            return _is_text(new) and matches(old, new.operand)
     return False
 
 
