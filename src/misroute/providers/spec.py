@@ -1,7 +1,7 @@
 """What the module of an API tells the rest of misroute about it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from misroute.core.answers import Answer
@@ -56,8 +56,6 @@ class ApiSpec:
     # The parameters that make the model answer with JSON that fits a schema.
     json_params: Callable[[JsonObject], JsonObject]
     classify: Callable[[int, Any], Fault] = classify  # from a status and an error
-    # Parameters that it has no field for at the top, and how to write each.
-    misplaced_params: Mapping[str, str] = field(default_factory=dict)
     streams: bool = True  # whether misroute can read its streams
     separates_thinking: bool = True  # whether it has a place for thinking, apart from the reply
 

@@ -29,7 +29,7 @@ from misroute.suites.suite import Suite
 from misroute.suites.system import read_system
 from misroute.suites.trials import captured_trials, own_trials, uncaptured_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
-from misroute.suites.warnings import find_warnings, misplaced_params
+from misroute.suites.warnings import find_warnings
 
 ALL_VARIANTS = "all"
 
@@ -105,7 +105,6 @@ def load_suite(
     suite.warnings.extend(find_warnings(suite))
     if app is None:
         suite.trials.extend(own_trials(suite))
-        suite.warnings.extend(misplaced_params(suite))
     elif capture:
         return with_capture(suite, suite.cases, verify=False)
     else:
@@ -153,7 +152,6 @@ def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
     if app.per_case:
         captured = replace(captured, catalogue=Catalogue(tools.values()))
     captured.trials.extend(captured_trials(captured, setups))
-    captured.warnings.extend(misplaced_params(captured))
     return captured
 
 

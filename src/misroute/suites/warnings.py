@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from misroute.core.errors import suggest
 from misroute.core.trials import Case
 from misroute.files.pasted import find_odd_space
-from misroute.providers.apis import APIS
 from misroute.suites.suite import Suite
 
 
@@ -29,26 +28,6 @@ def _of_sources(suite: Suite) -> Iterator[str]:
     for case in suite.cases:
         if "catalogue" in case.overrides:
             warnings.update(dict.fromkeys(case.overrides["catalogue"].notes.warnings))
-    yield from warnings
-
-
-def misplaced_params(suite: Suite) -> Iterator[str]:
-    """Warns of parameters that a model's API keeps elsewhere, or that replace `system`."""
-    warnings: dict[str, None] = {}
-    setups = dict.fromkeys(trial.setup for trial in suite.trials)
-    for setup in setups:
-        model = setup.model
-        api = model.settings.api
-        for key, form in APIS[api].misplaced_params.items():
-            if key in model.settings.params:
-                problem = f"`{key}` is sent to {model.label}, but `api: {api}` has no such field"
-                warnings[f"{model.at}: {problem}. In `params`, write it like `{form}`."] = None
-    for setup in setups:
-        settings = setup.model.settings
-        system_key = APIS[settings.api].serving.system_key
-        if setup.system and setup.frame is None and system_key in settings.params:
-            problem = f"`{system_key}` in `params` keeps `system` from {setup.model.label}"
-            warnings[f"{setup.model.at}: {problem}. Remove one of the two."] = None
     yield from warnings
 
 

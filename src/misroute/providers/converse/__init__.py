@@ -83,6 +83,5 @@ API = ApiSpec(
     ),
     serving=SERVING,
     classify=classify,
-    misplaced_params=_MISPLACED_PARAMS,
     streams=False,
 )
