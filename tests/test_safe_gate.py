@@ -240,3 +240,12 @@ def test_blame_tells_a_rename_from_the_edit_that_came_with_it(project, renamed):
     for case in found:
         [edit] = case["edits"]
         assert (edit["tool"], edit["kind"]) == ("fetch_order", "description")
+
+
+def test_without_init_git_is_offered_only_what_belongs_in_it(project):
+    use(project, shop_tools(), "get_order")
+    project.accept()
+    project.git("init")
+    project.git("add", ".")
+    added = project.git("ls-files", "reports", ".misroute").stdout.split()
+    assert added == ["reports/.gitignore", "reports/baseline.json"]

@@ -16,7 +16,7 @@ from misroute.engine.options import Mode, Options
 from misroute.engine.reuse import still_needed
 from misroute.engine.summary import case_names
 from misroute.engine.unread import refuse_changes
-from misroute.files.locks import locked
+from misroute.files.locks import ignore_latest, locked
 from misroute.files.overwriting import refuse_input
 from misroute.reports.files import NewerFormatError, write_report
 
@@ -73,6 +73,8 @@ class Ending:
                 inputs.append(Path(self.options.against))
             refuse_input("--misroute-report", self.path, inputs)
         try:
+            if self.options.report is None:
+                ignore_latest(self.options.project)
             write_report(self.path, self.report)
         except OSError as error:
             raise _unwritable(self.path, error) from None

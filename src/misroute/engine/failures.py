@@ -44,7 +44,7 @@ def _unfollowed_renames(
     All such cases get the same words, so that the terminal shows them once.
     """
     renames = baseline.renames_since(result, trial.setup.configuration)
-    named = set()
+    named: set[str] = set()
     for step in trial.steps:
         named.update(pattern.tool for pattern in step.patterns)
     if named.isdisjoint(renames.values()):

@@ -1,4 +1,4 @@
-"""The scratch folder, and the locks in it that keep two processes from one file."""
+"""The files that git ignores, and the locks that keep two processes from one file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,13 @@ def make_scratch(project: Project) -> Path:
     if not ignore.exists():
         write_text(ignore, "*\n")
     return project.scratch
+
+
+def ignore_latest(project: Project) -> None:
+    """At a project's first run, writes the file by which git ignores the latest run's report."""
+    ignore = project.reports / ".gitignore"
+    if not (ignore.exists() or project.latest.exists() or project.baseline.exists()):
+        write_text(ignore, f"/{project.latest.name}\n")
 
 
 @contextmanager
