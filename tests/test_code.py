@@ -142,6 +142,13 @@ def test_what_changes_no_behaviour_is_no_edit(project):
         assert project.misroute("diff", "--fail-on", "change").status == 0, old
 
 
+def test_a_known_failure_counts_as_edited(project):
+    write(project, "len(text) < 5", "len(text) < 2")
+    project.accept()
+    write(project, "len(text) < 5", "len(text) < 1")
+    project.run().stdout.fnmatch_lines(["*(edited since the baseline)"])
+
+
 def test_a_function_may_be_moved_and_renamed(project):
     project.write("evals/moved.py", FILES["checks.py"].replace("is_id", "is_order_id"))
     write_cases(project, "moved.py", "is_order_id")

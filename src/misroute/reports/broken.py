@@ -8,7 +8,7 @@ from misroute.core.answers import Call
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.schemas import look_up
-from misroute.suites.checks import read_checks
+from misroute.suites.checks import edited_functions, read_checks
 
 # Each renamed tool's old name, by its new one.
 Renames = Mapping[str, str]
@@ -61,7 +61,7 @@ def is_edited(base: Result, head: Result, renames: Renames) -> bool:
 
     An expectation that only follows a tool's rename is not edited.
     """
-    if base.messages_hash != head.messages_hash:
+    if base.messages_hash != head.messages_hash or edited_functions(base.checks, head.checks):
         return True
     if base.expectation_hash == head.expectation_hash:
         return False
@@ -163,14 +163,13 @@ def _newly_held_tool(result: Result, known: Result, renames: Renames) -> str | N
     known_calls = []
     for sample in known.samples:
         known_calls += _failing_calls(sample)
-    is_older = known.checks is None  # it doesn't say what was held, so any of its calls may be
     for sample in result.samples:
         for call in _failing_calls(sample):
             if call.name not in sample.held:
                 continue
             old_name = renames.get(call.name, call.name)
             arguments = [each.arguments for each in known_calls if each.name == old_name]
-            if not arguments or not (is_older or call.arguments in arguments):
+            if call.arguments not in arguments:
                 return call.name
     return None
 

@@ -244,7 +244,8 @@ def _free_names(statement: ast.stmt) -> Iterator[Dotted]:
         node, local = waiting.pop()
         attributes: Dotted = ()
         while isinstance(node, ast.Attribute):
-            node, attributes = node.value, (node.attr, *attributes)
+            attributes = (node.attr, *attributes)
+            node = node.value
         if isinstance(node, ast.Name):
             if node.id not in local:
                 yield (node.id, *attributes)
