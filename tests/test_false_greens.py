@@ -84,7 +84,9 @@ def test_a_held_call_that_an_older_baseline_knows_stays_known(project):
     project.write("reports/baseline.json", baseline)
     project.run().assert_outcomes(xfailed=1)
     project.suite(confirm="policy.py:held", system="Edited.")
-    play(project, call("cancel_order", order_id="B2")).assert_outcomes(xfailed=1)
+    play(project, CANCEL).assert_outcomes(xfailed=1)
+    project.suite(confirm="policy.py:held", system="Edited again.")
+    play(project, call("cancel_order", order_id="B2")).assert_outcomes(failed=1)
 
 
 def test_a_new_policy_makes_no_known_failure_worse(project):
