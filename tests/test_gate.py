@@ -94,10 +94,12 @@ def test_a_known_failure_may_not_get_worse(project, case, before, after, why):
 
 
 def test_a_known_failure_may_not_become_unconfirmed(project):
-    project.write("evals/gate.py", "def held(name, arguments):\n    return True\n")
+    policy = "import os\ndef held(name, arguments):\n    return os.path.exists('hold')\n"
+    project.write("evals/gate.py", policy)
+    hold = project.write("hold", "")
     case = CASE | {"expect": EXPECT | {"confirm": True}}
     accept(project, WRONG_ID, case=case, confirm="gate.py:held")
-    project.write("evals/gate.py", "def held(name, arguments):\n    return None\n")
+    hold.unlink()
     project.run().stdout.fnmatch_lines(["*wrong_arguments (worse*an unconfirmed call)"])
 
 
