@@ -14,13 +14,13 @@ from tabulate import tabulate
 from misroute.core.outcomes import Outcome
 from misroute.core.project import Project
 from misroute.core.results import Configuration, Result
+from misroute.diffing.pairing import Pair
 from misroute.experiments.blame.conclusions import Conclusion
 from misroute.experiments.blame.diagnosis import Diagnosis
 from misroute.experiments.blame.mixtures import Mixer, Mixture
 from misroute.experiments.blame.schedule import diagnose
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
-from misroute.reports.pairing import Pair
 
 RUNS, EDITS, BUDGET = 500, 16, 200
 NAMES = [f"tool_{number}" for number in range(EDITS)]

@@ -13,9 +13,9 @@ from tabulate import tabulate
 
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Report, Result
-from misroute.reports.comparison import compare
-from misroute.reports.fail_on import reason_to_fail
-from misroute.reports.pairer import pair_reports
+from misroute.diffing.comparison import compare
+from misroute.diffing.fail_on import reason_to_fail
+from misroute.diffing.pairer import pair_reports
 
 FLIPS = 0.05  # the share of cases that differ between two runs, by chance alone
 FAILING = 0.10  # the share that fails in both

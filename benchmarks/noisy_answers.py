@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from misroute.core.retest import USUAL_PAIRS, Retest
-from misroute.reports.sequential import SequentialTest
+from misroute.diffing.sequential import SequentialTest
 
 PASS, WRONG_TOOL, WRONG_ARGUMENTS = range(3)
 BASE, HEAD = range(2)

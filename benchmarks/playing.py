@@ -12,11 +12,11 @@ from noisy_answers import BASE, HEAD, PASS, WRONG_ARGUMENTS, WRONG_TOOL, Answers
 from routers import responding
 
 import misroute
+from misroute.client.retry_headers import Advice
 from misroute.core.answers import Response
 from misroute.core.retest import USUAL_PAIRS
+from misroute.diffing.broken import how_broken
 from misroute.engine.rulings import Status
-from misroute.providers.advice import Advice
-from misroute.reports.broken import how_broken
 
 SYSTEM_PROMPTS = {BASE: "Help the customer.", HEAD: "Help our customer."}
 PARAMETERS = {"type": "object", "properties": {"id": {"type": "string"}}}
@@ -60,7 +60,7 @@ def play(answers: Answers) -> Verdicts:
     transport = ScriptedTransport(answers)
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch("misroute.providers.transport.Transport", return_value=transport),
+        mock.patch("misroute.client.transport.Transport", return_value=transport),
     ):
         root = Path(folder)
         write_project(root, len(answers.table))

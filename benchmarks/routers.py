@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from misroute.client.retry_headers import Advice, read_advice
 from misroute.core.answers import Response
-from misroute.providers.advice import Advice, read_advice
 
 # From a request's body, and a number from 0 to 1 that is drawn for it, to the model's message.
 Script = Callable[[dict[str, Any], float], dict[str, Any]]
@@ -45,7 +45,7 @@ class ScriptedTransport:
 @contextlib.contextmanager
 def answering(script: Script, seed: str) -> Iterator[ScriptedTransport]:
     transport = ScriptedTransport(script, seed)
-    with mock.patch("misroute.providers.transport.Transport", return_value=transport):
+    with mock.patch("misroute.client.transport.Transport", return_value=transport):
         yield transport
 
 

@@ -15,8 +15,8 @@ for _name in (
     "misroute.experiments.generate",
     "misroute.experiments.mutate",
     "misroute.experiments.tune",
-    "misroute.providers.leaks",
-    "misroute.providers.transport",
+    "misroute.apis.calls_in_text",
+    "misroute.client.transport",
     "misroute.plugin.collection",
     "multiprocessing.synchronize",  # tqdm's; a second import reads freed memory in Python 3.11
     "pandas",

@@ -17,8 +17,8 @@ from misroute.files.rootdir import find_project, project_at, project_of
 from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning
 
 if TYPE_CHECKING:
-    from misroute.reports.difference import Difference
-    from misroute.reports.revisions import Side
+    from misroute.diffing.difference import Difference
+    from misroute.diffing.revisions import Side
 
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -281,7 +281,7 @@ def _difference(
     variant: str | None,
     project: Project,
 ) -> "Difference":
-    from misroute.reports.sides import compare_sides
+    from misroute.diffing.sides import compare_sides
 
     if isinstance(base, Run) and head is None and not models and variant is None:
         _refuse_if_latest(base, project)
@@ -299,7 +299,7 @@ def _refuse_if_latest(base: Run, project: Project) -> None:
 
 
 def _side(given: PathLike | Run | None, project: Project) -> "Side | str | None":
-    from misroute.reports.revisions import Side
+    from misroute.diffing.revisions import Side
 
     if given is None:
         return None

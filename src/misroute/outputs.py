@@ -12,19 +12,19 @@ from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
-from misroute.reports.views.model import Entries, Entry, Section, Span, View
+from misroute.views.model import Entries, Entry, Section, Span, View
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from misroute.engine.ending import Ending
+    from misroute.diffing.difference import Difference
+    from misroute.engine.finish_run import Ending
     from misroute.engine.rulings import Ruling
     from misroute.experiments.blame import Blamed
     from misroute.experiments.generate import Drafted
     from misroute.experiments.mutate import Mutated
     from misroute.experiments.tune import Tuned
     from misroute.linting.linting import Linter
-    from misroute.reports.difference import Difference
 
 
 class Output(ABC):
@@ -47,7 +47,7 @@ class Output(ABC):
 
     def render(self, format: str = "terminal", *, colour: bool = False) -> str:
         """What the command prints with `--format terminal`, `markdown`, `json` or `html`."""
-        from misroute.reports.views.formats import render
+        from misroute.views.formats import render
 
         view = self._page if format == "html" else self._view
         return render(format, self._document, view, colour=colour)
@@ -59,7 +59,7 @@ class Output(ABC):
         return f"<misroute.{type(self).__name__}: {self.render().splitlines()[0]}>"
 
     def _repr_html_(self) -> str:
-        from misroute.reports.views import html
+        from misroute.views import html
 
         return html.render_fragment(self._view())
 
@@ -86,9 +86,9 @@ class Run(Output):
 
     def frame(self) -> "pd.DataFrame":
         """A table with one row for each result."""
-        from misroute.reports import frames
+        from misroute.reports import dataframes
 
-        frame = frames.results(self.results)
+        frame = dataframes.results(self.results)
         frame["status"] = [ruling.status.value for ruling in self.rulings]
         return frame
 
@@ -105,14 +105,14 @@ class Run(Output):
         return [ruling.text for ruling in self.rulings if ruling.status is Status.FAILED]
 
     def _document(self) -> JsonObject:
-        from misroute.reports.documents import report_document
+        from misroute.diffing.documents import report_document
         from misroute.reports.summary import summarise
 
         return report_document(self._ending.label, self.report.complete, summarise(self.report))
 
     def _view(self) -> View:
         from misroute.reports.summary import summarise
-        from misroute.reports.views.report import report_view
+        from misroute.views.report import report_view
 
         view = report_view(self._ending.label, self.report, summarise(self.report))
         verdict = Span("Green", "good") if self.ok else Span("Red", "bad")
@@ -129,7 +129,7 @@ class Run(Output):
         return view
 
     def _page(self) -> View:
-        from misroute.reports.views.cases import report_cases
+        from misroute.views.cases import report_cases
 
         return replace(self._view(), cases=report_cases(self.report))
 
@@ -145,7 +145,7 @@ class Diff(Output):
     @property
     def verdict(self) -> str | None:
         """`regression`, `improvement`, `inconclusive` or `unchanged`; None if no case pairs."""
-        from misroute.reports.comparison import headline
+        from misroute.diffing.comparison import headline
 
         verdict = headline(self._difference.comparisons)
         if verdict is None:
@@ -166,22 +166,22 @@ class Diff(Output):
 
         Raises MisrouteError where the command would exit with 2, as for an incomplete head.
         """
-        from misroute.reports.fail_on import find_failures
+        from misroute.diffing.fail_on import find_failures
 
         return find_failures(fail_on, self._difference)
 
     def _document(self) -> JsonObject:
-        from misroute.reports.documents import diff_document
+        from misroute.diffing.documents import diff_document
 
         return diff_document(self._difference)
 
     def _view(self) -> View:
-        from misroute.reports.views.diff import diff_view
+        from misroute.views.diff import diff_view
 
         return diff_view(self._difference, everything=self._everything)
 
     def _page(self) -> View:
-        from misroute.reports.views.diff import diff_page
+        from misroute.views.diff import diff_page
 
         return diff_page(self._difference, everything=self._everything)
 

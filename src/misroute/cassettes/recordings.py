@@ -12,10 +12,10 @@ from functools import cache
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from misroute.apis.credentials import recorded_without_credentials
 from misroute.core.answers import Response
 from misroute.core.jsontext import JsonObject
 from misroute.core.light_imports import import_apart
-from misroute.providers.credentials import recorded_without_credentials
 
 _FORM_ERRORS = (LookupError, TypeError, AttributeError, RecursionError)
 _OUR_FACTS = re.compile(rb'"misroute":\s*\{\s*"api":\s*"\w+",\s*"sample":\s*\d')

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from misroute.apis.toolsets import read_tools
 from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.folder import entries, read_or_empty, recording_files
 from misroute.cassettes.names import CATALOGUES, CONFIGURATIONS, cassette_name, safe_name
@@ -19,7 +20,6 @@ from misroute.core.skills import unfolded
 from misroute.core.tool import Api, ShapeError
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json
-from misroute.providers.toolsets import read_tools
 
 
 class Store:

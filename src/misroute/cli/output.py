@@ -15,8 +15,8 @@ from misroute.files.inputs import noted_paths, noting_paths
 from misroute.files.overwriting import refuse_input, refuse_kept_file
 from misroute.files.rootdir import find_project
 from misroute.outputs import Output
-from misroute.reports.views.formats import render
-from misroute.reports.views.model import View
+from misroute.views.formats import render
+from misroute.views.model import View
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False) -> None:

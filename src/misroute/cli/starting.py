@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from misroute.apis.table import APIS
 from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import shown_path
-from misroute.providers.apis import APIS
 
 if TYPE_CHECKING:
     from misroute.scaffold.models import ModelOptions, NewModel

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 
+from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response
 from misroute.core.outcomes import Outcome
 from misroute.core.trials import Trial
-from misroute.providers.request import Request
 
 
 class NoRecording(Exception):

@@ -9,10 +9,10 @@ from misroute.core import limits
 from misroute.core.edits import Edit, find_edits, tool_renames
 from misroute.core.results import Configuration, Key, Report, Result
 from misroute.core.trials import Trial
+from misroute.diffing.broken import is_edited
+from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
 from misroute.engine.declared import Declared
-from misroute.reports.broken import is_edited
 from misroute.reports.files import read_report
-from misroute.reports.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
 from misroute.suites.fingerprints import expectation_hash, messages_hash
 
 

@@ -5,6 +5,9 @@ from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
+from misroute.apis.faults import Fault
+from misroute.apis.reading import read_answer
+from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import InputError, shown_path
@@ -17,9 +20,6 @@ from misroute.engine.model_source import ModelSource
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json
 from misroute.files.locks import make_scratch
-from misroute.providers.faults import Fault
-from misroute.providers.reading import read_answer
-from misroute.providers.request import Request
 
 
 class CacheSource(AnswerSource):

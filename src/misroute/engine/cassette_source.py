@@ -6,6 +6,10 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from misroute.apis.faults import Fault
+from misroute.apis.reading import read_answer
+from misroute.apis.request import Request
+from misroute.apis.toolsets import serialise
 from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.index import Index, Question
 from misroute.cassettes.recordings import Recording, Slot
@@ -22,10 +26,6 @@ from misroute.engine import staleness
 from misroute.engine.answer_source import AnswerSource, NoRecording
 from misroute.engine.model_source import ModelSource
 from misroute.engine.options import Mode
-from misroute.providers.faults import Fault
-from misroute.providers.reading import read_answer
-from misroute.providers.request import Request
-from misroute.providers.toolsets import serialise
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable
 
+from misroute.apis.request import Request, build_request
 from misroute.core.answers import Usage
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
 from misroute.core.text import estimate_tokens
 from misroute.core.trials import Setup
-from misroute.providers.request import Request, build_request
 
 # The usual lengths of a context, in tokens. Half of one is another.
 _BINARY_CONTEXTS = (

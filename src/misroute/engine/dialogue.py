@@ -3,6 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from misroute.apis.conversation import Conversation, PastAnswer, as_chat
+from misroute.apis.placeholders import with_arguments
+from misroute.apis.request import Request, build_request
+from misroute.apis.searches import HOW_TO_ANSWER, is_client_search, search_result
+from misroute.apis.table import APIS
+from misroute.apis.template import handoff_result
 from misroute.core.answers import Answer, Call, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
@@ -17,12 +23,6 @@ from misroute.engine.shortlist import apply_filter
 from misroute.judging.progress import StepProgress
 from misroute.judging.searches import search_misses
 from misroute.judging.steps import Judgement
-from misroute.providers.apis import APIS
-from misroute.providers.conversation import Conversation, PastAnswer, as_chat
-from misroute.providers.frames import handoff_result
-from misroute.providers.placeholders import with_arguments
-from misroute.providers.request import Request, build_request
-from misroute.providers.searches import HOW_TO_ANSWER, is_client_search, search_result
 
 MOST_PAUSES = 5  # in one answer
 

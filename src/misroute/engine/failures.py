@@ -7,10 +7,10 @@ from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.text import count, printable, shorten
 from misroute.core.trials import Trial
+from misroute.diffing.broken import is_edited
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Mode, Options
 from misroute.judging.samples import deciding_rule
-from misroute.reports.broken import is_edited
 
 _WIDEST_VALUE = 600
 _MOST_EDITS = 6

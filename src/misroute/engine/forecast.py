@@ -4,6 +4,9 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from misroute.apis.faults import Fault
+from misroute.apis.reading import read_answer
+from misroute.apis.request import build_request
 from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import Store
 from misroute.core.answers import Usage
@@ -17,9 +20,6 @@ from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.options import Mode
 from misroute.engine.session import Session
 from misroute.engine.shortlist import apply_filter
-from misroute.providers.faults import Fault
-from misroute.providers.reading import read_answer
-from misroute.providers.request import build_request
 from misroute.reports.usage import Spending
 
 ASSUMED_OUTPUT_TOKENS = 100

@@ -1,7 +1,7 @@
 """The gate: a failing case stops the run, unless the baseline knows it to fail that way."""
 
 from misroute.core.results import Result
-from misroute.reports.broken import Renames, how_broken, is_edited, lost_its_pass, may_be_excused
+from misroute.diffing.broken import Renames, how_broken, is_edited, lost_its_pass, may_be_excused
 
 
 def objection(result: Result, known: Result | None, renames: Renames | None = None) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
+from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError, shown_path
@@ -16,7 +17,6 @@ from misroute.engine.answer_source import AnswerSource
 from misroute.engine.cut_prompts import cut_prompt_warning
 from misroute.engine.dialogue import play
 from misroute.judging.samples import needs_recheck, tally
-from misroute.providers.request import Request
 from misroute.suites.checks import write_checks
 from misroute.suites.fingerprints import expectation_hash, messages_hash
 

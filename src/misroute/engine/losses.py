@@ -10,12 +10,12 @@ from misroute.core.project import suite_name
 from misroute.core.results import Report, Result
 from misroute.core.text import printable, shorten
 from misroute.core.trials import Trial
+from misroute.diffing.lost import Heirs, ways_weakened
+from misroute.diffing.pairing import Pair
 from misroute.engine.baseline import Baseline
 from misroute.engine.declared import Declared
 from misroute.engine.options import Mode, Options
 from misroute.files.disk import read_bytes
-from misroute.reports.lost import Heirs, ways_weakened
-from misroute.reports.pairing import Pair
 from misroute.suites.case_files import files_of
 from misroute.suites.finding import find_suites
 

@@ -4,7 +4,10 @@ import errno
 import threading
 from functools import partial
 
+from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
+from misroute.client.client import FAILURES_TO_STOP, Client
+from misroute.client.rate_limit import Paces
 from misroute.core.answers import Answer, Response, Usage
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
@@ -15,9 +18,6 @@ from misroute.engine.budget import Budget
 from misroute.engine.cut_prompts import CutCheck
 from misroute.engine.warming import WarmUp
 from misroute.judging.validation import schema_problem
-from misroute.providers.client import FAILURES_TO_STOP, Client
-from misroute.providers.pace import Paces
-from misroute.providers.request import Request
 from misroute.reports.usage import Spending
 
 _LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)

@@ -13,14 +13,14 @@ from misroute.core.outcomes import Outcome
 from misroute.core.results import Configuration, Key, Result
 from misroute.core.retest import Retest, RetestVerdict
 from misroute.core.trials import Trial
+from misroute.diffing.broken import Renames, got_worse, may_be_excused
+from misroute.diffing.sequential import SequentialTest
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.baseline import Baseline
 from misroute.engine.job import Job, Rounds
 from misroute.engine.options import Mode, Options
 from misroute.engine.reconfigure import Reconfigurer
-from misroute.reports.broken import Renames, got_worse, may_be_excused
 from misroute.reports.files import for_baseline
-from misroute.reports.sequential import SequentialTest
 from misroute.suites.suite import Suite
 
 _OUTSIDE = (

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from misroute.apis.request import Request
 from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.index import Question
 from misroute.cassettes.recordings import Slot
@@ -13,7 +14,6 @@ from misroute.core.outcomes import Outcome
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording
 from misroute.engine.dialogue import play
-from misroute.providers.request import Request
 
 
 def still_needed(unused: Collection[Path], trials: Iterable[Trial], store: Store) -> set[Path]:

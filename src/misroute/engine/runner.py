@@ -12,14 +12,15 @@ from misroute.core.project import suite_name
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
 from misroute.core.trials import Trial
+from misroute.diffing.revisions import load_side
 from misroute.engine import summary
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.background import Background
 from misroute.engine.baseline import Baseline
 from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.declared import Declared, find_declared, refuse_namesakes
-from misroute.engine.ending import Ending
 from misroute.engine.failures import retest_lines
+from misroute.engine.finish_run import Ending
 from misroute.engine.foreground import Foreground
 from misroute.engine.losses import Gap, removed_cases
 from misroute.engine.model_source import ModelSource
@@ -30,7 +31,6 @@ from misroute.engine.session import Pending, Session
 from misroute.engine.unread import find_misnamed, find_unread_cases, refuse_changes
 from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
-from misroute.reports.revisions import load_side
 from misroute.reports.sharing import MANY_RESULTS, Sharing
 from misroute.suites.finding import find_suites
 from misroute.suites.loading import load_suite, with_capture

@@ -4,13 +4,13 @@ import copy
 import time
 from collections.abc import Iterable
 
+from misroute.apis.conversation import Conversation, as_chat
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, suggest
 from misroute.core.jsontext import compact, digest
 from misroute.core.results import Shortlist
 from misroute.core.steps import Step
 from misroute.core.trials import Setup
-from misroute.providers.conversation import Conversation, as_chat
 
 
 def apply_filter(

@@ -3,6 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
+from misroute.apis import wire
+from misroute.apis.request import Request
+from misroute.apis.table import APIS
+from misroute.apis.template import entries_of, plain_texts, role_of
+from misroute.apis.toolsets import read_tools, write_tools
 from misroute.cassettes.recordings import Recording
 from misroute.cassettes.store import Store
 from misroute.core.catalogue import Catalogue
@@ -14,11 +19,6 @@ from misroute.core.secrets import scrub
 from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
 from misroute.files.jsonfile import parse_json
-from misroute.providers import wire
-from misroute.providers.apis import APIS
-from misroute.providers.frames import entries_of, plain_texts, role_of
-from misroute.providers.request import Request
-from misroute.providers.toolsets import read_tools, write_tools
 
 _MOST_LINES = 30
 _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"

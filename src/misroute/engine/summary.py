@@ -8,11 +8,11 @@ from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
 from misroute.core.trials import Trial
+from misroute.diffing.broken import how_broken
 from misroute.engine.baseline import Baseline
 from misroute.engine.forecast import Forecast
 from misroute.engine.gate import objection
 from misroute.engine.options import Mode, Options
-from misroute.reports.broken import how_broken
 
 _MOST_NAMES = 8
 

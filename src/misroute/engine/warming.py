@@ -4,13 +4,13 @@ import contextlib
 import importlib
 import threading
 
+from misroute.apis.request import Request
+from misroute.apis.toolsets import serialise
 from misroute.cassettes.recordings import format_cassette
 from misroute.cassettes.store import format_catalogue
 from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.garbage import importing
 from misroute.core.light_imports import fill_postponed
-from misroute.providers.request import Request
-from misroute.providers.toolsets import serialise
 from misroute.reports.files import report_adapter
 
 _SENDING_SECONDS = 0.05  # about how long the first requests take to go out
@@ -42,7 +42,7 @@ class WarmUp:
 
 def _warm_up(request: Request) -> None:
     with contextlib.suppress(Exception), importing():
-        importlib.import_module("misroute.providers.leaks")
+        importlib.import_module("misroute.apis.calls_in_text")
         format_catalogue(serialise(request.tools, request.api))
         format_cassette({})
         report_adapter()

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from misroute.apis.request import Request, build_request
+from misroute.apis.table import APIS
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import Model, is_public, is_url
 from misroute.core.text import well_formed
 from misroute.core.trials import Setup
-from misroute.providers.apis import APIS
-from misroute.providers.request import Request, build_request
 
 _MOST_STARTS = 20  # brackets at which JSON is looked for
 _REFUSAL = re.compile(

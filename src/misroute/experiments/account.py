@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
 from misroute.reports.usage import Spending
-from misroute.reports.views.model import Lines, Section
+from misroute.views.model import Lines, Section
 
 
 @dataclass(frozen=True)

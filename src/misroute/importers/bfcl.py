@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from misroute.apis import wire
 from misroute.core.errors import CaseError, InputError, Location, shown_path, suggest
 from misroute.core.jsontext import JsonObject
 from misroute.core.outcomes import NO_TOOL
@@ -16,7 +17,6 @@ from misroute.importers.bfcl_answers import arguments_matcher, breaks_schema
 from misroute.importers.bfcl_tools import Functions, read_functions
 from misroute.importers.drafts import Draft, Imported, Remarks, split_system
 from misroute.importers.jsonlines import read_lines
-from misroute.providers import wire
 from misroute.suites.expecting import call_pattern, expectation
 
 _NUMBERING = re.compile(r"_[0-9-]+$")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from misroute.apis.credentials import masked
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.trials import Trial
@@ -15,14 +16,13 @@ from misroute.files.together import Content, as_bytes
 from misroute.files.yamlfile import read_yaml
 from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text
-from misroute.providers.credentials import masked
 from misroute.scaffold.init import rooted_project
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import create, is_taken, new_folder
 from misroute.scaffold.sources import Source, load_source
 from misroute.scaffold.texts import schema_files
-from misroute.sources.loading import masked_tool
 from misroute.suites.loading import load_suite
+from misroute.tools.loading import masked_tool
 
 Reader = Callable[[Catalogue | None], Imported]
 _LONGEST_NAME = 60

@@ -31,10 +31,10 @@ from misroute.linting.findings import Finding, Offer, Switches, agents_of
 from misroute.linting.providers import PROVIDERS, Provider, provider_of_model, provider_of_shape
 from misroute.linting.rules import RETIRED_MODEL, RULES
 from misroute.scaffold.models import retirement_notice
-from misroute.sources.loading import load_typed, with_lines
 from misroute.suites.finding import find_suites
 from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
+from misroute.tools.loading import load_typed, with_lines
 
 
 @dataclass

@@ -12,7 +12,7 @@ from misroute.files.front_matter import read_front_matter
 from misroute.files.yamlfile import locate
 from misroute.linting import rules
 from misroute.linting.findings import Finding
-from misroute.sources.skills import is_skill_file
+from misroute.tools.skills import is_skill_file
 
 _LONGEST_NAME = 64
 _LONGEST_DESCRIPTION = 1024

@@ -7,8 +7,8 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.text import count, shorten
 from misroute.linting.findings import Finding
 from misroute.linting.linting import Linter
-from misroute.reports.views import terminal
-from misroute.reports.views.model import Block, Lines, Section, Span, Text, View, left_out
+from misroute.views import terminal
+from misroute.views.model import Block, Lines, Section, Span, Text, View, left_out
 
 _TWO_SCREENS = 96  # lines
 _CUTS = (30, 20, 15, 10, 8, 6, 5, 4, 3, 2, 1)  # warnings shown for each rule

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from misroute.apis.credentials import masked, masked_params
 from misroute.core.jsontext import compact, digest
 from misroute.core.results import Configuration, Report
 from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
-from misroute.providers.credentials import masked, masked_params
 
 
 def mask_configurations(report: Report, file: Path) -> None:

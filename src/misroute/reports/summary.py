@@ -9,10 +9,11 @@ import pandas as pd
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Report, Result
 from misroute.core.search import SearchMiss
-from misroute.reports import frames
+from misroute.diffing.pairing import by_column, is_scored
+from misroute.diffing.renames import Column
+from misroute.reports import dataframes
 from misroute.reports.confusion import Confusion, confusions, routes_of
 from misroute.reports.coverage import Coverage, find_coverage
-from misroute.reports.pairing import Column, by_column, is_scored
 from misroute.reports.statistics import Interval, share_interval
 from misroute.reports.usage import Spending, total
 
@@ -110,7 +111,7 @@ def _search_misses(results: list[Result]) -> dict[str, list[SearchMiss]]:
 
 def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
     scored = list(filter(is_scored, results))
-    cases = frames.cases(scored)
+    cases = dataframes.cases(scored)
     return Summary(
         *column,
         cases=len(results),
@@ -120,7 +121,7 @@ def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
         over_calling=_share_of(cases["outcome"] == Outcome.UNWANTED_CALL.value),
         missed_calls=_share_of(cases["outcome"] == Outcome.MISSED_CALL.value),
         outcomes=_outcomes(results),
-        tools=_tools(frames.routes(scored)),
+        tools=_tools(dataframes.routes(scored)),
         tags=_tags(cases),
         confusion=confusions(map(routes_of, scored)),
         flaky=[result.case for result in results if result.flaky],
@@ -128,7 +129,7 @@ def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
         search=_search_misses(scored),
         usage=total(report, results),
         latency=_latency(results),
-        filter=_filter(frames.shortlists(scored), cases),
+        filter=_filter(dataframes.shortlists(scored), cases),
         coverage=find_coverage(report, results),
     )
 
@@ -174,7 +175,7 @@ def _tags(cases: pd.DataFrame) -> list[TagFigures]:
 
 
 def _latency(results: Sequence[Result]) -> dict[str, float] | None:
-    seconds = frames.latencies(results)
+    seconds = dataframes.latencies(results)
     if seconds.empty:
         return None
     percentiles = {}

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from misroute.client.prices import cost, dollars
 from misroute.core.answers import Usage
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Configuration, Report, Result, Sample, Turn
 from misroute.core.text import count
-from misroute.providers.prices import cost, dollars
 
 
 @dataclass

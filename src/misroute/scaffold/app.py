@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from misroute.app.application import Application
+from misroute.app.capturing import Capturer
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject, readable
@@ -16,8 +18,6 @@ from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
 from misroute.scaffold.models import ModelOptions, NewModel, app_model
 from misroute.scaffold.typed_app import typed_keys
-from misroute.sources.app.application import Application
-from misroute.sources.app.capturing import Capturer
 from misroute.suites.agents import Agents
 from misroute.suites.app import read_app
 from misroute.suites.models import read_models

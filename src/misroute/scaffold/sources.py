@@ -9,9 +9,9 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.scalars import BOOLEANS
 from misroute.files.disk import read_bytes
-from misroute.sources.loading import declared_source, load_catalogue
-from misroute.sources.mcp_spec import AS_HOST
-from misroute.sources.python import PythonSources, is_python_source
+from misroute.tools.loading import declared_source, load_catalogue
+from misroute.tools.mcp_spec import AS_HOST
+from misroute.tools.python import PythonSources, is_python_source
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from misroute.client.endpoint import key_variable
 from misroute.core.errors import InputError, Location
 from misroute.core.models import ModelSettings
 from misroute.core.variables import variables_in
 from misroute.core.vault import Vault
 from misroute.files.yamlfile import read_yaml
-from misroute.providers.endpoint import key_variable
 from misroute.scaffold import texts
 from misroute.scaffold.installing import Installation
 from misroute.scaffold.models import NewModel

@@ -2,6 +2,12 @@
 
 from dataclasses import replace
 
+from misroute.apis import wire
+from misroute.apis.serving import Sent
+from misroute.apis.table import APIS
+from misroute.apis.template import HANDOFF, SYSTEM, cut_frame, entries_of, plain_texts, role_of
+from misroute.app.application import Application, Capture
+from misroute.app.capturing import sent_catalogue
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import JsonObject, compact
@@ -10,12 +16,6 @@ from misroute.core.messages import SYSTEM_ROLES
 from misroute.core.models import Model
 from misroute.core.tool import Api
 from misroute.core.trials import Setup
-from misroute.providers import wire
-from misroute.providers.apis import APIS
-from misroute.providers.frames import HANDOFF, SYSTEM, cut_frame, entries_of, plain_texts, role_of
-from misroute.providers.serving import Sent
-from misroute.sources.app.application import Application, Capture
-from misroute.sources.app.capturing import sent_catalogue
 from misroute.suites.models import check_streams
 
 

@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from misroute.app.application import Application, Capture
+from misroute.app.capturing import Capturer, differences
+from misroute.app.saved import SavedCaptures
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.models import Model
 from misroute.core.secrets import is_secret_name
@@ -15,9 +18,6 @@ from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.yamlfile import locate
-from misroute.sources.app.application import Application, Capture
-from misroute.sources.app.capturing import Capturer, differences
-from misroute.sources.app.saved import SavedCaptures
 from misroute.suites.specs import AppSpec
 
 # What an application may well treat in a way of its own.

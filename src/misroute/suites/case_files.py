@@ -13,9 +13,9 @@ from misroute.files.disk import with_slashes
 from misroute.files.inputs import note_input
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import locate, read_yaml
-from misroute.sources.python import PythonSources, is_python_source
 from misroute.suites.fields import Placed, list_entries
 from misroute.suites.python_cases import python_cases
+from misroute.tools.python import PythonSources, is_python_source
 
 _WHOLE_FOLDER = re.compile(r"(?P<folder>.*/)?\*(\.y[a*]?ml)?")
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from misroute.apis.credentials import masked_params
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, digest
@@ -15,9 +16,6 @@ from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling
-from misroute.providers.credentials import masked_params
-from misroute.sources.loading import load_catalogue
-from misroute.sources.python import PythonSources
 from misroute.suites import specs
 from misroute.suites.case_files import case_entries
 from misroute.suites.expectations import ExpectationReader
@@ -26,6 +24,8 @@ from misroute.suites.history import read_messages
 from misroute.suites.params import check_params
 from misroute.suites.python_cases import PythonCase
 from misroute.suites.system import read_system
+from misroute.tools.loading import load_catalogue
+from misroute.tools.python import PythonSources
 
 STAND_IN = "(no case yet)"
 

@@ -10,11 +10,11 @@ from misroute.core.outcomes import NO_TOOL
 from misroute.core.returns import Returns
 from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.files.yamlfile import locate
-from misroute.sources.python import PythonSources
 from misroute.suites import specs
 from misroute.suites.fields import Fields, Placed, fields_of, list_entries
 from misroute.suites.matchers import read_matcher
 from misroute.suites.returns import ReturnsReader
+from misroute.tools.python import PythonSources
 
 _FORMS = ("any_of", "in_order", "eventually")
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from misroute.apis.table import APIS
+from misroute.apis.template import handoff_result
+from misroute.app.application import Application
+from misroute.app.handoffs import CALL_ID_PREFIX
 from misroute.core.jsontext import compact
 from misroute.core.steps import CallPattern, tools_of
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Setup
-from misroute.providers.apis import APIS
-from misroute.providers.frames import handoff_result
-from misroute.sources.app.application import Application
-from misroute.sources.app.handoffs import CALL_ID_PREFIX
 
 
 def find_handoff_warnings(app: Application, setups: Mapping[Case, Setup]) -> Iterator[str]:

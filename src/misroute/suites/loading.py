@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from misroute.app.saved import SavedCaptures
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
 from misroute.core.project import suite_name
@@ -13,9 +14,6 @@ from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import read_yaml
-from misroute.sources.app.saved import SavedCaptures
-from misroute.sources.loading import Located, catalogue_of, load_tools, tools_in
-from misroute.sources.python import PythonSources
 from misroute.suites.agents import Agents
 from misroute.suites.app import capture_afresh, captures_for, check_saved, read_app
 from misroute.suites.case_files import patterns_in
@@ -30,6 +28,8 @@ from misroute.suites.system import read_system
 from misroute.suites.trials import captured_trials, own_trials, uncaptured_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
 from misroute.suites.warnings import find_warnings
+from misroute.tools.loading import Located, catalogue_of, load_tools, tools_in
+from misroute.tools.python import PythonSources
 
 ALL_VARIANTS = "all"
 

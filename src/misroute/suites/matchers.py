@@ -9,7 +9,7 @@ from misroute.core.mappings import map_values
 from misroute.core.matchers import Matcher, compile_pattern, has_operator, parse_moment
 from misroute.core.scalars import Unquoted
 from misroute.files.yamlfile import locate
-from misroute.sources.python import PythonSources
+from misroute.tools.python import PythonSources
 
 
 def read_matcher(value: Any, at: Location, python: PythonSources) -> Matcher:

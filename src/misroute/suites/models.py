@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from misroute.apis.credentials import masked_params
+from misroute.apis.table import APIS
 from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.mappings import without_none
 from misroute.core.models import Model, ModelSettings, is_url
 from misroute.core.vault import Vault
 from misroute.files.yamlfile import locate
-from misroute.providers.apis import APIS
-from misroute.providers.credentials import masked_params
 from misroute.suites.fields import named_entries
 from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec

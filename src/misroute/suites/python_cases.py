@@ -16,7 +16,7 @@ from misroute.core.scalars import Unquoted
 from misroute.core.text import shorten
 from misroute.files.disk import read_bytes
 from misroute.files.yamlfile import YamlList, YamlMap
-from misroute.sources.python import PythonSources
+from misroute.tools.python import PythonSources
 
 
 class PythonCase(YamlMap):

@@ -16,7 +16,7 @@ from misroute.core.returns import Computed, Image, Returns, ToolResult
 from misroute.core.text import well_formed
 from misroute.files.disk import read_bytes, read_text, with_slashes
 from misroute.files.yamlfile import as_json_text
-from misroute.sources.python import PythonSources, UserFunction
+from misroute.tools.python import PythonSources, UserFunction
 
 _OPERANDS = {"$file": "path", "$python": "file.py:NAME", "$literal": "value"}
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")

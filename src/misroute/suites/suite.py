@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from misroute.app.application import Application
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.models import Model
 from misroute.core.trials import Case, Confirm, Trial
-from misroute.sources.app.application import Application
-from misroute.sources.loading import Located
-from misroute.sources.python import UserFunction
 from misroute.suites.specs import LintSpec
 from misroute.suites.variants import Variant
+from misroute.tools.loading import Located
+from misroute.tools.python import UserFunction
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from misroute.apis.credentials import masked
 from misroute.core.errors import InputError, Location
 from misroute.files.disk import read_text, with_slashes
 from misroute.files.jsonfile import read_json
 from misroute.files.yamlfile import as_json, read_yaml
-from misroute.providers.credentials import masked
-from misroute.sources.python import PythonSources, is_python_source
 from misroute.suites.specs import SystemSpec
+from misroute.tools.python import PythonSources, is_python_source
 
 _READERS = {".json": read_json, ".yaml": read_yaml, ".yml": read_yaml}
 

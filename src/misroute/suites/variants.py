@@ -3,18 +3,18 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from misroute.apis.credentials import masked
+from misroute.apis.toolsets import read_declared
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.namespaces import described
 from misroute.core.skills import skill
 from misroute.core.tool import FREE_TEXT, IN_NAMESPACE, SCHEMA_KEYS, ShapeError, Tool
-from misroute.providers.credentials import masked
-from misroute.providers.toolsets import read_declared
-from misroute.sources.loading import definition_from_yaml
-from misroute.sources.python import PythonSources, UserFunction
 from misroute.suites.fields import Fields, fields_of, named_entries
 from misroute.suites.specs import VariantSpec
 from misroute.suites.system import read_system
+from misroute.tools.loading import definition_from_yaml
+from misroute.tools.python import PythonSources, UserFunction
 
 
 @dataclass(frozen=True, eq=False)

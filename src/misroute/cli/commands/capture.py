@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.sources.app.saved import SavedCaptures
+    from misroute.app.saved import SavedCaptures
     from misroute.suites.loading import capture_suite
 
     root = find_project().root

@@ -18,17 +18,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.reports.revisions import load_side
+    from misroute.diffing.revisions import load_side
 
     project = find_project()
     side = load_side(args.report, project)
     label, report = side
 
-    from misroute.reports.documents import report_document
-    from misroute.reports.outdated import as_warnings, why_outdated
+    from misroute.diffing.documents import report_document
+    from misroute.diffing.outdated import as_warnings, why_outdated
     from misroute.reports.summary import summarise
-    from misroute.reports.views.cases import report_cases
-    from misroute.reports.views.report import report_view
+    from misroute.views.cases import report_cases
+    from misroute.views.report import report_view
 
     summaries = summarise(report)
     cases = report_cases(report) if args.format == "html" else None

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from misroute.reports.tools import (
+    from misroute.views.tools import (
         check_document,
         check_view,
         find_changes,

@@ -3,11 +3,11 @@
 from misroute.core.errors import CaseError
 from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample, Shortlist
+from misroute.diffing.broken import how_broken, is_edited, lost_its_pass
+from misroute.diffing.pairing import Pair, Pairing
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture
 from misroute.experiments.blame.renames import find_renames
 from misroute.experiments.experiment import Experiment
-from misroute.reports.broken import how_broken, is_edited, lost_its_pass
-from misroute.reports.pairing import Pair, Pairing
 from misroute.suites.fingerprints import messages_hash
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from misroute.core.edits import Edit
+from misroute.diffing.pairing import Pair
 from misroute.experiments.account import Account
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, edit_numbers, joined
 from misroute.experiments.blame.sentences import SentenceChange
-from misroute.reports.pairing import Pair
 
 Cause = list[Mixture]  # edits that break the case together, each whole or narrowed to sentences
 

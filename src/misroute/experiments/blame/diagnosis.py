@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection
 
 from misroute.core.errors import CaseError
+from misroute.diffing.pairing import Pair
 from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.blame.conclusions import Conclusion
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, joined
 from misroute.experiments.blame.search import CONFIRMING, Ask, Search, UnsteadyError
 from misroute.experiments.blame.suspects import rank_suspects
-from misroute.reports.pairing import Pair
 
 OUT_OF_BUDGET = "the request budget ran out"
 _MOST_CAUSES = 3

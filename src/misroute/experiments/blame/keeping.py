@@ -1,9 +1,9 @@
 """Keeps what blame found, for `diff` to show beside each case."""
 
+from misroute.diffing.findings import Finding, Findings
 from misroute.experiments.blame.broken_case import BrokenCase
 from misroute.experiments.blame.conclusions import Conclusion
 from misroute.experiments.blame.diagnosis import OUT_OF_BUDGET
-from misroute.reports.findings import Finding, Findings
 from misroute.suites.fingerprints import expectation_hash
 
 

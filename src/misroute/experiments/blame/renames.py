@@ -1,7 +1,7 @@
 """Finds the renamed tools, also one that was edited too, and so shows as removed and added."""
 
 from misroute.core.edits import Edit
-from misroute.reports.pairing import Pair
+from misroute.diffing.pairing import Pair
 
 
 def find_renames(edits: list[Edit], pair: Pair) -> dict[str, str]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from misroute.core.errors import CaseError, InputError, suggest
 from misroute.core.project import Project
 from misroute.core.text import count
+from misroute.diffing.findings import Findings
+from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.experiments.blame.broken_case import BrokenCase
 from misroute.experiments.blame.conclusions import Blamed, Conclusion
 from misroute.experiments.blame.diagnosis import OUT_OF_BUDGET, Diagnosis
@@ -14,8 +16,6 @@ from misroute.experiments.blame.schedule import diagnose
 from misroute.experiments.blame.search import CONFIRMING
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
-from misroute.reports.findings import Findings
-from misroute.reports.pairing import Group, Pair, Pairing
 
 _REQUESTS_PER_CASE = 50
 _SMALLEST_USUAL_BUDGET = 200

@@ -10,10 +10,10 @@ those before it. So neither timing nor concurrency changes what is asked.
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from misroute.diffing.pairing import edit_identity
 from misroute.engine.budget import Budget
 from misroute.experiments.blame.diagnosis import Diagnosis
 from misroute.experiments.experiment import Experiment
-from misroute.reports.pairing import edit_identity
 
 # Requests that one case is unlikely to pass: for its first two stages, and for either later one.
 _FOR_A_CAUSE = 40

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from misroute.core.edits import Edit
 from misroute.core.results import Result
+from misroute.diffing.pairing import edit_identity
+from misroute.diffing.suspects import called_tools
 from misroute.experiments.blame.mixtures import Mixer, Mixture
-from misroute.reports.pairing import edit_identity
-from misroute.reports.suspects import called_tools
 
 _CULPRIT, _WRONGLY_CALLED, _EXPECTED, _LIKELY = 4, 3, 2, 1
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from misroute.core.text import count, shorten
 from misroute.experiments.blame.conclusions import Blamed, Conclusion
 from misroute.experiments.blame.mixtures import Mixture
-from misroute.reports.views.model import Entries, Entry, Lines, Row, Section, Span, Text, View
-from misroute.reports.views.wording import names, replaced
+from misroute.views.model import Entries, Entry, Lines, Row, Section, Span, Text, View
+from misroute.views.wording import names, replaced
 
 _LONGEST = 1000  # characters of a quoted text
 _MOST_DETAILS = 10

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from misroute.apis import wire
 from misroute.core.jsontext import readable
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.text import one_line, shorten
@@ -10,7 +11,6 @@ from misroute.core.tool import Tool
 from misroute.engine.writing import Task
 from misroute.experiments.generate.gaps import Gap
 from misroute.experiments.generate.language import Language
-from misroute.providers import wire
 
 BOUNDARY = "boundary"
 MOST_AT_ONCE = 6  # prompts in one answer

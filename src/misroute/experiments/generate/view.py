@@ -8,7 +8,7 @@ from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import count, shorten
 from misroute.experiments.generate.run import Drafted
 from misroute.experiments.generate.sieve import Dropped
-from misroute.reports.views.model import Command, Lines, Section, Span, Table, Text, View
+from misroute.views.model import Command, Lines, Section, Span, Table, Text, View
 
 _REASONS = {
     Dropped.UNUSABLE: "the answer held no prompt",

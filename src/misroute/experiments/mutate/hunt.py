@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from misroute.core.errors import CaseError
 from misroute.core.retest import USUAL_PAIRS, RetestVerdict
 from misroute.core.trials import Trial
+from misroute.diffing.sequential import SequentialTest
 from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.mutate.mutants import Mutant
-from misroute.reports.sequential import SequentialTest
 
 OUT_OF_BUDGET = "the budget was spent"
 _FEWEST_PAIRS = 3  # no verdict takes fewer, so these are asked together

@@ -4,7 +4,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
 from misroute.experiments.mutate.findings import Mutated, Protection, Why
 from misroute.experiments.mutate.mutants import Kind, Mutant
-from misroute.reports.views.model import (
+from misroute.views.model import (
     Command,
     Entries,
     Entry,

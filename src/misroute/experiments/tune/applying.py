@@ -7,17 +7,17 @@ from pathlib import Path
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.project import Project
 from misroute.core.results import Configuration
+from misroute.diffing.comparison import Verdict
 from misroute.experiments.tune.findings import Mend, Tuned
 from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
 from misroute.files.disk import read_bytes
 from misroute.files.locks import locked
 from misroute.files.together import write_together
-from misroute.reports.comparison import Verdict
-from misroute.sources.rewriting import in_json, in_skill, in_yaml
-from misroute.sources.rewriting_python import in_python
-from misroute.sources.skills import is_skill_file, when_to_use_in
 from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
+from misroute.tools.rewriting import in_json, in_skill, in_yaml
+from misroute.tools.rewriting_python import in_python
+from misroute.tools.skills import is_skill_file, when_to_use_in
 
 
 class _NotWrittenError(Exception):

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from misroute.core.jsontext import digest
 from misroute.core.project import Project
 from misroute.core.trials import Trial
+from misroute.diffing.comparison import Verdict, verdict_on
 from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.tune.router import Flips, Results, Router, Wording, is_guard
 from misroute.experiments.tune.split import Split
 from misroute.files.disk import write_text
 from misroute.files.locks import locked
-from misroute.reports.comparison import Verdict, verdict_on
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar
 
 FEWEST_FAMILIES = 6  # with fewer, fixing them all could still be chance

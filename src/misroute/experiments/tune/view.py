@@ -4,6 +4,7 @@ from collections import Counter
 
 from misroute.core.errors import shown_path
 from misroute.core.text import count
+from misroute.diffing.comparison import Verdict
 from misroute.experiments.tune.candidates import Origin
 from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
 from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut
@@ -12,10 +13,9 @@ from misroute.experiments.tune.split import Part
 from misroute.experiments.tune.truth import Dropped
 from misroute.experiments.tune.unfixed import Suspicion, Unfixed
 from misroute.files import yamltext
-from misroute.reports.comparison import Verdict
-from misroute.reports.views import wording
-from misroute.reports.views.edits import marked
-from misroute.reports.views.model import (
+from misroute.views import wording
+from misroute.views.edits import marked
+from misroute.views.model import (
     Code,
     Entries,
     Entry,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from misroute.apis.wire import as_object, as_objects, as_text
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.importers.logs.exchanges import (
@@ -18,7 +19,6 @@ from misroute.importers.logs.exchanges import (
 )
 from misroute.importers.logs.requests import at_provider, exchange_of, request_body
 from misroute.importers.logs.spans import is_span, read_span
-from misroute.providers.wire import as_object, as_objects, as_text
 
 Reader = Callable[[JsonObject, Location], Exchange]
 

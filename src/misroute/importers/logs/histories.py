@@ -6,10 +6,10 @@ part is told by its own keys.
 
 from typing import Any
 
+from misroute.apis.wire import arguments_text, as_object, as_objects, as_text
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.messages import text_of
 from misroute.importers.logs.exchanges import NO_CONTENT, NoRoutingError, decoded, dig, first_of
-from misroute.providers.wire import arguments_text, as_object, as_objects, as_text
 
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}

@@ -5,11 +5,11 @@ Only the keys that are named here are taken, as others may hold a secret or name
 
 from typing import Any
 
+from misroute.apis.table import APIS
+from misroute.apis.wire import as_object
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import Api
 from misroute.importers.logs.exchanges import decoded, dig
-from misroute.providers.apis import APIS
-from misroute.providers.wire import as_object
 
 _OF_MODEL = (
     "temperature",

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from misroute.apis import wire
+from misroute.apis.toolsets import serialise
 from misroute.core import limits
 from misroute.core.answers import Call
 from misroute.core.catalogue import Catalogue
@@ -24,8 +26,6 @@ from misroute.importers.logs.redaction import Redactor, SlowPatternError
 from misroute.importers.logs.routings import Offer, Offers, canonical, chosen_calls
 from misroute.importers.logs.sample import Sampler
 from misroute.importers.logs.tally import LineNumbers, Tally
-from misroute.providers import wire
-from misroute.providers.toolsets import serialise
 from misroute.scaffold.models import ModelOptions, choose_model
 from misroute.suites.history import read_messages
 

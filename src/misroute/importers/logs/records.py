@@ -13,11 +13,11 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
+from misroute.apis.wire import as_objects
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.importers.jsonlines import parse_line
-from misroute.providers.wire import as_objects
 
 Record = tuple[JsonObject, Location]
 _Piece = tuple[int, bytes]  # a line's number, and the line or a part of it

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
+from misroute.apis.table import APIS
+from misroute.apis.wire import as_object, as_objects, as_text, first_object
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.tool import Api
@@ -18,8 +20,6 @@ from misroute.importers.logs.exchanges import (
 )
 from misroute.importers.logs.histories import chat_messages, system_text
 from misroute.importers.logs.params import translated
-from misroute.providers.apis import APIS
-from misroute.providers.wire import as_object, as_objects, as_text, first_object
 
 _CONVERSATION_KEYS = ("messages", "contents", "input")
 _SYSTEM_KEYS = ("system", "instructions", "systemInstruction")

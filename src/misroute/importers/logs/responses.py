@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from misroute.apis import wire
 from misroute.core.answers import Response
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
@@ -9,7 +10,6 @@ from misroute.core.tool import Api
 from misroute.importers.logs.exchanges import Exchange, decoded, dig, first_of
 from misroute.importers.logs.histories import chat_messages
 from misroute.importers.logs.requests import camel_cased
-from misroute.providers import wire
 
 _WRAPPERS = ("body", "json", "outputBodyJson", "generations", "message", "messages", "output")
 _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason")

@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from misroute.apis.faults import Fault
+from misroute.apis.reading import read_answer
+from misroute.apis.request import Request
+from misroute.apis.toolsets import read_declared, with_cache_point
 from misroute.core.answers import Answer, Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError, Location
@@ -19,10 +23,6 @@ from misroute.importers.logs.redaction import Redactor
 from misroute.importers.logs.responses import wire_response
 from misroute.importers.logs.room import Size, size_of
 from misroute.judging.validation import violation
-from misroute.providers.faults import Fault
-from misroute.providers.reading import read_answer
-from misroute.providers.request import Request
-from misroute.providers.toolsets import read_declared, with_cache_point
 
 _FLAWS = {
     Outcome.TRUNCATED: "the answer was cut off",

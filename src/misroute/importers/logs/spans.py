@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from misroute.apis.wire import as_object, as_objects
 from misroute.core import limits
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
@@ -20,7 +21,6 @@ from misroute.importers.logs.exchanges import (
 from misroute.importers.logs.histories import system_text
 from misroute.importers.logs.requests import at_provider, exchange_of, request_body, with_api
 from misroute.importers.logs.responses import api_of_body
-from misroute.providers.wire import as_object, as_objects
 
 _SPAN_KEYS = {"attributes", "spanId", "span_id", "context.span_id", "startTimeUnixNano"}
 _CHATS = (None, "chat", "generate_content", "text_completion")

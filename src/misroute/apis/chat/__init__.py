@@ -1,0 +1,177 @@
+"""The Chat Completions API."""
+
+from typing import Any
+
+from misroute.apis import wire
+from misroute.apis.chat import stream
+from misroute.apis.conversation import Conversation, PastAnswer
+from misroute.apis.custom_tools import custom_call
+from misroute.apis.finish_reasons import read_ending
+from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.shapes import Shape
+from misroute.apis.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
+from misroute.core.answers import Answer, Call, Usage
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.messages import text_of
+from misroute.core.models import ModelSettings
+from misroute.core.outcomes import Outcome
+from misroute.core.returns import Image
+
+_PATH = "/chat/completions"
+
+
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    messages: list[JsonObject] = []
+    if system:
+        messages.append({"role": "system", "content": system})
+    for entry in conversation:
+        if isinstance(entry, PastAnswer):
+            messages += entry.answer.echo
+            messages += entry.tool_messages
+            messages += _image_messages(entry)
+        else:
+            messages.append(entry)
+    return body_with_settings(settings, {"messages": messages})
+
+
+def _image_messages(past: PastAnswer) -> list[JsonObject]:
+    """Returns a user message with the images among the results, as a tool message takes none."""
+    parts: list[JsonObject] = []
+    for call_id, result in past.results_by_id:
+        if isinstance(result, Image):
+            parts.append({"type": "text", "text": f"The result of the call {call_id}:"})
+            parts.append({"type": "image_url", "image_url": {"url": result.url}})
+    if not parts:
+        return []
+    return [{"role": "user", "content": parts}]
+
+
+def read(body: JsonObject) -> Answer:
+    choice = wire.first_object(body.get("choices"))
+    flaw, flaw_reason = read_ending(
+        "finish reason",
+        wire.as_text(choice.get("finish_reason")),
+        wire.as_text(choice.get("native_finish_reason")),  # OpenRouter's, from the model's host
+    )
+    if not isinstance(choice.get("message"), dict) and flaw is None:
+        raise wire.no_answer("choices")
+    message = wire.as_object(choice.get("message"))
+    entries = wire.as_objects(message.get("tool_calls"))
+    given_ids, functions = [], []
+    for entry in entries:
+        given_ids.append(entry.get("id"))
+        functions.append(wire.as_object(entry.get("function")))
+    ids = wire.distinct_ids(given_ids, compact(functions))
+    if not entries and wire.as_object(message.get("function_call")).get("name"):
+        flaw = Outcome.MALFORMED_CALL
+        flaw_reason = "the call is in the retired field `function_call`, not in `tool_calls`"
+    return Answer(
+        calls=tuple(map(_call, entries)),
+        text=text_of(message.get("content")) or wire.as_text(message.get("refusal")),
+        flaw=flaw,
+        flaw_reason=flaw_reason,
+        usage=_usage(body.get("usage")),
+        echo=[_echo(message, entries, ids)],
+        call_ids=ids,
+    )
+
+
+def _is_custom(entry: JsonObject) -> bool:
+    return bool(wire.as_object(entry.get("custom"))) and not entry.get("function")
+
+
+def _call(entry: JsonObject) -> Call:
+    if _is_custom(entry):
+        return custom_call(entry["custom"])
+    function = wire.as_object(entry.get("function"))
+    return wire.read_call(function.get("name"), function.get("arguments"))
+
+
+def _echo(message: JsonObject, entries: list[JsonObject], ids: tuple[str, ...]) -> JsonObject:
+    """Returns the message as it came, reasoning and signatures included, less what is empty."""
+    echo: JsonObject = {"role": "assistant", "content": message.get("content")}
+    for key, value in message.items():
+        if key not in ("role", "content", "tool_calls") and value not in (None, [], {}):
+            echo[key] = value
+    for entry, call_id in zip(entries, ids, strict=True):
+        echo.setdefault("tool_calls", []).append(_echo_call(entry, call_id))
+    return echo
+
+
+def _echo_call(entry: JsonObject, call_id: str) -> JsonObject:
+    if _is_custom(entry):
+        return {"id": call_id, "type": "custom", "custom": entry["custom"]}
+    function = dict(wire.as_object(entry.get("function")))
+    function["arguments"] = wire.arguments_text(function.get("arguments"))
+    echo = {"id": call_id, "type": "function", "function": function}
+    for key, value in entry.items():
+        if value and key != "index":
+            echo.setdefault(key, value)
+    return echo
+
+
+def _usage(usage: Any) -> Usage | None:
+    if not (isinstance(usage, dict) and "prompt_tokens" in usage):
+        return None
+    details = wire.as_object(usage.get("prompt_tokens_details"))
+    cached = details.get("cached_tokens")
+    cached = cached or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
+    written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+    prompt = wire.as_count(usage["prompt_tokens"])
+    output = wire.as_count(usage.get("completion_tokens"))
+    # Gemini counts thinking in the total alone. Some gateways do that with the cache's tokens.
+    uncounted = wire.as_count(usage.get("total_tokens")) - prompt - output
+    if uncounted > 0 and uncounted != wire.as_count(cached) + wire.as_count(written):
+        output += uncounted
+    return Usage(prompt, wire.as_count(cached), output, wire.as_count(written))
+
+
+def serve(answer: Answer, sent: Sent) -> Served:
+    """Returns the response with which a provider would give an application this answer."""
+    message: JsonObject = {"role": "assistant", "content": answer.text}
+    finish = "stop"
+    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
+        function = {"name": call.name, "arguments": compact(call.arguments)}
+        entry = {"index": 0, "id": call_id, "type": "function", "function": function}
+        message |= {"content": None, "tool_calls": [entry]}
+        finish = "tool_calls"
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    body = {"id": "chatcmpl-misroute", "created": 1, "model": sent.model}
+    if not sent.stream:
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        return as_json(body | {"object": "chat.completion", "choices": [choice], "usage": usage})
+    chunk = body | {"object": "chat.completion.chunk"}
+    first = chunk | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]}
+    last = chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
+    return as_events([first, last, "[DONE]"])
+
+
+def json_params(schema: JsonObject) -> JsonObject:
+    named = {"name": "answer", "strict": True, "schema": schema}
+    return {"response_format": {"type": "json_schema", "json_schema": named}}
+
+
+API = ApiSpec(
+    maker=OPENAI,
+    base_url=lambda address: address.removesuffix(_PATH),
+    path=lambda settings: _PATH,
+    build=build,
+    assemble=stream.assemble,
+    read=read,
+    json_params=json_params,
+    separates_thinking=False,
+    shape=Shape(
+        schema_keys=("parameters",),
+        has_type=True,
+        function_key="function",
+        own_keys=("cache_control",),
+        takes_custom=True,
+    ),
+    serving=Serving(
+        read=sent_to("chat", _PATH),
+        write=serve,
+        conversation_key="messages",
+        system_key=None,
+        common_params=(*OPENAI_PARAMS, "max_tokens"),
+    ),
+)

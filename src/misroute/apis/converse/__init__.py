@@ -1,0 +1,87 @@
+"""Amazon Bedrock's Converse API."""
+
+from collections.abc import Collection, Iterable
+from urllib.parse import quote
+
+from misroute.apis import wire
+from misroute.apis.conversation import Conversation
+from misroute.apis.converse.access import AMAZON
+from misroute.apis.converse.answers import read
+from misroute.apis.converse.errors import classify
+from misroute.apis.converse.serving import SERVING
+from misroute.apis.converse.turns import write_turns
+from misroute.apis.faults import Fault, FaultKind
+from misroute.apis.shapes import ANY_OBJECT, Shape
+from misroute.apis.spec import ApiSpec, with_params
+from misroute.core.errors import CaseError
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.models import ModelSettings
+
+_MISPLACED_PARAMS = {
+    "temperature": "inferenceConfig: {temperature: 0}",
+    "max_tokens": "inferenceConfig: {maxTokens: 1000}",
+    "maxTokens": "inferenceConfig: {maxTokens: 1000}",
+    "top_p": "inferenceConfig: {topP: 0.9}",
+    "topP": "inferenceConfig: {topP: 0.9}",
+    "tool_choice": "toolConfig: {toolChoice: {any: {}}}",
+    "toolChoice": "toolConfig: {toolChoice: {any: {}}}",
+    "thinking": "additionalModelRequestFields: {thinking: ...}",
+}
+
+
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    for key, form in _MISPLACED_PARAMS.items():
+        if key in settings.params:
+            raise CaseError(
+                f"`api: converse` has no field `{key}`, so the model would be asked without it.\n"
+                f"In `params`, write it like `{form}`."
+            )
+    systems, messages = write_turns(conversation)
+    if system:
+        systems.insert(0, {"text": system})
+    body: JsonObject = {"messages": messages}
+    if systems:
+        body["system"] = systems
+    return with_params(body, settings, "system")
+
+
+def _path(settings: ModelSettings) -> str:
+    return f"/model/{quote(settings.model, safe='')}/converse"
+
+
+def _refuse_events(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
+    detail = "the response is a stream of events, which `api: converse` never sends"
+    raise Fault(FaultKind.SERVER, detail)
+
+
+def _system_tool_name(entry: JsonObject) -> str | None:
+    return wire.as_text(wire.as_object(entry.get("systemTool")).get("name")) or None
+
+
+def json_params(schema: JsonObject) -> JsonObject:
+    structure = {"jsonSchema": {"name": "answer", "schema": compact(schema)}}
+    return {"outputConfig": {"textFormat": {"type": "json_schema", "structure": structure}}}
+
+
+API = ApiSpec(
+    maker=AMAZON,
+    base_url=lambda address: address,
+    path=_path,
+    build=build,
+    assemble=_refuse_events,
+    read=read,
+    json_params=json_params,
+    shape=Shape(
+        schema_keys=("inputSchema",),
+        place=("toolConfig", "tools"),
+        function_key="toolSpec",
+        schema_inside="json",
+        defaults={"parameters": ANY_OBJECT},
+        takes_empty_description=False,
+        cache_point_key="cachePoint",
+        hosted_name=_system_tool_name,
+    ),
+    serving=SERVING,
+    classify=classify,
+    streams=False,
+)

@@ -1,0 +1,268 @@
+"""Google's Gemini API. See gemini_contents.py for conversations, and gemini_tools.py for tools."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from misroute.apis import wire
+from misroute.apis.conversation import Conversation
+from misroute.apis.faults import Fault, FaultKind
+from misroute.apis.finish_reasons import read_ending, shown
+from misroute.apis.gemini.contents import write_contents
+from misroute.apis.gemini.tools import SHAPE, hosted_in
+from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, pop_tools
+from misroute.apis.spec import ApiSpec, Maker, with_params
+from misroute.core.answers import Answer, Usage
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.models import ModelSettings
+from misroute.core.outcomes import Outcome
+
+_VERSION = re.compile(r"/v\d+(alpha|beta)?\d*(/|$)")
+_METHOD = re.compile(
+    r"/(?:models/|(?=tunedModels/))(.+):(generateContent|streamGenerateContent)/?$"
+)
+# The finish reasons whose words don't say what they mean.
+_FLAWS = {
+    "LANGUAGE": Outcome.BLOCKED,
+    "ESCALATION": Outcome.BLOCKED,
+    "PUP_LIMITED_DISABLED": Outcome.BLOCKED,
+    "CONTINUATION": Outcome.TRUNCATED,
+}
+_UNEXPLAINED = ("OTHER", "FINISH_REASON_UNSPECIFIED")
+
+
+def _base_url(address: str) -> str:
+    """Returns the address with a version in it, which Google's own SDKs leave out."""
+    address = address.removesuffix("/models")
+    if _VERSION.search(urlsplit(address).path):
+        return address
+    return address + "/v1beta"
+
+
+def _path(settings: ModelSettings) -> str:
+    name = quote(settings.model, safe="/@")
+    if not name.startswith(("models/", "tunedModels/")):
+        name = f"models/{name}"
+    if settings.stream:
+        return f"/{name}:streamGenerateContent?alt=sse"
+    return f"/{name}:generateContent"
+
+
+def _headers(key: str) -> dict[str, str]:
+    if not key:
+        return {}
+    return {"x-goog-api-key": key}
+
+
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    systems, contents = write_contents(conversation)
+    if system:
+        systems.insert(0, system)
+    body: JsonObject = {"contents": contents}
+    if systems:
+        body["systemInstruction"] = {"parts": [{"text": text} for text in systems], "role": "user"}
+    return with_params(body, settings, "systemInstruction", "system_instruction")
+
+
+def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
+    body: JsonObject = {}
+    candidate: JsonObject = {}
+    parts: list[JsonObject] = []
+    for event in map(wire.as_object, events):
+        if event.get("error"):
+            return event
+        _update(body, event)
+        piece = _first_candidate(event)
+        _update(candidate, piece)
+        parts += _parts(piece)
+    if not (candidate.get("finishReason") or _block_reason(body)):
+        raise wire.broken_stream()
+    return body | {"candidates": [candidate | {"content": {"parts": _joined(parts)}}]}
+
+
+def _update(whole: JsonObject, piece: JsonObject) -> None:
+    """Takes over what a piece of a stream says. Later counts and metadata replace earlier ones."""
+    for key, value in piece.items():
+        if isinstance(value, dict):
+            whole[key] = wire.as_object(whole.get(key)) | value
+        elif value:
+            whole[key] = value
+
+
+def _joined(parts: list[JsonObject]) -> list[JsonObject]:
+    """Joins the pieces of each text. A part with a signature must go back just as it came."""
+    runs: list[list[JsonObject]] = []
+    for part in parts:
+        if runs and _continues(runs[-1][-1], part):
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    joined = []
+    for run in runs:
+        if len(run) == 1:
+            joined.append(run[0])
+        else:
+            joined.append(run[0] | {"text": "".join(part["text"] for part in run)})
+    return joined
+
+
+def _continues(earlier: JsonObject, later: JsonObject) -> bool:
+    are_texts = _is_bare_text(earlier) and _is_bare_text(later)
+    return are_texts and earlier.get("thought") == later.get("thought")
+
+
+def _is_bare_text(part: JsonObject) -> bool:
+    return isinstance(part.get("text"), str) and part.keys() <= {"text", "thought"}
+
+
+def read(body: JsonObject) -> Answer:
+    usage = _usage(body.get("usageMetadata"))
+    if blocked := _block_reason(body):
+        reason = f"the prompt was blocked for `{shown(blocked)}`"
+        return Answer(flaw=Outcome.BLOCKED, flaw_reason=reason, usage=usage)
+    candidate = _first_candidate(body)
+    if not candidate:
+        raise wire.no_answer("candidates")
+    calls, given_ids, texts, echo = [], [], [], []
+    for part in _parts(candidate):
+        if _is_bare_text(part) and not part["text"]:
+            continue  # the API sends empty texts, and rejects them when they come back
+        if part.get("functionCall") is not None:
+            function = wire.as_object(part["functionCall"])
+            call = wire.read_call(function.get("name"), function.get("args"))
+            calls.append(call)
+            given_ids.append(function.get("id"))
+            if "args" in function:
+                part = part | {"functionCall": function | {"args": wire.as_object(call.arguments)}}
+        elif part.get("thought") is not True:
+            texts.append(wire.as_text(part.get("text")))
+        echo.append(part)
+    flaw, flaw_reason = _ending(candidate, has_calls=bool(calls))
+    return Answer(
+        calls=tuple(calls),
+        text="".join(texts),
+        flaw=flaw,
+        flaw_reason=flaw_reason,
+        usage=usage,
+        echo=echo,
+        call_ids=wire.distinct_ids(given_ids, compact(list(map(str, calls)))),
+        hosted=hosted_in(candidate, echo),
+    )
+
+
+def _block_reason(body: JsonObject) -> str:
+    return wire.as_text(wire.as_object(body.get("promptFeedback")).get("blockReason"))
+
+
+def _first_candidate(body: JsonObject) -> JsonObject:
+    """Returns the candidate with the index 0, which need not come first in a stream."""
+    for candidate in wire.as_objects(body.get("candidates")):
+        if not wire.as_count(candidate.get("index")):
+            return candidate
+    return {}
+
+
+def _parts(candidate: JsonObject) -> list[JsonObject]:
+    """Returns a candidate's parts. Raises Fault for unreadable ones, as a call may be in them."""
+    content = candidate.get("content") or {}
+    if isinstance(content, dict):
+        parts = content.get("parts") or []
+        if parts == wire.as_objects(parts):
+            return wire.as_objects(parts)
+    raise wire.no_answer("readable parts")
+
+
+def _ending(candidate: JsonObject, *, has_calls: bool) -> tuple[Outcome | None, str]:
+    """Returns the answer's flaw and the reason for it. Raises Fault if the answer is not whole."""
+    finish = wire.as_text(candidate.get("finishReason"))
+    message = wire.as_text(candidate.get("finishMessage"))
+    if finish == "MISSING_THOUGHT_SIGNATURE":
+        raise Fault(FaultKind.REJECTED, f"the answer ended with `{finish}`")
+    if not finish and not has_calls:
+        raise wire.no_answer("finish reason")
+    if finish in _UNEXPLAINED and not has_calls:
+        raise Fault(FaultKind.SERVER, f"the answer ended with `{finish}`", transient=True)
+    flaw, reason = read_ending("finish reason", finish)
+    if finish in _FLAWS:
+        flaw, reason = _FLAWS[finish], f"the finish reason is `{finish}`"
+    if not flaw and not has_calls and "function call" in message:
+        flaw, reason = Outcome.MALFORMED_CALL, "the answer lacks the call that its end names"
+    if flaw and message:
+        reason += f": {shown(message)}"
+    return flaw, reason
+
+
+def _usage(usage: Any) -> Usage | None:
+    if not (isinstance(usage, dict) and "promptTokenCount" in usage):
+        return None
+
+    def tokens(key: str) -> int:
+        return wire.as_count(usage.get(key))
+
+    return Usage(
+        input=tokens("promptTokenCount") + tokens("toolUsePromptTokenCount"),
+        cached_input=tokens("cachedContentTokenCount"),
+        output=tokens("candidatesTokenCount") + tokens("thoughtsTokenCount"),
+    )
+
+
+def read_request(path: str, body: JsonObject) -> Sent | None:
+    """Returns an application's request, or None if it is not one of this API."""
+    method = _METHOD.search(unquote(path))
+    if method is None:
+        return None
+    fields = dict(body)
+    if "system_instruction" in fields:  # the API takes either spelling
+        fields["systemInstruction"] = fields.pop("system_instruction")
+    for key in ("contents", "tools"):  # and one entry in the place of a list
+        if isinstance(fields.get(key), dict):
+            fields[key] = [fields[key]]
+    tools = pop_tools(fields)
+    return Sent("gemini", method[1], method[2].startswith("stream"), tools, fields)
+
+
+def serve(answer: Answer, sent: Sent) -> Served:
+    """Returns the response with which a provider would give an application this answer."""
+    part: JsonObject = {"text": answer.text}
+    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
+        part = {"functionCall": {"id": call_id, "name": call.name, "args": call.arguments}}
+    candidate = {"content": {"parts": [part], "role": "model"}, "finishReason": "STOP", "index": 0}
+    body = {
+        "candidates": [candidate],
+        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+        "modelVersion": sent.model,
+        "responseId": "misroute",
+    }
+    if sent.stream:
+        return as_events([body])
+    return as_json(body)
+
+
+def json_params(schema: JsonObject) -> JsonObject:
+    config = {"responseMimeType": "application/json", "responseJsonSchema": schema}
+    return {"generationConfig": config}
+
+
+API = ApiSpec(
+    maker=Maker(
+        default_url="https://generativelanguage.googleapis.com/v1beta",
+        url_variable="GOOGLE_GEMINI_BASE_URL",
+        key_variable="GEMINI_API_KEY",
+        headers=_headers,
+    ),
+    base_url=_base_url,
+    path=_path,
+    build=build,
+    assemble=assemble,
+    read=read,
+    json_params=json_params,
+    shape=SHAPE,
+    serving=Serving(
+        read=read_request,
+        write=serve,
+        conversation_key="contents",
+        system_key="systemInstruction",
+        common_params=(),
+    ),
+)

@@ -1,0 +1,81 @@
+"""A request to a model. Its tools are kept apart, so that they are serialised and stored once."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from misroute.apis import wire
+from misroute.apis.additional_tools import has_tools_in_input, with_tools_put_back
+from misroute.apis.conversation import Conversation
+from misroute.apis.histories import translate
+from misroute.apis.naming import with_namespaces
+from misroute.apis.skills import with_skills_activated
+from misroute.apis.table import APIS
+from misroute.apis.template import framed_body
+from misroute.apis.toolsets import serialise, write_tools
+from misroute.core.catalogue import Catalogue
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.mappings import without
+from misroute.core.tool import Api
+from misroute.core.trials import Setup
+
+
+@dataclass(frozen=True)
+class Request:
+    api: Api
+    url: str  # as the suite has it: no variable is expanded
+    body: JsonObject  # without the tools
+    tools: Catalogue
+    in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
+
+    @property
+    def payload(self) -> str:
+        """The body as it is sent."""
+        if APIS[self.api].shape.takes_namespaces and has_tools_in_input(self.body, self.tools):
+            entries = write_tools(self.tools.on_wire, self.api)
+            return compact(with_tools_put_back(self.body, entries))
+        if not self.tools:
+            return compact(self.body)
+        tools = serialise(self.tools, self.api).text
+        return _with_text_at(self.body, APIS[self.api].shape.place, tools)
+
+    @cached_property
+    def identity(self) -> str:
+        """The request as it is stored and matched: with the tools' hash in place of the tools."""
+        facts = self.in_address | self.body
+        if self.tools:
+            facts["tools"] = serialise(self.tools, self.api).hash
+        return compact(facts)
+
+
+def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) -> Request:
+    """Returns the request that asks the model for its next answer in the conversation.
+
+    Raises CaseError if the API can't be told something that the tools or the conversation hold.
+    """
+    settings = setup.model.settings
+    api = APIS[settings.api]
+    url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
+    serialise(setup.catalogue, settings.api)
+    conversation = translate(conversation, settings.api)
+    conversation = with_skills_activated(conversation, setup.catalogue)
+    conversation = with_namespaces(conversation, setup.catalogue)
+    if setup.frame is None:
+        body = api.build(settings, setup.system, conversation)
+    else:
+        body = framed_body(api, settings, setup.frame, setup.system, conversation)
+    in_address: JsonObject = {}
+    if "model" not in body:
+        in_address["model"] = settings.model
+        if settings.stream:
+            in_address["stream"] = True
+    return Request(settings.api, url, body, tools, in_address)
+
+
+def _with_text_at(holder: JsonObject, place: tuple[str, ...], text: str) -> str:
+    """Returns an object as JSON, with a text that is JSON already under these nested keys."""
+    key = place[0]
+    if len(place) > 1:
+        text = _with_text_at(wire.as_object(holder.get(key)), place[1:], text)
+    others = compact(without(holder, [key]))[1:-1]
+    members = filter(None, [others, f"{compact(key)}:{text}"])
+    return f"{{{','.join(members)}}}"

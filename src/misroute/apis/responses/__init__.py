@@ -1,0 +1,252 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from misroute.apis import wire
+from misroute.apis.additional_tools import with_tools_taken_out
+from misroute.apis.conversation import Conversation, PastAnswer
+from misroute.apis.faults import Fault, FaultKind
+from misroute.apis.finish_reasons import flaw_of, read_ending, shown
+from misroute.apis.hosted_tools import openai_name
+from misroute.apis.responses import output_items
+from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.shapes import ANY_OBJECT, Shape
+from misroute.apis.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
+from misroute.core.answers import Answer, Usage
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.messages import text_of
+from misroute.core.models import ModelSettings
+from misroute.core.outcomes import Outcome
+
+_PATH = "/responses"
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_DELTAS = (
+    "response.function_call_arguments.delta",
+    "response.custom_tool_call_input.delta",
+    "response.output_text.delta",
+)
+
+
+def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
+    items: list[JsonObject] = []
+    for entry in conversation:
+        if isinstance(entry, PastAnswer):
+            items += entry.answer.echo
+            calls, _ = output_items.sort_calls(entry.answer.echo)
+            items += map(output_items.result_item, calls, entry.results)
+        else:
+            items += _items(entry)
+    if system:
+        fields = {"instructions": system, "input": items}
+        return body_with_settings(settings, fields, "instructions")
+    return body_with_settings(settings, {"input": items})
+
+
+def _output(call_id: str, output: str) -> JsonObject:
+    return {"type": "function_call_output", "call_id": call_id, "output": output}
+
+
+def _items(message: JsonObject) -> list[JsonObject]:
+    """Returns the input items for a message in the Chat Completions shape."""
+    role, content = message["role"], message.get("content")
+    if role == "tool":
+        return [_output(message["tool_call_id"], text_of(content))]
+    if isinstance(content, list) and role == "assistant":
+        content = text_of(content)
+    elif isinstance(content, list):
+        content = [_part(part) for part in content]
+    calls = message.get("tool_calls") or []
+    items = []
+    if content or not calls:
+        items.append({"role": role, "content": content})
+        if message.get("phase"):
+            items[0]["phase"] = message["phase"]
+    for call in calls:
+        items.append({"type": "function_call", "call_id": call["id"], **call["function"]})
+    return items
+
+
+def _part(part: Any) -> Any:
+    if url := wire.image_url(part):
+        return {"type": "input_image", "image_url": url}
+    if text := text_of(part):
+        return {"type": "input_text", "text": text}
+    return part
+
+
+def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
+    """Returns the response in the last event. If a gateway left it bare, the others fill it."""
+    items: dict[int, JsonObject] = {}
+    pieces: dict[int, list[str]] = {}
+    response: JsonObject | None = None
+    for event in events:
+        if not isinstance(event, dict):
+            response = response or {}
+            continue
+        kind = event.get("type")
+        index = wire.as_count(event.get("output_index"))
+        if event.get("error"):
+            return event
+        if kind in _LAST_EVENTS:
+            response = {"status": kind.partition(".")[2]} | wire.as_object(event.get("response"))
+        elif kind in ("response.output_item.added", "response.output_item.done"):
+            items[index] = wire.as_object(event.get("item"))
+        elif kind in _DELTAS:
+            pieces.setdefault(index, []).append(wire.as_text(event.get("delta")))
+    if response is None:
+        raise wire.broken_stream()
+    for index, parts in pieces.items():
+        item = items.setdefault(index, {"type": "message", "role": "assistant"})
+        if item.get("type") == "function_call":
+            item["arguments"] = item.get("arguments") or "".join(parts)
+        elif item.get("type") == "custom_tool_call":
+            item["input"] = item.get("input") or "".join(parts)
+        elif not text_of(item.get("content")):
+            item["content"] = [{"type": "output_text", "text": "".join(parts)}]
+    if items and not response.get("output"):
+        response["output"] = [items[index] for index in sorted(items)]
+    return response
+
+
+def read(body: JsonObject) -> Answer:
+    status = body.get("status")
+    if status in ("failed", "cancelled", "in_progress", "queued"):
+        raise Fault(FaultKind.SERVER, f"the response's status is `{status}`", transient=True)
+    if not isinstance(body.get("output"), list) and status != "incomplete":
+        raise wire.no_answer("output")
+    items = wire.copied_objects(body.get("output"))
+    calls, hosted = output_items.sort_calls(items)
+    given_ids = [call.get(output_items.id_key(call)) for call in calls]
+    ids = wire.distinct_ids(given_ids, compact(calls))
+    for call, call_id in zip(calls, ids, strict=True):
+        call[output_items.id_key(call)] = call_id
+        if call.get("type") == "function_call":
+            call["arguments"] = wire.arguments_text(call.get("arguments"))
+    flaw, flaw_reason = _ending(body, calls)
+    return Answer(
+        calls=tuple(map(output_items.read_call, calls)),
+        text=_text(items),
+        flaw=flaw,
+        flaw_reason=flaw_reason,
+        usage=_usage(body.get("usage")),
+        echo=list(map(output_items.as_input, items)),
+        call_ids=ids,
+        hosted=hosted,
+        found=output_items.found_by_searches(items),
+        namespaces=tuple(wire.as_text(call.get("namespace")) for call in calls),
+    )
+
+
+def _ending(body: JsonObject, calls: list[JsonObject]) -> tuple[Outcome | None, str]:
+    """Returns the flaw that the response's status names, and a sentence that says so."""
+    status = wire.as_text(body.get("status"))
+    reason = wire.as_text(wire.as_object(body.get("incomplete_details")).get("reason"))
+    if status == "incomplete":
+        flaw = flaw_of(reason) or Outcome.TRUNCATED
+        return flaw, f"the response is incomplete: {shown(reason) or 'it gives no reason'}"
+    if any(call.get("status") == "incomplete" for call in calls):
+        return Outcome.TRUNCATED, "the status of a call is `incomplete`"
+    return read_ending("reason for the response's end", status, reason)
+
+
+def _text(items: list[JsonObject]) -> str:
+    """Returns the text of the output's messages, or else their refusals."""
+    contents = []
+    refusals = []
+    for item in items:
+        if item.get("type") == "message":
+            contents.append(item.get("content"))
+            for part in wire.as_objects(item.get("content")):
+                refusals.append(part.get("refusal"))
+    return text_of(contents) or text_of(refusals)
+
+
+def _usage(usage: Any) -> Usage | None:
+    if not (isinstance(usage, dict) and "input_tokens" in usage):
+        return None
+    details = wire.as_object(usage.get("input_tokens_details"))
+    return Usage(
+        input=wire.as_count(usage["input_tokens"]),
+        cached_input=wire.as_count(details.get("cached_tokens")),
+        output=wire.as_count(usage.get("output_tokens")),
+        cache_write=wire.as_count(details.get("cache_write_tokens")),
+    )
+
+
+def _read_sent(path: str, body: JsonObject) -> Sent | None:
+    sent = sent_to("responses", _PATH)(path, body)
+    if sent is None:
+        return None
+    return with_tools_taken_out(sent)
+
+
+def serve(answer: Answer, sent: Sent) -> Served:
+    """Returns the response with which a provider would give an application this answer."""
+    part = {"type": "output_text", "text": answer.text, "annotations": []}
+    item: JsonObject = {"type": "message", "id": "msg_misroute", "role": "assistant"}
+    opened: JsonObject = item | {"content": []}
+    done = item | {"content": [part]}
+    pieces: list[JsonObject] = [
+        {"type": "response.content_part.added", "content_index": 0, "part": part | {"text": ""}},
+        {"type": "response.output_text.delta", "content_index": 0, "delta": answer.text},
+    ]
+    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
+        item = {"type": "function_call", "id": "fc_misroute", "call_id": call_id, "name": call.name}
+        opened = item | {"arguments": ""}
+        done = item | {"arguments": compact(call.arguments)}
+        pieces = [{"type": "response.function_call_arguments.delta", "delta": done["arguments"]}]
+    done["status"] = "completed"
+    usage = {
+        "input_tokens": 1,
+        "input_tokens_details": {"cached_tokens": 0},
+        "output_tokens": 1,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": 2,
+    }
+    started = {"id": "resp_misroute", "object": "response", "created_at": 1, "model": sent.model}
+    body = started | {"status": "completed", "output": [done], "usage": usage}
+    if not sent.stream:
+        return as_json(body)
+    events: list[JsonObject] = [
+        {"type": "response.created", "response": started | {"status": "in_progress", "output": []}},
+        {"type": "response.output_item.added", "item": opened},
+        *pieces,
+        {"type": "response.output_item.done", "item": done},
+        {"type": "response.completed", "response": body},
+    ]
+    for number, event in enumerate(events):
+        event |= {"sequence_number": number, "output_index": 0, "item_id": item["id"]}
+    return as_events(events)
+
+
+def json_params(schema: JsonObject) -> JsonObject:
+    named = {"name": "answer", "strict": True, "schema": schema}
+    return {"text": {"format": {"type": "json_schema", **named}}}
+
+
+API = ApiSpec(
+    maker=OPENAI,
+    base_url=lambda address: address.removesuffix(_PATH),
+    path=lambda settings: _PATH,
+    build=build,
+    assemble=assemble,
+    read=read,
+    json_params=json_params,
+    shape=Shape(
+        schema_keys=("parameters",),
+        has_type=True,
+        defaults={"parameters": ANY_OBJECT, "strict": False},  # it is strict unless told otherwise
+        own_keys=("defer_loading", "output_schema", "allowed_callers"),
+        takes_custom=True,
+        takes_namespaces=True,
+        hosted_name=openai_name,
+    ),
+    serving=Serving(
+        read=_read_sent,
+        write=serve,
+        conversation_key="input",
+        system_key="instructions",
+        common_params=OPENAI_PARAMS,
+    ),
+)

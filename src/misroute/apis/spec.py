@@ -1,0 +1,98 @@
+"""What the module of an API tells the rest of misroute about it."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from misroute.apis.conversation import Conversation
+from misroute.apis.faults import Fault, classify
+from misroute.apis.serving import Serving
+from misroute.apis.shapes import Shape
+from misroute.client.secrets import Secrets
+from misroute.core.answers import Answer
+from misroute.core.errors import CaseError
+from misroute.core.jsontext import JsonObject
+from misroute.core.models import ModelSettings
+
+Signer = Callable[[str, bytes], dict[str, str]]  # gives the headers for a URL and a body
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """A maker that has an address in each region, and takes a signature in the place of a key."""
+
+    find_url: Callable[[], str]  # that of the region which the environment names
+    is_own: Callable[[str], bool]  # whether an address is one of its own
+    signer: Callable[[str, Secrets], Signer]  # for an address; it adds the secrets that it uses
+    priced_as: str  # the address whose published prices hold for all of its own
+    credential_variables: tuple[str, ...]  # any of these shows that it has something to sign with
+
+
+@dataclass(frozen=True)
+class Maker:
+    """Whose API it is: where requests go by default, and how they carry a key."""
+
+    default_url: str
+    url_variable: str  # overrides `default_url`
+    key_variable: str
+    headers: Callable[[str], dict[str, str]]  # from the key, which may be empty
+    # Whether the headers that the openai SDK makes of OPENAI_* variables go to the default address.
+    takes_sdk_headers: bool = False
+    cloud: Cloud | None = None
+
+
+@dataclass(frozen=True)
+class ApiSpec:
+    """One API: how to build its requests, and how to read its responses."""
+
+    maker: Maker
+    base_url: Callable[[str], str]  # from the address as a user wrote it
+    path: Callable[[ModelSettings], str]  # what follows the base URL
+    build: Callable[[ModelSettings, str | None, Conversation], JsonObject]  # without the tools
+    assemble: Callable[[Iterable[JsonObject | str], Collection[str]], JsonObject]  # from a stream
+    read: Callable[[JsonObject], Answer]
+    shape: Shape
+    serving: Serving
+    # The parameters that make the model answer with JSON that fits a schema.
+    json_params: Callable[[JsonObject], JsonObject]
+    classify: Callable[[int, Any], Fault] = classify  # from a status and an error
+    streams: bool = True  # whether misroute can read its streams
+    separates_thinking: bool = True  # whether it has a place for thinking, apart from the reply
+
+
+def bearer(key: str) -> dict[str, str]:
+    if not key:
+        return {}
+    return {"authorization": f"Bearer {key}"}
+
+
+# It stands here because two APIs share it.
+OPENAI = Maker(
+    default_url="https://api.openai.com/v1",
+    url_variable="OPENAI_BASE_URL",
+    key_variable="OPENAI_API_KEY",
+    headers=bearer,
+    takes_sdk_headers=True,
+)
+OPENAI_PARAMS = ("temperature", "top_p", "tool_choice", "parallel_tool_calls", "store")
+
+
+def with_params(fields: JsonObject, settings: ModelSettings, *system_keys: str) -> JsonObject:
+    """Returns the fields and `params`. Raises CaseError if both have a system prompt."""
+    for key in system_keys:
+        if key in settings.params and system_keys[0] in fields:
+            raise CaseError(
+                f"`{key}` in `params` would replace the system prompt of the suite or the case.\n"
+                "Remove one of the two."
+            )
+    return fields | settings.params
+
+
+def body_with_settings(
+    settings: ModelSettings, fields: JsonObject, *system_keys: str
+) -> JsonObject:
+    """Returns the body for an API that takes the model, `params` and `stream` beside `fields`."""
+    body = {"model": settings.model} | with_params(fields, settings, *system_keys)
+    if settings.stream:
+        body["stream"] = True
+    return body

@@ -1,0 +1,201 @@
+"""A frame is what an application's request holds around the prompt and the system prompt.
+
+    {"system": [{"type": "text", "text": "⟦system⟧", "cache_control": {"type": "ephemeral"}}],
+     "messages": [{"role": "user", "content": "Question: ⟦prompt⟧"}]}
+
+It is in the shape of the application's own API. After a handoff, one of its entries is
+`{"⟦handoff⟧": RESULT}`: the model's turns stand there, and the handoff returned RESULT. If a
+frame has no such entry, the application hides those turns from the next agent.
+"""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from misroute.apis import wire
+from misroute.apis.conversation import Conversation, PastAnswer
+from misroute.apis.placeholders import has_placeholder, with_prompt
+from misroute.apis.spec import ApiSpec
+from misroute.core.errors import CaseError
+from misroute.core.jsontext import JsonObject, compact, map_texts
+from misroute.core.mappings import only, without
+from misroute.core.messages import SYSTEM_ROLES, text_of
+from misroute.core.models import ModelSettings
+
+SYSTEM = "⟦system⟧"
+HANDOFF = "⟦handoff⟧"
+
+_TEXT_KEYS = ("content", "text", "parts")
+
+# A text's place in a JSON value: the object that holds it, and its key there.
+_TextPlace = tuple[JsonObject, str]
+
+
+def cut_frame(api: ApiSpec, fields: JsonObject) -> tuple[JsonObject, str | None, JsonObject]:
+    """Cuts a request's fields into the frame, the system prompt and the parameters.
+
+    Of several system texts the longest is the system prompt. The others stay in the frame.
+    """
+    frame_keys = (api.serving.system_key, api.serving.conversation_key, "stream", "tools")
+    fields = dict(sorted(fields.items()))
+    frame = copy.deepcopy(only(fields, frame_keys))
+    params = without(fields, frame_keys)
+    places = list(_system_places(api, frame))
+    if not places:
+        return frame, None, params
+    holder, key = max(places, key=lambda place: len(place[0][place[1]]))
+    system = holder[key]
+    holder[key] = SYSTEM
+    return frame, system, params
+
+
+def entries_of(api: ApiSpec, fields: JsonObject) -> list[Any]:
+    """Returns the entries of the conversation. The Responses API takes a bare text for one."""
+    entries = fields.get(api.serving.conversation_key)
+    if isinstance(entries, str):
+        return [{"role": "user", "content": entries}]
+    if isinstance(entries, list):
+        return list(entries)
+    return []
+
+
+def role_of(entry: JsonObject) -> Any:
+    """Returns an entry's role, or None. A turn of Gemini's that names none is the user's."""
+    if "parts" in entry:
+        return entry.get("role") or "user"
+    return entry.get("role")
+
+
+def handoff_result(api: ApiSpec, frame: JsonObject) -> str | None:
+    """Returns what the handoff to this frame's agent returns, or None if the agent can't see it."""
+    for entry in entries_of(api, frame):
+        if _is_handoff(entry):
+            return str(entry[HANDOFF])
+    return None
+
+
+def plain_texts(entry: Any) -> list[str]:
+    """Returns the texts of a message, whichever API's shape it has."""
+    return [holder[key] for holder, key in _text_places({"content": entry}, "content")]
+
+
+def framed_body(
+    api: ApiSpec,
+    settings: ModelSettings,
+    frame: JsonObject,
+    system: str | None,
+    conversation: Conversation,
+) -> JsonObject:
+    """Returns the body that the application would send for the conversation, without the tools.
+
+    The prompt goes where the application puts it, and a case's earlier messages just before it.
+    """
+    earlier, prompt, later = _around_prompt(conversation)
+    body = api.build(settings, None, []) | _with_system(api, settings, frame, system)
+    if settings.stream and "stream" in frame:
+        body["stream"] = True
+    entries = entries_of(api, body)
+    prompt_position = len(entries) - 1
+    for position, entry in enumerate(entries):
+        if has_placeholder(entry) and not _is_handoff(entry):
+            prompt_position = position
+    body = with_prompt(body, prompt)
+    if not earlier and not later:
+        return body
+
+    entries = entries_of(api, body)
+    roles_alternate = api.serving.join(entries) == entries  # if not, its model doesn't mind
+    later_entries = _rendered(api, settings, later)
+    handoff = next(filter(_is_handoff, entries), None)
+    if handoff is None:
+        entries += later_entries
+    else:
+        position = entries.index(handoff)
+        entries[position : position + 1] = later_entries
+    entries[prompt_position:prompt_position] = _rendered(api, settings, earlier)
+    if roles_alternate:
+        entries = api.serving.join(entries)
+    return body | {api.serving.conversation_key: entries}
+
+
+def _around_prompt(conversation: Conversation) -> tuple[Conversation, str, Conversation]:
+    """Returns the prompt, with what precedes and follows it.
+
+    The prompt is what the user said last before the model's first answer. Its images and files
+    follow it in a message of their own, as the application was only ever given text.
+    """
+    found: tuple[int, JsonObject] | None = None
+    for position, entry in enumerate(conversation):
+        if isinstance(entry, PastAnswer):
+            break
+        if entry["role"] == "user":
+            found = (position, entry)
+    if found is None:
+        raise CaseError("an application needs a prompt, and `messages` has none from the user")
+    position, message = found
+    later = conversation[position + 1 :]
+    attachments = [part for part in wire.as_objects(message["content"]) if not text_of(part)]
+    if attachments:
+        later.insert(0, {"role": "user", "content": attachments})
+    return conversation[:position], text_of(message["content"]), later
+
+
+def _rendered(api: ApiSpec, settings: ModelSettings, conversation: Conversation) -> list[Any]:
+    body = api.build(settings, None, conversation)
+    if api.serving.system_key in body:
+        raise CaseError(
+            f"`messages` has a system message, and `api: {settings.api}` has room only for the "
+            "application's own. Remove it from the case."
+        )
+    return entries_of(api, body)
+
+
+def _with_system(
+    api: ApiSpec, settings: ModelSettings, frame: JsonObject, system: str | None
+) -> JsonObject:
+    """Returns the frame with the system prompt, which a variant may have added or removed."""
+    if system is None:
+        return _without_system(frame)
+    if SYSTEM in compact(frame):
+        filled: JsonObject = map_texts(frame, lambda text: text.replace(SYSTEM, system))
+        return filled
+    own = api.build(settings, system, [])
+    system_key = api.serving.system_key
+    if system_key and system_key in own:
+        return frame | {system_key: own[system_key]}
+    return frame | {api.serving.conversation_key: entries_of(api, own) + entries_of(api, frame)}
+
+
+def _without_system(frame: JsonObject) -> JsonObject:
+    kept = {}
+    for key, value in frame.items():
+        if SYSTEM not in compact(value):
+            kept[key] = value
+        elif isinstance(value, list) and len(value) > 1:
+            kept[key] = [entry for entry in value if SYSTEM not in compact(entry)]
+    return kept
+
+
+def _system_places(api: ApiSpec, frame: JsonObject) -> Iterator[_TextPlace]:
+    if api.serving.system_key:
+        yield from _text_places(frame, api.serving.system_key)
+    for entry in wire.as_objects(frame.get(api.serving.conversation_key)):
+        if entry.get("role") in SYSTEM_ROLES:
+            yield from _text_places(entry, "content")
+
+
+def _text_places(holder: JsonObject, key: str) -> Iterator[_TextPlace]:
+    """Yields the place of the text under a key, or of each text in the parts that stand there."""
+    value = holder.get(key)
+    if isinstance(value, str) and value:
+        yield holder, key
+    parts = wire.as_objects(value)
+    if isinstance(value, dict):
+        parts = [value]
+    for part in parts:
+        for inner_key in _TEXT_KEYS:
+            yield from _text_places(part, inner_key)
+
+
+def _is_handoff(entry: Any) -> bool:
+    return isinstance(entry, dict) and HANDOFF in entry

@@ -1,0 +1,1 @@
+"""Sends requests: addresses, keys, faults and rate limits."""

@@ -1,0 +1,189 @@
+"""Asks one model: keeps to its pace, retries what is transient, and stops at a lasting fault."""
+
+import random
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from misroute.apis.faults import Fault, FaultKind, KeyRefused, NoSuchModel, RateLimited
+from misroute.apis.request import Request
+from misroute.client.connection import Connection
+from misroute.client.endpoint import is_signed, key_variable
+from misroute.client.rate_limit import LONGEST_DELAY, Pace, Paces, Round
+from misroute.core import baton
+from misroute.core.answers import Answer, Response
+from misroute.core.errors import CaseError
+from misroute.core.models import Model
+from misroute.core.text import count
+
+FIRST_DELAY = 0.5  # seconds; doubles with each attempt
+FAILURES_TO_STOP = 3  # requests that used up their retries on one fault, with no answer in between
+
+_REMEDIES = {
+    FaultKind.NETWORK: "Check `base_url` and the network, then record again.",
+    FaultKind.REJECTED: "Change what the provider names: `params`, `api` or a tool's definition.",
+    FaultKind.SERVER: "Check `base_url` and `api`, or record again later.",
+}
+
+
+class Client:
+    """Asks one model. Safe to share between threads."""
+
+    def __init__(
+        self, model: Model, before_sending: Callable[[Request], None], paces: Paces | None = None
+    ) -> None:
+        """Makes a client. `before_sending` is called before every attempt, and may raise.
+
+        The clients of one run are given the same `paces`, so that they share a server's limit.
+        """
+        self.gave_up = False
+        self.retries = 0  # attempts that were repeated so far
+        self.waiting = 0  # threads that wait for the server right now
+        self._model = model
+        self._before_sending = before_sending
+        self._connection = Connection(model, paces or Paces())
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._stop_message = "the run was stopped"
+        self._has_answered = False
+        self._failures: Counter[str] = Counter()  # since the last answer
+
+    def ask(self, request: Request) -> tuple[Response, Answer]:
+        """Returns the model's answer. Raises CaseError, with the fault's class and what to fix."""
+        try:
+            return self._ask_with_retries(request)
+        except Fault as fault:
+            message = self._note_failure(fault)
+        raise CaseError(message)
+
+    def stop(self) -> None:
+        """Sends nothing more, retries included. Requests on their way may still be answered."""
+        self._stopped.set()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _ask_with_retries(self, request: Request) -> tuple[Response, Answer]:
+        if self._stopped.is_set():
+            raise CaseError(self._stop_message)
+        pace = self._connection.pace()
+        failed = 0  # attempts that count against `retries`
+        is_repeat = False
+        while True:
+            try:
+                return self._attempt(request, pace, is_repeat)
+            except _Refused:
+                pass  # the pace decides when to try again
+            except Fault as fault:
+                failed += 1
+                delay = self._delay_before_retry(fault, failed)
+                with self._counted_as_waiting():
+                    self._stopped.wait(delay)
+            is_repeat = True
+
+    def _attempt(self, request: Request, pace: Pace, is_repeat: bool) -> tuple[Response, Answer]:
+        sent_in = self._wait_for(pace)
+        try:
+            self._before_sending(request)
+            if is_repeat:
+                with self._lock:
+                    self.retries += 1
+            answered = self._connection.send(request)
+        except RateLimited as fault:
+            if not fault.transient:
+                raise
+            _refuse_long_wait(fault)
+            if pace.note_refusal(sent_in, fault.asked_wait, self._model.settings.retries):
+                raise _Refused from None
+            fault.detail += " (waiting did not help)"
+            raise
+        finally:
+            pace.finish(sent_in)
+        pace.note_answer()
+        with self._lock:
+            self._has_answered = True
+            self._failures.clear()
+        return answered
+
+    def _wait_for(self, pace: Pace) -> Round:
+        with ExitStack() as stack:
+            if pace.is_slowed:
+                stack.enter_context(self._counted_as_waiting())
+            sent_in = pace.wait_and_start(self._stopped)
+        if sent_in is None:
+            raise CaseError(self._stop_message)
+        return sent_in
+
+    @contextmanager
+    def _counted_as_waiting(self) -> Iterator[None]:
+        with self._lock:
+            self.waiting += 1
+        try:
+            with baton.aside():
+                yield
+        finally:
+            with self._lock:
+                self.waiting -= 1
+
+    def _delay_before_retry(self, fault: Fault, failed: int) -> float:
+        """Returns the seconds until the next attempt. Raises the fault if there is to be none."""
+        if not fault.transient or isinstance(fault, RateLimited):
+            raise fault
+        # A server that has answered before may be restarting. One that never has is down.
+        if fault.fatal and not self._has_answered:
+            raise fault
+        if failed > self._model.settings.retries:
+            fault.detail += f" (after {count(failed, 'attempt')})"
+            raise fault
+        _refuse_long_wait(fault)
+        if fault.asked_wait is not None:
+            return fault.asked_wait
+        return min(FIRST_DELAY * 2.0 ** (failed - 1), LONGEST_DELAY) * random.uniform(0.75, 1)
+
+    def _note_failure(self, fault: Fault) -> str:
+        """Returns the message for a request that has failed, and stops the model if all would."""
+        with self._lock:
+            if self._stopped.is_set():
+                return self._stop_message
+            likeness = fault.detail[:40]  # further on, a request's id may differ
+            if fault.transient:
+                self._failures[likeness] += 1
+            message = _describe(fault, self._model)
+            if fault.fatal or self._failures[likeness] >= FAILURES_TO_STOP:
+                self._stop_message = message
+                self.gave_up = True
+                self._stopped.set()
+            return message
+
+
+class _Refused(Exception):
+    """A rate limit turned the attempt away, and it is worth making again."""
+
+
+def _refuse_long_wait(fault: Fault) -> None:
+    """Raises the fault as a fatal one, if it asks for a longer wait than a run should make."""
+    if fault.asked_wait is not None and fault.asked_wait > LONGEST_DELAY:
+        fault.detail += f" (it asks to wait {fault.asked_wait:,.0f} s)"
+        fault.fatal = True
+        raise fault
+
+
+def _describe(fault: Fault, model: Model) -> str:
+    name = model.settings.model
+    if model.public_url:
+        name += f" at {model.public_url}"
+    return f"{model.label} ({name})\n{fault.kind} error: {fault.detail}\n{_remedy(fault, model)}"
+
+
+def _remedy(fault: Fault, model: Model) -> str:
+    if isinstance(fault, NoSuchModel) and model.named_at:
+        return f"{fault.remedy} The model is named at {model.named_at}."
+    if isinstance(fault, KeyRefused):
+        hint = "Name a key with `api_key_env`."
+        if is_signed(model.settings):
+            hint = "The request was signed: check the cloud's credentials, and the region."
+        elif variable := key_variable(model.settings):
+            hint = f"Check the key in {variable}."
+        return f"{fault.remedy or ''} {hint}".strip()
+    return fault.remedy or _REMEDIES[fault.kind]

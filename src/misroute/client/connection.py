@@ -1,0 +1,109 @@
+"""Makes single attempts at a model's requests, and lets no secret out.
+
+Everything that handles a key runs below `Connection._shielded`. What leaves it is scrubbed, and has
+none of the frames or chained exceptions whose variables pytest's `--showlocals` would print.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from misroute.apis.faults import Fault, FaultKind
+from misroute.apis.reading import read_answer
+from misroute.apis.request import Request
+from misroute.client.endpoint import resolve_endpoint
+from misroute.client.masking import with_secrets, without_secrets
+from misroute.client.rate_limit import Pace, Paces
+from misroute.client.secrets import Secrets
+from misroute.core.answers import Answer, Response
+from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.garbage import importing
+from misroute.core.models import Model
+from misroute.core.text import shorten
+
+if TYPE_CHECKING:
+    from misroute.client.transport import Transport
+
+_T = TypeVar("_T")
+_log = logging.getLogger("misroute")
+
+
+class Connection:
+    """Sends one model's requests, from any thread. It reads the environment at its first use."""
+
+    def __init__(self, model: Model, paces: Paces) -> None:
+        self._settings = model.settings
+        self._vault = model.vault
+        self._paces = paces
+        self._secrets = Secrets()
+        self._lock = threading.Lock()
+        self._opened: tuple[Transport, Pace] | None = None
+
+    def pace(self) -> Pace:
+        """Returns the pace of this model's server. Raises Fault if nothing can be sent to it."""
+        return self._shielded(self._open)[1]
+
+    def send(self, request: Request) -> tuple[Response, Answer]:
+        """Makes one attempt. Raises Fault if it brings no answer."""
+        return self._shielded(lambda: self._send(request))
+
+    def close(self) -> None:
+        if self._opened:
+            transport, _ = self._opened
+            transport.close()
+
+    def _open(self) -> tuple["Transport", Pace]:
+        with self._lock:
+            if self._opened is None:
+                endpoint = resolve_endpoint(self._settings, self._secrets)
+                # The HTTP client looks in the environment for proxies.
+                with ENVIRONMENT_LOCK, importing():
+                    from misroute.client.transport import Transport
+
+                    transport = Transport(endpoint, self._settings.timeout)
+                self._opened = (transport, self._paces.of(endpoint.base_url, self._settings.model))
+            return self._opened
+
+    def _send(self, request: Request) -> tuple[Response, Answer]:
+        transport, pace = self._open()
+        payload = request.payload
+        response, advice = transport.post(with_secrets(payload, self._vault))
+        if advice.used_up_for and response.status != 429:  # a refusal sets its own pause
+            pace.note_used_up(advice.used_up_for)
+        _log.info("POST %s: HTTP %d", request.url, response.status)
+        body = without_secrets(response.body, self._vault.finder)
+        response = replace(response, body=self._secrets.scrub_answer(body, payload))
+        try:
+            return response, read_answer(request, response)
+        except Fault as fault:
+            if advice.wait is not None:
+                fault.asked_wait = advice.wait
+            if advice.should_retry is not None:
+                fault.transient = advice.should_retry
+            raise
+
+    def _shielded(self, work: Callable[[], _T]) -> _T:
+        """Returns what `work` returns, or raises what it raises without any secret."""
+        escaping: BaseException
+        try:
+            return work()
+        except Fault as fault:
+            fault.detail = self._secrets.scrub_message(fault.detail)
+            fault.args = (fault.detail,)
+            escaping = fault
+        except Exception as error:
+            escaping = self._unforeseen(error)
+        except BaseException as interruption:  # Ctrl-C, or a test's time-out
+            escaping = interruption
+        # Raised outside the handlers, as Python would otherwise chain the original to it.
+        escaping.__cause__ = None
+        escaping.__context__ = None
+        raise escaping.with_traceback(None)
+
+    def _unforeseen(self, error: Exception) -> Fault:
+        said = shorten(self._secrets.scrub_message(str(error)), 300)
+        detail = f"the request failed with an unforeseen {type(error).__name__}: {said}"
+        remedy = "Check the model's settings. If they are right, report this as a bug in misroute."
+        return Fault(FaultKind.NETWORK, detail, remedy=remedy)

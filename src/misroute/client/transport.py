@@ -1,0 +1,200 @@
+"""One HTTP exchange through the openai SDK, bounded in time and size. Imported when live only."""
+
+import importlib
+import importlib.util
+import inspect
+import ssl
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from misroute.apis.faults import Fault, FaultKind, lasting
+from misroute.client import network
+from misroute.client.endpoint import Endpoint
+from misroute.client.retry_headers import Advice, read_advice
+from misroute.client.secrets import filter_http_logs, without_http_logs
+from misroute.core import baton, limits
+from misroute.core.answers import Response
+from misroute.core.light_imports import import_lightly
+
+if TYPE_CHECKING:
+    import openai
+else:
+    # Most of the SDK's import goes to classes of requests and responses, and we post only bytes.
+    _TYPES = ["openai.types", "openai.types.responses", "openai.types.shared"]
+    openai = import_lightly("openai", postponed=_TYPES)
+
+# The library that the installed SDK is built on: httpx before openai 3, and httpx2 from then on.
+_SDK_CLIENT = openai.DefaultHttpxClient.__bases__[0]
+http: Any = importlib.import_module(_SDK_CLIENT.__module__.partition(".")[0])
+# Late SDKs look into the other of the two whenever it is among the loaded modules. They fail if
+# another thread is half through importing it, as one that runs a user's filter may be.
+for _library in ("httpx", "httpx2"):
+    if importlib.util.find_spec(_library):
+        importlib.import_module(_library)
+# Early SDKs take bytes as `body`. Later ones warn of that, and have `content` for them.
+_BYTES_ARGUMENT = "body"
+if "content" in inspect.signature(openai.OpenAI.post).parameters:
+    _BYTES_ARGUMENT = "content"
+
+_CONNECT_SECONDS = 10
+_HARMLESS_HEADERS = ("accept", "content-type", "user-agent")
+
+
+@dataclass(frozen=True, repr=False)
+class _Received:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class _ErrorStatus(openai.OpenAIError):
+    """Carries an error response past the SDK, which would read it without a limit."""
+
+    def __init__(self, received: _Received) -> None:
+        self.received = received
+
+
+class _TooLarge(openai.OpenAIError):
+    """The response is past the limit."""
+
+
+class Transport:
+    """Posts to one endpoint. Its faults and frames hold secrets, which `Connection` keeps in."""
+
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        self._endpoint = endpoint
+        self._url = endpoint.base_url + endpoint.path
+        self._timeout = timeout
+        try:
+            http.URL(endpoint.base_url)
+        except http.InvalidURL:
+            problem = "`base_url` has a host, port or character that a URL can't have"
+            raise lasting(FaultKind.NETWORK, problem, "Correct it.") from None
+        self._sdk = openai.OpenAI(
+            api_key="unused",  # the headers decide
+            base_url=endpoint.base_url,
+            default_query=endpoint.query,
+            max_retries=0,
+            timeout=http.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+            http_client=self._http_client(),
+        )
+        self._headers = self._headers_for_sdk()
+        filter_http_logs()
+
+    def post(self, payload: str) -> tuple[Response, Advice]:
+        """Returns the response, and what its headers say about the next request."""
+        started = time.monotonic()
+        try:
+            with without_http_logs():
+                received = self._exchange(payload, started)
+            latency = time.monotonic() - started
+        finally:
+            baton.pick_up()
+        response = Response(
+            received.status,
+            received.headers.get("content-type", ""),
+            received.body.decode("utf-8", "replace"),
+            recorded_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            latency=round(latency, 3),
+        )
+        return response, read_advice(received.status, received.headers)
+
+    def close(self) -> None:
+        self._sdk.close()
+
+    def _http_client(self) -> Any:
+        verify: ssl.SSLContext | bool = True
+        if http.URL(self._endpoint.base_url).scheme == "http":
+            verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loads no authority, and trusts none
+        try:
+            return http.Client(
+                verify=verify,
+                limits=http.Limits(max_connections=None, max_keepalive_connections=None),
+                event_hooks={
+                    "request": [lambda request: baton.put_down()],  # once the SDK has built it
+                    "response": [self._intercept_error],
+                },
+            )
+        except (ImportError, OSError, ValueError, http.InvalidURL) as error:
+            raise network.setup_fault(http.Proxy) or error from None
+
+    def _headers_for_sdk(self) -> dict[str, Any]:
+        """Returns the endpoint's headers, and an `Omit` for each that the SDK must not add."""
+        sdk_names = ["Authorization", *self._sdk.default_headers]
+        headers: dict[str, Any] = {"authorization": openai.Omit()}
+        # The SDK makes headers of OPENAI_* variables, which are not meant for other hosts.
+        if not self._endpoint.takes_sdk_headers:
+            for name in sdk_names:
+                if name.lower() not in _HARMLESS_HEADERS:
+                    headers[name.lower()] = openai.Omit()
+        headers |= self._endpoint.headers
+        # A header replaces the SDK's own only if it is spelt the same.
+        spelling = {name.lower(): name for name in sdk_names}
+        respelt = {}
+        for name, value in headers.items():
+            respelt[spelling.get(name, name)] = value
+        return respelt
+
+    def _exchange(self, payload: str, started: float) -> _Received:
+        body = payload.encode("utf-8", "backslashreplace")
+        content: dict[str, Any] = {_BYTES_ARGUMENT: body}
+        try:
+            raw = self._sdk.post(
+                self._url,
+                cast_to=http.Response,
+                options={"headers": self._headers | self._signature(body)},
+                stream=True,
+                **content,
+            )
+            return self._read(raw, started)
+        except (openai.OpenAIError, http.HTTPError, http.InvalidURL, OSError) as error:
+            cause: BaseException = error
+            if isinstance(error, openai.APIConnectionError) and error.__cause__:
+                cause = error.__cause__  # early SDKs wrap even what our own hook raises
+            if isinstance(cause, _ErrorStatus):
+                return cause.received
+            raise self._fault(cause) from None
+
+    def _signature(self, body: bytes) -> dict[str, str]:
+        """Returns the headers that sign this attempt, if the endpoint takes a signature."""
+        endpoint = self._endpoint
+        if endpoint.sign is None:
+            return {}
+        url = http.URL(self._url, params=endpoint.query or None)
+        return endpoint.sign(str(url), body)
+
+    def _intercept_error(self, raw: Any) -> None:
+        if not raw.is_success:
+            raise _ErrorStatus(self._read(raw, time.monotonic()))
+
+    def _read(self, raw: Any, started: float) -> _Received:
+        body = bytearray()
+        try:
+            for chunk in raw.iter_bytes():
+                body += chunk
+                if len(body) > limits.RESPONSE_BYTES:
+                    raise _TooLarge
+                if time.monotonic() - started > self._timeout:
+                    raise http.ReadTimeout("still sending")
+        finally:
+            raw.close()
+        return _Received(raw.status_code, raw.headers, bytes(body))
+
+    def _fault(self, cause: BaseException) -> Fault:
+        if isinstance(cause, _TooLarge):
+            megabytes = limits.RESPONSE_BYTES // limits.MB
+            detail = f"the response is larger than the limit of {megabytes} MB"
+            remedy = "Check `base_url`, or bound the answer's length in `params`."
+            return Fault(FaultKind.SERVER, detail, remedy=remedy)
+        if isinstance(cause, http.ConnectError | http.ConnectTimeout | http.ProxyError):
+            remedy = network.connection_remedy(self._endpoint.base_url, str(cause))
+            detail = f"can't connect: {cause}"
+            return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True, fatal=True)
+        if isinstance(cause, http.TimeoutException):
+            remedy = "Raise the model's `timeout`, or lower --misroute-concurrency."
+            detail = f"timed out after {self._timeout:g} s"
+            return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True)
+        return Fault(FaultKind.NETWORK, f"the connection broke: {cause}", transient=True)

@@ -1,0 +1,1 @@
+"""Compares two reports: pairs, renames, losses and statistics."""

@@ -1,0 +1,204 @@
+"""`--fail-on`: whether a comparison can be relied on, and whether it found what was asked."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from misroute.core.errors import InputError, suggest
+from misroute.core.jsontext import compact
+from misroute.core.results import Result
+from misroute.core.text import count
+from misroute.diffing.comparison import Comparison, Verdict, counted
+from misroute.diffing.difference import Difference
+from misroute.diffing.lost import find_losses
+from misroute.diffing.pairing import Group, Pair, Pairing, is_scored
+from misroute.reports.files import for_baseline
+
+FAIL_ON = ("broken", "lost", "significant", "change")
+
+
+def find_failures(kinds: Sequence[str], difference: Difference) -> dict[str, str]:
+    """What was found of each kind, in words. Raises InputError if that can't be decided."""
+    for kind in kinds:
+        if kind not in FAIL_ON:
+            raise InputError(f"there is no `{kind}` to fail on", suggest(kind, FAIL_ON))
+    if kinds and difference.outdated:
+        problem = f"--fail-on can't decide, as {difference.outdated.problem}"
+        raise InputError(problem, difference.outdated.remedy)
+    pairing, comparisons = difference.pairing, difference.comparisons
+    if kinds:
+        _require_whole(pairing, comparisons)
+    failures = {}
+    for kind in kinds:
+        if reason := reason_to_fail(kind, pairing, comparisons):
+            failures[kind] = reason
+    if kinds and "lost" not in failures:  # cases are lost even where none is left to pair
+        _require_pairs(kinds, comparisons)
+    return failures
+
+
+def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
+    """Raises InputError where finding nothing would not mean that nothing is wrong."""
+    groups = [comparison.group for comparison in counted(comparisons)]
+    unscored = _count_unscored(pairing, groups)
+    missing = sum(len(group.missing) for group in groups)
+    if not pairing.head.complete:
+        problem = f"{pairing.head_name} is incomplete"
+        remedy = "Run pytest on every suite to its end, without -k, -x, --lf or --misroute-model."
+    elif unscored:
+        problem = f"{pairing.head_name} has {count(unscored, 'unscored result')}"
+        remedy = "Run pytest with --misroute=record, and mend any errors that it shows."
+    elif pairing.within and missing:
+        problem = f"{count(missing, 'case')} ran on one side only"
+        remedy = "Run pytest on every suite to its end, without -k, -x or --lf."
+    else:
+        return
+    raise InputError(f"--fail-on can't decide, as {problem}", remedy)
+
+
+def _require_pairs(kinds: Sequence[str], comparisons: Sequence[Comparison]) -> None:
+    """Raises InputError if nothing was compared. `lost` also compares cases that do not pair."""
+    for comparison in counted(comparisons):
+        group = comparison.group
+        if group.pairs or group.broken:
+            return
+        if set(kinds) == {"lost"} and (group.reworded or group.ambiguous):
+            return
+    remedy = "Cases pair by their messages. Compare runs that share some."
+    raise InputError("--fail-on can't decide, as no case pairs", remedy)
+
+
+def reason_to_fail(kind: str, pairing: Pairing, comparisons: Sequence[Comparison]) -> str | None:
+    """What was found of one of the kinds in `FAIL_ON`, in words, or else None."""
+    comparisons = counted(comparisons)
+    if kind == "significant":
+        return _regressions(comparisons)
+    groups = [comparison.group for comparison in comparisons]
+    if kind == "broken":
+        return _broken_cases(groups)
+    if kind == "lost":
+        return _lost_cases(pairing, groups)
+    if pairing.within:  # no baseline is involved
+        return _other_outcomes(groups)
+    return _out_of_date(pairing, groups)
+
+
+def _count_unscored(pairing: Pairing, groups: list[Group]) -> int:
+    """Counts the unscored results: on both sides within one run, and otherwise in the head."""
+    unscored = 0
+    if pairing.within:
+        for group in groups:
+            for pair in group.unscored:
+                for result in pair:
+                    if not is_scored(result):
+                        unscored += 1
+    else:
+        for result in pairing.head.results:
+            if result.variant is None and not is_scored(result):
+                unscored += 1
+    return unscored
+
+
+def _regressions(comparisons: Sequence[Comparison]) -> str | None:
+    columns = []
+    for comparison in comparisons:
+        if comparison.verdict is Verdict.REGRESSION:
+            columns.append(str(comparison.group.head))
+    if not columns:
+        return None
+    return f"a regression in {', '.join(columns)}"
+
+
+def _broken_cases(groups: list[Group]) -> str | None:
+    broken = sum(len(group.broken) for group in groups)
+    if not broken:
+        return None
+    return count(broken, "broken case")
+
+
+def _lost_cases(pairing: Pairing, groups: list[Group]) -> str | None:
+    losses = find_losses(pairing)
+    lost = sum(len(losses[group.head]) for group in groups)
+    if not lost:
+        return None
+    return f"{count(lost, 'case')} lost (broken, removed or weakened since the base)"
+
+
+def _other_outcomes(groups: list[Group]) -> str | None:
+    changed = 0
+    for group in groups:
+        for pair in group.pairs:
+            if pair.broken or pair.fell or pair.fixed or pair.base.outcome is not pair.head.outcome:
+                changed += 1
+    if not changed:
+        return None
+    return f"{count(changed, 'case')} with another outcome"
+
+
+def _out_of_date(pairing: Pairing, groups: list[Group]) -> str | None:
+    """Says what accepting the head would rewrite in the base, if anything."""
+    parts = []
+    for way, cases in _count_rewrites(groups).items():
+        if cases:
+            parts.append(f"{count(cases, 'case')} {way}")
+    if not parts and _has_other_annotations(pairing, groups):
+        parts.append("a tool has other annotations")
+    if not parts:
+        if pairing.base.complete:
+            return None
+        parts.append("it is marked incomplete")
+    return f"the base is out of date ({', '.join(parts)}). Run pytest with --misroute-accept"
+
+
+def _has_other_annotations(pairing: Pairing, groups: list[Group]) -> bool:
+    """Whether an annotation was edited, which no configuration's hash shows."""
+    for group in groups:
+        for edit in pairing.edits(group.pairs):
+            if edit.kind == "annotations":
+                return True
+    return False
+
+
+def _count_rewrites(groups: list[Group]) -> Counter[str]:
+    """Counts the cases that differ from the base, by the way in which they do."""
+    ways: Counter[str] = Counter()
+    for group in groups:
+        edited = set(group.edited)
+        ways["added"] += len(group.added)
+        ways["removed"] += len(group.removed)
+        ways["edited"] += len(edited)
+        for pair in group.pairs + group.unscored:
+            if pair.head.case in edited:
+                continue
+            if way := _how_it_differs(pair):
+                ways[way] += 1
+    return ways
+
+
+def _how_it_differs(pair: Pair) -> str | None:
+    """The weightiest way in which the two results would differ in a baseline, if they would."""
+    if pair.broken:
+        return "broken"
+    if pair.fixed:
+        return "fixed"
+    if pair.base.key != pair.head.key:
+        return "renamed"
+    base, head = for_baseline(pair.base), for_baseline(pair.head)
+    if base.outcome is not head.outcome:
+        return "with another outcome"
+    if base.configuration != head.configuration:
+        return "with other tools, system prompt or model settings"
+    if base.samples != head.samples or _arguments(base) != _arguments(head):
+        return "with other calls or tokens"
+    if base != head:
+        return "with other tags or details"
+    return None
+
+
+def _arguments(result: Result) -> str:
+    """The arguments of every call as text, which tells 1 from true."""
+    arguments = []
+    for sample in result.samples:
+        for turn in sample.steps:
+            for call in turn.calls:
+                arguments.append(call.arguments)
+    return compact(arguments)

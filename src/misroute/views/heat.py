@@ -1,0 +1,74 @@
+"""Confusions in sentences and as a heat map. Both count the same cases."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from misroute.core.outcomes import NO_TOOL
+from misroute.core.results import Route
+from misroute.reports.confusion import Confusion, confusions
+from misroute.views import wording
+from misroute.views.model import Block, HeatMap
+
+_MOST_TOOLS = 2 * wording.MOST_CONFUSIONS  # so that every sentence has its cell
+_EXTRA, _UNUSABLE, _OTHER = "(extra call)", "(unusable)", "(other tools)"
+
+
+def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> list[Block]:
+    """The commonest mistakes among the routes of these cases, and a map of all the routes."""
+    cells = confusions(routes.values())
+    ranked = _most_confused_first(cells)
+    shown = [*sorted(ranked[:_MOST_TOOLS]), NO_TOOL]
+    if len(ranked) > _MOST_TOOLS:
+        caption += f" The {_MOST_TOOLS} most confused of {len(ranked):,} tools are shown."
+    cases = _cases_by_cell(routes, shown)
+    if not cases:
+        return [wording.mistakes(cells)]
+
+    rows, columns = zip(*cases, strict=True)
+    heat_map = HeatMap(
+        caption,
+        [name for name in [*shown, _OTHER, _EXTRA] if name in rows],
+        [name for name in [*shown, _OTHER, _UNUSABLE] if name in columns],
+        cases,
+    )
+    return [wording.mistakes(cells), heat_map]
+
+
+def _most_confused_first(cells: Sequence[Confusion]) -> list[str]:
+    """Every tool: those of the sentences, then the rest by the mistakes they had a part in."""
+    in_sentences: list[str | None] = []
+    mistakes: Counter[str | None] = Counter()
+    for cell in cells:
+        if cell.is_mistake and len(in_sentences) < _MOST_TOOLS:
+            in_sentences += [cell.expected, cell.got]
+        for name in (cell.expected, cell.got):
+            mistakes.setdefault(name, 0)
+            if cell.is_mistake:
+                mistakes[name] += cell.cases
+    ranked = []
+    for name in dict.fromkeys([*in_sentences, *dict(mistakes.most_common())]):
+        if name is not None and name != NO_TOOL:
+            ranked.append(name)
+    return ranked
+
+
+def _cases_by_cell(
+    routes: Mapping[str, Collection[Route]], shown: list[str]
+) -> dict[tuple[str, str], list[str]]:
+    cases: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for case, taken in routes.items():
+        cells = set()
+        for expected, got in taken:
+            cells.add((_label(expected, shown, _EXTRA), _label(got, shown, _UNUSABLE)))
+        cells.discard((_OTHER, _OTHER))  # which would hold right and wrong ones alike
+        for cell in sorted(cells):
+            cases[cell].append(case)
+    return dict(cases)
+
+
+def _label(name: str | None, shown: list[str], absent: str) -> str:
+    if name is None:
+        return absent
+    if name in shown:
+        return name
+    return _OTHER

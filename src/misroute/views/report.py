@@ -1,0 +1,242 @@
+"""What `misroute report` says."""
+
+import math
+from collections.abc import Sequence
+
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Report, Result
+from misroute.core.text import count
+from misroute.diffing.pairing import by_column, is_scored
+from misroute.reports.confusion import routes_of
+from misroute.reports.summary import Share, Summary, ToolFigures, count_looped
+from misroute.views import wording
+from misroute.views.coverage import coverage_blocks
+from misroute.views.heat import confusion_blocks
+from misroute.views.model import (
+    Block,
+    Estimate,
+    Lines,
+    Plot,
+    Section,
+    Span,
+    Table,
+    Text,
+    View,
+)
+from misroute.views.wording import NOTHING, number, percent, quote
+
+_MOST_SIDE_BY_SIDE = 3  # columns in the table of outcomes
+
+
+def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> View:
+    sections = [
+        Section("", [_gaps(report, summaries), *_accuracy(summaries)], essential=True),
+        Section("Outcomes", [_outcomes(summaries)]),
+        Section("Filter", _filter(summaries)),
+        Section("Tokens and cost", [_usage(summaries)]),
+        Section("Latency", [_latency(summaries)]),
+    ]
+    columns = by_column(report)
+    for summary in summaries:
+        coverage = coverage_blocks(summary.coverage, complete=report.complete)
+        sections.append(Section("Coverage", coverage, str(summary.column)))
+        sections += _details(summary, columns[summary.column])
+    return View("report", ["Report of ", quote(label)], sections)
+
+
+def _gaps(report: Report, summaries: Sequence[Summary]) -> Lines:
+    """Says what the accuracies leave out."""
+    notes: list[Text] = []
+    if not summaries:
+        notes.append(Span("The report holds no results.", "unsure"))
+    if not report.complete:
+        notes.append(Span("The run is incomplete: declared cases did not run.", "unsure"))
+    for summary in summaries:
+        unscored = summary.cases - summary.scored
+        if unscored:
+            said = f": {count(unscored, 'case')} of {summary.cases:,} unscored, and in no accuracy."
+            notes.append([quote(summary.column), Span(said, "unsure")])
+    return Lines(notes)
+
+
+def _accuracy(summaries: Sequence[Summary]) -> list[Block]:
+    rows = []
+    estimates = []
+    for summary in summaries:
+        row: list[Text] = [
+            quote(summary.column),
+            number(summary.scored),
+            _with_interval(summary.selection),
+            _with_interval(summary.overall),
+            percent(summary.over_calling.value),
+            percent(summary.missed_calls.value),
+        ]
+        rows.append(row)
+        for name, share in (("selection", summary.selection), ("overall", summary.overall)):
+            if share.value is not None and share.interval is not None:
+                estimates.append(Estimate(f"{summary.column} {name}", share.value, *share.interval))
+    headers = ["model", "scored", "selection (95%)", "overall (95%)", "over-calls", "missed"]
+    plot = Plot("Accuracy, with its 95% interval.", estimates, deltas=False)
+    return [Table(headers, rows), plot]
+
+
+def _outcomes(summaries: Sequence[Summary]) -> Table:
+    """The counts of outcomes: side by side for a few models, and in a row each for more."""
+    outcomes = _outcomes_seen(summaries)
+    rows: list[list[Text]] = []
+    if len(summaries) <= _MOST_SIDE_BY_SIDE:
+        for outcome in outcomes:
+            counts = [number(summary.outcomes.get(outcome)) for summary in summaries]
+            rows.append([outcome, *counts])
+        models = [quote(summary.column) for summary in summaries]
+        return Table(["outcome", *models], rows)
+    for summary in summaries:
+        counts = []
+        for outcome in outcomes:
+            if outcome in summary.outcomes:
+                counts.append(f"{summary.outcomes[outcome]:,} {outcome}")
+        rows.append([quote(summary.column), ", ".join(counts)])
+    return Table(["model", "outcomes"], rows, words=2)
+
+
+def _outcomes_seen(summaries: Sequence[Summary]) -> list[str]:
+    """The outcomes that any summary has, with `pass` first."""
+    seen: set[str] = set()
+    for summary in summaries:
+        seen.update(summary.outcomes)
+    in_order: list[str] = []
+    for outcome in sorted(Outcome, key=lambda outcome: outcome is not Outcome.PASS):
+        if outcome.value in seen:
+            in_order.append(outcome.value)
+    return in_order
+
+
+def _filter(summaries: Sequence[Summary]) -> list[Block]:
+    filter_rows = []
+    model_rows: list[list[Text]] = []
+    for summary in summaries:
+        figures = summary.filter
+        if figures is None:
+            continue
+        name = quote(summary.column)
+        row: list[Text] = [
+            name,
+            _with_count(figures.recall),
+            number(figures.filtered_out),
+            f"{figures.mean_offered:.1f}",
+            f"~{figures.mean_tokens_saved:,.0f}",
+            wording.seconds(figures.mean_seconds),
+        ]
+        filter_rows.append(row)
+        scores = [_with_count(figures.model_selection), _with_count(figures.model_overall)]
+        model_rows.append([name, *scores])
+    if not filter_rows:
+        return []
+    headers = ["model", "recall", "filtered_out", "tools offered", "tokens saved", "time"]
+    note = "Means for one request; tokens are estimates. Without filtered_out, the model scores:"
+    return [
+        Table(headers, filter_rows),
+        Lines([note]),
+        Table(["model", "selection", "overall"], model_rows),
+    ]
+
+
+def _usage(summaries: Sequence[Summary]) -> Table:
+    rows: list[list[Text]] = []
+    for summary in summaries:
+        rows.append([quote(summary.column), *wording.usage(summary.usage)])
+    return Table(["model", *wording.USAGE_HEADERS], rows)
+
+
+def _latency(summaries: Sequence[Summary]) -> Block:
+    percentiles: list[str] = []
+    rows: list[list[Text]] = []
+    for summary in summaries:
+        if summary.latency:
+            percentiles = list(summary.latency)
+            times = map(wording.seconds, summary.latency.values())
+            rows.append([quote(summary.column), *times])
+    if rows:
+        return Table(["model", *percentiles], rows)
+    if any(summary.scored for summary in summaries):
+        return Lines(["The report holds no timings. A baseline never does."])
+    return Lines(["No case was scored, so there are no timings."])
+
+
+def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:
+    """The sections that are about one column."""
+    subject = str(summary.column)
+    routes = {}
+    for case, result in results.items():
+        if is_scored(result):
+            routes[case] = routes_of(result)
+    caption = "Cases, by the tool expected (rows) and called (columns)."
+    return [
+        Section("Confusions", confusion_blocks(caption, routes), subject),
+        Section("Tools", [_tools(summary)], subject),
+        Section("Tags", [_tags(summary)], subject),
+        Section("Flaky cases", [_flaky_cases(summary, results)], subject),
+        Section("Looping cases", [_looping_cases(summary, results)], subject),
+        Section("Tool search", [_search_misses(summary)], subject),
+    ]
+
+
+def _tools(summary: Summary) -> Block:
+    if summary.scored and not summary.tools:
+        return Lines(["The report has no routes, which say what was called in the place of what."])
+    rows: list[list[Text]] = []
+    for each in sorted(summary.tools, key=_worst_first):
+        rows.append([quote(each.tool), _with_count(each.precision), _with_count(each.recall)])
+    return Table(["tool", "precision", "recall"], rows)
+
+
+def _worst_first(figures: ToolFigures) -> float:
+    """Sorts tools by their recall. One that no case expects comes last."""
+    if figures.recall.value is None:
+        return math.inf
+    return figures.recall.value
+
+
+def _tags(summary: Summary) -> Table:
+    rows: list[list[Text]] = []
+    for figures in summary.tags:
+        scores = [_with_interval(figures.selection), _with_interval(figures.overall)]
+        rows.append([quote(figures.tag), number(figures.overall.of), *scores])
+    return Table(["tag", "scored", "selection (95%)", "overall (95%)"], rows)
+
+
+def _flaky_cases(summary: Summary, results: dict[str, Result]) -> Lines:
+    lines: list[Text] = []
+    for case in summary.flaky:
+        lines.append([quote(case), f": {wording.passes(results[case])}"])
+    return Lines(lines, bullets=True)
+
+
+def _looping_cases(summary: Summary, results: dict[str, Result]) -> Lines:
+    lines: list[Text] = []
+    for case in summary.looped:
+        result = results[case]
+        share = f"{count_looped(result)} of {count(len(result.samples), 'sample')}"
+        lines.append([quote(case), f": {share} repeated a call unchanged after its result"])
+    return Lines(lines, bullets=True)
+
+
+def _search_misses(summary: Summary) -> Lines:
+    lines: list[Text] = []
+    for case, misses in summary.search.items():
+        for miss in misses:
+            lines.append([quote(case), ": ", Span(str(miss))])
+    return Lines(lines, bullets=True)
+
+
+def _with_interval(share: Share) -> str:
+    if share.interval is None:
+        return NOTHING
+    low, high = share.interval
+    return f"{percent(share.value)} ({percent(low).rstrip('%')}-{percent(high).rstrip('%')})"
+
+
+def _with_count(share: Share) -> str:
+    if not share.of:
+        return NOTHING
+    return f"{percent(share.value)} ({share.count:,}/{share.of:,})"

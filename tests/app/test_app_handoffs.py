@@ -1,0 +1,173 @@
+"""Handoffs of an application: their arguments, guardrails, and the commands that follow a run."""
+
+import datetime
+import re
+import uuid
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, Field
+from support.apps import TRIAGE, printed, starts, write_app
+from support.endpoint import call
+
+import misroute
+from misroute.app.arguments import made_up
+
+REFUND = {
+    "id": "refund",
+    "prompt": "Refund me",
+    "steps": [{"expect": "transfer_to_billing"}, {"expect": "refund"}],
+}
+# The guardrail's request comes after the answer, as it may when the two run side by side.
+GUARDED = """
+said = chat(system="You triage.", tools=["transfer_to_billing"])
+if chat(system="Is it rude?", tools=[])["content"] != "No.":
+    sys.exit("no verdict")
+if said.get("tool_calls"):
+    chat(system="You only talk.", tools=[])
+"""
+
+
+def route(request):
+    return call("refund" if "refund" in request.tools else "transfer_to_billing")
+
+
+class Part(BaseModel):
+    parent: "Part | None"
+    kind: Literal["only"]
+    code: str = Field(max_length=3)
+
+
+class Form(BaseModel):
+    parts: list[Part] = Field(min_length=2)
+    either: int | str
+    day: datetime.date
+    id: uuid.UUID
+    story: str = Field(min_length=50)
+    sku: str = Field(pattern=r"^A\d$", examples=["A1"])
+    large: int = Field(gt=1000)
+    negative: int = Field(le=-5)
+    share: float = Field(gt=0, lt=1)
+    one: int = Field(ge=1, le=1)
+
+
+def test_made_up_arguments_pass_the_application_s_validation():
+    schema = Form.model_json_schema()
+    form = Form.model_validate(made_up(schema, schema))
+    assert (form.large, form.share) == (1001, 0.5)
+
+
+@pytest.mark.parametrize("reply", ["No.", "ok"])
+def test_a_late_guardrail_is_not_taken_for_an_agent_without_tools(project, endpoint, reply):
+    endpoint.script = iter([call("transfer_to_billing"), "Hello."])
+    case = {"prompt": "Hi", "steps": [{"expect": "transfer_to_billing"}, {"expect": "no_tool"}]}
+    write_app(project, GUARDED, [case], handoffs=["transfer_to_*"], reply=reply)
+    output = printed(project.record())
+    systems = [request.messages[0]["content"] for request in endpoint.requests]
+    if reply == "No.":
+        assert systems == ["You triage.", "You only talk."]
+    else:
+        assert systems == []
+        assert "give that as `reply`" in output
+
+
+def test_evaluate_tools_and_lint_reach_the_agent_after_a_handoff(project, endpoint):
+    endpoint.script = route
+    write_app(project, TRIAGE, [REFUND], handoffs=["transfer_to_*"])
+    misroute.evaluate("evals", mode="record")
+    models = [request.body["model"] for request in endpoint.requests]
+    assert models == ["own-model", "billing-model"]
+    assert "refund" in project.misroute("tools", "evals/shop.eval.yaml").out
+    assert "refund is described only as" in project.misroute("lint").out
+
+
+def test_a_saved_capture_serves_each_case_and_names_a_prompt_that_it_lacks(project, endpoint):
+    endpoint.script = route
+    code = TRIAGE.replace('"You triage."', 'f"You triage {len(prompt)} letters."')
+    cases = [REFUND, REFUND | {"id": "other", "prompt": "Money back, please"}]
+    keys = {"handoffs": ["transfer_to_*"], "per_case": True}
+    write_app(project, code, cases, **keys)
+    project.record().assert_outcomes(passed=2)
+    project.misroute("capture", "evals/shop.eval.yaml", "--output", "evals/request.json")
+    before = starts(project)
+    write_app(project, code, cases, saved="request.json", **keys)
+    project.run().assert_outcomes(passed=2)
+    write_app(project, code, [REFUND | {"prompt": "New"}], saved="request.json", **keys)
+    assert "has no capture for the prompt `New`" in printed(project.run())
+    assert starts(project) == before
+
+
+def test_the_next_agent_gets_the_model_s_own_argument(project, endpoint):
+    code = """
+    said = chat(tools=[tool("delegate", task={"type": "string"})])
+    task = json.loads(said["tool_calls"][0]["function"]["arguments"])["task"]
+    chat(f"Do this: {task}", system=f"You are here to {task}.", tools=["refund"])
+    """
+    endpoint.script = iter([call("delegate", task='refund "A1"'), call("refund")])
+    case = {"prompt": "Money back", "steps": [{"expect": "delegate"}, {"expect": "refund"}]}
+    write_app(project, code, [case], handoffs=["delegate"])
+    project.record().assert_outcomes(passed=1)
+    texts = [message["content"] for message in endpoint.requests[1].messages]
+    assert texts == ['You are here to refund "A1".', 'Do this: refund "A1"']
+    project.run().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("more", "named"),
+    [
+        ("answered(said, 'ok')", None),
+        ("[]", "turns"),
+        ("[{'role': 'assistant', 'content': json.dumps(said)}]", "turns, looks"),
+    ],
+    ids=["kept", "hidden", "retold"],
+)
+def test_cases_whose_history_the_next_agent_would_lose_are_named(project, more, named):
+    code = TRIAGE.replace('answered(said, "Billing has taken over.")', more)
+    hello = {"expect": "no_tool"}
+    asked = {"user": "Refund me", "expect": "transfer_to_billing"}
+    cases = [
+        REFUND,
+        {"id": "ends", "prompt": "Hi", "steps": [hello, asked]},
+        {"id": "turns", "prompt": "Hi", "steps": [hello, asked, {"expect": "refund"}]},
+        REFUND | {"id": "looks", "steps": [{"expect": "get_order"}, *REFUND["steps"]]},
+    ]
+    write_app(project, code, cases, handoffs=["transfer_to_*"])
+    found = re.search("would really get: (.*)", printed(project.run()))
+    assert (found and found[1]) == named
+
+
+def test_two_handoffs_of_one_name_are_warned_of(project):
+    code = """
+    said = chat(tools=["transfer_to_billing", tool("transfer_up", "To the manager.")])
+    chat(tools=[tool("transfer_up", "To the lawyer.")], more=answered(said, "ok"))
+    """
+    write_app(project, code, handoffs=["transfer_*"])
+    assert "several agents have a handoff named transfer_up" in printed(project.run())
+
+
+def test_any_of_a_handoff_s_enums_may_pick_the_agent(project, endpoint):
+    code = """
+    desk = {"anyOf": [{"enum": ["sales", "billing"]}, {"type": "null"}]}
+    said = chat(tools=[tool("transfer", haste={"enum": ["low", "high"]}, desk=desk)])
+    chosen = json.loads(said["tool_calls"][0]["function"]["arguments"])
+    chat(system=f"You are {chosen['desk']}.", tools=["refund"], more=answered(said, "ok"))
+    """
+    endpoint.script = iter([call("transfer", desk="billing", haste="high"), call("refund")])
+    case = {"prompt": "Refund me", "expect": "refund", "allow": "transfer"}
+    write_app(project, code, [case], handoffs=["transfer"])
+    project.record().assert_outcomes(passed=1)
+    assert endpoint.requests[1].messages[0]["content"] == "You are billing."
+    [result] = project.results().values()
+    assert result["samples"][0]["steps"][1]["agent"] == "transfer(high, billing)"
+
+
+def test_a_forbid_that_never_reaches_its_agent_is_warned_of(project, endpoint):
+    endpoint.script = route
+    cases = [
+        {"prompt": "ends", "forbid": "refund"},
+        {"prompt": "goes on", "forbid": "refund", "allow": "transfer_to_billing"},
+        {"prompt": "own", "forbid": "get_order"},
+    ]
+    write_app(project, TRIAGE, cases, handoffs=["transfer_to_*"])
+    assert printed(project.record()).count("its `forbid` tests nothing") == 1
+    assert project.outcomes() == {"ends": "pass", "goes-on": "forbidden_tool", "own": "pass"}
