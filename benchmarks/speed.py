@@ -207,7 +207,7 @@ def read_options() -> argparse.Namespace:
     add("catalogue", nargs="?", type=Path, help="JSON; default: 114 made-up tools")
     add("--row", action="append", choices=ROWS, help="measure only this (repeatable)")
     add("--rounds", type=int, metavar="N", help="in place of each row's own number")
-    add("--memory-cases", type=int, default=100_000, metavar="N")
+    add("--memory-cases", type=int, default=10_000, metavar="N")
     add("--no-peers", action="store_true")
     add("--keep", type=Path, metavar="DIR", help="leave the projects here, and use them again")
     return parser.parse_args()

@@ -7,6 +7,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
+from misroute.core.schemas import follow
 from misroute.core.tool import Tool
 
 VERBS = ["get", "list", "create", "update", "delete", "search"]
@@ -14,7 +15,7 @@ WORDS = "owner name page state label branch title body filter since sort path sc
 
 
 def generated_tools(number: int = 114) -> list[Tool]:
-    """About 1 kB a tool, like a large MCP server's."""
+    """About 1 kB a tool, like a large MCP server's. Each has a `$ref` and a `pattern`."""
     rng = random.Random(0)
 
     def prose(length: int) -> str:
@@ -24,7 +25,11 @@ def generated_tools(number: int = 114) -> list[Tool]:
     for index in range(number):
         names = rng.sample(WORDS, 6)
         properties = {name: {"type": "string", "description": prose(14)} for name in names}
+        properties[names[0]]["pattern"] = "^[a-z][a-z0-9_-]*$"
+        shared = {"text": properties[names[1]]}
+        properties[names[1]] = {"$ref": "#/$defs/text"}
         schema = {"type": "object", "properties": properties, "required": names[:2]}
+        schema["$defs"] = shared
         tools.append(Tool(f"{VERBS[index % 6]}_thing_{index // 6}", prose(35), schema))
     return tools
 
@@ -38,24 +43,27 @@ def load_tools(path: Path | None) -> list[Tool]:
     ]
 
 
-def example(schema: dict[str, Any]) -> Any:
+def example(schema: dict[str, Any], root: dict[str, Any]) -> Any:
+    if "$ref" in schema:
+        return example(follow(schema["$ref"], root) or {}, root)
     if "enum" in schema:
         return schema["enum"][0]
     if branches := schema.get("anyOf") or schema.get("oneOf"):
-        return example(branches[0])
+        return example(branches[0], root)
     kind = schema.get("type", "object")
     kind = kind[0] if isinstance(kind, list) else kind
     if kind == "object":
         properties = schema.get("properties", {})
-        return {name: example(properties.get(name, {})) for name in schema.get("required", [])}
+        required = schema.get("required", [])
+        return {name: example(properties.get(name, {}), root) for name in required}
     if kind == "array":
-        return [example(schema.get("items", {}))]
+        return [example(schema.get("items", {}), root)]
     return {"string": "example", "boolean": True, "null": None}.get(kind, schema.get("minimum", 1))
 
 
 def make_cases(tools: list[Tool], number: int) -> list[dict[str, Any]]:
     """One case in five expects no tool. The rest take the tools in turn, with their arguments."""
-    calls = [(tool, example(tool.parameters or {})) for tool in tools]
+    calls = [(tool, example(tool.parameters or {}, tool.parameters or {})) for tool in tools]
     calls = [(t, a) for t, a in calls if Draft202012Validator(t.parameters or {}).is_valid(a)]
     cases = []
     for index in range(number):
