@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.errors import InputError, suggest
-from misroute.core.garbage import importing
-from misroute.core.light_imports import postponing
 from misroute.core.project import Project
 from misroute.experiments.limits import Limits
 from misroute.files.rootdir import find_project, project_at, project_of
@@ -40,11 +38,10 @@ def evaluate(
     `variants`, `concurrency` and `against` are as in pytest's `--misroute` flags. `root` is the
     project's folder, by default the one that pytest would choose.
     """
-    with importing():
-        from misroute.engine.options import Mode, Options
-        from misroute.engine.runner import Runner
-        from misroute.suites.finding import find_suites, suites_at
-        from misroute.suites.left_out import may_be_misnamed
+    from misroute.engine.options import Mode, Options
+    from misroute.engine.runner import Runner
+    from misroute.suites.finding import find_suites, suites_at
+    from misroute.suites.left_out import may_be_misnamed
 
     if mode not in list(Mode):
         raise InputError(f"there is no mode `{mode}`", suggest(str(mode), Mode))
@@ -64,8 +61,7 @@ def evaluate(
     runner = Runner(options)
     for folder in given or [project.root]:
         runner.passed_over += find_suites(folder, named=may_be_misnamed)
-    with postponing():
-        ending, rulings = runner.run(suites_at(given, project.root))
+    ending, rulings = runner.run(suites_at(given, project.root))
     return Run(ending, rulings, runner.warnings)
 
 

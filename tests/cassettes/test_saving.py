@@ -13,7 +13,7 @@ from misroute.cassettes import recordings
 from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.recordings import Recording, Slot, format_cassette
 from misroute.core.answers import Response
-from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.variables import ENVIRONMENT_LOCK
 
 CASE = {"id": "a", "prompt": "1", "expect": "no_tool"}
 
@@ -112,7 +112,7 @@ def test_any_failure_to_save_is_the_case_s_error_and_keeps_the_answer(
 ):
     project.suite([CASE])
     with monkeypatch.context() as patch:
-        patch.setattr(recordings._vcr_serialize(), "serialize", None)
+        patch.setattr(sys.modules["vcr.serialize"], "serialize", None)
         result = project.record()
     result.stdout.fnmatch_lines(["*can't save cassettes/shop/main/a.json: TypeError*"])
     assert project.outcomes() == {"a": "error"}

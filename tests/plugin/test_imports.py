@@ -1,27 +1,6 @@
 """Heavy libraries load only when they are needed."""
 
 import sys
-import threading
-import time
-
-import misroute
-from misroute.engine import warming
-
-RECORD = "import misroute; assert misroute.evaluate(mode='record').ok"
-
-OWN_MOCKS = """
-    import sys
-    from unittest import mock
-
-    def test_mocks():
-        with mock.patch.dict(sys.modules, {"redis": None}):
-            from openai.types import Batch
-        with mock.patch("openai.types.responses.response.Response"):
-            from openai.types.responses import ResponseOutputText
-        import openai.types.batch
-        assert openai.types.batch.Batch is Batch
-        assert isinstance(openai.types.responses.Response, type)
-"""
 
 OWN_USE = """
     import sys
@@ -64,54 +43,12 @@ def test_a_replay_loads_no_client_and_no_data_library(project):
     assert not loaded(project, "evals") & {"openai", "pandas", "scipy", "vcr", "genai_prices"}
 
 
-def test_a_recording_loads_only_what_it_uses_of_the_sdk_and_vcrpy(project):
-    project.suite("[{prompt: a, expect: no_tool}]")
-    modules = loaded(project, "evals", "--misroute=record")
-    assert "openai" in modules
-    assert not modules & {"openai.types.responses.response", "vcr", "pandas"}
-
-
 def test_after_a_recording_other_code_can_use_both_libraries(project, endpoint):
     project.suite("[{prompt: a, expect: no_tool}]")
     script = project.write("script.py", OWN_USE)
     result = project.pytester.run(sys.executable, script, endpoint.url)
     assert result.stdout.lines == ["Hello. True", "Hello. True"], result.stderr.str()
     assert endpoint.prompts == ["a", "b"]
-
-
-def test_mocks_in_the_tests_after_a_recording_leave_no_mark_on_the_sdk(project):
-    project.suite("[{prompt: a, expect: no_tool}]")
-    project.write("test_own.py", OWN_MOCKS)
-    words = ["-p", "no:langsmith_plugin", "evals", "test_own.py", "--misroute=record"]
-    project.pytester.runpytest_subprocess(*words).assert_outcomes(passed=2)
-
-
-def test_mocks_after_evaluate_leave_no_mark_on_the_sdk(project):
-    project.suite("[{prompt: a, expect: no_tool}]")
-    project.write("test_own.py", OWN_MOCKS)
-    result = project.pytester.runpython_c(f"{RECORD}; import test_own; test_own.test_mocks()")
-    assert result.ret == 0, result.stderr.str()
-
-
-def test_evaluate_leaves_no_import_half_done(project, endpoint, monkeypatch):
-    begun, ended = threading.Event(), threading.Event()
-
-    def slow_import():
-        begun.set()
-        time.sleep(1)
-        ended.set()
-
-    monkeypatch.setattr(warming, "report_adapter", slow_import)
-    endpoint.script = lambda request: f"It has begun: {begun.wait(30)}."
-    project.suite("[{prompt: a, expect: no_tool}]")
-    assert misroute.evaluate(mode="record").ok
-    assert ended.is_set()
-
-
-def test_objects_that_the_user_froze_stay_frozen(project):
-    project.suite("[{prompt: a, expect: no_tool}]")
-    script = f"import gc; gc.freeze(); {RECORD}; print(gc.get_freeze_count() > 1000)"
-    assert project.pytester.runpython_c(script).stdout.lines == ["True"]
 
 
 def test_an_unrelated_run_loads_only_the_hooks_and_writes_nothing(project):

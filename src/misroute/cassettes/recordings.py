@@ -8,14 +8,11 @@ import contextlib
 import json
 import re
 from dataclasses import dataclass
-from functools import cache
-from types import ModuleType
 from typing import Any, NamedTuple
 
 from misroute.apis.credentials import recorded_without_credentials
 from misroute.core.answers import Response
 from misroute.core.jsontext import JsonObject
-from misroute.core.light_imports import import_apart
 
 _FORM_ERRORS = (LookupError, TypeError, AttributeError, RecursionError)
 _OUR_FACTS = re.compile(rb'"misroute":\s*\{\s*"api":\s*"\w+",\s*"sample":\s*\d')
@@ -133,21 +130,17 @@ def format_journal_entry(slot: Slot, recording: Recording) -> bytes:
 
 
 def format_cassette(recordings: dict[Slot, Recording]) -> str:
-    vcr = _vcr_serialize()
+    from vcr.request import Request  # only a recording pays for importing vcrpy
+    from vcr.serialize import serialize
+
     headers = {"content-type": "application/json"}
     requests = []
     responses = []
     for slot, recording in sorted(recordings.items()):
         body = recording.identity.encode("utf-8", "backslashreplace")
-        requests.append(vcr.Request("POST", recording.url, body, headers))
+        requests.append(Request("POST", recording.url, body, headers))
         responses.append(_stored_response(slot, recording))
-    return str(vcr.serialize({"requests": requests, "responses": responses}, _ReadableJson))
-
-
-@cache
-def _vcr_serialize() -> ModuleType:
-    """The whole of vcrpy would load every HTTP library that is installed, in order to patch it."""
-    return import_apart("vcr.serialize")
+    return str(serialize({"requests": requests, "responses": responses}, _ReadableJson))
 
 
 def _stored_response(slot: Slot, recording: Recording) -> JsonObject:

@@ -5,7 +5,6 @@ import os
 import re
 import threading
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
 
 from misroute.apis.toolsets import read_tools
@@ -80,7 +79,6 @@ class Store:
         return self.folder / CATALOGUES / f"{re.sub('[^0-9a-f]', '', catalogue_hash)}.json"
 
 
-@lru_cache(maxsize=1)  # engine/warming.py calls it ahead
 def format_catalogue(serialised: Serialised) -> str:
     """Returns the text of a catalogue's file."""
     return json.dumps(json.loads(serialised.text), ensure_ascii=False, indent=1) + "\n"

@@ -11,7 +11,6 @@ from misroute.apis.request import Request
 from misroute.client.connection import Connection
 from misroute.client.endpoint import is_signed, key_variable
 from misroute.client.rate_limit import LONGEST_DELAY, Pace, Paces, Round
-from misroute.core import baton
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
@@ -120,8 +119,7 @@ class Client:
         with self._lock:
             self.waiting += 1
         try:
-            with baton.aside():
-                yield
+            yield
         finally:
             with self._lock:
                 self.waiting -= 1

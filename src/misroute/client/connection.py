@@ -18,10 +18,9 @@ from misroute.client.masking import with_secrets, without_secrets
 from misroute.client.rate_limit import Pace, Paces
 from misroute.client.secrets import Secrets
 from misroute.core.answers import Answer, Response
-from misroute.core.environment import ENVIRONMENT_LOCK
-from misroute.core.garbage import importing
 from misroute.core.models import Model
 from misroute.core.text import shorten
+from misroute.core.variables import ENVIRONMENT_LOCK
 
 if TYPE_CHECKING:
     from misroute.client.transport import Transport
@@ -59,7 +58,7 @@ class Connection:
             if self._opened is None:
                 endpoint = resolve_endpoint(self._settings, self._secrets)
                 # The HTTP client looks in the environment for proxies.
-                with ENVIRONMENT_LOCK, importing():
+                with ENVIRONMENT_LOCK:
                     from misroute.client.transport import Transport
 
                     transport = Transport(endpoint, self._settings.timeout)

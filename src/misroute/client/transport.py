@@ -8,23 +8,17 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import openai
 
 from misroute.apis.faults import Fault, FaultKind, lasting
 from misroute.client import network
 from misroute.client.endpoint import Endpoint
 from misroute.client.retry_headers import Advice, read_advice
 from misroute.client.secrets import filter_http_logs, without_http_logs
-from misroute.core import baton, limits
+from misroute.core import limits
 from misroute.core.answers import Response
-from misroute.core.light_imports import import_lightly
-
-if TYPE_CHECKING:
-    import openai
-else:
-    # Most of the SDK's import goes to classes of requests and responses, and we post only bytes.
-    _TYPES = ["openai.types", "openai.types.responses", "openai.types.shared"]
-    openai = import_lightly("openai", postponed=_TYPES)
 
 # The library that the installed SDK is built on: httpx before openai 3, and httpx2 from then on.
 _SDK_CLIENT = openai.DefaultHttpxClient.__bases__[0]
@@ -87,12 +81,9 @@ class Transport:
     def post(self, payload: str) -> tuple[Response, Advice]:
         """Returns the response, and what its headers say about the next request."""
         started = time.monotonic()
-        try:
-            with without_http_logs():
-                received = self._exchange(payload, started)
-            latency = time.monotonic() - started
-        finally:
-            baton.pick_up()
+        with without_http_logs():
+            received = self._exchange(payload, started)
+        latency = time.monotonic() - started
         response = Response(
             received.status,
             received.headers.get("content-type", ""),
@@ -113,10 +104,7 @@ class Transport:
             return http.Client(
                 verify=verify,
                 limits=http.Limits(max_connections=None, max_keepalive_connections=None),
-                event_hooks={
-                    "request": [lambda request: baton.put_down()],  # once the SDK has built it
-                    "response": [self._intercept_error],
-                },
+                event_hooks={"response": [self._intercept_error]},
             )
         except (ImportError, OSError, ValueError, http.InvalidURL) as error:
             raise network.setup_fault(http.Proxy) or error from None

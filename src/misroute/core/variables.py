@@ -1,10 +1,15 @@
 """`${VAR}` in the settings of a model or an MCP server, whose values may be secret."""
 
 import re
+import threading
 from collections.abc import Callable
 
 REDACTED = "[redacted]"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+# Listing `os.environ` raises if a variable vanishes meanwhile, and pytest removes one in every
+# teardown. So a teardown holds this, as does whatever may list them in another thread.
+ENVIRONMENT_LOCK = threading.RLock()
 
 
 def expand(text: str, look_up: Callable[[str], str]) -> str:

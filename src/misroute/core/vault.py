@@ -11,7 +11,6 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.jsontext import digest
 from misroute.core.secrets import (
     PASSWORD,
@@ -23,6 +22,7 @@ from misroute.core.secrets import (
     spellings,
 )
 from misroute.core.text import shared_ends
+from misroute.core.variables import ENVIRONMENT_LOCK
 
 DUMMY_KEY = "misroute-dummy-key"
 PLACEHOLDER = re.compile(rf"\$\{{(\w+(?:{PASSWORD})?)\}}")

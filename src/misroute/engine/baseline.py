@@ -41,15 +41,6 @@ class Baseline:
         """Whether the file still holds what was read from it."""
         return self._file_digest is not None and self._file_digest == _digest(path)
 
-    def supersede(self, result: Result) -> None:
-        """Saves memory by keeping a new pass in place of an accepted one, which says no more."""
-        known = self.known(result.key)
-        if known is None or not (known.passed and result.passed):
-            return
-        is_unedited = known.checks == result.checks and known.messages_hash == result.messages_hash
-        if is_unedited and known.critical == result.critical:
-            self.results[result.key] = result
-
     def follow_renames(self, trials: Iterable[Trial], declared: Declared) -> None:
         """Moves each result whose suite, label or id was renamed to its trial's key.
 
@@ -62,7 +53,7 @@ class Baseline:
         changed = []
         for trial in trials:
             if trial.key in gone and _has_messages_of(gone[trial.key], trial):
-                _share_texts(gone.pop(trial.key), trial)
+                del gone[trial.key]
             else:
                 changed.append(trial)
         if not gone or not changed:
@@ -167,13 +158,6 @@ def _digest(path: Path) -> bytes | None:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError:
         return None
-
-
-def _share_texts(result: Result, trial: Trial) -> None:
-    """Saves memory: the result takes the trial's own copy of each text that both have."""
-    result.case = trial.key.case
-    if result.prompt == trial.case.prompt:
-        result.prompt = trial.case.prompt
 
 
 def _has_messages_of(result: Result, trial: Trial) -> bool:

@@ -16,7 +16,6 @@ from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.budget import Budget
 from misroute.engine.cut_prompts import CutCheck
-from misroute.engine.warming import WarmUp
 from misroute.judging.validation import schema_problem
 from misroute.reports.usage import Spending
 
@@ -34,7 +33,6 @@ class ModelSource(AnswerSource):
         self._failed_saves = 0  # in a row
         self._answered: list[tuple[Setup, Usage | None]] = []
         self._spending = Spending()
-        self._warm_up = WarmUp()
         self._cut_check = CutCheck()
 
     def answer(self, trial: Trial, slot: Slot, request: Request) -> tuple[Response, Answer]:
@@ -60,7 +58,6 @@ class ModelSource(AnswerSource):
             client.stop()
 
     def close(self) -> None:
-        self._warm_up.close()
         for client in list(self._clients.values()):
             client.close()
 
@@ -110,7 +107,6 @@ class ModelSource(AnswerSource):
 
     def _before_sending(self, request: Request) -> None:
         self.budget.spend()
-        self._warm_up.start(request)
 
     def _client(self, model: Model, request: Request) -> Client:
         with self._lock:

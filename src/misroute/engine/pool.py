@@ -5,8 +5,6 @@ import queue
 import threading
 from collections.abc import Callable
 
-from misroute.core import baton
-
 
 class Pool:
     """Unlike ThreadPoolExecutor it has priorities, so that a case's rechecks don't wait for all
@@ -19,7 +17,6 @@ class Pool:
         self._tasks = queue.PriorityQueue()
         self._numbers = itertools.count()
         self._lock = threading.Lock()
-        self._baton = threading.Lock()
 
     def submit(self, priority: int, task: Callable[[], None]) -> None:
         with self._lock:
@@ -40,5 +37,4 @@ class Pool:
 
     def _work(self) -> None:
         while task := self._tasks.get()[2]:
-            with baton.holding(self._baton):
-                task()
+            task()

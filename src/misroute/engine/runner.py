@@ -21,7 +21,6 @@ from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.declared import Declared, find_declared, refuse_namesakes
 from misroute.engine.failures import retest_lines
 from misroute.engine.finish_run import Ending
-from misroute.engine.foreground import Foreground
 from misroute.engine.losses import Gap, removed_cases
 from misroute.engine.model_source import ModelSource
 from misroute.engine.options import Mode, Options
@@ -31,12 +30,32 @@ from misroute.engine.session import Pending, Session
 from misroute.engine.unread import find_misnamed, find_unread_cases, refuse_changes
 from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
-from misroute.reports.sharing import MANY_RESULTS, Sharing
 from misroute.suites.finding import find_suites
 from misroute.suites.loading import load_suite, with_capture
 from misroute.suites.suite import Suite
 
 _RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
+
+
+class _InTurn:
+    """Plays each trial when its result is asked for."""
+
+    done = 0
+
+    def __init__(self, play: "partial[Result]") -> None:
+        self._play = play
+        self._results: dict[Key, Result] = {}
+
+    def wait(self, keys: Collection[Key], timeout: float) -> bool:
+        return True
+
+    def result(self, trial: Trial) -> Result:
+        if trial.key not in self._results:
+            self._results[trial.key] = self._play(trial)
+        return self._results[trial.key]
+
+    def result_so_far(self, key: Key) -> Result | None:
+        return self._results.get(key)
 
 
 class Runner:
@@ -56,8 +75,7 @@ class Runner:
         if options.mode is not Mode.LIVE:
             self._source = CassetteSource(options.project, options.mode, self._model)
         self._session: Session | None = None
-        self._player: Foreground | Background | None = None
-        self._sharing = Sharing()
+        self._player: _InTurn | Background | None = None
         self._baseline = Baseline()
         self._declared: Declared | None = None
         self._unread: list[Gap] = []
@@ -133,7 +151,7 @@ class Runner:
             self.pending = self._player.pending
         else:
             play = partial(self._session.play, follow_up=retester.follow_up)
-            self._player = Foreground(play, self._playable_ahead(trials, most_failures))
+            self._player = _InTurn(play)
 
     def wait(self, keys: Collection[Key], timeout: float) -> bool:
         """Waits for trials in the background, and returns whether they have all ended."""
@@ -153,9 +171,6 @@ class Runner:
         if result is None:
             return
         self._included[trial.key] = result
-        if len(self._begun) > MANY_RESULTS:
-            self._sharing.apply(result)
-            self._baseline.supersede(result)
 
     def progress(self) -> str:
         ended = self._player.done if self._player else 0
@@ -243,15 +258,6 @@ class Runner:
                 self.suites[name] = with_capture(self.suites[name], cases, verify=verify)
             captured.update({trial.key: trial for trial in self.suites[name].trials})
         return [captured.get(trial.key, trial) for trial in trials]
-
-    def _playable_ahead(self, trials: Sequence[Trial], most_failures: int) -> list[Trial]:
-        """Returns the trials of which nobody can tell whether they were played before their turn.
-
-        A user's function may print or hang, which belongs to its own test.
-        """
-        if most_failures:
-            return []
-        return [trial for trial in trials if not self.suites[trial.key.suite].has_functions]
 
     def _load_baseline(self, selected: Sequence[Trial]) -> None:
         """A damaged baseline stops the run, unless the run is to rewrite all of it."""

@@ -1,9 +1,7 @@
 """The pytest entry point. It imports nothing more until a run collects a suite."""
 
 import os
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,27 +12,6 @@ MAILBOX = pytest.StashKey[str]()
 # Files that pytest came across, and that may be suites under a wrong name.
 PASSED_OVER = pytest.StashKey[list[Path]]()
 _CONCURRENCY = 8
-
-
-@contextmanager
-def importing_quickly(config: pytest.Config) -> Iterator[None]:
-    """Imports without pytest's rewriting of asserts, which is meant for tests.
-
-    pytest would rewrite every module of a plugin's package, in each run if it can't cache them.
-    """
-    from misroute.core.garbage import importing
-
-    rewriter: Any = config.pluginmanager.rewrite_hook
-    with importing():
-        if rewriter not in sys.meta_path:  # as with --assert=plain
-            yield
-            return
-        position = sys.meta_path.index(rewriter)
-        del sys.meta_path[position]
-        try:
-            yield
-        finally:
-            sys.meta_path.insert(position, rewriter)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -98,8 +75,7 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     writes_more = option.misroute_accept or option.misroute_report
     if writes_more or option.misroute_concurrency != _CONCURRENCY:
-        with importing_quickly(config):
-            from misroute.plugin.flags import read_options
+        from misroute.plugin.flags import read_options
 
         read_options(config)
 
@@ -108,8 +84,7 @@ class SuiteFile(pytest.File):
     """Made for every suite beside a selected file too, so only collecting it imports anything."""
 
     def collect(self) -> Iterable[pytest.Item]:
-        with importing_quickly(self.config):
-            from misroute.plugin.collection import collect_trials
+        from misroute.plugin.collection import collect_trials
 
         return collect_trials(self)
 
@@ -133,13 +108,12 @@ def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config
         return
     if config.option.keyword or config.option.markexpr or not all(map(os.path.isdir, config.args)):
         return
-    with importing_quickly(config):
-        from misroute.suites.finding import lacks_its_suites
+    from misroute.suites.finding import lacks_its_suites
 
-        if lacks_its_suites(config.rootpath, baseline, config.stash.get(PASSED_OVER, [])):
-            from misroute.plugin.collection import participant
+    if lacks_its_suites(config.rootpath, baseline, config.stash.get(PASSED_OVER, [])):
+        from misroute.plugin.collection import participant
 
-            participant(session)
+        participant(session)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -153,7 +127,6 @@ def pytest_configure_node(node: Any) -> None:
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_node_collection_finished(node: Any) -> None:
     if os.path.isdir(node.config.stash[MAILBOX]):
-        with importing_quickly(node.config):
-            from misroute.plugin.distributed import Controller
+        from misroute.plugin.distributed import Controller
 
         Controller.take_over(node.config, Path(node.config.stash[MAILBOX]))

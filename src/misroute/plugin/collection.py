@@ -14,7 +14,6 @@ from misroute.core.trials import Trial
 from misroute.engine.rulings import Status
 from misroute.plugin.distributed import Worker
 from misroute.plugin.run import LocalRun, Participant
-from misroute.plugin.shortcut import id_of
 from misroute.plugin.terminal import Failure
 
 _RELATIVE_PATHS = pytest.StashKey[dict[Path, str]]()
@@ -56,6 +55,10 @@ def _rerun_variants(config: pytest.Config, items: dict[Key, "TrialItem"]) -> Non
         base = items.get(key._replace(variant=None))
         if base is not None and id_of(base) in plugin.lastfailed:
             plugin.lastfailed[id_of(item)] = True
+
+
+def id_of(item: pytest.Item) -> Any:
+    return getattr(item, "id", item.nodeid)
 
 
 class _FailedError(Exception):

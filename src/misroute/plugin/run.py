@@ -1,31 +1,25 @@
 """Ties the engine's runner to the hooks of a pytest run."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Sequence
 from typing import Any
 
 import pytest
 
-from misroute.core.environment import ENVIRONMENT_LOCK
-from misroute.core.garbage import freeze, garbage_collector_paused
-from misroute.core.light_imports import postpone_for_good
 from misroute.core.results import Key
 from misroute.core.trials import Trial
+from misroute.core.variables import ENVIRONMENT_LOCK
 from misroute.engine.options import Mode
-from misroute.engine.rulings import Ruling, Status
+from misroute.engine.rulings import Ruling
 from misroute.engine.runner import Runner
-from misroute.plugin import PASSED_OVER, shortcut
+from misroute.plugin import PASSED_OVER
 from misroute.plugin.flags import as_usage_error, read_options
 from misroute.plugin.gaps import report_gap
 from misroute.plugin.progress import Progress
 from misroute.plugin.terminal import (
-    forget_if_unshown,
-    may_forget_reports,
     repeats_folded,
     write_section,
 )
-from misroute.reports.sharing import MANY_RESULTS
 
 
 class Participant(ABC):
@@ -66,10 +60,8 @@ class Leader(Participant):
         super().__init__(config)
         self._progress = Progress(config, self.runner)
         self._interrupted = False
-        self._forgets_reports = False
 
     def begin(self, trials: Sequence[Trial], *, in_background: bool | None) -> None:
-        self._forgets_reports = len(self.trials) > MANY_RESULTS and may_forget_reports(self.config)
         most = self.config.option.maxfail or 0
         with as_usage_error():
             self.runner.begin(trials, in_background=in_background, most_failures=most)
@@ -87,8 +79,6 @@ class Leader(Participant):
         if trial and report.when == "call":
             self.runner.include(trial)
         yield
-        if trial and self._forgets_reports:
-            forget_if_unshown(self.config, report)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest and pytest-xdist stop a run of their own accord with subclasses.
@@ -117,9 +107,6 @@ class Leader(Participant):
 class LocalRun(Leader):
     """A run without pytest-xdist, where the controlling process also runs the tests."""
 
-    _has_only_cases = False
-    _is_unobserved = False
-
     def ruling(self, nodeid: str) -> Ruling:
         self._wait_for([self.trials[nodeid].key])
         return super().ruling(nodeid)
@@ -134,19 +121,12 @@ class LocalRun(Leader):
         trials = list(self.selected(session).values())
         if runs_no_test and not self.runner.options.dry_run:  # no application is started for that
             trials = [trial for trial in trials if not self.runner.suites[trial.key.suite].app]
-        self._has_only_cases = all(item.nodeid in self.trials for item in session.items)
-        if self._has_only_cases:
-            postpone_for_good()
         self.begin(trials, in_background=False if runs_no_test else None)
-        self._is_unobserved = not runs_no_test and shortcut.is_unobserved(self.config)
-        self._freeze()
         return self.runner.options.dry_run or None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        with garbage_collector_paused():
-            super().pytest_sessionfinish(session)
-            self._freeze()
+        super().pytest_sessionfinish(session)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -158,37 +138,10 @@ class LocalRun(Leader):
             self._wait_for(self.runner.pending)
         return (yield)
 
-    @pytest.hookimpl(specname="pytest_runtest_protocol", tryfirst=True)
-    def pytest_runtest_shortcut(
-        self, item: pytest.Item, nextitem: pytest.Item | None
-    ) -> bool | None:
-        """Reports a passing case at once. Any other test is left to pytest."""
-        trial = self.trials.get(item.nodeid)
-        if trial is None or self.runner.suites[trial.key.suite].has_functions:
-            return None
-        if not (self._is_unobserved and shortcut.may_skip_phases(item, nextitem)):
-            return None
-        started = time.time()
-        try:
-            ruling = self.ruling(item.nodeid)
-        except pytest.exit.Exception:  # as from a signal handler
-            raise
-        except Exception:  # it is raised again within the test, which then fails
-            return None
-        if ruling.status is not Status.PASSED:
-            return None
-        shortcut.report_pass(item, started)
-        return True
-
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_teardown(self) -> Generator[None]:
         with ENVIRONMENT_LOCK:
             return (yield)
-
-    def _freeze(self) -> None:
-        """Spares the garbage collector what lives to the end, unless another test could mind."""
-        if self._has_only_cases:
-            freeze()
 
     def _wait_for(self, keys: Collection[Key]) -> None:
         self.show_progress()

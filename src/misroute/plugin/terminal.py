@@ -7,16 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import pytest
-
 from misroute.core.outcomes import Outcome
 from misroute.core.text import count, printable
-from misroute.plugin.shortcut import has_other_plugin
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _LINE = re.compile(r" \(line \d+\)")
 _MOST_WARNINGS = 10
-_CLOSING_HOOKS = ("pytest_terminal_summary", "pytest_sessionfinish", "pytest_unconfigure")
 
 
 class Failure:
@@ -69,29 +65,6 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
         yield notes
     finally:
         failed[:] = everything
-
-
-def may_forget_reports(config: pytest.Config) -> bool:
-    """Whether the terminal keeps reports that no flag, conftest or other plugin reads later."""
-    if not config.pluginmanager.has_plugin("terminalreporter"):
-        return False
-    if config.option.durations is not None or config.getini("console_output_style") == "times":
-        return False
-    return not any(has_other_plugin(config, name) for name in _CLOSING_HOOKS)
-
-
-def forget_if_unshown(config: pytest.Config, report: pytest.TestReport) -> None:
-    """Frees the terminal's copy of a report that has passed, if it will at most count it."""
-    terminal = config.pluginmanager.get_plugin("terminalreporter")
-    if terminal is None or report.sections:
-        return
-    uncounted = terminal.stats.get("", [])
-    if uncounted and uncounted[-1] is report:
-        uncounted.pop()
-    passed = terminal.stats.get("passed", [])
-    is_listed = terminal.hasopt("p") or terminal.hasopt("P")
-    if len(passed) > 1 and passed[-1] is report and not is_listed:
-        passed[-1] = passed[-2]
 
 
 def write_section(terminal: Any, lines: Sequence[str], warnings: Sequence[str]) -> None:

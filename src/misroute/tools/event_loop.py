@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from misroute.core.environment import ENVIRONMENT_LOCK
+from misroute.core.variables import ENVIRONMENT_LOCK
 
 _SECONDS_TO_END_TASKS = 2
 

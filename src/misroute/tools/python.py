@@ -13,10 +13,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from misroute.core import baton
-from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.errors import CaseError, InputError, Location, suggest
 from misroute.core.secrets import scrub
+from misroute.core.variables import ENVIRONMENT_LOCK
 from misroute.core.vault import Vault
 from misroute.files.disk import read_bytes, with_slashes
 from misroute.files.dotenv import dotenv_variables
@@ -48,12 +47,7 @@ class UserFunction:
 
         try:
             # The lock also runs them one at a time, so they need not be thread-safe.
-            with (
-                baton.aside(),
-                ENVIRONMENT_LOCK,
-                self.imports.entered(),
-                self.vault.around_users_code(),
-            ):
+            with ENVIRONMENT_LOCK, self.imports.entered(), self.vault.around_users_code():
                 value = call(self.function, *args)
                 if isinstance(value, Iterator):
                     return list(value)

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from misroute.apis.faults import Fault, FaultKind, lasting
 from misroute.apis.spec import Cloud, Maker, bearer
 from misroute.client.secrets import Secrets, filter_http_logs, without_http_logs
-from misroute.core.environment import ENVIRONMENT_LOCK
 from misroute.core.models import is_url
+from misroute.core.variables import ENVIRONMENT_LOCK
 
 _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 _URL = "https://bedrock-runtime.REGION.amazonaws.com"  # recordings name no region
