@@ -15,7 +15,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from misroute.suites.loading import load_suite
+from misroute.app.loading import load_suite
 
 MB = 1024 * 1024
 WORDS = ["order", "parcel", "refund", "late", "invoice", "please", "today", "address", "account"]

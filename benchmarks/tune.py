@@ -20,8 +20,8 @@ from routers import Script, answering, calling, descriptions_in, write_project
 from tabulate import tabulate
 
 import misroute
+from misroute.app.loading import load_suite
 from misroute.experiments.tune.split import Part, split_cases
-from misroute.suites.loading import load_suite
 
 CASES_PER_TOOL = 24
 FRESH_PER_TOOL = 60

@@ -14,8 +14,8 @@ from support.apps import write_app
 from support.endpoint import call
 from support.generated import ROOT
 
+from misroute.app.loading import load_suite
 from misroute.cli.main import build_parser
-from misroute.suites.loading import load_suite
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)

@@ -135,6 +135,16 @@ def test_what_varies_is_shown_and_a_pin_mends_it_but_spares_the_prompt(project, 
     assert texts == ["Today is Monday.", "Order 123456789012345"]
 
 
+def test_a_pin_mends_what_varies_in_a_tool(project, endpoint):
+    function = "{'name': 'get_order', 'description': f'Orders up to {time.time_ns()}.'}"
+    code = f"chat(tools=[{{'type': 'function', 'function': {function}}}])"
+    write_app(project, code, [{"prompt": "Hi", "expect": "no_tool"}], pin={r"\d{12,}": "Monday"})
+    project.record().assert_outcomes(passed=1)
+    project.run().assert_outcomes(passed=1)
+    (tool,) = endpoint.requests[0].body["tools"]
+    assert tool["function"]["description"] == "Orders up to Monday."
+
+
 def test_per_case_serves_an_application_that_picks_tools_by_the_prompt(project, endpoint):
     code = "chat(tools=['refund'] if 'money' in prompt else ['get_order'])"
     cases = [{"prompt": "My money!", "expect": "refund"}, {"prompt": "user", "expect": "no_tool"}]

@@ -2,8 +2,8 @@
 
 import pytest
 
+from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
-from misroute.suites.loading import load_suite
 
 CASE = "- prompt: Hi\n  expect: no_tool\n"
 SUITE = "tools: tools.json\nmodels:\n  main: scripted\ncases: [../cases/*.yaml]\n"

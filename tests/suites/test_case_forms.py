@@ -3,9 +3,9 @@
 import pytest
 from support.endpoint import call
 
+from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
 from misroute.suites.fingerprints import expectation_hash, messages_hash
-from misroute.suites.loading import load_suite
 
 ORDER = call("get_order", order_id="A1")
 

@@ -2,8 +2,8 @@
 
 import json
 
+from misroute.app.loading import load_suite
 from misroute.core.answers import Answer, Call
-from misroute.suites.loading import load_suite
 from support.project import tool
 
 TOOLS = [tool(name, n="integer", method="string", x={}) for name in ("a", "b", "c")]

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.endpoint import call
 
+from misroute.app.loading import load_suite
 from misroute.core.errors import CaseError
-from misroute.suites.loading import load_suite
 
 APP = """
     import asyncio, datetime, sys

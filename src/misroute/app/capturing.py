@@ -1,30 +1,30 @@
 """Captures an application: its first request, and one for each agent that it hands off to."""
 
 from collections import deque
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 
 from misroute.apis.placeholders import has_placeholder, with_placeholders, with_prompt
 from misroute.apis.serving import Sent
 from misroute.apis.table import APIS
 from misroute.apis.template import entries_of, role_of
 from misroute.apis.toolsets import read_tools
-from misroute.app.application import Application, Capture
 from misroute.app.handoffs import (
     handoff_calls,
     with_argument_placeholders,
     with_handoff_entry,
 )
-from misroute.app.visit import take_request
+from misroute.app.taking import take_request
 from misroute.core.answers import Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.changes import changes_by_path
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import JsonObject, readable
-from misroute.core.mappings import without
+from misroute.core.jsontext import JsonObject, compact, digest, readable
+from misroute.core.mappings import map_values, without
 from misroute.core.text import shorten
 from misroute.core.tool import ShapeError
+from misroute.suites.app import Application
 
 MOST_AGENTS = 100
 
@@ -33,6 +33,22 @@ _MARK = "MisrouteMarker"
 _MARKER = f"\t{_MARK} \"é<&' end\t"
 _MOST_LINES = 12
 _STORED_ELSEWHERE = ("previous_response_id", "conversation")
+
+
+@dataclass(frozen=True)
+class Capture:
+    """An application's first request that offers tools, and the one that follows each handoff."""
+
+    request: Sent
+    handoffs: dict[str, Sent] = field(default_factory=dict)  # by the name of the agent
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(compact(asdict(self)))
+
+    def changed(self, change: Callable[[Sent], Sent]) -> "Capture":
+        """Returns a copy in which each request is changed."""
+        return Capture(change(self.request), map_values(self.handoffs, change))
 
 
 class Capturer:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from misroute.app.application import Capture
-from misroute.app.capturing import differences, sent_catalogue
+from misroute.app.capturing import Capture, differences, sent_catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.text import shorten
 from misroute.files.jsonfile import read_json

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+from misroute.app.loading import with_capture
 from misroute.cassettes.names import retest_key
 from misroute.cassettes.store import Store
 from misroute.core.errors import InputError
@@ -31,7 +32,7 @@ from misroute.engine.unread import find_misnamed, find_unread_cases, refuse_chan
 from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
 from misroute.suites.finding import find_suites
-from misroute.suites.loading import load_suite, with_capture
+from misroute.suites.loading import read_suite
 from misroute.suites.suite import Suite
 
 _RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
@@ -108,8 +109,8 @@ class Runner:
             if self.options.mode is Mode.REPLAY:
                 secrets = Store(self.options.project.cassettes).secrets_of(name)
             with noting_inputs(self._inputs):
-                self.suites[name] = load_suite(
-                    path, self.options.project.root, capture=False, recorded_secrets=secrets
+                self.suites[name] = read_suite(
+                    path, self.options.project.root, recorded_secrets=secrets
                 )
         refuse_namesakes([self.suites[name]], [path])
         return [trial for trial in self.suites[name].trials if self.options.selects(trial.key)]

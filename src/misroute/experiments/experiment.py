@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
 
+from misroute.app.loading import load_suite
 from misroute.core.answers import Answer, Usage
 from misroute.core.errors import InputError
 from misroute.core.models import Model
@@ -29,7 +30,6 @@ from misroute.experiments.account import Account
 from misroute.experiments.limits import Limits, Progress
 from misroute.reports.usage import Spending
 from misroute.suites.finding import find_suites
-from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 
 GRACE_SECONDS = 5.0  # after Ctrl-C, for the answers that are on their way

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from misroute.apis.credentials import masked
+from misroute.app.loading import load_suite
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.trials import Trial
@@ -21,7 +22,6 @@ from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.newfiles import create, is_taken, new_folder
 from misroute.scaffold.sources import Source, load_source
 from misroute.scaffold.texts import schema_files
-from misroute.suites.loading import load_suite
 from misroute.tools.loading import masked_tool
 
 Reader = Callable[[Catalogue | None], Imported]

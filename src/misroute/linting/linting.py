@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from misroute.app.loading import load_suite
 from misroute.cassettes.store import Store
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, shown_path, suggest
@@ -32,7 +33,6 @@ from misroute.linting.providers import PROVIDERS, Provider, provider_of_model, p
 from misroute.linting.rules import RETIRED_MODEL, RULES
 from misroute.scaffold.models import retirement_notice
 from misroute.suites.finding import find_suites
-from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 from misroute.tools.loading import load_typed, with_lines
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from misroute.app.application import Application
+from misroute.app.agents import Agents
 from misroute.app.capturing import Capturer
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
@@ -18,8 +18,7 @@ from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
 from misroute.scaffold.models import ModelOptions, NewModel, app_model
 from misroute.scaffold.typed_app import typed_keys
-from misroute.suites.agents import Agents
-from misroute.suites.app import read_app
+from misroute.suites.app import Application, read_app
 from misroute.suites.models import read_models
 
 _FIRST_PROMPT = "Good morning!"

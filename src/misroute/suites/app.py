@@ -1,16 +1,17 @@
-"""Reads a suite's `app`, and gives the capture that serves a prompt."""
+"""What a suite says under `app`: how to start its application."""
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from misroute.app.application import Application, Capture
-from misroute.app.capturing import Capturer, differences
-from misroute.app.saved import SavedCaptures
-from misroute.core.errors import InputError, Location, shown_path
+from misroute.apis.credentials import masked, masked_params
+from misroute.apis.serving import Sent
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import map_texts
 from misroute.core.models import Model
 from misroute.core.secrets import is_secret_name
 from misroute.core.variables import variables_in
@@ -20,8 +21,44 @@ from misroute.files.dotenv import dotenv_variables
 from misroute.files.yamlfile import locate
 from misroute.suites.specs import AppSpec
 
-# What an application may well treat in a way of its own.
-_AWKWARD = [r"\n", '"', "'", "[{}]", r"\\", "[<&]", r"[^\x00-\x7f]", r"^\s|\s$", r"\d", "[A-Z]"]
+
+@dataclass(frozen=True, eq=False)
+class Application:
+    """How to start an application. docs/applications.md describes each key."""
+
+    at: Location
+    command: list[str]  # empty if there is only a saved capture
+    cwd: Path
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    pin: dict[re.Pattern[str], str] = field(default_factory=dict)
+    handoffs: list[str] = field(default_factory=list)
+    reply: str = "ok"
+    per_case: bool = False
+    timeout: float = 60
+    saved: Path | None = None
+    key_variables: frozenset[str] = frozenset()  # those that hold the secrets of the suite's models
+    vault: Vault = field(default_factory=Vault)
+
+    def hands_off(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.handoffs)
+
+    def masked(self, sent: Sent) -> Sent:
+        """Returns the request with `${NAME}` in the place of each secret."""
+        fields = masked_params(sent.fields, self.vault, "app")
+        return replace(sent, tools=masked(sent.tools, self.vault, "tools"), fields=fields)
+
+    def pinned(self, sent: Sent) -> Sent:
+        """Returns the request with fixed text in the place of what changes from run to run."""
+        tools = map_texts(sent.tools, self._pin)
+        return replace(sent, tools=tools, fields=map_texts(sent.fields, self._pin))
+
+    def _pin(self, text: str) -> str:
+        pieces = re.split("(⟦.*?⟧)", text)  # every second piece is a placeholder, which must stay
+        for pattern, fixed in self.pin.items():
+            literal = fixed.replace("\\", "\\\\")
+            for index in range(0, len(pieces), 2):
+                pieces[index] = pattern.sub(literal, pieces[index])
+        return "".join(pieces)
 
 
 def read_app(entry: Any, at: Location, models: Iterable[Model], vault: Vault) -> Application:
@@ -71,74 +108,6 @@ def _learn_secrets(spec: AppSpec, cwd: Path, vault: Vault) -> None:
     for name, text in spec.env.items():
         if is_secret_name(name):
             vault.learn_keys(variables_in(text))
-
-
-def captures_for(
-    app: Application, prompts: Sequence[str], models: Iterable[Model], *, verify: bool
-) -> dict[str, Capture]:
-    """Returns the capture that serves each prompt: the saved one, or else a fresh one."""
-    captures = {}
-    if app.saved:
-        saved = SavedCaptures.read(app.saved, app.at)
-        app.vault.allow(saved.secrets)
-        masked = {}  # an earlier release may have saved secrets
-        for prompt in prompts:
-            capture = saved.for_prompt(prompt, app.saved, app.at)
-            if capture.hash not in masked:
-                masked[capture.hash] = capture.changed(app.masked)
-            captures[prompt] = masked[capture.hash]
-    else:
-        fresh = capture_afresh(app, prompts, models, verify=verify)
-        for prompt in prompts:
-            captures[prompt] = fresh.capture or fresh.per_case[prompt]
-    return captures
-
-
-def check_saved(app: Application, captures: dict[str, Capture]) -> list[str]:
-    """Raises InputError if the application no longer sends these saved captures.
-
-    Returns a warning if it can't be started here.
-    """
-    if not app.saved or not app.command:
-        return []
-    name = shown_path(app.saved)
-    prompt = max(captures, key=_awkwardness)
-    try:
-        current = Capturer(app).capture(prompt)
-    except InputError as error:
-        reason = error.problem.splitlines()[0]
-        return [f"{app.at}: {name} may be out of date, as it could not be checked: {reason}."]
-    lines = differences(captures[prompt], current)
-    if lines:
-        problem = f"the application no longer sends what {name} holds:"
-        remedy = f"Save it again: misroute capture {shown_path(app.at.path)} --output {name}"
-        raise InputError("\n    ".join([problem, *lines]), remedy, app.at)
-    return []
-
-
-def capture_afresh(
-    app: Application, prompts: Sequence[str], models: Iterable[Model], *, verify: bool
-) -> SavedCaptures:
-    """Starts the application. With `verify` it starts it again, with the most awkward prompt."""
-    if not app.command:
-        remedy = "Add `command` beside `saved`. Runs will go on using the saved capture."
-        raise InputError("`app` has no `command` to capture", remedy, app.at)
-    capturer = Capturer(app)
-    if app.per_case:
-        captures = SavedCaptures()
-        for prompt in prompts:
-            captures.per_case[prompt] = capturer.capture(prompt)
-    else:
-        captures = SavedCaptures(capturer.capture(prompts[0]))
-    if verify:
-        overridden = set.intersection(*[set(model.settings.params) for model in models])
-        capturer.verify(max(prompts, key=_awkwardness), overridden)
-    return replace(captures, secrets=app.vault.names_to_record(""))
-
-
-def _awkwardness(prompt: str) -> tuple[int, int]:
-    kinds = sum(re.search(pattern, prompt) is not None for pattern in _AWKWARD)
-    return kinds, len(prompt)
 
 
 def _key_variables(models: Iterable[Model]) -> set[str]:

@@ -1,31 +1,26 @@
 """From a suite file to its trials."""
 
 import copy
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 from pathlib import Path
 
-from misroute.app.saved import SavedCaptures
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
 from misroute.core.project import suite_name
-from misroute.core.trials import Case, Confirm, Sampling
+from misroute.core.trials import Confirm, Sampling
 from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import read_yaml
-from misroute.suites.agents import Agents
-from misroute.suites.app import capture_afresh, captures_for, check_saved, read_app
+from misroute.suites.app import read_app
 from misroute.suites.case_files import patterns_in
 from misroute.suites.cases import CaseReader
 from misroute.suites.fields import Fields, fields_of, named_entries
-from misroute.suites.finding import suites_at
-from misroute.suites.handoffs import find_handoff_warnings
 from misroute.suites.models import read_models, read_writer
 from misroute.suites.specs import LintSpec, SuiteSpec
 from misroute.suites.suite import Suite
 from misroute.suites.system import read_system
-from misroute.suites.trials import captured_trials, own_trials, uncaptured_trials
+from misroute.suites.trials import own_trials, uncaptured_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
 from misroute.suites.warnings import find_warnings
 from misroute.tools.loading import Located, catalogue_of, load_tools, tools_in
@@ -35,22 +30,21 @@ ALL_VARIANTS = "all"
 
 
 @pasting_explained()
-def load_suite(
+def read_suite(
     path: Path,
     root: Path,
     *,
     lenient: bool = False,
-    capture: bool = True,
     drafts: Path | None = None,
     recorded_secrets: Collection[str] = (),
 ) -> Suite:
     """Reads a suite, runs its Python sources, and returns it with all its trials.
 
     `root` is where `package.module:NAME` is looked for. `lenient` lets through the faults in the
-    suite's tools that lint reports. Without `capture` its application is not started, and its
-    trials can't be played until `with_capture` has made them anew. `drafts` is the case file that
-    `generate` fills: its cases count, and the suite needs no others. Each of `recorded_secrets`
-    that is not set gets a stand-in.
+    suite's tools that lint reports. `drafts` is the case file that `generate` fills: its cases
+    count, and the suite needs no others. Each of `recorded_secrets` that is not set gets a
+    stand-in. An application is not started here, so its trials can't be played until
+    app/loading.py has made them anew.
     """
     top = Location(path, 1)
     content = read_yaml(path)
@@ -105,71 +99,9 @@ def load_suite(
     suite.warnings.extend(find_warnings(suite))
     if app is None:
         suite.trials.extend(own_trials(suite))
-    elif capture:
-        return with_capture(suite, suite.cases, verify=False)
     else:
         suite.trials.extend(uncaptured_trials(suite))
     return suite
-
-
-def with_capture(suite: Suite, cases: Sequence[Case], *, verify: bool) -> Suite:
-    """Returns the suite with what its application sends, so that these cases can be played.
-
-    With `verify`, the application is started once more, to see that only the prompt changes,
-    or that a saved capture still holds.
-    """
-    app = suite.app
-    assert app is not None
-    if not app.per_case:
-        cases = suite.cases
-    prompts = _prompts(cases)
-    captures = captures_for(app, prompts, suite.models.values(), verify=verify)
-    warnings = list(suite.warnings)
-    if verify:
-        warnings += check_saved(app, captures)
-    agents = Agents(app)
-    setups = {}
-    first_setups = {}  # those of the first model, which stands for all where only tools matter
-    tools = {}
-    for case in cases:
-        capture = captures[case.prompt]
-        setups[case] = [agents.setup(capture, label) for label in suite.models.values()]
-        first_setups[case] = setups[case][0]
-        tools.update(first_setups[case].catalogue.by_name)
-    agents.check_handoffs()
-    warnings += find_handoff_warnings(app, first_setups)
-
-    some = setups[cases[0]]
-    captured = replace(
-        suite,
-        catalogue=some[0].catalogue,
-        system=some[0].system,
-        models={setup.model.label: setup.model for setup in some},
-        located=[(tool, app.at) for tool in tools.values()],
-        trials=[],
-        warnings=[*warnings, *agents.warnings],
-    )
-    if app.per_case:
-        captured = replace(captured, catalogue=Catalogue(tools.values()))
-    captured.trials.extend(captured_trials(captured, setups))
-    return captured
-
-
-def capture_suite(
-    path: Path, root: Path, *, verify: bool, recorded_secrets: Collection[str] = ()
-) -> SavedCaptures:
-    """Starts a suite's application, even if it has a saved capture, and returns what it sends."""
-    path = suites_at([path.absolute()], root)[0]
-    suite = load_suite(path, root, capture=False, recorded_secrets=recorded_secrets)
-    if suite.app is None:
-        remedy = "Name a suite that has one. `misroute tools` saves the tools of any other."
-        raise InputError("this suite has no `app`", remedy, Location(suite.path))
-    return capture_afresh(suite.app, _prompts(suite.cases), suite.models.values(), verify=verify)
-
-
-def _prompts(cases: Sequence[Case]) -> list[str]:
-    """Returns the cases' prompts, each once."""
-    return list(dict.fromkeys(case.prompt for case in cases))
 
 
 def _refuse_copies(fields: Fields) -> None:

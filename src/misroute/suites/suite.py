@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from misroute.app.application import Application
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.models import Model
 from misroute.core.trials import Case, Confirm, Trial
+from misroute.suites.app import Application
 from misroute.suites.specs import LintSpec
 from misroute.suites.variants import Variant
 from misroute.tools.loading import Located

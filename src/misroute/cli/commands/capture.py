@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from misroute.app.loading import capture_suite
     from misroute.app.saved import SavedCaptures
-    from misroute.suites.loading import capture_suite
 
     root = find_project().root
     if args.check is None:

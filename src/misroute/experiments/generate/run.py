@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
 from misroute.core.project import Project
 from misroute.core.text import count
@@ -24,7 +25,6 @@ from misroute.files.disk import writing
 from misroute.files.locks import locked
 from misroute.suites.case_files import file_for_drafts, reads_file
 from misroute.suites.cases import STAND_IN
-from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 
 MOST_PER_TOOL = 1000

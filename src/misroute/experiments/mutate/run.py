@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+from misroute.app.loading import load_suite
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project
 from misroute.core.text import count
@@ -16,7 +17,6 @@ from misroute.experiments.limits import Limits
 from misroute.experiments.mutate.findings import Mutated, Protection
 from misroute.experiments.mutate.hunt import hunt
 from misroute.experiments.mutate.mutants import Kind, Mutant, Mutator
-from misroute.suites.loading import load_suite
 
 _CONFIRMING = 9  # the requests of a break at the first case: one, and then four pairs
 _SPARE_PER_MUTANT = 30

@@ -4,6 +4,7 @@ import os
 import stat
 from pathlib import Path
 
+from misroute.app.loading import load_suite
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.project import Project
 from misroute.core.results import Configuration
@@ -13,7 +14,6 @@ from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
 from misroute.files.disk import read_bytes
 from misroute.files.locks import locked
 from misroute.files.together import write_together
-from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 from misroute.tools.rewriting import in_json, in_skill, in_yaml
 from misroute.tools.rewriting_python import in_python

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from misroute.app.loading import load_suite
 from misroute.core.errors import CaseError
 from misroute.core.project import Project
 from misroute.core.text import count
@@ -21,7 +22,6 @@ from misroute.experiments.tune.search import Search
 from misroute.experiments.tune.split import Part, split_cases
 from misroute.experiments.tune.unfixed import find_unfixed
 from misroute.files.inputs import noting_inputs
-from misroute.suites.loading import load_suite
 from misroute.suites.suite import Suite
 
 _USUAL_RUNS = 15  # the default budget, in runs of the whole suite

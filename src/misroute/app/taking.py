@@ -8,16 +8,15 @@ from dataclasses import replace
 
 from misroute.apis.serving import Sent
 from misroute.apis.table import APIS
-from misroute.app.application import Application
-from misroute.app.environment import Environment
 from misroute.app.handoffs import call_id, calling
 from misroute.app.listener import Arrival, Listener, listening
-from misroute.app.process import Running, started
+from misroute.app.process import Environment, Running, started
 from misroute.core.answers import Answer, Call
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import compact
 from misroute.core.mappings import without
 from misroute.core.text import count, shorten
+from misroute.suites.app import Application
 
 # No model sees these, and they often differ from run to run.
 _DROPPED_KEYS = ("user", "metadata", "prompt_cache_key", "safety_identifier", "requestMetadata")
@@ -34,15 +33,15 @@ def take_request(app: Application, prompt: str, handoffs: Sequence[Call] = ()) -
     with listening() as listener:
         environment = Environment(app, listener.address, prompt)
         with started(app, environment, prompt) as running:
-            visit = _Visit(app, handoffs, listener, running)
-            sent = visit.wait()
+            exchange = _Exchange(app, handoffs, listener, running)
+            sent = exchange.wait()
             if sent is not None:
                 return _as_seen(app, sent)
-            failure = visit.failure(environment)
-    if visit.after_handoffs:
+            failure = exchange.failure(environment)
+    if exchange.after_handoffs:
         # An agent with no tools, from which the handoff is hidden, looks just like a guardrail.
         anyway = _sent_anyway(app, prompt, handoffs)
-        for candidate in visit.after_handoffs:
+        for candidate in exchange.after_handoffs:
             if app.pinned(_as_seen(app, candidate)) not in anyway:
                 return _as_seen(app, candidate)
     raise failure
@@ -54,7 +53,7 @@ def _sent_anyway(app: Application, prompt: str, handoffs: Sequence[Call]) -> lis
     with listening() as listener:
         environment = Environment(app, listener.address, prompt)
         with started(app, environment, prompt) as running:
-            _Visit(app, [*handoffs[:-1], None], listener, running).wait()
+            _Exchange(app, [*handoffs[:-1], None], listener, running).wait()
     requests = []
     for arrival in listener.all_arrivals:
         if arrival.sent:
@@ -67,7 +66,7 @@ def _as_seen(app: Application, sent: Sent) -> Sent:
     return app.masked(replace(sent, fields=without(sent.fields, _DROPPED_KEYS)))
 
 
-class _Visit:
+class _Exchange:
     def __init__(
         self,
         app: Application,
