@@ -15,10 +15,8 @@ from misroute.core.outcomes import Outcome
 from misroute.core.project import Project
 from misroute.core.results import Configuration, Result
 from misroute.diffing.pairing import Pair
-from misroute.experiments.blame.conclusions import Conclusion
-from misroute.experiments.blame.diagnosis import Diagnosis
+from misroute.experiments.blame.diagnosis import Conclusion, Diagnosis, diagnose
 from misroute.experiments.blame.mixtures import Mixer, Mixture
-from misroute.experiments.blame.schedule import diagnose
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
 

@@ -21,7 +21,7 @@ from tabulate import tabulate
 
 import misroute
 from misroute.app.loading import load_suite
-from misroute.experiments.tune.split import Part, split_cases
+from misroute.experiments.tune.held_out import Part, split_cases
 
 CASES_PER_TOOL = 24
 FRESH_PER_TOOL = 60

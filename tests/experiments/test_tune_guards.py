@@ -10,7 +10,7 @@ from test_tune import GOOD, POOR, cases, held_out, route, script, shop, tune
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.tool import Tool
-from misroute.experiments.tune.truth import Truth
+from misroute.experiments.tune.checks import Truth
 from misroute.reports.statistics import delta_interval
 from misroute.tools.rewriting import in_json, in_yaml
 from misroute.tools.rewriting_python import in_python

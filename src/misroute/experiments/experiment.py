@@ -25,9 +25,8 @@ from misroute.engine.options import Mode
 from misroute.engine.pool import Pool
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.engine.session import Pending, Session
-from misroute.engine.writing import Task, writing_request
-from misroute.experiments.account import Account
-from misroute.experiments.limits import Limits, Progress
+from misroute.experiments.limits import Account, Limits, Progress
+from misroute.experiments.writing import Task, writing_request
 from misroute.reports.usage import Spending
 from misroute.suites.finding import find_suites
 from misroute.suites.suite import Suite

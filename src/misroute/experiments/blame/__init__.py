@@ -12,9 +12,8 @@ keeping      saves each finding, for `diff` to show
 conclusions  what was found; `document` gives it as JSON, and `view` for reading
 """
 
-from misroute.experiments.blame.conclusions import Blamed
-from misroute.experiments.blame.document import blame_document
+from misroute.experiments.blame.diagnosis import Blamed
 from misroute.experiments.blame.run import blame
-from misroute.experiments.blame.view import blame_view
+from misroute.experiments.blame.view import blame_document, blame_view
 
 __all__ = ["Blamed", "blame", "blame_document", "blame_view"]

@@ -1,14 +1,87 @@
-"""The four stages of one broken case: reproduce it, find a cause, try the revert, narrow it."""
+"""The four stages of a broken case: reproduce it, find a cause, try the revert, narrow it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
+from misroute.core.edits import Edit
 from misroute.core.errors import CaseError
-from misroute.diffing.pairing import Pair
-from misroute.engine.budget import OutOfBudgetError
-from misroute.experiments.blame.conclusions import Conclusion
-from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, joined
-from misroute.experiments.blame.search import CONFIRMING, Ask, Search, UnsteadyError
-from misroute.experiments.blame.suspects import rank_suspects
+from misroute.diffing.pairing import Pair, edit_identity
+from misroute.engine.budget import Budget, OutOfBudgetError
+from misroute.experiments.blame.mixtures import (
+    NOTHING,
+    Mixer,
+    Mixture,
+    SentenceChange,
+    edit_numbers,
+    joined,
+)
+from misroute.experiments.blame.search import CONFIRMING, Ask, Search, UnsteadyError, rank_suspects
+from misroute.experiments.experiment import Experiment
+from misroute.experiments.limits import Account
+
+Cause = list[Mixture]  # edits that break the case together, each whole or narrowed to sentences
+
+
+@dataclass
+class Conclusion:
+    """What is known of one broken case."""
+
+    pair: Pair
+    mixer: Mixer | None = None  # None if the case could not be asked at all
+    causes: list[Cause] = field(default_factory=list)  # each is enough alone; the smallest first
+    revert: Mixture = NOTHING
+    revert_mends: bool | None = None  # None if it was not tried
+    flaky: bool = False
+    reason: str | None = None  # why there is no cause, or why the diagnosis is unfinished
+    suspects: list[Edit] = field(default_factory=list)  # of an undecided case
+
+    @property
+    def undecided(self) -> bool:
+        return not (self.flaky or self.causes)
+
+    @property
+    def guilty_pieces(self) -> Mixture:
+        return joined(map(joined, self.causes))
+
+    @property
+    def culprits(self) -> list[Edit]:
+        """The edits that take part in any cause."""
+        return self.edits_of(self.guilty_pieces)
+
+    @property
+    def reverts(self) -> list[tuple[Edit, Any]]:
+        """Each edit to undo, with the value that its part is to have then."""
+        if self.mixer is None:
+            return []
+        kept = self.mixer.everything - self.revert
+        reverts = []
+        for number in edit_numbers(self.revert):
+            reverts.append((self.mixer.edits[number], self.mixer.value(number, kept)))
+        return reverts
+
+    def edits_of(self, mixture: Mixture) -> list[Edit]:
+        if self.mixer is None:
+            return []
+        return self.mixer.edits_of(mixture)
+
+    def sentences_of(self, mixture: Mixture) -> list[SentenceChange]:
+        if self.mixer is None:
+            return []
+        return self.mixer.sentences_of(mixture)
+
+
+@dataclass
+class Blamed:
+    """A conclusion for each broken case, and what it took."""
+
+    conclusions: list[Conclusion]
+    edits: list[Edit]  # between the broken cases' configurations
+    not_compared: int  # cases that have no score on one side, or other messages
+    errors: list[str]  # why the model could not be asked
+    account: Account
+
 
 OUT_OF_BUDGET = "the request budget ran out"
 _MOST_CAUSES = 3
@@ -97,3 +170,41 @@ class Diagnosis:
         if self.conclusion.undecided:
             left = self.search.smallest_known() or self._mixer.everything
             self.conclusion.suspects = self._mixer.edits_of(left)
+
+
+# Requests that one case is unlikely to pass: for its first two stages, and for either later one.
+_FOR_A_CAUSE = 40
+_FOR_A_LATER_STAGE = 15
+
+
+def diagnose(diagnoses: Sequence[Diagnosis], experiment: Experiment) -> None:
+    """Takes every diagnosis through its stages."""
+    culprits: set[str] = set()
+    for batch in _batches(diagnoses, experiment.budget, _FOR_A_CAUSE):
+        experiment.doing = "asking both ends again"
+        experiment.map(partial(Diagnosis.attempt, stage=Diagnosis.reproduce), batch)
+        experiment.doing = "searching the edits"
+        for diagnosis in batch:
+            diagnosis.attempt(partial(Diagnosis.find_cause, culprits=culprits))
+            culprits.update(map(edit_identity, diagnosis.conclusion.culprits))
+
+    for doing, stage in (
+        ("trying the reverts", Diagnosis.try_revert),
+        ("narrowing to sentences", Diagnosis.narrow),
+    ):
+        experiment.doing = doing
+        for batch in _batches(diagnoses, experiment.budget, _FOR_A_LATER_STAGE):
+            experiment.map(partial(Diagnosis.attempt, stage=stage), batch)
+
+
+def _batches(
+    diagnoses: Sequence[Diagnosis], budget: Budget, requests_each: int
+) -> Iterator[list[Diagnosis]]:
+    """Yields them in order: each time as many as the budget then covers, and at least one."""
+    batch: list[Diagnosis] = []
+    for diagnosis in diagnoses:
+        if batch and not budget.covers((len(batch) + 1) * requests_each):
+            yield batch
+            batch = []
+        batch.append(diagnosis)
+    yield batch

@@ -1,9 +1,11 @@
-"""What blame found, for reading: the cases grouped by their cause."""
+"""What `blame` found, for reading and as JSON. docs/blame.md describes the fields."""
 
 from collections import defaultdict
 
+from misroute.core.edits import Edit
+from misroute.core.jsontext import JsonObject
 from misroute.core.text import count, shorten
-from misroute.experiments.blame.conclusions import Blamed, Conclusion
+from misroute.experiments.blame.diagnosis import Blamed, Cause, Conclusion
 from misroute.experiments.blame.mixtures import Mixture
 from misroute.views.model import Entries, Entry, Lines, Row, Section, Span, Text, View
 from misroute.views.wording import names, replaced
@@ -155,3 +157,42 @@ def _unexplained_entry(conclusion: Conclusion) -> Entry:
 def _name(conclusion: Conclusion) -> str:
     key = conclusion.pair.head.key
     return f"{key.suite}::{key.case}[{key.column}]"
+
+
+def blame_document(blamed: Blamed) -> JsonObject:
+    document = blamed.account.document() | {
+        "not_compared": blamed.not_compared,
+        "cases": list(map(_case, blamed.conclusions)),
+    }
+    if blamed.account.estimate is not None:
+        document["edits"] = list(map(Edit.to_dict, blamed.edits))
+    return document
+
+
+def _case(conclusion: Conclusion) -> JsonObject:
+    causes = []
+    for cause in conclusion.causes:
+        causes.append(_cause(conclusion, cause))
+    reverts = []
+    for edit, value in conclusion.reverts:
+        reverts.append(edit.to_dict() | {"to": value})
+    return {
+        **conclusion.pair.head.key._asdict(),
+        "edits": causes[0] if causes else [],
+        "flaky": conclusion.flaky,
+        "undecided": conclusion.undecided,
+        "reason": conclusion.reason,
+        "suspects": list(map(Edit.to_dict, conclusion.suspects)),
+        "other_causes": causes[1:],
+        "revert": reverts,
+        "revert_mends": conclusion.revert_mends,
+    }
+
+
+def _cause(conclusion: Conclusion, cause: Cause) -> list[JsonObject]:
+    edits = []
+    for part in cause:
+        sentences = [change._asdict() for change in conclusion.sentences_of(part)]
+        for edit in conclusion.edits_of(part):
+            edits.append(edit.to_dict() | {"sentences": sentences})
+    return edits

@@ -11,16 +11,19 @@ from misroute.core.errors import InputError
 from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.core.trials import Case
-from misroute.experiments.account import Account
 from misroute.experiments.choosing import choose_suite, choose_tools, choose_writer
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.generate.case_file import CaseFile, check_name
-from misroute.experiments.generate.drafting import SPARE_ATTEMPTS, TAG, Draft, Drafter, Filling
-from misroute.experiments.generate.gaps import find_gaps
-from misroute.experiments.generate.language import Language
-from misroute.experiments.generate.sieve import Sieve
-from misroute.experiments.generate.tasks import Tasks
-from misroute.experiments.limits import Limits
+from misroute.experiments.generate.drafting import (
+    SPARE_ATTEMPTS,
+    TAG,
+    Draft,
+    Drafter,
+    DraftFilter,
+    Filling,
+)
+from misroute.experiments.generate.tasks import Language, Tasks, find_gaps
+from misroute.experiments.limits import Account, Limits
 from misroute.files.disk import writing
 from misroute.files.locks import locked
 from misroute.suites.case_files import file_for_drafts, reads_file
@@ -143,7 +146,7 @@ def _drafter(
         for label in case.expected_tools:
             known[label].append(case.prompt)
     language = Language.choose(named_language, own_prompts)
-    sieve = Sieve(prompts, language)
+    draft_filter = DraftFilter(prompts, language)
     tasks = Tasks(language, suite.system)
     ids = frozenset(case.id for case in cases)
-    return Drafter(experiment, choose_writer(suite), tasks, sieve, file, known, ids)
+    return Drafter(experiment, choose_writer(suite), tasks, draft_filter, file, known, ids)

@@ -1,16 +1,143 @@
-"""What the writer is told: once to draft prompts, and once more to label each of them."""
+"""The writer's tasks: which cases the suite lacks, in which language, and how they are asked for."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from misroute.apis import wire
+from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
+from misroute.core.look_alikes import find_look_alikes
+from misroute.core.neighbours import Neighbours
 from misroute.core.outcomes import NO_TOOL
 from misroute.core.text import one_line, shorten
 from misroute.core.tool import Tool
-from misroute.engine.writing import Task
-from misroute.experiments.generate.gaps import Gap
-from misroute.experiments.generate.language import Language
+from misroute.core.trials import Case, Setup
+from misroute.experiments.writing import Task
+from misroute.suites.suite import Suite
+
+MOST_SHOWN = 30  # of a larger catalogue, the writer sees a tool and those nearest to it
+_TOOLS_PER_NEAR_MISS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    tool: Tool  # for near misses, the one that they come close to
+    label: str  # what its cases expect: the tool's name, or `no_tool`
+    wanted: int
+    shown: tuple[Tool, ...]  # the tools that the writer is told of
+    look_alike: Tool | None = None
+    handoffs: tuple[str, ...] = ()  # the calls that lead to the tool's agent
+
+
+def find_gaps(
+    suite: Suite, cases: Iterable[Case], tools: Sequence[Tool], per_tool: int, *, near_misses: bool
+) -> list[Gap]:
+    """Returns the gaps, those of the tools with the fewest cases first."""
+    have: Counter[str] = Counter()
+    aliases = suite.all_tools.aliases
+    for case in cases:
+        expected = set()
+        for name in case.expected_tools:
+            expected.add(aliases.get(name, name))
+        have.update(expected)
+    setup = suite.trials[0].setup
+    homes = [_Home(suite.catalogue, ())]
+    for agent in setup.agents.values():
+        homes.append(_Home(agent.catalogue, _handoffs(setup)))
+
+    gaps = []
+    for tool in sorted(tools, key=lambda tool: have[tool.name]):
+        for home in homes:
+            if tool.name in home.catalogue and have[tool.name] < per_tool:
+                gaps.append(home.gap(tool, tool.name, per_tool - have[tool.name]))
+                break
+    topics = [tool for tool in tools if tool.name in suite.catalogue]
+    if near_misses and topics:
+        lacking = max(per_tool, len(tools) // _TOOLS_PER_NEAR_MISS) - have[NO_TOOL]
+        for tool, wanted in _spread(lacking, topics).items():
+            gaps.append(homes[0].gap(tool, NO_TOOL, wanted))
+    return gaps
+
+
+def _spread(cases: int, tools: list[Tool]) -> Counter[Tool]:
+    """Deals so many cases out among the tools, at even distances."""
+    step = max(1, len(tools) // max(1, cases))
+    dealt: Counter[Tool] = Counter()
+    for number in range(cases):
+        dealt[tools[number * step % len(tools)]] += 1
+    return dealt
+
+
+def _handoffs(setup: Setup) -> tuple[str, ...]:
+    """Returns the tools that lead to the other agents. An agent goes by the call to it."""
+    tools = []
+    for call in setup.agents:
+        tools.append(call.partition("(")[0])
+    return tuple(dict.fromkeys(tools))
+
+
+class _Home:
+    """A catalogue in which tools compete: the suite's own, or an agent's."""
+
+    def __init__(self, catalogue: Catalogue, handoffs: tuple[str, ...]) -> None:
+        self.catalogue = Catalogue(tool for tool in catalogue if not tool.is_hosted)
+        self._handoffs = handoffs
+        self._neighbours = Neighbours(self.catalogue)
+        self._look_alikes: dict[str, Tool] = {}
+        for pair in find_look_alikes(self.catalogue):
+            self._look_alikes.setdefault(pair.first.name, pair.second)
+            self._look_alikes.setdefault(pair.second.name, pair.first)
+
+    def gap(self, tool: Tool, label: str, wanted: int) -> Gap:
+        look_alike = self._look_alikes.get(tool.name)
+        near = {tool, look_alike, *self._neighbours.of(tool.name, MOST_SHOWN - 1)}
+        shown = tuple(each for each in self.catalogue if each in near)
+        return Gap(tool, label, wanted, shown, look_alike, self._handoffs)
+
+
+_SAMPLES = 2
+
+
+@dataclass(frozen=True)
+class Language:
+    instruction: str  # for the writer
+    script: str | None = None  # that a draft must use, such as `CYRILLIC`
+
+    @classmethod
+    def choose(cls, named: str | None, prompts: Sequence[str]) -> "Language":
+        """Returns the language that was named, or else that of most of the prompts."""
+        scripts = Counter(filter(None, map(_script, prompts)))
+        if named or not scripts:
+            return cls(f"Users write in {named or 'English'}.")
+        script = scripts.most_common(1)[0][0]
+        samples = []
+        for prompt in prompts:
+            if _script(prompt) == script:
+                samples.append(readable(shorten(prompt, 100)))
+        quoted = " and ".join(samples[:_SAMPLES])
+        return cls(f"Users write in the same language as {quoted}.", script)
+
+    def fits(self, prompt: str) -> bool:
+        return self.script is None or _script(prompt) == self.script
+
+
+def _script(text: str) -> str | None:
+    """Returns a text's script. Latin counts only alone, as ids and brands use it everywhere."""
+    scripts: Counter[str] = Counter()
+    for char in filter(str.isalpha, unicodedata.normalize("NFKC", text[:500])):
+        script = unicodedata.name(char, "").partition(" ")[0]
+        if script.startswith(("HIRAGANA", "KATAKANA")):
+            script = "CJK"
+        scripts[script] += 1
+    if not scripts:
+        return None
+    for script, letters in scripts.most_common():
+        if script != "LATIN" and letters > 1:
+            return script
+    return "LATIN"
+
 
 BOUNDARY = "boundary"
 MOST_AT_ONCE = 6  # prompts in one answer

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import count, shorten
+from misroute.experiments.generate.drafting import Dropped
 from misroute.experiments.generate.run import Drafted
-from misroute.experiments.generate.sieve import Dropped
 from misroute.views.model import Command, Lines, Section, Span, Table, Text, View
 
 _REASONS = {

@@ -1,8 +1,10 @@
-"""From a suite to a finding for each of its tools."""
+"""From a suite to a finding for each of its tools: is it protected, and if not, why?"""
 
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
@@ -13,10 +15,77 @@ from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools
 from misroute.experiments.experiment import Experiment, replay
-from misroute.experiments.limits import Limits
-from misroute.experiments.mutate.findings import Mutated, Protection
-from misroute.experiments.mutate.hunt import hunt
-from misroute.experiments.mutate.mutants import Kind, Mutant, Mutator
+from misroute.experiments.limits import Account, Limits
+from misroute.experiments.mutate.search import OUT_OF_BUDGET, Kind, Mutant, Mutator, try_mutant
+
+
+class Why(StrEnum):
+    """Why a tool is not protected."""
+
+    NO_PASSING_CASE = "no_passing_case"
+    NAME_ALONE = "name_alone"
+    NO_DESCRIPTION = "no_description"
+    UNFINISHED = "unfinished"
+
+
+@dataclass(frozen=True)
+class Protection:
+    """How well the suite protects one tool."""
+
+    tool: str
+    mutants: list[Mutant]
+    cases: int  # that expect it
+    passing: int  # of those
+    command: str  # drafts more cases for it
+
+    @property
+    def is_protected(self) -> bool:
+        return any(mutant.caught_by for mutant in self._telling)
+
+    @property
+    def why(self) -> Why | None:
+        if self.is_protected:
+            return None
+        if not self.passing:
+            return Why.NO_PASSING_CASE
+        if any(mutant.unfinished for mutant in self._telling):
+            return Why.UNFINISHED
+        if not any(mutant.trials for mutant in self._telling):
+            return Why.NO_DESCRIPTION
+        return Why.NAME_ALONE
+
+    @property
+    def _telling(self) -> list[Mutant]:
+        """The mutants that its own cases are asked about."""
+        return [mutant for mutant in self.mutants if mutant.kind is not Kind.GREEDY]
+
+
+@dataclass(frozen=True)
+class Mutated:
+    suite: str
+    model: str
+    tools: list[Protection]
+    unrecorded: int  # cases that have no current recording, and so were left out
+    account: Account
+
+    @property
+    def protected(self) -> int:
+        return sum(tool.is_protected for tool in self.tools)
+
+    @property
+    def score(self) -> float:
+        return self.protected / len(self.tools)
+
+    @property
+    def errors(self) -> list[str]:
+        """Why the model could not be asked."""
+        reasons: list[str] = []
+        for tool in self.tools:
+            for mutant in tool.mutants:
+                if mutant.unfinished and mutant.unfinished != OUT_OF_BUDGET:
+                    reasons.append(mutant.unfinished)
+        return list(dict.fromkeys(reasons))
+
 
 _CONFIRMING = 9  # the requests of a break at the first case: one, and then four pairs
 _SPARE_PER_MUTANT = 30
@@ -69,7 +138,7 @@ def mutate(
         experiment.doing = "trying mutants"
         if mutants and not limits.dry_run:
             experiment.announce(f"{count(len(mutants), 'mutant')} to try")
-        experiment.map(partial(hunt, experiment), mutants)
+        experiment.map(partial(try_mutant, experiment), mutants)
         if limits.dry_run:
             _foresee(experiment, mutants)
     return Mutated(suite.name, label, found, unrecorded, experiment.account())

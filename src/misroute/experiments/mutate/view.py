@@ -2,8 +2,8 @@
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
-from misroute.experiments.mutate.findings import Mutated, Protection, Why
-from misroute.experiments.mutate.mutants import Kind, Mutant
+from misroute.experiments.mutate.run import Mutated, Protection, Why
+from misroute.experiments.mutate.search import Kind, Mutant
 from misroute.views.model import (
     Command,
     Entries,

@@ -16,9 +16,8 @@ applying    writes the edits into the tools' sources
 findings    what was found; `document` gives it as JSON, and `view` for reading
 """
 
-from misroute.experiments.tune.document import tune_document
 from misroute.experiments.tune.findings import Tuned
 from misroute.experiments.tune.run import tune
-from misroute.experiments.tune.view import tune_view
+from misroute.experiments.tune.view import tune_document, tune_view
 
 __all__ = ["Tuned", "tune", "tune_document", "tune_view"]

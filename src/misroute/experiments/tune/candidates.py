@@ -14,12 +14,12 @@ from misroute.core.text import one_line, sentences, well_formed
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
 from misroute.core.words import FILLER, words
-from misroute.engine.writing import first_json, is_refusal, texts_in
 from misroute.experiments.tune import tasks
+from misroute.experiments.tune.checks import LONGEST, Dropped, Truth, as_example
 from misroute.experiments.tune.confusions import Trouble
+from misroute.experiments.tune.held_out import plain_prompt
 from misroute.experiments.tune.router import Router, Wording
-from misroute.experiments.tune.split import plain_prompt
-from misroute.experiments.tune.truth import LONGEST, Dropped, Truth, as_example
+from misroute.experiments.writing import first_json, is_refusal, texts_in
 
 _MOST_NEIGHBOURS = 6
 _EXAMPLE_COUNTS = (2, 8)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import estimate_tokens
-from misroute.experiments.account import Account
+from misroute.experiments.limits import Account
 from misroute.experiments.tune.candidates import Candidate, Origin
-from misroute.experiments.tune.held_out import HeldOut
-from misroute.experiments.tune.split import Part
-from misroute.experiments.tune.truth import Dropped
+from misroute.experiments.tune.checks import Dropped
+from misroute.experiments.tune.held_out import HeldOut, Part
 from misroute.experiments.tune.unfixed import Unfixed
 
 

@@ -10,8 +10,8 @@ from misroute.core.models import Model
 from misroute.core.results import Key, Result
 from misroute.core.trials import Setup, Trial
 from misroute.engine.budget import OutOfBudgetError
-from misroute.engine.writing import Task
 from misroute.experiments.experiment import Experiment
+from misroute.experiments.writing import Task
 
 Wording = Mapping[str, str]  # new descriptions, by tool
 Results = dict[Trial, Result]

@@ -16,10 +16,17 @@ from misroute.experiments.limits import Limits
 from misroute.experiments.tune.applying import apply_mends
 from misroute.experiments.tune.candidates import Proposer, showable_prompts
 from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
-from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Wear, judge, requests_for
+from misroute.experiments.tune.held_out import (
+    FEWEST_FAMILIES,
+    HeldOut,
+    Part,
+    Wear,
+    judge,
+    requests_for,
+    split_cases,
+)
 from misroute.experiments.tune.router import Router, case_ids, has_suite_tools, usual_requests
 from misroute.experiments.tune.search import Search
-from misroute.experiments.tune.split import Part, split_cases
 from misroute.experiments.tune.unfixed import find_unfixed
 from misroute.files.inputs import noting_inputs
 from misroute.suites.suite import Suite

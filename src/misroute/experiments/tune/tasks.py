@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from misroute.core.jsontext import readable
 from misroute.core.text import one_line, shorten
 from misroute.core.tool import Tool
-from misroute.engine.writing import Task
-from misroute.experiments.tune.cautions import cautions
+from misroute.experiments.tune.checks import cautions
+from misroute.experiments.writing import Task
 
 SUPPORTED, UNSUPPORTED = "supported", "unsupported"
 

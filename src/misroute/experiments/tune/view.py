@@ -1,16 +1,17 @@
 """What `tune` found, for reading: the held-out verdict first, and then each edit."""
 
 from collections import Counter
+from dataclasses import asdict
 
 from misroute.core.errors import shown_path
+from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
 from misroute.diffing.comparison import Verdict
 from misroute.experiments.tune.candidates import Origin
+from misroute.experiments.tune.checks import Dropped
 from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
-from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut
+from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Part
 from misroute.experiments.tune.router import case_ids
-from misroute.experiments.tune.split import Part
-from misroute.experiments.tune.truth import Dropped
 from misroute.experiments.tune.unfixed import Suspicion, Unfixed
 from misroute.files import yamltext
 from misroute.views import wording
@@ -191,3 +192,54 @@ def _search_lines(tuned: Tuned) -> list[Text]:
     if tuned.ending is SearchEnd.BUDGET_SPENT:
         lines.append("The budget ended the search. With a larger --max-requests it goes on.")
     return lines
+
+
+def tune_document(tuned: Tuned) -> JsonObject:
+    dropped = []
+    for candidate, why in tuned.dropped:
+        dropped.append({"tool": candidate.tool, "text": candidate.text, "why": why})
+    return tuned.account.document() | {
+        "suite": tuned.suite,
+        "models": tuned.models,
+        "seed": tuned.seed,
+        "ending": tuned.ending,
+        "edits": list(map(_edit, tuned.mends)),
+        "tokens": tuned.tokens,
+        "held_out": _held_out(tuned.held_out),
+        "variant": tuned.variant,
+        "dropped": dropped,
+        "unfixed": list(map(asdict, tuned.unfixed)),
+        "applied": list(map(shown_path, tuned.applied)),
+        "not_applied": tuned.not_applied,
+    }
+
+
+def _edit(mend: Mend) -> JsonObject:
+    return {
+        "tool": mend.tool,
+        "before": mend.before,
+        "after": mend.after,
+        "tokens": mend.tokens,
+        "origins": mend.origins,
+        "fixed": mend.fixed,
+        "broken": mend.broken,
+        "quotes": mend.quotes,
+        "checked": mend.is_checked,
+    }
+
+
+def _held_out(held_out: HeldOut) -> JsonObject:
+    return {
+        "cases": case_ids(held_out.trials),
+        "base": held_out.base,
+        "head": held_out.head,
+        "interval": held_out.interval,
+        "broken": case_ids(held_out.flips.broken),
+        "fixed": case_ids(held_out.flips.fixed),
+        "vetoes": case_ids(held_out.flips.vetoes),
+        "harmed_models": held_out.flips.harmed_models,
+        "p_value": held_out.p_value,
+        "verdict": held_out.verdict,
+        "unasked": case_ids(held_out.unasked),
+        "uses": held_out.uses,
+    }

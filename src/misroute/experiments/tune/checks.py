@@ -1,4 +1,4 @@
-"""Drops a candidate that is untrue or that leaks a prompt, before any case is asked about it."""
+"""The warnings and limits in a description, which every new wording must keep."""
 
 import re
 from collections import Counter
@@ -8,9 +8,134 @@ from enum import StrEnum
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
 from misroute.core.tool import Tool
-from misroute.core.words import padded, word_runs, words
-from misroute.experiments.tune.cautions import IDIOMS, SENTENCE_END, loses_caution
-from misroute.experiments.tune.leaks import COMMON, Names
+from misroute.core.words import FILLER, is_unspaced, padded, word_runs, word_set, words
+
+SENTENCE_END = re.compile(r"[.;!?](?=\s|$)|[\n。；！？]")
+# These only look like a denial or a limit.
+IDIOMS = re.compile(r"\b(not (only|just)|no matter|up.to.date)\b|不同|不仅|不但|不论|不管", re.I)
+
+_WRAP = re.compile(r"(?<=[\w,:]) *\n *(?=[a-z])")
+_PART_END = re.compile(rf"{SENTENCE_END.pattern}|[()（）]")
+_CLAUSE = re.compile(r"(?:[^,:—，：]|[,:](?=\S))+")
+_CONDITION = re.compile(r"\s*(if|when|once|after|如果|若)(?![a-z])", re.IGNORECASE)
+# These govern the rest of their sentence, as in "Not for gifts, vouchers or refunds".
+_OPENER = re.compile(
+    r"\b(not|no|never|only|must|cannot|unless|except|exclud\w*|avoid|warn\w*|caution|danger\w*"
+    r"|careful\w*|beware|requir(e|es|ed|ing))\b|^\W*(note|important|attention)\W*$"
+    r"|n['’]t\b|[不仅只勿禁]|无法|必须|警告|注意",
+    re.IGNORECASE,
+)
+_CAUTION = re.compile(
+    r"\b(without|irreversibl\w*|permanent\w*|destructive|overwrit\w*|wipes|deprecated|experimental"
+    r"|confirm\w*|approv\w*|limit\w*|restricted|max|maximum|minimum|at most|at least|up to|before"
+    r"|always|costs|charges|billed|slow|expensive|sensitive|stale|(may|might) (be|take|fail))\b"
+    r"|\b(than|within|under|last) \d|最多|至少|永久|需要",
+    re.IGNORECASE,
+)
+_QUANTITY = re.compile(r"(?<![A-Za-z\d-])\d[\d,.]*(?!\d|[Dd]\b)[ -]?(?:[A-Za-z]+|\w)?")
+
+
+def cautions(description: str) -> list[str]:
+    """Returns the passages that warn or set a limit, and the numbers with their units."""
+    found = []
+    for part in _PART_END.split(_WRAP.sub(" ", description)):
+        found += _in_sentence(part)
+    return list(map(str.strip, found))
+
+
+def loses_caution(old: str, new: str) -> bool:
+    kept = padded(words(new))
+    return any(padded(words(passage)) not in kept for passage in cautions(old))
+
+
+def _in_sentence(sentence: str) -> list[str]:
+    found: list[str] = []
+    for clause in _CLAUSE.finditer(sentence):
+        text = IDIOMS.sub("", clause[0])
+        if _OPENER.search(text):
+            if _CONDITION.match(sentence):
+                return [sentence]
+            return [*found, sentence[clause.start() :]]
+        if _CAUTION.search(text):
+            found.append(clause[0])
+        else:
+            found += _QUANTITY.findall(text)
+    return found
+
+
+COMMON = FILLER | word_set(
+    """about also anything ask asked asking asks best between both can could does each example find
+    first from give have help here how into know like look looking make many more most much need
+    only other please provide question should show some such tell than them then there these they
+    user using want what when where whether which who will would you your i i'm i'd i've i'll"""
+)
+
+_LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"
+_TOKEN = re.compile(rf"{_LETTER}(?:{_LETTER}|[@./'’-])*")
+_VALUE = re.compile(r"[\d@]|\w\w\.\w\w")
+_UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+")
+# Where a name stands: "from zentrix", "zentrix's", 在北京, 张伟先生.
+_AS_NAME = re.compile(
+    r"\b(?:at|from|in|near|via|named|called|name is|mr|mrs|ms|dr)\.? (?!\w+ing\b)([^\W\d]+)"
+    r"|\b([^\W\d]+)['’]s\b"
+    r"|[在从叫去往]([\u3400-\u9fff]{2})|([\u3400-\u9fff]{2})(?=先生|女士|公司|市|省)"
+)
+_UNSPACED_NAME = 3  # characters
+
+
+class Names:
+    """What may be a name or a value, in the training prompts."""
+
+    def __init__(self, prompts: Sequence[str], vocabulary: str) -> None:
+        """`vocabulary` is the text of all tools. What it has in lower case is an ordinary word."""
+        self._said: Counter[str] = Counter()
+        marked: Counter[str] = Counter()
+        placed: Counter[str] = Counter()
+        for prompt in prompts:
+            self._said.update(_terms(prompt))
+            marked.update(_marked(prompt))
+            placed.update(set(map("".join, _AS_NAME.findall(prompt.casefold()))))
+        ordinary = _terms(vocabulary) - _marked(vocabulary)
+        self._names = set()
+        for term, prompts_with_it in self._said.items():
+            is_phrase = is_unspaced(term) and len(term) == _UNSPACED_NAME
+            is_rare_phrase = is_phrase and prompts_with_it == 1
+            is_name = marked[term] > 0 or placed[term] == prompts_with_it or is_rare_phrase
+            if _VALUE.search(term) or (is_name and term not in ordinary):
+                self._names.add(term)
+        self._ordinary = ordinary
+
+    def in_text(self, text: str, known: str) -> set[str]:
+        """Returns those that a text has, and the tool's own `known` text has not."""
+        new = _terms(text).difference(_terms(known), words(known), COMMON)
+        capitalised = _marked(text).intersection(self._said) - self._ordinary
+        return new & (self._names | capitalised)
+
+
+def _terms(text: str) -> set[str]:
+    """Returns the words and, of Chinese and Japanese, each two and three characters in a row."""
+    terms = set(map(_bare, _TOKEN.findall(text)))
+    for run in _UNSPACED.findall(text):
+        for length in (2, _UNSPACED_NAME):
+            for start in range(len(run) - length + 1):
+                terms.add(run[start : start + length])
+    return terms
+
+
+def _bare(token: str) -> str:
+    return re.sub(r"['’]s$", "", token.rstrip("./'’-")).casefold()
+
+
+def _marked(text: str) -> set[str]:
+    """Returns the words with a capital, other than at a sentence's start."""
+    found = set()
+    for sentence in SENTENCE_END.split(text):
+        for position, token in enumerate(_TOKEN.findall(sentence)):
+            letters = token if position else token[1:]
+            if letters != letters.lower():
+                found.add(_bare(token))
+    return found
+
 
 LONGEST = 1024  # characters: the limit for a skill, and the lowest that a provider sets
 
