@@ -5,6 +5,7 @@ import os
 import random
 import string
 import sys
+import uuid
 from itertools import chain, repeat
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ import pytest
 from support.apps import printed, write_app
 from support.endpoint import Raw, call
 from support.project import tool
+from support.reports import report, result
 
 TOKEN = "tok-4f9a1c77e2b0"
 ROTATED = 'to/k+"77d0 e1a9c3'
@@ -339,6 +341,60 @@ def test_a_secret_that_a_stream_splits_is_masked(project, endpoint, monkeypatch)
     project.run().assert_outcomes(passed=1)
 
 
+def as_an_earlier_release_wrote(project, token):
+    [key] = project.report()["configurations"]
+    for name, content in project.files("cassettes", "reports").items():
+        content = content.replace(key.encode(), b"0123456789abcdef")
+        content = content.replace(b', "secrets": ["SHOP_API_TOKEN"]}', b"}")
+        project.write(name, content.replace(b"${SHOP_API_TOKEN}", token.encode()))
+
+
+def test_an_earlier_releases_secret_is_hidden_after_a_rotation(project, endpoint, monkeypatch):
+    with_token(project, monkeypatch)
+    endpoint.script = "Hello."
+    project.accept()
+    as_an_earlier_release_wrote(project, "rotated_5e1c_90ab")
+    stale = printed(project.run())
+    assert "the recording holds a secret" in stale
+    assert "5e1c" not in stale
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "html"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Use %s.", "Use %s."),
+        ("%s", "%s"),
+        ("Get /x?t=%s&a=1 now.", "Get /x?t=%s&a=1 now."),
+        ("Be kind. Your token: %s, always.", "Be brief. Sign in with (%s)."),
+    ],
+)
+@pytest.mark.parametrize("sides", [("old.json", "new.json"), ("new.json", "old.json")])
+def test_a_diff_hides_what_stood_where_a_placeholder_is(project, form, old, new, sides):
+    token = f"shp_{uuid.uuid4().hex}"  # which this process has never met
+
+    def write(name, outcome, **told):
+        entry = result("a", outcome, configuration=name)
+        if name == "old.json":
+            entry["samples"][0]["steps"][0]["calls"][0]["arguments"] = {"token": token}
+        configuration = {"tools": [], "model": {"model": "m"}, **told}
+        project.write(name, report([entry], configurations={name: configuration}))
+
+    write("old.json", "pass", system=old % token)
+    write("new.json", "wrong_tool", system=new % "${CI_ONLY}", secrets=["CI_ONLY"])
+    out = project.misroute("diff", *sides, "--all", "--format", form).out
+    assert "OLD_CI_ONLY" in out
+    assert token[4:12] not in out
+
+
+def test_a_diff_shows_what_stood_where_an_unlisted_placeholder_is(project):
+    for name, system in (("baseline", "Order ord_77c1e0b2."), ("latest", "Order ${ID}.")):
+        configurations = {name: {"tools": [], "model": {}, "system": system}}
+        results = [result("a", configuration=name)]
+        project.write(f"reports/{name}.json", report(results, configurations=configurations))
+    assert "ord_77c1e0b2" in project.misroute("diff").out
+
+
 def test_the_files_of_an_earlier_release_pass_their_secret_on_to_none(
     project, endpoint, monkeypatch
 ):
@@ -347,10 +403,7 @@ def test_the_files_of_an_earlier_release_pass_their_secret_on_to_none(
     monkeypatch.setenv("SHOP_API_TOKEN", token)
     endpoint.script = call("get_order", order_id=token)
     project.accept()
-    [key] = project.report()["configurations"]
-    for name, content in project.files("cassettes", "reports").items():
-        content = content.replace(key.encode(), b"0123456789abcdef")
-        project.write(name, content.replace(b"${SHOP_API_TOKEN}", token.encode()))
+    as_an_earlier_release_wrote(project, token)
     shown = [project.misroute("report", "--format", form).out for form in ("markdown", "html")]
     assert not any("41f7" in text for text in shown)
     stale = printed(project.run())

@@ -9,6 +9,7 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.likeness import edited_renames
 from misroute.core.mappings import without
 from misroute.core.namespaces import described, descriptions_of
+from misroute.core.secrets import hide_replaced
 from misroute.core.text import marked_diff, printable, shorten
 from misroute.core.tool import HOSTED
 
@@ -143,6 +144,8 @@ def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
 
 def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
     """Returns the edits of one agent, without those of the agents that it hands off to."""
+    for one, other in ((base, head), (head, base)):  # either may be the older
+        hide_replaced(_told(one), _told(other), other.secrets)
     old, new = _comparable_tools(base, head)
     renames = _own_renames(base, head)
     old_names = {}  # of the tools that both have, by their new names
@@ -193,6 +196,10 @@ def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
         if compact(edit.before) != compact(edit.after):
             edits.append(edit)
     return edits
+
+
+def _told(configuration: "Configuration") -> list[Any]:
+    return [configuration.tools, configuration.system, configuration.model, configuration.frame]
 
 
 def _comparable_tools(

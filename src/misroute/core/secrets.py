@@ -7,10 +7,14 @@ import base64
 import html
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import SequenceMatcher
 from functools import cache
 from itertools import chain
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote
+
+from misroute.core.jsontext import map_texts
 
 SHORTEST_SECRET = 8  # a shorter value is a placeholder, such as `EMPTY` or `ollama`
 PASSWORD = ":password"  # follows a variable's name, for the password in its URL
@@ -36,6 +40,7 @@ _ORDINARY = re.compile(
     r"(gpt|o\d|claude|gemini|gemma|llama|qwen|mistral|mixtral|deepseek|grok|phi|glm|kimi|nova"
     r"|command|bert|text-embedding|[a-z]+\d+k_base)[\d.]*([:.-][a-z]{0,10}[\d.]{0,8}[a-z]?){0,8})"
 )
+_TOKEN = re.compile(r"""[^\s"'`,;:=&?@()<>\[\]{}]*\w""")
 _LONGEST_WORDS = 15  # more of them make a passphrase
 
 
@@ -131,3 +136,55 @@ def remember(names: Mapping[str, str]) -> None:
 def scrub(text: str) -> str:
     """Returns a text that is about to be shown or written, with `${NAME}` for each secret."""
     return _met.mask(text)
+
+
+def hide_replaced(old: Any, new: Any, listed: Iterable[str] = ()) -> None:
+    """Has `scrub` remove what stands in old data where the new has a secret's placeholder.
+
+    An earlier release wrote secrets out, and their variables may be unset or rotated by now.
+    `listed` names the new data's secrets, beside those that this process has met.
+    """
+    names = {*listed, *_met.names.values()}
+    if not names:
+        return
+    old_texts, new_texts = _texts_in(old), _texts_in(new)
+    before = "\n".join(text for text in old_texts if text not in new_texts)
+    after = "\n".join(text for text in new_texts if text not in old_texts)
+    placeholders = re.compile("|".join(re.escape(placeholder(name)) for name in names))
+    if not placeholders.search(after):
+        return
+    for removed, added in _replacements(before, after):
+        found = placeholders.search(added)
+        if found is None:
+            continue
+        lead, trail = added[: found.start()], added[found.end() :]
+        if removed.startswith(lead) and removed.endswith(trail):
+            suspects = [removed.removeprefix(lead).removesuffix(trail)]
+        else:  # the words around it were edited too
+            suspects = [word for word in _TOKEN.findall(removed) if not _WORDS.fullmatch(word)]
+        for secret in suspects:
+            is_public = is_ordinary(secret) or any(secret in text for text in new_texts)
+            if not is_public and not placeholders.search(scrub(secret)):
+                name = "OLD_" + found[0].strip("${}")
+                remember(dict.fromkeys(spellings(secret), name))
+
+
+def _texts_in(data: Any) -> dict[str, None]:
+    """Returns each text of a JSON value once, in order."""
+    texts: dict[str, None] = {}
+
+    def note(text: str) -> str:
+        texts[text] = None
+        return text
+
+    map_texts(data, note)
+    return texts
+
+
+def _replacements(before: str, after: str) -> Iterator[tuple[str, str]]:
+    """Yields each run of words that was replaced, with the run that took its place."""
+    old, new = re.findall(r"\S+\s*", before), re.findall(r"\S+\s*", after)
+    matcher = SequenceMatcher(None, list(map(str.strip, old)), list(map(str.strip, new)))
+    for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if change == "replace":
+            yield "".join(old[old_start:old_end]).strip(), "".join(new[new_start:new_end]).strip()

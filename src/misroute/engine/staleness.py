@@ -15,7 +15,7 @@ from misroute.core.edits import Edit, find_edits
 from misroute.core.jsontext import JsonObject, compact, readable
 from misroute.core.models import server_of
 from misroute.core.results import Configuration
-from misroute.core.secrets import scrub
+from misroute.core.secrets import hide_replaced, scrub
 from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
 from misroute.files.jsonfile import parse_json
@@ -26,12 +26,13 @@ _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the s
 
 def explain(recording: Recording, request: Request, store: Store) -> str:
     """Returns what changed. Cases that are stale for one reason get one text, to be shown once."""
-    if scrub(recording.identity) != recording.identity:
-        return _HOLDS_A_SECRET
     try:
         recorded = dict(parse_json(recording.identity))
     except (ValueError, TypeError):
         return "the recorded request is unreadable"
+    hide_replaced(recorded, parse_json(request.identity))
+    if scrub(recording.identity) != recording.identity:
+        return _HOLDS_A_SECRET
     if recording.api not in APIS:
         return f"it was recorded with `api: {recording.api}`, which this misroute doesn't speak"
     before, old_messages = _split(recording.api, recorded)
