@@ -96,17 +96,26 @@ def test_questions_without_an_answer_expect_no_tool(project, endpoint, run_impor
     assert seen.messages == bare["question"][0]
 
 
-def test_answers_that_break_their_own_schema_are_tagged(project, endpoint, run_import):
+def test_answers_that_break_their_own_schema_are_left_out(project, endpoint, run_import):
     given = [{"city": [7]}, {"city": [7, "Rome"]}, {"city": ["Rome"], "undeclared": [1]}]
     ids = ["simple_0", "simple_1", "simple_2"]
     answers = [answer(i, {"trip.book": each}) for i, each in zip(ids, given, strict=True)]
     output = run_import([question(i, BOOK) for i in ids], answers)
-    assert "refuses the answer: line 1." in output.out
+    assert "refuses the answer: simple_0 (line 1)." in output.out
     endpoint.script = {
         "simple_1": call("trip_book", city="Rome"),
         "simple_2": call("trip_book", city="Rome", undeclared=1),
     }
-    project.record("-k", "not breaks-schema").assert_outcomes(passed=2, deselected=1)
+    project.record().assert_outcomes(passed=2)
+
+
+@pytest.mark.parametrize("impossible", [{"city": [["Rome"]]}, {"city": [None]}, {}])
+def test_a_file_with_no_question_that_could_pass_says_why(run_import, impossible):
+    output = run_import(
+        [question("simple_0", BOOK)], [answer("simple_0", {"trip.book": impossible})]
+    )
+    assert output.status == 2
+    assert "refuses the answer: simple_0 (line 1)." in output.err
 
 
 ONE = question("simple_0", BOOK)

@@ -15,13 +15,12 @@ from misroute.core.text import count
 from misroute.core.tool import Tool
 from misroute.importers.bfcl_answers import arguments_matcher, breaks_schema
 from misroute.importers.bfcl_tools import Functions, read_functions
-from misroute.importers.drafts import Draft, Imported, Remarks, split_system
+from misroute.importers.drafts import Draft, Imported, split_system
 from misroute.importers.jsonlines import read_lines
 from misroute.suites.expecting import call_pattern, expectation
 
 _NUMBERING = re.compile(r"_[0-9-]+$")
 _ANSWERED_CATEGORY = re.compile(r"simple|multiple|parallel|java|relevance")
-_UNPASSABLE = "breaks-schema"
 
 
 @dataclass(frozen=True)
@@ -37,19 +36,18 @@ def read_bfcl(questions: Path, answers: Path | None) -> Imported:
     truths: dict[str, _GroundTruth] = {}
     if answers:
         truths = _read_truths(answers)
-    drafts = read_lines(questions, partial(_read_question, truths=truths, answers=answers))
+    read = read_lines(questions, partial(_read_question, truths=truths, answers=answers))
 
-    remarks = Remarks()
-    unanswered = 0
-    for draft in drafts:
-        if _UNPASSABLE in draft.checks["tags"]:
-            remark = f"Tagged `{_UNPASSABLE}`, as the tool's own schema refuses the answer"
-            remarks.add(remark, draft.at)
-        if draft.id not in truths:
-            unanswered += 1
-    unused = truths.keys() - {draft.id for draft in drafts}
-
-    notes = remarks.notes()
+    drafts = []
+    notes = []
+    for draft, can_pass in read:
+        if can_pass:
+            drafts.append(draft)
+        else:
+            reason = "the tool's own schema refuses the answer"
+            notes.append(f"Left out, as {reason}: {draft.id} (line {draft.at.line}).")
+    unanswered = sum(draft.id not in truths for draft in drafts)
+    unused = truths.keys() - {draft.id for draft, _ in read}
     if unanswered:
         notes.append(f"With no answer, and so expecting {NO_TOOL}: {count(unanswered, 'case')}.")
     if unused:
@@ -90,13 +88,15 @@ def _read_truth(line: JsonObject, at: Location) -> _GroundTruth:
 
 def _read_question(
     line: JsonObject, at: Location, truths: dict[str, _GroundTruth], answers: Path | None
-) -> Draft:
+) -> tuple[Draft, bool]:
+    """Returns the case, and whether any call could pass it."""
     case_id = _read_id(line, at)
     category = _NUMBERING.sub("", case_id)
     system, messages = split_system(_messages(line.get("question"), at))
     functions = read_functions(line.get("function"), at)
 
     checks: JsonObject = {"expect": NO_TOOL, "tags": [category or case_id]}
+    can_pass = True
     if case_id in truths:
         calls = _expected_calls(truths[case_id], functions)
         patterns = []
@@ -104,8 +104,7 @@ def _read_question(
             matcher = arguments_matcher(possible, SchemaView.of(tool))
             patterns.append(call_pattern(tool.name, matcher))
         checks["expect"] = expectation([patterns])
-        if _is_unpassable(calls, at):
-            checks["tags"].append(_UNPASSABLE)
+        can_pass = not _is_unpassable(calls, at)
     elif functions.catalogue and "irrelevance" not in category:
         if answers:
             problem = f"{shown_path(answers)} has no answer for `{case_id}`"
@@ -113,7 +112,7 @@ def _read_question(
         if _ANSWERED_CATEGORY.search(category):
             remedy = "Give its answer with --answers FILE."
             raise InputError(f"`{case_id}` is of a category that expects calls", remedy, at)
-    return Draft(at, messages, checks, case_id, system, functions.catalogue)
+    return Draft(at, messages, checks, case_id, system, functions.catalogue), can_pass
 
 
 def _expected_calls(truth: _GroundTruth, functions: Functions) -> list[tuple[Tool, JsonObject]]:
