@@ -14,7 +14,6 @@ import pytest
 from support.branches import NAMES, blamed, branch, catalogue, model, says
 
 import misroute
-from misroute.cli import experimenting
 from misroute.core.errors import InputError
 from misroute.experiments.blame.search import CONFIRMING, Search, UnsteadyError
 
@@ -178,9 +177,9 @@ def test_the_function_prints_nothing_and_works_in_an_event_loop(project, capsys)
 def test_progress_is_a_bar_on_a_terminal_and_sparse_lines_elsewhere(project, monkeypatch):
     branch(project, breaks, 1, catalogue=EDITED)
     opening = "1 broken case, 8 edits. Budget: 200 requests (--max-requests).\n"
-    monkeypatch.setattr(experimenting, "_SECONDS_BETWEEN_LINES", 3600)
+    monkeypatch.setattr("misroute.cli.experiments._SECONDS_BETWEEN_LINES", 3600)
     assert project.misroute("blame").err == opening
-    monkeypatch.setattr(experimenting, "_SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("misroute.cli.experiments._SECONDS_BETWEEN_LINES", 0)
     err = project.misroute("blame").err
     assert "\nsearching the edits: 0 of at most 200 requests, 8 reused [" in err
     assert "\r" not in err

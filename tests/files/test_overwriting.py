@@ -71,6 +71,49 @@ def test_no_command_overwrites_its_own_input(project, accepted):
     assert (project.path / "copy.json").read_bytes() == accepted["reports/latest.json"]
 
 
+NAMING_SUITE = """
+tools: [../t.json, boom.py:TOOLS]
+system: {from: ../prompt.md}
+cases: ../cases/**/*.yaml
+variants: {terse: {system: {from: terse.txt}}}
+"""
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "path", ["t.json", "link.json", "prompt.md", "evals/terse.txt", "cases/own.json", "sent.json"]
+)
+def test_no_command_overwrites_a_file_that_a_suite_names(project, path):
+    project.write("evals/a.eval.yaml", NAMING_SUITE)
+    project.write("evals/b.eval.yaml", "app: {command: [agent], saved: ../sent.json}")
+    project.write("evals/broken.eval.yaml", "tools: [")
+    project.write("evals/boom.py", "open('ran', 'w').close()")
+    project.write("cases/deep/a.yaml", "- {prompt: Hi, expect: no_tool, tools: ../own.json}")
+    for name in ("t.json", "cases/own.json", "other.json"):
+        project.write(name, shop_tools())
+    for name in ("prompt.md", "evals/terse.txt", "sent.json"):
+        project.write(name, "Be brief.")
+    (project.path / "link.json").symlink_to("t.json")
+    before = project.files(".")
+    for command in (["report"], ["schema", "suite"], ["tools", "other.json", "--format=json"]):
+        output = project.misroute(*command, "--output", path)
+        assert (output.status, "would overwrite a file that" in output.err) == (2, True), command
+    assert project.files(".") == before
+
+
+def test_only_a_new_copy_replaces_the_saved_tools_of_a_suite(project):
+    project.write("evals/a.eval.yaml", "tools: copy.json")
+    command = ["tools", "source.json", "--output", "evals/copy.json"]
+    copies = set()
+    for tools in (shop_tools(), shop_tools()[:1]):
+        project.write("source.json", tools)
+        assert project.misroute(*command, "--format=json").status == 0
+        copies.add((project.path / "evals/copy.json").read_text())
+    assert len(copies) == 2
+    assert project.misroute(*command).status == 2
+    assert project.misroute(*command, "--format=json", "--check=source.json").status == 2
+
+
 @posix_only
 def test_an_earlier_output_is_replaced(project, accepted):
     for name in ("reports/page.html", "evals/schemas/suite.json", "out.md"):

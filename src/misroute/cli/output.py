@@ -1,22 +1,34 @@
-"""`--format` and `--output`, which every command that reports has."""
+"""The arguments that commands share, and how their results are shown or written."""
 
 import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.secrets import scrub
 from misroute.core.text import printable
 from misroute.files.disk import write_text, writing
-from misroute.files.inputs import noted_paths, noting_paths
-from misroute.files.overwriting import refuse_input, refuse_kept_file
+from misroute.files.inputs import noted_paths
+from misroute.files.overwriting import refuse_input, refuse_kept_file, refuse_named_file
 from misroute.files.rootdir import find_project
 from misroute.outputs import Output
 from misroute.views.formats import render
 from misroute.views.model import View
+
+
+def add_side_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "base",
+        nargs="?",
+        metavar="BASE",
+        help="a report file, or a git revision for its baseline; `main...` is the merge base "
+        "(default: the baseline)",
+    )
+    parser.add_argument(
+        "head", nargs="?", metavar="HEAD", help="likewise (default: the latest run)"
+    )
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False) -> None:
@@ -29,13 +41,25 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False)
     parser.add_argument("--output", type=Path, metavar="PATH", help="write to this file")
 
 
-@contextmanager
-def guarding(output: Path | None) -> Iterator[None]:
-    """Surrounds a command. Refuses an `--output` that the project needs, before any work."""
-    if output is not None:
-        refuse_kept_file("--output", output, find_project())
-    with noting_paths():
-        yield
+def refuse_needed_output(args: argparse.Namespace) -> None:
+    """Refuses an `--output` that the project needs, before any work."""
+    output = getattr(args, "output", None)
+    if output is None:
+        return
+    project = find_project()
+    refuse_kept_file("--output", output, project)
+    if not os.path.isfile(output):
+        return
+
+    from misroute.suites.finding import find_suites
+
+    refreshes = None
+    if args.command == "capture":
+        refreshes = "saved"
+    elif args.command == "tools" and args.format == "json" and args.check is None:
+        refreshes = "tools"
+    for root in dict.fromkeys([project.root, find_project(output.resolve().parent).root]):
+        refuse_named_file("--output", output, find_suites(root, everywhere=True), refreshes)
 
 
 def show(

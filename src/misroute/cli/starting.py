@@ -1,19 +1,232 @@
-"""What `init` and `import` share: the options for a new suite, and what to run next."""
+"""The commands that start a suite: `init`, `import` and `schema`."""
 
 import argparse
+import json
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from misroute.apis.table import APIS
+from misroute.cli.output import emit
 from misroute.core.defaults import DEFAULT_API, DEFAULT_MODEL
-from misroute.core.errors import shown_path
+from misroute.core.errors import InputError, shown_path
+from misroute.core.text import count, printable
 
 if TYPE_CHECKING:
+    from misroute.core.catalogue import Catalogue
+    from misroute.importers.drafts import Imported
     from misroute.scaffold.models import ModelOptions, NewModel
 
+_RECORD = "  pytest evals/ --misroute=record"
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+
+def init_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--app",
+        metavar="COMMAND",
+        help="start from the request that your application sends, as in 'node agent.js {prompt}'; "
+        "it keeps its own model and API unless you name others",
+    )
+    parser.add_argument(
+        "--env",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="a variable for --app, as in 'LLM_URL={url}'; may be repeated",
+    )
+    _add_tools_argument(parser, "start from your own tools")
+    _add_model_arguments(parser)
+    parser.add_argument("--github", action="store_true", help="add a GitHub Actions workflow")
+
+
+def init(args: argparse.Namespace) -> int:
+    from misroute.scaffold.app import AppOptions
+    from misroute.scaffold.init import SUITE, start_project
+
+    options = _model_options(args)
+    app = None
+    if args.app is not None:
+        app = AppOptions(args.app, args.env)
+    elif args.env:
+        raise InputError("--env is for an application", "Add --app COMMAND, or leave it out.")
+    summary = start_project(args.tools, options, github=args.github, app=app)
+
+    lines = []
+    groups = {"wrote": summary.written, "added to": summary.extended, "kept": summary.kept}
+    for verb, paths in groups.items():
+        for path in paths:
+            lines.append(f"{verb:<9} {shown_path(path)}")
+    lines.append("")
+    notes = list(summary.notes)
+    if summary.model:
+        notes += summary.model.notes
+    if notes:
+        lines += [*notes, ""]
+
+    if summary.model is None:
+        lines += _advice_for_old_suite(has_options=bool(app or args.tools or options.given()))
+    else:
+        lines += _recording_advice(SUITE.parent, summary.model)
+        lines += _editing_advice(args)
+        if summary.tools:
+            lines += ["", *_drafting_advice(summary.tools, summary.uncovered)]
+    print(printable("\n".join(lines), multiline=True))
+    return 0
+
+
+def _advice_for_old_suite(*, has_options: bool) -> list[str]:
+    notice = "There is a suite already."
+    if has_options:
+        notice += " Its tools and model are unchanged."
+    return [f"{notice} Record what is new or stale:", _RECORD]
+
+
+def _editing_advice(args: argparse.Namespace) -> list[str]:
+    from misroute.scaffold.init import TOOLS
+
+    where = f" in {TOOLS.as_posix()}"
+    if args.app is not None:
+        where = " in your application"
+    elif args.tools:
+        where = ""
+    advice = f"Then edit a tool's description{where}, and see what that changes:"
+    return [advice, _RECORD, "  misroute diff"]
+
+
+def _drafting_advice(tools: int, uncovered: int) -> list[str]:
+    lines = ["The starter cases only show that the set-up works: their prompts name the tools."]
+    if uncovered:
+        verb = "has" if uncovered == 1 else "have"
+        lines.append(f"{uncovered:,} of {count(tools, 'tool')} {verb} no case.")
+    lines.append("Have a model draft cases in users' words (add --dry-run to see the cost first):")
+    return [*lines, "  misroute generate"]
+
+
+def import_arguments(parser: argparse.ArgumentParser) -> None:
+    formats = parser.add_subparsers(dest="kind", metavar="FORMAT", required=True)
+
+    def add_format(name: str, summary: str) -> argparse.ArgumentParser:
+        each = formats.add_parser(name, help=summary, description=summary)
+        each.add_argument("file", type=Path, metavar="FILE")
+        each.add_argument("--out", type=Path, required=True, metavar="DIR", help="write here")
+        each.add_argument("--name", help="the suite's name (default: from FILE)")
+        _add_model_arguments(each)
+        return each
+
+    csv = add_format("csv", "A spreadsheet with the columns prompt and expect.")
+    _add_tools_argument(csv, "the tools that the rows name")
+    csv.add_argument(
+        "--columns",
+        action="append",
+        default=[],
+        metavar="NAME=TITLE,...",
+        help="which column holds what, as in 'prompt=Customer says,expect=Handler'",
+    )
+    csv.add_argument("--encoding", default="utf-8", help="of FILE (default: utf-8)")
+    logs = add_format(
+        "logs", "Traces, or logs of requests and responses. The content tells the format."
+    )
+    _add_tools_argument(logs, "test these tools instead of the logged ones")
+    logs.add_argument("--no-args", action="store_true", help="pin tools, but not arguments")
+    logs.add_argument(
+        "--per-tool", type=_positive, metavar="N", help="keep a sample of N cases for each tool"
+    )
+    logs.add_argument("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
+    logs.add_argument(
+        "--redact",
+        action="append",
+        default=[],
+        metavar="REGEX",
+        help="take out the text that matches; may be repeated",
+    )
+    logs.add_argument(
+        "--skip-bad-lines", action="store_true", help="count bad lines, instead of stopping"
+    )
+    bfcl = add_format("bfcl", "Questions of the Berkeley Function Calling Leaderboard.")
+    bfcl.add_argument("--answers", type=Path, metavar="FILE", help="their possible answers")
+    bfcl.set_defaults(tools=None)
+    triggers = add_format("triggers", "A JSON list of query and should_trigger, for one skill.")
+    triggers.add_argument(
+        "--skills",
+        dest="tools",
+        type=_skills_source,
+        required=True,
+        metavar="DIR",
+        help="the folder of all the skills that are offered",
+    )
+    triggers.add_argument("--skill", required=True, metavar="NAME", help="the one that FILE tests")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number of 1 or more")
+    return int(text)
+
+
+def _skills_source(folder: str) -> str:
+    return json.dumps({"skills": folder}, ensure_ascii=False)
+
+
+def import_(args: argparse.Namespace) -> int:
+    from misroute.importers.importing import import_cases
+
+    summary = import_cases(
+        partial(_read, args),
+        args.file,
+        out=args.out,
+        name=args.name,
+        tools=args.tools,
+        options=_model_options(args),
+    )
+    lines = [f"Imported {count(summary.cases, 'case')} from {shown_path(args.file)}."]
+    for path in summary.paths:
+        if path.is_dir():
+            lines.append(f"  {shown_path(path)}/")
+        else:
+            lines.append(f"  {shown_path(path)}")
+    lines.append("")
+    if summary.notes:
+        lines += [*summary.notes, ""]
+    lines += _recording_advice(args.out, summary.model)
+    print(printable("\n".join(lines), multiline=True))
+    return 0
+
+
+def _read(args: argparse.Namespace, catalogue: "Catalogue | None") -> "Imported":
+    from misroute.importers import bfcl, csv, logs, triggers
+
+    if args.kind == "csv":
+        return csv.read_csv(args.file, args.encoding, catalogue, args.columns)
+    if args.kind == "logs":
+        options = logs.LogOptions(
+            with_args=not args.no_args,
+            per_tool=args.per_tool,
+            seed=args.seed,
+            redact=args.redact,
+            skip_bad_lines=args.skip_bad_lines,
+            model=_model_options(args),
+        )
+        return logs.read_logs(args.file, catalogue, options)
+    if args.kind == "triggers":
+        assert catalogue is not None  # --skills is required
+        return triggers.read_triggers(args.file, args.skill, catalogue)
+    return bfcl.read_bfcl(args.file, args.answers)
+
+
+def schema_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", choices=("suite", "cases"))
+    parser.add_argument("--output", type=Path, metavar="PATH", help="write to this file")
+
+
+def schema(args: argparse.Namespace) -> int:
+    from misroute.scaffold.json_schemas import schema_text
+
+    emit(schema_text(args.kind), args.output)
+    return 0
+
+
+def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME",
@@ -29,13 +242,13 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--api-key-env", metavar="NAME", help="the variable that holds its key")
 
 
-def model_options(args: argparse.Namespace) -> "ModelOptions":
+def _model_options(args: argparse.Namespace) -> "ModelOptions":
     from misroute.scaffold.models import ModelOptions
 
     return ModelOptions(args.model, args.api, args.base_url, args.api_key_env)
 
 
-def add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
+def _add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
     forms = (
         "a JSON or YAML file, file.py:NAME, package.module:NAME, '{mcp: [command, arg]}' "
         "or '{skills: DIR}'"
@@ -43,7 +256,7 @@ def add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--tools", metavar="SOURCE", help=f"{purpose}: {forms}")
 
 
-def recording_advice(folder: Path, model: "NewModel") -> list[str]:
+def _recording_advice(folder: Path, model: "NewModel") -> list[str]:
     """Returns the lines that say how to record the suites in `folder`."""
     action = f"record the answers of {model.settings.model} as the baseline"
     if model.missing_key:

@@ -1,14 +1,18 @@
 """Keeps a file that a user names for output from replacing one that the project needs."""
 
 import codecs
+import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project, is_suite_file
+from misroute.files.disk import with_slashes
 from misroute.files.rootdir import find_project
+from misroute.files.yamlfile import read_yaml
 
 _OPENING_BYTES = 200_000
 _TYPED_SUFFIXES = (".yaml", ".yml", ".py")
@@ -17,6 +21,8 @@ _CASE_LIST = [
     rb"\b(prompts?|messages)\W? *:",
     rb"\b(expect|forbid|steps)\W? *:",
 ]
+_KEYS_OF_FILES = ("tools", "from", "saved", "cases")
+_SAVED_TOOLS = re.compile(rb'\A\s*(\Z|\{\s*"format")|"estimated_tokens"')
 
 
 def refuse_kept_file(flag: str, output: Path, project: Project, *, is_run: bool = False) -> None:
@@ -44,6 +50,53 @@ def refuse_kept_file(flag: str, output: Path, project: Project, *, is_run: bool 
         _refuse(flag, output, "a file that misroute can't write again")
 
 
+def refuse_named_file(
+    flag: str, output: Path, suites: Iterable[Path], refreshes: str | None = None
+) -> None:
+    """Refuses a file that a suite or its cases name. None of the user's code is run.
+
+    A command may replace the copy that it saved: `refreshes` is the key under which that is named.
+    """
+    if refreshes == "tools" and not _SAVED_TOOLS.search(_opening(output)):
+        refreshes = None  # these tools were written by hand, or by another program
+    for suite in suites:
+        for key, path in _named_files(suite):
+            if key != refreshes and _is_same(output, path):
+                _refuse(flag, output, f"a file that {shown_path(suite)} needs")
+
+
+def _named_files(file: Path) -> Iterator[tuple[str, Path]]:
+    """Yields the files that a suite or a case file names, each with its key."""
+    try:
+        content = read_yaml(file)
+    except InputError:
+        return  # pytest reports it
+    for key, text in set(_texts(content, None)):
+        name = with_slashes(text)
+        paths = [file.parent / name]
+        if key == "cases" and not os.path.isfile(paths[0]):
+            if os.path.isdir(paths[0]):
+                name = f"{glob.escape(name)}/*.y*ml"
+            matches = glob.glob(name, root_dir=file.parent, recursive=True)
+            paths = [file.parent / match for match in matches]
+        for path in paths:
+            yield key, path
+            if key == "cases" and is_suite_file(file.name) and not is_suite_file(path.name):
+                yield from _named_files(path)
+
+
+def _texts(value: Any, key: str | None) -> Iterator[tuple[str, str]]:
+    """Yields each text that stands under a key which takes files, alone or in a list."""
+    if isinstance(value, dict):
+        for inner_key, member in value.items():
+            yield from _texts(member, inner_key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, key)
+    elif isinstance(value, str) and key in _KEYS_OF_FILES:
+        yield key, value
+
+
 def refuse_input(flag: str, output: Path, inputs: Iterable[Path]) -> None:
     """Refuses a file from which the output was made."""
     if os.path.isfile(output) and any(_is_same(output, path) for path in inputs):
@@ -58,6 +111,8 @@ def _refuse(flag: str, output: Path, what: str) -> None:
 def _is_same(one: Path, other: Path) -> bool:
     try:
         return one.samefile(other)
+    except ValueError:  # a NUL, which no path has
+        return False
     except OSError:
         return os.path.realpath(one) == os.path.realpath(other)
 
