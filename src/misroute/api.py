@@ -211,7 +211,7 @@ def lint(
     finding, however many there are; its data always does. With `fail_on="warning"`, a warning
     makes `ok` false too.
     """
-    from misroute.linting.linting import Linter
+    from misroute.linting.linter import Linter
 
     if fail_on not in ("error", "warning"):
         raise InputError(f"lint can't fail on `{fail_on}`", "Give `error` or `warning`.")

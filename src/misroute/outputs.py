@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from misroute.experiments.generate import Drafted
     from misroute.experiments.mutate import Mutated
     from misroute.experiments.tune import Tuned
-    from misroute.linting.linting import Linter
+    from misroute.linting.linter import Linter
 
 
 class Output(ABC):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 from support.linting import described, findings, rules, sound
+from support.screens import screen
 
 import misroute
 
@@ -26,6 +27,11 @@ def test_a_sound_suite_has_no_findings_and_no_model_is_asked(project, endpoint):
     assert lint(project) == []
     assert project.misroute("lint").out == "0 errors and 0 warnings in 1 tool and 2 cases\n"
     assert not endpoint.requests
+
+
+def test_the_screen_has_errors_first_and_each_rule_with_its_advice(project, snapshot):
+    project.suite("- {id: typo, prompt: Where is it, expect: get_ordr}")
+    assert screen(project.misroute("lint")) == snapshot
 
 
 def test_untested_tools_and_a_missing_no_tool_case(project):

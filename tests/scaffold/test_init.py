@@ -7,8 +7,9 @@ import yaml
 from jsonschema import Draft7Validator
 from support.endpoint import call
 from support.project import shop_tools, tool
+from support.screens import screen
 
-from misroute.scaffold.texts import template
+from misroute.scaffold.new_files import template
 
 SERVER = """
     from mcp.server import MCPServer
@@ -35,6 +36,13 @@ def run_printed(project, command):
     if program == "misroute":
         return project.misroute(*args)
     return project.pytester.runpytest_inprocess(*args, "-p", "no:langsmith_plugin")
+
+
+@pytest.mark.parametrize("args", [[], ["--tools=tools.json"]], ids=["empty", "tools"])
+def test_the_screens_of_a_first_and_a_second_init(project, init, snapshot, args):
+    project.write("tools.json", shop_tools())
+    assert screen(init(*args)) == snapshot
+    assert screen(init(*args)) == snapshot
 
 
 def test_the_printed_commands_lead_from_an_empty_folder_to_a_diff(project, endpoint, init):

@@ -8,8 +8,6 @@ import subprocess
 import pytest
 import yaml
 
-from misroute.scaffold import installing
-
 URL = "http://127.0.0.1:1/v1"
 
 
@@ -94,7 +92,7 @@ PROJECTS = [
 
 @pytest.mark.parametrize(("files", "commands"), PROJECTS)
 def test_it_installs_the_project_as_the_project_does(project, monkeypatch, files, commands):
-    monkeypatch.setattr(installing, "_own_source", lambda: None)
+    monkeypatch.setattr("misroute.scaffold.workflow._own_source", lambda: None)
     for name, text in files.items():
         project.write(name, text)
     printed = project.misroute("init", "--github").out
@@ -121,7 +119,7 @@ def test_misroute_comes_from_where_it_was_installed_from(project, monkeypatch, u
     origin = {"url": url, "vcs_info": {"commit_id": "abc"}}
     project.write("site/misroute-1.dist-info/direct_url.json", origin)
     monkeypatch.syspath_prepend(project.path / "site")
-    assert f"- run: pip install {source}" in installing.Installation(project.path).steps
+    assert f"- run: pip install {source}" in Installation(project.path).steps
 
 
 @pytest.mark.skipif(not shutil.which("jq"), reason="the stand-in for gh needs jq")

@@ -1,1 +1,1 @@
-"""`misroute import`: a reader for each format makes drafts, and `output` writes them as a suite."""
+"""`misroute import`: a reader for each format makes drafts, which `importing` writes out."""

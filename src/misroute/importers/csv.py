@@ -11,12 +11,16 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.schemas import SchemaView
 from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
-from misroute.importers import cells
-from misroute.importers.columns import COLUMNS, Columns, plain_title
+from misroute.importers.cells import (
+    NameReader,
+    ValueReader,
+    has_decimal_comma,
+    read_arguments,
+    read_flag,
+    read_tags,
+)
 from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
-from misroute.importers.spreadsheet import Row, Table, read_table
-from misroute.importers.tool_names import NameReader
-from misroute.importers.typed_values import ValueReader, has_decimal_comma
+from misroute.importers.spreadsheet import COLUMNS, Columns, Row, Table, plain_title, read_table
 from misroute.suites.expecting import call_pattern, expectation, literal
 
 
@@ -145,10 +149,10 @@ class _RowReader:
             checks["expect"] = expectation(alternatives)
         if forbidden:
             checks["forbid"] = list(map(call_pattern, forbidden))
-        tags = cells.read_tags(cell["tags"])
+        tags = read_tags(cell["tags"])
         if tags:
             checks["tags"] = tags
-        if cells.read_flag(cell["critical"], at):
+        if read_flag(cell["critical"], at):
             checks["critical"] = True
         return checks
 
@@ -159,7 +163,7 @@ class _RowReader:
             alternatives = self._name_reader.alternatives(cell["expect"], at)
         arguments = []
         if cell["args"]:
-            arguments = cells.read_arguments(cell["args"], at)
+            arguments = read_arguments(cell["args"], at)
         calls = sum(map(len, alternatives))
         if any(arguments) and len(arguments) != calls:
             problem = f"`args` is for {count(len(arguments), 'call')}, but `expect` has {calls}"

@@ -19,9 +19,8 @@ from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text
 from misroute.scaffold.init import rooted_project
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
-from misroute.scaffold.newfiles import create, is_taken, new_folder
+from misroute.scaffold.new_files import create, is_taken, new_folder, schema_files
 from misroute.scaffold.sources import Source, load_source
-from misroute.scaffold.texts import schema_files
 from misroute.tools.loading import masked_tool
 
 Reader = Callable[[Catalogue | None], Imported]

@@ -16,7 +16,7 @@ from misroute.files import yamltext
 from misroute.files.together import Content
 from misroute.files.yamlfile import as_json
 from misroute.importers.drafts import BadRows, Draft
-from misroute.scaffold import texts
+from misroute.scaffold.new_files import schema_header, suite_text
 from misroute.suites.cases import slug
 
 T = TypeVar("T", bound=Hashable)
@@ -47,7 +47,7 @@ class Layout:
         self.case_file = f"{name}.cases.yaml"
         self.tools_file = f"{name}.tools.json"
         self.entries: list[Entry] = []
-        self.header = texts.schema_header("cases", Path(self.case_file), Path())
+        self.header = schema_header("cases", Path(self.case_file), Path())
         self._name = name
         self._tools_folder = f"{name}.tools"
         self._model = model
@@ -89,7 +89,7 @@ class Layout:
         for name, text in self._texts.items():
             files[folder / name] = text
         suite = folder / self.suite_file
-        files[suite] = texts.suite_text(suite, source, self._suite_system, self._model, *case_files)
+        files[suite] = suite_text(suite, source, self._suite_system, self._model, *case_files)
         return files
 
     def _own_tools(self, catalogue: Catalogue | None) -> Any:

@@ -99,17 +99,17 @@ def _can_agree(one: Step, other: Step) -> bool:
                 return True
             if theirs.eventually and _can_start_with(other, theirs, ours):
                 return True
-            if _has_room(one, ours, theirs) and _has_room(other, theirs, ours):
+            if _accepts_calls(one, ours, theirs) and _accepts_calls(other, theirs, ours):
                 return True
     return False
 
 
 def _can_start_with(step: Step, own: Alternative, other: Alternative) -> bool:
     """Whether an `eventually` could go on after the calls that pass the other alternative."""
-    return bool(other.calls) and _has_room(step, own, other)
+    return bool(other.calls) and _accepts_calls(step, own, other)
 
 
-def _has_room(step: Step, own: Alternative, other: Alternative) -> bool:
+def _accepts_calls(step: Step, own: Alternative, other: Alternative) -> bool:
     """Whether a step's alternative expects or allows each call that the other one needs."""
     accepted = [*own.calls, *step.allow]
     for call in other.required:

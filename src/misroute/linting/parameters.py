@@ -8,7 +8,6 @@ from misroute.core.text import listing
 from misroute.core.tool import Tool
 from misroute.core.words import adds_nothing, identifiers, last_word, quoted, words
 from misroute.linting import parts, rules
-from misroute.linting.choices import EXAMPLE, listed_choices
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import Value
 
@@ -24,6 +23,33 @@ _FORMAT = re.compile(
     r"\bfrom (a|an|the)\b|格式|返回|开头",
     re.IGNORECASE,
 )
+
+_EXAMPLE = re.compile(r"e\.g\b|\beg\b|example|such as|\blike\b|etc\b|\.\.\.|如|等", re.IGNORECASE)
+
+# How a description lists the values that a parameter takes.
+_QUOTED = r"""['"`“‘][\w./+ -]{1,30}['"`”’]"""
+_CHOICE = rf"(?:{_QUOTED}|[\w+-]{{1,30}})"
+_OR = r"(?:,? or |\s?或者?\s?)"
+_COMMA = r"\s?[,，、|/]\s?"
+_END = r"(?=\s?(?:[.。;；()（）]|$))"
+_ANNOUNCED = (
+    r"(?:\bone of(?: the following)?"
+    r"|\b(?:possible|valid|allowed|supported|accepted) values(?: are)?"
+    r"|\b(?:options|choices)(?: are|:)|可选值|取值|可选[:：]|只能是)[为是:：\s\[(]{0,4}"
+)
+_ANYWHERE = re.compile(
+    rf"{_ANNOUNCED}(?P<values>{_CHOICE}(?:(?:{_OR}|{_COMMA}){_CHOICE})+|- {_QUOTED}[^\n]*\n)",
+    re.IGNORECASE,
+)
+# Later sentences tend to speak of special cases, and "(user or team)" of kinds, not of values.
+_IN_FIRST_SENTENCE = re.compile(
+    rf"(?:: |：|\beither |\b(?:must|can) be )(?P<two>{_CHOICE}(?:{_COMMA}{_CHOICE})*{_OR}{_CHOICE})"
+    rf"{_END}|(?:: |[：(（])(?P<three>{_CHOICE}(?:(?:{_OR}|{_COMMA}){_CHOICE}){{2,}}){_END}"
+    rf"|(?:^|[,(] ?)(?P<quoted>{_QUOTED}(?:, {_QUOTED}){{0,20}}{_OR}{_QUOTED})",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"[.。]\s(?!(?:Either|Must be|Can be) )|\n")
+_LONGEST = 2000  # characters that are searched
 
 
 def check(offer: Offer) -> Iterator[Finding]:
@@ -70,7 +96,7 @@ def _parameter(tool: Tool, value: Value, catalogue: Catalogue) -> Iterator[Findi
         message = f"{subject} is described only as {quoted(description)}"
         yield Finding(rules.VAGUE_PARAMETER_DESCRIPTION, message, tool)
     if kind is None:
-        choices = listed_choices(description)
+        choices = _listed_choices(description)
         if choices:
             message = f"{subject} has no enum for {quoted(choices)}"
             yield Finding(rules.CHOICES_IN_PROSE, message, tool)
@@ -97,7 +123,7 @@ def _is_in_docstring(name: str, tool: Tool) -> bool:
 def _shows_format(value: Value, catalogue: Catalogue) -> bool:
     """Whether it has a default, an example or a format, or names the tool that it comes from."""
     text = value.description
-    if value.has("default") or EXAMPLE.search(text) or _FORMAT.search(text):
+    if value.has("default") or _EXAMPLE.search(text) or _FORMAT.search(text):
         return True
     return any(name in catalogue and not name.isalpha() for name in identifiers(text))
 
@@ -151,3 +177,15 @@ def _left_open(offer: Offer) -> Iterator[Finding]:
 
 def _is_left_open(value: Value) -> bool:
     return bool(value.properties) and not value.has("additionalProperties", "unevaluatedProperties")
+
+
+def _listed_choices(description: str) -> str | None:
+    """Returns the closed list of values that a description gives. Examples are no such list."""
+    text = description[:_LONGEST]
+    if _EXAMPLE.search(text):
+        return None
+    first_sentence = _SENTENCE_END.split(text)[0]
+    found = _ANYWHERE.search(text) or _IN_FIRST_SENTENCE.search(first_sentence)
+    if found is None:
+        return None
+    return found[found.lastgroup or 0].strip()

@@ -6,7 +6,7 @@ from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count, shorten
 from misroute.linting.findings import Finding
-from misroute.linting.linting import Linter
+from misroute.linting.linter import Linter
 from misroute.views import terminal
 from misroute.views.model import Block, Lines, Section, Span, Text, View, left_out
 

@@ -1,24 +1,31 @@
 """`misroute init`: the files that a project needs for a first result."""
 
+import json
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
-from misroute.core.jsontext import JsonObject
 from misroute.core.project import Project, is_suite_file
 from misroute.files.disk import read_bytes
 from misroute.files.rootdir import find_project, pytest_options
 from misroute.files.together import Content
-from misroute.scaffold import git_files, texts
 from misroute.scaffold.app import AppOptions, NewApp, load_app
-from misroute.scaffold.installing import SOURCE_VARIABLE, Installation
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
-from misroute.scaffold.newfiles import create, is_taken, new_folder
+from misroute.scaffold.new_files import (
+    create,
+    is_taken,
+    new_folder,
+    render,
+    schema_files,
+    schema_header,
+    suite_text,
+    template,
+)
 from misroute.scaffold.sources import load_source
 from misroute.scaffold.starter_cases import draft_cases
-from misroute.scaffold.workflow import workflow_text
+from misroute.scaffold.workflow import SOURCE_VARIABLE, Installation, workflow_text
 
 SUITE = Path("evals/agent.eval.yaml")
 TOOLS = Path("evals/tools.yaml")
@@ -29,6 +36,8 @@ _SOURCE_NOTE = (
     f"repository variable {SOURCE_VARIABLE} to its `git+` URL."
 )
 _STARTER_SYSTEM = "You are the assistant of an online shop."
+
+_GENERATED = "linguist-generated"
 
 
 @dataclass
@@ -66,15 +75,12 @@ def start_project(
             summary.kept += sorted(suites)
         elif app:
             new_app = load_app(app, options, here / SUITE, project.root)
-            summary.model = new_app.model
-            summary.notes += new_app.notes
-            files |= _app_files(here, new_app, summary)
+            files |= _files_for_app(here, new_app, summary)
         else:
-            summary.model = choose_model(options)
-            files |= _starter_files(here, project.root, tools, summary.model.declared, summary)
-        files |= texts.schema_files(folder)
+            files |= _files_for_tools(here, project.root, tools, options, summary)
+        files |= schema_files(folder)
         if rooted is None:
-            files[here / "pytest.ini"] = texts.template("pytest.ini.txt")
+            files[here / "pytest.ini"] = template("pytest.ini.txt")
         if github:
             installation = Installation(here)
             reports = shown_path(project.reports, here)
@@ -91,7 +97,7 @@ def start_project(
             else:
                 summary.written.append(path)
                 new_files[path] = text
-        create(new_files | _extended(git_files.additions(project), summary))
+        create(new_files | _git_files(project, summary))
     return summary
 
 
@@ -105,73 +111,104 @@ def rooted_project() -> Project | None:
     return None
 
 
-def _starter_files(
-    here: Path, root: Path, tools: str | None, model: JsonObject, summary: InitSummary
+def _files_for_tools(
+    here: Path, root: Path, tools: str | None, options: ModelOptions, summary: InitSummary
 ) -> dict[Path, str]:
     """Returns the suite and its cases, and example tools if the user has none."""
     suite = here / SUITE
-    cases = here / CASES
-    pattern = shown_path(_case_pattern(cases), suite.parent)
+    summary.model = choose_model(options)
+    model = summary.model.declared
     if tools is None and is_taken(here / TOOLS):
         tools = shown_path(here / TOOLS)
-
-    files = {}
     if tools:
         source = load_source(tools, suite, root)
-        drafts, uncovered = _drafts(source.catalogue, summary)
-        files[suite] = texts.suite_text(suite, source.declared, None, model, pattern)
-        files[cases] = _cases_text(cases, suite, drafts, uncovered)
-    else:
-        files[suite] = texts.suite_text(suite, TOOLS.name, _STARTER_SYSTEM, model, pattern)
-        files[here / TOOLS] = texts.template("starter_tools.yaml")
-        files[cases] = _cases_text(cases, suite, None, [])
-    return files
-
-
-def _app_files(here: Path, app: NewApp, summary: InitSummary) -> dict[Path, str]:
-    suite = here / SUITE
-    cases = here / CASES
-    pattern = shown_path(_case_pattern(cases), suite.parent)
+        return {
+            suite: suite_text(suite, source.declared, None, model, _case_pattern(here)),
+            here / CASES: _cases_text(here, source.catalogue, summary),
+        }
     return {
-        suite: texts.app_suite_text(suite, app, pattern),
-        cases: _cases_text(cases, suite, *_drafts(app.catalogue, summary)),
+        suite: suite_text(suite, TOOLS.name, _STARTER_SYSTEM, model, _case_pattern(here)),
+        here / TOOLS: template("starter_tools.yaml"),
+        here / CASES: _cases_text(here, None, summary),
     }
 
 
-def _drafts(catalogue: Catalogue, summary: InitSummary) -> tuple[list[JsonObject], list[str]]:
-    drafts, uncovered = draft_cases(catalogue)
-    summary.tools = len(drafts) + len(uncovered)
-    summary.uncovered = len(uncovered)
-    return drafts, uncovered
+def _files_for_app(here: Path, app: NewApp, summary: InitSummary) -> dict[Path, str]:
+    suite = here / SUITE
+    summary.model = app.model
+    summary.notes += app.notes
+    text = render(
+        "app_suite.yaml.jinja",
+        app=app.declared,
+        model=app.model.declared,
+        api=app.model.settings.api,
+        likely_handoffs=app.likely_handoffs,
+        cases=_case_pattern(here),
+    )
+    return {
+        suite: schema_header("suite", suite, suite.parent) + text,
+        here / CASES: _cases_text(here, app.catalogue, summary),
+    }
 
 
-def _case_pattern(cases: Path) -> Path:
+def _case_pattern(here: Path) -> str:
     """Returns `cases/*.yaml`, unless the folder has other files, which need not hold cases."""
-    for path in cases.parent.glob("*.yaml"):
-        if path != cases:
-            return cases
-    return cases.with_stem("*")
+    cases = here / CASES
+    if all(path == cases for path in cases.parent.glob("*.yaml")):
+        cases = cases.with_stem("*")
+    return shown_path(cases, here / SUITE.parent)
 
 
-def _cases_text(
-    cases: Path, suite: Path, drafts: list[JsonObject] | None, uncovered: list[str]
-) -> str:
-    """Returns the case file. Without drafts, it has the cases of the example tools."""
+def _cases_text(here: Path, catalogue: Catalogue | None, summary: InitSummary) -> str:
+    """Returns the case file. Without a catalogue, it has the cases of the example tools."""
+    drafts = None
+    uncovered: list[str] = []
+    if catalogue is not None:
+        drafts, uncovered = draft_cases(catalogue)
+        summary.tools = len(drafts) + len(uncovered)
+        summary.uncovered = len(uncovered)
     names = textwrap.wrap(", ".join(uncovered), 90, break_long_words=False, break_on_hyphens=False)
-    header = texts.schema_header("cases", cases, suite.parent)
-    return header + texts.render("starter_cases.yaml.jinja", drafts=drafts, uncovered=names)
+    header = schema_header("cases", here / CASES, here / SUITE.parent)
+    return header + render("starter_cases.yaml.jinja", drafts=drafts, uncovered=names)
 
 
-def _extended(additions: dict[Path, bytes], summary: InitSummary) -> dict[Path, Content]:
-    """Returns the whole content of each file that gains a line."""
+def _git_files(project: Project, summary: InitSummary) -> dict[Path, Content]:
+    """Returns the whole content of .gitignore and .gitattributes, where they lack their line."""
+    cassettes = f"{shown_path(project.cassettes, project.root)}/**"
+    if " " in cassettes:
+        cassettes = json.dumps(cassettes, ensure_ascii=False)
+    wanted = [
+        (project.root / ".gitignore", shown_path(project.latest, project.root), ""),
+        (project.root / ".gitattributes", cassettes, _GENERATED),
+    ]
     files: dict[Path, Content] = {}
-    for path, addition in additions.items():
-        if not addition:
-            summary.kept.append(path)
-        elif is_taken(path):
-            summary.extended.append(path)
-            files[path] = read_bytes(path) + addition
-        else:
+    for path, pattern, attribute in wanted:
+        line = f"{pattern} {attribute}".strip()
+        if not is_taken(path):
             summary.written.append(path)
-            files[path] = addition
+            files[path] = f"{line}\n"
+        elif _has_line(read_bytes(path), pattern, attribute):
+            summary.kept.append(path)
+        else:
+            summary.extended.append(path)
+            files[path] = _with_line(read_bytes(path), line)
     return files
+
+
+def _has_line(content: bytes, pattern: str, attribute: str) -> bool:
+    """Whether a git file has the pattern. A line that unsets the attribute is respected."""
+    for line in content.decode("utf-8-sig", "replace").splitlines():
+        line = line.strip().lstrip("/")
+        if attribute and line.startswith(pattern) and attribute in line:
+            return True
+        if not attribute and line == pattern:
+            return True
+    return False
+
+
+def _with_line(content: bytes, line: str) -> bytes:
+    """Appends the line, in whatever line ends the file has."""
+    newline = b"\r\n" if b"\r\n" in content else b"\n"
+    if content and not content.endswith(b"\n"):
+        content += newline
+    return content + line.encode() + newline

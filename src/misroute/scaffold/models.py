@@ -1,7 +1,7 @@
 """Chooses the model of a new suite, and says what the user should know about a model."""
 
 import os
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -32,7 +32,7 @@ class NewModel:
     declared: JsonObject  # as the suite will hold it
     settings: ModelSettings  # with what an application gives
     missing_key: str | None  # the variable that must be set before recording
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 def choose_model(options: ModelOptions, logged: JsonObject | None = None) -> NewModel:
@@ -59,24 +59,19 @@ def choose_model(options: ModelOptions, logged: JsonObject | None = None) -> New
         if options.model == DEFAULT_MODEL and _is_default_host(options.base_url):
             declared = _default_model(options)
 
-    settings = _read(declared)
     if options.model is None and "model" not in logged and not _is_default_host(options.base_url):
         notes.append(
             f"Without --model, the suite names {DEFAULT_MODEL}. If your server has another "
             "model, change `model` in the suite."
         )
-    retired = retirement_notice(settings)
-    if retired:
-        notes.append(f"{retired}.")
-    return NewModel(declared, settings, _missing_key(settings), notes)
+    return new_model(declared, _read(declared), *notes)
 
 
-def app_model(options: ModelOptions, settings: ModelSettings) -> NewModel:
-    """Returns the label for an application's suite. It holds only the options that were given."""
-    notes = []
+def new_model(declared: JsonObject, settings: ModelSettings, *notes: str) -> NewModel:
+    model = NewModel(declared, settings, _missing_key(settings), list(notes))
     if retired := retirement_notice(settings):
-        notes.append(f"{retired}.")
-    return NewModel(options.given(), settings, _missing_key(settings), notes)
+        model.notes.append(f"{retired}.")
+    return model
 
 
 def retirement_notice(settings: ModelSettings) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, readable
+from misroute.core.schemas import enum_of, properties_of, required_of
 from misroute.core.tool import Tool
 from misroute.core.words import VERBS, plain_words
 from misroute.suites.expecting import call_pattern
@@ -81,13 +82,11 @@ def _words(name: str) -> str:
 def _example_arguments(tool: Tool) -> JsonObject:
     """Returns an example, or None, for each required argument."""
     schema = tool.parameters or {}
-    required = schema.get("required")
-    properties = schema.get("properties")
+    required = required_of(schema)
     examples = {}
-    if isinstance(required, list) and isinstance(properties, dict):
-        for key, member in properties.items():
-            if key in required:
-                examples[key] = _example(key, member)
+    for key, member in properties_of(schema).items():
+        if key in required:
+            examples[key] = _example(key, member)
     return examples
 
 
@@ -120,8 +119,4 @@ def _named_values(schema: JsonObject) -> list[Any]:
     values = []
     if isinstance(schema.get("examples"), list):
         values += schema["examples"]
-    values.append(schema.get("const"))
-    if isinstance(schema.get("enum"), list):
-        values += schema["enum"]
-    values.append(schema.get("default"))
-    return values
+    return [*values, schema.get("const"), *enum_of(schema), schema.get("default")]

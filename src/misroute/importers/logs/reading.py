@@ -16,21 +16,25 @@ from misroute.core.outcomes import NO_TOOL
 from misroute.core.text import count
 from misroute.core.tool import Api
 from misroute.importers.drafts import BadRows, Draft, Imported, split_system
-from misroute.importers.logs import room
-from misroute.importers.logs.cases import LoggedCase, shared_members
+from misroute.importers.logs import budget
 from misroute.importers.logs.exchanges import Exchange, NoRoutingError
 from misroute.importers.logs.formats import read_record, with_children
 from misroute.importers.logs.params import case_params, choice_of, model_params, translated
 from misroute.importers.logs.records import read_records
 from misroute.importers.logs.redaction import Redactor, SlowPatternError
 from misroute.importers.logs.routings import Offer, Offers, canonical, chosen_calls
-from misroute.importers.logs.sample import Sampler
-from misroute.importers.logs.tally import LineNumbers, Tally
+from misroute.importers.logs.sample import (
+    LineNumbers,
+    LoggedCase,
+    RecordCounts,
+    Sampler,
+    shared_members,
+)
 from misroute.scaffold.models import ModelOptions, choose_model
 from misroute.suites.history import read_messages
 
 _NO_TOOLS = "no tools were offered"
-_LARGEST_SHARE = 1 / 3  # of the room, for one case, its tools or its system prompt
+_LARGEST_SHARE = 1 / 3  # of the budget, for one case, its tools or its system prompt
 _CASE_ITSELF = {"id": "x" * 70, "expect": {"any_of": []}, "tags": ["review"], "comment": "x" * 60}
 
 
@@ -46,7 +50,7 @@ class LogOptions:
 
 def read_logs(path: Path, source: Catalogue | None, options: LogOptions) -> Imported:
     """Returns a case for each distinct request. `source` stands in for the logged tools."""
-    log = _Log(_room_for(path), source, options)
+    log = _Log(_budget_for(path), source, options)
     bad = BadRows()
     for found in read_records(path):
         try:
@@ -69,33 +73,33 @@ def read_logs(path: Path, source: Catalogue | None, options: LogOptions) -> Impo
     return log.imported()
 
 
-def _room_for(path: Path) -> room.Room:
+def _budget_for(path: Path) -> budget.Budget:
     is_small = path.is_file() and path.stat().st_size <= limits.FILE_BYTES
     if is_small and path.suffix != ".gz":
-        return room.WHOLE
-    return room.SAMPLED
+        return budget.WHOLE
+    return budget.SAMPLED
 
 
 class _Log:
     """What is known of a log so far."""
 
-    def __init__(self, space: room.Room, source: Catalogue | None, options: LogOptions) -> None:
+    def __init__(self, most: budget.Budget, source: Catalogue | None, options: LogOptions) -> None:
         self.records = 0
-        self.unread = Tally()  # the records that hold no exchange
-        self._room = space
+        self.unread = RecordCounts()  # the records that hold no exchange
+        self._budget = most
         self._options = options
         self._redactor = Redactor(options.redact)
         self._offers = Offers(self._redactor)
         self._source = None
         if source:
-            self._source = Offer("source", source, None, room.Size())
+            self._source = Offer("source", source, None, budget.Size())
         self._has_tools = False
         self._before_tools = LineNumbers()
         self._start_over()
 
     def _start_over(self) -> None:
-        self._tally = Tally()
-        self._sample = Sampler(self._room, self._options.per_tool, self._options.seed)
+        self._remarks = RecordCounts()
+        self._sample = Sampler(self._budget, self._options.per_tool, self._options.seed)
         self._uses: Counter[tuple[str, Api]] = Counter()  # of each model
         self._agreed: dict[tuple[str, Api], JsonObject] = {}  # its params
         self._varying: dict[tuple[str, Api], set[str]] = {}
@@ -107,7 +111,7 @@ class _Log:
                 try:
                     self._add(exchange)
                 except NoRoutingError as reason:
-                    self._tally[f"Left out, as {reason}"].add(at)
+                    self._remarks[f"Left out, as {reason}"].add(at)
         except NoRoutingError as reason:
             self.unread[f"Left out, as {reason}"].add(at)
 
@@ -126,7 +130,7 @@ class _Log:
         rank = self._sample.rank(canonical([offer.key, params, _without_call_ids(messages)]))
         if case := self._sample.find(rank):
             case.add_answer(calls, self._pinned(calls), exchange.at)
-            self._tally["Merged into the case of an earlier, equal request"].add(exchange.at)
+            self._remarks["Merged into the case of an earlier, equal request"].add(exchange.at)
             return
         tool = calls[0].name if calls else NO_TOOL
         if self._sample.passes_over(rank, tool):
@@ -134,10 +138,10 @@ class _Log:
         read_messages(messages, exchange.at, [])  # refuses what a case file would refuse
         system, messages = split_system(messages)
         pinned = self._pinned(calls)
-        size = room.size_of([_CASE_ITSELF, messages, params, pinned])
-        system_bytes = room.size_of(system).bytes
-        for part in (size, offer.size, room.Size(system_bytes)):
-            if self._room.share(part) > _LARGEST_SHARE:
+        size = budget.size_of([_CASE_ITSELF, messages, params, pinned])
+        system_bytes = budget.size_of(system).bytes
+        for part in (size, offer.size, budget.Size(system_bytes)):
+            if self._budget.share(part) > _LARGEST_SHARE:
                 raise NoRoutingError("the request alone would fill much of the case file")
         case = LoggedCase(exchange.at, exchange.api, system, messages, params, offer)
         case.add_answer(calls, pinned, exchange.at)
@@ -153,7 +157,7 @@ class _Log:
             self._has_tools = True
             self._start_over()
             if self._before_tools.count:
-                self._tally[f"Left out, as {_NO_TOOLS}"] = self._before_tools
+                self._remarks[f"Left out, as {_NO_TOOLS}"] = self._before_tools
         if offer.logged:
             return self._source or offer
         if self._source and not self._has_tools and not exchange.keeps_tools:
@@ -185,7 +189,7 @@ class _Log:
             if draft := self._draft(case, api):
                 drafts.append(draft)
         notes = [f"Read {count(self.records, 'record')}."]
-        notes += self.unread.notes() + self._tally.notes() + self._sample_notes() + model_notes
+        notes += self.unread.notes() + self._remarks.notes() + self._sample_notes() + model_notes
         if drafts:
             notes.append("The cases pin what happened, right or wrong. Read those tagged `review`.")
             notes += self._privacy_notes()
@@ -199,14 +203,14 @@ class _Log:
             try:
                 serialise(case.offer.written, api)
             except CaseError:
-                self._tally[f"Left out, as `api: {api}` can't be offered its tools"].add(case.at)
+                self._remarks[f"Left out, as `api: {api}` can't be offered its tools"].add(case.at)
                 return None
         params, lost = translated(case.params, case.api, api)
         for key in lost:
-            self._tally[f"Kept without `{key}`, which is not for `api: {api}`"].add(case.at)
+            self._remarks[f"Kept without `{key}`, which is not for `api: {api}`"].add(case.at)
         if len(case.ways) > 1:
             remark = "Tagged `inconsistent`, as the request was routed in several ways"
-            self._tally[remark].add(case.at)
+            self._remarks[remark].add(case.at)
         return case.draft(params)
 
     def _commonest_model(self) -> tuple[JsonObject | None, list[str]]:
@@ -236,9 +240,9 @@ class _Log:
         seed = self._options.seed
         if not self._sample.was_full:
             return [f"{start} has up to {self._options.per_tool} for each tool (--seed {seed})."]
-        most = f"{self._room.bytes // limits.MB} MB or {self._room.values:,} values"
-        if self._room is room.SAMPLED:
-            most = f"{self._room.cases:,} cases, {most}"
+        most = f"{self._budget.bytes // limits.MB} MB or {self._budget.values:,} values"
+        if self._budget is budget.SAMPLED:
+            most = f"{self._budget.cases:,} cases, {most}"
         return [
             f"{start} is even across the tools (--seed {seed}).",
             f"The suite is a sample: an import of this log holds at most {most}.",

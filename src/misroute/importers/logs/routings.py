@@ -18,10 +18,10 @@ from misroute.core.namespaces import qualified
 from misroute.core.outcomes import Outcome
 from misroute.core.tool import Tool
 from misroute.importers.drafts import catalogue_in
+from misroute.importers.logs.budget import Size, size_of
 from misroute.importers.logs.exchanges import FAILED, Exchange, NoRoutingError
 from misroute.importers.logs.redaction import Redactor
 from misroute.importers.logs.responses import wire_response
-from misroute.importers.logs.room import Size, size_of
 from misroute.judging.validation import violation
 
 _FLAWS = {

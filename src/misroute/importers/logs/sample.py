@@ -1,20 +1,154 @@
-"""Keeps an even, seeded sample of a log's distinct requests, in bounded memory.
+"""Merges a log's equal requests into cases, and keeps a seeded sample in bounded memory.
 
 A request's rank is a seeded hash of it. Each tool keeps its requests of lowest rank, and the tools
-take turns until the room is full. So a rare tool keeps all of its own, and the end of a log is as
-likely to be kept as its start.
+take turns until the budget is spent. So a rare tool keeps all of its own, and the end of a log is
+as likely to be kept as its start.
 """
 
 import hashlib
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
 
-from misroute.importers.logs.cases import LoggedCase
-from misroute.importers.logs.room import Room, Size
+from misroute.core.answers import Call
+from misroute.core.errors import Location
+from misroute.core.jsontext import JsonObject
+from misroute.core.schemas import SchemaView
+from misroute.core.tool import Api
+from misroute.importers.drafts import Draft
+from misroute.importers.logs.budget import Budget, Size
 from misroute.importers.logs.routings import Offer
+from misroute.suites.expecting import call_pattern, expectation, literal, without_operator_keys
 
 _DROPPED_BITS = 2**27
-_SLACK = 0.5  # how much of the room may be added before the sample is thinned again
+_SLACK = 0.5  # how much of the budget may be added before the sample is thinned again
+
+_MOST_LINES = 10
+
+
+class LineNumbers:
+    """How many records there are, and the first few lines that they stand on."""
+
+    __slots__ = ("_first", "_has_more", "count")
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: list[int] = []
+        self._has_more = False
+
+    def add(self, at: Location) -> None:
+        self.count += 1
+        line = at.line or 1
+        if line in self._first:
+            return
+        if len(self._first) < _MOST_LINES:
+            self._first.append(line)
+        else:
+            self._has_more = True
+
+    def __str__(self) -> str:
+        if len(self._first) == 1:
+            return f"line {self._first[0]}"
+        text = "lines " + ", ".join(map(str, self._first))
+        if self._has_more:
+            text += " and others"
+        return text
+
+
+class RecordCounts(defaultdict[str, LineNumbers]):
+    """The records of which each remark is true."""
+
+    def __init__(self) -> None:
+        super().__init__(LineNumbers)
+
+    def notes(self) -> list[str]:
+        return [f"{lines.count:>9,}  {remark}: {lines}." for remark, lines in self.items()]
+
+
+@dataclass(slots=True)
+class _Way:
+    """The answers that called the same tools."""
+
+    shared: list[JsonObject]  # for each call, the arguments on which they agree
+    most_arguments: list[int]
+    times: int = 0
+
+
+@dataclass(slots=True)
+class LoggedCase:
+    """One case for all the logged answers to one request."""
+
+    at: Location
+    api: Api
+    system: str | None
+    messages: list[JsonObject]
+    params: JsonObject
+    offer: Offer
+    lines: LineNumbers = field(default_factory=LineNumbers)
+    ways: dict[tuple[str, ...], _Way] = field(default_factory=dict)  # by the tools called
+
+    def add_answer(self, calls: list[Call], pinned: list[JsonObject], at: Location) -> None:
+        """Adds an answer. `pinned` holds those of each call's arguments that may be expected."""
+        self.lines.add(at)
+        tools = tuple(call.name for call in calls)
+        way = self.ways.setdefault(tools, _Way(list(pinned), [0] * len(calls)))
+        way.times += 1
+        for position, call in enumerate(calls):
+            way.shared[position] = shared_members(way.shared[position], pinned[position])
+            way.most_arguments[position] = max(way.most_arguments[position], len(call.arguments))
+
+    def draft(self, params: JsonObject) -> Draft:
+        """Returns the case, which accepts each way in which the request was routed."""
+        alternatives = []
+        for tools, way in sorted(self.ways.items(), key=lambda item: -item[1].times):
+            patterns = []
+            for name, shared, most in zip(tools, way.shared, way.most_arguments, strict=True):
+                patterns.append(call_pattern(name, self._matcher(name, shared, most)))
+            alternatives.append(patterns)
+        tags = ["review"]
+        if len(alternatives) > 1:
+            tags.append("inconsistent")
+        checks = {"expect": expectation(alternatives), "tags": tags}
+        if params:
+            checks["params"] = params
+        draft = Draft(self.at, self.messages, checks, system=self.system)
+        draft.catalogue = self.offer.written
+        draft.comments = [f"From {self.lines}"]
+        return draft
+
+    def _matcher(self, tool: str, shared: JsonObject, most_arguments: int) -> Any:
+        """Returns a matcher for those of the shared arguments that the tool declares."""
+        schema = SchemaView.of(self.offer.logged.by_name[tool])
+        declared = {}
+        for key, value in shared.items():
+            if _is_declared({key: value}, schema):
+                declared[key] = value
+        # A key such as `$top` needs $literal, which would refuse the arguments that are left free.
+        if most_arguments > len(declared):
+            declared = without_operator_keys(declared)
+        return literal(declared)
+
+
+def shared_members(first: JsonObject, second: JsonObject) -> JsonObject:
+    """Returns the members that both objects have, with equal values."""
+    shared = {}
+    for key, value in first.items():
+        if key in second and second[key] == value:
+            shared[key] = value
+    return shared
+
+
+def _is_declared(value: Any, schema: SchemaView) -> bool:
+    """Whether the schema declares every key within the value."""
+    if isinstance(value, list):
+        return all(_is_declared(item, schema.element()) for item in value)
+    if isinstance(value, dict):
+        for key, member in value.items():
+            if schema.keys is not None and key not in schema.keys:
+                return False
+            if not _is_declared(member, schema.member(key)):
+                return False
+    return True
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +162,8 @@ class _Kept:
 class Sampler:
     """Is offered each distinct request, and keeps those of the sample."""
 
-    def __init__(self, room: Room, per_tool: int | None, seed: int) -> None:
-        self.room = room
+    def __init__(self, budget: Budget, per_tool: int | None, seed: int) -> None:
+        self.budget = budget
         self.left_out = 0  # answers
         self.was_full = False
         self._per_tool = per_tool
@@ -62,13 +196,13 @@ class Sampler:
 
     def add(self, rank: int, tool: str, case: LoggedCase, size: Size, system_bytes: int) -> None:
         if case.offer.key not in self._offers:
-            self._added += self.room.share(case.offer.size)
+            self._added += self.budget.share(case.offer.size)
         if case.system not in self._systems:
-            self._added += self.room.share(Size(system_bytes))
+            self._added += self.budget.share(Size(system_bytes))
         case.offer = self._offers.setdefault(case.offer.key, case.offer)
         case.system = self._systems.setdefault(case.system, case.system)
         self._kept[rank] = _Kept(case, tool, size, system_bytes)
-        self._added += self.room.share(size, cases=1)
+        self._added += self.budget.share(size, cases=1)
         if self._added > _SLACK:
             self._thin(self._commonest_system())
 
@@ -103,7 +237,7 @@ class Sampler:
                 total_bytes += offer.size.bytes
                 values += offer.size.values
             is_wanted = self._per_tool is None or turn < self._per_tool
-            if is_wanted and self.room.share(Size(total_bytes, values), cases) <= 1:
+            if is_wanted and self.budget.share(Size(total_bytes, values), cases) <= 1:
                 self._offers[offer.key] = offer
                 self._systems[kept.case.system] = kept.case.system
                 continue

@@ -1,5 +1,8 @@
-"""The text of a new suite, and of the files that go with it."""
+"""The texts of a new suite's files, and writing them with their folders: all, or none."""
 
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any, get_args
@@ -8,9 +11,13 @@ import jinja2
 
 from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject
+from misroute.core.project import is_suite_file
 from misroute.files import yamltext
-from misroute.scaffold.app import NewApp
+from misroute.files.disk import writing
+from misroute.files.together import Content, write_together
 from misroute.scaffold.json_schemas import FileKind, schema_text
+
+_IN_THE_WAY = "Make room on the disk, move what is in the way, or use another folder."
 
 
 def template(name: str) -> str:
@@ -33,13 +40,6 @@ def suite_text(path: Path, tools: Any, system: str | None, model: JsonObject, *c
     )
 
 
-def app_suite_text(path: Path, app: NewApp, cases: str) -> str:
-    values = {"app": app.declared, "model": app.model.declared, "cases": cases}
-    values["api"] = app.model.settings.api
-    text = render("app_suite.yaml.jinja", likely_handoffs=app.likely_handoffs, **values)
-    return schema_header("suite", path, path.parent) + text
-
-
 def schema_files(suite_folder: Path) -> dict[Path, str]:
     return {_schema_path(kind, suite_folder): schema_text(kind) for kind in get_args(FileKind)}
 
@@ -52,3 +52,33 @@ def schema_header(kind: FileKind, file: Path, suite_folder: Path) -> str:
 
 def _schema_path(kind: FileKind, suite_folder: Path) -> Path:
     return suite_folder / "schemas" / f"{kind}.schema.json"
+
+
+def is_taken(path: Path) -> bool:
+    """Whether anything is at this path, even a broken link."""
+    return os.path.lexists(path)
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[None]:
+    """Makes the folder where it is missing, and takes it away again if the block fails."""
+    missing = [each for each in (folder, *folder.parents) if not is_taken(each)]
+    try:
+        with writing(folder, _IN_THE_WAY):
+            folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for each in missing:
+            with suppress(OSError):
+                each.rmdir()
+        raise
+
+
+def create(files: Mapping[Path, Content]) -> None:
+    """Writes all the files, or none. A suite comes last, so that none is there without the rest."""
+    ordered = sorted(files, key=lambda path: is_suite_file(path.name))
+    with ExitStack() as folders:
+        for path in files:
+            if not path.parent.is_dir():
+                folders.enter_context(new_folder(path.parent))
+        write_together({path: files[path] for path in ordered}, _IN_THE_WAY)

@@ -19,11 +19,8 @@ from misroute.files.rootdir import project_at
 from misroute.linting import (
     cases,
     coverage,
-    deprecation,
     known_failures,
-    mentions,
     parameters,
-    skills,
     strict,
     validity,
     wording,
@@ -111,7 +108,7 @@ class Linter:
         if first_place:
             file = Location(first_place.path)
         self._keep(_check_tools(offer), offer.switches, places, file, suite=None)
-        self._keep(skills.check_files(places), offer.switches, places, file, suite=None)
+        self._keep(validity.check_skill_files(places), offer.switches, places, file, suite=None)
         self.tools += len(catalogue)
 
     def _lint_suite(self, path: Path) -> None:
@@ -144,7 +141,7 @@ class Linter:
         findings = list(coverage.check(suite, own))
         findings += known_failures.check(suite, own, self._accepted)
         findings += cases.check(suite)
-        findings += skills.check_files(places)
+        findings += validity.check_skill_files(places)
         findings += _retired_models(suite)
         findings += _variant_errors(suite, offer, list(offers))
         self._keep(findings, offer.switches, places, Location(path), suite.name)
@@ -221,8 +218,6 @@ def _check_tools(offer: Offer) -> Iterator[Finding]:
     yield from validity.check(offer)
     yield from strict.check(offer.with_schemas)
     yield from wording.check(offer)
-    yield from mentions.check(offer)
-    yield from deprecation.check(offer)
     yield from parameters.check(offer.with_schemas)
 
 

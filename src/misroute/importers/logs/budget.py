@@ -31,17 +31,17 @@ def _count(value: Any) -> int:
 
 
 @dataclass(frozen=True)
-class Room:
+class Budget:
     cases: int
     bytes: int
     values: int
 
     def share(self, size: Size, cases: int = 0) -> float:
-        """Returns the part of the room that something takes, by whichever measure is largest."""
+        """Returns the part of the budget that something takes, by whichever measure is largest."""
         return max(cases / self.cases, size.bytes / self.bytes, size.values / self.values)
 
 
 # A log that could be read whole keeps all its cases, unless they are far larger than the log.
-WHOLE = Room(limits.VALUES, 2 * limits.FILE_BYTES, 2 * limits.VALUES)
+WHOLE = Budget(limits.VALUES, 2 * limits.FILE_BYTES, 2 * limits.VALUES)
 # A larger one keeps what is quick to check, and light on memory.
-SAMPLED = Room(5000, 8 * limits.MB, 200_000)
+SAMPLED = Budget(5000, 8 * limits.MB, 200_000)
