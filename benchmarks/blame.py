@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.project import Project
 from misroute.core.results import Configuration, Result
 from misroute.diffing.pairing import Pair

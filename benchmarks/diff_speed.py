@@ -16,9 +16,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from misroute.core.answers import Call, Usage
+from misroute.core.answers import Call, Outcome, Usage
 from misroute.core.jsontext import digest
-from misroute.core.outcomes import Outcome
 from misroute.core.results import Configuration, Report, Result, Sample, Turn
 from misroute.reports.files import format_report
 

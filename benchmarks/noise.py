@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 from tabulate import tabulate
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Report, Result
 from misroute.diffing.comparison import compare
 from misroute.diffing.fail_on import reason_to_fail

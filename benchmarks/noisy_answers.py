@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from misroute.core.retest import USUAL_PAIRS, Retest
+from misroute.core.results import USUAL_PAIRS, Retest
 from misroute.diffing.sequential import SequentialTest
 
 PASS, WRONG_TOOL, WRONG_ARGUMENTS = range(3)

@@ -14,7 +14,7 @@ from routers import responding
 import misroute
 from misroute.client.retry_headers import Advice
 from misroute.core.answers import Response
-from misroute.core.retest import USUAL_PAIRS
+from misroute.core.results import USUAL_PAIRS
 from misroute.diffing.broken import how_broken
 from misroute.engine.rulings import Status
 

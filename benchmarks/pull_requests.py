@@ -15,7 +15,7 @@ from noisy_answers import HARD_BREAKS, SOFT_BREAKS, Answers, Setting, Verdicts
 from playing import DisagreementError, play
 from tabulate import tabulate
 
-from misroute.core.retest import FEWEST_PAIRS, USUAL_PAIRS
+from misroute.core.results import FEWEST_PAIRS, USUAL_PAIRS
 
 # The pull requests of each setting. Every fourth is harmful, starting with the first.
 SIMULATED = 4000

@@ -12,8 +12,8 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from misroute.api import blame, diff, evaluate, generate, lint, mutate, tune
+    from misroute.core.answers import Outcome
     from misroute.core.errors import MisrouteError
-    from misroute.core.outcomes import Outcome
     from misroute.core.results import Result
     from misroute.engine.rulings import Ruling
     from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning
@@ -46,7 +46,7 @@ _MODULES = {
     "Lint": "outputs",
     "MisrouteError": "core.errors",
     "Mutation": "outputs",
-    "Outcome": "core.outcomes",
+    "Outcome": "core.answers",
     "Result": "core.results",
     "Ruling": "engine.rulings",
     "Run": "outputs",

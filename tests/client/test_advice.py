@@ -11,7 +11,7 @@ from support.reading import answer_in
 
 from misroute.apis.faults import Fault, KeyRefused
 from misroute.client.retry_headers import read_advice
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 
 CASES = [{"id": f"c{n}", "prompt": f"Hello {n}", "expect": "no_tool"} for n in range(2)]
 

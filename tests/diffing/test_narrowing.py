@@ -3,8 +3,8 @@
 import itertools
 import random
 
+from misroute.core.jsontext import Unquoted
 from misroute.core.matchers import Matcher
-from misroute.core.scalars import Unquoted
 from misroute.diffing.narrowing import narrows
 from misroute.judging.matching import matches
 

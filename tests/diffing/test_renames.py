@@ -6,7 +6,7 @@ import pytest
 from support.endpoint import call
 from support.reports import report, result, write_sides
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Configuration, Report, Result
 from misroute.diffing.pairer import pair_reports
 

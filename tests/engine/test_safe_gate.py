@@ -5,8 +5,8 @@ from support.endpoint import call
 from support.project import shop_tools, tool
 
 import misroute
-from misroute.core.edits import find_edits, tool_renames
 from misroute.core.results import Configuration
+from misroute.tools.comparing import find_edits, tool_renames
 
 STOCK = call("get_inventory", product_id="P1")
 ORDER = call("get_order", order_id="A1")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from support.judged import load_trial
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Result, Sample
 from misroute.engine.gate import objection
 from misroute.judging.samples import needs_recheck, tally

@@ -6,10 +6,10 @@ from support.branches import NAMES, blamed, branch, cases, catalogue, model, say
 from support.endpoint import Raw, call
 from support.project import tool
 
-from misroute.core.edits import find_edits
 from misroute.core.results import Configuration
 from misroute.core.tool import Tool
 from misroute.experiments.blame.mixtures import Mixer
+from misroute.tools.comparing import find_edits
 
 
 def test_four_cases_among_sixteen_edits_take_at_most_200_requests(project, endpoint):

@@ -3,8 +3,7 @@
 import pytest
 from support.judged import a, answer, b, load_trial
 
-from misroute.core.answers import Call
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Call, Outcome
 from misroute.judging.steps import judge, withheld_tools
 
 REPLY = answer(text="Hello")

@@ -10,7 +10,7 @@ from support.endpoint import call
 from support.judged import a, answer, load_trial
 from support.project import tool
 
-from misroute.core.loose_text import is_same_text
+from misroute.judging.loose_text import is_same_text
 from misroute.judging.steps import judge
 
 NUMBER, INTEGER, STRING = {"type": "number"}, {"type": "integer"}, {"type": "string"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.returns import Image, ToolResult
+from misroute.core.messages import Image, ToolResult
 
 _IMAGE_NOTE = "The result is an image. It follows in a message of its own."
 

@@ -7,7 +7,7 @@ failure is never a clean end. Any other, such as `stop` or `eos`, is.
 import re
 
 from misroute.apis.faults import Fault, FaultKind
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.text import shorten, well_formed
 
 _LONGEST_REASON = 100

@@ -6,8 +6,7 @@ from typing import Any
 
 from misroute.apis import wire
 from misroute.apis.additional_tools import ADDITIONAL
-from misroute.core.jsontext import JsonObject
-from misroute.core.mappings import without
+from misroute.core.jsontext import JsonObject, without
 from misroute.core.tool import IN_INPUT, IN_NAMESPACE, ShapeError, Tool
 
 NAMESPACE = "namespace"

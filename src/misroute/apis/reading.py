@@ -15,10 +15,9 @@ from misroute.apis.skills import with_skills_named
 from misroute.apis.spec import ApiSpec
 from misroute.apis.table import APIS
 from misroute.apis.thinking import text_for_filters, without_thinking
-from misroute.core.answers import Answer, Call, Response
+from misroute.core.answers import Answer, Call, Outcome, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
-from misroute.core.outcomes import Outcome
 from misroute.core.text import BOM, one_line, well_formed
 from misroute.files.jsonfile import parse_json
 

@@ -13,8 +13,7 @@ from misroute.apis.table import APIS
 from misroute.apis.template import framed_body
 from misroute.apis.toolsets import serialise, write_tools
 from misroute.core.catalogue import Catalogue
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.mappings import without
+from misroute.core.jsontext import JsonObject, compact, without
 from misroute.core.tool import Api
 from misroute.core.trials import Setup
 

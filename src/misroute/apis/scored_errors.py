@@ -5,8 +5,7 @@ from typing import Any
 
 from misroute.apis import wire
 from misroute.apis.faults import error_codes, error_message
-from misroute.core.answers import Answer
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Answer, Outcome
 from misroute.core.text import shorten, well_formed
 
 _CODES = {

@@ -9,12 +9,10 @@ from misroute.apis.toolsets import write_tools
 from misroute.core.answers import Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, suggest
-from misroute.core.hosted import TOOL_SEARCH
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.mappings import without
-from misroute.core.returns import ToolResult
+from misroute.core.jsontext import JsonObject, compact, without
+from misroute.core.messages import ToolResult
 from misroute.core.steps import DEFAULT_RESULT
-from misroute.core.tool import IN_INPUT, Tool
+from misroute.core.tool import IN_INPUT, TOOL_SEARCH, Tool
 from misroute.files.jsonfile import parse_json
 
 HOW_TO_ANSWER = f"Say what it finds: `allow: {{tool: {TOOL_SEARCH}, returns: [TOOL, ...]}}`."

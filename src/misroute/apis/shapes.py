@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from misroute.apis import wire
-from misroute.core.jsontext import JsonObject
-from misroute.core.mappings import only, without, without_none
+from misroute.core.jsontext import JsonObject, only, without, without_none
 from misroute.core.tool import AS_SENT, Api, ShapeError, Tool
 
 ANY_OBJECT = {"type": "object", "properties": {}}

@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from misroute.apis.conversation import Conversation, with_written_calls
-from misroute.core.answers import Answer, Call
-from misroute.core.catalogue import Catalogue
+from misroute.core.answers import Answer, Call, Outcome
+from misroute.core.catalogue import ACTIVATE, Catalogue
 from misroute.core.jsontext import JsonObject, readable
-from misroute.core.outcomes import Outcome
-from misroute.core.skills import ACTIVATE
 
 
 def with_skills_named(answer: Answer, offered: Catalogue) -> Answer:

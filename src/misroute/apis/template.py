@@ -17,8 +17,7 @@ from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.placeholders import has_placeholder, with_prompt
 from misroute.apis.spec import ApiSpec
 from misroute.core.errors import CaseError
-from misroute.core.jsontext import JsonObject, compact, map_texts
-from misroute.core.mappings import only, without
+from misroute.core.jsontext import JsonObject, compact, map_texts, only, without
 from misroute.core.messages import SYSTEM_ROLES, text_of
 from misroute.core.models import ModelSettings
 

@@ -11,10 +11,8 @@ from misroute.apis.shapes import Shape, read_function, write_function
 from misroute.apis.table import APIS
 from misroute.core.catalogue import Catalogue, Serialised
 from misroute.core.errors import CaseError
-from misroute.core.jsontext import JsonObject, compact, digest
-from misroute.core.mappings import without_none
-from misroute.core.namespaces import qualified
-from misroute.core.tool import AS_SENT, CACHE_POINT, HOSTED, Api, ShapeError, Tool
+from misroute.core.jsontext import JsonObject, compact, digest, without_none
+from misroute.core.tool import AS_SENT, CACHE_POINT, HOSTED, Api, ShapeError, Tool, qualified
 
 _JOINED = "joined"  # marks a provider's own tool that shares its entry with the tool before it
 _NOT_IN_RESPONSES = ("function", "annotations", "input_schema", "inputSchema")

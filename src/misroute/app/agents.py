@@ -19,8 +19,7 @@ from misroute.app.capturing import Capture, sent_catalogue
 from misroute.app.handoffs import CALL_ID_PREFIX
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, suggest
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.mappings import only, overlaid
+from misroute.core.jsontext import JsonObject, compact, only, overlaid
 from misroute.core.messages import SYSTEM_ROLES
 from misroute.core.models import Model
 from misroute.core.steps import CallPattern, tools_of

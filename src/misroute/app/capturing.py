@@ -18,10 +18,9 @@ from misroute.app.handoffs import (
 from misroute.app.taking import take_request
 from misroute.core.answers import Call
 from misroute.core.catalogue import Catalogue
-from misroute.core.changes import changes_by_path
+from misroute.core.edits import changes_by_path
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import JsonObject, compact, digest, readable
-from misroute.core.mappings import map_values, without
+from misroute.core.jsontext import JsonObject, compact, digest, map_values, readable, without
 from misroute.core.text import shorten
 from misroute.core.tool import ShapeError
 from misroute.suites.app import Application

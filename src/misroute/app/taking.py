@@ -13,8 +13,7 @@ from misroute.app.listener import Arrival, Listener, listening
 from misroute.app.process import Environment, Running, started
 from misroute.core.answers import Answer, Call
 from misroute.core.errors import InputError, shown_path
-from misroute.core.jsontext import compact
-from misroute.core.mappings import without
+from misroute.core.jsontext import compact, without
 from misroute.core.text import count, shorten
 from misroute.suites.app import Application
 

@@ -12,10 +12,9 @@ from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.folder import entries, read_or_empty, recording_files
 from misroute.cassettes.names import CATALOGUES, CONFIGURATIONS, cassette_name, safe_name
 from misroute.cassettes.recordings import secrets_named
-from misroute.core.catalogue import Catalogue, Serialised
+from misroute.core.catalogue import Catalogue, Serialised, unfolded
 from misroute.core.errors import InputError
 from misroute.core.results import Key
-from misroute.core.skills import unfolded
 from misroute.core.tool import Api, ShapeError
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json

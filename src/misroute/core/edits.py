@@ -1,20 +1,15 @@
-"""What changed between two configurations. Stale cases, `diff` and `blame` all speak of edits."""
+"""One change between two configurations: how it reads, and how it is made.
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+Stale cases, `diff` and `blame` all speak of edits. tools/comparing.py finds them.
+"""
 
-from misroute.core.changes import changes_by_path, shared_keys
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.likeness import edited_renames
-from misroute.core.mappings import without
-from misroute.core.namespaces import described, descriptions_of
-from misroute.core.secrets import hide_replaced
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from misroute.core.jsontext import JsonObject, compact, readable, without
 from misroute.core.text import marked_diff, printable, shorten
-from misroute.core.tool import HOSTED
-
-if TYPE_CHECKING:
-    from misroute.core.results import Configuration
+from misroute.core.tool import HOSTED, described
 
 EditKind = Literal[
     "added",
@@ -34,7 +29,7 @@ EditKind = Literal[
     "namespace",
 ]
 
-_MODEL_KEYS = ("model", "api", "stream")
+_ABSENT = object()
 _PART_NAMES = {
     "order": "order of the tools",
     "system": "system prompt",
@@ -128,119 +123,6 @@ class Edit:
         return entry
 
 
-def find_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
-    """Returns the edits that turn the base into the head. Added and removed tools come first."""
-    edits = _own_edits(base, head)
-    for name in head.agents | base.agents:
-        if name not in base.agents:
-            edits.append(Edit("agent", None, None, asdict(head.agents[name]), agent=name))
-        elif name not in head.agents:
-            edits.append(Edit("agent", None, asdict(base.agents[name]), None, agent=name))
-        else:
-            for edit in _own_edits(base.agents[name], head.agents[name]):
-                edits.append(replace(edit, agent=name))
-    return edits
-
-
-def _own_edits(base: "Configuration", head: "Configuration") -> list[Edit]:
-    """Returns the edits of one agent, without those of the agents that it hands off to."""
-    for one, other in ((base, head), (head, base)):  # either may be the older
-        hide_replaced(_told(one), _told(other), other.secrets)
-    old, new = _comparable_tools(base, head)
-    renames = _own_renames(base, head)
-    old_names = {}  # of the tools that both have, by their new names
-    new_names = list(new)
-    edits = []
-    for name in new:
-        if name in old or name in renames:
-            old_names[name] = renames.get(name, name)
-        else:
-            hints = _annotations_of(head, name)
-            edits.append(Edit("added", name, None, new[name], among=new_names, annotations=hints))
-    kept = dict.fromkeys(old_names.values())
-    for name in old:
-        if name not in kept:
-            edits.append(Edit("removed", name, old[name], None))
-
-    candidates = []
-    for name, old_name in renames.items():
-        candidates.append(Edit("renamed", name, old_name, name))
-    for name, old_name in old_names.items():
-        before, after = old[old_name], new[name]
-        of_tool = [
-            Edit("description", name, before.get("description"), after.get("description")),
-            Edit("parameters", name, signature_of(before), signature_of(after)),
-        ]
-        if base.annotations is not None and head.annotations is not None:
-            old_hints, new_hints = _annotations_of(base, old_name), _annotations_of(head, name)
-            of_tool.append(Edit("annotations", name, old_hints, new_hints))
-        for edit in of_tool:
-            if name in renames:
-                edit = replace(edit, old_name=old_name)
-            candidates.append(edit)
-    namespaces = descriptions_of(base.tools)
-    for name, description in descriptions_of(head.tools).items():
-        if name in namespaces:
-            candidates.append(Edit("namespace", name, namespaces[name], description))
-    candidates += [
-        Edit("order", None, shared_keys(old, kept), list(kept)),
-        Edit("system", None, base.system, head.system),
-        Edit("frame", None, base.frame, head.frame),
-        Edit("model", None, _identity(base.model), _identity(head.model)),
-        Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
-        Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
-        Edit("filter", None, base.filter, head.filter),
-    ]
-    for edit in candidates:
-        # Compared as text, because a model sees the order of keys, and tells 1 from true.
-        if compact(edit.before) != compact(edit.after):
-            edits.append(edit)
-    return edits
-
-
-def _told(configuration: "Configuration") -> list[Any]:
-    return [configuration.tools, configuration.system, configuration.model, configuration.frame]
-
-
-def _comparable_tools(
-    base: "Configuration", head: "Configuration"
-) -> tuple[dict[str, JsonObject], dict[str, JsonObject]]:
-    """Returns both sides' tools by name, all with the base's descriptions of their namespaces."""
-    descriptions = descriptions_of(base.tools)
-    head_tools = [described(tool, descriptions) for tool in head.tools]
-    return by_name(base.tools), by_name(head_tools)
-
-
-def tool_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
-    """Returns the old name of each renamed tool, by its new name. It may have been edited too."""
-    renames = {}
-    for name, agent in head.agents.items():
-        if name in base.agents:
-            renames.update(_own_renames(base.agents[name], agent))
-    return renames | _own_renames(base, head)
-
-
-def _own_renames(base: "Configuration", head: "Configuration") -> dict[str, str]:
-    old, new = _comparable_tools(base, head)
-    gone: dict[str, list[str]] = {}
-    for name in old:
-        if name not in new:
-            gone.setdefault(compact(old[name] | {"name": ""}), []).append(name)
-    renames = {}
-    for name in new:
-        if name not in old and (alike := gone.get(compact(new[name] | {"name": ""}))):
-            renames[name] = alike.pop(0)
-    left = without(old, {*new, *renames.values()})
-    arrived = without(new, {*old, *renames})
-    return renames | edited_renames(left, arrived)
-
-
-def _annotations_of(configuration: "Configuration", name: str) -> JsonObject:
-    """Returns a tool's annotations, sorted: no model sees their order."""
-    annotations = configuration.annotations or {}
-    return dict(sorted(annotations.get(name, {}).items()))
-
-
 def by_name(definitions: list[JsonObject]) -> dict[str, JsonObject]:
     return {definition["name"]: definition for definition in definitions}
 
@@ -250,5 +132,126 @@ def signature_of(definition: JsonObject) -> JsonObject:
     return without(definition, ("name", "description"))
 
 
-def _identity(model: JsonObject) -> JsonObject:
-    return {key: model[key] for key in _MODEL_KEYS if key in model}
+def edited_tools(definitions: list[JsonObject], edits: list[Edit]) -> list[JsonObject]:
+    """Returns the tools' definitions after the edits. Those that were given stay as they are."""
+    tools = by_name(definitions)
+    names = list(tools)
+    for edit in edits:
+        if edit.kind == "order":
+            names = _reordered(names, edit.after)
+    for edit in edits:
+        if edit.kind == "renamed":
+            names[names.index(edit.before)] = edit.after
+            tools[edit.after] = tools[edit.before] | {"name": edit.after}
+    descriptions = {}  # of namespaces
+    for edit in _by_current_names(edits):
+        if edit.tool is None:
+            continue
+        name = edit.tool
+        match edit.kind:
+            case "added":
+                tools[name] = edit.after
+                names.insert(_place_of(edit, names), name)
+            case "removed":
+                names.remove(name)
+            case "description":
+                tools[name] = _definition(name, edit.after, signature_of(tools[name]))
+            case "parameters":
+                tools[name] = _definition(name, tools[name].get("description"), edit.after)
+            case "namespace":
+                descriptions[name] = edit.after
+    return [described(tools[name], descriptions) for name in names]
+
+
+def edited_annotations(before: dict[str, JsonObject], edits: list[Edit]) -> dict[str, JsonObject]:
+    """Returns the annotations of each tool that has any after the edits."""
+    after = dict(before)
+    for edit in edits:
+        if edit.kind == "renamed":
+            after[edit.after] = after.pop(edit.before, {})
+    for edit in _by_current_names(edits):
+        if edit.tool and edit.kind in ("added", "removed"):
+            after[edit.tool] = edit.annotations
+        elif edit.tool and edit.kind == "annotations":
+            after[edit.tool] = edit.after
+    return {name: hints for name, hints in after.items() if hints}
+
+
+def _by_current_names(edits: list[Edit]) -> Iterator[Edit]:
+    """Yields the edits. One to a renamed tool goes to its old name, unless the rename is made."""
+    renamed = {edit.tool for edit in edits if edit.kind == "renamed"}
+    for edit in edits:
+        if edit.old_name is None or edit.tool in renamed:
+            yield edit
+        else:
+            yield replace(edit, tool=edit.old_name)
+
+
+def _reordered(names: list[str], order: list[str]) -> list[str]:
+    """Returns the names in that order. One that the order lacks keeps its place."""
+    moved = set(order).intersection(names)
+    arrivals = (name for name in order if name in moved)
+    reordered = list(names)
+    for position, name in enumerate(names):
+        if name in moved:
+            reordered[position] = next(arrivals)
+    return reordered
+
+
+def _place_of(added: Edit, names: list[str]) -> int:
+    """Returns where an added tool goes: after the nearest tool that precedes it in the head."""
+    if added.tool not in added.among:
+        return len(names)
+    present = set(names)
+    for earlier in reversed(added.among[: added.among.index(added.tool)]):
+        if earlier in present:
+            return names.index(earlier) + 1
+    return 0
+
+
+def _definition(name: str, description: str | None, signature: JsonObject) -> JsonObject:
+    if description is None:
+        return {"name": name, **signature}
+    return {"name": name, "description": description, **signature}
+
+
+def changes_by_path(
+    before: Any, after: Any, path: str = "", *, into_lists: bool = False
+) -> list[str]:
+    """Returns a line for each place at which two JSON values differ.
+
+    With `into_lists`, two lists of one length are compared entry by entry.
+    """
+    label = printable(path)
+    if before is _ABSENT:
+        return [f"+ {label}: {_brief(after)}"]
+    if after is _ABSENT:
+        return [f"- {label}: {_brief(before)}"]
+    if compact(before) == compact(after):
+        return []
+    are_lists = isinstance(before, list) and isinstance(after, list)
+    if are_lists and into_lists and len(before) == len(after):
+        before, after = dict(enumerate(before)), dict(enumerate(after))
+    if isinstance(before, dict) and isinstance(after, dict):
+        lines = []
+        for key in {**before, **after}:
+            inner = f"{path}.{key}" if path else str(key)
+            old, new = before.get(key, _ABSENT), after.get(key, _ABSENT)
+            lines += changes_by_path(old, new, inner, into_lists=into_lists)
+        if shared_keys(before, after) != shared_keys(after, before):
+            lines.append(f"~ {label or 'top level'}: the order of the keys")
+        return lines
+    if isinstance(before, str) and isinstance(after, str) and " " in before + after:
+        return [f"~ {label}: {marked_diff(before, after)}"]
+    if are_lists:
+        return [f"~ {label}: {marked_diff(readable(before), readable(after))}"]
+    return [f"~ {label}: {_brief(before)} -> {_brief(after)}"]
+
+
+def shared_keys(first: JsonObject, second: JsonObject) -> list[str]:
+    """Returns the keys that both have, in the order of the first."""
+    return [key for key in first if key in second]
+
+
+def _brief(value: Any) -> str:
+    return printable(shorten(readable(value), 200))

@@ -8,8 +8,7 @@ from typing import Any
 
 import regex
 
-from misroute.core.jsontext import readable
-from misroute.core.scalars import Unquoted, composed
+from misroute.core.jsontext import Unquoted, composed, readable
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # A brace that belongs to no escape and no count. In `/users/{id}`, `regex` would see a fuzzy match.

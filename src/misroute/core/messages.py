@@ -1,15 +1,44 @@
-"""The text of messages in the Chat Completions shape, which is how cases hold them."""
+"""Messages in the Chat Completions shape, which is how cases hold them, and tools' results."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from misroute.core.jsontext import JsonObject
-from misroute.core.returns import Image, ToolResult
+from misroute.core.jsontext import JsonObject, digest
 from misroute.core.text import shorten
 
 SYSTEM_ROLES = ("system", "developer")
 TEXT_PARTS = ("text", "input_text", "output_text")  # the types of the parts that hold text
 
 _LONGEST_RESULT = 1000  # characters that a report keeps of a tool's result
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str  # such as image/png
+    data: str = field(repr=False)  # in base64
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.data)
+
+
+@dataclass(frozen=True, slots=True)
+class Computed:
+    """A result that a function makes of the call's arguments. A report has only its source."""
+
+    source: str
+    function: Callable[[JsonObject], str] | None = field(default=None, compare=False)
+    code: str | None = field(default=None, compare=False)  # a digest of the function's code
+
+
+ToolResult = str | Image  # what the model is told
+Returns = ToolResult | Computed  # what a case says
 
 
 def text_of(content: Any) -> str:

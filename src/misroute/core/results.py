@@ -5,15 +5,12 @@ A field with a default is left out of the file while it has that value.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from enum import StrEnum
+from typing import Literal, NamedTuple
 
-from misroute.core.answers import Call, Usage
-from misroute.core.editing import edited_annotations, edited_tools
-from misroute.core.edits import Edit
+from misroute.core.answers import Call, Outcome, Usage
+from misroute.core.edits import Edit, edited_annotations, edited_tools
 from misroute.core.jsontext import JsonObject, compact, digest
-from misroute.core.outcomes import Outcome
-from misroute.core.retest import Retest
-from misroute.core.search import SearchMiss
 
 # (expected, got): tool names or `no_tool`. Expected is None for a call beyond the expected ones,
 # and got is None where the answer was unusable.
@@ -38,6 +35,86 @@ class Key(NamedTuple):
     @property
     def sort_key(self) -> tuple[str, str, str, str]:
         return (self.suite, self.model, self.variant or "", self.case)
+
+
+# The most pairs of answers in one retest, unless the suite asks for more.
+USUAL_PAIRS = 24
+# A suite may write as few as this, but gets the usual: so few would give false alarms.
+FEWEST_PAIRS = 12
+
+
+class RetestVerdict(StrEnum):
+    REAL = "real"
+    NOISE = "noise"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True, slots=True)
+class Retest:
+    """What came of asking a case again, in pairs, under the old and the new configuration."""
+
+    verdict: RetestVerdict
+    base: tuple[int, int]  # passed, asked
+    head: tuple[int, int]
+    against: str  # the hash of the base's configuration
+    remark: str | None = None  # what else than the counts made it `real`
+    # Whether the base failed too, in a milder way. Then each answer that is no worse counts.
+    of_known_failure: bool = False
+
+    @property
+    def excuses(self) -> bool:
+        """Whether the failure counts as chance.
+
+        An undecided one does, unless the base passed most of its retests and the head failed most.
+        """
+        if self.verdict is not RetestVerdict.UNDECIDED:
+            return self.verdict is RetestVerdict.NOISE
+        base_passed_most = 2 * self.base[0] > self.base[1]
+        head_failed_most = 2 * self.head[0] < self.head[1]
+        return not (base_passed_most and head_failed_most)
+
+    def __str__(self) -> str:
+        before = f"{self.base[0]} of {self.base[1]}"
+        now = f"{self.head[0]} of {self.head[1]}"
+        counted = "no worse than the known failure in" if self.of_known_failure else "passed"
+        text = f"{self.verdict} ({counted} {before} before, {now} now)"
+        if self.remark:
+            text += f": {self.remark}"
+        return text
+
+
+SearchVerdict = Literal["not_searched", "not_found", "not_chosen"]
+
+# What happened, and the remedy.
+_SEARCH_WORDING = {
+    "not_searched": (
+        "the search never found {}, as the model did not search",
+        "Say in the system prompt what it can search for, or don't defer the tool.",
+    ),
+    "not_found": (
+        "the search never found {}",
+        "Put the words that users say into its name and description, or its namespace's.",
+    ),
+    "not_chosen": (
+        "{} was found and not chosen",
+        "Say in its description when to use it, and how it differs from the others.",
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SearchMiss:
+    """Why a tool that is hidden behind a search was not called."""
+
+    tool: str
+    verdict: SearchVerdict
+
+    @property
+    def remedy(self) -> str:
+        return _SEARCH_WORDING[self.verdict][1]
+
+    def __str__(self) -> str:
+        return f"{_SEARCH_WORDING[self.verdict][0].format(self.tool)}. {self.remedy}"
 
 
 @dataclass(slots=True)

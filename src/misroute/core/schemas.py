@@ -6,8 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from misroute.core.jsontext import JsonObject
-from misroute.core.scalars import composed
+from misroute.core.jsontext import JsonObject, composed
 from misroute.core.tool import Tool
 
 _SAME_VALUE = ("anyOf", "oneOf", "allOf", "then", "else")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from misroute.core.answers import NO_TOOL
 from misroute.core.errors import Location
 from misroute.core.matchers import Matcher
-from misroute.core.outcomes import NO_TOOL
-from misroute.core.returns import Returns
+from misroute.core.messages import Returns
 
 DEFAULT_RESULT = "ok"
 DEFAULT_DETOURS = 3

@@ -1,13 +1,17 @@
-"""One tool, in no API's shape. providers/shapes.py writes it for each API."""
+"""One tool, in no API's shape.
 
-from dataclasses import dataclass, field
+A function in a namespace is a tool too, and bears a copy of its namespace's own keys.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from misroute.core.errors import did_you_mean, suggest
-from misroute.core.hosted import CLIENT_TYPES, hosted_type
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.mappings import without_none
+from misroute.core.jsontext import JsonObject, compact, without_none
 from misroute.core.text import estimate_tokens, shorten
 
 Api = str  # a key of the table in providers/apis.py
@@ -19,7 +23,7 @@ FREE_TEXT = "free_text"  # of OpenAI's `custom` tool: its other keys, such as `f
 IN_NAMESPACE = "in_namespace"  # the keys of its namespace, less `type` and `tools`
 IN_INPUT = "in_input"  # the number of its item; see providers/additional_tools.py
 CACHE_POINT = "cache_point"  # what an entry after this tool says of caching, as Bedrock has it
-IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/skills.py describes
+IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/catalogue.py describes
 # Each API's shape says which of these it takes. MCP's own keys go to none.
 _PROVIDER_KEYS = (
     "cache_control",
@@ -40,6 +44,14 @@ _MAPPING_MARKS: dict[str, set[str]] = {
 _MARKS = (*_MAPPING_MARKS, IN_INPUT, IS_SKILL)
 _KNOWN_KEYS = {"name", "description", "strict", "annotations", *SCHEMA_KEYS, *_PROVIDER_KEYS}
 _UNSENT_KEYS = {"type", "title", "outputSchema", "icons", "execution", "_meta"}
+
+
+TOOL_SEARCH = "tool_search"
+# The types whose calls an application carries out, so that they have arguments to judge.
+CLIENT_TYPES = frozenset(
+    {"apply_patch", "bash", "computer", "local_shell", "memory", "shell", "text_editor"}
+)
+_SUFFIX = re.compile(r"(_use)?(_preview|_toolset|_call)?(_\d{8}|_\d{4}_\d\d_\d\d)?$")
 
 
 class ShapeError(Exception):
@@ -260,3 +272,43 @@ def _check_keys(name: str, fields: JsonObject) -> None:
             hint = suggest(key, [*missing, *SCHEMA_KEYS])
         if hint:
             raise ShapeError(f"the tool {name} has the unknown key `{key}`", hint)
+
+
+def hosted_type(written: str) -> str:
+    """Returns a tool's or a call's type without version or suffix, the same at every provider."""
+    if written.startswith(TOOL_SEARCH):
+        return TOOL_SEARCH
+    if written.endswith("_code_execution"):  # the commands of Anthropic's sandbox
+        return "code_execution"
+    return _SUFFIX.sub("", written, count=1)
+
+
+def qualified(tools: Sequence[Tool]) -> list[Tool]:
+    """Returns the tools, with `namespace.name` as the name of each whose own is not unique."""
+    uses = Counter(tool.own_name for tool in tools)
+    named = []
+    for tool in tools:
+        if tool.namespace and uses[tool.own_name] > 1:
+            tool = replace(tool, name=tool.full_name)
+        named.append(tool)
+    return named
+
+
+def descriptions_of(definitions: Iterable[JsonObject]) -> dict[str, str | None]:
+    """Returns the description of each namespace, by its name."""
+    descriptions: dict[str, str | None] = {}
+    for definition in definitions:
+        if namespace := definition.get(IN_NAMESPACE):
+            descriptions.setdefault(namespace.get("name"), namespace.get("description"))
+    return descriptions
+
+
+def described(definition: JsonObject, descriptions: Mapping[Any, str | None]) -> JsonObject:
+    """Returns a tool's definition with its namespace's description from these, if they have it."""
+    namespace = dict(definition.get(IN_NAMESPACE) or {})
+    if namespace.get("name") not in descriptions:
+        return definition
+    namespace.pop("description", None)
+    if descriptions[namespace["name"]] is not None:
+        namespace["description"] = descriptions[namespace["name"]]
+    return definition | {IN_NAMESPACE: namespace}

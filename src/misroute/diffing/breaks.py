@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from misroute.core.edits import Edit
-from misroute.core.retest import RetestVerdict
+from misroute.core.results import RetestVerdict
 from misroute.diffing.comparison import Comparison
 from misroute.diffing.findings import Finding, Findings
 from misroute.diffing.pairing import Pair, Pairing

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from statistics import multimode
 
-from misroute.core.answers import Call
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Call, Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.schemas import look_up
 from misroute.suites.checks import edited_functions, read_checks

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from operator import attrgetter
 
-from misroute.core.outcomes import NO_TOOL
+from misroute.core.answers import NO_TOOL
 from misroute.core.results import Result, Sample
 from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar, tarone_holm

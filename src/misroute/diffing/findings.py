@@ -5,8 +5,7 @@ from pathlib import Path
 
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError
-from misroute.core.jsontext import compact, digest
-from misroute.core.mappings import without
+from misroute.core.jsontext import compact, digest, without
 from misroute.core.project import Project
 from misroute.core.results import Report, Result
 from misroute.diffing.pairing import Pair, Pairing, edit_identity

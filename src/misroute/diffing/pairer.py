@@ -5,12 +5,12 @@ from collections.abc import Collection
 from operator import attrgetter
 from typing import NamedTuple
 
-from misroute.core.edits import tool_renames
 from misroute.core.errors import InputError, suggest
 from misroute.core.results import Key, Report, Result
 from misroute.diffing.broken import Renames
 from misroute.diffing.pairing import Group, Pair, Pairing, by_column, in_order, is_reworded
 from misroute.diffing.renames import Column, Lookalikes, Matches, match_leftovers, traits_of
+from misroute.tools.comparing import tool_renames
 
 
 def pair_reports(base: Report, head: Report) -> Pairing:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from misroute.core.edits import Edit, find_edits
+from misroute.core.edits import Edit
 from misroute.core.jsontext import compact
 from misroute.core.results import Report, Result
 from misroute.diffing.broken import Renames, got_worse, how_broken, is_excused
 from misroute.diffing.renames import Column as Column
 from misroute.suites.checks import edited_functions
+from misroute.tools.comparing import find_edits
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from misroute.core.retest import Retest
+from misroute.core.results import Retest
 from misroute.diffing.pairing import Group, Pair, Pairing
 
 

@@ -9,7 +9,7 @@ second with a probability of at most 1/R, however long the test goes on.
 import math
 from dataclasses import dataclass
 
-from misroute.core.retest import RetestVerdict
+from misroute.core.results import RetestVerdict
 
 HOPELESS_PAIRS = 8  # if neither side has passed by then, the cause is in neither configuration
 

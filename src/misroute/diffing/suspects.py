@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from misroute.core.answers import Outcome
 from misroute.core.edits import Edit
-from misroute.core.outcomes import Outcome
 from misroute.core.results import Result
 from misroute.diffing.pairing import Pair
 

@@ -5,8 +5,7 @@ from collections.abc import Collection
 
 from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
-from misroute.core.answers import Answer, Response
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Answer, Outcome, Response
 from misroute.core.trials import Trial
 
 

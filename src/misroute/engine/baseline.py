@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from misroute.core import limits
-from misroute.core.edits import Edit, find_edits, tool_renames
+from misroute.core.edits import Edit
 from misroute.core.results import Configuration, Key, Report, Result
 from misroute.core.trials import Trial
 from misroute.diffing.broken import is_edited
@@ -14,6 +14,7 @@ from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits
 from misroute.engine.declared import Declared
 from misroute.reports.files import read_report
 from misroute.suites.fingerprints import expectation_hash, messages_hash
+from misroute.tools.comparing import find_edits, tool_renames
 
 
 @dataclass

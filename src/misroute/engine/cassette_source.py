@@ -14,10 +14,9 @@ from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.index import Index, Question
 from misroute.cassettes.recordings import Recording, Slot
 from misroute.cassettes.store import Store
-from misroute.core.answers import Answer, Response
+from misroute.core.answers import Answer, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.models import server_of
-from misroute.core.outcomes import Outcome
 from misroute.core.project import Project
 from misroute.core.results import Key
 from misroute.core.text import count

@@ -9,13 +9,11 @@ from misroute.apis.request import Request, build_request
 from misroute.apis.searches import HOW_TO_ANSWER, is_client_search, search_result
 from misroute.apis.table import APIS
 from misroute.apis.template import handoff_result
-from misroute.core.answers import Answer, Call, Response
+from misroute.core.answers import Answer, Call, Outcome, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
-from misroute.core.messages import brief_result
-from misroute.core.outcomes import Outcome
+from misroute.core.messages import Computed, Returns, ToolResult, brief_result
 from misroute.core.results import Sample, Shortlist, Turn
-from misroute.core.returns import Computed, Returns, ToolResult
 from misroute.core.steps import DEFAULT_RESULT, Step
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.text import count, printable, shorten
 from misroute.core.trials import Trial

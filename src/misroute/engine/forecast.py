@@ -9,9 +9,8 @@ from misroute.apis.reading import read_answer
 from misroute.apis.request import build_request
 from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import Store
-from misroute.core.answers import Usage
+from misroute.core.answers import Outcome, Usage
 from misroute.core.errors import CaseError
-from misroute.core.outcomes import Outcome
 from misroute.core.project import Project
 from misroute.core.results import Sample
 from misroute.core.text import estimate_tokens

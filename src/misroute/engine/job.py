@@ -7,10 +7,9 @@ from pathlib import Path
 
 from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
-from misroute.core.answers import Answer, Response
+from misroute.core.answers import Answer, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.messages import history
-from misroute.core.outcomes import Outcome
 from misroute.core.results import Result, Sample
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource

@@ -7,11 +7,9 @@ from functools import cached_property
 from misroute.cassettes.names import retest_key
 from misroute.cassettes.plans import Plan, Plans
 from misroute.cassettes.recordings import Slot
-from misroute.core.edits import tool_renames
+from misroute.core.answers import Outcome
 from misroute.core.errors import CaseError, InputError
-from misroute.core.outcomes import Outcome
-from misroute.core.results import Configuration, Key, Result
-from misroute.core.retest import Retest, RetestVerdict
+from misroute.core.results import Configuration, Key, Result, Retest, RetestVerdict
 from misroute.core.trials import Trial
 from misroute.diffing.broken import Renames, got_worse, may_be_excused
 from misroute.diffing.sequential import SequentialTest
@@ -22,6 +20,7 @@ from misroute.engine.options import Mode, Options
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.reports.files import for_baseline
 from misroute.suites.suite import Suite
+from misroute.tools.comparing import tool_renames
 
 _OUTSIDE = (
     "the cause lies outside the configuration, in a filter's code, the host or the model itself"

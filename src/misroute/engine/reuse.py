@@ -8,9 +8,8 @@ from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.index import Question
 from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import Store
-from misroute.core.answers import Answer, Response
+from misroute.core.answers import Answer, Outcome, Response
 from misroute.core.models import server_of
-from misroute.core.outcomes import Outcome
 from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import NoRecording
 from misroute.engine.dialogue import play

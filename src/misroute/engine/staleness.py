@@ -10,15 +10,15 @@ from misroute.apis.template import entries_of, plain_texts, role_of
 from misroute.apis.toolsets import read_tools, write_tools
 from misroute.cassettes.recordings import Recording
 from misroute.cassettes.store import Store
-from misroute.core.catalogue import Catalogue
-from misroute.core.edits import Edit, find_edits
+from misroute.core.catalogue import Catalogue, unfolded
+from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject, compact, readable
 from misroute.core.models import server_of
 from misroute.core.results import Configuration
 from misroute.core.secrets import hide_replaced, scrub
-from misroute.core.skills import unfolded
 from misroute.core.text import marked_diff
 from misroute.files.jsonfile import parse_json
+from misroute.tools.comparing import find_edits
 
 _MOST_LINES = 30
 _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.errors import shown_path
-from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
 from misroute.core.trials import Trial

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from misroute.core.mappings import without_none
+from misroute.core.jsontext import without_none
 
 _NAMES = (".env.local", ".env")
 

@@ -14,8 +14,7 @@ import yaml
 
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import readable
-from misroute.core.scalars import BOOLEANS, Unquoted
+from misroute.core.jsontext import BOOLEANS, Unquoted, readable
 from misroute.files.comments import CommentCheck
 from misroute.files.disk import read_bytes
 from misroute.files.pasted import find_bad_paste, odd_space_in_key, pasting_explained

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from misroute.core.errors import InputError
-from misroute.core.scalars import Unquoted
+from misroute.core.jsontext import Unquoted
 from misroute.core.text import shorten
 
 _TEXT_TAG = "tag:yaml.org,2002:str"

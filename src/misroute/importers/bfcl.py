@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from misroute.apis import wire
+from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError, Location, shown_path, suggest
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.loose_text import loose_text
-from misroute.core.outcomes import NO_TOOL
 from misroute.core.schemas import SchemaView
 from misroute.core.text import count
 from misroute.core.tool import Tool
 from misroute.importers.drafts import Draft, Imported, catalogue_in, split_system
 from misroute.importers.jsonlines import read_lines
+from misroute.judging.loose_text import loose_text
 from misroute.judging.validation import violation
 from misroute.suites.expecting import call_pattern, expectation, without_operator_keys
 

@@ -6,8 +6,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.scalars import Unquoted
+from misroute.core.jsontext import JsonObject, Unquoted, compact
 from misroute.core.schemas import SchemaView
 from misroute.core.text import shorten, well_formed
 from misroute.files.jsonfile import parse_json

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.steps import Alternative, CallPattern
 from misroute.judging.assignment import Fits, find_fits, is_subsequence, pair_in_order, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity

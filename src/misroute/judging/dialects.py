@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.scalars import composed
+from misroute.core.jsontext import JsonObject, compact, composed
 from misroute.core.schemas import follow, is_nullable, is_pointer
 from misroute.core.text import well_formed
 from misroute.judging.patterns import search

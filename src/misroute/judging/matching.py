@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from typing import Any
 
-from misroute.core.jsontext import readable
-from misroute.core.loose_text import is_same_text, punctuation_fault
+from misroute.core.jsontext import composed, is_same_scalar, readable
 from misroute.core.matchers import Matcher, parse_moment
-from misroute.core.scalars import composed, is_same_scalar
 from misroute.core.schemas import look_up
 from misroute.core.text import shorten
 from misroute.judging.assignment import find_fits, pair_up
+from misroute.judging.loose_text import is_same_text, punctuation_fault
 from misroute.judging.patterns import search
 
 ABSENT = object()  # the value of an argument that the model left out

@@ -1,10 +1,9 @@
 """Searches text with a user's regular expression, within a time limit."""
 
 from misroute.core.errors import CaseError
-from misroute.core.jsontext import readable
+from misroute.core.jsontext import composed, readable
 from misroute.core.limits import PATTERN_SECONDS
 from misroute.core.matchers import compile_pattern
-from misroute.core.scalars import composed
 from misroute.core.text import shorten
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from misroute.core.answers import Answer
+from misroute.core.answers import Answer, Outcome
 from misroute.core.catalogue import Catalogue
-from misroute.core.outcomes import Outcome
 from misroute.core.steps import Alternative, Step
 from misroute.core.text import count
 from misroute.core.trials import Setup

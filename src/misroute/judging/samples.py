@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Sample
 from misroute.core.trials import Case
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.hosted import TOOL_SEARCH
-from misroute.core.results import Turn
-from misroute.core.search import SearchMiss, SearchVerdict
+from misroute.core.results import SearchMiss, SearchVerdict, Turn
+from misroute.core.tool import TOOL_SEARCH
 
 
 def search_misses(turns: Sequence[Turn], offered: Catalogue) -> list[SearchMiss]:

@@ -5,12 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, zip_longest
 
-from misroute.core.answers import Answer, Call
+from misroute.core.answers import NO_TOOL, Answer, Call, Outcome
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, did_you_mean
-from misroute.core.outcomes import NO_TOOL, Outcome
+from misroute.core.messages import Returns
 from misroute.core.results import Route
-from misroute.core.returns import Returns
 from misroute.core.steps import Alternative, CallPattern, Step, tools_of
 from misroute.core.trials import Setup
 from misroute.judging.alternatives import Assessment, assess, missing_calls

@@ -7,11 +7,11 @@ from misroute.core.jsontext import compact
 from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
-from misroute.core.words import is_unspaced, padded, word_runs, words
 from misroute.linting import rules
 from misroute.linting.findings import Finding, agents_of, catalogue_of
 from misroute.linting.parts import prose_of
 from misroute.suites.suite import Suite
+from misroute.tools.words import is_unspaced, padded, word_runs, words
 
 _SHORTEST_PROMPT = 3  # words
 _SHORTEST_UNSPACED = 5  # overlapping pairs, so six characters

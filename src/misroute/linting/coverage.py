@@ -4,18 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
 from misroute.core.messages import text_of
-from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
-from misroute.core.words import VERBS, word_set, words
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
 from misroute.suites.suite import Suite
+from misroute.tools.words import VERBS, word_set, words
 
 _DESTRUCTIVE = word_set(
     "delete remove destroy erase drop purge wipe cancel refund revoke terminate transfer pay"

@@ -5,12 +5,12 @@ from functools import cached_property
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
-from misroute.core.look_alikes import LookAlikes, find_look_alikes
 from misroute.core.tool import Tool
 from misroute.core.trials import Case, Setup
 from misroute.linting.providers import Provider
 from misroute.linting.rules import Rule, Severity
 from misroute.suites.suite import Suite
+from misroute.tools.words import LookAlikes, find_look_alikes
 
 
 @dataclass(frozen=True)

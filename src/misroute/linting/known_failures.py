@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError
-from misroute.core.outcomes import NO_TOOL
 from misroute.core.results import Result
 from misroute.core.text import listing
 from misroute.core.trials import Case

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from misroute.core.catalogue import Catalogue
 from misroute.core.text import listing
 from misroute.core.tool import Tool
-from misroute.core.words import adds_nothing, identifiers, last_word, quoted, words
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import Value
+from misroute.tools.words import adds_nothing, identifiers, last_word, quoted, words
 
 _DEEPEST = 3
 _SPELT_OUT = ("enum", "const", "format", "pattern", "examples", "example")

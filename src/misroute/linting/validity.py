@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
+from misroute.core.catalogue import LONGEST_TEXT, WHEN_TO_USE
 from misroute.core.errors import Location, suggest
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.schemas import enum_of, follow, is_pointer, required_of, types_met_by, types_of
-from misroute.core.skills import LONGEST_TEXT, WHEN_TO_USE
 from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
 from misroute.files.front_matter import read_front_matter

@@ -3,14 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from misroute.core.look_alikes import LookAlikes
 from misroute.core.schemas import enum_of
 from misroute.core.text import count
 from misroute.core.tool import Tool
-from misroute.core.words import FILLER, VERBS, adds_nothing, identifiers, quoted, word_set, words
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import prose_of
+from misroute.tools.words import (
+    FILLER,
+    VERBS,
+    LookAlikes,
+    adds_nothing,
+    identifiers,
+    quoted,
+    word_set,
+    words,
+)
 
 _MANY_TOOLS = 20
 _EMPTY_VERBS = word_set("do perform process call function")

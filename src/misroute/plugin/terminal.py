@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.text import count, printable
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)

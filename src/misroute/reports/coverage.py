@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from misroute.core.catalogue import Catalogue
-from misroute.core.look_alikes import find_look_alikes
 from misroute.core.results import Report, Result
 from misroute.core.tool import HOSTED, Tool
+from misroute.tools.words import find_look_alikes
 
 _LONGEST_COMMAND = 100
 _PLAIN = re.compile(r"\w[\w.-]{0,79}", re.ASCII)  # a name that no shell needs in quotes

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from misroute.core.outcomes import Outcome
-from misroute.core.results import Report, Result
-from misroute.core.search import SearchMiss
+from misroute.core.answers import Outcome
+from misroute.core.results import Report, Result, SearchMiss
 from misroute.diffing.pairing import by_column, is_scored
 from misroute.diffing.renames import Column
 from misroute.reports import dataframes

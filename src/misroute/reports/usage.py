@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from misroute.client.prices import cost, dollars
-from misroute.core.answers import Usage
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome, Usage
 from misroute.core.results import Configuration, Report, Result, Sample, Turn
 from misroute.core.text import count
 

@@ -7,11 +7,16 @@ from urllib.parse import urlsplit
 
 from misroute.apis.table import APIS
 from misroute.client.endpoint import is_signed, key_variable
-from misroute.core.defaults import DEFAULT_API, DEFAULT_HOST, DEFAULT_MODEL, RETIRED_MODELS
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings, is_url
-from misroute.suites.models import read_settings
+from misroute.suites.models import (
+    DEFAULT_API,
+    DEFAULT_HOST,
+    DEFAULT_MODEL,
+    RETIRED_MODELS,
+    read_settings,
+)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.scalars import BOOLEANS
+from misroute.core.jsontext import BOOLEANS
 from misroute.files.disk import read_bytes
 from misroute.tools.loading import declared_source, load_catalogue
 from misroute.tools.mcp_spec import AS_HOST

@@ -11,8 +11,8 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.schemas import enum_of, properties_of, required_of
 from misroute.core.tool import Tool
-from misroute.core.words import VERBS, plain_words
 from misroute.suites.expecting import call_pattern
+from misroute.tools.words import VERBS, plain_words
 
 _MOST_DRAFTS = 8
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])")

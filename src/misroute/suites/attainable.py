@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from misroute.core.jsontext import JsonObject, readable
-from misroute.core.loose_text import is_same_text
+from misroute.core.jsontext import JsonObject, Unquoted, is_same_scalar, readable
 from misroute.core.matchers import Matcher
-from misroute.core.scalars import Unquoted, is_same_scalar
 from misroute.core.schemas import follow, is_nullable, property_of, types_met_by, types_of
+from misroute.judging.loose_text import is_same_text
 
 _TYPE_NAMES = {
     "string": "text",

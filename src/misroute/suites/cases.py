@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from misroute.apis.credentials import masked_params
+from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import JsonObject, digest
-from misroute.core.mappings import without
+from misroute.core.jsontext import JsonObject, digest, without
 from misroute.core.messages import last_prompt
-from misroute.core.outcomes import NO_TOOL
 from misroute.core.steps import Step
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling

@@ -12,11 +12,9 @@ from typing import Any, Self
 
 from misroute.core import limits
 from misroute.core.errors import Location
-from misroute.core.jsontext import JsonObject, digest
-from misroute.core.mappings import map_values
+from misroute.core.jsontext import JsonObject, Unquoted, digest, map_values
 from misroute.core.matchers import Matcher, has_operator, parse_moment
-from misroute.core.returns import Computed, Returns
-from misroute.core.scalars import Unquoted
+from misroute.core.messages import Computed, Returns
 from misroute.core.steps import (
     DEFAULT_DETOURS,
     DEFAULT_RESULT,

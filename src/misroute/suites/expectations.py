@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.matchers import Matcher
-from misroute.core.outcomes import NO_TOOL
-from misroute.core.returns import Returns
+from misroute.core.messages import Returns
 from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.files.yamlfile import locate
 from misroute.suites import specs

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from misroute.core.jsontext import JsonObject
-from misroute.core.mappings import map_values
+from misroute.core.answers import NO_TOOL
+from misroute.core.jsontext import JsonObject, map_values
 from misroute.core.matchers import has_operator
-from misroute.core.outcomes import NO_TOOL
 
 
 def literal(value: Any) -> Any:

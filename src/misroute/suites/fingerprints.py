@@ -6,11 +6,9 @@ They ignore layout: comments, quoting, the order of keys and of unordered calls.
 import json
 from typing import Any
 
-from misroute.core.jsontext import JsonObject, digest, readable
-from misroute.core.mappings import map_values
+from misroute.core.jsontext import JsonObject, Unquoted, digest, map_values, readable
 from misroute.core.matchers import Matcher
-from misroute.core.returns import Computed, Image, Returns
-from misroute.core.scalars import Unquoted
+from misroute.core.messages import Computed, Image, Returns
 from misroute.core.steps import DEFAULT_DETOURS, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling, Trial
 

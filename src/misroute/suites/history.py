@@ -3,8 +3,7 @@
 from typing import Any
 
 from misroute.core.errors import InputError, Location, suggest
-from misroute.core.jsontext import JsonObject
-from misroute.core.mappings import without
+from misroute.core.jsontext import JsonObject, without
 from misroute.core.messages import text_of
 from misroute.files.yamlfile import as_json, as_json_text, locate
 from misroute.suites.fields import Placed, list_entries

@@ -5,9 +5,8 @@ from datetime import date
 from typing import Any
 
 from misroute.core.errors import InputError, Location, suggest
-from misroute.core.mappings import map_values
+from misroute.core.jsontext import Unquoted, map_values
 from misroute.core.matchers import Matcher, compile_pattern, has_operator, parse_moment
-from misroute.core.scalars import Unquoted
 from misroute.files.yamlfile import locate
 from misroute.tools.python import PythonSources
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location, suggest
+from misroute.core.jsontext import composed
 from misroute.core.matchers import Matcher
-from misroute.core.outcomes import NO_TOOL
-from misroute.core.scalars import composed
 from misroute.core.schemas import SchemaView
 from misroute.core.steps import CallPattern, Step
 from misroute.core.text import shorten

@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.mappings import overlaid
+from misroute.core.jsontext import JsonObject, compact, overlaid
 from misroute.core.models import Model
 from misroute.core.trials import Setup
 from misroute.files.yamlfile import locate

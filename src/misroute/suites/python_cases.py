@@ -11,8 +11,7 @@ from typing import Any
 
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import compact
-from misroute.core.scalars import Unquoted
+from misroute.core.jsontext import Unquoted, compact
 from misroute.core.text import shorten
 from misroute.files.disk import read_bytes
 from misroute.files.yamlfile import YamlList, YamlMap

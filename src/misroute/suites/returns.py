@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from misroute.core.errors import CaseError, InputError, Location
 from misroute.core.jsontext import JsonObject
-from misroute.core.returns import Computed, Image, Returns, ToolResult
+from misroute.core.messages import Computed, Image, Returns, ToolResult
 from misroute.core.text import well_formed
 from misroute.files.disk import read_bytes, read_text, with_slashes
 from misroute.files.yamlfile import as_json_text

@@ -17,7 +17,7 @@ from pydantic import (
 from misroute.apis.table import APIS
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, suggest
-from misroute.core.retest import FEWEST_PAIRS, USUAL_PAIRS
+from misroute.core.results import FEWEST_PAIRS, USUAL_PAIRS
 from misroute.core.text import shorten
 from misroute.files.yamlfile import as_json, locate
 

@@ -13,7 +13,7 @@ from pydantic import (
     SkipValidation,
 )
 
-from misroute.core.retest import USUAL_PAIRS
+from misroute.core.results import USUAL_PAIRS
 from misroute.core.steps import DEFAULT_DETOURS
 from misroute.suites.spec_types import (
     AnyCaseApi,

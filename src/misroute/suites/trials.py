@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError
-from misroute.core.mappings import map_values
+from misroute.core.jsontext import map_values
 from misroute.core.results import Key
 from misroute.core.steps import Step, renamed_steps
 from misroute.core.trials import Case, Setup, Trial

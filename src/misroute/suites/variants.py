@@ -5,11 +5,9 @@ from typing import Any
 
 from misroute.apis.credentials import masked
 from misroute.apis.toolsets import read_declared
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, skill
 from misroute.core.errors import InputError, Location, suggest
-from misroute.core.namespaces import described
-from misroute.core.skills import skill
-from misroute.core.tool import FREE_TEXT, IN_NAMESPACE, SCHEMA_KEYS, ShapeError, Tool
+from misroute.core.tool import FREE_TEXT, IN_NAMESPACE, SCHEMA_KEYS, ShapeError, Tool, described
 from misroute.suites.fields import Fields, fields_of, named_entries
 from misroute.suites.specs import VariantSpec
 from misroute.suites.system import read_system

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from misroute.apis.nesting import is_nest
-from misroute.core.jsontext import JsonObject
-from misroute.core.mappings import without_none
+from misroute.core.jsontext import JsonObject, without_none
 from misroute.core.tool import ShapeError
 
 

@@ -14,12 +14,10 @@ from misroute.apis.credentials import masked
 from misroute.apis.nesting import is_nest
 from misroute.apis.toolsets import read_declared, with_cache_point
 from misroute.core import limits
-from misroute.core.catalogue import Catalogue, SourceNotes
+from misroute.core.catalogue import ACTIVATE, Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
-from misroute.core.namespaces import qualified
-from misroute.core.scalars import Unquoted
-from misroute.core.skills import ACTIVATE
-from misroute.core.tool import ShapeError, Tool
+from misroute.core.jsontext import Unquoted
+from misroute.core.tool import ShapeError, Tool, qualified
 from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
 from misroute.files.jsonfile import parse_json, read_json

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from misroute.core.errors import InputError, Location, suggest
+from misroute.core.jsontext import BOOLEANS
 from misroute.core.models import without_secrets
-from misroute.core.scalars import BOOLEANS
 from misroute.core.secrets import spellings
 from misroute.core.variables import REDACTED, expand, header_problem
 from misroute.files.disk import with_slashes

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from misroute.core.skills import BEFORE_WHEN_TO_USE, WHEN_TO_USE
+from misroute.core.catalogue import BEFORE_WHEN_TO_USE, WHEN_TO_USE
 from misroute.core.text import BOM
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')

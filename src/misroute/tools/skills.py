@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from misroute.core.catalogue import BEFORE_WHEN_TO_USE, WHEN_TO_USE, skill
 from misroute.core.errors import InputError, Location, did_you_mean, shown_path
-from misroute.core.skills import BEFORE_WHEN_TO_USE, WHEN_TO_USE, skill
 from misroute.core.tool import Tool
 from misroute.files.disk import with_slashes
 from misroute.files.front_matter import read_front_matter

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from misroute.core.answers import Outcome
 from misroute.core.edits import Edit
-from misroute.core.outcomes import Outcome
 from misroute.core.results import Result
 from misroute.core.text import count
 from misroute.diffing.breaks import Break

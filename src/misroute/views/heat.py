@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from misroute.core.outcomes import NO_TOOL
+from misroute.core.answers import NO_TOOL
 from misroute.core.results import Route
 from misroute.reports.confusion import Confusion, confusions
 from misroute.views import wording

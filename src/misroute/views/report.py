@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Report, Result
 from misroute.core.text import count
 from misroute.diffing.pairing import by_column, is_scored

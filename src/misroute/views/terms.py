@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.views.model import Entries, Lines, Section, Table, Text, spans
 
 OUTCOMES: dict[str, str] = {

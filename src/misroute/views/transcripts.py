@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Result, Sample, Turn
 from misroute.core.text import count
 from misroute.reports.usage import requests_of

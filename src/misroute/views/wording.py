@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from misroute.client.prices import dollars
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Result, Turn
 from misroute.core.text import count, shorten
 from misroute.reports.confusion import Confusion

@@ -10,12 +10,10 @@ from misroute.apis.finish_reasons import read_ending
 from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.apis.shapes import Shape
 from misroute.apis.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
-from misroute.core.answers import Answer, Call, Usage
+from misroute.core.answers import Answer, Call, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.messages import text_of
+from misroute.core.messages import Image, text_of
 from misroute.core.models import ModelSettings
-from misroute.core.outcomes import Outcome
-from misroute.core.returns import Image
 
 _PATH = "/chat/completions"
 

@@ -5,9 +5,8 @@ from typing import Any
 from misroute.apis import wire
 from misroute.apis.converse.errors import check_operation
 from misroute.apis.finish_reasons import read_ending
-from misroute.core.answers import Answer, Usage
+from misroute.core.answers import Answer, Outcome, Usage
 from misroute.core.jsontext import JsonObject
-from misroute.core.outcomes import Outcome
 
 
 def read(body: JsonObject) -> Answer:

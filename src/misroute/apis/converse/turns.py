@@ -20,8 +20,7 @@ from misroute.apis.message_parts import (
 )
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
-from misroute.core.messages import SYSTEM_ROLES
-from misroute.core.returns import Image, ToolResult
+from misroute.core.messages import SYSTEM_ROLES, Image, ToolResult
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every model takes
 

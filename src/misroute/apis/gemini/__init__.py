@@ -13,10 +13,9 @@ from misroute.apis.gemini.contents import write_contents
 from misroute.apis.gemini.tools import SHAPE, hosted_in
 from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, pop_tools
 from misroute.apis.spec import ApiSpec, Maker, with_params
-from misroute.core.answers import Answer, Usage
+from misroute.core.answers import Answer, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import ModelSettings
-from misroute.core.outcomes import Outcome
 
 _VERSION = re.compile(r"/v\d+(alpha|beta)?\d*(/|$)")
 _METHOD = re.compile(

@@ -16,8 +16,7 @@ from misroute.apis.message_parts import (
 )
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
-from misroute.core.messages import SYSTEM_ROLES, text_of
-from misroute.core.returns import Image
+from misroute.core.messages import SYSTEM_ROLES, Image, text_of
 from misroute.files.jsonfile import parse_json
 
 # Gemini 3 rejects a turn of calls without a signature. Google documents this one for written calls.

@@ -6,8 +6,7 @@ from typing import Any
 
 from misroute.apis import wire
 from misroute.apis.shapes import Dialect, Shape
-from misroute.core.jsontext import JsonObject
-from misroute.core.mappings import map_values
+from misroute.core.jsontext import JsonObject, map_values
 
 _JSON_SCHEMA_KEYS = ("parametersJsonSchema", "parameters_json_schema")
 _HOSTED = (

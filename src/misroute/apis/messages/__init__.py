@@ -14,9 +14,8 @@ from misroute.apis.shapes import ANY_OBJECT, Shape
 from misroute.apis.spec import ApiSpec, Maker, body_with_settings
 from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.messages import SYSTEM_ROLES, text_of
+from misroute.core.messages import SYSTEM_ROLES, Image, ToolResult, text_of
 from misroute.core.models import ModelSettings
-from misroute.core.returns import Image, ToolResult
 
 DEFAULT_MAX_TOKENS = 4096  # the API demands a value; `params` can set another
 

@@ -1,8 +1,8 @@
 """The Messages API's blocks that tell of what Anthropic ran itself."""
 
 from misroute.apis import wire
-from misroute.core.hosted import hosted_type
 from misroute.core.jsontext import JsonObject
+from misroute.core.tool import hosted_type
 
 HOSTED_USES = ("server_tool_use", "mcp_tool_use")
 

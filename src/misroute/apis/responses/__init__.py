@@ -13,11 +13,10 @@ from misroute.apis.responses import output_items
 from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.apis.shapes import ANY_OBJECT, Shape
 from misroute.apis.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
-from misroute.core.answers import Answer, Usage
+from misroute.core.answers import Answer, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.models import ModelSettings
-from misroute.core.outcomes import Outcome
 
 _PATH = "/responses"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")

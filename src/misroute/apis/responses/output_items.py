@@ -6,10 +6,9 @@ from misroute.apis import wire
 from misroute.apis.custom_tools import custom_call
 from misroute.core.answers import Call
 from misroute.core.errors import CaseError
-from misroute.core.hosted import CLIENT_TYPES, TOOL_SEARCH, hosted_type
-from misroute.core.jsontext import JsonObject
-from misroute.core.mappings import without
-from misroute.core.returns import Image, ToolResult
+from misroute.core.jsontext import JsonObject, without
+from misroute.core.messages import Image, ToolResult
+from misroute.core.tool import CLIENT_TYPES, TOOL_SEARCH, hosted_type
 from misroute.files.jsonfile import parse_json
 
 _APPROVAL = "mcp_approval_request"

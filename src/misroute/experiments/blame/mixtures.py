@@ -9,10 +9,11 @@ from dataclasses import replace
 from itertools import product, zip_longest
 from typing import Any, NamedTuple
 
-from misroute.core.edits import Edit, find_edits
+from misroute.core.edits import Edit
 from misroute.core.results import Configuration
 from misroute.core.text import sentences
 from misroute.diffing.pairing import Pair
+from misroute.tools.comparing import find_edits
 
 _MOST_COMPARISONS = 400  # of sentences; beyond it, they are paired in order
 

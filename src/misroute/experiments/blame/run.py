@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from misroute.core.answers import Outcome
 from misroute.core.errors import CaseError, InputError, suggest
-from misroute.core.outcomes import Outcome
 from misroute.core.project import Project
 from misroute.core.results import Result, Sample, Shortlist
 from misroute.core.text import count

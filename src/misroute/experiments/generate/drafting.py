@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import Model
-from misroute.core.outcomes import NO_TOOL, Outcome
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
-from misroute.core.words import FILLER, identifiers, is_unspaced, word_runs, words
 from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.generate.case_file import CaseFile
@@ -29,6 +28,7 @@ from misroute.experiments.generate.tasks import (
 from misroute.experiments.writing import Task, first_json, is_refusal, texts_in
 from misroute.suites.cases import paraphrase_id
 from misroute.suites.expecting import call_pattern
+from misroute.tools.words import FILLER, identifiers, is_unspaced, word_runs, words
 
 _LONGEST = 2000  # characters
 _REPEAT = 0.8  # the share of two prompts' words that both have

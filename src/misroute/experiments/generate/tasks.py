@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from misroute.apis import wire
+from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
-from misroute.core.look_alikes import find_look_alikes
-from misroute.core.neighbours import Neighbours
-from misroute.core.outcomes import NO_TOOL
 from misroute.core.text import one_line, shorten
 from misroute.core.tool import Tool
 from misroute.core.trials import Case, Setup
 from misroute.experiments.writing import Task
 from misroute.suites.suite import Suite
+from misroute.tools.words import Neighbours, find_look_alikes
 
 MOST_SHOWN = 30  # of a larger catalogue, the writer sees a tool and those nearest to it
 _TOOLS_PER_NEAR_MISS = 4

@@ -9,17 +9,16 @@ from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.models import Model
-from misroute.core.neighbours import Neighbours
 from misroute.core.text import one_line, sentences, well_formed
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
-from misroute.core.words import FILLER, words
 from misroute.experiments.tune import tasks
 from misroute.experiments.tune.checks import LONGEST, Dropped, Truth, as_example
 from misroute.experiments.tune.confusions import Trouble
 from misroute.experiments.tune.held_out import plain_prompt
 from misroute.experiments.tune.router import Router, Wording
 from misroute.experiments.writing import first_json, is_refusal, texts_in
+from misroute.tools.words import FILLER, Neighbours, words
 
 _MOST_NEIGHBOURS = 6
 _EXAMPLE_COUNTS = (2, 8)

@@ -8,7 +8,7 @@ from enum import StrEnum
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
 from misroute.core.tool import Tool
-from misroute.core.words import FILLER, is_unspaced, padded, word_runs, word_set, words
+from misroute.tools.words import FILLER, is_unspaced, padded, word_runs, word_set, words
 
 SENTENCE_END = re.compile(r"[.;!?](?=\s|$)|[\n。；！？]")
 # These only look like a denial or a limit.

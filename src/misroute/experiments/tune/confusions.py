@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from misroute.core.outcomes import NO_TOOL
+from misroute.core.answers import NO_TOOL
 from misroute.core.results import Result, Route
 from misroute.core.trials import Trial
 from misroute.experiments.tune.router import Results

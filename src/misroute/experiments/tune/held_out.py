@@ -8,13 +8,13 @@ from enum import StrEnum
 from misroute.core.jsontext import compact, digest
 from misroute.core.project import Project
 from misroute.core.trials import Case, Trial
-from misroute.core.words import words
 from misroute.diffing.comparison import Verdict, verdict_on
 from misroute.engine.budget import OutOfBudgetError
 from misroute.experiments.tune.router import Flips, Results, Router, Wording, is_guard
 from misroute.files.disk import write_text
 from misroute.files.locks import locked
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar
+from misroute.tools.words import words
 
 _HELD_OUT_SHARE = 0.35
 _VALIDATION_SHARE = 0.3

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from misroute.core.outcomes import NO_TOOL
+from misroute.core.answers import NO_TOOL
 from misroute.core.trials import Trial
 from misroute.experiments.interleaving import interleaved
 from misroute.experiments.tune.candidates import Candidate

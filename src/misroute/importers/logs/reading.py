@@ -8,11 +8,10 @@ from pathlib import Path
 from misroute.apis import wire
 from misroute.apis.toolsets import serialise
 from misroute.core import limits
-from misroute.core.answers import Call
+from misroute.core.answers import NO_TOOL, Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError, Location
 from misroute.core.jsontext import JsonObject
-from misroute.core.outcomes import NO_TOOL
 from misroute.core.text import count
 from misroute.core.tool import Api
 from misroute.importers.drafts import BadRows, Draft, Imported, split_system

@@ -9,14 +9,11 @@ from misroute.apis.faults import Fault
 from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
 from misroute.apis.toolsets import read_declared, with_cache_point
-from misroute.core.answers import Answer, Call
+from misroute.core.answers import Answer, Call, Outcome
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError, Location
-from misroute.core.hosted import TOOL_SEARCH
 from misroute.core.jsontext import digest
-from misroute.core.namespaces import qualified
-from misroute.core.outcomes import Outcome
-from misroute.core.tool import Tool
+from misroute.core.tool import TOOL_SEARCH, Tool, qualified
 from misroute.importers.drafts import catalogue_in
 from misroute.importers.logs.budget import Size, size_of
 from misroute.importers.logs.exchanges import FAILED, Exchange, NoRoutingError

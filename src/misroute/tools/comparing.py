@@ -1,0 +1,213 @@
+"""Finds the edits between two configurations.
+
+A tool that was renamed and edited is told from one that made way for another by its words.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from misroute.core.edits import Edit, by_name, shared_keys, signature_of
+from misroute.core.jsontext import JsonObject, compact, without
+from misroute.core.results import Configuration
+from misroute.core.secrets import hide_replaced
+from misroute.core.tool import described, descriptions_of
+from misroute.tools.words import FILLER, plain_words
+
+_MODEL_KEYS = ("model", "api", "stream")
+_MOST_PAIRS = 250_000  # of tools to compare. With more, none is taken for another.
+_ALIKE_TEXT = 0.6
+_ALIKE_PARAMETERS = 0.5
+_NAME_FILLER = FILLER - {"get"} | {"by", "id", "v"}
+_ONE_VERB = {"search": "get", "look": "get", "check": "get", "abort": "cancel", "void": "cancel"}
+
+
+def find_edits(base: Configuration, head: Configuration) -> list[Edit]:
+    """Returns the edits that turn the base into the head. Added and removed tools come first."""
+    edits = _own_edits(base, head)
+    for name in head.agents | base.agents:
+        if name not in base.agents:
+            edits.append(Edit("agent", None, None, asdict(head.agents[name]), agent=name))
+        elif name not in head.agents:
+            edits.append(Edit("agent", None, asdict(base.agents[name]), None, agent=name))
+        else:
+            for edit in _own_edits(base.agents[name], head.agents[name]):
+                edits.append(replace(edit, agent=name))
+    return edits
+
+
+def _own_edits(base: Configuration, head: Configuration) -> list[Edit]:
+    """Returns the edits of one agent, without those of the agents that it hands off to."""
+    for one, other in ((base, head), (head, base)):  # either may be the older
+        hide_replaced(_told(one), _told(other), other.secrets)
+    old, new = _comparable_tools(base, head)
+    renames = _own_renames(base, head)
+    old_names = {}  # of the tools that both have, by their new names
+    new_names = list(new)
+    edits = []
+    for name in new:
+        if name in old or name in renames:
+            old_names[name] = renames.get(name, name)
+        else:
+            hints = _annotations_of(head, name)
+            edits.append(Edit("added", name, None, new[name], among=new_names, annotations=hints))
+    kept = dict.fromkeys(old_names.values())
+    for name in old:
+        if name not in kept:
+            edits.append(Edit("removed", name, old[name], None))
+
+    candidates = []
+    for name, old_name in renames.items():
+        candidates.append(Edit("renamed", name, old_name, name))
+    for name, old_name in old_names.items():
+        before, after = old[old_name], new[name]
+        of_tool = [
+            Edit("description", name, before.get("description"), after.get("description")),
+            Edit("parameters", name, signature_of(before), signature_of(after)),
+        ]
+        if base.annotations is not None and head.annotations is not None:
+            old_hints, new_hints = _annotations_of(base, old_name), _annotations_of(head, name)
+            of_tool.append(Edit("annotations", name, old_hints, new_hints))
+        for edit in of_tool:
+            if name in renames:
+                edit = replace(edit, old_name=old_name)
+            candidates.append(edit)
+    namespaces = descriptions_of(base.tools)
+    for name, description in descriptions_of(head.tools).items():
+        if name in namespaces:
+            candidates.append(Edit("namespace", name, namespaces[name], description))
+    candidates += [
+        Edit("order", None, shared_keys(old, kept), list(kept)),
+        Edit("system", None, base.system, head.system),
+        Edit("frame", None, base.frame, head.frame),
+        Edit("model", None, _identity(base.model), _identity(head.model)),
+        Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
+        Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
+        Edit("filter", None, base.filter, head.filter),
+    ]
+    for edit in candidates:
+        # Compared as text, because a model sees the order of keys, and tells 1 from true.
+        if compact(edit.before) != compact(edit.after):
+            edits.append(edit)
+    return edits
+
+
+def _told(configuration: Configuration) -> list[Any]:
+    return [configuration.tools, configuration.system, configuration.model, configuration.frame]
+
+
+def _comparable_tools(
+    base: Configuration, head: Configuration
+) -> tuple[dict[str, JsonObject], dict[str, JsonObject]]:
+    """Returns both sides' tools by name, all with the base's descriptions of their namespaces."""
+    descriptions = descriptions_of(base.tools)
+    head_tools = [described(tool, descriptions) for tool in head.tools]
+    return by_name(base.tools), by_name(head_tools)
+
+
+def tool_renames(base: Configuration, head: Configuration) -> dict[str, str]:
+    """Returns the old name of each renamed tool, by its new name. It may have been edited too."""
+    renames = {}
+    for name, agent in head.agents.items():
+        if name in base.agents:
+            renames.update(_own_renames(base.agents[name], agent))
+    return renames | _own_renames(base, head)
+
+
+def _own_renames(base: Configuration, head: Configuration) -> dict[str, str]:
+    old, new = _comparable_tools(base, head)
+    gone: dict[str, list[str]] = {}
+    for name in old:
+        if name not in new:
+            gone.setdefault(compact(old[name] | {"name": ""}), []).append(name)
+    renames = {}
+    for name in new:
+        if name not in old and (alike := gone.get(compact(new[name] | {"name": ""}))):
+            renames[name] = alike.pop(0)
+    left = without(old, {*new, *renames.values()})
+    arrived = without(new, {*old, *renames})
+    return renames | _edited_renames(left, arrived)
+
+
+def _annotations_of(configuration: Configuration, name: str) -> JsonObject:
+    """Returns a tool's annotations, sorted: no model sees their order."""
+    annotations = configuration.annotations or {}
+    return dict(sorted(annotations.get(name, {}).items()))
+
+
+def _identity(model: JsonObject) -> JsonObject:
+    return {key: model[key] for key in _MODEL_KEYS if key in model}
+
+
+class _Wording:
+    """The words of a tool's name, description and parameters' names."""
+
+    def __init__(self, definition: JsonObject) -> None:
+        self.name = set()
+        for word in _words(definition["name"]):
+            if word not in _NAME_FILLER and not word.isdecimal():
+                self.name.add(word)
+        self.text = _words(definition.get("description") or "")
+        self.parameters = set()
+        match definition:
+            case {"parameters": {"properties": dict(properties)}}:
+                self.parameters = set(map(str.casefold, properties))
+        self.everything = self.name | self.text | _words(" ".join(self.parameters))
+
+
+def _edited_renames(
+    gone: Mapping[str, JsonObject], new: Mapping[str, JsonObject]
+) -> dict[str, str]:
+    """Returns the old name of each new tool that is much like one that is gone, by its new name.
+
+    Each of the two must be more like the other than like any third.
+    """
+    if not gone or not new or len(gone) * len(new) > _MOST_PAIRS:
+        return {}
+    before = {name: _Wording(definition) for name, definition in gone.items()}
+    scores = {}
+    best: dict[str, float] = {}
+    for name, definition in new.items():
+        after = _Wording(definition)
+        for old_name in before:
+            if score := _likeness(before[old_name], after):
+                scores[name, old_name] = score
+                best[name] = max(score, best.get(name, 0))
+                best[old_name] = max(score, best.get(old_name, 0))
+
+    claims: Counter[str] = Counter()
+    for pair, score in scores.items():
+        claims.update(name for name in pair if best[name] == score)
+    renames = {}
+    for (name, old_name), score in scores.items():
+        if best[name] == score == best[old_name] and claims[name] == claims[old_name] == 1:
+            renames[name] = old_name
+    return renames
+
+
+def _likeness(old: _Wording, new: _Wording) -> float:
+    """Returns how alike two tools are, or 0 if they can't be taken for the same one.
+
+    They must have the same description, or be alike in two of name, description and parameters.
+    """
+    if old.name - new.everything and (new.name & new.text) - old.everything:
+        return 0  # it says that it does something else, as `refund_order` does for `cancel_order`
+    text = _overlap(old.text, new.text)
+    parameters = 1.0
+    if old.parameters or new.parameters:
+        parameters = _overlap(old.parameters, new.parameters)
+    name = _overlap(old.name, new.name)
+    signs = [name == 1, text >= _ALIKE_TEXT, parameters >= _ALIKE_PARAMETERS]
+    if text < 1 and sum(signs) < 2:
+        return 0
+    return name + text + parameters
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    """Returns the share of all their members that are in both, or 0 if they have none."""
+    return 2 * len(one & other) / (len(one) + len(other) or 1)
+
+
+def _words(text: str) -> set[str]:
+    return {_ONE_VERB.get(word, word) for word in plain_words(text)}
