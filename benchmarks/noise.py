@@ -13,9 +13,9 @@ from tabulate import tabulate
 
 from misroute.core.answers import Outcome
 from misroute.core.results import Report, Result
-from misroute.diffing.comparison import compare
+from misroute.diffing.comparison import Difference
 from misroute.diffing.fail_on import reason_to_fail
-from misroute.diffing.pairer import pair_reports
+from misroute.diffing.pairing import pair_reports
 
 FLIPS = 0.05  # the share of cases that differ between two runs, by chance alone
 FAILING = 0.10  # the share that fails in both
@@ -43,7 +43,7 @@ class Suite:
         base = np.where(up | failing, failure, PASS)
         head = np.where(dropped, WRONG_TOOL, np.where(down | failing, failure, PASS))
         pairing = pair_reports(self._report(base), self._report(head))
-        return reason_to_fail("significant", pairing, compare(pairing)) is not None
+        return reason_to_fail("significant", Difference(pairing, "base", "head")) is not None
 
     def rate(self, drop, runs):
         return sum(self.fires(drop) for _ in range(runs)) / runs

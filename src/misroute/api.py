@@ -15,8 +15,8 @@ from misroute.files.rootdir import find_project, project_at, project_of
 from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning
 
 if TYPE_CHECKING:
-    from misroute.diffing.difference import Difference
-    from misroute.diffing.revisions import Side
+    from misroute.diffing.comparison import Difference
+    from misroute.diffing.sides import Side
 
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -295,7 +295,7 @@ def _refuse_if_latest(base: Run, project: Project) -> None:
 
 
 def _side(given: PathLike | Run | None, project: Project) -> "Side | str | None":
-    from misroute.diffing.revisions import Side
+    from misroute.diffing.sides import Side
 
     if given is None:
         return None

@@ -17,7 +17,7 @@ from misroute.views.model import Entries, Entry, Section, Span, View
 if TYPE_CHECKING:
     import pandas as pd
 
-    from misroute.diffing.difference import Difference
+    from misroute.diffing.comparison import Difference
     from misroute.engine.finish_run import Ending
     from misroute.engine.rulings import Ruling
     from misroute.experiments.blame import Blamed
@@ -105,8 +105,7 @@ class Run(Output):
         return [ruling.text for ruling in self.rulings if ruling.status is Status.FAILED]
 
     def _document(self) -> JsonObject:
-        from misroute.diffing.documents import report_document
-        from misroute.reports.summary import summarise
+        from misroute.reports.summary import report_document, summarise
 
         return report_document(self._ending.label, self.report.complete, summarise(self.report))
 
@@ -145,9 +144,7 @@ class Diff(Output):
     @property
     def verdict(self) -> str | None:
         """`regression`, `improvement`, `inconclusive` or `unchanged`; None if no case pairs."""
-        from misroute.diffing.comparison import headline
-
-        verdict = headline(self._difference.comparisons)
+        verdict = self._difference.verdict
         if verdict is None:
             return None
         return verdict.value

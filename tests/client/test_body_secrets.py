@@ -82,12 +82,7 @@ def test_a_written_token_is_sent_but_not_kept(project, endpoint, key, form, vari
     project.run().assert_outcomes(passed=1)
 
 
-@pytest.mark.parametrize("read_in_parts", [False, True])
-def test_the_first_releases_files_replay_and_pass_their_token_on_to_none(
-    project, endpoint, monkeypatch, read_in_parts
-):
-    if read_in_parts:
-        monkeypatch.setattr("misroute.reports.files._LARGE", 0)
+def test_the_first_releases_files_replay_and_pass_their_token_on_to_none(project, endpoint):
     write_suite(project, authorization_token=TOKEN)
     endpoint.script = repeat("Hello.")
     project.accept().assert_outcomes(passed=1)

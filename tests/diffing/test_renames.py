@@ -8,7 +8,7 @@ from support.reports import report, result, write_sides
 
 from misroute.core.answers import Outcome
 from misroute.core.results import Configuration, Report, Result
-from misroute.diffing.pairer import pair_reports
+from misroute.diffing.pairing import pair_reports
 
 RIGHT, WRONG = call("get_order", order_id="A1"), call("search_orders")
 ORDER = {"id": "order", "prompt": "Look up A1", "expect": "get_order"}

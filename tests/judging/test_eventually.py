@@ -10,7 +10,7 @@ from support.judged import a, answer, b, load_trial
 
 from misroute.core.answers import Response
 from misroute.core.errors import InputError
-from misroute.diffing.weakening import weakenings
+from misroute.diffing.lost import weakenings
 from misroute.engine.dialogue import play
 from misroute.suites.checks import read_checks, write_checks
 from misroute.suites.fingerprints import expectation_hash

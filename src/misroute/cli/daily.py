@@ -111,10 +111,9 @@ def report_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def report(args: argparse.Namespace) -> int:
-    from misroute.diffing.documents import report_document
-    from misroute.diffing.outdated import as_warnings, why_outdated
-    from misroute.diffing.revisions import load_side
-    from misroute.reports.summary import summarise
+    from misroute.diffing.comparison import as_warnings
+    from misroute.diffing.sides import load_side, why_outdated
+    from misroute.reports.summary import report_document, summarise
     from misroute.views.cases import report_cases
     from misroute.views.report import report_view
 

@@ -1,15 +1,43 @@
-"""From paired results to verdicts."""
+"""All that `misroute diff` finds: the verdicts on paired results, and what was left out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from operator import attrgetter
+from typing import NamedTuple
 
+from misroute.reports.statistics import ALPHA
+from misroute.diffing.lost import BROKEN
+from misroute.diffing.causes import Break
+from misroute.reports.columns import Column
+from misroute.core.edits import Edit
+from misroute.diffing.causes import Findings
+from misroute.diffing.pairing import Group
+from misroute.core.errors import InputError
+from misroute.reports.statistics import Interval
+from misroute.diffing.lost import Loss
 from misroute.core.answers import NO_TOOL
-from misroute.core.results import Result, Sample
-from misroute.diffing.pairing import Group, Pair, Pairing
-from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar, tarone_holm
+from misroute.diffing.pairing import Pair
+from misroute.diffing.pairing import Pairing
+from misroute.core.results import Report
+from misroute.core.results import Result
+from misroute.diffing.causes import Retested
+from misroute.core.results import Sample
+from misroute.reports.usage import Spending
+from misroute.diffing.pairing import case_ids
+from misroute.reports.statistics import delta_interval
+from misroute.diffing.lost import find_losses
+from misroute.diffing.causes import find_retests
+from misroute.reports.columns import is_scored
+from misroute.reports.usage import latest_recording
+from misroute.reports.statistics import mcnemar
+from misroute.diffing.causes import nearest_edits
+from misroute.reports.statistics import tarone_holm
+from misroute.reports.usage import total
+
+_AMBIGUOUS = "perhaps renamed, but several cases have these messages"
 
 
 class Verdict(StrEnum):
@@ -56,6 +84,7 @@ class Comparison:
     overall: AccuracyChange
     tools: list[ToolChange]
     counts: bool  # towards the headline and --fail-on; a variant does only when it is asked for
+    retests: dict[str, Retested]  # by case
 
     @property
     def verdict(self) -> Verdict | None:
@@ -63,6 +92,126 @@ class Comparison:
         for tool in self.tools:
             verdicts.append(tool.verdict)
         return _foremost(verdicts)
+
+
+class Omission(NamedTuple):
+    """Cases that were left out for one reason. Without a column, it is about a whole report."""
+
+    column: Column | None
+    reason: str
+    cases: list[str]
+
+
+@dataclass
+class Difference:
+    """A pairing and what follows from it. Each part is worked out when it is first used."""
+
+    pairing: Pairing
+    base_label: str
+    head_label: str
+    outdated: InputError | None = None  # if the head's files have changed since it ran
+    within: str | None = None  # the label of the one report that holds both sides
+    findings: Findings | None = None
+    blame_command: str = "misroute blame"  # for the same two sides
+
+    @property
+    def warnings(self) -> list[str]:
+        return as_warnings(self.outdated)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return _compare(self.pairing)
+
+    @property
+    def counted(self) -> list[Comparison]:
+        """The comparisons that count towards the verdict and --fail-on."""
+        return [comparison for comparison in self.comparisons if comparison.counts]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The verdict of the whole diff, or None if no case pairs."""
+        return _foremost([comparison.verdict for comparison in self.counted])
+
+    @cached_property
+    def breaks(self) -> list[Break]:
+        """The broken cases: critical ones first, then confirmed ones, and variants' last."""
+        breaks = []
+        for comparison in self.comparisons:
+            for pair in comparison.group.broken:
+                edits = self.pairing.edits([pair])
+                found = Break(
+                    pair=pair,
+                    column=comparison.group.head,
+                    counts=comparison.counts,
+                    retested=comparison.retests.get(pair.head.case),
+                    edits=edits,
+                    suspects=nearest_edits(pair, edits),
+                    finding=self.findings.find(pair, edits) if self.findings else None,
+                )
+                breaks.append(found)
+        return sorted(
+            breaks,
+            key=lambda each: (not each.counts, not each.pair.head.critical, not each.is_real),
+        )
+
+    @property
+    def counted_breaks(self) -> list[Break]:
+        return [each for each in self.breaks if each.counts]
+
+    @cached_property
+    def losses(self) -> dict[Column, list[Loss]]:
+        """The lost cases of each comparison, by its head's column."""
+        found = find_losses(self.pairing)
+        return {each.group.head: found[each.group.head] for each in self.comparisons}
+
+    @property
+    def further_losses(self) -> list[str]:
+        """The cases that count as lost for more than being broken."""
+        cases = []
+        for comparison in self.counted:
+            for loss in self.losses[comparison.group.head]:
+                if loss.why != BROKEN:
+                    cases.append(loss.case)
+        return cases
+
+    @cached_property
+    def omissions(self) -> list[Omission]:
+        return _omissions(self.pairing)
+
+    @cached_property
+    def edits(self) -> dict[Column, list[Edit]]:
+        """The edits of each comparison, by its head's column.
+
+        Unscored and reworded cases count too, since an edit may be why they are stale or broken.
+        """
+        edits = {}
+        for comparison in self.comparisons:
+            group = comparison.group
+            edits[group.head] = self.pairing.edits(group.matched)
+        return edits
+
+    @cached_property
+    def usage(self) -> dict[Column, tuple[Spending, Spending]]:
+        """What each comparison's paired cases spent in the base and in the head.
+
+        Both are at one moment's prices, so that a price cut is no improvement.
+        """
+        base, head = self.pairing.base, self.pairing.head
+        priced_at = latest_recording(base, head)
+        usage = {}
+        for comparison in self.comparisons:
+            group = comparison.group
+            in_base = total(base, [pair.base for pair in group.pairs], priced_at)
+            in_head = total(head, [pair.head for pair in group.pairs], priced_at)
+            usage[group.head] = (in_base, in_head)
+        return usage
+
+
+def as_warnings(outdated: InputError | None) -> list[str]:
+    """Returns the warning of a command that only shows the run."""
+    if outdated is None:
+        return []
+    return [f"{outdated.problem}. {outdated.remedy}"]
 
 
 @dataclass
@@ -74,7 +223,7 @@ class _Tally:
     fixed: list[str] = field(default_factory=list)
 
 
-def compare(pairing: Pairing) -> list[Comparison]:
+def _compare(pairing: Pairing) -> list[Comparison]:
     """One comparison for each group.
 
     It leaves out a variant that only one side ran, and a suite that lacks one of two columns.
@@ -90,19 +239,10 @@ def compare(pairing: Pairing) -> list[Comparison]:
             overall=_accuracy_change(group.pairs, attrgetter("passed")),
             tools=_tool_changes(group.pairs),
             counts=not is_variant or pairing.within is not None,
+            retests=find_retests(group, pairing),
         )
         comparisons.append(comparison)
     return comparisons
-
-
-def counted(comparisons: Iterable[Comparison]) -> list[Comparison]:
-    """The comparisons that count towards the headline and --fail-on."""
-    return [comparison for comparison in comparisons if comparison.counts]
-
-
-def headline(comparisons: Iterable[Comparison]) -> Verdict | None:
-    """The verdict of a whole diff, or None if no case pairs."""
-    return _foremost([comparison.verdict for comparison in counted(comparisons)])
 
 
 def _foremost(verdicts: list[Verdict | None]) -> Verdict | None:
@@ -203,3 +343,65 @@ def verdict_on(broken: int, fixed: int, significant: bool) -> Verdict:
     if broken or fixed:
         return Verdict.INCONCLUSIVE
     return Verdict.UNCHANGED
+
+
+def _omissions(pairing: Pairing) -> list[Omission]:
+    found = []
+    if not pairing.head.complete:
+        reason = f"{pairing.head_name} is incomplete: declared cases did not run"
+        found.append(Omission(None, reason, []))
+    if not pairing.within and not pairing.base.complete:
+        found.append(Omission(None, "the base is incomplete: it lacks declared cases", []))
+    for group in pairing.groups:
+        column = group.base if group.only_in == "base" else group.head
+        for reason, cases in _cases_by_reason(group, pairing).items():
+            if cases:
+                found.append(Omission(column, reason, cases))
+    return found
+
+
+def _cases_by_reason(group: Group, pairing: Pairing) -> dict[str, list[str]]:
+    ambiguous = set(group.ambiguous)
+    added = [case for case in group.added if case not in ambiguous]
+    if group.only_in:
+        alone = sorted(added + group.removed + group.missing)
+        return {_why_alone(group, pairing): alone, _AMBIGUOUS: sorted(ambiguous)}
+    where = "on one side" if pairing.within else "in the head"
+    cases = {
+        "added since the base": added,
+        _AMBIGUOUS: sorted(ambiguous),
+        "removed since the base": group.removed,
+        f"not run {where}": group.missing,
+        "the messages changed": case_ids(group.reworded),
+    }
+    for base, head in group.unscored:
+        if is_scored(head):
+            reason = f"unscored in the base ({base.outcome})"
+        else:
+            reason = f"unscored in the head ({head.outcome})"
+        cases.setdefault(reason, []).append(head.case)
+    return cases
+
+
+def _why_alone(group: Group, pairing: Pairing) -> str:
+    """Says why one side of a group has no results."""
+    if pairing.within == "models":
+        return "the suite has no results for the other model"
+    if pairing.within == "variant":
+        if group.only_in == "base":
+            return "the suite has no results for the variant"
+        return "the suite has no results without the variant"
+    if group.head.variant is None:
+        return f"only the {group.only_in} has this suite and model"
+    if group.only_in == "base" and _is_removed(group.base.variant, pairing.head):
+        return "a variant that was removed, which is no loss"
+    if group.only_in == "base":
+        return "a variant that the head did not run, and need not"
+    return "a variant that the base lacks; --variant compares it within the run"
+
+
+def _is_removed(variant: str | None, head: Report) -> bool:
+    """Whether the head is known to declare the variant in none of its suites."""
+    if head.variants is None:
+        return False
+    return not any(variant in names for names in head.variants.values())

@@ -1,40 +1,22 @@
-"""What `--format json` gives."""
+"""What `misroute diff --format json` gives."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from misroute.core.jsontext import JsonObject
-from misroute.diffing.breaks import Break
-from misroute.diffing.comparison import Comparison, headline
-from misroute.diffing.difference import Difference
-from misroute.diffing.omissions import Omission
+from misroute.diffing.causes import Break, Retested
+from misroute.diffing.comparison import Comparison, Difference, Omission
 from misroute.diffing.pairing import Group, Pair, case_ids
-from misroute.diffing.renames import Column
-from misroute.diffing.retests import Retested, retested
-
-if TYPE_CHECKING:  # it imports pandas, which a diff does without
-    from misroute.reports.summary import Summary
+from misroute.reports.columns import Column
 
 FORMAT = 1
 
 
-def report_document(label: str, complete: bool, summaries: "list[Summary]") -> JsonObject:
-    """The JSON of `misroute report`."""
-    entries = []
-    for summary in summaries:
-        entry = asdict(summary)
-        entry["confusion"] = [cell._asdict() for cell in summary.confusion]
-        entries.append(entry)
-    return {"format": FORMAT, "report": label, "complete": complete, "summaries": entries}
-
-
 def diff_document(difference: Difference) -> JsonObject:
-    """The JSON of `misroute diff`."""
     return {
         "format": FORMAT,
         "base": difference.base_label,
         "head": difference.head_label,
-        "verdict": headline(difference.comparisons),
+        "verdict": difference.verdict,
         "complete": difference.pairing.head.complete,
         "comparisons": [_comparison(each, difference) for each in difference.comparisons],
         "not_compared": [_omission(each) for each in difference.omissions],
@@ -55,13 +37,12 @@ def _rename(pair: Pair) -> JsonObject:
     return names
 
 
-def _broken(group: Group, retests: list[Retested]) -> list[JsonObject]:
-    retest_by_case = {each.pair.head.case: each for each in retests}
+def _broken(group: Group, retests: dict[str, Retested]) -> list[JsonObject]:
     entries = []
     for pair in group.broken:
         why = pair.why_broken
-        if pair.head.case in retest_by_case:
-            why = f"{why}; retest: {retest_by_case[pair.head.case]}"
+        if pair.head.case in retests:
+            why = f"{why}; retest: {retests[pair.head.case]}"
         entries.append({"case": pair.head.case, "why": why})
     return entries
 
@@ -94,7 +75,6 @@ def _retest(retested: Retested) -> JsonObject:
 def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
     group = comparison.group
     edits = difference.edits[group.head]
-    retests = retested(group, difference.pairing)
     base, head = difference.usage[group.head]
     return {
         **group.head._asdict(),
@@ -106,10 +86,10 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "edited": group.edited,
         "not_run": group.not_run,
         "unscored": case_ids(group.unscored),
-        "broken": _broken(group, retests),
+        "broken": _broken(group, comparison.retests),
         "causes": [_causes(each) for each in difference.breaks if each.column == group.head],
         "lost": [loss._asdict() for loss in difference.losses[group.head]],
-        "retests": [_retest(each) for each in retests],
+        "retests": [_retest(each) for each in comparison.retests.values()],
         "selection": asdict(comparison.selection),
         "overall": asdict(comparison.overall),
         "tools": [asdict(tool) for tool in comparison.tools],

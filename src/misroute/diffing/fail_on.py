@@ -7,10 +7,9 @@ from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Result
 from misroute.core.text import count
-from misroute.diffing.comparison import Comparison, Verdict, counted
-from misroute.diffing.difference import Difference
-from misroute.diffing.lost import find_losses
-from misroute.diffing.pairing import Group, Pair, Pairing, is_scored
+from misroute.diffing.comparison import Comparison, Difference, Verdict
+from misroute.diffing.pairing import Group, Pair, Pairing
+from misroute.reports.columns import is_scored
 from misroute.reports.files import for_baseline
 
 FAIL_ON = ("broken", "lost", "significant", "change")
@@ -24,12 +23,12 @@ def find_failures(kinds: Sequence[str], difference: Difference) -> dict[str, str
     if kinds and difference.outdated:
         problem = f"--fail-on can't decide, as {difference.outdated.problem}"
         raise InputError(problem, difference.outdated.remedy)
-    pairing, comparisons = difference.pairing, difference.comparisons
+    pairing, comparisons = difference.pairing, difference.counted
     if kinds:
         _require_whole(pairing, comparisons)
     failures = {}
     for kind in kinds:
-        if reason := reason_to_fail(kind, pairing, comparisons):
+        if reason := reason_to_fail(kind, difference):
             failures[kind] = reason
     if kinds and "lost" not in failures:  # cases are lost even where none is left to pair
         _require_pairs(kinds, comparisons)
@@ -38,7 +37,7 @@ def find_failures(kinds: Sequence[str], difference: Difference) -> dict[str, str
 
 def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
     """Raises InputError where finding nothing would not mean that nothing is wrong."""
-    groups = [comparison.group for comparison in counted(comparisons)]
+    groups = [comparison.group for comparison in comparisons]
     unscored = _count_unscored(pairing, groups)
     missing = sum(len(group.missing) for group in groups)
     if not pairing.head.complete:
@@ -57,7 +56,7 @@ def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
 
 def _require_pairs(kinds: Sequence[str], comparisons: Sequence[Comparison]) -> None:
     """Raises InputError if nothing was compared. `lost` also compares cases that do not pair."""
-    for comparison in counted(comparisons):
+    for comparison in comparisons:
         group = comparison.group
         if group.pairs or group.broken:
             return
@@ -67,16 +66,16 @@ def _require_pairs(kinds: Sequence[str], comparisons: Sequence[Comparison]) -> N
     raise InputError("--fail-on can't decide, as no case pairs", remedy)
 
 
-def reason_to_fail(kind: str, pairing: Pairing, comparisons: Sequence[Comparison]) -> str | None:
+def reason_to_fail(kind: str, difference: Difference) -> str | None:
     """What was found of one of the kinds in `FAIL_ON`, in words, or else None."""
-    comparisons = counted(comparisons)
+    pairing, comparisons = difference.pairing, difference.counted
     if kind == "significant":
         return _regressions(comparisons)
     groups = [comparison.group for comparison in comparisons]
     if kind == "broken":
         return _broken_cases(groups)
     if kind == "lost":
-        return _lost_cases(pairing, groups)
+        return _lost_cases(difference, groups)
     if pairing.within:  # no baseline is involved
         return _other_outcomes(groups)
     return _out_of_date(pairing, groups)
@@ -115,9 +114,8 @@ def _broken_cases(groups: list[Group]) -> str | None:
     return count(broken, "broken case")
 
 
-def _lost_cases(pairing: Pairing, groups: list[Group]) -> str | None:
-    losses = find_losses(pairing)
-    lost = sum(len(losses[group.head]) for group in groups)
+def _lost_cases(difference: Difference, groups: list[Group]) -> str | None:
+    lost = sum(len(difference.losses[group.head]) for group in groups)
     if not lost:
         return None
     return f"{count(lost, 'case')} lost (broken, removed or weakened since the base)"

@@ -1,17 +1,33 @@
-"""Pairs of results that stand for the same case, in groups. `pairer.py` finds them."""
+"""Finds which results stand for the same case, in two reports, two models or a variant."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
+from misroute.reports.columns import Column
+from misroute.core.results import Configuration
 from misroute.core.edits import Edit
+from misroute.core.errors import InputError
+from misroute.core.results import Key
+from misroute.diffing.renames import Lookalikes
+from misroute.diffing.renames import Matches
+from misroute.diffing.broken import Renames
+from misroute.core.results import Report
+from misroute.core.results import Result
+from misroute.reports.columns import by_column
 from misroute.core.jsontext import compact
-from misroute.core.results import Report, Result
-from misroute.diffing.broken import Renames, got_worse, how_broken, is_excused
-from misroute.diffing.renames import Column as Column
 from misroute.suites.checks import edited_functions
 from misroute.tools.comparing import find_edits
+from misroute.diffing.broken import got_worse
+from misroute.diffing.broken import how_broken
+from misroute.diffing.broken import is_excused
+from misroute.reports.columns import is_scored
+from misroute.diffing.renames import match_leftovers
+from misroute.core.errors import suggest
+from misroute.core.edits import tool_renames
+from misroute.diffing.renames import traits_of
 
 
 @dataclass(slots=True)
@@ -115,8 +131,11 @@ class Pairing:
 
     base: Report
     head: Report  # the same report, for models and for a variant
-    groups: list[Group]
+    groups: list[Group] = field(default_factory=list)
     within: Literal["models", "variant"] | None = None
+    # Each is worked out once for any two configurations.
+    _renames: dict[tuple[str, str], Renames] = field(default_factory=dict, init=False)
+    _edits: dict[tuple[str, str], dict[str, Edit]] = field(default_factory=dict, init=False)
 
     @property
     def head_name(self) -> str:
@@ -125,22 +144,115 @@ class Pairing:
             return "the run"
         return "the head"
 
+    def pair(self, base: Result, head: Result) -> Pair:
+        """Pairs two results, with the tools that were renamed between them."""
+        keys = (base.configuration, head.configuration)
+        if keys not in self._renames:
+            both = self.configurations(*keys)
+            self._renames[keys] = tool_renames(*both) if both else {}
+        return Pair(base, head, self._renames[keys])
+
     def edits(self, pairs: Iterable[Pair]) -> list[Edit]:
         """The edits between the pairs' configurations.
 
         Each is listed once, though cases with their own tools have configurations of their own.
         """
-        keys = dict.fromkeys((old.configuration, new.configuration) for old, new in pairs)
         found: dict[str, Edit] = {}
-        for base_key, head_key in keys:
-            base = self.base.configurations.get(base_key)
-            head = self.head.configurations.get(head_key)
-            if base is None or head is None:
-                continue
-            if base_key != head_key or base != head:
-                for edit in find_edits(base, head):
-                    found.setdefault(edit_identity(edit), edit)
+        for keys in dict.fromkeys((old.configuration, new.configuration) for old, new in pairs):
+            if keys not in self._edits:
+                self._edits[keys] = {edit_identity(edit): edit for edit in self._find_edits(*keys)}
+            found |= self._edits[keys]
         return list(found.values())
+
+    def configurations(self, base: str, head: str) -> tuple[Configuration, Configuration] | None:
+        """The two configurations with these keys, unless a report lacks its own."""
+        if base not in self.base.configurations or head not in self.head.configurations:
+            return None
+        return self.base.configurations[base], self.head.configurations[head]
+
+    def _find_edits(self, base: str, head: str) -> list[Edit]:
+        both = self.configurations(base, head)
+        if both is None or (base == head and both[0] == both[1]):
+            return []
+        return find_edits(*both)
+
+
+def pair_reports(base: Report, head: Report) -> Pairing:
+    """Pairs two reports. Each column of the head is a group, and so is each that vanished."""
+    before = {result.key: result for result in base.results}
+    after = {result.key: result for result in head.results}
+    origins = {}
+    for key, result in after.items():
+        if key in before and not is_reworded(before[key], result):
+            origins[key] = key
+    leftovers = _sort_leftovers(base, head, origins)
+    matches = _follow_renames(base, head, leftovers, origins)
+    origins |= matches.origins
+
+    pairing = Pairing(base, head)
+    groups = {}
+    for column, results in by_column(head).items():
+        group = groups[column] = Group(column, column)
+        for case in sorted(results):
+            key = results[case].key
+            if key not in origins:
+                group.added.append(case)
+                continue
+            pair = pairing.pair(before[origins[key]], results[case])
+            group.add(pair)
+            if origins[key] != key:
+                group.renamed.append(pair)
+
+    _add_unmatched(groups, leftovers, matches)
+    for alike in matches.ambiguous:
+        for key in alike.head:
+            groups[Column.of(key)].ambiguous.append(key.case)
+        for old, new in _presumed_breaks(alike, before, after):
+            groups[Column.of(new.key)].presumed.append(pairing.pair(old, new))
+    for group in groups.values():
+        _name_base(group)
+    pairing.groups = sorted(groups.values(), key=lambda group: group.head.sort_key)
+    return pairing
+
+
+def pair_models(report: Report, base: str, head: str) -> Pairing:
+    """Pairs two models of one report, with one group for each suite that has either label."""
+    columns = by_column(report)
+    labels = dict.fromkeys(column.model for column in columns if column.variant is None)
+    for label in (base, head):
+        if label not in labels:
+            raise InputError(f"the report has no model `{label}`", suggest(label, labels))
+    if base == head:
+        raise InputError(f"both models are `{base}`", "Name two different labels.")
+
+    pairing = Pairing(report, report, within="models")
+    groups: dict[str, Group] = {}
+    for suite, model, _ in columns:
+        if model in (base, head) and suite not in groups:
+            base_column, head_column = Column(suite, base, None), Column(suite, head, None)
+            groups[suite] = _pair_within(base_column, head_column, columns, pairing)
+    pairing.groups = list(groups.values())
+    return pairing
+
+
+def pair_variant(report: Report, variant: str) -> Pairing:
+    """Pairs the results without a variant and with it, in one group for each suite and model."""
+    columns = by_column(report)
+    names = dict.fromkeys(column.variant for column in columns if column.variant is not None)
+    if variant not in names:
+        remedy = "Run pytest with --misroute-variant=NAME first."
+        if names:
+            remedy = f"{suggest(variant, names)} Or else: {remedy}"
+        raise InputError(f"the report has no results for the variant `{variant}`", remedy)
+
+    pairing = Pairing(report, report, within="variant")
+    groups: dict[Column, Group] = {}
+    for column in columns:
+        base = column._replace(variant=None)
+        if column.variant in (None, variant) and base not in groups:
+            groups[base] = _pair_within(base, column._replace(variant=variant), columns, pairing)
+    pairing.groups = list(groups.values())
+    return pairing
 
 
 def edit_identity(edit: Edit) -> str:
@@ -148,26 +260,8 @@ def edit_identity(edit: Edit) -> str:
     return compact([edit.kind, edit.tool, edit.before, edit.after, edit.agent])
 
 
-def is_scored(result: Result) -> bool:
-    return result.passed is not None and result.selected is not None
-
-
 def case_ids(pairs: Iterable[Pair]) -> list[str]:
     return [pair.head.case for pair in pairs]
-
-
-def by_column(report: Report) -> dict[Column, dict[str, Result]]:
-    """The results by column, in order, and then by case id."""
-    # Plain tuples are several times quicker to make than a Column for every result.
-    found: dict[tuple[str, str, str | None], dict[str, Result]] = defaultdict(dict)
-    for result in report.results:
-        found[result.suite, result.model, result.variant][result.case] = result
-    columns = in_order(map(Column._make, found))
-    return {column: found[column] for column in columns}
-
-
-def in_order(columns: Iterable[Column]) -> list[Column]:
-    return sorted(columns, key=lambda column: column.sort_key)
 
 
 def is_reworded(base: Result, head: Result) -> bool:
@@ -177,3 +271,90 @@ def is_reworded(base: Result, head: Result) -> bool:
 def _differ(one: str, other: str) -> bool:
     """Whether two fields are known to differ. A report may leave one out, and then they are not."""
     return one != other and one != "" and other != ""
+
+
+class _Leftovers(NamedTuple):
+    """The base's results that the head lacks, under their key and with their messages."""
+
+    gone: list[Result]
+    not_run: list[Result]  # they may well exist, so they can't have been renamed
+
+
+def _sort_leftovers(base: Report, head: Report, unchanged: Collection[Key]) -> _Leftovers:
+    leftovers = _Leftovers([], [])
+    ran = {result.key for result in head.results}
+    for result in base.results:
+        key = result.key
+        if key in unchanged:
+            continue
+        # A complete run shows which cases exist, but it need not have run their variants.
+        if key in ran or (head.complete and key._replace(variant=None) not in ran):
+            leftovers.gone.append(result)
+        else:
+            leftovers.not_run.append(result)
+    return leftovers
+
+
+def _follow_renames(
+    base: Report, head: Report, leftovers: _Leftovers, unchanged: Collection[Key]
+) -> Matches:
+    if not leftovers.gone:
+        return Matches()
+    gone = {result.key: traits_of(result, base.configurations) for result in leftovers.gone}
+    new = {}
+    for result in head.results:
+        if result.key not in unchanged:
+            new[result.key] = traits_of(result, head.configurations)
+    return match_leftovers(gone, new, [result.key for result in head.results])
+
+
+def _add_unmatched(groups: dict[Column, Group], leftovers: _Leftovers, matches: Matches) -> None:
+    """Adds the results that only the base has. Those of a renamed column go to its successor."""
+
+    def group_of(column: Column) -> Group:
+        if column not in groups:
+            groups[column] = Group(column, column, only_in="base")
+        return groups[column]
+
+    matched = set(matches.origins.values())
+    for result in sorted(leftovers.gone, key=attrgetter("case")):
+        if result.key not in matched:
+            column = Column.of(result.key)
+            group_of(matches.successors.get(column, column)).removed_results.append(result)
+    for result in sorted(leftovers.not_run, key=attrgetter("case")):
+        group_of(Column.of(result.key)).missing.append(result.case)
+
+
+def _presumed_breaks(
+    alike: Lookalikes, before: dict[Key, Result], after: dict[Key, Result]
+) -> list[tuple[Result, Result]]:
+    """Pairs the passes that the head has fewer of with the failures that it has more of."""
+    passes = [before[key] for key in alike.base if before[key].is_protected]
+    failures = [after[key] for key in alike.head if after[key].passed is False]
+    known_failures = len(alike.base) - len(passes)
+    other_results = len(alike.head) - len(failures)
+    return list(zip(passes[other_results:], failures[known_failures:], strict=False))
+
+
+def _name_base(group: Group) -> None:
+    """Names the column from which most of the group's cases came, or notes that there is none."""
+    if group.renamed:
+        columns = Counter(Column.of(pair.base.key) for pair in group.matched)
+        group.base = columns.most_common(1)[0][0]
+    elif not (group.matched or group.removed_results or group.missing):
+        group.only_in = "head"
+
+
+def _pair_within(
+    base: Column, head: Column, columns: dict[Column, dict[str, Result]], pairing: Pairing
+) -> Group:
+    """Pairs two columns of one run. A run has one set of cases, so none is added or removed."""
+    base_results, head_results = columns.get(base, {}), columns.get(head, {})
+    group = Group(base, head, missing=sorted(base_results.keys() ^ head_results.keys()))
+    if not base_results:
+        group.only_in = "head"
+    elif not head_results:
+        group.only_in = "base"
+    for case in sorted(base_results.keys() & head_results.keys()):
+        group.add(pairing.pair(base_results[case], head_results[case]))
+    return group

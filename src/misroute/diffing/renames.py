@@ -8,27 +8,7 @@ from typing import NamedTuple
 
 from misroute.core.jsontext import compact
 from misroute.core.results import Configuration, Key, Result
-
-
-class Column(NamedTuple):
-    """One suite's results for one model, without a variant or with one."""
-
-    suite: str
-    model: str
-    variant: str | None
-
-    @classmethod
-    def of(cls, key: Key) -> "Column":
-        return cls(key.suite, key.model, key.variant)
-
-    def __str__(self) -> str:
-        if self.variant is None:
-            return f"{self.suite}[{self.model}]"
-        return f"{self.suite}[{self.model}+{self.variant}]"
-
-    @property
-    def sort_key(self) -> tuple[str, str, str]:
-        return (self.suite, self.model, self.variant or "")
+from misroute.reports.columns import Column
 
 
 class Traits(NamedTuple):

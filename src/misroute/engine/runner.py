@@ -13,7 +13,7 @@ from misroute.core.project import suite_name
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
 from misroute.core.trials import Trial
-from misroute.diffing.revisions import load_side
+from misroute.diffing.sides import load_side
 from misroute.engine import summary
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.background import Background

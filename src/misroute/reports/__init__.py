@@ -1,1 +1,1 @@
-"""Report files, their statistics and their views."""
+"""Report files, and the figures of one report."""

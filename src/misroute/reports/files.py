@@ -1,34 +1,25 @@
 """Report files: `latest.json`, `baseline.json`, and any copy of them."""
 
-import contextlib
-import io
 import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
 
+from misroute.apis.credentials import masked, masked_params
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
-from misroute.core.garbage import garbage_collector_paused
-from misroute.core.jsontext import JsonObject, readable
-from misroute.core.results import Report, Result, Turn
+from misroute.core.jsontext import JsonObject, compact, digest, readable
+from misroute.core.results import Configuration, Report, Result, Turn
 from misroute.core.secrets import scrub
+from misroute.core.vault import Vault
 from misroute.files.disk import read_bytes, replacing
-from misroute.files.inputs import note_input
+from misroute.files.dotenv import dotenv_variables
 from misroute.files.jsonfile import parse_json
-from misroute.reports.secrets import mask_configurations
-from misroute.reports.sharing import Sharing
 
 FORMAT = 1
-# A large report is read and written a part at a time, as its JSON takes far more memory than it.
-_LARGE = 2 * limits.MB
-_BYTES_AT_ONCE = limits.MB // 8
-_RESULTS_AT_ONCE = 100
-_CUT_OUT = "the results"  # stands in for them, and shows that they are what was cut out
 _REMEDY = (
     "Restore it from git, or write it anew: a baseline with `pytest --misroute-accept` over "
     "every case, any other report by running pytest again."
@@ -40,20 +31,15 @@ class NewerFormatError(InputError):
 
 
 def read_report(path: Path) -> Report:
-    with contextlib.suppress(OSError):  # reading it whole says what is wrong
-        if _LARGE < path.stat().st_size <= limits.REPORT_BYTES:
-            note_input(path)
-            with path.open("rb") as file:
-                if report := _parse_in_parts(file, path):
-                    return report
-    return _parse_whole(read_bytes(path, most=limits.REPORT_BYTES), path)
+    return parse_report(read_bytes(path, most=limits.REPORT_BYTES), path)
 
 
 def parse_report(data: bytes, origin: Path) -> Report:
     """Reads a report from a file's bytes. `origin` names the file in messages."""
-    if len(data) > _LARGE and (report := _parse_in_parts(io.BytesIO(data), origin)):
-        return report
-    return _parse_whole(data, origin)
+    report = _validated(_parse_content(data, origin), origin)
+    _refuse_repeats(report, origin)
+    _mask_configurations(report, origin)
+    return report
 
 
 def write_report(path: Path, report: Report, *, as_baseline: bool = False) -> None:
@@ -97,13 +83,11 @@ def _pieces(report: Report, as_baseline: bool = False) -> Iterator[str]:
         separator = ",\n\n"
 
     yield '\n\n},\n"results": ['
-    results = sorted(report.results, key=lambda result: result.key.sort_key)
     separator = "\n\n"
-    for start in range(0, len(results), _RESULTS_AT_ONCE):
-        part = Report(True, results[start : start + _RESULTS_AT_ONCE])
+    for result in sorted(report.results, key=lambda result: result.key.sort_key):
         if as_baseline:
-            part.results = [for_baseline(result) for result in part.results]
-        yield separator + ",\n\n".join(map(readable, _as_json(part)["results"]))
+            result = for_baseline(result)
+        yield separator + readable(_as_json(Report(True, [result]))["results"][0])
         separator = ",\n\n"
 
     yield "\n\n]"
@@ -113,72 +97,8 @@ def _pieces(report: Report, as_baseline: bool = False) -> Iterator[str]:
 
 
 def _as_json(report: Report) -> JsonObject:
-    data: JsonObject = report_adapter().dump_python(report, exclude_defaults=True)
+    data: JsonObject = _adapter().dump_python(report, exclude_defaults=True)
     return data
-
-
-@garbage_collector_paused()
-def _parse_whole(data: bytes, origin: Path) -> Report:
-    report = _validated(_parse_content(data, origin), origin)
-    _refuse_repeats(report, origin)
-    mask_configurations(report, origin)
-    return report
-
-
-@garbage_collector_paused()
-def _parse_in_parts(file: BinaryIO, origin: Path) -> Report | None:
-    """Reads a file that is laid out as misroute writes it.
-
-    Returns None for any other, and for damage: reading the file whole says where that is.
-    """
-    frame: list[bytes] = []
-    results: list[Result] = []
-    sharing = Sharing()
-    try:
-        for entries in _cut(file, frame):
-            part = b'{"format": 1, "complete": true, "results": [%b]}' % entries
-            found = _validated(_parse_content(part, origin), origin).results
-            if not found:  # as after a comma too many
-                return None
-            for result in found:
-                sharing.apply(result)
-            results += found
-        content = _parse_content(b"".join(frame), origin)
-        if not isinstance(content, dict) or content.get("results") != [_CUT_OUT]:
-            return None
-        report = _validated(content | {"results": []}, origin)
-    except InputError:
-        return None
-    report.results = results
-    _refuse_repeats(report, origin)
-    mask_configurations(report, origin)
-    return report
-
-
-def _cut(file: BinaryIO, frame: list[bytes]) -> Iterator[bytes]:
-    """Yields the lines of whole results, some at a time, and adds all other lines to `frame`.
-
-    Past the limit on values it stops, which leaves the frame unfinished.
-    """
-    for line in file:
-        frame.append(line)
-        if line.rstrip() == b'"results": [':
-            break
-    frame.append(readable(_CUT_OUT).encode())
-    part = bytearray()
-    containers = 0
-    for line in file:
-        if line.startswith(b"]"):
-            frame += [line, file.read()]
-            yield bytes(part)
-            return
-        containers += line.count(b"{") + line.count(b"[")
-        if containers > limits.REPORT_VALUES:
-            return
-        part += line
-        if len(part) > _BYTES_AT_ONCE and line.rstrip().endswith(b","):
-            yield bytes(part.rstrip().removesuffix(b","))
-            part.clear()
 
 
 def _refuse_repeats(report: Report, origin: Path) -> None:
@@ -193,7 +113,7 @@ def _refuse_repeats(report: Report, origin: Path) -> None:
 def _validated(content: object, origin: Path) -> Report:
     _check_format(content, origin)
     try:
-        return report_adapter().validate_python(content)
+        return _adapter().validate_python(content)
     except ValidationError as failure:
         first = failure.errors()[0]
         place = ".".join(map(str, first["loc"]))
@@ -237,5 +157,40 @@ def _bare_turn(turn: Turn) -> Turn:
 
 
 @cache
-def report_adapter() -> TypeAdapter[Report]:
+def _adapter() -> TypeAdapter[Report]:
     return TypeAdapter(Report)
+
+
+def _mask_configurations(report: Report, file: Path) -> None:
+    """Masks the secrets that an earlier release wrote out, which gives them today's keys too."""
+    variables = list(dotenv_variables(file.parent))
+    vault = Vault(variables)
+    new_keys = {}
+    for key, configuration in list(report.configurations.items()):
+        if _mask(configuration, vault):
+            new_keys[key] = _key_of(configuration)
+            report.configurations[new_keys[key]] = report.configurations.pop(key)
+            vault = Vault(variables)
+    if new_keys:
+        for result in report.results:
+            result.configuration = new_keys.get(result.configuration, result.configuration)
+
+
+def _mask(configuration: Configuration, vault: Vault) -> bool:
+    """Returns whether it held a secret."""
+    before = configuration.text
+    if isinstance(params := configuration.model.get("params"), dict):
+        configuration.model["params"] = masked_params(params, vault)
+    if "://" in before or vault.finder.find(before):
+        parts = [configuration.tools, configuration.system, configuration.frame]
+        configuration.tools, configuration.system, configuration.frame = masked(parts, vault)
+    after = configuration.text
+    if after != before:
+        configuration.secrets = sorted({*configuration.secrets, *vault.names_in(after)})
+    in_agents = [_mask(agent, vault) for agent in configuration.agents.values()]
+    return after != before or any(in_agents)
+
+
+def _key_of(configuration: Configuration) -> str:
+    agents = {name: _key_of(agent) for name, agent in configuration.agents.items()}
+    return configuration.hash_with(digest(compact(configuration.tools)), agents)

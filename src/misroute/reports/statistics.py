@@ -12,6 +12,14 @@ _Z = 1.959963984540054
 Interval = tuple[float, float]
 
 
+def percentile(values: Collection[float], rank: int) -> float:
+    """Returns a percentile, on the line between the two values nearest to it."""
+    ordered = sorted(values)
+    place = (len(ordered) - 1) * (rank / 100)
+    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return below + (above - below) * (place % 1)
+
+
 def share_interval(hits: int, total: int) -> Interval:
     """Returns Wilson's score interval for the share `hits / total`."""
     centre = hits + _Z**2 / 2

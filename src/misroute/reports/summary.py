@@ -1,20 +1,37 @@
 """The figures of `misroute report`. These classes are its JSON."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from statistics import fmean
+from typing import NamedTuple
 
-import pandas as pd
-
+from misroute.reports.columns import Column
+from misroute.reports.confusion import Confusion
+from misroute.reports.coverage import Coverage
+from misroute.reports.statistics import Interval
+from misroute.core.jsontext import JsonObject
 from misroute.core.answers import Outcome
-from misroute.core.results import Report, Result, SearchMiss
-from misroute.diffing.pairing import by_column, is_scored
-from misroute.diffing.renames import Column
+from misroute.core.results import Report
+from misroute.core.results import Result
+from misroute.core.results import Route
+from misroute.core.results import SearchMiss
+from misroute.core.results import Shortlist
+from misroute.reports.usage import Spending
+from misroute.reports.columns import by_column
+from misroute.reports.confusion import confusions
 from misroute.reports import dataframes
-from misroute.reports.confusion import Confusion, confusions, routes_of
-from misroute.reports.coverage import Coverage, find_coverage
-from misroute.reports.statistics import Interval, share_interval
-from misroute.reports.usage import Spending, total
+from misroute.reports.coverage import find_coverage
+from misroute.reports.usage import is_count
+from misroute.reports.columns import is_scored
+from misroute.reports.statistics import percentile
+from misroute.reports.usage import requests_of
+from misroute.reports.confusion import routes_of
+from misroute.reports.statistics import share_interval
+from misroute.reports.usage import total
+
+_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,18 @@ class Share:
     of: int
     value: float | None
     interval: Interval | None
+
+
+class Confusion(NamedTuple):
+    """A cell of the confusion matrix. Its two names are those of a Route."""
+
+    expected: str | None
+    got: str | None
+    cases: int
+
+    @property
+    def is_mistake(self) -> bool:
+        return self.expected != self.got
 
 
 @dataclass(frozen=True)
@@ -90,6 +119,36 @@ def summarise(report: Report) -> list[Summary]:
     return summaries
 
 
+def report_document(label: str, complete: bool, summaries: list[Summary]) -> JsonObject:
+    """The JSON of `misroute report`."""
+    entries = []
+    for summary in summaries:
+        entry = asdict(summary)
+        entry["confusion"] = [cell._asdict() for cell in summary.confusion]
+        entries.append(entry)
+    return {"format": _FORMAT, "report": label, "complete": complete, "summaries": entries}
+
+
+def routes_of(result: Result) -> list[Route]:
+    """The routes of one typical sample, so that a case that was asked more often weighs no more."""
+    sample = result.typical_sample
+    if sample is None:
+        return []
+    routes = []
+    for turn in sample.steps:
+        routes += turn.routes
+    return routes
+
+
+def confusions(routes_by_case: Iterable[Iterable[Route]]) -> list[Confusion]:
+    """Counts the cases that took each route, with the commonest first."""
+    distinct = chain.from_iterable(map(set, routes_by_case))
+    cells = []
+    for (expected, got), cases in Counter(distinct).items():
+        cells.append(Confusion(expected, got, cases))
+    return sorted(cells, key=lambda cell: (-cell.cases, cell.expected or "", cell.got or ""))
+
+
 def count_looped(result: Result) -> int:
     """How many of a result's samples repeated a call."""
     looped = 0
@@ -97,6 +156,82 @@ def count_looped(result: Result) -> int:
         if sample.looped:
             looped += 1
     return looped
+
+
+def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
+    scored = list(filter(is_scored, results))
+    outcomes = Counter(result.outcome for result in scored)
+    routes = list(map(routes_of, scored))
+    return Summary(
+        *column,
+        cases=len(results),
+        scored=len(scored),
+        selection=_selection(scored),
+        overall=_overall(scored),
+        over_calling=_share(outcomes[Outcome.UNWANTED_CALL], len(scored)),
+        missed_calls=_share(outcomes[Outcome.MISSED_CALL], len(scored)),
+        outcomes=_outcomes(results),
+        tools=_tools(chain.from_iterable(routes)),
+        tags=_tags(scored),
+        confusion=confusions(routes),
+        flaky=[result.case for result in results if result.flaky],
+        looped=[result.case for result in results if count_looped(result)],
+        search=_search_misses(scored),
+        usage=total(report, results),
+        latency=_latency(results),
+        filter=_filter(scored),
+        coverage=find_coverage(report, results),
+    )
+
+
+def _share(hits: int, of: int) -> Share:
+    if not 0 <= hits <= of or of == 0:
+        return Share(hits, of, None, None)
+    return Share(hits, of, hits / of, share_interval(hits, of))
+
+
+def _selection(scored: list[Result]) -> Share:
+    return _share(sum(bool(result.selected) for result in scored), len(scored))
+
+
+def _overall(scored: list[Result]) -> Share:
+    return _share(sum(bool(result.passed) for result in scored), len(scored))
+
+
+def _outcomes(results: Sequence[Result]) -> dict[str, int]:
+    """How many results have each outcome that occurs, in the order of the outcomes."""
+    found = Counter(result.outcome for result in results)
+    return {outcome.value: found[outcome] for outcome in Outcome if outcome in found}
+
+
+def _tools(routes: Iterable[Route]) -> list[ToolFigures]:
+    times_expected: Counter[str] = Counter()
+    times_called: Counter[str] = Counter()
+    times_right: Counter[str | None] = Counter()
+    for expected, got in routes:
+        if expected is not None:
+            times_expected[expected] += 1
+        if got is not None:
+            times_called[got] += 1
+        if expected == got:
+            times_right[got] += 1
+    figures = []
+    for tool in sorted(times_expected | times_called):
+        precision = _share(times_right[tool], times_called[tool])
+        recall = _share(times_right[tool], times_expected[tool])
+        figures.append(ToolFigures(tool, precision, recall))
+    return figures
+
+
+def _tags(scored: list[Result]) -> list[TagFigures]:
+    by_tag = defaultdict(list)
+    for result in scored:
+        for tag in result.tags:
+            by_tag[tag].append(result)
+    figures = []
+    for tag, tagged in sorted(by_tag.items()):
+        figures.append(TagFigures(tag, _selection(tagged), _overall(tagged)))
+    return figures
 
 
 def _search_misses(results: list[Result]) -> dict[str, list[SearchMiss]]:
@@ -108,92 +243,46 @@ def _search_misses(results: list[Result]) -> dict[str, list[SearchMiss]]:
     return misses
 
 
-def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
-    scored = list(filter(is_scored, results))
-    cases = dataframes.cases(scored)
-    return Summary(
-        *column,
-        cases=len(results),
-        scored=len(scored),
-        selection=_share_of(cases["selected"]),
-        overall=_share_of(cases["passed"]),
-        over_calling=_share_of(cases["outcome"] == Outcome.UNWANTED_CALL.value),
-        missed_calls=_share_of(cases["outcome"] == Outcome.MISSED_CALL.value),
-        outcomes=_outcomes(results),
-        tools=_tools(dataframes.routes(scored)),
-        tags=_tags(cases),
-        confusion=confusions(map(routes_of, scored)),
-        flaky=[result.case for result in results if result.flaky],
-        looped=[result.case for result in results if count_looped(result)],
-        search=_search_misses(scored),
-        usage=total(report, results),
-        latency=_latency(results),
-        filter=_filter(dataframes.shortlists(scored), cases),
-        coverage=find_coverage(report, results),
-    )
-
-
-def _share(hits: float, of: float) -> Share:
-    hits, of = int(hits), int(of)
-    if not 0 <= hits <= of or of == 0:
-        return Share(hits, of, None, None)
-    return Share(hits, of, hits / of, share_interval(hits, of))
-
-
-def _share_of(flags: "pd.Series[bool]") -> Share:
-    return _share(flags.sum(), len(flags))
-
-
-def _outcomes(results: Sequence[Result]) -> dict[str, int]:
-    """How many results have each outcome that occurs, in the order of the outcomes."""
-    found = Counter(result.outcome for result in results)
-    return {outcome.value: found[outcome] for outcome in Outcome if outcome in found}
-
-
-def _tools(routes: pd.DataFrame) -> list[ToolFigures]:
-    counts = pd.DataFrame(
-        {
-            "right": routes.groupby("expected")["right"].sum(),
-            "expected": routes["expected"].value_counts(),
-            "got": routes["got"].value_counts(),
-        },
-        dtype=float,
-    )
-    figures = []
-    for tool, right, expected, got in counts.fillna(0).sort_index().itertuples():
-        figures.append(ToolFigures(tool, _share(right, got), _share(right, expected)))
-    return figures
-
-
-def _tags(cases: pd.DataFrame) -> list[TagFigures]:
-    figures = []
-    for tag, tagged in cases.explode("tag").groupby("tag"):
-        selection, overall = _share_of(tagged["selected"]), _share_of(tagged["passed"])
-        figures.append(TagFigures(str(tag), selection, overall))
-    return figures
-
-
-def _latency(results: Sequence[Result]) -> dict[str, float] | None:
-    seconds = dataframes.latencies(results)
-    if seconds.empty:
+def _latency(results: list[Result]) -> dict[str, float] | None:
+    seconds = []
+    for result in results:
+        for sample in result.samples:
+            for turn in requests_of(sample):
+                if turn.latency is not None:
+                    seconds.append(turn.latency)
+    if not seconds:
         return None
-    percentiles = {}
-    for rank in (50, 90, 95, 99):
-        percentiles[f"p{rank}"] = float(seconds.quantile(rank / 100))
-    return percentiles
+    return {f"p{rank}": percentile(seconds, rank) for rank in (50, 90, 95, 99)}
 
 
-def _filter(shortlists: pd.DataFrame, cases: pd.DataFrame) -> FilterFigures | None:
-    if shortlists.empty:
+def _filter(scored: list[Result]) -> FilterFigures | None:
+    shortlists = _shortlists(scored)
+    if not shortlists:
         return None
-    reached = cases[cases["outcome"] != Outcome.FILTERED_OUT.value]
-    seconds = shortlists["seconds"].dropna()
+    reached = [result for result in scored if result.outcome is not Outcome.FILTERED_OUT]
+    kept = sum(each.kept for each in shortlists)
+    needed = sum(each.needed for each in shortlists)
+    seconds = [each.seconds for each in shortlists if each.seconds is not None]
     return FilterFigures(
-        recall=_share(shortlists["kept"].sum(), shortlists["needed"].sum()),
-        filtered_out=len(cases) - len(reached),
-        model_selection=_share_of(reached["selected"]),
-        model_overall=_share_of(reached["passed"]),
-        mean_offered=float(shortlists["offered"].mean()),
-        mean_tokens_saved=float(shortlists["tokens_saved"].mean()),
-        mean_seconds=None if seconds.empty else float(seconds.mean()),
+        recall=_share(kept, needed),
+        filtered_out=len(scored) - len(reached),
+        model_selection=_selection(reached),
+        model_overall=_overall(reached),
+        mean_offered=fmean(each.offered for each in shortlists),
+        mean_tokens_saved=fmean(each.tokens_saved for each in shortlists),
+        mean_seconds=sum(seconds) / len(seconds) if seconds else None,
     )
+
+
+def _shortlists(scored: list[Result]) -> list[Shortlist]:
+    """What the filter did in each result's typical sample."""
+    found = []
+    for result in scored:
+        sample = result.typical_sample
+        if sample is None:
+            continue
+        for turn in sample.steps:
+            each = turn.shortlist
+            if each and is_count(each.offered, each.needed, each.kept, each.tokens_saved):
+                found.append(each)
+    return found

@@ -1,18 +1,19 @@
-"""The table of every case, for the HTML page of a report or a diff."""
+"""The table of every case with its conversations, for the HTML page of a report or a diff."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from misroute.core.results import Report, Result
-from misroute.core.text import MARKS, shorten
-from misroute.diffing.breaks import Break
-from misroute.diffing.difference import Difference
-from misroute.diffing.pairing import Group, Pair, Pairing, by_column, case_ids
-from misroute.diffing.renames import Column
-from misroute.diffing.retests import retested
+from misroute.core.outcomes import Outcome
+from misroute.core.results import Report, Result, Sample, Turn
+from misroute.core.text import MARKS, count, shorten
+from misroute.diffing.causes import Break
+from misroute.diffing.comparison import Difference
+from misroute.diffing.pairing import Group, Pair, Pairing, case_ids
+from misroute.reports.columns import Column, by_column
+from misroute.reports.usage import requests_of
 from misroute.views import wording
 from misroute.views.causes import evidence
-from misroute.views.model import CaseRow, CaseTable, Labelled, spans
-from misroute.views.transcripts import transcripts
+from misroute.views.model import CaseRow, CaseTable, Labelled, Transcript, spans
 
 _LONGEST_CELL = 160  # the case's own view has the whole text
 _STATUSES = {False: "failed", None: "unscored", True: "passed"}
@@ -29,6 +30,7 @@ _CHANGES = [
 
 # A case's change, with its result in the base and its result in the head.
 _Change = tuple[str, Result | None, Result | None]
+_SPEAKERS = {"assistant": "model, earlier", "tool": "result"}
 
 
 def report_cases(report: Report) -> CaseTable:
@@ -38,7 +40,7 @@ def report_cases(report: Report) -> CaseTable:
     for column, results in by_column(report).items():
         for result in results.values():
             row = _row(column, _STATUSES[result.passed], result, [result])
-            row.transcripts.extend(transcripts(result))
+            row.transcripts.extend(_transcripts(result))
             if result.retest:
                 row.facts.append(Labelled("retest", str(result.retest)))
                 row.marks.append("retested")
@@ -60,15 +62,14 @@ def diff_cases(difference: Difference) -> CaseTable:
     for comparison in difference.comparisons:
         group = comparison.group
         losses = dict(difference.losses[group.head])
-        retests = {each.pair.head.case: str(each) for each in retested(group, pairing)}
         results = columns[0].get(group.base, {}), columns[1].get(group.head, {})
         for change, base, head in _changes(group, *results):
             row = _changed_row(group.head, change, base, head)
             if row.case in losses:
                 row.facts.append(Labelled("lost", losses[row.case]))
                 row.marks.append("lost")
-            if row.case in retests:
-                row.facts.append(Labelled("retest", retests[row.case]))
+            if row.case in comparison.retests:
+                row.facts.append(Labelled("retest", str(comparison.retests[row.case])))
                 row.marks.append("retested")
             row.facts.extend(causes.get((group.head, row.case), []))
             rows.append(row)
@@ -135,9 +136,9 @@ def _changed_row(column: Column, change: str, base: Result | None, head: Result 
     assert result is not None
     row = _row(column, change, result, [base, head])
     if base:
-        row.transcripts.extend(transcripts(base, "before"))
+        row.transcripts.extend(_transcripts(base, "before"))
     if head:
-        row.transcripts.extend(transcripts(head, "after"))
+        row.transcripts.extend(_transcripts(head, "after"))
     if base and base.case != result.case:
         row.facts.append(Labelled("renamed from", base.case))
     return row
@@ -199,3 +200,96 @@ def _model_names(pairing: Pairing, before: dict[str, Result], after: dict[str, R
             if name and name not in names:
                 names.append(name)
     return " → ".join(names)
+
+
+def _transcripts(result: Result, side: str = "") -> list[Transcript]:
+    """The first sample of each outcome, beginning with the result's own outcome."""
+    firsts: dict[Outcome, Sample] = {}
+    for sample in sorted(result.samples, key=lambda sample: sample.outcome is not result.outcome):
+        firsts.setdefault(sample.outcome, sample)
+    times = Counter(sample.outcome for sample in result.samples)
+    found = []
+    for outcome, sample in firsts.items():
+        share = ""
+        if len(result.samples) > 1:
+            share = f"{times[outcome]:,} of {count(len(result.samples), 'sample')}"
+        found.append(Transcript(side, outcome.value, share, _lines(result, sample)))
+    return found
+
+
+def _lines(result: Result, sample: Sample) -> list[Labelled]:
+    lines = _opening(result)
+    steps = _turns_by_step(result, sample)
+    agent = None
+    for number in range(max(len(steps), len(result.expected))):
+        if said := _user_turn(result, number):
+            lines.append(Labelled("user", said))
+        if number < len(result.expected):
+            lines.append(Labelled("expected", result.expected[number]))
+        if number >= len(steps):
+            lines.append(Labelled("note", "not reached"))
+            continue
+        for turn in steps[number]:
+            if turn.agent and turn.agent != agent:
+                lines.append(Labelled("agent", turn.agent))
+            agent = turn.agent
+            lines += _turn_lines(turn)
+        if number == len(steps) - 1 and sample.reason:
+            lines.append(Labelled("because", sample.reason))
+    return lines
+
+
+def _opening(result: Result) -> list[Labelled]:
+    """What the case says before the model's first answer."""
+    if not result.history:
+        return [Labelled("user", result.prompt)]
+    lines = []
+    for role, text in result.history:
+        lines.append(Labelled(_SPEAKERS.get(role, role), text))
+    return lines
+
+
+def _turns_by_step(result: Result, sample: Sample) -> list[list[Turn]]:
+    """The turns of each step that was reached."""
+    last = len(result.expected) - 1
+    if sample.failed_step is not None:
+        last = sample.failed_step
+    steps: list[list[Turn]] = [[]]
+    has_ended = False
+    for turn in requests_of(sample):
+        if has_ended and len(steps) <= last:
+            steps.append([])
+        steps[-1].append(turn)
+        has_ended = not (turn.detour or turn.advanced or turn.paused)
+    if has_ended and len(steps) <= last and sample.outcome is not Outcome.PASS:
+        steps.append([])  # it ended on a step that got no answer
+    return steps
+
+
+def _user_turn(result: Result, number: int) -> str | None:
+    """What the user says before a step, if anything, and if the report holds it."""
+    match result.checks:
+        case {"steps": list(steps)} if number < len(steps):
+            match steps[number]:
+                case {"user": str(said)}:
+                    return said
+    return None
+
+
+def _turn_lines(turn: Turn) -> list[Labelled]:
+    lines = []
+    if turn.hosted:
+        lines.append(Labelled("provider ran", ", ".join(turn.hosted)))
+    if turn.found:
+        lines.append(Labelled("search found", ", ".join(turn.found)))
+    if turn.text:
+        lines.append(Labelled("reply", turn.text))
+    for number, call in enumerate(turn.calls):
+        lines.append(Labelled("allowed call" if turn.detour else "call", str(call)))
+        if number < len(turn.returned):
+            lines.append(Labelled("result", turn.returned[number]))
+    if turn.text is None and not turn.calls:
+        lines.append(Labelled("note", "no call (a baseline keeps no replies)"))
+    elif not lines:
+        lines.append(Labelled("note", "no call and no reply"))
+    return lines

@@ -1,16 +1,16 @@
-"""A diff's broken cases at a glance, and the edits that are likely to have broken them."""
+"""A diff's edits, and beside each broken case those that are likely to have broken it."""
 
 from collections import defaultdict
 
 from misroute.core.answers import Outcome
 from misroute.core.edits import Edit
 from misroute.core.results import Result
-from misroute.core.text import count
-from misroute.diffing.breaks import Break
+from misroute.core.text import Mark, brief_diff, count, shorten
 from misroute.diffing.broken import is_edited
-from misroute.diffing.difference import Difference
-from misroute.diffing.pairing import Pair, edit_identity
-from misroute.views.edits import brief_change
+from misroute.diffing.causes import Break
+from misroute.diffing.comparison import Difference
+from misroute.diffing.pairing import Group, Pair, Pairing, edit_identity
+from misroute.reports.columns import Column
 from misroute.views.model import (
     Block,
     Entries,
@@ -29,16 +29,16 @@ _MOST_CAUSES = 3
 _MOST_SUSPECTS = 5
 _MOST_SENTENCES = 2
 _TOLD_BY_NAMES = (Outcome.WRONG_TOOL, Outcome.MISSED_CALL, Outcome.UNWANTED_CALL)
-
-
-def counted_breaks(difference: Difference) -> list[Break]:
-    """The broken cases that count towards the verdict, which a variant's may not."""
-    return [each for each in difference.breaks if each.counts]
+_CONTEXT = 80  # characters on each side of a change
+_LONGEST_CHANGE = 600
+_MOST_PARTS = 40
+_BRIEF = 170
+_BRIEF_CONTEXT = 30
 
 
 def broken_lines(difference: Difference) -> list[Block]:
     """A line for each of the first broken cases, and the ids of the next few."""
-    breaks = counted_breaks(difference)
+    breaks = difference.counted_breaks
     has_retests = any(each.retested for each in breaks)
     has_columns = len({each.column for each in breaks}) > 1
     lines: list[Text] = []
@@ -54,7 +54,7 @@ def broken_lines(difference: Difference) -> list[Block]:
 
 def likely_causes(difference: Difference) -> list[Block]:
     """The edits that stand beside the most broken cases, each with the start of its change."""
-    breaks = counted_breaks(difference)
+    breaks = difference.counted_breaks
     edits: dict[str, Edit] = {}
     victims: dict[str, list[Break]] = defaultdict(list)
     for each in breaks:
@@ -76,7 +76,7 @@ def _guess_note(difference: Difference) -> Lines:
     """Says what a guess is worth, if the diff holds one."""
     if difference.pairing.within == "models":  # which blame doesn't compare
         return Lines([])
-    for each in counted_breaks(difference):
+    for each in difference.counted_breaks:
         if each.edits and each.finding is None:
             said = "Guesses go by a case's tools. For proof:"
             return Lines([[f"{said} ", quote(difference.blame_command)]])
@@ -176,10 +176,104 @@ def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
     for before, after in list(sentences)[:_MOST_SENTENCES]:
         entry.rows.append(("", replaced(before, after)))
     if not sentences:
-        for line in brief_change(edit):
+        for line in _brief_change(edit):
             entry.rows.append(("", line))
     return entry
 
 
 def _together(edits: list[Edit]) -> Span:
     return quote(" with ".join(edit.title for edit in edits))
+
+
+def edit_blocks(difference: Difference) -> list[Block]:
+    groups = []
+    for comparison in difference.comparisons:
+        if comparison.group.matched:
+            groups.append(comparison.group)
+    entries = _entries(difference, groups)
+    notes = []
+    if _lacks_configurations(difference.pairing, groups):
+        notes.append("A report lacks its cases' configurations, so their edits are not known.")
+    elif groups and not entries:
+        notes.append("None to the tools, the system prompt, the filter or the model.")
+    return [Entries(entries), Lines(notes)]
+
+
+def _entries(difference: Difference, groups: list[Group]) -> list[Entry]:
+    edits: dict[str, Edit] = {}
+    columns: dict[str, list[Column]] = defaultdict(list)
+    for group in groups:
+        for edit in difference.edits[group.head]:
+            identity = edit_identity(edit)
+            edits[identity] = edit
+            columns[identity].append(group.head)
+    entries = []
+    for identity, edit in edits.items():
+        entry = Entry(quote(edit.title), [])
+        for line in _details(edit):
+            entry.rows.append(("", line))
+        if len(columns[identity]) < len(groups):
+            entry.rows.append(("", ["only in ", *names(columns[identity])]))
+        entries.append(entry)
+    return entries
+
+
+def _details(edit: Edit) -> list[Text]:
+    if edit.is_prose:
+        return [marked(edit.before or "", edit.after or "")]
+    details = edit.details
+    lines: list[Text] = []
+    for line in details[:_MOST_PARTS]:
+        lines.append(Span(shorten(line, _LONGEST_CHANGE)))
+    if len(details) > _MOST_PARTS:
+        lines.append(f"… and {len(details) - _MOST_PARTS:,} more changes")
+    return lines
+
+
+def _brief_change(edit: Edit) -> list[Text]:
+    """The start of an edit's change, in about two lines."""
+    if not edit.is_prose:
+        details = edit.details
+        lines: list[Text] = []
+        if details:
+            lines.append(Span(shorten(details[0], _BRIEF)))
+        if len(details) > 1:
+            lines.append(f"… and {count(len(details) - 1, 'more change')}")
+        return lines
+    parts: list[str | Span] = []
+    room = _BRIEF
+    for mark, text in brief_diff(edit.before or "", edit.after or "", _BRIEF_CONTEXT):
+        if room <= 0:
+            parts.append(" …")
+            break
+        text = shorten(text, _BRIEF // 2)
+        room -= len(text)
+        parts.append(_run(mark, text))
+    return [parts]
+
+
+def marked(before: str, after: str) -> Text:
+    """A word diff, with what was removed and what was added each in its style."""
+    runs = brief_diff(before, after, _CONTEXT)
+    parts: list[str | Span] = []
+    for mark, text in runs[:_MOST_PARTS]:
+        parts.append(_run(mark, shorten(text, _LONGEST_CHANGE)))
+    more = sum(mark != "same" for mark, _ in runs[_MOST_PARTS:])
+    if more:
+        parts.append(f" … and {more:,} more changes")
+    return parts
+
+
+def _run(mark: Mark, text: str) -> Span:
+    """One run of a word diff, in its style."""
+    if mark == "same":
+        return Span(text)
+    return Span(text, mark)
+
+
+def _lacks_configurations(pairing: Pairing, groups: list[Group]) -> bool:
+    for group in groups:
+        for base, head in group.matched:
+            if pairing.configurations(base.configuration, head.configuration) is None:
+                return True
+    return False

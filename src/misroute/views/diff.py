@@ -6,20 +6,25 @@ from dataclasses import replace
 from misroute.core.text import count
 from misroute.diffing.comparison import (
     Comparison,
+    Difference,
     ToolChange,
     Verdict,
 )
-from misroute.diffing.difference import Difference
 from misroute.diffing.pairing import case_ids
-from misroute.reports.confusion import routes_of
+from misroute.reports.summary import routes_of
 from misroute.reports.usage import Spending
 from misroute.views import wording
 from misroute.views.cases import diff_cases
-from misroute.views.causes import broken_lines, counted_breaks, likely_causes
-from misroute.views.edits import edit_blocks
-from misroute.views.flips import broken_cases, excused_cases, fixed_cases, retest_lines
-from misroute.views.heat import confusion_blocks
-from misroute.views.lost import further_losses, lost_lines
+from misroute.views.causes import broken_lines, edit_blocks, likely_causes
+from misroute.views.confusions import confusion_blocks
+from misroute.views.flips import (
+    broken_cases,
+    excused_cases,
+    fixed_cases,
+    lost_lines,
+    rename_lines,
+    retest_lines,
+)
 from misroute.views.model import (
     Block,
     Estimate,
@@ -31,7 +36,6 @@ from misroute.views.model import (
     Text,
     View,
 )
-from misroute.views.renames import rename_lines
 from misroute.views.verdict import summary, title, verdict_span
 from misroute.views.wording import names, number, percent, points, quote
 
@@ -67,7 +71,7 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
         Section("Renamed", [rename_lines(difference)]),
         Section("Accuracy", [*_accuracy(paired), _nothing_left_out(difference)]),
     ]
-    if further_losses(difference):
+    if difference.further_losses:
         lost.essential = True
         sections.append(lost)
     elif _has_uncounted_losses(difference):
@@ -190,7 +194,7 @@ def _nothing_left_out(difference: Difference) -> Lines:
 
 def _has_uncounted_losses(difference: Difference) -> bool:
     """Whether a case is lost that the title does not count as broken, such as a variant's."""
-    broken = {(each.column, each.pair.head.case) for each in counted_breaks(difference)}
+    broken = {(each.column, each.pair.head.case) for each in difference.counted_breaks}
     for column, losses in difference.losses.items():
         for loss in losses:
             if (column, loss.case) not in broken:
@@ -199,7 +203,7 @@ def _has_uncounted_losses(difference: Difference) -> bool:
 
 
 def _variants_note(difference: Difference) -> Lines:
-    uncounted = len(difference.breaks) - len(counted_breaks(difference))
+    uncounted = len(difference.breaks) - len(difference.counted_breaks)
     if not uncounted:
         return Lines([])
     return Lines([f"The title leaves out the last {uncounted:,}, which are of variants."])

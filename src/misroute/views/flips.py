@@ -1,16 +1,17 @@
-"""A diff's cases, with what was called before and after."""
+"""A diff's lists of cases: the broken, retested, excused, fixed, lost and renamed ones."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
-from misroute.diffing.comparison import Comparison
-from misroute.diffing.difference import Difference
+from misroute.core.text import count
+from misroute.diffing.comparison import Comparison, Difference
+from misroute.diffing.lost import BROKEN
 from misroute.diffing.pairing import Group, Pair, case_ids
-from misroute.diffing.renames import Column
-from misroute.diffing.retests import retested
+from misroute.reports.columns import Column
 from misroute.views import wording
 from misroute.views.causes import evidence
 from misroute.views.model import Entries, Entry, Lines, Span, Text
-from misroute.views.wording import quote
+from misroute.views.wording import names, quote
 
 
 def broken_cases(difference: Difference) -> Entries:
@@ -38,7 +39,7 @@ def retest_lines(difference: Difference) -> Lines:
     broken: list[Text] = []
     excused: list[Text] = []
     for comparison in difference.comparisons:
-        for each in retested(comparison.group, difference.pairing):
+        for each in comparison.retests.values():
             line: list[str | Span] = [quote(each.pair.head.case), ": ", Span(str(each))]
             if len(difference.comparisons) > 1:
                 line = [quote(comparison.group.head), " ", *line]
@@ -102,3 +103,37 @@ def _entry(pair: Pair, column: Column | None, remark: str | None = None) -> Entr
     if base.flaky or head.flaky:
         entry.rows.append(("flaky", f"{wording.passes(base)}, then {wording.passes(head)}"))
     return entry
+
+
+def lost_lines(difference: Difference) -> Lines:
+    """A line for each loss. Cases that are only broken share one, as another section has them."""
+    lines: list[Text] = []
+    broken_lines: list[Text] = []
+    for column, losses in difference.losses.items():
+        broken = []
+        for case, why in losses:
+            if why == BROKEN:
+                broken.append(case)
+            else:
+                lines.append([quote(case), " in ", quote(column), ": ", quote(why)])
+        if broken:
+            broken_lines.append(["broken in ", quote(column), ": ", *names(broken)])
+    return Lines(lines + broken_lines, bullets=True)
+
+
+def rename_lines(difference: Difference) -> Lines:
+    moves: Counter[tuple[Column, Column]] = Counter()
+    ids: dict[tuple[str, str, str], None] = {}  # each once, however many models ran it
+    for comparison in difference.comparisons:
+        group = comparison.group
+        for base, head in group.renamed:
+            if Column.of(base.key) != group.head:
+                moves[Column.of(base.key), group.head] += 1
+            if base.case != head.case:
+                ids[base.case, head.case, head.suite] = None
+    lines: list[Text] = []
+    for (old, new), cases in moves.items():
+        lines.append([quote(old), " -> ", quote(new), f", {count(cases, 'case')}"])
+    for old_id, new_id, suite in ids:
+        lines.append([quote(old_id), " -> ", quote(new_id), " in ", quote(suite)])
+    return Lines(lines, bullets=True)

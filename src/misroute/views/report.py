@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from misroute.core.answers import Outcome
 from misroute.core.results import Report, Result
 from misroute.core.text import count
-from misroute.diffing.pairing import by_column, is_scored
-from misroute.reports.confusion import routes_of
-from misroute.reports.summary import Share, Summary, ToolFigures, count_looped
+from misroute.reports.columns import by_column, is_scored
+from misroute.reports.coverage import Coverage
+from misroute.reports.summary import Share, Summary, ToolFigures, count_looped, routes_of
 from misroute.views import wording
-from misroute.views.coverage import coverage_blocks
-from misroute.views.heat import confusion_blocks
+from misroute.views.confusions import confusion_blocks
 from misroute.views.model import (
     Block,
+    Code,
     Estimate,
     Lines,
     Plot,
@@ -23,9 +23,11 @@ from misroute.views.model import (
     Text,
     View,
 )
-from misroute.views.wording import NOTHING, number, percent, quote
+from misroute.views.wording import NOTHING, names, number, percent, quote
 
 _MOST_SIDE_BY_SIDE = 3  # columns in the table of outcomes
+_MOST_TOOLS = 40
+_MOST_PAIRS = 10
 
 
 def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> View:
@@ -38,7 +40,7 @@ def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> Vie
     ]
     columns = by_column(report)
     for summary in summaries:
-        coverage = coverage_blocks(summary.coverage, complete=report.complete)
+        coverage = _coverage(summary.coverage, complete=report.complete)
         sections.append(Section("Coverage", coverage, str(summary.column)))
         sections += _details(summary, columns[summary.column])
     return View("report", ["Report of ", quote(label)], sections)
@@ -240,3 +242,44 @@ def _with_count(share: Share) -> str:
     if not share.of:
         return NOTHING
     return f"{percent(share.value)} ({share.count:,}/{share.of:,})"
+
+
+def _coverage(coverage: Coverage | None, *, complete: bool) -> list[Block]:
+    if coverage is None:
+        return []
+    passing = coverage.tools - len(coverage.no_passing_case)
+    lines: list[Text] = [f"Tools with a passing case: {passing:,} of {coverage.tools:,}."]
+    if coverage.no_case and not complete:
+        lines.append(Span("Only the cases that ran are counted.", "unsure"))
+    not_failing = {*coverage.no_case, *coverage.unscored}
+    failing = [name for name in coverage.no_passing_case if name not in not_failing]
+    for title, tools in (
+        ("Expected, but no case passes by calling it", failing),
+        ("Expected, but no such case was scored", coverage.unscored),
+        ("No case", coverage.no_case),
+    ):
+        if not tools:
+            continue
+        line = [f"{title} ({len(tools):,}): ", *names(tools, _MOST_TOOLS)]
+        if len(tools) > _MOST_TOOLS:
+            line.append(": see --format json")
+        lines.append(line)
+    blocks: list[Block] = [Lines(lines)]
+    if coverage.look_alikes:
+        blocks.append(Lines(_pairs(coverage.look_alikes)))
+    if coverage.command:
+        blocks += [Lines(["To draft the cases that are lacking:"]), Code([coverage.command], "sh")]
+    return blocks
+
+
+def _pairs(pairs: list[tuple[str, str]]) -> list[Text]:
+    parts: list[str | Span] = [
+        f"{count(len(pairs), 'look-alike pair')} with no case on either side"
+    ]
+    joint = ": "
+    for first, second in pairs[:_MOST_PAIRS]:
+        parts += [joint, quote(first), " and ", quote(second)]
+        joint = "; "
+    if len(pairs) > _MOST_PAIRS:
+        parts.append(f"; and {len(pairs) - _MOST_PAIRS:,} more")
+    return [parts]

@@ -3,12 +3,9 @@
 from typing import NamedTuple
 
 from misroute.core.text import count
-from misroute.diffing.breaks import Break
-from misroute.diffing.comparison import Comparison, Verdict, counted, headline
-from misroute.diffing.difference import Difference
+from misroute.diffing.causes import Break
+from misroute.diffing.comparison import Comparison, Difference, Verdict
 from misroute.views import wording
-from misroute.views.causes import counted_breaks
-from misroute.views.lost import further_losses
 from misroute.views.model import Lines, Span, Style, Text, left_out
 from misroute.views.wording import names, percent, quote
 
@@ -50,12 +47,12 @@ def title(difference: Difference) -> Text:
 
 def summary(difference: Difference) -> Lines:
     """The lines under the title: the reason for it, the accuracies, and what was compared."""
-    breaks = counted_breaks(difference)
-    paired = [each for each in counted(difference.comparisons) if each.group.pairs]
+    breaks = difference.counted_breaks
+    paired = [each for each in difference.counted if each.group.pairs]
     lines: list[Text] = []
     if reason := _conclude(difference).reason:
         lines.append(reason)
-    if breaks and (losses := further_losses(difference)):
+    if breaks and (losses := difference.further_losses):
         lines.append([Span("Also lost", "bad"), ", as removed or weakened: ", *names(losses)])
     paired.sort(key=lambda each: list(Verdict).index(each.verdict or Verdict.UNCHANGED))
     for comparison in paired[:_MOST_COMPARISONS]:
@@ -70,7 +67,7 @@ def summary(difference: Difference) -> Lines:
 
 def _counts(difference: Difference) -> str:
     paired = broken = excused = fixed = compared = omitted = lost = 0
-    for comparison in counted(difference.comparisons):
+    for comparison in difference.counted:
         group = comparison.group
         paired += len(group.pairs)
         broken += len(group.broken)
@@ -81,7 +78,7 @@ def _counts(difference: Difference) -> str:
         lost += len(difference.losses[group.head])
         if group.pairs:
             compared += 1
-    losses = f"; {lost:,} lost" if further_losses(difference) else ""
+    losses = f"; {lost:,} lost" if difference.further_losses else ""
     if not paired and broken:
         return f"{count(broken, 'broken case')}; no case pairs for the statistics{losses}"
     if not paired:
@@ -101,14 +98,14 @@ def _counts(difference: Difference) -> str:
 
 def _conclude(difference: Difference) -> _Conclusion:
     """Weighs the evidence on single cases together with the statistical verdict on all of them."""
-    if breaks := counted_breaks(difference):
+    if breaks := difference.counted_breaks:
         return _conclude_from_breaks(difference, breaks)
-    verdict = headline(difference.comparisons)
+    verdict = difference.verdict
     if verdict is None:
         return _Conclusion(Span("Nothing compared", "unsure"), "")
     if verdict is Verdict.REGRESSION:
         return _Conclusion(_WORSE, _BEYOND_NOISE)
-    if losses := further_losses(difference):
+    if losses := difference.further_losses:
         reason = f"No case broke, but the head removes or weakens {count(len(losses), 'case')}."
         return _Conclusion(Span("Less is tested", "bad"), reason)
     if not difference.pairing.head.complete or _has_unscored(difference):
@@ -127,7 +124,7 @@ def _conclude_from_breaks(difference: Difference, breaks: list[Break]) -> _Concl
     if grave := sum(map(_is_grave, breaks)):
         reason = f"{count(grave, 'case')} broke where chance is no excuse"
         return _Conclusion(_WORSE, f"{reason} (critical, or a forbidden or unconfirmed call).")
-    verdict = headline(difference.comparisons)
+    verdict = difference.verdict
     untested = ""
     if not any(each.retested for each in breaks):
         untested = " None was retested."
@@ -146,7 +143,7 @@ def _is_grave(found: Break) -> bool:
 
 
 def _has_unscored(difference: Difference) -> bool:
-    return any(each.group.unscored for each in counted(difference.comparisons))
+    return any(each.group.unscored for each in difference.counted)
 
 
 def _accuracy(comparison: Comparison) -> Text:

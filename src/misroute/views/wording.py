@@ -6,14 +6,12 @@ from misroute.client.prices import dollars
 from misroute.core.answers import Outcome
 from misroute.core.results import Result, Turn
 from misroute.core.text import count, shorten
-from misroute.reports.confusion import Confusion
 from misroute.reports.usage import Spending, requests_of
-from misroute.views.model import Lines, Span, Text, left_out
+from misroute.views.model import Span, Text
 
 NOTHING = "-"
 _LONGEST_QUOTE = 400
 _MOST_NAMES = 8
-MOST_CONFUSIONS = 10
 USAGE_HEADERS = ["requests", "tokens in", "of them cached", "tokens out", "cost"]
 
 
@@ -119,25 +117,6 @@ def reason(result: Result) -> str:
 def passes(result: Result) -> str:
     passed = sum(sample.outcome is Outcome.PASS for sample in result.samples)
     return f"{passed} of {count(len(result.samples), 'sample')} passed"
-
-
-def mistakes(confusions: Sequence[Confusion]) -> Lines:
-    """The first few confusions that are mistakes, and a count of the rest."""
-    found = [confusion for confusion in confusions if confusion.is_mistake]
-    lines = list(map(_mistake, found[:MOST_CONFUSIONS]))
-    if len(found) > MOST_CONFUSIONS:
-        lines.append(left_out(len(found) - MOST_CONFUSIONS))
-    return Lines(lines, bullets=True)
-
-
-def _mistake(confusion: Confusion) -> Text:
-    expected, got, cases = confusion
-    if expected is None:
-        return [quote(got), f" was an extra call in {count(cases, 'case')}"]
-    share: list[str | Span] = [f"{cases:,} of ", quote(expected), "'s cases"]
-    if got is None:
-        return ["the answer was unusable in ", *share]
-    return [quote(got), " took ", *share]
 
 
 def _cost(spent: Spending) -> str:

@@ -9,7 +9,7 @@ from misroute.core.project import Project
 from misroute.core.results import Result, Sample, Shortlist
 from misroute.core.text import count
 from misroute.diffing.broken import how_broken, is_edited, lost_its_pass
-from misroute.diffing.findings import Finding, Findings
+from misroute.diffing.causes import Finding, Findings
 from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.experiments.blame.diagnosis import (
     OUT_OF_BUDGET,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from misroute.core.edits import Edit
 from misroute.core.results import Result
+from misroute.diffing.causes import called_tools
 from misroute.diffing.pairing import edit_identity
-from misroute.diffing.suspects import called_tools
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, joined
 
 # A mixture is asked about until one verdict leads the other by so many answers. If one answer in

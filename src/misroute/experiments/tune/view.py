@@ -15,7 +15,7 @@ from misroute.experiments.tune.router import case_ids
 from misroute.experiments.tune.unfixed import Suspicion, Unfixed
 from misroute.files import yamltext
 from misroute.views import wording
-from misroute.views.edits import marked
+from misroute.views.causes import marked
 from misroute.views.model import (
     Code,
     Entries,

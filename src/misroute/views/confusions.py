@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from misroute.core.answers import NO_TOOL
 from misroute.core.results import Route
-from misroute.reports.confusion import Confusion, confusions
-from misroute.views import wording
-from misroute.views.model import Block, HeatMap
+from misroute.core.text import count
+from misroute.reports.summary import Confusion, confusions
+from misroute.views.model import Block, HeatMap, Lines, Span, Text, left_out
+from misroute.views.wording import quote
 
-_MOST_TOOLS = 2 * wording.MOST_CONFUSIONS  # so that every sentence has its cell
+_MOST_CONFUSIONS = 10
+_MOST_TOOLS = 2 * _MOST_CONFUSIONS  # so that every sentence has its cell
 _EXTRA, _UNUSABLE, _OTHER = "(extra call)", "(unusable)", "(other tools)"
 
 
@@ -22,7 +24,7 @@ def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> l
         caption += f" The {_MOST_TOOLS} most confused of {len(ranked):,} tools are shown."
     cases = _cases_by_cell(routes, shown)
     if not cases:
-        return [wording.mistakes(cells)]
+        return [_sentences(cells)]
 
     rows, columns = zip(*cases, strict=True)
     heat_map = HeatMap(
@@ -31,7 +33,7 @@ def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> l
         [name for name in [*shown, _OTHER, _UNUSABLE] if name in columns],
         cases,
     )
-    return [wording.mistakes(cells), heat_map]
+    return [_sentences(cells), heat_map]
 
 
 def _most_confused_first(cells: Sequence[Confusion]) -> list[str]:
@@ -72,3 +74,22 @@ def _label(name: str | None, shown: list[str], absent: str) -> str:
     if name in shown:
         return name
     return _OTHER
+
+
+def _sentences(confusions: Sequence[Confusion]) -> Lines:
+    """The first few confusions that are mistakes, and a count of the rest."""
+    found = [confusion for confusion in confusions if confusion.is_mistake]
+    lines = list(map(_mistake, found[:_MOST_CONFUSIONS]))
+    if len(found) > _MOST_CONFUSIONS:
+        lines.append(left_out(len(found) - _MOST_CONFUSIONS))
+    return Lines(lines, bullets=True)
+
+
+def _mistake(confusion: Confusion) -> Text:
+    expected, got, cases = confusion
+    if expected is None:
+        return [quote(got), f" was an extra call in {count(cases, 'case')}"]
+    share: list[str | Span] = [f"{cases:,} of ", quote(expected), "'s cases"]
+    if got is None:
+        return ["the answer was unusable in ", *share]
+    return [quote(got), " took ", *share]
