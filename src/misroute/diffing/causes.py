@@ -5,14 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from misroute.core.answers import Outcome
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError
-from misroute.core.jsontext import compact, digest
-from misroute.core.mappings import without
-from misroute.core.outcomes import Outcome
+from misroute.core.jsontext import compact, digest, without
 from misroute.core.project import Project
-from misroute.core.results import Report, Result
-from misroute.core.retest import Retest, RetestVerdict
+from misroute.core.results import Report, Result, Retest, RetestVerdict
 from misroute.diffing.pairing import Group, Pair, Pairing, edit_identity
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import read_json

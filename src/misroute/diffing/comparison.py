@@ -8,34 +8,16 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from misroute.reports.statistics import ALPHA
-from misroute.diffing.lost import BROKEN
-from misroute.diffing.causes import Break
-from misroute.reports.columns import Column
-from misroute.core.edits import Edit
-from misroute.diffing.causes import Findings
-from misroute.diffing.pairing import Group
-from misroute.core.errors import InputError
-from misroute.reports.statistics import Interval
-from misroute.diffing.lost import Loss
 from misroute.core.answers import NO_TOOL
-from misroute.diffing.pairing import Pair
-from misroute.diffing.pairing import Pairing
-from misroute.core.results import Report
-from misroute.core.results import Result
-from misroute.diffing.causes import Retested
-from misroute.core.results import Sample
-from misroute.reports.usage import Spending
-from misroute.diffing.pairing import case_ids
-from misroute.reports.statistics import delta_interval
-from misroute.diffing.lost import find_losses
-from misroute.diffing.causes import find_retests
-from misroute.reports.columns import is_scored
-from misroute.reports.usage import latest_recording
-from misroute.reports.statistics import mcnemar
-from misroute.diffing.causes import nearest_edits
-from misroute.reports.statistics import tarone_holm
-from misroute.reports.usage import total
+from misroute.core.edits import Edit
+from misroute.core.errors import InputError
+from misroute.core.results import Report, Result, Sample
+from misroute.diffing.causes import Break, Findings, Retested, find_retests, nearest_edits
+from misroute.diffing.lost import BROKEN, Loss, find_losses
+from misroute.diffing.pairing import Group, Pair, Pairing, case_ids
+from misroute.reports.columns import Column, is_scored
+from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar, tarone_holm
+from misroute.reports.usage import Spending, latest_recording, total
 
 _AMBIGUOUS = "perhaps renamed, but several cases have these messages"
 

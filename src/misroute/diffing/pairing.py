@@ -6,28 +6,15 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from misroute.reports.columns import Column
-from misroute.core.results import Configuration
 from misroute.core.edits import Edit
-from misroute.core.errors import InputError
-from misroute.core.results import Key
-from misroute.diffing.renames import Lookalikes
-from misroute.diffing.renames import Matches
-from misroute.diffing.broken import Renames
-from misroute.core.results import Report
-from misroute.core.results import Result
-from misroute.reports.columns import by_column
+from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
+from misroute.core.results import Configuration, Key, Report, Result
+from misroute.diffing.broken import Renames, got_worse, how_broken, is_excused
+from misroute.diffing.renames import Lookalikes, Matches, match_leftovers, traits_of
+from misroute.reports.columns import Column, by_column, is_scored
 from misroute.suites.checks import edited_functions
-from misroute.tools.comparing import find_edits
-from misroute.diffing.broken import got_worse
-from misroute.diffing.broken import how_broken
-from misroute.diffing.broken import is_excused
-from misroute.reports.columns import is_scored
-from misroute.diffing.renames import match_leftovers
-from misroute.core.errors import suggest
-from misroute.core.edits import tool_renames
-from misroute.diffing.renames import traits_of
+from misroute.tools.comparing import find_edits, tool_renames
 
 
 @dataclass(slots=True)

@@ -7,29 +7,13 @@ from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
-from misroute.reports.columns import Column
-from misroute.reports.confusion import Confusion
-from misroute.reports.coverage import Coverage
-from misroute.reports.statistics import Interval
-from misroute.core.jsontext import JsonObject
 from misroute.core.answers import Outcome
-from misroute.core.results import Report
-from misroute.core.results import Result
-from misroute.core.results import Route
-from misroute.core.results import SearchMiss
-from misroute.core.results import Shortlist
-from misroute.reports.usage import Spending
-from misroute.reports.columns import by_column
-from misroute.reports.confusion import confusions
-from misroute.reports import dataframes
-from misroute.reports.coverage import find_coverage
-from misroute.reports.usage import is_count
-from misroute.reports.columns import is_scored
-from misroute.reports.statistics import percentile
-from misroute.reports.usage import requests_of
-from misroute.reports.confusion import routes_of
-from misroute.reports.statistics import share_interval
-from misroute.reports.usage import total
+from misroute.core.jsontext import JsonObject
+from misroute.core.results import Report, Result, Route, SearchMiss, Shortlist
+from misroute.reports.columns import Column, by_column, is_scored
+from misroute.reports.coverage import Coverage, find_coverage
+from misroute.reports.statistics import Interval, percentile, share_interval
+from misroute.reports.usage import Spending, is_count, requests_of, total
 
 _FORMAT = 1
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from misroute.core.outcomes import Outcome
+from misroute.core.answers import Outcome
 from misroute.core.results import Report, Result, Sample, Turn
 from misroute.core.text import MARKS, count, shorten
 from misroute.diffing.causes import Break
