@@ -8,6 +8,8 @@ import subprocess
 import pytest
 import yaml
 
+from misroute.scaffold.workflow import Installation
+
 URL = "http://127.0.0.1:1/v1"
 
 
