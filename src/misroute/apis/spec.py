@@ -6,6 +6,7 @@ from typing import Any
 
 from misroute.apis.conversation import Conversation
 from misroute.apis.faults import Fault, classify
+from misroute.apis.limits import Limits
 from misroute.apis.serving import Serving
 from misroute.apis.shapes import Shape
 from misroute.client.secrets import Secrets
@@ -53,6 +54,7 @@ class ApiSpec:
     read: Callable[[JsonObject], Answer]
     shape: Shape
     serving: Serving
+    limits: Limits
     # The parameters that make the model answer with JSON that fits a schema.
     json_params: Callable[[JsonObject], JsonObject]
     classify: Callable[[int, Any], Fault] = classify  # from a status and an error
@@ -64,17 +66,6 @@ def bearer(key: str) -> dict[str, str]:
     if not key:
         return {}
     return {"authorization": f"Bearer {key}"}
-
-
-# It stands here because two APIs share it.
-OPENAI = Maker(
-    default_url="https://api.openai.com/v1",
-    url_variable="OPENAI_BASE_URL",
-    key_variable="OPENAI_API_KEY",
-    headers=bearer,
-    takes_sdk_headers=True,
-)
-OPENAI_PARAMS = ("temperature", "top_p", "tool_choice", "parallel_tool_calls", "store")
 
 
 def with_params(fields: JsonObject, settings: ModelSettings, *system_keys: str) -> JsonObject:

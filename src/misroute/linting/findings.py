@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from misroute.apis.limits import Provider
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.tool import Tool
 from misroute.core.trials import Case, Setup
-from misroute.linting.providers import Provider
 from misroute.linting.rules import Rule, Severity
 from misroute.suites.suite import Suite
 from misroute.tools.words import LookAlikes, find_look_alikes

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from misroute.apis.limits import Provider, StrictBudget, StrictSize
 from misroute.core.jsontext import JsonObject
 from misroute.core.schemas import enum_of, is_object, properties_of, required_of, types_of
 from misroute.core.text import listing
 from misroute.core.tool import Tool
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
-from misroute.linting.providers import Provider, StrictBudget, StrictSize
 from misroute.linting.rules import Rule
 
 _MOST_PLACES = 8  # that one message names

@@ -2,18 +2,36 @@
 
 from typing import Any
 
-from misroute.apis import wire
-from misroute.apis.chat import stream
-from misroute.apis.conversation import Conversation, PastAnswer
-from misroute.apis.custom_tools import custom_call
-from misroute.apis.finish_reasons import read_ending
-from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
-from misroute.apis.shapes import Shape
-from misroute.apis.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
-from misroute.core.answers import Answer, Call, Outcome, Usage
-from misroute.core.jsontext import JsonObject, compact
-from misroute.core.messages import Image, text_of
+from misroute.core.answers import Answer
+from misroute.apis.spec import ApiSpec
+from misroute.core.answers import Call
+from misroute.apis.conversation import Conversation
+from misroute.apis.openai_shared import DEEPSEEK_LIMITS
+from misroute.core.messages import Image
+from misroute.core.jsontext import JsonObject
+from misroute.apis.limits import Limits
 from misroute.core.models import ModelSettings
+from misroute.apis.openai_shared import OPENAI
+from misroute.apis.openai_shared import OPENAI_LIMITS
+from misroute.apis.openai_shared import OPENAI_PARAMS
+from misroute.core.answers import Outcome
+from misroute.apis.conversation import PastAnswer
+from misroute.apis.serving import Sent
+from misroute.apis.serving import Served
+from misroute.apis.serving import Serving
+from misroute.apis.shapes import Shape
+from misroute.core.answers import Usage
+from misroute.apis.serving import as_events
+from misroute.apis.serving import as_json
+from misroute.apis.spec import body_with_settings
+from misroute.core.jsontext import compact
+from misroute.apis.custom_tools import custom_call
+from misroute.apis.openai_shared import provider_at
+from misroute.apis.finish_reasons import read_ending
+from misroute.apis.serving import sent_to
+from misroute.apis.chat import stream
+from misroute.core.messages import text_of
+from misroute.apis import wire
 
 _PATH = "/chat/completions"
 
@@ -157,6 +175,10 @@ API = ApiSpec(
     assemble=stream.assemble,
     read=read,
     json_params=json_params,
+    limits=Limits(
+        of_model=lambda model, url: provider_at(url, OPENAI_LIMITS),
+        named={"openai": OPENAI_LIMITS, "deepseek": DEEPSEEK_LIMITS},
+    ),
     separates_thinking=False,
     shape=Shape(
         schema_keys=("parameters",),

@@ -1,6 +1,7 @@
 """Amazon Bedrock's Converse API."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from urllib.parse import quote
 
 from misroute.apis import wire
@@ -11,6 +12,8 @@ from misroute.apis.converse.errors import classify
 from misroute.apis.converse.serving import SERVING
 from misroute.apis.converse.turns import write_turns
 from misroute.apis.faults import Fault, FaultKind
+from misroute.apis.limits import Limits, Provider
+from misroute.apis.messages import ANTHROPIC_LIMITS
 from misroute.apis.shapes import ANY_OBJECT, Shape
 from misroute.apis.spec import ApiSpec, with_params
 from misroute.core.errors import CaseError
@@ -63,6 +66,29 @@ def json_params(schema: JsonObject) -> JsonObject:
     return {"outputConfig": {"textFormat": {"type": "json_schema", "structure": structure}}}
 
 
+_LIMITS = Provider(
+    "Bedrock",
+    longest_name=64,
+    most_tools=None,
+    needs_object_type=True,
+    takes_empty_description=False,
+    has_strict_mode=False,  # it is that of the model's maker
+)
+
+
+def _limits_of(model: str, url: str) -> Provider:
+    """Returns Bedrock's limits, and for a model of Anthropic's those of its maker too."""
+    if "anthropic." not in model:
+        return _LIMITS
+    return replace(
+        ANTHROPIC_LIMITS,
+        name="Anthropic on Bedrock",
+        longest_name=_LIMITS.longest_name,
+        needs_object_type=_LIMITS.needs_object_type,
+        takes_empty_description=_LIMITS.takes_empty_description,
+    )
+
+
 API = ApiSpec(
     maker=AMAZON,
     base_url=lambda address: address,
@@ -71,6 +97,7 @@ API = ApiSpec(
     assemble=_refuse_events,
     read=read,
     json_params=json_params,
+    limits=Limits(of_model=_limits_of, named={"bedrock": _LIMITS}),
     shape=Shape(
         schema_keys=("inputSchema",),
         place=("toolConfig", "tools"),

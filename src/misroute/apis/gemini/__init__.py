@@ -11,6 +11,7 @@ from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.finish_reasons import read_ending, shown
 from misroute.apis.gemini.contents import write_contents
 from misroute.apis.gemini.tools import SHAPE, hosted_in
+from misroute.apis.limits import Limits, Provider
 from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, pop_tools
 from misroute.apis.spec import ApiSpec, Maker, with_params
 from misroute.core.answers import Answer, Outcome, Usage
@@ -243,6 +244,18 @@ def json_params(schema: JsonObject) -> JsonObject:
     return {"generationConfig": config}
 
 
+_LIMITS = Provider(
+    "Gemini",
+    longest_name=128,
+    most_tools=512,
+    name_marks="_-.:",
+    name_starts_with_letter=True,
+    needs_object_type=True,
+    parameter_names="[A-Za-z_][A-Za-z0-9_]{0,63}",
+    has_strict_mode=False,
+)
+
+
 API = ApiSpec(
     maker=Maker(
         default_url="https://generativelanguage.googleapis.com/v1beta",
@@ -256,6 +269,11 @@ API = ApiSpec(
     assemble=assemble,
     read=read,
     json_params=json_params,
+    limits=Limits(
+        of_model=lambda model, url: _LIMITS,
+        named={"gemini": _LIMITS},
+        by_host={"generativelanguage.googleapis.com": _LIMITS},
+    ),
     shape=SHAPE,
     serving=Serving(
         read=read_request,

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.finish_reasons import read_ending
 from misroute.apis.hosted_tools import anthropic_name
+from misroute.apis.limits import COMBINATIONS, Limits, Provider, StrictBudget
 from misroute.apis.messages import hosted_blocks
 from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.apis.shapes import ANY_OBJECT, Shape
@@ -221,6 +223,31 @@ def json_params(schema: JsonObject) -> JsonObject:
     return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
 
 
+ANTHROPIC_LIMITS = Provider(
+    "Anthropic",
+    longest_name=128,
+    most_tools=None,
+    rejected_at_top=COMBINATIONS,
+    budget=StrictBudget(tools=20, optional_parameters=24, unions=16),
+    rejected=(
+        "oneOf",
+        "not",
+        "minLength",
+        "maxLength",
+        "maxItems",
+        "multipleOf",
+        "minimum",
+        "maximum",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+    ),
+    all_required=False,
+    recursion=False,
+    highest_min_items=1,
+)
+_IGNORES_STRICT = "Anthropic's OpenAI-compatible endpoint ignores `strict`: use `api: messages`"
+
+
 API = ApiSpec(
     maker=Maker(
         default_url="https://api.anthropic.com/v1",
@@ -234,6 +261,11 @@ API = ApiSpec(
     assemble=assemble,
     read=read,
     json_params=json_params,
+    limits=Limits(
+        of_model=lambda model, url: ANTHROPIC_LIMITS,
+        named={"anthropic": ANTHROPIC_LIMITS},
+        by_host={"api.anthropic.com": replace(ANTHROPIC_LIMITS, doubt=_IGNORES_STRICT)},
+    ),
     shape=Shape(
         schema_keys=("input_schema",),
         defaults={"parameters": ANY_OBJECT},

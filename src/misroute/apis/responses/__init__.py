@@ -1,22 +1,42 @@
 """OpenAI's Responses API."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
-from misroute.apis import wire
-from misroute.apis.additional_tools import with_tools_taken_out
-from misroute.apis.conversation import Conversation, PastAnswer
-from misroute.apis.faults import Fault, FaultKind
-from misroute.apis.finish_reasons import flaw_of, read_ending, shown
+from misroute.apis.shapes import ANY_OBJECT
+from misroute.core.answers import Answer
+from misroute.apis.spec import ApiSpec
+from misroute.apis.conversation import Conversation
+from misroute.apis.faults import Fault
+from misroute.apis.faults import FaultKind
+from misroute.core.jsontext import JsonObject
+from misroute.apis.limits import Limits
+from misroute.core.models import ModelSettings
+from misroute.apis.openai_shared import OPENAI
+from misroute.apis.openai_shared import OPENAI_LIMITS
+from misroute.apis.openai_shared import OPENAI_PARAMS
+from misroute.core.answers import Outcome
+from misroute.apis.conversation import PastAnswer
+from misroute.apis.serving import Sent
+from misroute.apis.serving import Served
+from misroute.apis.serving import Serving
+from misroute.apis.shapes import Shape
+from misroute.core.answers import Usage
+from misroute.apis.serving import as_events
+from misroute.apis.serving import as_json
+from misroute.apis.spec import body_with_settings
+from misroute.core.jsontext import compact
+from misroute.apis.finish_reasons import flaw_of
 from misroute.apis.hosted_tools import openai_name
 from misroute.apis.responses import output_items
-from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
-from misroute.apis.shapes import ANY_OBJECT, Shape
-from misroute.apis.spec import OPENAI, OPENAI_PARAMS, ApiSpec, body_with_settings
-from misroute.core.answers import Answer, Outcome, Usage
-from misroute.core.jsontext import JsonObject, compact
+from misroute.apis.openai_shared import provider_at
+from misroute.apis.finish_reasons import read_ending
+from misroute.apis.serving import sent_to
+from misroute.apis.finish_reasons import shown
 from misroute.core.messages import text_of
-from misroute.core.models import ModelSettings
+from misroute.apis import wire
+from misroute.apis.additional_tools import with_tools_taken_out
 
 _PATH = "/responses"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
@@ -224,6 +244,9 @@ def json_params(schema: JsonObject) -> JsonObject:
     return {"text": {"format": {"type": "json_schema", **named}}}
 
 
+_LIMITS = replace(OPENAI_LIMITS, most_tools=None)
+
+
 API = ApiSpec(
     maker=OPENAI,
     base_url=lambda address: address.removesuffix(_PATH),
@@ -232,6 +255,7 @@ API = ApiSpec(
     assemble=assemble,
     read=read,
     json_params=json_params,
+    limits=Limits(of_model=lambda model, url: provider_at(url, _LIMITS)),
     shape=Shape(
         schema_keys=("parameters",),
         has_type=True,
