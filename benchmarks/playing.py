@@ -12,7 +12,7 @@ from noisy_answers import BASE, HEAD, PASS, WRONG_ARGUMENTS, WRONG_TOOL, Answers
 from routers import responding
 
 import misroute
-from misroute.client.retry_headers import Advice
+from misroute.client.rate_limit import RetryHeaders
 from misroute.core.answers import Response
 from misroute.core.results import USUAL_PAIRS
 from misroute.diffing.broken import how_broken
@@ -42,7 +42,7 @@ class ScriptedTransport:
         self.asked: Counter[tuple[int, int]] = Counter()
         self._table = answers.table
 
-    def post(self, payload: str) -> tuple[Response, Advice]:
+    def post(self, payload: str) -> tuple[Response, RetryHeaders]:
         system, user = json.loads(payload)["messages"]
         case = int(user["content"].removeprefix("Request "))
         side = BASE if system["content"] == SYSTEM_PROMPTS[BASE] else HEAD

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from misroute.client.retry_headers import Advice, read_advice
+from misroute.client.rate_limit import RetryHeaders, read_retry_headers
 from misroute.core.answers import Response
 
 # From a request's body, and a number from 0 to 1 that is drawn for it, to the model's message.
@@ -35,7 +35,7 @@ class ScriptedTransport:
             drawn = hashlib.sha256(b"%d %b" % (self._asked[request], request)).digest()
         return self._script(json.loads(payload), int.from_bytes(drawn[:4]) / 2**32)
 
-    def post(self, payload: str) -> tuple[Response, Advice]:
+    def post(self, payload: str) -> tuple[Response, RetryHeaders]:
         return responding(self.ask(payload))
 
     def close(self) -> None:
@@ -49,11 +49,11 @@ def answering(script: Script, seed: str) -> Iterator[ScriptedTransport]:
         yield transport
 
 
-def responding(message: dict[str, Any]) -> tuple[Response, Advice]:
+def responding(message: dict[str, Any]) -> tuple[Response, RetryHeaders]:
     """Returns what `Transport.post` does for the model's message."""
     choice = {"message": {"role": "assistant", **message}, "finish_reason": "stop"}
     response = Response(200, "application/json", json.dumps({"choices": [choice]}))
-    return response, read_advice(response.status, {})
+    return response, read_retry_headers(response.status, {})
 
 
 def calling(tool: str | None) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """A case's `messages`, in the Chat Completions shape, for the Responses and the Messages API."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
-from misroute.apis import request
+from misroute.apis.table import APIS
 
 HELLO = {"role": "user", "content": "Hello"}
 PDF = {"filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERi0="}
@@ -60,7 +61,7 @@ def test_what_messages_would_reject_is_translated_or_refused(project, endpoint):
 def test_an_untranslated_request_is_stale_and_shows_the_part(project, endpoint, monkeypatch):
     write(project, "responses", {"pdf": showing({"type": "file", "file": PDF})})
     with monkeypatch.context() as patch:
-        patch.setattr(request, "translate", lambda given, api: given)
+        patch.setitem(APIS, "responses", replace(APIS["responses"], translate=list))
         project.record()
     assert "input_file" not in sent(endpoint)
     shown = project.run().stdout.str()

@@ -10,7 +10,7 @@ import pytest
 from support.apps import TRIAGE, printed, starts, write_app
 from support.endpoint import call
 
-from misroute.apis.placeholders import with_placeholders, with_prompt
+from misroute.apis.template import with_placeholders, with_prompt
 
 AWKWARD = ' Say "hi"\n{x} ${HOME} {url} \\1 <b> & 你好 ⟦system⟧\n'
 

@@ -15,7 +15,7 @@ import trustme
 from support.endpoint import Endpoint, Raw
 
 from misroute.apis.request import build_request
-from misroute.client import network, transport
+from misroute.client import transport
 from misroute.client.client import Client
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, Location
@@ -205,7 +205,7 @@ def test_a_proxy_that_is_bypassed_is_not_blamed(closed_port, monkeypatch):
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
 def test_an_untrusted_certificate_names_the_variable_in_force(monkeypatch, variable):
     monkeypatch.setenv(variable, "somewhere")
-    remedy = network.connection_remedy("https://127.0.0.1", "[SSL: CERTIFICATE_VERIFY_FAILED]")
+    remedy = transport.connection_remedy("https://127.0.0.1", "[SSL: CERTIFICATE_VERIFY_FAILED]")
     assert variable in remedy
     assert "unset" in remedy
 

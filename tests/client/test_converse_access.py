@@ -13,8 +13,8 @@ from support.apps import printed
 from support.bedrock import MODEL, address, response, write_suite
 from support.endpoint import Raw
 
+from misroute.apis.credentials import Secrets
 from misroute.client.endpoint import resolve_endpoint
-from misroute.client.secrets import Secrets
 from misroute.core.errors import Location
 from misroute.suites.models import read_settings
 

@@ -1,4 +1,4 @@
-"""Rate limits over real HTTP. test_pace.py covers the rates themselves."""
+"""Rate limits over real HTTP. test_rate_limiter.py covers the rates themselves."""
 
 import threading
 from itertools import chain, repeat

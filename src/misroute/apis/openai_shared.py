@@ -1,9 +1,15 @@
 """What OpenAI's two APIs, Chat Completions and Responses, have in common."""
 
 from dataclasses import replace
+from typing import Any
 
+from misroute.apis import wire
 from misroute.apis.limits import COMBINATIONS, Provider, StrictSize
+from misroute.apis.shapes import Reader, Shape
 from misroute.apis.spec import Maker, bearer
+from misroute.core.answers import Call
+from misroute.core.jsontext import JsonObject
+from misroute.core.tool import FREE_TEXT, SCHEMA_KEYS, Tool
 
 OPENAI = Maker(
     default_url="https://api.openai.com/v1",
@@ -11,6 +17,16 @@ OPENAI = Maker(
     key_variable="OPENAI_API_KEY",
     headers=bearer,
     takes_sdk_headers=True,
+    url_suffix="/v1",
+    other_url_variables={
+        "OPENAI_API_BASE": "/v1",
+        "DEEPSEEK_API_BASE": "/v1",
+        "OPENROUTER_API_BASE": "/v1",
+        "OPENROUTER_BASE_URL": "/v1",
+        "GROQ_API_BASE": "/v1",
+        "GROQ_BASE_URL": "",
+    },
+    choosing_variables=("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
 )
 OPENAI_PARAMS = ("temperature", "top_p", "tool_choice", "parallel_tool_calls", "store")
 
@@ -54,3 +70,57 @@ def provider_at(url: str, otherwise: Provider) -> Provider:
         return DEEPSEEK_LIMITS
     doubt = "DeepSeek has strict mode only with a `base_url` that ends in /beta"
     return replace(DEEPSEEK_LIMITS, doubt=doubt)
+
+
+_ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}}
+
+
+class OpenAIShape(Shape):
+    """Has `custom` tools too, which take free text."""
+
+    def is_own(self, entry: JsonObject) -> bool:
+        return _is_custom(entry) or super().is_own(entry)
+
+    def read_entry(self, entry: Any, reader: Reader) -> list[Tool]:
+        if _is_custom(entry):
+            return [_read_custom(entry, lenient=reader.lenient)]
+        return super().read_entry(entry, reader)
+
+
+def _is_custom(entry: Any) -> bool:
+    """Whether an entry is OpenAI's `custom` tool. Anthropic's has a schema, and is a function."""
+    if not isinstance(entry, dict) or entry.get("type") != "custom":
+        return False
+    return entry.keys().isdisjoint(("function", *SCHEMA_KEYS))
+
+
+def _read_custom(entry: JsonObject, *, lenient: bool) -> Tool:
+    """Reads a `custom` tool of either API as one that has the one argument `input`."""
+    rest = dict(wire.as_object(entry.get("custom")) or entry)
+    rest.pop("type", None)
+    plain: JsonObject = {"parameters": _ONE_TEXT}
+    for key in ("name", "description", "defer_loading", "annotations"):
+        if key in rest:
+            plain[key] = rest.pop(key)
+    if grammar := wire.as_object(wire.as_object(rest.get("format")).get("grammar")):
+        rest["format"] = {"type": "grammar", **grammar}
+    tool = Tool.read(plain | {FREE_TEXT: rest}, lenient=lenient)
+    if "custom" in entry:
+        return replace(tool, given_under="function")
+    return tool
+
+
+def custom_fields(tool: Tool) -> JsonObject:
+    """Returns what the entry of a `custom` tool says in both APIs."""
+    fields: JsonObject = {"name": tool.name}
+    if tool.description is not None:
+        fields["description"] = tool.description
+    fields |= tool.extras[FREE_TEXT]
+    return fields
+
+
+def custom_call(fields: JsonObject) -> Call:
+    """Returns a call to a `custom` tool. If it lacks its text, its arguments are no object."""
+    if "input" not in fields:
+        return wire.read_call(fields.get("name"), "null")
+    return wire.read_call(fields.get("name"), {"input": fields["input"]})

@@ -6,12 +6,12 @@ from itertools import tee
 from typing import Any
 
 from misroute.apis import wire
+from misroute.apis.calls_in_text import leaked_call
 from misroute.apis.faults import Fault, FaultKind
+from misroute.apis.finish_reasons import scored_error
 from misroute.apis.lost_calls import lost_call
-from misroute.apis.naming import with_tools_named
+from misroute.apis.names import with_skills_named, with_tools_named
 from misroute.apis.request import Request
-from misroute.apis.scored_errors import scored_error
-from misroute.apis.skills import with_skills_named
 from misroute.apis.spec import ApiSpec
 from misroute.apis.table import APIS
 from misroute.apis.thinking import text_for_filters, without_thinking
@@ -72,8 +72,6 @@ def _error(status: int, body: JsonObject) -> Any:
 
 def _with_reply_only(answer: Answer, offered: Catalogue, api: ApiSpec) -> Answer:
     """Returns the answer without its thinking, and as malformed if a call leaked into its text."""
-    from misroute.apis.calls_in_text import leaked_call  # see engine/warming.py
-
     text = well_formed(answer.text)
     reply, unclosed_thinking = without_thinking(text)
     answer = replace(answer, text=reply, text_for_filters=text_for_filters(text))

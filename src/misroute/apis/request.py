@@ -4,14 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from misroute.apis import wire
-from misroute.apis.additional_tools import has_tools_in_input, with_tools_put_back
 from misroute.apis.conversation import Conversation
-from misroute.apis.histories import translate
-from misroute.apis.naming import with_namespaces
-from misroute.apis.skills import with_skills_activated
+from misroute.apis.names import with_namespaces, with_skills_activated
 from misroute.apis.table import APIS
 from misroute.apis.template import framed_body
-from misroute.apis.toolsets import serialise, write_tools
+from misroute.apis.toolsets import serialise
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, compact, without
 from misroute.core.tool import Api
@@ -29,13 +26,13 @@ class Request:
     @property
     def payload(self) -> str:
         """The body as it is sent."""
-        if APIS[self.api].shape.takes_namespaces and has_tools_in_input(self.body, self.tools):
-            entries = write_tools(self.tools.on_wire, self.api)
-            return compact(with_tools_put_back(self.body, entries))
+        shape = APIS[self.api].shape
+        if whole := shape.body_with_tools(self.body, self.tools):
+            return compact(whole)
         if not self.tools:
             return compact(self.body)
         tools = serialise(self.tools, self.api).text
-        return _with_text_at(self.body, APIS[self.api].shape.place, tools)
+        return _with_text_at(self.body, shape.place, tools)
 
     @cached_property
     def identity(self) -> str:
@@ -55,7 +52,7 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
     api = APIS[settings.api]
     url = (setup.model.public_url or api.maker.default_url) + api.path(settings)
     serialise(setup.catalogue, settings.api)
-    conversation = translate(conversation, settings.api)
+    conversation = api.translate(conversation)
     conversation = with_skills_activated(conversation, setup.catalogue)
     conversation = with_namespaces(conversation, setup.catalogue)
     if setup.frame is None:

@@ -1,15 +1,15 @@
-"""What the module of an API tells the rest of misroute about it."""
+"""What the folder of an API tells the rest of misroute about it."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from misroute.apis.conversation import Conversation
+from misroute.apis.conversation import Conversation, with_chat_parts
+from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, classify
 from misroute.apis.limits import Limits
 from misroute.apis.serving import Serving
 from misroute.apis.shapes import Shape
-from misroute.client.secrets import Secrets
 from misroute.core.answers import Answer
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
@@ -27,6 +27,7 @@ class Cloud:
     signer: Callable[[str, Secrets], Signer]  # for an address; it adds the secrets that it uses
     priced_as: str  # the address whose published prices hold for all of its own
     credential_variables: tuple[str, ...]  # any of these shows that it has something to sign with
+    app_variables: Callable[[], dict[str, str]]  # with these, an application seeks no credentials
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,23 @@ class Maker:
     # Whether the headers that the openai SDK makes of OPENAI_* variables go to the default address.
     takes_sdk_headers: bool = False
     cloud: Cloud | None = None
+    # The rest is for an application, whose SDK is to be sent to misroute.
+    url_suffix: str = ""  # what the SDK expects after the host in `url_variable`
+    other_url_variables: Mapping[str, str] = field(default_factory=dict)  # each with its suffix
+    choosing_variables: tuple[str, ...] = ()  # addresses that choose a provider by being set
+    other_key_variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Logged:
+    """How an API shows in an application's logs, from which cases are imported."""
+
+    is_response: Callable[[JsonObject], bool] = lambda body: False  # or an event of its stream
+    providers: tuple[str, ...] = ()  # what tracers call those that serve it
+    case_params: tuple[str, ...] = ()  # those that shape one request's answer
+    # Where it has the token limit, the temperature and top_p. A dot leads into an object.
+    sampling_params: tuple[str, str, str] = ("max_tokens", "temperature", "top_p")
+    any_tool_params: JsonObject = field(default_factory=dict)  # these demand some call
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,11 @@ class ApiSpec:
     limits: Limits
     # The parameters that make the model answer with JSON that fits a schema.
     json_params: Callable[[JsonObject], JsonObject]
+    # Prepares a case's own messages for `build`. Either raises CaseError for what has no place.
+    translate: Callable[[Conversation], Conversation] = with_chat_parts
+    # Further keys of its own that `params` may not have, each with the usual key that it is like.
+    own_params: Mapping[str, str] = field(default_factory=dict)
+    logged: Logged = field(default_factory=Logged)
     classify: Callable[[int, Any], Fault] = classify  # from a status and an error
     streams: bool = True  # whether misroute can read its streams
     separates_thinking: bool = True  # whether it has a place for thinking, apart from the reply

@@ -6,16 +6,25 @@
 It is in the shape of the application's own API. After a handoff, one of its entries is
 `{"⟦handoff⟧": RESULT}`: the model's turns stand there, and the handoff returned RESULT. If a
 frame has no such entry, the application hides those turns from the next agent.
+
+An application may trim the prompt or escape it on its way into a template. A placeholder says
+which, as in `⟦prompt|strip|json⟧`, so that every case's prompt is treated alike. After a handoff,
+`⟦argument:transfer.task⟧` stands for what the model wrote in that argument of its call.
 """
 
 import copy
-from collections.abc import Iterator
+import html
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from markupsafe import escape
 
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation, PastAnswer
-from misroute.apis.placeholders import has_placeholder, with_prompt
 from misroute.apis.spec import ApiSpec
+from misroute.core.answers import Call
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, map_texts, only, without
 from misroute.core.messages import SYSTEM_ROLES, text_of
@@ -28,6 +37,24 @@ _TEXT_KEYS = ("content", "text", "parts")
 
 # A text's place in a JSON value: the object that holds it, and its key there.
 _TextPlace = tuple[JsonObject, str]
+
+
+_PLACEHOLDER = re.compile(r"⟦prompt[|\w]*⟧")
+_ARGUMENT = re.compile(r"⟦argument:[^⟧]*⟧")
+_TRIMS: dict[str, Callable[[str], str]] = {
+    "": str,
+    "|rstrip": str.rstrip,
+    "|lstrip": str.lstrip,
+    "|strip": str.strip,
+}
+_ESCAPES: dict[str, Callable[[str], str]] = {
+    "": str,
+    "|json": lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
+    "|ascii_json": lambda text: json.dumps(text)[1:-1],
+    "|repr": repr,
+    "|html": html.escape,
+    "|jinja_html": lambda text: str(escape(text)),
+}
 
 
 def cut_frame(api: ApiSpec, fields: JsonObject) -> tuple[JsonObject, str | None, JsonObject]:
@@ -198,3 +225,55 @@ def _text_places(holder: JsonObject, key: str) -> Iterator[_TextPlace]:
 
 def _is_handoff(entry: Any) -> bool:
     return isinstance(entry, dict) and HANDOFF in entry
+
+
+def with_prompt(fields: JsonObject, prompt: str) -> JsonObject:
+    """Returns a copy of a request's fields, with the prompt in the place of each placeholder."""
+    spellings = _spellings(prompt)
+
+    def fill(text: str) -> str:
+        return _PLACEHOLDER.sub(lambda match: spellings.get(match[0], match[0]), text)
+
+    filled: JsonObject = map_texts(fields, fill)
+    return filled
+
+
+def with_placeholders(value: Any, prompt: str) -> Any:
+    """Returns a copy of a JSON value, with a placeholder wherever the prompt stands."""
+    placeholders: dict[str, str] = {}
+    for placeholder, spelling in _spellings(prompt).items():
+        if spelling:
+            placeholders.setdefault(spelling, placeholder)
+    longest_first = sorted(placeholders, key=len, reverse=True)
+    pattern = re.compile("|".join(map(re.escape, longest_first)))
+    return map_texts(value, lambda text: pattern.sub(lambda match: placeholders[match[0]], text))
+
+
+def has_placeholder(value: Any) -> bool:
+    return _PLACEHOLDER.search(json.dumps(value, ensure_ascii=False)) is not None
+
+
+def argument_placeholder(tool: str, name: str) -> str:
+    return f"⟦argument:{tool}.{name}⟧"
+
+
+def with_arguments(value: Any, handoffs: Sequence[Call]) -> Any:
+    """Returns a copy of a JSON value, with the calls' arguments in the place of placeholders."""
+    texts = {}
+    for call in handoffs:
+        for name, argument in wire.as_object(call.arguments).items():
+            texts[argument_placeholder(call.name, name)] = str(argument)
+
+    def fill(text: str) -> str:
+        return _ARGUMENT.sub(lambda match: texts.get(match[0], ""), text)
+
+    return map_texts(value, fill)
+
+
+def _spellings(prompt: str) -> dict[str, str]:
+    """Returns what each placeholder stands for, the plainest first."""
+    spellings = {}
+    for escape_name, escaped in _ESCAPES.items():
+        for trim_name, trimmed in _TRIMS.items():
+            spellings[f"⟦prompt{trim_name}{escape_name}⟧"] = escaped(trimmed(prompt))
+    return spellings

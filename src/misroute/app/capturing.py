@@ -5,10 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 
-from misroute.apis.placeholders import has_placeholder, with_placeholders, with_prompt
 from misroute.apis.serving import Sent
 from misroute.apis.table import APIS
-from misroute.apis.template import entries_of, role_of
+from misroute.apis.template import (
+    entries_of,
+    has_placeholder,
+    role_of,
+    with_placeholders,
+    with_prompt,
+)
 from misroute.apis.toolsets import read_tools
 from misroute.app.handoffs import (
     handoff_calls,

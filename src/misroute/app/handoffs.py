@@ -7,10 +7,9 @@ from itertools import islice, product
 from typing import Any
 
 from misroute.apis import wire
-from misroute.apis.placeholders import argument_placeholder
 from misroute.apis.serving import Sent
 from misroute.apis.table import APIS
-from misroute.apis.template import HANDOFF, entries_of, plain_texts
+from misroute.apis.template import HANDOFF, argument_placeholder, entries_of, plain_texts
 from misroute.core.answers import Answer, Call
 from misroute.core.jsontext import JsonObject, compact, digest, map_texts
 from misroute.core.schemas import follow, properties_of, required_enums, required_of, types_of

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from misroute.apis.converse.access import AMAZON
-from misroute.apis.spec import OPENAI
+from misroute.apis.openai_shared import OPENAI
 from misroute.apis.table import APIS
 from misroute.core.errors import InputError, shown_path
 from misroute.core.secrets import SHORTEST_SECRET, is_ordinary, is_secret_name, scrub

@@ -1,16 +1,20 @@
-"""Asks one model: keeps to its pace, retries what is transient, and stops at a lasting fault."""
+"""Asks one model: keeps to its rate limit, retries what is transient, stops at a lasting fault."""
 
+import itertools
 import random
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import cast
+
+import tenacity
 
 from misroute.apis.faults import Fault, FaultKind, KeyRefused, NoSuchModel, RateLimited
 from misroute.apis.request import Request
 from misroute.client.connection import Connection
 from misroute.client.endpoint import is_signed, key_variable
-from misroute.client.rate_limit import LONGEST_DELAY, Pace, Paces, Round
+from misroute.client.rate_limit import LONGEST_DELAY, RateLimiter, RateLimiters, Round
 from misroute.core.answers import Answer, Response
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
@@ -30,18 +34,21 @@ class Client:
     """Asks one model. Safe to share between threads."""
 
     def __init__(
-        self, model: Model, before_sending: Callable[[Request], None], paces: Paces | None = None
+        self,
+        model: Model,
+        before_sending: Callable[[Request], None],
+        limiters: RateLimiters | None = None,
     ) -> None:
         """Makes a client. `before_sending` is called before every attempt, and may raise.
 
-        The clients of one run are given the same `paces`, so that they share a server's limit.
+        The clients of one run are given the same `limiters`, so that they share a server's limit.
         """
         self.gave_up = False
         self.retries = 0  # attempts that were repeated so far
         self.waiting = 0  # threads that wait for the server right now
         self._model = model
         self._before_sending = before_sending
-        self._connection = Connection(model, paces or Paces())
+        self._connection = Connection(model, limiters or RateLimiters())
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._stop_message = "the run was stopped"
@@ -66,50 +73,66 @@ class Client:
     def _ask_with_retries(self, request: Request) -> tuple[Response, Answer]:
         if self._stopped.is_set():
             raise CaseError(self._stop_message)
-        pace = self._connection.pace()
-        failed = 0  # attempts that count against `retries`
-        is_repeat = False
-        while True:
-            try:
-                return self._attempt(request, pace, is_repeat)
-            except _Refused:
-                pass  # the pace decides when to try again
-            except Fault as fault:
-                failed += 1
-                delay = self._delay_before_retry(fault, failed)
-                with self._counted_as_waiting():
-                    self._stopped.wait(delay)
-            is_repeat = True
-
-    def _attempt(self, request: Request, pace: Pace, is_repeat: bool) -> tuple[Response, Answer]:
-        sent_in = self._wait_for(pace)
+        limiter = self._connection.limiter()
+        attempts = self._model.settings.retries + 1
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._is_worth_retrying),
+            stop=tenacity.stop_after_attempt(attempts),
+            wait=_delay,
+            sleep=self._sleep,
+        )
         try:
-            self._before_sending(request)
-            if is_repeat:
-                with self._lock:
-                    self.retries += 1
-            answered = self._connection.send(request)
-        except RateLimited as fault:
-            if not fault.transient:
-                raise
-            _refuse_long_wait(fault)
-            if pace.note_refusal(sent_in, fault.asked_wait, self._model.settings.retries):
-                raise _Refused from None
-            fault.detail += " (waiting did not help)"
-            raise
-        finally:
-            pace.finish(sent_in)
-        pace.note_answer()
+            return retrying(self._send_in_turn, request, limiter, itertools.count())
+        except tenacity.RetryError as error:
+            fault = cast(Fault, error.last_attempt.exception())
+        fault.detail += f" (after {count(attempts, 'attempt')})"
+        raise fault
+
+    def _is_worth_retrying(self, error: BaseException) -> bool:
+        if not isinstance(error, Fault) or isinstance(error, RateLimited):
+            return False
+        # A server that has answered before may be restarting. One that never has is down.
+        return error.transient and (self._has_answered or not error.fatal)
+
+    def _send_in_turn(
+        self, request: Request, limiter: RateLimiter, earlier_sends: Iterator[int]
+    ) -> tuple[Response, Answer]:
+        """Sends until no rate limit turns the request away. That does not use up `retries`."""
+        while True:
+            sent_in = self._wait_for(limiter)
+            try:
+                self._before_sending(request)
+                if next(earlier_sends):
+                    with self._lock:
+                        self.retries += 1
+                answered = self._connection.send(request)
+                break
+            except RateLimited as fault:
+                if not fault.transient:
+                    raise
+                _refuse_long_wait(fault)
+                if not limiter.note_refusal(
+                    sent_in, fault.asked_wait, self._model.settings.retries
+                ):
+                    fault.detail += " (waiting did not help)"
+                    raise
+            finally:
+                limiter.finish(sent_in)
+        limiter.note_answer()
         with self._lock:
             self._has_answered = True
             self._failures.clear()
         return answered
 
-    def _wait_for(self, pace: Pace) -> Round:
+    def _sleep(self, seconds: float) -> None:
+        with self._counted_as_waiting():
+            self._stopped.wait(seconds)
+
+    def _wait_for(self, limiter: RateLimiter) -> Round:
         with ExitStack() as stack:
-            if pace.is_slowed:
+            if limiter.is_slowed:
                 stack.enter_context(self._counted_as_waiting())
-            sent_in = pace.wait_and_start(self._stopped)
+            sent_in = limiter.wait_and_start(self._stopped)
         if sent_in is None:
             raise CaseError(self._stop_message)
         return sent_in
@@ -123,21 +146,6 @@ class Client:
         finally:
             with self._lock:
                 self.waiting -= 1
-
-    def _delay_before_retry(self, fault: Fault, failed: int) -> float:
-        """Returns the seconds until the next attempt. Raises the fault if there is to be none."""
-        if not fault.transient or isinstance(fault, RateLimited):
-            raise fault
-        # A server that has answered before may be restarting. One that never has is down.
-        if fault.fatal and not self._has_answered:
-            raise fault
-        if failed > self._model.settings.retries:
-            fault.detail += f" (after {count(failed, 'attempt')})"
-            raise fault
-        _refuse_long_wait(fault)
-        if fault.asked_wait is not None:
-            return fault.asked_wait
-        return min(FIRST_DELAY * 2.0 ** (failed - 1), LONGEST_DELAY) * random.uniform(0.75, 1)
 
     def _note_failure(self, fault: Fault) -> str:
         """Returns the message for a request that has failed, and stops the model if all would."""
@@ -155,8 +163,15 @@ class Client:
             return message
 
 
-class _Refused(Exception):
-    """A rate limit turned the attempt away, and it is worth making again."""
+def _delay(state: tenacity.RetryCallState) -> float:
+    """Returns the seconds until the next attempt: as the server asks, or else by backing off."""
+    assert state.outcome is not None
+    fault = cast(Fault, state.outcome.exception())
+    if fault.asked_wait is None:
+        backoff = tenacity.wait_exponential(FIRST_DELAY, max=LONGEST_DELAY)
+        return backoff(state) * random.uniform(0.75, 1)
+    _refuse_long_wait(fault)
+    return fault.asked_wait
 
 
 def _refuse_long_wait(fault: Fault) -> None:

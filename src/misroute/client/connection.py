@@ -10,13 +10,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
+from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
 from misroute.client.endpoint import resolve_endpoint
 from misroute.client.masking import with_secrets, without_secrets
-from misroute.client.rate_limit import Pace, Paces
-from misroute.client.secrets import Secrets
+from misroute.client.rate_limit import RateLimiter, RateLimiters
 from misroute.core.answers import Answer, Response
 from misroute.core.models import Model
 from misroute.core.text import shorten
@@ -32,16 +32,16 @@ _log = logging.getLogger("misroute")
 class Connection:
     """Sends one model's requests, from any thread. It reads the environment at its first use."""
 
-    def __init__(self, model: Model, paces: Paces) -> None:
+    def __init__(self, model: Model, limiters: RateLimiters) -> None:
         self._settings = model.settings
         self._vault = model.vault
-        self._paces = paces
+        self._limiters = limiters
         self._secrets = Secrets()
         self._lock = threading.Lock()
-        self._opened: tuple[Transport, Pace] | None = None
+        self._opened: tuple[Transport, RateLimiter] | None = None
 
-    def pace(self) -> Pace:
-        """Returns the pace of this model's server. Raises Fault if nothing can be sent to it."""
+    def limiter(self) -> RateLimiter:
+        """Returns this model's rate limiter. Raises Fault if nothing can be sent to it."""
         return self._shielded(self._open)[1]
 
     def send(self, request: Request) -> tuple[Response, Answer]:
@@ -53,7 +53,7 @@ class Connection:
             transport, _ = self._opened
             transport.close()
 
-    def _open(self) -> tuple["Transport", Pace]:
+    def _open(self) -> tuple["Transport", RateLimiter]:
         with self._lock:
             if self._opened is None:
                 endpoint = resolve_endpoint(self._settings, self._secrets)
@@ -62,25 +62,28 @@ class Connection:
                     from misroute.client.transport import Transport
 
                     transport = Transport(endpoint, self._settings.timeout)
-                self._opened = (transport, self._paces.of(endpoint.base_url, self._settings.model))
+                self._opened = (
+                    transport,
+                    self._limiters.of(endpoint.base_url, self._settings.model),
+                )
             return self._opened
 
     def _send(self, request: Request) -> tuple[Response, Answer]:
-        transport, pace = self._open()
+        transport, limiter = self._open()
         payload = request.payload
-        response, advice = transport.post(with_secrets(payload, self._vault))
-        if advice.used_up_for and response.status != 429:  # a refusal sets its own pause
-            pace.note_used_up(advice.used_up_for)
+        response, headers = transport.post(with_secrets(payload, self._vault))
+        if headers.used_up_for and response.status != 429:  # a refusal sets its own pause
+            limiter.note_used_up(headers.used_up_for)
         _log.info("POST %s: HTTP %d", request.url, response.status)
         body = without_secrets(response.body, self._vault.finder)
         response = replace(response, body=self._secrets.scrub_answer(body, payload))
         try:
             return response, read_answer(request, response)
         except Fault as fault:
-            if advice.wait is not None:
-                fault.asked_wait = advice.wait
-            if advice.should_retry is not None:
-                fault.transient = advice.should_retry
+            if headers.wait is not None:
+                fault.asked_wait = headers.wait
+            if headers.should_retry is not None:
+                fault.transient = headers.should_retry
             raise
 
     def _shielded(self, work: Callable[[], _T]) -> _T:

@@ -5,10 +5,10 @@ from base64 import b64encode
 from dataclasses import dataclass
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
+from misroute.apis.credentials import Secrets
 from misroute.apis.faults import FaultKind, lasting
 from misroute.apis.spec import Signer
 from misroute.apis.table import APIS
-from misroute.client.secrets import Secrets
 from misroute.core.models import ModelSettings, is_url
 from misroute.core.secrets import SHORTEST_SECRET
 from misroute.core.variables import expand, header_problem

@@ -8,11 +8,14 @@ The requests between two pauses are a *round*. Many of them may be refused toget
 first refusal of a round counts against the server.
 """
 
+import re
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from statistics import median_low
 
@@ -24,9 +27,17 @@ LONGEST_REFUSAL = 300.0  # seconds without an answer, after which nobody waits a
 _SPARE_PAUSES = 3  # beyond `retries`; with its default of 4, the pauses outlast a minute
 _PAUSES_ONCE_ANSWERED = 10  # these outlast two minutes
 _SHORTEST_PAUSE = 0.1
-_SHORT_ROUND = 3  # periods; a refusal so soon means that the pace was far too quick
+_SHORT_ROUND = 3  # periods; a refusal so soon means that the rate was far too quick
 _BRISK_GROWTH = 0.3  # the rate grows by about this share in each period
 _GENTLE_GROWTH = 0.004  # the rate regains a tenth in about 7 periods, and doubles in about 25
+
+
+_RATE_HEADERS = ("x-ratelimit-", "anthropic-ratelimit-")
+_NUMBER = r"\d{1,15}(?:\.\d+)?"
+_SPAN = rf"({_NUMBER})(ms|s|m|h|d)"  # as in OpenAI's `6m0s`
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_EPOCH_SECONDS = 1e9  # a number from here on is a moment, and no span
+_EPOCH_MILLISECONDS = 1e12
 
 
 @dataclass
@@ -38,7 +49,7 @@ class Round:
     refused: int = 0
 
 
-class Pace:
+class RateLimiter:
     """Decides when each thread may send. Each `start` must be followed by a `finish`."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -176,13 +187,81 @@ class Pace:
         return median_low(gaps or [0.0])
 
 
-class Paces:
-    """The paces of one run: one for each model at each address, whatever labels it has."""
+class RateLimiters:
+    """The limiters of one run: one for each model at each address, whatever labels it has."""
 
     def __init__(self) -> None:
-        self._paces: dict[tuple[str, str], Pace] = {}
+        self._limiters: dict[tuple[str, str], RateLimiter] = {}
         self._lock = threading.Lock()
 
-    def of(self, address: str, model: str) -> Pace:
+    def of(self, address: str, model: str) -> RateLimiter:
         with self._lock:
-            return self._paces.setdefault((address, model), Pace())
+            return self._limiters.setdefault((address, model), RateLimiter())
+
+
+@dataclass(frozen=True, slots=True)
+class RetryHeaders:
+    """What a response's headers say about the next request: whether to send it, and when."""
+
+    should_retry: bool | None  # None if the server doesn't say
+    wait: float | None  # seconds before a failed request is sent again
+    used_up_for: float | None  # seconds until every limit that has run out is renewed
+
+
+def read_retry_headers(status: int, headers: Mapping[str, str]) -> RetryHeaders:
+    """Reads a response's headers, whose names are in lower case."""
+    used_up = []
+    maybe_too_low = []  # what is left of these may be less than a request needs
+    for name, value in headers.items():
+        if not (name.startswith(_RATE_HEADERS) and "reset" in name):
+            continue
+        seconds = _seconds_until(value.strip())
+        if seconds is None:
+            continue
+        remaining = headers.get(name.replace("reset", "remaining"))
+        if remaining == "0":
+            used_up.append(seconds)
+        elif remaining is None or "token" in name:
+            maybe_too_low.append(seconds)
+    used_up_for = max(used_up, default=None)
+    wait = _retry_after(headers)
+    if wait is None and status == 429:
+        wait = used_up_for or min(filter(None, maybe_too_low), default=None)
+    should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", "").lower())
+    return RetryHeaders(should_retry, wait, used_up_for)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if headers.get(name, "").replace(".", "", 1).isdecimal():
+            return float(headers[name]) * unit
+    try:
+        return _from_now(parsedate_to_datetime(headers.get("retry-after", "")))
+    except ValueError:
+        return None
+
+
+def _seconds_until(reset: str) -> float | None:
+    """Reads a span, a number of seconds, a Unix time or a date. Returns None for anything else."""
+    if re.fullmatch(f"(?:{_SPAN})+", reset):
+        seconds = 0.0
+        for amount, unit in re.findall(_SPAN, reset):
+            seconds += float(amount) * _SECONDS[unit]
+        return seconds
+    if re.fullmatch(_NUMBER, reset):
+        number = float(reset)
+        if number >= _EPOCH_MILLISECONDS:
+            number /= 1000
+        if number >= _EPOCH_SECONDS:
+            return max(0.0, number - time.time())
+        return number
+    try:
+        return _from_now(datetime.fromisoformat(reset))
+    except ValueError:
+        return None
+
+
+def _from_now(moment: datetime) -> float:
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return max(0.0, moment.timestamp() - time.time())

@@ -1,22 +1,27 @@
-"""One HTTP exchange through the openai SDK, bounded in time and size. Imported when live only."""
+"""One HTTP exchange through the openai SDK, bounded in time and size. Imported when live only.
+
+If no exchange comes about, it finds the proxy or certificate variable that is the cause.
+"""
 
 import importlib
 import importlib.util
 import inspect
+import os
 import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import openai
 
+from misroute.apis.credentials import filter_http_logs, without_http_logs
 from misroute.apis.faults import Fault, FaultKind, lasting
-from misroute.client import network
 from misroute.client.endpoint import Endpoint
-from misroute.client.retry_headers import Advice, read_advice
-from misroute.client.secrets import filter_http_logs, without_http_logs
+from misroute.client.rate_limit import RetryHeaders, read_retry_headers
 from misroute.core import limits
 from misroute.core.answers import Response
 
@@ -78,7 +83,7 @@ class Transport:
         self._headers = self._headers_for_sdk()
         filter_http_logs()
 
-    def post(self, payload: str) -> tuple[Response, Advice]:
+    def post(self, payload: str) -> tuple[Response, RetryHeaders]:
         """Returns the response, and what its headers say about the next request."""
         started = time.monotonic()
         with without_http_logs():
@@ -91,7 +96,7 @@ class Transport:
             recorded_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             latency=round(latency, 3),
         )
-        return response, read_advice(received.status, received.headers)
+        return response, read_retry_headers(received.status, received.headers)
 
     def close(self) -> None:
         self._sdk.close()
@@ -107,7 +112,7 @@ class Transport:
                 event_hooks={"response": [self._intercept_error]},
             )
         except (ImportError, OSError, ValueError, http.InvalidURL) as error:
-            raise network.setup_fault(http.Proxy) or error from None
+            raise _setup_fault() or error from None
 
     def _headers_for_sdk(self) -> dict[str, Any]:
         """Returns the endpoint's headers, and an `Omit` for each that the SDK must not add."""
@@ -178,7 +183,7 @@ class Transport:
             remedy = "Check `base_url`, or bound the answer's length in `params`."
             return Fault(FaultKind.SERVER, detail, remedy=remedy)
         if isinstance(cause, http.ConnectError | http.ConnectTimeout | http.ProxyError):
-            remedy = network.connection_remedy(self._endpoint.base_url, str(cause))
+            remedy = connection_remedy(self._endpoint.base_url, str(cause))
             detail = f"can't connect: {cause}"
             return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True, fatal=True)
         if isinstance(cause, http.TimeoutException):
@@ -186,3 +191,111 @@ class Transport:
             detail = f"timed out after {self._timeout:g} s"
             return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True)
         return Fault(FaultKind.NETWORK, f"the connection broke: {cause}", transient=True)
+
+
+def _setup_fault() -> Fault | None:
+    """Returns the fault of a variable with which no HTTP client can be made, if there is one.
+
+    No message repeats a proxy's URL, which may hold a password.
+    """
+    for scheme in ("all", "https", "http"):
+        variable = _variable(f"{scheme}_proxy")
+        if variable and (fault := _proxy_fault(variable)):
+            return fault
+    return _certificate_file_fault() or _key_log_fault() or _no_proxy_fault()
+
+
+def connection_remedy(base_url: str, error: str) -> str:
+    """Returns what to check when no connection could be made."""
+    if "certificate" in error.lower():
+        return _certificate_remedy()
+    url = urlsplit(base_url)
+    variable = _variable(f"{url.scheme}_proxy") or _variable("all_proxy")
+    exempt = os.environ.get(_variable("no_proxy") or "NO_PROXY", "")
+    if variable and not proxy_bypass_environment(url.hostname or "", {"no": exempt}):
+        return (
+            f"Requests go through the proxy in {variable}. Check that proxy and `base_url`, "
+            "or add the server's host to NO_PROXY."
+        )
+    return "Start the server, or check `base_url` and the network."
+
+
+def _variable(name: str) -> str | None:
+    """Returns the spelling of a proxy variable that is in force: lower case wins."""
+    for spelling in (name, name.upper()):
+        if os.environ.get(spelling):
+            return spelling
+    return None
+
+
+def _proxy_fault(variable: str) -> Fault | None:
+    url = os.environ[variable]
+    if "://" not in url:
+        url = f"http://{url}"
+    try:
+        http.Proxy(url)
+    except Exception:
+        remedy = f"Write it as http://HOST:PORT or socks5://HOST:PORT, or unset {variable}."
+        return lasting(
+            FaultKind.NETWORK, f"{variable} is not the URL of a proxy that can be used", remedy
+        )
+    if url.lower().startswith("socks") and importlib.util.find_spec("socksio") is None:
+        remedy = f"Install it (pip install socksio), or unset {variable}."
+        return lasting(
+            FaultKind.NETWORK,
+            f"{variable} names a SOCKS proxy, which needs the package socksio",
+            remedy,
+        )
+    return None
+
+
+def _certificate_file_fault() -> Fault | None:
+    path = os.environ.get("SSL_CERT_FILE")
+    if not path:
+        return None
+    remedy = "Point it at a file of PEM certificates, or unset SSL_CERT_FILE."
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    except ssl.SSLError:
+        return lasting(
+            FaultKind.NETWORK, "SSL_CERT_FILE names a file that holds no certificates", remedy
+        )
+    except OSError as error:
+        return lasting(
+            FaultKind.NETWORK,
+            f"SSL_CERT_FILE names no file that can be read: {error.strerror}",
+            remedy,
+        )
+    return None
+
+
+def _key_log_fault() -> Fault | None:
+    if not os.environ.get("SSLKEYLOGFILE"):
+        return None
+    try:
+        ssl.create_default_context()  # which opens that file
+    except OSError as error:
+        problem = f"SSLKEYLOGFILE names no file that can be written: {error.strerror}"
+        return lasting(FaultKind.NETWORK, problem, "Correct it, or unset SSLKEYLOGFILE.")
+    return None
+
+
+def _no_proxy_fault() -> Fault | None:
+    """Blames NO_PROXY if it is set, as it is the one variable left that the library reads."""
+    variable = _variable("no_proxy")
+    if variable is None:
+        return None
+    remedy = f"Write it as hosts with commas between them, or unset {variable}."
+    problem = f"{variable} holds an entry that can't be read"
+    return lasting(FaultKind.NETWORK, problem, remedy)
+
+
+def _certificate_remedy() -> str:
+    if os.environ.get("SSL_CERT_FILE"):
+        return "Add the server's authority to the file in SSL_CERT_FILE, or unset that variable."
+    if os.environ.get("SSL_CERT_DIR"):
+        return (
+            "SSL_CERT_DIR must name a folder that holds the server's authority, prepared with "
+            "`openssl rehash`. Correct it, or unset it."
+        )
+    return "Check `base_url`. For a private authority, name its certificate in SSL_CERT_FILE."

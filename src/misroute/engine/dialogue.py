@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from misroute.apis.conversation import Conversation, PastAnswer, as_chat
-from misroute.apis.placeholders import with_arguments
 from misroute.apis.request import Request, build_request
-from misroute.apis.searches import HOW_TO_ANSWER, is_client_search, search_result
 from misroute.apis.table import APIS
-from misroute.apis.template import handoff_result
+from misroute.apis.template import handoff_result, with_arguments
+from misroute.apis.toolsets import HOW_TO_ANSWER, is_client_search, search_result
 from misroute.core.answers import Answer, Call, Outcome, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError

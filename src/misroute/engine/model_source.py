@@ -7,7 +7,7 @@ from functools import partial
 from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
 from misroute.client.client import FAILURES_TO_STOP, Client
-from misroute.client.rate_limit import Paces
+from misroute.client.rate_limit import RateLimiters
 from misroute.core.answers import Answer, Response, Usage
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
@@ -27,7 +27,7 @@ class ModelSource(AnswerSource):
         super().__init__()
         self.budget = budget or Budget()
         self._clients: dict[Model, Client] = {}
-        self._paces = Paces()
+        self._paces = RateLimiters()
         self._lock = threading.Lock()
         self._halt: str | None = None  # why nothing more is sent
         self._failed_saves = 0  # in a row

@@ -7,45 +7,24 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from misroute.core.catalogue import Catalogue
-from misroute.linting.findings import Finding
-from misroute.core.errors import InputError
-from misroute.core.errors import Location
-from misroute.core.models import Model
-from misroute.linting.findings import Offer
-from misroute.apis.table import PROVIDERS
 from misroute.apis.limits import Provider
-from misroute.linting.rules import RETIRED_MODEL
-from misroute.linting.rules import RULES
-from misroute.core.results import Result
-from misroute.core.catalogue import SourceNotes
-from misroute.cassettes.store import Store
-from misroute.suites.suite import Suite
-from misroute.linting.findings import Switches
-from misroute.core.tool import Tool
-from misroute.linting.findings import agents_of
-from misroute.linting import cases
-from misroute.linting import coverage
-from misroute.linting import deprecation
-from misroute.suites.finding import find_suites
-from misroute.core.project import is_suite_file
-from misroute.linting import known_failures
+from misroute.apis.table import PROVIDERS, provider_of_model, provider_of_shape
 from misroute.app.loading import load_suite
-from misroute.tools.loading import load_typed
-from misroute.linting import mentions
-from misroute.linting import parameters
+from misroute.cassettes.store import Store
+from misroute.core.catalogue import Catalogue, SourceNotes
+from misroute.core.errors import InputError, Location, shown_path, suggest
+from misroute.core.models import Model
+from misroute.core.project import is_suite_file, suite_name
+from misroute.core.results import Result
+from misroute.core.tool import Tool
 from misroute.files.rootdir import project_at
-from misroute.apis.table import provider_of_model
-from misroute.apis.table import provider_of_shape
+from misroute.linting import cases, coverage, known_failures, parameters, strict, validity, wording
+from misroute.linting.findings import Finding, Offer, Switches, agents_of
+from misroute.linting.rules import RETIRED_MODEL, RULES
 from misroute.scaffold.models import retirement_notice
-from misroute.core.errors import shown_path
-from misroute.linting import skills
-from misroute.linting import strict
-from misroute.core.errors import suggest
-from misroute.core.project import suite_name
-from misroute.linting import validity
-from misroute.tools.loading import with_lines
-from misroute.linting import wording
+from misroute.suites.finding import find_suites
+from misroute.suites.suite import Suite
+from misroute.tools.loading import load_typed, with_lines
 
 
 @dataclass

@@ -4,32 +4,20 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
-from misroute.linting.findings import Finding
-from misroute.core.jsontext import JsonObject
-from misroute.core.catalogue import LONGEST_TEXT
-from misroute.core.errors import Location
-from misroute.linting.findings import Offer
 from misroute.apis.limits import Provider
+from misroute.core.catalogue import LONGEST_TEXT, WHEN_TO_USE
+from misroute.core.errors import Location, suggest
+from misroute.core.jsontext import JsonObject, readable
+from misroute.core.schemas import enum_of, follow, is_pointer, required_of, types_met_by, types_of
+from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
-from misroute.linting.parts import Value
-from misroute.core.catalogue import WHEN_TO_USE
-from misroute.linting.skills import check_skill
-from misroute.core.text import count
-from misroute.core.schemas import enum_of
-from misroute.core.schemas import follow
-from misroute.core.schemas import is_pointer
-from misroute.tools.skills import is_skill_file
-from misroute.files.yamlfile import locate
-from misroute.linting import parts
 from misroute.files.front_matter import read_front_matter
-from misroute.core.jsontext import readable
-from misroute.core.schemas import required_of
-from misroute.linting import rules
+from misroute.files.yamlfile import locate
 from misroute.judging.validation import schema_problem
-from misroute.core.text import shorten
-from misroute.core.errors import suggest
-from misroute.core.schemas import types_met_by
-from misroute.core.schemas import types_of
+from misroute.linting import parts, rules
+from misroute.linting.findings import Finding, Offer
+from misroute.linting.parts import Value
+from misroute.tools.skills import is_skill_file
 
 _JSON_TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 _BOUNDS = (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"))

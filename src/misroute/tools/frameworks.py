@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, ValuesView
 from dataclasses import dataclass
 from typing import Any
 
-from misroute.apis.nesting import is_nest
+from misroute.apis.toolsets import is_nest
 from misroute.core.jsontext import JsonObject, without_none
 from misroute.core.tool import ShapeError
 

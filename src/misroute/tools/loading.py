@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 
 from misroute.apis.credentials import masked
-from misroute.apis.nesting import is_nest
-from misroute.apis.toolsets import read_declared, with_cache_point
+from misroute.apis.toolsets import is_nest, read_declared, with_cache_point
 from misroute.core import limits
 from misroute.core.catalogue import ACTIVATE, Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location

@@ -1,6 +1,6 @@
 """Finds a call that the model wrote into its text, where no application would run it.
 
-A leak has the shape of a call (`shapes`, `records`), and stands as the answer (`standing`).
+A leak has the shape of a call (`shapes`, `records`), and stands as the answer (`quoted`).
 """
 
 from collections.abc import Iterator

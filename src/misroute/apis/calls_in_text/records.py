@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from misroute.apis.calls_in_text.brackets import members, members_of, split_items
 from misroute.apis.calls_in_text.shapes import (
     ARGUMENTS_LABEL,
     NAME_LABEL,
     Candidate,
     Likeness,
     find_tool,
+    members,
+    members_of,
     parameter_names,
+    split_items,
 )
 from misroute.core.catalogue import Catalogue
 

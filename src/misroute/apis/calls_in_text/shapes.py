@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from misroute.apis.calls_in_text.brackets import members, split_items
 from misroute.core.catalogue import Catalogue
 from misroute.core.schemas import properties_of
 from misroute.core.tool import Tool
@@ -71,6 +70,11 @@ _ACTION = re.compile(
     r"(?:^|_)(?:get|search|find|look_?up|fetch|list|create|update|delete|cancel|send|book|check"
     r"|query|read|write|run|execute|calculate|browse)(?:_|$|(?=[A-Z]))"
 )
+
+
+_STRING = r""""(?:[^"\\]|\\.)*+"?|(?<![\w\\])'(?:[^'\\\n]|\\.)*+'"""
+_TOKEN = re.compile(rf"{_STRING}|[()\[\]{{}},]", re.S)
+_KEY = re.compile(r"""\s*+\\?["']?([\w$@.-]{1,64})\\?["']?\s*+(?:=>|[:=])\s*+""")
 
 
 def find_tool(name: str, offered: Catalogue) -> Tool | None:
@@ -222,3 +226,43 @@ def _before_pairs(text: str, name: re.Match[str], tool: Tool | None) -> Candidat
     if rest.startswith("["):
         return Candidate(start, split_items(text, name.end())[1], Likeness.CODE)
     return None
+
+
+def split_items(text: str, opening: int) -> tuple[list[str], int]:
+    """Returns what commas separate in the bracket at `opening`, and where that bracket ends.
+
+    One that is never closed ends with the text.
+    """
+    items = []
+    start = opening + 1
+    depth = 0
+    for token in _TOKEN.finditer(text, opening):
+        if token[0] in ("(", "[", "{"):
+            depth += 1
+        elif token[0] in (")", "]", "}"):
+            depth -= 1
+        if depth == 0 or (depth == 1 and token[0] == ","):
+            if item := text[start : token.start()].strip():
+                items.append(item)
+            start = token.end()
+        if depth == 0:
+            return items, token.end()
+    if item := text[start:].strip():
+        items.append(item)
+    return items, len(text)
+
+
+def members(items: list[str]) -> dict[str, str]:
+    """Returns the value of each item that has a key, as it is written."""
+    found = {}
+    for item in items:
+        if key := _KEY.match(item):
+            found[key[1]] = item[key.end() :]
+    return found
+
+
+def members_of(value: str) -> dict[str, str]:
+    """Returns the members of a value that is an object. Any other value has none."""
+    if not value.startswith("{"):
+        return {}
+    return members(split_items(value, 0)[0])

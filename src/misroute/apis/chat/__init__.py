@@ -2,36 +2,28 @@
 
 from typing import Any
 
-from misroute.core.answers import Answer
-from misroute.apis.spec import ApiSpec
-from misroute.core.answers import Call
-from misroute.apis.conversation import Conversation
-from misroute.apis.openai_shared import DEEPSEEK_LIMITS
-from misroute.core.messages import Image
-from misroute.core.jsontext import JsonObject
-from misroute.apis.limits import Limits
-from misroute.core.models import ModelSettings
-from misroute.apis.openai_shared import OPENAI
-from misroute.apis.openai_shared import OPENAI_LIMITS
-from misroute.apis.openai_shared import OPENAI_PARAMS
-from misroute.core.answers import Outcome
-from misroute.apis.conversation import PastAnswer
-from misroute.apis.serving import Sent
-from misroute.apis.serving import Served
-from misroute.apis.serving import Serving
-from misroute.apis.shapes import Shape
-from misroute.core.answers import Usage
-from misroute.apis.serving import as_events
-from misroute.apis.serving import as_json
-from misroute.apis.spec import body_with_settings
-from misroute.core.jsontext import compact
-from misroute.apis.custom_tools import custom_call
-from misroute.apis.openai_shared import provider_at
-from misroute.apis.finish_reasons import read_ending
-from misroute.apis.serving import sent_to
-from misroute.apis.chat import stream
-from misroute.core.messages import text_of
 from misroute.apis import wire
+from misroute.apis.chat import stream
+from misroute.apis.conversation import Conversation, PastAnswer
+from misroute.apis.finish_reasons import read_finish_reason
+from misroute.apis.limits import Limits
+from misroute.apis.openai_shared import (
+    DEEPSEEK_LIMITS,
+    OPENAI,
+    OPENAI_LIMITS,
+    OPENAI_PARAMS,
+    OpenAIShape,
+    custom_call,
+    custom_fields,
+    provider_at,
+)
+from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.spec import ApiSpec, Logged, body_with_settings
+from misroute.core.answers import Answer, Call, Outcome, Usage
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.messages import Image, text_of
+from misroute.core.models import ModelSettings
+from misroute.core.tool import Tool
 
 _PATH = "/chat/completions"
 
@@ -64,7 +56,7 @@ def _image_messages(past: PastAnswer) -> list[JsonObject]:
 
 def read(body: JsonObject) -> Answer:
     choice = wire.first_object(body.get("choices"))
-    flaw, flaw_reason = read_ending(
+    flaw, flaw_reason = read_finish_reason(
         "finish reason",
         wire.as_text(choice.get("finish_reason")),
         wire.as_text(choice.get("native_finish_reason")),  # OpenRouter's, from the model's host
@@ -162,6 +154,17 @@ def serve(answer: Answer, sent: Sent) -> Served:
     return as_events([first, last, "[DONE]"])
 
 
+class _ChatShape(OpenAIShape):
+    def write_entry(self, tool: Tool) -> JsonObject:
+        if tool.namespace or not tool.is_free_text:
+            return super().write_entry(tool)
+        fields = custom_fields(tool)
+        grammar = dict(wire.as_object(fields.get("format")))
+        if grammar.pop("type", None) == "grammar":
+            fields["format"] = {"type": "grammar", "grammar": grammar}
+        return {"type": "custom", "custom": fields}
+
+
 def json_params(schema: JsonObject) -> JsonObject:
     named = {"name": "answer", "strict": True, "schema": schema}
     return {"response_format": {"type": "json_schema", "json_schema": named}}
@@ -180,12 +183,23 @@ API = ApiSpec(
         named={"openai": OPENAI_LIMITS, "deepseek": DEEPSEEK_LIMITS},
     ),
     separates_thinking=False,
-    shape=Shape(
+    shape=_ChatShape(
+        api="chat",
         schema_keys=("parameters",),
         has_type=True,
         function_key="function",
         own_keys=("cache_control",),
-        takes_custom=True,
+    ),
+    logged=Logged(
+        is_response=lambda body: "choices" in body,
+        case_params=(
+            "tool_choice",
+            "response_format",
+            "max_tokens",
+            "max_completion_tokens",
+            "stop",
+        ),
+        any_tool_params={"tool_choice": "required"},
     ),
     serving=Serving(
         read=sent_to("chat", _PATH),

@@ -7,18 +7,18 @@ from urllib.parse import quote
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation
 from misroute.apis.converse.access import AMAZON
-from misroute.apis.converse.answers import read
-from misroute.apis.converse.errors import classify
+from misroute.apis.converse.answers import classify, read
+from misroute.apis.converse.history import write_turns
 from misroute.apis.converse.serving import SERVING
-from misroute.apis.converse.turns import write_turns
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.limits import Limits, Provider
-from misroute.apis.messages import ANTHROPIC_LIMITS
+from misroute.apis.messages.tools import ANTHROPIC_LIMITS
 from misroute.apis.shapes import ANY_OBJECT, Shape
-from misroute.apis.spec import ApiSpec, with_params
+from misroute.apis.spec import ApiSpec, Logged, with_params
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import ModelSettings
+from misroute.core.tool import Tool
 
 _MISPLACED_PARAMS = {
     "temperature": "inferenceConfig: {temperature: 0}",
@@ -57,8 +57,24 @@ def _refuse_events(events: Iterable[JsonObject | str], offered: Collection[str])
     raise Fault(FaultKind.SERVER, detail)
 
 
-def _system_tool_name(entry: JsonObject) -> str | None:
-    return wire.as_text(wire.as_object(entry.get("systemTool")).get("name")) or None
+class _ConverseShape(Shape):
+    def hosted_name(self, entry: JsonObject) -> str | None:
+        return wire.as_text(wire.as_object(entry.get("systemTool")).get("name")) or None
+
+    def is_own(self, entry: JsonObject) -> bool:
+        return self.function_key in entry or super().is_own(entry)
+
+    def write_entry(self, tool: Tool) -> JsonObject:
+        if tool.description == "":
+            raise CaseError(
+                f"the tool {tool.name} has an empty description, which `api: converse` rejects.\n"
+                "Describe the tool, or leave the key `description` out."
+            )
+        return super().write_entry(tool)
+
+
+def _is_response(body: JsonObject) -> bool:
+    return "messageStart" in body or ("stopReason" in body and "output" in body)
 
 
 def json_params(schema: JsonObject) -> JsonObject:
@@ -98,15 +114,31 @@ API = ApiSpec(
     read=read,
     json_params=json_params,
     limits=Limits(of_model=_limits_of, named={"bedrock": _LIMITS}),
-    shape=Shape(
+    shape=_ConverseShape(
+        api="converse",
         schema_keys=("inputSchema",),
         place=("toolConfig", "tools"),
         function_key="toolSpec",
         schema_inside="json",
         defaults={"parameters": ANY_OBJECT},
-        takes_empty_description=False,
         cache_point_key="cachePoint",
-        hosted_name=_system_tool_name,
+    ),
+    own_params={"modelId": "model"},
+    logged=Logged(
+        is_response=_is_response,
+        providers=("aws.bedrock", "amazon_bedrock"),
+        case_params=(
+            "toolConfig",
+            "inferenceConfig",
+            "outputConfig",
+            "additionalModelRequestFields",
+        ),
+        sampling_params=(
+            "inferenceConfig.maxTokens",
+            "inferenceConfig.temperature",
+            "inferenceConfig.topP",
+        ),
+        any_tool_params={"toolConfig": {"toolChoice": {"any": {}}}},
     ),
     serving=SERVING,
     classify=classify,

@@ -6,11 +6,12 @@ import threading
 from typing import Any
 from urllib.parse import urlsplit
 
+from misroute.apis.credentials import Secrets, filter_http_logs, without_http_logs
 from misroute.apis.faults import Fault, FaultKind, lasting
 from misroute.apis.spec import Cloud, Maker, bearer
-from misroute.client.secrets import Secrets, filter_http_logs, without_http_logs
 from misroute.core.models import is_url
 from misroute.core.variables import ENVIRONMENT_LOCK
+from misroute.core.vault import DUMMY_KEY
 
 _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 _URL = "https://bedrock-runtime.REGION.amazonaws.com"  # recordings name no region
@@ -111,6 +112,18 @@ class _Signer:
         return credentials
 
 
+def _app_variables() -> dict[str, str]:
+    """Returns what AWS's SDKs need to start, so that they look for no real credentials."""
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+    return {
+        "AWS_ACCESS_KEY_ID": DUMMY_KEY,
+        "AWS_SECRET_ACCESS_KEY": DUMMY_KEY,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_REGION": region,
+        "AWS_DEFAULT_REGION": os.environ.get("AWS_DEFAULT_REGION") or region,
+    }
+
+
 AMAZON = Maker(
     default_url=_URL,
     url_variable="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
@@ -122,5 +135,6 @@ AMAZON = Maker(
         signer=_Signer,
         priced_as=_EXAMPLE_URL,
         credential_variables=("AWS_ACCESS_KEY_ID", "AWS_PROFILE"),
+        app_variables=_app_variables,
     ),
 )

@@ -1,4 +1,4 @@
-"""Google's Gemini API. See gemini_contents.py for conversations, and gemini_tools.py for tools."""
+"""Google's Gemini API."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -8,12 +8,12 @@ from urllib.parse import quote, unquote, urlsplit
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation
 from misroute.apis.faults import Fault, FaultKind
-from misroute.apis.finish_reasons import read_ending, shown
+from misroute.apis.finish_reasons import read_finish_reason, shown
 from misroute.apis.gemini.contents import write_contents
 from misroute.apis.gemini.tools import SHAPE, hosted_in
 from misroute.apis.limits import Limits, Provider
 from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, pop_tools
-from misroute.apis.spec import ApiSpec, Maker, with_params
+from misroute.apis.spec import ApiSpec, Logged, Maker, with_params
 from misroute.core.answers import Answer, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import ModelSettings
@@ -183,7 +183,7 @@ def _ending(candidate: JsonObject, *, has_calls: bool) -> tuple[Outcome | None, 
         raise wire.no_answer("finish reason")
     if finish in _UNEXPLAINED and not has_calls:
         raise Fault(FaultKind.SERVER, f"the answer ended with `{finish}`", transient=True)
-    flaw, reason = read_ending("finish reason", finish)
+    flaw, reason = read_finish_reason("finish reason", finish)
     if finish in _FLAWS:
         flaw, reason = _FLAWS[finish], f"the finish reason is `{finish}`"
     if not flaw and not has_calls and "function call" in message:
@@ -262,6 +262,8 @@ API = ApiSpec(
         url_variable="GOOGLE_GEMINI_BASE_URL",
         key_variable="GEMINI_API_KEY",
         headers=_headers,
+        other_url_variables={"GEMINI_API_BASE": "", "GOOGLE_VERTEX_BASE_URL": ""},
+        other_key_variables=("GOOGLE_API_KEY",),
     ),
     base_url=_base_url,
     path=_path,
@@ -275,6 +277,18 @@ API = ApiSpec(
         by_host={"generativelanguage.googleapis.com": _LIMITS},
     ),
     shape=SHAPE,
+    own_params={"contents": "messages"},
+    logged=Logged(
+        is_response=lambda body: "candidates" in body or "promptFeedback" in body,
+        providers=("gemini", "gcp.gemini", "gcp.gen_ai", "google", "google_genai"),
+        case_params=("toolConfig", "generationConfig"),
+        sampling_params=(
+            "generationConfig.maxOutputTokens",
+            "generationConfig.temperature",
+            "generationConfig.topP",
+        ),
+        any_tool_params={"toolConfig": {"functionCallingConfig": {"mode": "ANY"}}},
+    ),
     serving=Serving(
         read=read_request,
         write=serve,

@@ -7,13 +7,7 @@ from urllib.parse import urlsplit
 
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation, PastAnswer
-from misroute.apis.message_parts import (
-    BOOKKEEPING,
-    image_detail,
-    no_place,
-    other_keys,
-    written_call,
-)
+from misroute.apis.histories import BOOKKEEPING, image_detail, no_place, other_keys, written_call
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import SYSTEM_ROLES, Image, text_of

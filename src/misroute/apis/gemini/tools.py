@@ -1,14 +1,18 @@
 """Gemini's tools: function declarations, their dialect of schemas, and the provider's own tools."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from misroute.apis import wire
-from misroute.apis.shapes import Dialect, Shape
-from misroute.core.jsontext import JsonObject, map_values
+from misroute.apis.shapes import Dialect, Reader, Shape, hosted_tool, read_function
+from misroute.core.jsontext import JsonObject, map_values, without_none
+from misroute.core.tool import AS_SENT, HOSTED, ShapeError, Tool
 
 _JSON_SCHEMA_KEYS = ("parametersJsonSchema", "parameters_json_schema")
+_GROUP_KEYS = ("functionDeclarations", "function_declarations")  # each holds a list of functions
+_JOINED = "joined"  # marks a provider's own tool that shares its entry with the tool before it
 _HOSTED = (
     "googleSearch",
     "googleSearchRetrieval",
@@ -42,15 +46,6 @@ def _camel(key: str) -> str:
     return re.sub(r"(?<=[a-z])_([a-z])", lambda match: match[1].upper(), key)
 
 
-def _hosted_name(entry: JsonObject) -> str | None:
-    if "name" in entry or "type" in entry:
-        return None
-    for key, value in entry.items():
-        if _camel(key) in _HOSTED and value is not None:
-            return _camel(key).replace("googleSearchRetrieval", "googleSearch")
-    return None
-
-
 def hosted_in(candidate: JsonObject, parts: list[JsonObject]) -> list[str]:
     """Returns the provider's own tools that an answer shows to have run, each once."""
     names = []
@@ -71,13 +66,6 @@ def hosted_in(candidate: JsonObject, parts: list[JsonObject]) -> list[str]:
             if key in chunk:
                 names.append(name)
     return list(dict.fromkeys(names))
-
-
-def _is_declaration(entry: JsonObject) -> bool:
-    """Whether an entry that stands in no list is one that only Gemini writes."""
-    if not entry.keys().isdisjoint(_JSON_SCHEMA_KEYS):
-        return True
-    return "type" not in entry and wire.as_object(entry.get("parameters")).get("type") == "OBJECT"
 
 
 def to_json_schema(schema: JsonObject) -> JsonObject:
@@ -153,11 +141,105 @@ def _number(value: Any) -> Any:
     return value
 
 
-SHAPE = Shape(
+class _GeminiShape(Shape):
+    """Functions stand in lists of their own, and one entry may hold several of Google's tools."""
+
+    def hosted_name(self, entry: JsonObject) -> str | None:
+        if "name" in entry or "type" in entry:
+            return None
+        for key, value in entry.items():
+            if _camel(key) in _HOSTED and value is not None:
+                return _camel(key).replace("googleSearchRetrieval", "googleSearch")
+        return None
+
+    def is_own(self, entry: JsonObject) -> bool:
+        if _group_key(entry) or self.hosted_name(entry) or entry.keys() & _JSON_SCHEMA_KEYS:
+            return True
+        schema = wire.as_object(entry.get("parameters"))
+        return "type" not in entry and schema.get("type") == "OBJECT"
+
+    def write(self, tools: Iterable[Tool]) -> list[JsonObject]:
+        entries: list[JsonObject] = []
+        open_group = None  # the key and number of the last entry, if it is a list of functions
+        for tool in tools:
+            entry = self.write_entry(tool)
+            if tool.is_hosted:
+                if _JOINED in tool.extras[HOSTED] and entries:
+                    entry = entries.pop() | entry
+                entries.append(entry)
+                open_group = None
+                continue
+            group = self._group_of(tool)
+            if group != open_group:
+                entries.append({group[0]: []})
+            entries[-1][group[0]].append(entry)
+            open_group = group
+        return entries
+
+    def read(self, entries: Iterable[Any], reader: Reader) -> list[Tool]:
+        tools: list[Tool] = []
+        groups = 0  # lists of functions in a row
+        for entry, is_joined in self._one_key_each(entries):
+            if key := _group_key(entry):
+                tools += self._read_group(entry, (key, groups), reader)
+                groups += 1
+                continue
+            groups = 0
+            if is_joined:
+                name = self.hosted_name(entry) or next(iter(entry))
+                tools.append(hosted_tool(name, {"api": self.api, "entry": entry, _JOINED: True}))
+            else:
+                tools += self.read_entry(entry, reader)
+        return tools
+
+    def _one_key_each(self, entries: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
+        """Yields the entries, split where one holds several tools, each under its key.
+
+        With each comes whether it is to be joined to the one before it again.
+        """
+        for entry in entries:
+            if not (_group_key(entry) or self.hosted_name(wire.as_object(entry))):
+                yield entry, False
+                continue
+            keys = list(without_none(entry))
+            keys.sort(key=lambda key: (key not in _GROUP_KEYS, not self.hosted_name({key: {}})))
+            for key in keys:
+                yield {key: entry[key]}, key != keys[0]
+
+    def _group_of(self, tool: Tool) -> tuple[str, int]:
+        """Returns the key and the number of the list of functions in which a tool was read."""
+        as_sent = wire.as_object(tool.extras.get(AS_SENT))
+        if as_sent.get("api") == self.api and "group" in as_sent:
+            key, number = as_sent["group"]
+            return key, number
+        return _GROUP_KEYS[0], 0
+
+    def _read_group(self, entry: JsonObject, group: tuple[str, int], reader: Reader) -> list[Tool]:
+        """Reads a list of functions. Each notes its list, unless that is the usual one."""
+        key = group[0]
+        if not isinstance(entry[key], list):
+            raise ShapeError(f"`{key}` is not a list", "Put the declarations in a list.")
+        tools = []
+        for function in entry[key]:
+            tool = read_function(function, self, lenient=reader.lenient)
+            if group != (_GROUP_KEYS[0], 0):
+                as_sent = tool.extras.get(AS_SENT, {"api": self.api}) | {"group": list(group)}
+                tool = replace(tool, extras=tool.extras | {AS_SENT: as_sent})
+            tools.append(tool)
+        return tools
+
+
+def _group_key(entry: Any) -> str | None:
+    """Returns the key under which an entry holds a list of functions, if it does."""
+    for key in _GROUP_KEYS:
+        if wire.as_object(entry).get(key) is not None:
+            return key
+    return None
+
+
+SHAPE = _GeminiShape(
+    api="gemini",
     schema_keys=(*_JSON_SCHEMA_KEYS, "parameters"),
-    group_keys=("functionDeclarations", "function_declarations"),
     takes_strict=False,
-    hosted_name=_hosted_name,
-    is_own_function=_is_declaration,
     dialects={"parameters": Dialect(to_json_schema, from_json_schema)},
 )

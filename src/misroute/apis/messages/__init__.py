@@ -1,25 +1,16 @@
 """Anthropic's Messages API."""
 
-import re
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from typing import Any
 
 from misroute.apis import wire
-from misroute.apis.conversation import Conversation, PastAnswer
-from misroute.apis.finish_reasons import read_ending
-from misroute.apis.hosted_tools import anthropic_name
-from misroute.apis.limits import COMBINATIONS, Limits, Provider, StrictBudget
-from misroute.apis.messages import hosted_blocks
+from misroute.apis.finish_reasons import read_finish_reason
+from misroute.apis.messages import history, tools
 from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
-from misroute.apis.shapes import ANY_OBJECT, Shape
-from misroute.apis.spec import ApiSpec, Maker, body_with_settings
+from misroute.apis.spec import ApiSpec, Logged, Maker
 from misroute.core.answers import Answer, Usage
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.messages import SYSTEM_ROLES, Image, ToolResult, text_of
-from misroute.core.models import ModelSettings
-
-DEFAULT_MAX_TOKENS = 4096  # the API demands a value; `params` can set another
+from misroute.core.messages import text_of
 
 _PATH = "/messages"
 # Each kind of delta: the field that it carries, and the block's field that it extends.
@@ -29,8 +20,6 @@ _DELTAS = {
     "signature_delta": ("signature", "signature"),
     "input_json_delta": ("partial_json", "input"),
 }
-# Narrower than `wire.DATA_URL`. To widen it would change requests that were recorded.
-_DATA_URL = re.compile(r"data:([^;]+);base64,(.*)", re.S)
 
 
 def _base_url(address: str) -> str:
@@ -43,77 +32,6 @@ def _headers(key: str) -> dict[str, str]:
     if key:
         headers["x-api-key"] = key
     return headers
-
-
-def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
-    systems = []
-    if system:
-        systems.append(system)
-    messages: list[JsonObject] = []
-    for entry in conversation:
-        if isinstance(entry, PastAnswer):
-            _append(messages, "assistant", entry.answer.echo)
-            for call_id, result in entry.results_by_id:
-                _append(messages, "user", [_result(call_id, result)])
-        elif entry["role"] in SYSTEM_ROLES:
-            if messages:
-                _append(messages, "system", text_of(entry["content"]))
-            else:
-                systems.append(text_of(entry["content"]))
-        elif entry["role"] == "tool":
-            _append(messages, "user", [_result(entry["tool_call_id"], text_of(entry["content"]))])
-        else:
-            content = entry.get("content")
-            if not isinstance(content, str):
-                content = _blocks(content)
-            _append(messages, entry["role"], content)
-            for call in entry.get("tool_calls") or []:
-                _append(messages, entry["role"], [_tool_use(call)])
-    fields: JsonObject = {"max_tokens": DEFAULT_MAX_TOKENS}
-    if systems:
-        fields["system"] = "\n\n".join(systems)
-    fields["messages"] = messages
-    return body_with_settings(settings, fields, "system")
-
-
-def _append(messages: list[JsonObject], role: str, content: str | list[Any]) -> None:
-    """Adds content. Roles must alternate, so it joins the last message if that has its role."""
-    if not content:
-        return
-    if messages and messages[-1]["role"] == role:
-        messages[-1]["content"] = _blocks(messages[-1]["content"]) + _blocks(content)
-    else:
-        messages.append({"role": role, "content": content})
-
-
-def _blocks(content: str | list[Any] | None) -> list[Any]:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    return [_block(part) for part in content or []]
-
-
-def _block(part: Any) -> Any:
-    url = wire.as_text(wire.image_url(part))
-    if not url:
-        return part
-    if inline := _DATA_URL.match(url):
-        source = {"type": "base64", "media_type": inline[1], "data": inline[2]}
-        return {"type": "image", "source": source}
-    return {"type": "image", "source": {"type": "url", "url": url}}
-
-
-def _tool_use(call: JsonObject) -> JsonObject:
-    function = wire.read_call(call["function"]["name"], call["function"]["arguments"])
-    arguments = wire.as_object(function.arguments)
-    return {"type": "tool_use", "id": call["id"], "name": function.name, "input": arguments}
-
-
-def _result(call_id: str, result: ToolResult) -> JsonObject:
-    content: Any = result
-    if isinstance(result, Image):
-        source = {"type": "base64", "media_type": result.media_type, "data": result.data}
-        content = [{"type": "image", "source": source}]
-    return {"type": "tool_result", "tool_use_id": call_id, "content": content}
 
 
 def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
@@ -136,7 +54,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
             carried, extended = _DELTAS[delta["type"]]
             pieces.setdefault((index, extended), []).append(wire.as_text(delta.get(carried)))
         elif kind == "content_block_delta" and index in blocks:
-            hosted_blocks.add_citation(blocks[index], delta)
+            tools.add_citation(blocks[index], delta)
         elif kind == "message_delta":
             message |= delta
             for key, tokens in wire.as_object(event.get("usage")).items():
@@ -162,12 +80,12 @@ def read(body: JsonObject) -> Answer:
     calls, ids = wire.read_tool_uses(uses, "id")
     echo = []
     for block in blocks:
-        if block.get("type") in hosted_blocks.HOSTED_USES:  # a stream gives their input as text
+        if block.get("type") in tools.HOSTED_USES:  # a stream gives their input as text
             block["input"] = wire.as_object(wire.read_call("", block.get("input")).arguments)
         # The API sends empty text blocks, and rejects them when they come back.
         if block.get("type") != "text" or block.get("text"):
             echo.append(block)
-    flaw, flaw_reason = read_ending("stop reason", stop)
+    flaw, flaw_reason = read_finish_reason("stop reason", stop)
     return Answer(
         calls=calls,
         text=text_of(blocks),
@@ -176,8 +94,8 @@ def read(body: JsonObject) -> Answer:
         usage=_usage(body.get("usage")),
         echo=echo,
         call_ids=ids,
-        hosted=hosted_blocks.hosted_in(blocks),
-        found=hosted_blocks.found_by_searches(blocks),
+        hosted=tools.hosted_in(blocks),
+        found=tools.found_by_searches(blocks),
         paused=stop == "pause_turn" and not calls,
     )
 
@@ -219,33 +137,12 @@ def serve(answer: Answer, sent: Sent) -> Served:
     return as_events(events)
 
 
+def _is_response(body: JsonObject) -> bool:
+    return body.get("type") == "message_start" or ("stop_reason" in body and "content" in body)
+
+
 def json_params(schema: JsonObject) -> JsonObject:
     return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
-
-
-ANTHROPIC_LIMITS = Provider(
-    "Anthropic",
-    longest_name=128,
-    most_tools=None,
-    rejected_at_top=COMBINATIONS,
-    budget=StrictBudget(tools=20, optional_parameters=24, unions=16),
-    rejected=(
-        "oneOf",
-        "not",
-        "minLength",
-        "maxLength",
-        "maxItems",
-        "multipleOf",
-        "minimum",
-        "maximum",
-        "exclusiveMinimum",
-        "exclusiveMaximum",
-    ),
-    all_required=False,
-    recursion=False,
-    highest_min_items=1,
-)
-_IGNORES_STRICT = "Anthropic's OpenAI-compatible endpoint ignores `strict`: use `api: messages`"
 
 
 API = ApiSpec(
@@ -254,29 +151,22 @@ API = ApiSpec(
         url_variable="ANTHROPIC_BASE_URL",
         key_variable="ANTHROPIC_API_KEY",
         headers=_headers,
+        other_url_variables={"ANTHROPIC_API_BASE": "", "ANTHROPIC_API_URL": ""},
     ),
     base_url=_base_url,
     path=lambda settings: _PATH,
-    build=build,
+    translate=history.translate,
+    build=history.build,
     assemble=assemble,
     read=read,
     json_params=json_params,
-    limits=Limits(
-        of_model=lambda model, url: ANTHROPIC_LIMITS,
-        named={"anthropic": ANTHROPIC_LIMITS},
-        by_host={"api.anthropic.com": replace(ANTHROPIC_LIMITS, doubt=_IGNORES_STRICT)},
-    ),
-    shape=Shape(
-        schema_keys=("input_schema",),
-        defaults={"parameters": ANY_OBJECT},
-        own_keys=(
-            "cache_control",
-            "input_examples",
-            "defer_loading",
-            "allowed_callers",
-            "eager_input_streaming",
-        ),
-        hosted_name=anthropic_name,
+    limits=tools.LIMITS,
+    shape=tools.SHAPE,
+    logged=Logged(
+        is_response=_is_response,
+        providers=("anthropic",),
+        case_params=("tool_choice", "output_config", "max_tokens", "stop_sequences"),
+        any_tool_params={"tool_choice": {"type": "any"}},
     ),
     serving=Serving(
         read=sent_to("messages", _PATH),

@@ -4,39 +4,17 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from misroute.apis.shapes import ANY_OBJECT
-from misroute.core.answers import Answer
-from misroute.apis.spec import ApiSpec
-from misroute.apis.conversation import Conversation
-from misroute.apis.faults import Fault
-from misroute.apis.faults import FaultKind
-from misroute.core.jsontext import JsonObject
-from misroute.apis.limits import Limits
-from misroute.core.models import ModelSettings
-from misroute.apis.openai_shared import OPENAI
-from misroute.apis.openai_shared import OPENAI_LIMITS
-from misroute.apis.openai_shared import OPENAI_PARAMS
-from misroute.core.answers import Outcome
-from misroute.apis.conversation import PastAnswer
-from misroute.apis.serving import Sent
-from misroute.apis.serving import Served
-from misroute.apis.serving import Serving
-from misroute.apis.shapes import Shape
-from misroute.core.answers import Usage
-from misroute.apis.serving import as_events
-from misroute.apis.serving import as_json
-from misroute.apis.spec import body_with_settings
-from misroute.core.jsontext import compact
-from misroute.apis.finish_reasons import flaw_of
-from misroute.apis.hosted_tools import openai_name
-from misroute.apis.responses import output_items
-from misroute.apis.openai_shared import provider_at
-from misroute.apis.finish_reasons import read_ending
-from misroute.apis.serving import sent_to
-from misroute.apis.finish_reasons import shown
-from misroute.core.messages import text_of
 from misroute.apis import wire
-from misroute.apis.additional_tools import with_tools_taken_out
+from misroute.apis.faults import Fault, FaultKind
+from misroute.apis.finish_reasons import flaw_of, read_finish_reason, shown
+from misroute.apis.limits import Limits
+from misroute.apis.openai_shared import OPENAI, OPENAI_LIMITS, OPENAI_PARAMS, provider_at
+from misroute.apis.responses import history, output_items, tools
+from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.spec import ApiSpec, Logged
+from misroute.core.answers import Answer, Outcome, Usage
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.messages import text_of
 
 _PATH = "/responses"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
@@ -45,53 +23,6 @@ _DELTAS = (
     "response.custom_tool_call_input.delta",
     "response.output_text.delta",
 )
-
-
-def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
-    items: list[JsonObject] = []
-    for entry in conversation:
-        if isinstance(entry, PastAnswer):
-            items += entry.answer.echo
-            calls, _ = output_items.sort_calls(entry.answer.echo)
-            items += map(output_items.result_item, calls, entry.results)
-        else:
-            items += _items(entry)
-    if system:
-        fields = {"instructions": system, "input": items}
-        return body_with_settings(settings, fields, "instructions")
-    return body_with_settings(settings, {"input": items})
-
-
-def _output(call_id: str, output: str) -> JsonObject:
-    return {"type": "function_call_output", "call_id": call_id, "output": output}
-
-
-def _items(message: JsonObject) -> list[JsonObject]:
-    """Returns the input items for a message in the Chat Completions shape."""
-    role, content = message["role"], message.get("content")
-    if role == "tool":
-        return [_output(message["tool_call_id"], text_of(content))]
-    if isinstance(content, list) and role == "assistant":
-        content = text_of(content)
-    elif isinstance(content, list):
-        content = [_part(part) for part in content]
-    calls = message.get("tool_calls") or []
-    items = []
-    if content or not calls:
-        items.append({"role": role, "content": content})
-        if message.get("phase"):
-            items[0]["phase"] = message["phase"]
-    for call in calls:
-        items.append({"type": "function_call", "call_id": call["id"], **call["function"]})
-    return items
-
-
-def _part(part: Any) -> Any:
-    if url := wire.image_url(part):
-        return {"type": "input_image", "image_url": url}
-    if text := text_of(part):
-        return {"type": "input_text", "text": text}
-    return part
 
 
 def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> JsonObject:
@@ -166,7 +97,7 @@ def _ending(body: JsonObject, calls: list[JsonObject]) -> tuple[Outcome | None, 
         return flaw, f"the response is incomplete: {shown(reason) or 'it gives no reason'}"
     if any(call.get("status") == "incomplete" for call in calls):
         return Outcome.TRUNCATED, "the status of a call is `incomplete`"
-    return read_ending("reason for the response's end", status, reason)
+    return read_finish_reason("reason for the response's end", status, reason)
 
 
 def _text(items: list[JsonObject]) -> str:
@@ -197,7 +128,7 @@ def _read_sent(path: str, body: JsonObject) -> Sent | None:
     sent = sent_to("responses", _PATH)(path, body)
     if sent is None:
         return None
-    return with_tools_taken_out(sent)
+    return tools.with_tools_taken_out(sent)
 
 
 def serve(answer: Answer, sent: Sent) -> Served:
@@ -239,6 +170,12 @@ def serve(answer: Answer, sent: Sent) -> Served:
     return as_events(events)
 
 
+def _is_response(body: JsonObject) -> bool:
+    if wire.as_text(body.get("type")).startswith("response.") or body.get("object") == "response":
+        return True
+    return "status" in body and isinstance(body.get("output"), list)
+
+
 def json_params(schema: JsonObject) -> JsonObject:
     named = {"name": "answer", "strict": True, "schema": schema}
     return {"text": {"format": {"type": "json_schema", **named}}}
@@ -251,19 +188,18 @@ API = ApiSpec(
     maker=OPENAI,
     base_url=lambda address: address.removesuffix(_PATH),
     path=lambda settings: _PATH,
-    build=build,
+    translate=history.translate,
+    build=history.build,
     assemble=assemble,
     read=read,
     json_params=json_params,
     limits=Limits(of_model=lambda model, url: provider_at(url, _LIMITS)),
-    shape=Shape(
-        schema_keys=("parameters",),
-        has_type=True,
-        defaults={"parameters": ANY_OBJECT, "strict": False},  # it is strict unless told otherwise
-        own_keys=("defer_loading", "output_schema", "allowed_callers"),
-        takes_custom=True,
-        takes_namespaces=True,
-        hosted_name=openai_name,
+    shape=tools.SHAPE,
+    logged=Logged(
+        is_response=_is_response,
+        case_params=("tool_choice", "text", "max_output_tokens"),
+        sampling_params=("max_output_tokens", "temperature", "top_p"),
+        any_tool_params={"tool_choice": "required"},
     ),
     serving=Serving(
         read=_read_sent,

@@ -1,9 +1,8 @@
 """The Responses API's items: which are calls, which the provider ran, and what answers each."""
 
-from typing import Any
-
 from misroute.apis import wire
-from misroute.apis.custom_tools import custom_call
+from misroute.apis.openai_shared import custom_call
+from misroute.apis.responses.tools import SHAPE
 from misroute.core.answers import Call
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, without
@@ -89,20 +88,7 @@ def found_by_searches(items: list[JsonObject]) -> list[str]:
     names = []
     for item in items:
         if _type(item) == "tool_search_output":
-            names += names_in(item.get("tools"))
-    return names
-
-
-def names_in(entries: Any) -> list[str]:
-    """Returns the names in a list of tools: `namespace.name` for a function in a namespace."""
-    names = []
-    for entry in wire.as_objects(entries):
-        name = wire.as_text(entry.get("name"))
-        if entry.get("type") == "namespace":
-            for inner in names_in(entry.get("tools")):
-                names.append(f"{name}.{inner}")
-        elif name:
-            names.append(name)
+            names += SHAPE.names_in(item.get("tools"))
     return names
 
 
@@ -121,7 +107,7 @@ def result_item(call: JsonObject, result: ToolResult) -> JsonObject:
     match kind:
         case "computer_call":
             raise CaseError("the result of computer is a screenshot. Give `returns: {$file: ...}`.")
-        case "tool_search_call":  # providers/searches.py has made a list of tools of the result
+        case "tool_search_call":  # `search_result` has made a list of tools of the result
             tools = parse_json(result)
             return item | {
                 "type": "tool_search_output",

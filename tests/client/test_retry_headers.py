@@ -10,7 +10,7 @@ from support.endpoint import Raw
 from support.reading import answer_in
 
 from misroute.apis.faults import Fault, KeyRefused
-from misroute.client.retry_headers import read_advice
+from misroute.client.rate_limit import read_retry_headers
 from misroute.core.answers import Outcome
 
 CASES = [{"id": f"c{n}", "prompt": f"Hello {n}", "expect": "no_tool"} for n in range(2)]
@@ -67,10 +67,10 @@ def test_a_failed_schema_is_a_malformed_call():
 )
 def test_a_limit_that_is_used_up_says_how_long_to_wait(name, reset):
     headers = {name.format("reset"): reset(time.time() + 90), name.format("remaining"): "0"}
-    assert read_advice(429, headers).wait == pytest.approx(90, abs=5)
-    assert read_advice(429, headers | {"retry-after": "3"}).wait == 3
-    assert read_advice(200, headers | {name.format("remaining"): "7"}).used_up_for is None
-    assert read_advice(429, headers | {name.format("reset"): "soon"}).wait is None
+    assert read_retry_headers(429, headers).wait == pytest.approx(90, abs=5)
+    assert read_retry_headers(429, headers | {"retry-after": "3"}).wait == 3
+    assert read_retry_headers(200, headers | {name.format("remaining"): "7"}).used_up_for is None
+    assert read_retry_headers(429, headers | {name.format("reset"): "soon"}).wait is None
 
 
 def test_no_request_is_sent_while_a_limit_is_used_up(project, endpoint):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 from support.limiters import FixedWindow, SlidingWindow, TokenBucket
 
-from misroute.client.rate_limit import Pace
+from misroute.client.rate_limit import RateLimiter
 
 LIMITERS = {
     "fixed": FixedWindow,
@@ -30,7 +30,7 @@ class Run:
 def simulate(wait, retry_after, cases, *, threads=64, retries=0, latency=0.05):
     """Asks until every case is answered, or the pace gives up."""
     run = Run()
-    pace = Pace(clock=lambda: run.seconds)
+    pace = RateLimiter(clock=lambda: run.seconds)
     order = itertools.count()
     flying = []
     while run.answers < cases:
