@@ -15,6 +15,8 @@ from support.endpoint import Raw, call
 from support.project import tool
 from support.reports import report, result
 
+from misroute.core.vault import Vault
+
 TOKEN = "tok-4f9a1c77e2b0"
 ROTATED = 'to/k+"77d0 e1a9c3'
 HELLO = [{"id": "hello", "prompt": "Hello", "expect": "no_tool"}]
@@ -428,3 +430,107 @@ def test_an_import_writes_no_secret(project, monkeypatch):
     written = b"".join(project.files("out").values()).decode()
     assert "Use ${SHOP_API_TOKEN}" in written
     assert TOKEN[4:] not in written + shown.out
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("JWT_ISSUER", "https://shop.example.com"),
+        ("JWT_AUDIENCE", "shop-api-2024"),
+        ("AUTH_CLIENT_ID", "0oa1b2c3d4e5f6"),
+        ("AUTH_SERVER", "https://dev-4f9a1c77.example.com:8443/realms/shop"),
+        ("WEBHOOK_URL", "https://shop.example.com/webhooks/orders"),
+        ("TEAM_PAGE", "https://shop.example.com:8443/@team"),
+    ],
+)
+def test_an_address_or_an_id_is_no_secret(name, value):
+    assert Vault([{name: value}], from_environment=False).mask(value) == value
+
+
+def test_a_recording_suits_machines_with_and_without_an_issuer(project):
+    project.write(".env", "JWT_ISSUER=https://shop.example.com\n")
+    project.suite(HELLO, system="You are the assistant of https://shop.example.com.")
+    project.accept().assert_outcomes(passed=1)
+    (project.path / ".env").unlink()
+    project.run().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("DATABASE_URL", "postgres://shop:PW@db.internal/shop"),
+        ("REDIS_URL", "redis://:PW@[::1]:6379/0"),
+        ("MONGO_URI", "mongodb://shop:p@PW@h1,h2/db?x=a@b"),
+        ("DATABASE_URL", "sqlserver://h:1433;database=d;user=sa@h;password=PW"),
+        ("SQL_CONN", "postgresql://h/db?user=a&password=PW&sslmode=require"),
+        ("SQL_CONN", "jdbc:mysql://a:PW@h/db?keyStorePassword=2PW"),
+        ("DB_CONNECTION_STRING", "Server=h; User Id=sa; Pwd=a PW;Encrypt=true"),
+        ("DB", "Driver={ODBC 18};Pwd={a;PW};Server=h"),
+        ("DB", 'Password="a;PW";Server=h'),
+        ("PG_DSN", "host=h password=a;PW dbname=shop"),
+        ("PG_DSN", "host=h password = 'a PW' dbname=shop"),
+        ("STORAGE", "AccountName=shop;AccountKey=PW==;EndpointSuffix=example.net"),
+        ("SLACK_WEBHOOK_URL", "https://hooks.example.com/services/T0/PW"),
+        ("ORDER_WEBHOOK", "https://PW.hooks.example.com"),
+        ("SENTRY_DSN", "https://PW@errors.example.com/42"),
+    ],
+)
+def test_a_stand_in_keeps_all_of_an_address_but_its_password(name, form):
+    value = form.replace("PW", TOKEN)
+    vault = Vault([{name: value}], from_environment=False)
+    masked = vault.mask(f"Use {value}.")
+    recorded = vault.names_to_record(masked)
+    assert TOKEN not in masked + str(recorded)
+    assert vault.put_back(masked, "system") == f"Use {value}."
+
+    replay = Vault(from_environment=False)
+    replay.stand_in_for(recorded)
+    stand_in = replay.stand_ins[name]
+    assert replay.mask(f"Use {stand_in}.") == masked
+    assert stand_in[:8] == value[:8]
+    assert stand_in.endswith(value.rpartition(TOKEN)[2].lstrip("="))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "hidden"),
+    [
+        ("DATABASE_URL", "postgres://shop:hunter2@db/shop", "hunter2"),
+        ("SHOP_COOKIE", f"session=77d0e1a9c3; csrftoken={TOKEN}", "77d0e1a9c3"),
+    ],
+)
+def test_a_value_is_masked_whole_where_its_password_would_not_do(name, value, hidden):
+    vault = Vault([{name: value}], from_environment=False)
+    assert vault.mask(value) == f"${{{name}}}"
+    assert hidden not in str(vault.names_to_record(""))
+
+
+def test_an_application_that_takes_a_url_apart_replays_without_it(project, endpoint, monkeypatch):
+    monkeypatch.setenv("REDIS_URL", f"redis://shop:{TOKEN}@[::1]:6379/0")
+    code = "url = urlsplit(os.environ['REDIS_URL'])\n"
+    code += "chat(system=f'{url.scheme} {url.hostname} {url.username} {url.password}')"
+    write_app(project, code)
+    project.accept().assert_outcomes(passed=1)
+    assert system_of(endpoint.requests[0]) == f"redis ::1 shop {TOKEN}"
+    monkeypatch.delenv("REDIS_URL")
+    project.run().assert_outcomes(passed=1)
+    assert TOKEN not in everything(project)
+
+
+@pytest.mark.parametrize("file", ["backend/config/.env", ".env.development"])
+def test_a_dotenv_file_is_found_anywhere_in_the_applications_folder(project, endpoint, file):
+    project.write(file, f"SHOP_API_TOKEN={TOKEN}")
+    project.write(".env.ci", "SHOP_API_TOKEN=other-77d0e1a9c3")
+    project.write(".env.example", "OTHER_TOKEN=paste-yours-here-1")
+    code = f"""
+if os.path.exists({file!r}):
+    os.environ.setdefault(*open({file!r}).read().split("="))
+chat(system="paste-yours-here-1 " + os.environ["SHOP_API_TOKEN"])
+"""
+    write_app(project, code)
+    project.accept().assert_outcomes(passed=1)
+    assert system_of(endpoint.requests[0]) == f"paste-yours-here-1 {TOKEN}"
+    (project.path / file).unlink()
+    project.run().assert_outcomes(passed=1)
+    shown = everything(project)
+    assert "paste-yours-here-1 ${SHOP_API_TOKEN}" in shown
+    assert TOKEN not in shown

@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
 from misroute.core.jsontext import map_texts
 
 SHORTEST_SECRET = 8  # a shorter value is a placeholder, such as `EMPTY` or `ollama`
-PASSWORD = ":password"  # follows a variable's name, for the password in its URL
+PASSWORD = ":password"  # follows a variable's name, for the password inside its value
 
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?\d*(_|$)"
@@ -27,10 +27,21 @@ _SECRET_NAME = re.compile(
 # Such a variable says something about a secret, as `API_KEY_FILE` does, or is another kind of key.
 _ABOUT_A_SECRET = re.compile(
     r"(?<!WEBHOOK)_(FILE|PATH|DIR|SOCK|NAME|MODEL|TYPE|URL|URI|ENDPOINT|HOST|DOMAIN|REGION"
-    r"|ENV|PREFIX|FIELD|USER|USERNAME|EMAIL|SCOPES?|METHOD|MODE|PROVIDER|VERSION)$"
+    r"|ENV|PREFIX|FIELD|USER|USERNAME|EMAIL|SCOPES?|METHOD|MODE|PROVIDER|VERSION"
+    r"|ISS|ISSUERS?|AUD|AUDIENCES?|AUTHORITY|REALM|SUBJECT|ORIGINS?|ALG|ALGORITHMS?|TTL|EXPIRY)$"
+    r"|(CLIENT|TENANT|APP|APPLICATION|PROJECT|POOL|ORG|ORGANIZATION|ACCOUNT|USER)_ID$"
     r"|(SORT|CACHE|PARTITION|FOREIGN|ROUTING|PROJECT)_KEY$"
 )
-_URL_PASSWORD = re.compile(r"[\w+:.-]+://[^/:\s]*:(\S+)@[^@\s]*")
+_CONNECTION_NAME = re.compile(r"DSN|CONNECTION_?STRING", re.I)
+_URL = re.compile(r"(?P<scheme>[\w+:.-]{1,40})://(?P<login>[^/?#\s]*@)?(?P<host>[^/?#\s]*)\S*")
+_URL_PASSWORD = re.compile(r"[\w+:.-]{1,40}://[^/:;?\s]*:(?!\d+[/;?])(\S+?)@(?![^/?;\s]*@)")
+_SETTINGS = re.compile(r"[\w+:.-]{1,40}://|jdbc:|\w[\w .]{0,40}=")  # a connection string's start
+_PASSWORD_KEY = re.compile(
+    r"(?P<lead>^|[;?&\s])[\w.-]{0,40}"
+    r"(password|passwd|pwd|secret|token|(api|account|access)[_-]?key|signature|\bsig) ?= ?",
+    re.I,
+)
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.|'')*)'|"((?:[^"]|"")*)"|\{((?:[^}]|\}\})*)\}""")
 _WORDS = re.compile(r"(([A-Z]?[a-z]+|[A-Z]+)([ _.,:-]+|$))+")
 _ORDINARY = re.compile(
     r"[\d.,:_ -]{1,11}"  # a number, a date or a version
@@ -42,6 +53,8 @@ _ORDINARY = re.compile(
 )
 _TOKEN = re.compile(r"""[^\s"'`,;:=&?@()<>\[\]{}]*\w""")
 _LONGEST_WORDS = 15  # more of them make a passphrase
+
+_Span = tuple[int, int]
 
 
 def is_secret_name(name: str) -> bool:
@@ -58,16 +71,93 @@ def is_ordinary(value: str) -> bool:
     return len(value) < 200 and _ORDINARY.fullmatch(value) is not None
 
 
-def secrets_in(name: str, value: str, *, is_key: bool = False) -> Iterator[tuple[str, str]]:
-    """Yields the secrets in a variable, each after its name. `is_key` overrules that name."""
+class Variable(NamedTuple):
+    """What is secret about a variable."""
+
+    secrets: list[tuple[str, str]]  # each after its name
+    shape: str | None  # a URL or a connection string, with a placeholder for each secret part
+
+
+def read_variable(name: str, value: str, *, is_key: bool = False) -> Variable:
+    """Finds the secrets in a variable. With `is_key`, it counts as named like a secret."""
     value = value.strip()
-    if url := _URL_PASSWORD.fullmatch(value):
-        yield name, value
-        for password in (url[1], unquote(url[1])):
+    is_named = is_key or is_secret_name(name)
+    parts = _passwords(value)
+    secrets = []
+    is_whole = False
+    for number, (start, end) in enumerate(parts):
+        if is_ordinary(value[start:end]):  # only the rest of the value tells it from a word
+            is_whole = True
+        for password in (value[start:end], unquote(value[start:end])):
             if not is_ordinary(password):
-                yield name + PASSWORD, password
-    elif (is_key or is_secret_name(name)) and not is_ordinary(value):
-        yield name, value
+                secrets.append((_part_name(name, number), password))
+
+    url = _URL.fullmatch(value)
+    if is_named and url and (url["scheme"].startswith("http") or not parts):
+        tokens = _tokens(name, url, parts)
+        is_whole = is_whole or bool(tokens)
+        parts += tokens
+    elif is_named and not url and not (parts and _CONNECTION_NAME.search(name)):
+        is_whole = not is_ordinary(value)
+        parts = []  # any of it may be secret, so it gets no shape
+    if is_whole:
+        secrets.append((name, value))
+    return Variable(secrets, _shape(name, value, parts))
+
+
+def _passwords(value: str) -> list[_Span]:
+    """Finds them in `scheme://user:password@host`, and after `password=` and the like."""
+    if not _SETTINGS.match(value):
+        return []
+    spans = []
+    position = 0
+    if login := _URL_PASSWORD.match(value):
+        spans.append(login.span(1))
+        position = login.end()
+    has_semicolons = re.search(r";\s*\w[\w ]{0,40}=", value) is not None
+    while key := _PASSWORD_KEY.search(value, position):
+        plain = r"\S*"  # as libpq reads it
+        if key["lead"] in ("?", "&"):
+            plain = r"[^&\s]*"
+        elif has_semicolons:
+            plain = r"[^;]*"
+        found = _QUOTED.match(value, key.end()) or re.compile(plain).match(value, key.end())
+        assert found is not None  # it may be empty
+        if found[found.lastindex or 0]:
+            spans.append(found.span(found.lastindex or 0))
+        position = found.end()
+    return spans
+
+
+def _tokens(name: str, url: re.Match[str], passwords: list[_Span]) -> list[_Span]:
+    """Finds the other parts of a URL that may be what makes it secret, as a webhook's path does."""
+    spans = []
+    for word in re.compile(r"[\w%+~-]+").finditer(url.string, url.end("scheme")):
+        is_host = url.start("host") <= word.start() < url.end("host")
+        if is_host and not ("WEBHOOK" in name.upper() and re.search(r"\d", word[0])):
+            continue
+        is_password = any(start < word.end() and word.start() < end for start, end in passwords)
+        if not is_password and not is_ordinary(word[0]):
+            spans.append(word.span())
+    return spans
+
+
+def _shape(name: str, value: str, parts: list[_Span]) -> str | None:
+    if not parts:
+        return None
+    shape = ""
+    position = 0
+    for start, end in sorted(parts):
+        part = _part_name(name, parts.index((start, end)))
+        shape += value[position:start] + placeholder(part)
+        position = end
+    return shape + value[position:]
+
+
+def _part_name(variable: str, number: int) -> str:
+    if number == 0:
+        return variable + PASSWORD
+    return f"{variable}{PASSWORD}{number + 1}"
 
 
 @cache

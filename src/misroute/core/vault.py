@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote, unquote
 
 from misroute.core.jsontext import digest
 from misroute.core.secrets import (
@@ -17,19 +18,18 @@ from misroute.core.secrets import (
     Finder,
     is_ordinary,
     placeholder,
+    read_variable,
     remember,
-    secrets_in,
     spellings,
 )
 from misroute.core.text import shared_ends
 from misroute.core.variables import ENVIRONMENT_LOCK
 
 DUMMY_KEY = "misroute-dummy-key"
-PLACEHOLDER = re.compile(rf"\$\{{(\w+(?:{PASSWORD})?)\}}")
+PLACEHOLDER = re.compile(rf"\$\{{(\w+(?:{PASSWORD}\d*)?)\}}")
 _CONTEXT = 40  # characters on each side of a secret, by which its spelling is found again
 _LEAST_LIKENESS = 4  # characters; in a place less like any known one, a secret is spelt plainly
 _STAND_IN = "misroute-stand-in-"
-_URL_NAME = re.compile(r".*(URL|URI|DSN)")
 
 
 class UnsetError(Exception):
@@ -48,7 +48,10 @@ class Vault:
         self._lock = threading.RLock()
         self._environment: dict[str, str] = {}
         self._key_variables: set[str] = set()
-        self._values: dict[str, str] = {}  # by name
+        self._values: dict[str, str] = {}  # by name; of several, the one that was last masked
+        self._set: set[str] = set()  # the names whose secret the user's code surely has
+        self._spelt: dict[str, str] = {}  # the secret, by each of its spellings
+        self._shapes: dict[str, dict[str, str]] = defaultdict(dict)  # by secret, then by variable
         self._names: dict[str, list[str]] = {}  # by value; the first is the one that masks it
         self._meant: dict[str, str] = {}  # the real spelling for each one of a dummy
         self._literals: dict[str, Hashable] = {}  # the owner of each name that we made up
@@ -69,12 +72,22 @@ class Vault:
             self._environment = environment
             self.learn(environment)
 
-    def learn(self, variables: Mapping[str, str]) -> None:
+    def learn(self, variables: Mapping[str, str], *, are_set: bool = True) -> None:
+        """Without `are_set`, the user's code may lack them, as it may not read their file."""
         found: list[tuple[str, str]] = []
-        for variable, value in variables.items():
-            found += secrets_in(variable, value, is_key=variable in self._key_variables)
-        for name, secret in sorted(found, key=lambda each: (PASSWORD in each[0], each[0])):
-            self._add(name, secret)
+        with self._lock:
+            for variable, value in variables.items():
+                read = read_variable(variable, value, is_key=variable in self._key_variables)
+                for name, secret in read.secrets:
+                    if _STAND_IN in secret or DUMMY_KEY in secret:
+                        continue
+                    found.append((name, secret))
+                    if read.shape:
+                        self._shapes[secret].setdefault(variable, read.shape)
+            for name, secret in sorted(found, key=lambda each: (PASSWORD in each[0], each[0])):
+                self._add(name, secret)
+                if are_set:
+                    self._set.add(name)
 
     def learn_keys(self, variables: Collection[str]) -> None:
         """Takes these variables for secret, whatever their names."""
@@ -130,7 +143,10 @@ class Vault:
                 start = found.start() + shift
                 shift += len(placeholder(name)) - len(found[0])
                 context = _context(masked, start, found.end() + shift)
-                self._masked[name][context] = self._meant.get(found[0], found[0])
+                spelling = self._meant.get(found[0], found[0])
+                self._masked[name][context] = spelling
+                if spelling in self._spelt and name not in self._literals:
+                    self._values[name] = self._spelt[spelling]
                 if not in_play:
                     self._loaded.add(name)
         return masked
@@ -149,7 +165,7 @@ class Vault:
     def allow(self, names: Iterable[str]) -> None:
         """Has the secrets put back that a stored configuration or capture lists as masked."""
         with self._lock:
-            self._listed.update(name for name in names if "=" not in name)
+            self._listed.update(name for name in names if PLACEHOLDER.fullmatch(placeholder(name)))
 
     def allow_in(self, parameter: str, variables: Collection[str]) -> None:
         """Has variables expanded that the suite itself names as a parameter's credentials."""
@@ -169,15 +185,23 @@ class Vault:
         return bool(self._masked or self._listed or self._written)
 
     def names_to_record(self, request: str) -> list[str]:
-        """Returns what a replay needs stand-ins for. `A=B` says that A had the same value as B."""
+        """Returns what a replay needs stand-ins for.
+
+        `A=B` says that A had the same value as B. `A SHAPE` gives what is not secret of a URL or a
+        connection string, so that its stand-in can have the same scheme, host and user.
+        """
         if not self._masked:
             return []
         with self._lock:
             names = self._loaded | (self._masked.keys() & PLACEHOLDER.findall(request))
             names -= self._literals.keys()
-            for first, *others in self._names.values():
-                if first in names:
-                    names.update(f"{other}={first}" for other in others)
+            for name in names & self._values.keys():
+                secret = self._values[name]
+                for other in self._names.get(secret, []):
+                    if other != name:
+                        names.add(f"{other}={name}")
+                for variable, shape in self._shapes[secret].items():
+                    names.add(f"{variable} {quote(self.finder.mask(shape), '/:@;,?&${}')}")
         return sorted(names)
 
     def put_back(self, text: str, parameter: str, *, is_json: bool = False) -> str:
@@ -195,7 +219,7 @@ class Vault:
             else:
                 return found[0]
             if not value or _STAND_IN in value:
-                raise UnsetError(name.removesuffix(PASSWORD))
+                raise UnsetError(name.partition(PASSWORD)[0])
             if is_json and value == self._values.get(name):
                 return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
             return value
@@ -206,24 +230,34 @@ class Vault:
     def stand_in_for(self, recorded: Iterable[str]) -> None:
         """Makes a stand-in for each of a recording's names that has no secret here."""
         masks = {}  # the name that masks each one
-        for entry in sorted(recorded, key=lambda entry: "=" in entry):
-            name, _, mask = entry.partition("=")
-            masks[name] = mask or name
+        shapes = {}
+        for entry in sorted(recorded, key=lambda entry: ("=" in entry, entry)):
+            name, _, shape = entry.partition(" ")
+            if shape:
+                shapes[name] = unquote(shape)
+            else:
+                name, _, mask = entry.partition("=")
+                masks[name] = mask or name
+
+        def stand_in(name: str) -> str:
+            mask = masks.get(name, name)
+            self._find_too(mask, _STAND_IN + digest(mask))
+            return _STAND_IN + digest(mask)
+
         for name, mask in masks.items():
-            variable = name.removesuffix(PASSWORD)
-            if name in self._values and mask not in self._values:
+            if name in self._values and mask not in self._set:
                 renamed = dict.fromkeys(spellings(self._values[name]), mask)
                 self.finder = Finder({**self.finder.names, **renamed})
-            if variable in self._values or not variable.isidentifier():
+            variable = name.partition(PASSWORD)[0]
+            if name in self._set or not variable.isidentifier():
                 continue
-            whole = masks.get(variable, variable)
-            stand_in = _STAND_IN + digest(mask)
-            if whole + PASSWORD in masks or _URL_NAME.fullmatch(whole):
-                password = masks.get(whole + PASSWORD, whole + PASSWORD)
-                self._find_too(password, _STAND_IN + digest(password))
-                stand_in = f"postgresql://misroute:{_STAND_IN}{digest(password)}@localhost/{whole}"
-            self._find_too(whole, stand_in)
-            self.stand_ins[variable] = stand_in
+            if variable in shapes:
+                value = PLACEHOLDER.sub(lambda part: stand_in(part[1]), shapes[variable])
+                self.stand_ins[variable] = value
+                if name == variable:
+                    self._find_too(mask, value)
+            elif name == variable:
+                self.stand_ins[variable] = stand_in(name)
 
     @contextmanager
     def around_users_code(self) -> Iterator[None]:
@@ -247,6 +281,7 @@ class Vault:
             names = self._names.setdefault(secret, [])
             if name not in names:
                 names.append(name)
+                self._spelt = dict.fromkeys(spellings(secret), secret) | self._spelt
                 self._find_too(name, secret)
 
     def _find_too(self, name: str, secret: str) -> None:

@@ -17,7 +17,7 @@ from misroute.core.secrets import is_secret_name
 from misroute.core.variables import variables_in
 from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
-from misroute.files.dotenv import dotenv_variables
+from misroute.files.dotenv import USUAL_NAMES, dotenv_files_around, dotenv_variables, read_dotenv
 from misroute.files.yamlfile import locate
 from misroute.suites.specs import AppSpec
 
@@ -97,14 +97,16 @@ def read_app(entry: Any, at: Location, models: Iterable[Model], vault: Vault) ->
 
 
 def _learn_secrets(spec: AppSpec, cwd: Path, vault: Vault) -> None:
-    """Tells the vault of the `.env` in the application's folder, and of that beside its script."""
+    """Tells the vault of the `.env` files around the application's folder, and its script's."""
     folders = [cwd]
     for word in spec.command[1:]:
         if os.path.isfile(cwd / word):
-            folders.append((cwd / word).parent)
+            folders.append((cwd / word).parent.resolve())
     for folder in dict.fromkeys(folders):
         for variables in dotenv_variables(folder):
             vault.learn(variables)
+        for path in dotenv_files_around(folder):
+            vault.learn(read_dotenv(path), are_set=path.name in USUAL_NAMES)
     for name, text in spec.env.items():
         if is_secret_name(name):
             vault.learn_keys(variables_in(text))
