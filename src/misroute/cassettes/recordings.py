@@ -87,7 +87,7 @@ def secrets_named(data: bytes) -> set[str]:
     """Returns the secrets that a cassette or a journal lists, without parsing it."""
     names = set()
     for listed in _SECRETS_FACT.findall(data):
-        names.update(re.findall(r"[\w:=]+", listed.decode(errors="replace")))
+        names.update(re.findall(r'"([^"]+)"', listed.decode(errors="replace")))
     return names
 
 
