@@ -189,8 +189,11 @@ def test_plain_tools_import_no_framework(project):
 @pytest.mark.parametrize(
     ("code", "warning"),
     [
-        ("from agents import Agent\nX = Agent('a')", "only its tools are tested"),
-        ("from pydantic_ai import Agent\nX = Agent()", "only its tools are tested"),
+        ("from agents import Agent\nX = Agent('a', instructions='Help.')", None),
+        ("from agents import Agent\nX = Agent('a', model='m')", "its `model` goes unseen"),
+        ("from agents import Agent\nX = Agent('a', instructions=bare)", "computed instructions"),
+        ("from pydantic_ai import Agent\nX = Agent(instructions='Help.')", None),
+        ("from pydantic_ai import Agent\nX = Agent(instructions=bare)", "computed instructions"),
         (
             "from agents import function_tool, tool_namespace\n"
             "X = tool_namespace(name='crm', description='CRM', tools=[function_tool(bare)])",
@@ -208,3 +211,27 @@ def test_a_warning_names_app_where_the_real_request_differs(project, code, warni
     said = " ".join(result.stdout.str().split())
     assert ("use `app`" in said) is bool(warning)
     assert (warning or "") in said
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "agents.Agent('Shop', instructions='Be kind.\\n\\nBe brief.')",
+        "pydantic_ai.Agent(system_prompt='Be kind.', instructions=' Be brief. ')",
+        "pydantic_ai.Agent(instructions='Be kind.',"
+        " toolsets=[pydantic_ai.FunctionToolset(instructions='Be brief.')])",
+    ],
+)
+def test_an_edit_to_an_agents_instructions_is_seen(project, endpoint, agent):
+    code = f"import agents, pydantic_ai\nX = {agent}"
+    project.write("evals/own.py", code)
+    project.suite(CASE, tools="own.py:X", system=None)
+    project.record().assert_outcomes(passed=1)
+    assert endpoint.requests[0].messages[0]["content"] == "Be kind.\n\nBe brief."
+    project.write("evals/own.py", code.replace("kind", "rash"))
+    project.run().assert_outcomes(failed=1)
+
+    project.suite(CASE, tools="own.py:X", system="Be calm.")
+    said = " ".join(project.record().stdout.str().split())
+    assert endpoint.requests[1].messages[0]["content"] == "Be calm."
+    assert "`system` takes the place of the agent's instructions" in said

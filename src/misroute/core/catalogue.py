@@ -36,7 +36,13 @@ class SourceNotes:
     """What sources give besides their tools."""
 
     instructions: list[str] = field(default_factory=list)  # MCP servers', for the system prompt
+    agent_prompts: list[str] = field(default_factory=list)  # of whole agents under `tools`
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def default_system(self) -> str | None:
+        """The system prompt for a suite that gives none."""
+        return "\n\n".join(self.agent_prompts) or None
 
     def appended_to(self, system: str | None) -> str | None:
         """Returns a system prompt with the instructions after it, each after an empty line."""

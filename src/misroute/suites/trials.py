@@ -102,7 +102,8 @@ class _VariantTrials:
         if own not in self._patched:
             self._patched[own] = self._variant.apply(own)
         catalogue = self._patched[own]
-        system = case.overrides.get("system", self._variant.overrides.get("system", base.system))
+        system = base.system or own.notes.default_system
+        system = case.overrides.get("system", self._variant.overrides.get("system", system))
         system = own.notes.appended_to(system)
         shared = (base, catalogue, system)
         if shared not in self._setups:

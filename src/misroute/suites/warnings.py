@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from misroute.core.errors import suggest
+from misroute.core.errors import Location, suggest
 from misroute.core.trials import Case
 from misroute.files.pasted import find_odd_space
 from misroute.suites.suite import Suite
@@ -29,6 +29,12 @@ def _of_sources(suite: Suite) -> Iterator[str]:
         if "catalogue" in case.overrides:
             warnings.update(dict.fromkeys(case.overrides["catalogue"].notes.warnings))
     yield from warnings
+    for prompt in suite.catalogue.notes.agent_prompts:
+        if suite.system and prompt.strip() not in suite.system:
+            yield (
+                f"{Location(suite.path)}: `system` takes the place of the agent's instructions, "
+                "so a change to them goes unseen. Remove `system` to test them."
+            )
 
 
 def _unknown_variants(suite: Suite) -> Iterator[str]:

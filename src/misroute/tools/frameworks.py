@@ -5,6 +5,7 @@ An object is known by the names of its classes, so a framework is imported only 
 
 from collections.abc import Callable, Iterable, Iterator, ValuesView
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from misroute.apis.toolsets import is_nest
@@ -20,16 +21,19 @@ class Caveat:
     remedy: str = "To test the request that it really sends, use `app` in place of `tools`."
 
 
-_WHOLE_AGENT = Caveat(
-    "is an agent, but only its tools are tested: a change to its instructions, model or "
-    "`tool_choice` goes unseen"
-)
+@dataclass(frozen=True)
+class AgentPrompt:
+    """A whole agent's instructions, as far as they are fixed text."""
+
+    text: str
+
+
 _NAMESPACES = Caveat("has tools in a namespace, which are offered here without it")
 _DEFERRED = Caveat("has deferred tools, which it hides until a search but are offered here openly")
 
 
 def plain_entries(value: Any) -> Iterator[Any]:
-    """Yields the tools in a Python value as dicts, which `Tool.read` then checks, and caveats."""
+    """Yields the tools in a Python value as unchecked dicts, and any Caveat or AgentPrompt."""
     for kind in type(value).__mro__:
         if convert := _CONVERTERS.get(f"{kind.__module__}.{kind.__name__}"):
             yield from convert(value)
@@ -65,6 +69,24 @@ def _function(name: str, description: str | None, schema: Any, **more: Any) -> J
     return {"type": "function", "function": fields | without_none(more)}
 
 
+def _whole_agent(
+    instructions: Iterable[Any], settings: dict[str, Any]
+) -> Iterator[AgentPrompt | Caveat]:
+    """Yields an agent's fixed instructions, and a caveat that names whatever else it sets."""
+    texts = []
+    unseen = [name for name, value in settings.items() if value is not None]
+    for instruction in instructions:
+        if isinstance(instruction, str):
+            texts.append(instruction)
+        elif instruction is not None:
+            unseen.append("computed instructions")
+    if text := "\n\n".join(filter(None, texts)):
+        yield AgentPrompt(text)
+    if unseen:
+        names = " or ".join(dict.fromkeys(unseen))
+        yield Caveat(f"is an agent, and a change to its {names} goes unseen")
+
+
 def _agents_tool(tool: Any) -> Iterator[JsonObject | Caveat]:
     if tool.is_enabled is not False:
         if getattr(tool, "qualified_name", tool.name) != tool.name:
@@ -87,7 +109,7 @@ def _agents_handoff(handoff: Any) -> Iterator[JsonObject]:
         yield _function(handoff.tool_name, handoff.tool_description, schema, strict=strict)
 
 
-def _agents_agent(agent: Any) -> Iterator[JsonObject | Caveat]:
+def _agents_agent(agent: Any) -> Iterator[JsonObject | AgentPrompt | Caveat]:
     from agents import Agent, handoff
 
     if agent.mcp_servers:
@@ -96,7 +118,12 @@ def _agents_agent(agent: Any) -> Iterator[JsonObject | Caveat]:
             "Or test the application itself, with `app`."
         )
         raise ShapeError(f"the agent {agent.name} takes tools from MCP servers", remedy)
-    yield _WHOLE_AGENT
+    settings = {
+        "`model`": agent.model,
+        "`tool_choice`": agent.model_settings.tool_choice,
+        "`prompt`": agent.prompt,
+    }
+    yield from _whole_agent([agent.instructions], settings)
     yield from plain_entries(agent.tools)
     for target in agent.handoffs:
         if isinstance(target, Agent):
@@ -140,9 +167,30 @@ def _pydantic_tool(tool: Any) -> Iterator[JsonObject | Caveat]:
     return _pydantic_toolset(FunctionToolset([tool]))
 
 
-def _pydantic_agent(agent: Any) -> Iterator[JsonObject | Caveat]:
-    yield _WHOLE_AGENT
+def _pydantic_agent(agent: Any) -> Iterator[JsonObject | AgentPrompt | Caveat]:
+    settings = {"`model`": agent.model, "`model_settings`": agent.model_settings}
+    yield from _whole_agent(_pydantic_instructions(agent), settings)
     yield from plain_entries(agent.toolsets)
+
+
+def _pydantic_instructions(agent: Any) -> Iterator[Any]:
+    """Yields texts and functions. pydantic-ai has no public way to them but a run of the agent."""
+    while hasattr(agent, "wrapped"):
+        agent = agent.wrapped
+    if not isinstance(getattr(agent, "_instructions", None), list):
+        yield agent  # of a release that keeps them elsewhere; as it is no text, it gets a caveat
+        return
+    yield from agent._system_prompts
+    yield from agent._system_prompt_functions
+    holders = [agent._instructions, getattr(agent, "_cap_instructions", [])]
+    for toolset in agent.toolsets:
+        holders.append(getattr(toolset, "_instructions", []))
+    for entry in chain.from_iterable(holders):
+        instruction = getattr(entry, "instruction", entry)
+        instruction = getattr(instruction, "content", instruction)
+        if isinstance(instruction, str):
+            instruction = instruction.strip()
+        yield instruction
 
 
 def _langchain_tool(tool: Any) -> Iterator[JsonObject]:

@@ -22,7 +22,7 @@ from misroute.files.disk import with_slashes
 from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.pasted import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
-from misroute.tools.frameworks import Caveat, plain_entries
+from misroute.tools.frameworks import AgentPrompt, Caveat, plain_entries
 from misroute.tools.mcp_spec import is_for_models, read_server
 from misroute.tools.python import PythonSources, is_python_source
 from misroute.tools.skills import is_skill_file, read_skills
@@ -125,6 +125,7 @@ def masked_tool(tool: Tool, vault: Vault) -> Tool:
 
 def _masked(located: list[Located], notes: SourceNotes, vault: Vault) -> list[Located]:
     notes.instructions[:] = masked(notes.instructions, vault)
+    notes.agent_prompts[:] = masked(notes.agent_prompts, vault)
     return [(masked_tool(tool, vault), at) for tool, at in located]
 
 
@@ -322,6 +323,8 @@ def _as_json_data(value: Any, source: str, at: Location, notes: SourceNotes) -> 
         for entry in plain_entries(value):
             if isinstance(entry, Caveat):
                 notes.warnings.append(f"{at}: {source} {entry.problem}. {entry.remedy}")
+            elif isinstance(entry, AgentPrompt):
+                notes.agent_prompts.append(entry.text)
             else:
                 entries.append(entry)
     except ShapeError as error:
