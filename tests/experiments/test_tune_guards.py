@@ -12,8 +12,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.tool import Tool
 from misroute.experiments.tune.checks import Truth
 from misroute.reports.statistics import delta_interval
-from misroute.tools.rewriting import in_json, in_yaml
-from misroute.tools.rewriting_python import in_python
+from misroute.tools.rewriting import in_json, in_python, in_yaml
 
 PROMPTS = [
     "where is my parcel from zentrix",

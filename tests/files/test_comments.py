@@ -5,7 +5,7 @@ import random
 import pytest
 
 from misroute.core.errors import InputError
-from misroute.files import yamltext
+from misroute.files import yamlfile
 from misroute.files.yamlfile import as_json, read_yaml
 
 ABOVE = "# é😀\n#note\nfirst: é😀 # fine\n"
@@ -72,7 +72,7 @@ def test_what_misroute_writes_reads_back(tmp_path):
     for _ in range(300):
         text = "".join(rng.choices(["#", " #1", " ", "a", ":", ",", "]", "\n", "\t", "-"], k=4))
         cases = [{"prompt": text, "args": {text: [text, text]}}]
-        assert read(tmp_path, yamltext.comment(text) + yamltext.block(cases)) == cases
+        assert read(tmp_path, yamlfile.comment(text) + yamlfile.block(cases)) == cases
 
 
 @pytest.mark.parametrize(

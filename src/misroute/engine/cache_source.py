@@ -17,9 +17,8 @@ from misroute.core.trials import Setup, Trial
 from misroute.engine.answer_source import AnswerSource
 from misroute.engine.budget import OutOfBudgetError
 from misroute.engine.model_source import ModelSource
-from misroute.files.disk import write_text
+from misroute.files.disk import make_scratch, write_text
 from misroute.files.jsonfile import read_json
-from misroute.files.locks import make_scratch
 
 
 class CacheSource(AnswerSource):

@@ -16,7 +16,7 @@ from misroute.engine.options import Mode, Options
 from misroute.engine.reuse import still_needed
 from misroute.engine.summary import case_names
 from misroute.engine.unread import refuse_changes
-from misroute.files.locks import ignore_latest, locked
+from misroute.files.disk import ignore_latest, locked
 from misroute.files.overwriting import refuse_input
 from misroute.reports.files import NewerFormatError, write_report
 

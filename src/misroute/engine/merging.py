@@ -10,9 +10,8 @@ from misroute.cassettes.names import CASSETTE_SUFFIX
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project
 from misroute.core.results import Report
-from misroute.files.disk import write_text
+from misroute.files.disk import locked, write_text
 from misroute.files.git import Conflict, Repository
-from misroute.files.locks import locked
 from misroute.reports.files import parse_report, write_report
 
 _LENDERS = "_merging"

@@ -1,16 +1,21 @@
-"""Reading users' files within the limits, and writing ours atomically."""
+"""Reading users' files within the limits, and writing ours atomically and under a lock."""
 
+import errno
 import os
+import shutil
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.jsontext import digest
+from misroute.core.project import Project
 from misroute.files.inputs import note_input
 
 PARTIAL_SUFFIX = ".partial"
+Content = bytes | str | list[str]  # a long text comes in pieces, as joining them would copy it
 
 
 def with_slashes(written: str) -> str:
@@ -47,7 +52,7 @@ def read_text(path: Path, at: Location | None = None) -> str:
 def write_text(path: Path, text: str) -> None:
     """Replaces the file in one step, as UTF-8 with LF. On an OSError the old file stands."""
     with replacing(path) as partial:
-        partial.write_bytes(text.encode("utf-8", "backslashreplace"))
+        partial.write_bytes(as_bytes(text))
 
 
 @contextmanager
@@ -70,3 +75,79 @@ def writing(path: Path, remedy: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"can't write {shown_path(path)}: {error.strerror}", remedy) from None
+
+
+def write_together(files: Mapping[Path, Content], remedy: str) -> None:
+    """Writes every file under a hidden name, and only then renames them, in the order given.
+
+    So a full disk or a killed process leaves no half of a change.
+    Their folders must exist. A file that is replaced keeps its mode, and a link stays one.
+    """
+    places = {path: Path(os.path.realpath(path)) for path in files}
+    with ExitStack() as undo:
+        for path, real in places.items():
+            undo.callback(_remove, _partial(real))
+            with writing(path, remedy):
+                _write_partial(real, files[path])
+        for path, real in places.items():
+            if not real.exists():
+                undo.callback(_remove, real)
+            with writing(path, remedy):
+                _partial(real).replace(real)
+        undo.pop_all()
+
+
+def as_bytes(content: Content) -> bytes:
+    if isinstance(content, bytes):
+        return content
+    if isinstance(content, list):
+        content = "".join(content)
+    return content.encode("utf-8", "backslashreplace")
+
+
+def _partial(path: Path) -> Path:
+    """The name is always the same, so that the next run clears away what a killed one left."""
+    return path.with_name(f".{digest(path.name)}{PARTIAL_SUFFIX}")
+
+
+def _write_partial(path: Path, content: Content) -> None:
+    partial = _partial(path)
+    partial.unlink(missing_ok=True)
+    with partial.open("xb") as file:
+        if path.exists():
+            if not os.access(path, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            shutil.copymode(path, partial)
+        if isinstance(content, list):
+            file.writelines(map(as_bytes, content))
+        else:
+            file.write(as_bytes(content))
+
+
+def _remove(path: Path) -> None:
+    if os.path.lexists(path):
+        path.unlink()
+
+
+def make_scratch(project: Project) -> Path:
+    """Creates `.misroute/`, with the file by which git ignores it."""
+    ignore = project.scratch / ".gitignore"
+    if not ignore.exists():
+        write_text(ignore, "*\n")
+    return project.scratch
+
+
+def ignore_latest(project: Project) -> None:
+    """At a project's first run, writes the file by which git ignores the latest run's report."""
+    ignore = project.reports / ".gitignore"
+    if not (ignore.exists() or project.latest.exists() or project.baseline.exists()):
+        write_text(ignore, f"/{project.latest.name}\n")
+
+
+@contextmanager
+def locked(project: Project, name: str) -> Iterator[None]:
+    """Waits until no other process or thread holds the project's lock of this name."""
+    from filelock import FileLock
+
+    with FileLock(make_scratch(project) / f"{name}.lock"):
+        yield

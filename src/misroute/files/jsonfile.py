@@ -8,7 +8,7 @@ from typing import Any
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
 from misroute.files.disk import read_bytes
-from misroute.files.pasted import find_bad_paste
+from misroute.files.mistakes import find_bad_paste
 
 
 def read_json(path: Path, at: Location | None = None) -> Any:

@@ -12,8 +12,8 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.trials import Trial
 from misroute.core.vault import Vault
+from misroute.files.disk import Content, as_bytes
 from misroute.files.dotenv import dotenv_variables
-from misroute.files.together import Content, as_bytes
 from misroute.files.yamlfile import read_yaml
 from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text

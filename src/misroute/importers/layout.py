@@ -12,8 +12,8 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.messages import text_of
-from misroute.files import yamltext
-from misroute.files.together import Content
+from misroute.files import yamlfile
+from misroute.files.disk import Content
 from misroute.files.yamlfile import as_json
 from misroute.importers.drafts import BadRows, Draft
 from misroute.scaffold.new_files import schema_header, suite_text
@@ -66,8 +66,8 @@ class Layout:
                 case["tools"] = self._own_tools(draft.catalogue)
             elif draft.catalogue:
                 self._add_tools(self.tools_file, draft.catalogue)
-            comments = "".join(map(yamltext.comment, draft.comments))
-            text = "\n" + comments + yamltext.block([case])
+            comments = "".join(map(yamlfile.comment, draft.comments))
+            text = "\n" + comments + yamlfile.block([case])
             meant = fingerprint(case, draft.system)
             self.entries.append(Entry(draft.at, text, _count_values(case), meant))
 

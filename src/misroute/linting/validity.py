@@ -11,13 +11,12 @@ from misroute.core.jsontext import JsonObject, readable
 from misroute.core.schemas import enum_of, follow, is_pointer, required_of, types_met_by, types_of
 from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
-from misroute.files.front_matter import read_front_matter
 from misroute.files.yamlfile import locate
 from misroute.judging.validation import schema_problem
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import Value
-from misroute.tools.skills import is_skill_file
+from misroute.tools.skills import is_skill_file, read_front_matter
 
 _JSON_TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 _BOUNDS = (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"))

@@ -8,9 +8,8 @@ from pathlib import Path
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project, is_suite_file
-from misroute.files.disk import read_bytes
+from misroute.files.disk import Content, read_bytes
 from misroute.files.rootdir import find_project, pytest_options
-from misroute.files.together import Content
 from misroute.scaffold.app import AppOptions, NewApp, load_app
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.new_files import (

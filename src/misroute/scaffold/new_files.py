@@ -12,9 +12,8 @@ import jinja2
 from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import is_suite_file
-from misroute.files import yamltext
-from misroute.files.disk import writing
-from misroute.files.together import Content, write_together
+from misroute.files import yamlfile
+from misroute.files.disk import Content, write_together, writing
 from misroute.scaffold.json_schemas import FileKind, schema_text
 
 _IN_THE_WAY = "Make room on the disk, move what is in the way, or use another folder."
@@ -28,8 +27,8 @@ def render(name: str, **values: Any) -> str:
     environment = jinja2.Environment(
         trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["yaml"] = lambda value: yamltext.block(value).rstrip("\n")
-    environment.filters["comment"] = lambda text: yamltext.comment(text).rstrip("\n")
+    environment.filters["yaml"] = lambda value: yamlfile.block(value).rstrip("\n")
+    environment.filters["comment"] = lambda text: yamlfile.comment(text).rstrip("\n")
     return environment.from_string(template(name)).render(values)
 
 

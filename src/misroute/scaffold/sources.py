@@ -10,7 +10,7 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import BOOLEANS
 from misroute.files.disk import read_bytes
 from misroute.tools.loading import declared_source, load_catalogue
-from misroute.tools.mcp_spec import AS_HOST
+from misroute.tools.mcp import AS_HOST
 from misroute.tools.python import PythonSources, is_python_source
 
 

@@ -11,7 +11,7 @@ from misroute.core.errors import InputError, Location
 from misroute.core.project import is_suite_file, suite_name
 from misroute.files.disk import with_slashes
 from misroute.files.inputs import note_input
-from misroute.files.pasted import pasting_explained
+from misroute.files.mistakes import pasting_explained
 from misroute.files.yamlfile import locate, read_yaml
 from misroute.suites.fields import Placed, list_entries
 from misroute.suites.python_cases import python_cases

@@ -10,7 +10,7 @@ from misroute.core.project import suite_name
 from misroute.core.trials import Confirm, Sampling
 from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
-from misroute.files.pasted import pasting_explained
+from misroute.files.mistakes import pasting_explained
 from misroute.files.yamlfile import read_yaml
 from misroute.suites.app import read_app
 from misroute.suites.case_files import patterns_in

@@ -11,7 +11,7 @@ from misroute.core.schemas import SchemaView
 from misroute.core.steps import CallPattern, Step
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
-from misroute.files.pasted import describe_odd_space
+from misroute.files.mistakes import describe_odd_space
 from misroute.suites.attainable import find_obstacle
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from misroute.core.errors import Location, suggest
 from misroute.core.trials import Case
-from misroute.files.pasted import find_odd_space
+from misroute.files.mistakes import find_odd_space
 from misroute.suites.suite import Suite
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from misroute.apis.toolsets import is_nest
 from misroute.core.jsontext import JsonObject, without_none
 from misroute.core.tool import ShapeError
+from misroute.tools.event_loop import call
 
 
 @dataclass(frozen=True)
@@ -148,8 +149,6 @@ def _pydantic_toolset(toolset: Any) -> Iterator[JsonObject | Caveat]:
     from pydantic_ai import RunContext
     from pydantic_ai.models.test import TestModel
     from pydantic_ai.usage import RunUsage
-
-    from misroute.tools.event_loop import call
 
     async def listed() -> Any:
         context = RunContext(deps=None, model=TestModel(), usage=RunUsage())

@@ -20,10 +20,10 @@ from misroute.core.tool import ShapeError, Tool, qualified
 from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
 from misroute.files.jsonfile import parse_json, read_json
-from misroute.files.pasted import pasting_explained
+from misroute.files.mistakes import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.tools.frameworks import AgentPrompt, Caveat, plain_entries
-from misroute.tools.mcp_spec import is_for_models, read_server
+from misroute.tools.mcp import is_for_models, list_tools, read_server
 from misroute.tools.python import PythonSources, is_python_source
 from misroute.tools.skills import is_skill_file, read_skills
 
@@ -143,8 +143,6 @@ def _load_tools(
                 located += _load_tools(entry, where, python, notes, lenient)
         return _qualified(located)
     if isinstance(declared, dict) and "mcp" in declared:
-        from misroute.tools.mcp import list_tools
-
         server = read_server(declared, at)
         python.vault.learn(server.env)
         return _read_entries(list_tools(server, notes), at, lenient, as_host=server.as_host)

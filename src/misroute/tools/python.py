@@ -20,9 +20,9 @@ from misroute.core.vault import Vault
 from misroute.files.disk import read_bytes, with_slashes
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.inputs import note_input
-from misroute.tools.clock import stopped_at
 from misroute.tools.code import CodeReader
-from misroute.tools.imports import SuiteImports
+from misroute.tools.event_loop import call, load
+from misroute.tools.isolation import SuiteImports, stopped_at
 
 _SOURCE = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _HERE = str(Path(__file__).parent)  # inside the project, if misroute is installed from there
@@ -43,8 +43,6 @@ class UserFunction:
     code: str | None  # a digest of its code; None for a library's function
 
     def __call__(self, *args: Any) -> Any:
-        from misroute.tools.event_loop import call
-
         try:
             # The lock also runs them one at a time, so they need not be thread-safe.
             with ENVIRONMENT_LOCK, self.imports.entered(), self.vault.around_users_code():
@@ -85,8 +83,6 @@ class PythonSources:
 
     def value(self, source: str, at: Location, args: dict[str, Any] | None = None) -> Any:
         """Returns the value that the source names or, if that is a function, what it returns."""
-        from misroute.tools.event_loop import load
-
         found = self._find(source, at)
         if not (inspect.isroutine(found) or hasattr(found, "keywords")):  # the latter: a partial
             if args:
@@ -128,8 +124,6 @@ class PythonSources:
             self.vault.read_environment()  # the code may have loaded a `.env`
 
     def _find(self, source: str, at: Location) -> Any:
-        from misroute.tools.event_loop import load
-
         parts = _SOURCE.fullmatch(source)
         if not parts:
             remedy = "Write it as `file.py:NAME` or `package.module:NAME`."

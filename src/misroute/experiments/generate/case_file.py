@@ -9,9 +9,8 @@ import yaml
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.project import is_suite_file
-from misroute.files import yamltext
-from misroute.files.disk import read_bytes, writing
-from misroute.files.together import write_together
+from misroute.files import yamlfile
+from misroute.files.disk import read_bytes, write_together, writing
 
 _MARK = "model-labelled"
 _FIRST_ENTRY = re.compile(r"^\ufeff?( *)-\s", re.MULTILINE)
@@ -28,9 +27,9 @@ class CaseFile:
         """Raises InputError unless a case can be appended to the file. It writes nothing."""
         self.path = path
         self._cases: list[JsonObject] = []
-        self._header = yamltext.comment(
+        self._header = yamlfile.comment(
             f"Cases tagged `generated` are {_MARK}: `misroute generate` had {writer} draft them"
-        ) + yamltext.comment("and check their labels. Read them, and correct what is wrong.")
+        ) + yamlfile.comment("and check their labels. Read them, and correct what is wrong.")
         before = self._text()
         sample = {"id": "sample", "prompt": "sample"}
         if _entries(self._with(before, [sample])) != [*(_entries(before) or []), sample]:
@@ -62,7 +61,7 @@ class CaseFile:
             raise InputError("the file is not UTF-8 text", remedy, Location(self.path)) from None
 
     def _with(self, before: str, cases: list[JsonObject]) -> str:
-        addition = "\n".join(yamltext.block([case]) for case in cases)
+        addition = "\n".join(yamlfile.block([case]) for case in cases)
         if first := _FIRST_ENTRY.search(before):
             addition = textwrap.indent(addition, first[1])
         if _MARK not in before:

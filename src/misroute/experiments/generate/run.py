@@ -24,8 +24,7 @@ from misroute.experiments.generate.drafting import (
 )
 from misroute.experiments.generate.tasks import Language, Tasks, find_gaps
 from misroute.experiments.limits import Account, Limits
-from misroute.files.disk import writing
-from misroute.files.locks import locked
+from misroute.files.disk import locked, writing
 from misroute.suites.case_files import file_for_drafts, reads_file
 from misroute.suites.cases import STAND_IN
 from misroute.suites.suite import Suite

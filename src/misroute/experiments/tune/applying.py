@@ -11,12 +11,9 @@ from misroute.core.results import Configuration
 from misroute.diffing.comparison import Verdict
 from misroute.experiments.tune.findings import Mend, Tuned
 from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
-from misroute.files.disk import read_bytes
-from misroute.files.locks import locked
-from misroute.files.together import write_together
+from misroute.files.disk import locked, read_bytes, write_together
 from misroute.suites.suite import Suite
-from misroute.tools.rewriting import in_json, in_skill, in_yaml
-from misroute.tools.rewriting_python import in_python
+from misroute.tools.rewriting import in_json, in_python, in_skill, in_yaml
 from misroute.tools.skills import is_skill_file, when_to_use_in
 
 

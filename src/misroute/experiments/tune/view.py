@@ -13,7 +13,7 @@ from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
 from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Part
 from misroute.experiments.tune.router import case_ids
 from misroute.experiments.tune.unfixed import Suspicion, Unfixed
-from misroute.files import yamltext
+from misroute.files import yamlfile
 from misroute.views import wording
 from misroute.views.causes import marked
 from misroute.views.model import (
@@ -61,7 +61,7 @@ def tune_view(tuned: Tuned) -> View:
     edits = [_entry(mend, with_texts=bool(tuned.not_applied)) for mend in tuned.mends]
     variant = []
     if tuned.mends and not tuned.applied:
-        variant = yamltext.block({"variants": {"tuned": tuned.variant}}).splitlines()
+        variant = yamlfile.block({"variants": {"tuned": tuned.variant}}).splitlines()
     sections = [
         Section("", [Lines(_verdict_lines(tuned) or _ending_lines(tuned))], essential=True),
         Section("Files", [Lines(_file_lines(tuned))], essential=True),
