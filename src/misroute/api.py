@@ -38,7 +38,8 @@ def evaluate(
     `variants`, `concurrency` and `against` are as in pytest's `--misroute` flags. `root` is the
     project's folder, by default the one that pytest would choose.
     """
-    from misroute.engine.options import Mode, Options
+    from misroute.cassettes.store import Mode
+    from misroute.engine.options import Options
     from misroute.engine.runner import Runner
     from misroute.suites.finding import find_suites, suites_at
     from misroute.suites.left_out import may_be_misnamed

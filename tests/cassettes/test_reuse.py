@@ -109,7 +109,7 @@ def test_a_replay_does_not_prune_what_a_renamed_case_has_yet_to_copy(project, en
 def test_no_prune_deletes_answers_that_a_renamed_case_has_yet_to_copy(
     project, endpoint, monkeypatch, flags
 ):
-    monkeypatch.setattr("misroute.engine.cassette_source._MOST_FILES_FOR_ADVICE", 0)
+    monkeypatch.setattr("misroute.cassettes.store._MOST_FILES_FOR_ADVICE", 0)
     variants = {"terse": {"system": "Be brief."}}
     project.suite([case("old", "1"), case("other", "2")], variants=variants)
     project.record("--misroute-variant=all")

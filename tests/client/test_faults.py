@@ -12,7 +12,7 @@ import pytest
 from support.endpoint import Raw, call
 
 from misroute.client import client, rate_limit
-from misroute.plugin import progress
+from misroute.plugin import terminal
 
 KEY = "sk-secret/0123456789"
 
@@ -239,7 +239,7 @@ def test_exitfirst_stops_asking(project, endpoint):
 
 
 def test_a_long_recording_shows_progress_tokens_and_cost(project, endpoint, monkeypatch):
-    monkeypatch.setattr(progress, "INTERVAL", 0)
+    monkeypatch.setattr(terminal, "INTERVAL", 0)
     project.suite(cases(2), model={"price": {"input": 0, "output": 1000}})
     endpoint.script = lambda request: time.sleep(1.2 if request.prompt == "p1" else 0) or "Hello."
     project.record().stdout.fnmatch_lines(

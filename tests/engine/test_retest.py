@@ -12,7 +12,7 @@ from support.project import shop_tools
 
 import misroute
 from misroute.diffing.sequential import SequentialTest
-from misroute.plugin import progress
+from misroute.plugin import terminal
 
 RIGHT = call("get_order", order_id="A1")
 WRONG = call("search_orders")
@@ -365,6 +365,6 @@ def test_the_sequential_test_keeps_its_error_rates(suspects):
 def test_progress_says_that_a_case_is_being_retested(project, monkeypatch):
     branch = Branch(project, cases=[CASE])
     branch.edit("B", then=WRONG, cases=[CASE])
-    monkeypatch.setattr(progress, "INTERVAL", 0)
+    monkeypatch.setattr(terminal, "INTERVAL", 0)
     project.endpoint.script = lambda request: time.sleep(0.3) or branch.route(request)
     project.record().stdout.fnmatch_lines(["misroute: 0 of 1 case done, 1 being retested; *"])

@@ -7,7 +7,7 @@ from support.judged import load_trial
 
 from misroute.core.answers import Outcome
 from misroute.core.results import Result, Sample
-from misroute.engine.gate import objection
+from misroute.engine.rulings import objection
 from misroute.judging.samples import needs_recheck, tally
 
 PASS = Sample(Outcome.PASS, [])

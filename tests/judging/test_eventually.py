@@ -11,7 +11,7 @@ from support.judged import a, answer, b, load_trial
 from misroute.core.answers import Response
 from misroute.core.errors import InputError
 from misroute.diffing.lost import weakenings
-from misroute.engine.dialogue import play
+from misroute.engine.dialogue import play_sample
 from misroute.suites.checks import read_checks, write_checks
 from misroute.suites.fingerprints import expectation_hash
 
@@ -30,7 +30,7 @@ def played(trial, answers):
         ids = tuple(f"call_{number}_{index}" for index in range(len(calls)))
         return Response(200, "application/json", ""), answer(*calls, text="Done.", call_ids=ids)
 
-    return play(trial, ask)
+    return play_sample(trial, ask)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import signal
 import pytest
 from support.endpoint import call
 
-from misroute.engine import runner, session
+from misroute.engine.player import Player
+from misroute.engine.runner import Runner
 
 
 @pytest.fixture
@@ -52,13 +53,7 @@ signal.signal(signal.SIGTERM, lambda *_: pytest.exit("terminated"))
 
 
 def test_pytest_exit_stops_a_run_that_waits_for_an_answer(recorded, monkeypatch):
-    wait = runner.Runner.wait
-
-    def wait_until_terminated(*args, **kwargs):
-        monkeypatch.setattr(runner.Runner, "wait", wait)
-        signal.raise_signal(signal.SIGTERM)
-
-    monkeypatch.setattr(runner.Runner, "wait", wait_until_terminated)
+    monkeypatch.setattr(Runner, "ruling", lambda *_: signal.raise_signal(signal.SIGTERM))
     recorded.write("conftest.py", EXIT_ON_SIGNAL)
     handler = signal.getsignal(signal.SIGTERM)
     try:
@@ -70,14 +65,14 @@ def test_pytest_exit_stops_a_run_that_waits_for_an_answer(recorded, monkeypatch)
 
 
 def test_a_crash_in_a_case_fails_only_that_case(recorded, monkeypatch):
-    play = session.Session.play
+    play = Player.play
 
-    def crash_at_p6(self, trial, follow_up):
+    def crash_at_p6(self, trial):
         if trial.key.case == "p6":
             raise RuntimeError("crashed")
-        return play(self, trial, follow_up)
+        return play(self, trial)
 
-    monkeypatch.setattr(session.Session, "play", crash_at_p6)
+    monkeypatch.setattr(Player, "play", crash_at_p6)
     result = recorded.run()
     result.assert_outcomes(passed=3, xfailed=5, failed=1)
     result.stdout.fnmatch_lines(["FAILED *p6[[]main] - RuntimeError: crashed"])

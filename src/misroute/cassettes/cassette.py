@@ -1,12 +1,13 @@
-"""One trial's recordings on disk: its cassette and, while it is recorded, its journal."""
+"""One trial's recordings on disk: its cassette, its journal, and the names of their files."""
 
 import errno
+import os
+import re
+import stat
 import threading
 from collections.abc import Collection
 from pathlib import Path
 
-from misroute.cassettes.folder import LARGEST_CASSETTE, TOO_LARGE, read_file
-from misroute.cassettes.names import journal_of
 from misroute.cassettes.recordings import (
     Recording,
     Slot,
@@ -15,7 +16,25 @@ from misroute.cassettes.recordings import (
     parse_cassette,
     parse_journal,
 )
+from misroute.core import limits
+from misroute.core.jsontext import digest
+from misroute.core.results import Key
 from misroute.files.disk import write_text
+
+LARGEST_CASSETTE = 4 * limits.RESPONSE_BYTES
+TOO_LARGE = f"larger than the limit of {LARGEST_CASSETTE // limits.MB} MB"
+
+# Lower-case ASCII and Chinese characters: no file system folds or normalises these.
+_SAFE = "a-z0-9\u4e00-\u9fff"
+_PLAIN = re.compile(f"[{_SAFE}][{_SAFE}_-]{{0,59}}")
+_UNSAFE_RUN = re.compile(f"[^{_SAFE}]+")
+_RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+CATALOGUES = "_catalogues"
+CONFIGURATIONS = "_configurations"
+CASSETTE_SUFFIX = ".json"
+PLAN_SUFFIX = ".plan"
+JOURNAL_SUFFIX = ".journal"
+_RETEST = "\0retest"  # stands in a key where a variant would, and is no variant's name
 
 
 class Cassette:
@@ -26,7 +45,8 @@ class Cassette:
     disk as soon as it arrives, and the bytes written grow linearly.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, data: bytes | None = None) -> None:
+        """`data` is what the cassette's file holds, if it has been read already."""
         self.path = path
         self.recordings: dict[Slot, Recording] = {}
         self.damage: str | None = None
@@ -34,7 +54,7 @@ class Cassette:
         self.has_new_answers = False
         self._lock = threading.Lock()
         try:
-            self._read_cassette()
+            self._read_cassette(data)
         except OSError as error:
             self.damage = error.strerror
         except ValueError as error:
@@ -77,8 +97,9 @@ class Cassette:
                 Path(journal_of(self.path)).unlink(missing_ok=True)
                 self._has_journal = False
 
-    def _read_cassette(self) -> None:
-        data = read_file(self.path)
+    def _read_cassette(self, data: bytes | None) -> None:
+        if data is None:
+            data = read_file(self.path)
         if data is not None:
             self.recordings = parse_cassette(data)
 
@@ -104,3 +125,71 @@ class Cassette:
             raise OSError(errno.EFBIG, TOO_LARGE)
         write_text(Path(self.path), text)
         self.recordings = recordings
+
+
+def read_file(path: str) -> bytes | None:
+    """Returns a cassette's or a journal's bytes, or None if there is none. Raises OSError."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):  # to open a pipe would wait for ever
+            raise OSError(errno.EINVAL, "not a file")
+        # A journal has no limit: it keeps the answers of a cassette that grew too large.
+        if status.st_size > LARGEST_CASSETTE and not path.endswith(JOURNAL_SUFFIX):
+            raise OSError(errno.EFBIG, TOO_LARGE)
+        with open(path, "rb") as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def read_or_empty(path: str) -> bytes:
+    """Returns a file's bytes. One that can't be read counts as empty."""
+    try:
+        return read_file(path) or b""
+    except OSError:
+        return b""
+
+
+def safe_name(name: str) -> str:
+    """Returns a file name that is safe and distinct on Linux, macOS and Windows.
+
+    That is the name itself, or else its safe part, `~` and a hash.
+    No safe name holds a `~`, so the two kinds never meet.
+    """
+    if _PLAIN.fullmatch(name) and not _RESERVED.fullmatch(name):
+        return name
+    safe_part = _UNSAFE_RUN.sub("-", name.lower()).strip("-")[:40]
+    return f"{safe_part or 'x'}~{digest(name)[:10]}"
+
+
+def retest_key(key: Key) -> Key:
+    """Returns the key under which the answers of a trial's retest are recorded."""
+    return key._replace(variant=_RETEST)
+
+
+def cassette_name(key: Key) -> str:
+    """Returns `suite/model/case.json`, with `model+variant` or `case.retest` where they apply."""
+    column = safe_name(key.model)
+    if key.variant == _RETEST:
+        return f"{safe_name(key.suite)}/{column}/{safe_name(key.case)}.retest{CASSETTE_SUFFIX}"
+    if key.variant is not None:
+        column += f"+{safe_name(key.variant)}"
+    return f"{safe_name(key.suite)}/{column}/{safe_name(key.case)}{CASSETTE_SUFFIX}"
+
+
+def journal_of(cassette: str) -> str:
+    """Returns the name or the path of the journal that lies beside a cassette."""
+    return cassette.removesuffix(CASSETTE_SUFFIX) + JOURNAL_SUFFIX
+
+
+def plan_of(cassette: str) -> str:
+    """Returns the name or the path of the plan that lies beside a retest's cassette."""
+    return cassette.removesuffix(CASSETTE_SUFFIX) + PLAN_SUFFIX
+
+
+def cassette_of(file: str) -> str:
+    """Returns the cassette that a journal or a plan belongs to. A cassette belongs to itself."""
+    for suffix in (JOURNAL_SUFFIX, PLAN_SUFFIX):
+        if file.endswith(suffix):
+            return file.removesuffix(suffix) + CASSETTE_SUFFIX
+    return file

@@ -9,9 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from misroute.cassettes.folder import read_or_empty, recording_files
-from misroute.cassettes.names import JOURNAL_SUFFIX, cassette_name, cassette_of, journal_of
-from misroute.cassettes.recordings import parse_cassette, parse_journal
+from misroute.apis.request import Request
+from misroute.cassettes.cassette import (
+    JOURNAL_SUFFIX,
+    cassette_name,
+    cassette_of,
+    journal_of,
+    read_or_empty,
+)
+from misroute.cassettes.folder import recording_files
+from misroute.cassettes.recordings import Recording, parse_cassette, parse_journal
 from misroute.core import limits
 from misroute.core.answers import Response
 from misroute.core.models import server_of
@@ -22,12 +29,16 @@ _PRESERVED_IN_MEMORY = 16 * limits.MB
 
 
 class Question(NamedTuple):
-    """What a recording must have in common with a request, to answer it in another cassette."""
+    """What a recording must have in common with a request, to answer it."""
 
     api: str
     server: str
     identity: str
     sample: int
+
+    @classmethod
+    def of(cls, asked: Request | Recording, sample: int) -> "Question":
+        return cls(asked.api, server_of(asked.url), asked.identity, sample)
 
 
 class Index:
@@ -121,9 +132,7 @@ class Index:
             return {}
         responses = {}
         for slot, recording in recordings.items():
-            server = server_of(recording.url)
-            question = Question(recording.api, server, recording.identity, slot.sample)
-            responses[question] = recording.response
+            responses[Question.of(recording, slot.sample)] = recording.response
         return responses
 
     def _read(self, name: str) -> bytes:

@@ -10,8 +10,13 @@ from typing import Any, TypeVar
 
 from pydantic import PositiveInt, TypeAdapter
 
-from misroute.cassettes.folder import read_or_empty
-from misroute.cassettes.names import CONFIGURATIONS, cassette_name, plan_of, retest_key
+from misroute.cassettes.cassette import (
+    CONFIGURATIONS,
+    cassette_name,
+    plan_of,
+    read_or_empty,
+    retest_key,
+)
 from misroute.core.results import Configuration, Key, Result
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import parse_json

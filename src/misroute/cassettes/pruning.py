@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from misroute.cassettes.folder import CASSETTE_DEPTH, own_files, read_or_empty, recording_files
-from misroute.cassettes.names import (
+from misroute.cassettes.cassette import (
     CASSETTE_SUFFIX,
     CATALOGUES,
     CONFIGURATIONS,
@@ -15,8 +14,10 @@ from misroute.cassettes.names import (
     cassette_of,
     journal_of,
     plan_of,
+    read_or_empty,
     safe_name,
 )
+from misroute.cassettes.folder import CASSETTE_DEPTH, own_files, recording_files
 from misroute.cassettes.plans import configurations_named
 from misroute.cassettes.recordings import catalogues_named, is_ours
 from misroute.core.results import Key

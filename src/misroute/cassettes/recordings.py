@@ -38,8 +38,8 @@ class Recording:
     url: str
     identity: str  # see Request.identity
     response: Response
-    catalogue: str | None  # the hash of the whole catalogue, before any filter
-    offered: list[str] | None  # what a filter left of it
+    catalogue: str | None = None  # the hash of the whole catalogue, before any filter
+    offered: list[str] | None = None  # what a filter left of it
     secrets: list[str] | None = None  # see Vault.names_to_record
 
 
@@ -130,17 +130,18 @@ def format_journal_entry(slot: Slot, recording: Recording) -> bytes:
 
 
 def format_cassette(recordings: dict[Slot, Recording]) -> str:
-    from vcr.request import Request  # only a recording pays for importing vcrpy
-    from vcr.serialize import serialize
+    # Not at the top, as vcrpy loads every HTTP library that is installed, and a replay needs none.
+    from vcr import request, serialize
 
     headers = {"content-type": "application/json"}
     requests = []
     responses = []
     for slot, recording in sorted(recordings.items()):
         body = recording.identity.encode("utf-8", "backslashreplace")
-        requests.append(Request("POST", recording.url, body, headers))
+        requests.append(request.Request("POST", recording.url, body, headers))
         responses.append(_stored_response(slot, recording))
-    return str(serialize({"requests": requests, "responses": responses}, _ReadableJson))
+    cassette = {"requests": requests, "responses": responses}
+    return str(serialize.serialize(cassette, _ReadableJson))
 
 
 def _stored_response(slot: Slot, recording: Recording) -> JsonObject:

@@ -1,83 +1,286 @@
-"""The cassettes folder: one cassette a trial, and each tool catalogue once."""
+"""The one store of paid answers. It finds the answer to a request, or else asks and saves it."""
 
-import json
-import os
-import re
+import contextlib
+import errno
 import threading
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from enum import StrEnum
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from misroute.apis.toolsets import read_tools
-from misroute.cassettes.cassette import Cassette
-from misroute.cassettes.folder import entries, read_or_empty, recording_files
-from misroute.cassettes.names import CATALOGUES, CONFIGURATIONS, cassette_name, safe_name
-from misroute.cassettes.recordings import secrets_named
-from misroute.core.catalogue import Catalogue, Serialised, unfolded
-from misroute.core.errors import InputError
+from misroute.apis.faults import Fault
+from misroute.apis.reading import read_answer
+from misroute.apis.request import Request
+from misroute.apis.toolsets import serialise
+from misroute.cassettes import staleness
+from misroute.cassettes.cassette import (
+    Cassette,
+)
+from misroute.cassettes.folder import CassetteFolder
+from misroute.cassettes.index import Index, Question
+from misroute.cassettes.recordings import Recording, Slot
+from misroute.client.client import FAILURES_TO_STOP
+from misroute.client.endpoint import resolved_address
+from misroute.core.answers import Answer, Outcome, Response
+from misroute.core.errors import CaseError, shown_path
+from misroute.core.jsontext import compact, digest
+from misroute.core.project import Project
 from misroute.core.results import Key
-from misroute.core.tool import Api, ShapeError
-from misroute.files.disk import write_text
-from misroute.files.jsonfile import read_json
+from misroute.core.trials import Setup
+from misroute.files.locks import make_scratch
+
+# A replay looks through other cassettes only to give advice, which is not worth a wait.
+_MOST_FILES_FOR_ADVICE = 2000
+_LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+
+Answered = tuple[Response, Answer]  # as it came, and as it reads
+AskModel = Callable[[Setup, Request], Answered]
 
 
-class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._saved: set[str] = set()
-        self._loaded: dict[str, Catalogue | None] = {}
+class Mode(StrEnum):
+    REPLAY = "replay"
+    RECORD = "record"
+    RERECORD = "rerecord"
+    LIVE = "live"
+
+
+class NoRecording(Exception):
+    """The store has no answer to a request, and may not ask the model."""
+
+    def __init__(self, outcome: Outcome, reason: str | None = None) -> None:
+        self.outcome = outcome
+        self.reason = reason
+
+
+class AnswerStore:
+    """Looks in a trial's own cassette, then in the others, and then asks, as the mode allows.
+
+    Without `ask_model` it finds the same recordings, and asks and writes nothing. It is safe to
+    share between threads.
+    """
+
+    def __init__(self, project: Project, mode: Mode, ask_model: AskModel | None = None) -> None:
+        self.folder = CassetteFolder(project.cassettes)
+        self.reused = 0  # answers found outside their trial's cassette; a replay only counts them
+        self.warnings: dict[str, str] = {}  # by what they are about, so that each shows once
+        self._project = project
+        self._mode = mode
+        self._ask_model = ask_model
+        self._may_write = ask_model is not None and mode is not Mode.REPLAY
+        self._index = Index(project.cassettes)
+        self._open: dict[Key, Cassette] = {}
+        self._address_of = lru_cache(maxsize=None)(resolved_address)
+        self._scratch_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self._failed_saves = 0  # in a row
+        self._halt: str | None = None  # why no further answer is worth paying for
         self._lock = threading.Lock()
 
-    def open(self, key: Key) -> Cassette:
-        return Cassette(f"{self.folder}/{cassette_name(key)}")
+    def answer(self, key: Key | None, slot: Slot, setup: Setup, request: Request) -> Answered:
+        """Returns the answer to a request. Raises NoRecording or CaseError if there is none.
 
-    def save_catalogue(self, serialised: Serialised) -> None:
-        """Writes a catalogue's file, unless it is there and whole."""
+        `key` names the cassette that the answer belongs in. An experiment's request has none, and
+        its answer is kept in `.misroute/`.
+        """
+        if key is None:
+            return self._answer_from_scratch(slot.sample, setup, request)
+        if self._mode is Mode.LIVE:
+            return self._ask(setup, request)
+
+        cassette = self._cassette(key)
+        found = None
+        if self._mode is not Mode.RERECORD:
+            if replayed := self._replay(cassette, slot, setup, request):
+                return replayed
+            if self._mode is Mode.REPLAY:
+                raise self._refusal(key, cassette, slot, request)
+            found = self._find_elsewhere(key, slot, request)
+        if found is None:
+            found = self._ask(setup, request)
+        if self._may_write:
+            self._preserve(key)
+            self._save(cassette, slot, setup, request, found[0])
+        return found
+
+    def has_in_scratch(self, sample: int, setup: Setup, request: Request) -> bool:
+        """Says whether an experiment has paid for this answer already."""
+        path = self._scratch_path(sample, setup, request)
+        return _read_scratch(path, sample, request) is not None
+
+    def finish(self, key: Key, used: Collection[Slot] | None) -> None:
+        """Settles a trial's cassette. Raises CaseError if it can't be written.
+
+        `used` has the slots that the result rests on, or is None if they are not known.
+        """
         with self._lock:
-            if serialised.hash in self._saved:
-                return
-            path = self._catalogue_path(serialised.hash)
-            text = format_catalogue(serialised)
-            present = b""
-            if path.is_file():
-                present = path.read_bytes().replace(b"\r\n", b"\n")
-            if present != text.encode("utf-8", "backslashreplace"):
-                write_text(path, text)
-            self._saved.add(serialised.hash)
+            cassette = self._open.get(key)
+        try:
+            if cassette and cassette.has_new_answers and self._may_write:
+                self._preserve(key)
+                with self._saving(cassette):
+                    cassette.settle(used)
+        finally:
+            with self._lock:  # only now, so that `close` waits for a cassette that is being written
+                self._open.pop(key, None)
 
-    def load_catalogue(self, catalogue_hash: str, api: Api) -> Catalogue | None:
-        """Returns a recorded catalogue, or None if it is lost. Only explanations need it."""
-        if catalogue_hash not in self._loaded:
+    def close(self) -> None:
+        """Settles the cassettes of trials that didn't end. A later answer goes to a journal."""
+        with self._lock:
+            unfinished = dict(self._open)
+        for key, cassette in unfinished.items():
             try:
-                definitions = read_json(self._catalogue_path(catalogue_hash))
-                self._loaded[catalogue_hash] = Catalogue(unfolded(read_tools(definitions, api)))
-            except (InputError, ShapeError, TypeError, KeyError):
-                self._loaded[catalogue_hash] = None
-        return self._loaded[catalogue_hash]
+                self.finish(key, None)
+            except CaseError as error:
+                self.warnings[cassette.path] = str(error)
+        self._index.close()
 
-    def has_other_suites(self, suites: Iterable[str]) -> bool:
-        """Says whether there is a folder that belongs to none of these suites."""
-        known = set(map(safe_name, suites))
-        known.update([CATALOGUES, CONFIGURATIONS])
-        for entry in entries(self.folder):
-            if entry.name not in known and os.path.isdir(entry):
-                return True
-        return False
+    def _ask(self, setup: Setup, request: Request) -> Answered:
+        if self._ask_model is None:
+            raise NoRecording(Outcome.UNRECORDED)
+        if self._halt:
+            raise CaseError(self._halt)
+        return self._ask_model(setup, request)
 
-    def has_suite(self, suite: str) -> bool:
-        return (self.folder / safe_name(suite)).is_dir()
+    def _cassette(self, key: Key) -> Cassette:
+        with self._lock:
+            if key not in self._open:
+                self._open[key] = self.folder.open(key)
+            return self._open[key]
 
-    def secrets_of(self, suite: str) -> set[str]:
-        """Returns the names of the secrets that were masked in a suite's recordings."""
-        folder = f"{self.folder}/{safe_name(suite)}"
-        names = set()
-        for file in recording_files(folder):
-            names |= secrets_named(read_or_empty(f"{folder}/{file}"))
-        return names
+    def _replay(
+        self, cassette: Cassette, slot: Slot, setup: Setup, request: Request
+    ) -> Answered | None:
+        """Returns the answer in the trial's own cassette, or None if it has none."""
+        recording = cassette.recordings.get(slot)
+        damage = cassette.damage
+        if recording and Question.of(recording, slot.sample) == Question.of(request, slot.sample):
+            try:
+                answer = read_answer(request, recording.response)
+            except Fault as fault:
+                damage = fault.detail
+            else:
+                self._restore_catalogue(recording, setup, request)
+                return recording.response, answer
+        if damage:
+            problem = f"the cassette {self._shown(cassette)} is damaged: {damage}"
+            if self._mode is Mode.REPLAY:
+                raise CaseError(f"{problem}\nRestore it, or replace it with --misroute=record.")
+            self.warnings[cassette.path] = f"{problem}. It is recorded anew."
+        return None
 
-    def _catalogue_path(self, catalogue_hash: str) -> Path:
-        return self.folder / CATALOGUES / f"{re.sub('[^0-9a-f]', '', catalogue_hash)}.json"
+    def _refusal(self, key: Key, cassette: Cassette, slot: Slot, request: Request) -> NoRecording:
+        """Returns why a replay has no answer, and counts it if another cassette has one."""
+        if self._has_few_files:
+            self._find_elsewhere(key, slot, request)
+        recording = cassette.recordings.get(slot)
+        if recording is None:
+            return NoRecording(Outcome.UNRECORDED)
+        return NoRecording(Outcome.STALE, staleness.explain(recording, request, self.folder))
+
+    @cached_property
+    def _has_few_files(self) -> bool:
+        return not self._index.has_more_files_than(_MOST_FILES_FOR_ADVICE)
+
+    def _find_elsewhere(self, key: Key, slot: Slot, request: Request) -> Answered | None:
+        response = self._index.find(Question.of(request, slot.sample), key)
+        found = _read(response, request)
+        if found:
+            self._count_reuse()
+        return found
+
+    def _answer_from_scratch(self, sample: int, setup: Setup, request: Request) -> Answered:
+        path = self._scratch_path(sample, setup, request)
+        with self._lock:
+            lock = self._scratch_locks[path]
+        with lock:  # a second thread with this request waits for the first one's answer
+            if found := _read_scratch(path, sample, request):
+                self._count_reuse()
+                return found
+            response, answer = self._ask(setup, request)
+            cassette = Cassette(str(path))
+            recording = Recording(request.api, request.url, request.identity, response)
+            with self._saving(cassette):
+                make_scratch(self._project)
+                cassette.save(Slot(sample, 0), recording)
+            return response, answer
+
+    def _scratch_path(self, sample: int, setup: Setup, request: Request) -> Path:
+        """Goes by the server that would be asked, as a variable may name another one each time."""
+        address = self._address_of(setup.model.settings)
+        name = digest(compact([request.api, address, request.identity, sample]))
+        return self._project.scratch / "answers" / name[:2] / f"{name}.json"
+
+    def _count_reuse(self) -> None:
+        with self._lock:
+            self.reused += 1
+
+    def _preserve(self, key: Key) -> None:
+        """Keeps a cassette's old answers for later trials, before it is changed."""
+        if self._mode is Mode.RECORD:
+            with contextlib.suppress(OSError, ValueError):  # the new answer matters more
+                self._index.preserve(key)
+
+    def _save(
+        self, cassette: Cassette, slot: Slot, setup: Setup, request: Request, response: Response
+    ) -> None:
+        """Saves the answer, and only then its catalogue, which costs nothing to make again."""
+        with self._saving(cassette):
+            catalogue = serialise(setup.catalogue, request.api)
+            secrets = setup.model.vault.names_to_record(request.identity)
+            catalogue_hash = offered = None
+            if request.tools:
+                catalogue_hash = catalogue.hash
+            if request.tools is not setup.catalogue:
+                offered = list(request.tools.by_name)
+            asked = (request.api, request.url, request.identity)
+            cassette.save(slot, Recording(*asked, response, catalogue_hash, offered, secrets))
+            if request.tools:
+                self.folder.save_catalogue(catalogue)
+
+    def _restore_catalogue(self, recording: Recording, setup: Setup, request: Request) -> None:
+        if self._may_write and request.tools:
+            catalogue = serialise(setup.catalogue, request.api)
+            if recording.catalogue == catalogue.hash:
+                with contextlib.suppress(OSError):  # only explanations need the file
+                    self.folder.save_catalogue(catalogue)
+
+    @contextlib.contextmanager
+    def _saving(self, cassette: Cassette) -> Iterator[None]:
+        """Surrounds a change to a cassette. Whatever goes wrong becomes its case's error."""
+        try:
+            yield
+        except OSError as error:
+            is_lasting = error.errno in _LASTING_ERRORS
+            raise self._not_saved(cassette, error.strerror, is_lasting) from None
+        except Exception as error:
+            raise self._not_saved(cassette, f"{type(error).__name__}: {error}", False) from None
+        self._failed_saves = 0
+
+    def _not_saved(self, cassette: Cassette, cause: str | None, is_lasting: bool) -> CaseError:
+        """Stops the asking if saving seems bound to fail again: each answer would be lost."""
+        problem = f"can't save {self._shown(cassette)}: {cause}"
+        self._failed_saves += 1
+        if is_lasting or self._failed_saves >= FAILURES_TO_STOP:
+            self._halt = self._halt or f"{problem}\nStopped asking. Mend that, and record again."
+            return CaseError(self._halt)
+        return CaseError(f"{problem}\nMend that, and record again.")
+
+    def _shown(self, cassette: Cassette) -> str:
+        return shown_path(Path(cassette.path), self._project.root)
 
 
-def format_catalogue(serialised: Serialised) -> str:
-    """Returns the text of a catalogue's file."""
-    return json.dumps(json.loads(serialised.text), ensure_ascii=False, indent=1) + "\n"
+def _read_scratch(path: Path, sample: int, request: Request) -> Answered | None:
+    recording = Cassette(str(path)).recordings.get(Slot(sample, 0))
+    if recording is None:
+        return None
+    return _read(recording.response, request)
+
+
+def _read(response: Response | None, request: Request) -> Answered | None:
+    """Reads a response that was found. A damaged one counts as none."""
+    if response is None:
+        return None
+    try:
+        return response, read_answer(request, response)
+    except Fault:
+        return None

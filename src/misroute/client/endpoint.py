@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from misroute.apis.credentials import Secrets
-from misroute.apis.faults import FaultKind, lasting
+from misroute.apis.faults import Fault, FaultKind, lasting
 from misroute.apis.spec import Signer
 from misroute.apis.table import APIS
-from misroute.core.models import ModelSettings, is_url
+from misroute.core.models import ModelSettings, is_url, without_secrets
 from misroute.core.secrets import SHORTEST_SECRET
 from misroute.core.variables import expand, header_problem
 
@@ -67,6 +67,14 @@ def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
         takes_sdk_headers=api.maker.takes_sdk_headers and not settings.base_url,
         sign=sign,
     )
+
+
+def resolved_address(settings: ModelSettings) -> str:
+    """Returns the address that requests would go to now, or "" if a variable for it is unset."""
+    try:
+        return without_secrets(_address(settings, Secrets()).geturl())
+    except Fault:
+        return ""
 
 
 def _address(settings: ModelSettings, secrets: Secrets) -> SplitResult:

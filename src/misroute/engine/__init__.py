@@ -1,1 +1,1 @@
-"""Plays trials against cassettes, a cache or a model, and rules on the results."""
+"""Plays trials, retests and rules on their results, and accepts them. runner.py is the way in."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from misroute.cassettes.store import Store
+from misroute.cassettes.folder import CassetteFolder
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.project import Project, is_suite_file, suite_name
 from misroute.core.results import Key
@@ -64,11 +64,11 @@ def find_declared(suites: Sequence[Suite], accepted: Iterable[Key], project: Pro
                 others.add(suite_name(path))
 
     accepted_suites = {key.suite for key in accepted} - loaded
-    store = Store(project.cassettes)
-    if accepted_suites or store.has_other_suites(loaded):
+    cassettes = CassetteFolder(project.cassettes)
+    if accepted_suites or cassettes.has_other_suites(loaded):
         for path in find_suites(project.root, everywhere=True):
             name = suite_name(path)
-            if name in accepted_suites or store.has_suite(name):
+            if name in accepted_suites or cassettes.has_suite(name):
                 others.add(name)
 
     trials: list[Trial] = []

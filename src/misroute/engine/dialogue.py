@@ -1,6 +1,8 @@
 """Plays one sample of a trial: asks, judges, answers the calls, and goes on to the next step."""
 
-from collections.abc import Callable
+import copy
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from misroute.apis.conversation import Conversation, PastAnswer, as_chat
@@ -8,15 +10,15 @@ from misroute.apis.request import Request, build_request
 from misroute.apis.table import APIS
 from misroute.apis.template import handoff_result, with_arguments
 from misroute.apis.toolsets import HOW_TO_ANSWER, is_client_search, search_result
-from misroute.core.answers import Answer, Call, Outcome, Response
+from misroute.cassettes.store import Answered, NoRecording
+from misroute.core.answers import Answer, Call, Outcome
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import CaseError
+from misroute.core.errors import CaseError, suggest
+from misroute.core.jsontext import compact, digest
 from misroute.core.messages import Computed, Returns, ToolResult, brief_result
 from misroute.core.results import Sample, Shortlist, Turn
 from misroute.core.steps import DEFAULT_RESULT, Step
 from misroute.core.trials import Setup, Trial
-from misroute.engine.answer_source import NoRecording
-from misroute.engine.shortlist import apply_filter
 from misroute.judging.progress import StepProgress
 from misroute.judging.searches import search_misses
 from misroute.judging.steps import Judgement
@@ -24,10 +26,10 @@ from misroute.judging.steps import Judgement
 MOST_PAUSES = 5  # in one answer
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
-Ask = Callable[[Setup, Request, int], tuple[Response, Answer]]
+Ask = Callable[[Setup, Request, int], Answered]
 
 
-def play(trial: Trial, ask: Ask) -> Sample:
+def play_sample(trial: Trial, ask: Ask) -> Sample:
     if trial.problem:
         return Sample(Outcome.ERROR, [], reason=trial.problem)
     dialogue = _Dialogue(trial, ask)
@@ -51,7 +53,7 @@ class _Dialogue:
     def __init__(self, trial: Trial, ask: Ask) -> None:
         self.sample = Sample(Outcome.PASS, [])
         self._first = trial.setup
-        self._agent: str | None = None  # who has taken over from the first agent
+        self.agent: str | None = None  # who has taken over from the first agent
         self._handoffs: list[Call] = []
         self._ask = ask
         self._conversation: Conversation = list(trial.case.messages)
@@ -59,14 +61,10 @@ class _Dialogue:
         self._unanswered: tuple[Answer, tuple[Returns, ...]] | None = None
 
     @property
-    def agent(self) -> str | None:
-        return self._agent
-
-    @property
     def _setup(self) -> Setup:
-        if self._agent is None:
+        if self.agent is None:
             return self._first
-        return self._first.agents[self._agent]
+        return self._first.agents[self.agent]
 
     def take(self, step: Step) -> None:
         self._go_on()
@@ -133,7 +131,7 @@ class _Dialogue:
                 shortlist=shortlist,
                 latency=response.latency,
                 recorded_at=response.recorded_at,
-                agent=self._agent,
+                agent=self.agent,
                 hosted=list(answer.hosted),
                 found=list(answer.found),
             )
@@ -172,7 +170,7 @@ class _Dialogue:
     def _hand_off(
         self, agent: str, answer: Answer, results: list[ToolResult], position: int
     ) -> None:
-        self._agent = agent
+        self.agent = agent
         self._handoffs.append(answer.calls[position])
         setup = self._with_arguments(self._first.agents[agent])
         result = handoff_result(APIS[setup.model.settings.api], setup.frame or {})
@@ -221,3 +219,38 @@ def _result_of(call: Call, returns: Returns) -> ToolResult:
         return "error: the arguments are not a JSON object"
     assert returns.function is not None
     return returns.function(call.arguments)
+
+
+def apply_filter(
+    setup: Setup, step: Step, conversation: Conversation
+) -> tuple[Catalogue, Shortlist | None]:
+    """The tools to offer, in the catalogue's order, and what the filter did.
+
+    The provider's own tools are not the filter's to choose, and are always offered.
+    """
+    catalogue = setup.catalogue
+    if setup.filter is None:
+        return catalogue, None
+    arguments = copy.deepcopy(as_chat(conversation)), catalogue.as_given()
+    started = time.perf_counter()
+    names = setup.filter(*arguments)
+    seconds = round(time.perf_counter() - started, 6)
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [None]
+    names = list(names)
+    for name in names:
+        if not isinstance(name, str):
+            raise CaseError(f"{setup.filter.source} must return a list of tool names, as text")
+        if name not in catalogue and name not in setup.suite_tools:
+            hint = suggest(name, catalogue.by_name)
+            raise CaseError(f"{setup.filter.source} returned `{name}`, which is no tool. {hint}")
+    offered = catalogue.shortlist([*names, *(tool.name for tool in catalogue.hosted)])
+    needs = []
+    for alternative in step.alternatives:
+        needs.append({call.tool for call in alternative.required})
+    # Of several ways to be right, the one that the filter served best counts.
+    needed = min(needs, key=lambda tools: len(tools - offered.by_name.keys()), default=set[str]())
+    kept = len(needed & offered.by_name.keys())
+    saved = catalogue.estimated_tokens - offered.estimated_tokens
+    names_hash = digest(compact(list(offered.by_name)))
+    return offered, Shortlist(len(offered), len(needed), kept, saved, seconds, names_hash)

@@ -1,24 +1,41 @@
 """What a run leaves behind: its report and, if asked, a new baseline and fewer cassettes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from misroute.cassettes import pruning
-from misroute.cassettes.store import Store
-from misroute.core.errors import InputError, shown_path
-from misroute.core.results import Key, Report
-from misroute.core.text import count
-from misroute.engine.baseline import Baseline, is_acceptable
+from misroute.cassettes.store import Answered
+from misroute.engine.baseline import Baseline
+from misroute.cassettes.cassette import Cassette
+from misroute.cassettes.folder import CassetteFolder
 from misroute.engine.declared import Declared
 from misroute.engine.losses import Gap
-from misroute.engine.options import Mode, Options
-from misroute.engine.reuse import still_needed
+from misroute.core.errors import InputError
+from misroute.core.results import Key
+from misroute.cassettes.store import Mode
+from misroute.reports.files import NewerFormatError
+from misroute.cassettes.store import NoRecording
+from misroute.engine.options import Options
+from misroute.core.answers import Outcome
+from misroute.cassettes.index import Question
+from misroute.core.results import Report
+from misroute.apis.request import Request
+from misroute.core.trials import Setup
+from misroute.cassettes.recordings import Slot
+from misroute.cassettes.store import Store
+from misroute.core.trials import Trial
 from misroute.engine.summary import case_names
-from misroute.engine.unread import refuse_changes
-from misroute.files.disk import ignore_latest, locked
+from misroute.core.text import count
+from misroute.files.disk import ignore_latest
+from misroute.engine.baseline import is_acceptable
+from misroute.files.disk import locked
+from misroute.engine.dialogue import play_sample
+from misroute.cassettes import pruning
+from misroute.engine.losses import refuse_changes
 from misroute.files.overwriting import refuse_input
-from misroute.reports.files import NewerFormatError, write_report
+from misroute.core.errors import shown_path
+from misroute.engine.reuse import still_needed
+from misroute.reports.files import write_report
 
 _MOST_UNUSED = 3  # cassettes that are named
 
@@ -154,7 +171,7 @@ class Ending:
         if self.options.mode is not Mode.LIVE:
             recorded = {result.key for result in self.report.results if result.passed is not None}
         others = [trial for trial in self.declared.trials if trial.key not in recorded]
-        needed = still_needed(unused, others, Store(folder))
+        needed = _still_needed(unused, others, CassetteFolder(folder))
         return [path for path in unused if path not in needed], needed
 
     def _require_calm(self, flag: str) -> None:
@@ -181,3 +198,44 @@ class Ending:
 def _unwritable(path: Path, error: OSError) -> InputError:
     problem = f"can't write {shown_path(path)}: {error.strerror}"
     return InputError(problem, "Mend that, and run it again.")
+
+
+def _still_needed(
+    unused: Collection[Path], trials: Iterable[Trial], folder: CassetteFolder
+) -> set[Path]:
+    """Returns the cassettes that answer the first request of a trial whose own cassette doesn't."""
+    holders: dict[Question, list[Path]] = {}
+    for path in unused:
+        if question := _first_recorded(Cassette(str(path))):
+            holders.setdefault(question, []).append(path)
+    needed: set[Path] = set()
+    if not holders:
+        return needed
+    for trial in trials:
+        question = _first_asked(trial)
+        if question is None or question not in holders:
+            continue
+        # A variant that changes nothing for a case can copy the case's own answers.
+        keys = (trial.key, trial.key._replace(variant=None))
+        if all(_first_recorded(folder.open(key)) != question for key in keys):
+            needed.update(holders[question])
+    return needed
+
+
+def _first_recorded(cassette: Cassette) -> Question | None:
+    recording = cassette.recordings.get(Slot(0, 0))
+    if recording is None:
+        return None
+    return Question.of(recording, 0)
+
+
+def _first_asked(trial: Trial) -> Question | None:
+    """Returns None for a trial that sends nothing, such as one with a mistake."""
+    asked = []
+
+    def note(setup: Setup, request: Request, turn: int) -> Answered:
+        asked.append(Question.of(request, 0))
+        raise NoRecording(Outcome.UNRECORDED)
+
+    play_sample(trial, note)
+    return next(iter(asked), None)

@@ -1,73 +1,91 @@
 """What a run would cost, without sending anything."""
 
 import contextlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from misroute.apis.faults import Fault
 from misroute.apis.reading import read_answer
 from misroute.apis.request import build_request
+from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.recordings import Slot
-from misroute.cassettes.store import Store
+from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.answers import Outcome, Usage
 from misroute.core.errors import CaseError
 from misroute.core.project import Project
 from misroute.core.results import Sample
-from misroute.core.text import estimate_tokens
+from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Trial
-from misroute.engine.cassette_source import CassetteSource
-from misroute.engine.options import Mode
-from misroute.engine.session import Session
-from misroute.engine.shortlist import apply_filter
+from misroute.engine.dialogue import apply_filter
+from misroute.engine.player import Player
+from misroute.engine.summary import heading
 from misroute.reports.usage import Spending
 
 ASSUMED_OUTPUT_TOKENS = 100
+_RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
 
 
 @dataclass
-class Estimate:
+class _Estimate:
     """What some trials would cost, if every step passes."""
 
     spending: Spending = field(default_factory=Spending)
     rechecks: int = 0  # the requests that rechecks could add
     reused: int = 0  # the answers that would be copied from other cassettes
 
+    def __str__(self) -> str:
+        text = count(self.spending.requests, "request")
+        if self.spending.requests:
+            text += f"; estimated: {self.spending.amounts}"
+        if self.rechecks:
+            text += f"; rechecks could add {self.rechecks:,}"
+        if self.reused:
+            text += f"; {count(self.reused, 'recorded answer')} reused"
+        return text
 
-class Forecast:
-    """Plays trials as far as the recordings reach, and counts what is left to ask."""
 
-    def __init__(self, project: Project, mode: Mode) -> None:
-        self._project = project
-        self._mode = mode
-        self._source = CassetteSource(project, mode, model=None)
-        self._session = Session(self._source, project.root)
+def dry_run_lines(trials: Sequence[Trial], project: Project, mode: Mode) -> Iterator[str]:
+    if mode is Mode.REPLAY:
+        mode = Mode.RECORD
+    groups: dict[str, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        groups[heading(trial.key)].append(trial)
+    total = 0
+    player = Player(AnswerStore(project, mode), project.root)
+    for name, group in groups.items():
+        estimate = _estimate(group, player, project, mode)
+        total += estimate.spending.requests
+        yield f"{name}  {estimate}"
+    for trial in trials:
+        if trial.problem:
+            yield f"{trial.case.at}: {trial.problem}"
+    if any(trial.case.sampling.retest for trial in trials):
+        yield _RETEST_COST
+    yield f"Dry run: --misroute={mode} would send {count(total, 'request')}. Nothing was sent."
 
-    def estimate(self, trials: Sequence[Trial]) -> Estimate:
-        estimate = Estimate()
-        reused_before = self._source.reused
-        for trial in trials:
-            result = self._session.play(trial)
-            if not trial.problem and not _is_filtered_at_once(result.samples[0]):
-                self._add(estimate, trial, result.samples)
-        estimate.reused = self._source.reused - reused_before
-        return estimate
 
-    def close(self) -> None:
-        self._session.close()
-
-    def _add(self, estimate: Estimate, trial: Trial, samples: Sequence[Sample]) -> None:
+def _estimate(trials: Sequence[Trial], player: Player, project: Project, mode: Mode) -> _Estimate:
+    """Plays the trials as far as the recordings reach, and counts what is left to ask."""
+    estimate = _Estimate()
+    reused_before = player.store.reused
+    for trial in trials:
+        samples = player.play(trial).samples
+        if trial.problem or _is_filtered_at_once(samples[0]):
+            continue
         sampling = trial.case.sampling
         missing = sampling.samples * trial.usual_turns
         is_rechecked = False
-        if self._mode is Mode.RECORD:
+        if mode is Mode.RECORD:
             missing = sum(_turns_left(trial, sample) for sample in samples)
             is_rechecked = len(samples) > sampling.samples
         if not missing:
-            return
-        usage = estimate_usage(trial, self._project)
-        estimate.spending.add(trial.setup.configuration, usage, missing)
+            continue
+        estimate.spending.add(trial.setup.configuration, estimate_usage(trial, project), missing)
         if not (trial.case.critical or is_rechecked):
             estimate.rechecks += sampling.recheck * trial.usual_turns
+    estimate.reused = player.store.reused - reused_before
+    return estimate
 
 
 def estimate_usage(trial: Trial, project: Project) -> Usage:
@@ -83,7 +101,7 @@ def estimate_usage(trial: Trial, project: Project) -> Usage:
         return Usage(0, 0, 0)
     size = estimate_tokens(request.identity) + offered.estimated_tokens
     output = ASSUMED_OUTPUT_TOKENS
-    recording = Store(project.cassettes).open(trial.key).recordings.get(Slot(0, 0))
+    recording = CassetteFolder(project.cassettes).open(trial.key).recordings.get(Slot(0, 0))
     if recording and recording.api == request.api:
         with contextlib.suppress(Fault):
             usage = read_answer(request, recording.response).usage

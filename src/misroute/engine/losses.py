@@ -1,25 +1,28 @@
-"""What the baseline protects and a run does not. `reports/lost.py` decides that, as for a diff."""
+"""What a run leaves out by mistake: protected cases that were removed, and unread files."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from misroute.cassettes.folder import CassetteFolder
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import suite_name
+from misroute.core.project import Project, suite_name
 from misroute.core.results import Report, Result
 from misroute.core.text import printable, shorten
-from misroute.core.trials import Trial
-from misroute.diffing.lost import Heirs, ways_weakened
-from misroute.diffing.pairing import Pair
+from misroute.diffing.lost import Heirs
 from misroute.engine.baseline import Baseline
 from misroute.engine.declared import Declared
-from misroute.engine.options import Mode, Options
+from misroute.engine.options import Options
+from misroute.engine.rulings import WIDEST_VALUE, case_name, how_to_accept
 from misroute.files.disk import read_bytes
 from misroute.suites.case_files import files_of
 from misroute.suites.finding import find_suites
+from misroute.suites.left_out import may_be_misnamed, misnamed_suites, unread_cases
+from misroute.suites.suite import Suite
 
-_WIDEST_VALUE = 600
+_MOST_PROMPTS = 200  # that a file is searched for
+_MOST_FILES = 5  # that a refusal names
 
 
 @dataclass(frozen=True)
@@ -29,23 +32,6 @@ class Gap:
     path: Path
     name: str
     error: InputError
-
-
-def describe_weakening(
-    trial: Trial, result: Result, baseline: Baseline, options: Options
-) -> str | None:
-    """Says how a case that the baseline protects now checks less, if it does."""
-    known = baseline.known(result.key)
-    if known is None or not known.is_protected or result.variant is not None:
-        return None
-    renames = baseline.renames_since(result, trial.setup.configuration)
-    ways = ways_weakened(Pair(known, result, renames))
-    if not ways:
-        return None
-    lines = [f"{trial.case.at}: weakened ({_name(result)} may check less than in the baseline)"]
-    lines += [shorten(way, _WIDEST_VALUE) for way in ways]
-    lines.append(_advice(options))
-    return "\n  ".join(map(printable, lines))
 
 
 def removed_cases(
@@ -71,9 +57,11 @@ def removed_cases(
         if result.key in undecided or heirs.claim(result) or elsewhere.may_have(result):
             continue
         name = f"{result.suite}::{result.case}[{result.model}]"
-        problem = f"removed (the baseline protects {_name(result)}, and {_gone(result, declared)})"
-        prompt = shorten(printable(result.prompt), _WIDEST_VALUE)
-        remedy = f"prompt    {prompt}\n  {_advice(options)}"
+        problem = (
+            f"removed (the baseline protects {case_name(result)}, and {_gone(result, declared)})"
+        )
+        prompt = shorten(printable(result.prompt), WIDEST_VALUE)
+        remedy = f"prompt    {prompt}\n  {how_to_accept(options)}"
         error = InputError(f"{shown_path(options.project.baseline)}: {problem}", remedy)
         yield Gap(options.project.baseline, name, error)
 
@@ -109,15 +97,53 @@ def _gone(result: Result, declared: Declared) -> str:
     return f"the suite {result.suite} no longer has that case"
 
 
-def _name(result: Result) -> str:
-    name = f"{result.case}[{result.model}]"
-    if result.critical:
-        return f"the critical case {name}"
-    return name
+def find_misnamed(
+    suites: Sequence[Suite],
+    passed_over: Iterable[Path],
+    declared: Declared,
+    removed: Sequence[Result],
+    project: Project,
+) -> list[Gap]:
+    """Looks near the suites, and in all of the project if a suite that it had is gone."""
+    seen = [path for path in passed_over if "eval" in f"{path.parent.name}/{path.name}".lower()]
+    for folder in {suite.path.parent for suite in suites}:
+        seen += folder.glob("*")
+    existing = {*declared.labels, *declared.other_suites}
+    has_orphans = CassetteFolder(project.cassettes).has_other_suites(existing)
+    if has_orphans or any(result.suite not in existing for result in removed):
+        seen += find_suites(project.root, named=may_be_misnamed)
+    root = project.root.resolve()
+    gaps = []
+    for path, error in misnamed_suites(seen).items():
+        if not (path.is_relative_to(root) and _is_set_aside(path.relative_to(root))):
+            gaps.append(Gap(path, "unread", error))
+    return gaps
 
 
-def _advice(options: Options) -> str:
-    flags = ["--misroute-accept"]
-    if options.mode is Mode.LIVE:
-        flags.insert(0, "--misroute=rerecord")
-    return f"Intended? Run: {options.command(*flags)}"
+def find_unread_cases(
+    suites: Sequence[Suite], inputs: Collection[Path], removed: Sequence[Result], root: Path
+) -> list[Gap]:
+    """`inputs` are the files that the suites read. One that another suite reads is not unread."""
+    read = {path.resolve() for path in inputs}
+    prompts = [result.prompt for result in removed[:_MOST_PROMPTS] if result.prompt]
+    unread: dict[Path, InputError] = {}
+    for suite in suites:
+        for pattern in suite.case_patterns:
+            unread = unread_cases(suite.path, pattern, read, prompts) | unread
+    if unread:
+        for path in find_suites(root, everywhere=True):
+            for file in files_of(path):
+                unread.pop(file, None)
+    return [Gap(path, "unread", unread[path]) for path in sorted(unread)]
+
+
+def refuse_changes(unread: Sequence[Gap], action: str) -> None:
+    """Raises InputError if a file is unread, as its cassettes and results would be deleted."""
+    if unread:
+        problem = f"{action} was refused, and nothing was changed, as a file is unread"
+        remedy = "\n  ".join(f"{g.error.problem}. {g.error.remedy}" for g in unread[:_MOST_FILES])
+        raise InputError(problem, remedy)
+
+
+def _is_set_aside(path: Path) -> bool:
+    return any(part.startswith("_") for part in path.parts)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from misroute.cassettes.folder import read_or_empty
-from misroute.cassettes.names import CASSETTE_SUFFIX
+from misroute.cassettes.cassette import CASSETTE_SUFFIX, read_or_empty
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project
 from misroute.core.results import Report

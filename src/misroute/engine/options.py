@@ -3,22 +3,15 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
+from misroute.cassettes.store import Mode
 from misroute.core.errors import InputError, suggest
 from misroute.core.project import Project
 from misroute.core.results import Key
 from misroute.core.text import printable
 from misroute.suites.loading import ALL_VARIANTS
 from misroute.suites.suite import Suite
-
-
-class Mode(StrEnum):
-    REPLAY = "replay"
-    RECORD = "record"
-    RERECORD = "rerecord"
-    LIVE = "live"
 
 
 @dataclass(frozen=True)

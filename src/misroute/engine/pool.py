@@ -1,40 +1,62 @@
-"""Threads that take the earliest task first, and never hold up an exit."""
+"""The threads that work is done in while a model is asked."""
 
-import itertools
-import queue
 import threading
-from collections.abc import Callable
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 class Pool:
-    """Unlike ThreadPoolExecutor it has priorities, so that a case's rechecks don't wait for all
-    other cases, and daemon threads, so that Ctrl-C doesn't wait for a slow model."""
+    """Runs tasks in the order of their coming, `size` at a time.
+
+    A task may wait for tasks of its own, as a trial does for its samples. Those are one level
+    deeper, and each level has its own threads, so the waiting can't block them. Unlike those of
+    ThreadPoolExecutor, the threads don't keep Ctrl-C waiting for a slow model.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._threads: list[threading.Thread] = []
-        self._tasks: queue.PriorityQueue[tuple[float, int, Callable[[], None] | None]]
-        self._tasks = queue.PriorityQueue()
-        self._numbers = itertools.count()
+        self._queues: dict[int, deque[Callable[[], None]]] = defaultdict(deque)  # by level
+        self._threads: Counter[int] = Counter()  # by level
+        self._this_thread = threading.local()
         self._lock = threading.Lock()
 
-    def submit(self, priority: int, task: Callable[[], None]) -> None:
+    def submit(self, work: Callable[[Item], Value], item: Item) -> Future[Value]:
+        future: Future[Value] = Future()
+        level = getattr(self._this_thread, "level", 0) + 1
         with self._lock:
-            self._tasks.put((priority, next(self._numbers), task))
-            if len(self._threads) < self._size:
-                self._threads.append(threading.Thread(target=self._work, daemon=True))
-                self._threads[-1].start()
+            self._queues[level].append(partial(_fulfil, future, work, item))
+            if self._threads[level] < self._size:
+                threading.Thread(target=self._work, args=[level], daemon=True).start()
+                self._threads[level] += 1
+        return future
 
-    def close(self, *, wait: bool) -> None:
-        """The threads end once the tasks that are queued have run."""
-        with self._lock:
-            self._size = 0
-            for _ in self._threads:
-                self._tasks.put((float("inf"), next(self._numbers), None))
-        if wait:
-            for thread in self._threads:
-                thread.join()
+    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        """Returns what `work` gives for each item, or raises the first item's error."""
+        futures = [self.submit(work, item) for item in items]
+        return [future.result() for future in futures]
 
-    def _work(self) -> None:
-        while task := self._tasks.get()[2]:
+    def _work(self, level: int) -> None:
+        """A thread ends when it finds no task, so a pool needs no closing."""
+        self._this_thread.level = level
+        while True:
+            with self._lock:
+                if not self._queues[level]:
+                    self._threads[level] -= 1
+                    return
+                task = self._queues[level].popleft()
             task()
+
+
+def _fulfil(future: Future[Value], work: Callable[[Item], Value], item: Item) -> None:
+    try:
+        value = work(item)
+    except BaseException as error:  # the thread that waits for the future raises it
+        future.set_exception(error)
+    else:
+        future.set_result(value)

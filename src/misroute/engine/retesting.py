@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from misroute.cassettes.names import retest_key
+from misroute.cassettes.cassette import retest_key
 from misroute.cassettes.plans import Plan, Plans
 from misroute.cassettes.recordings import Slot
+from misroute.cassettes.store import Mode
 from misroute.core.answers import Outcome
 from misroute.core.errors import CaseError, InputError
 from misroute.core.results import Configuration, Key, Result, Retest, RetestVerdict
 from misroute.core.trials import Trial
 from misroute.diffing.broken import Renames, got_worse, may_be_excused
 from misroute.diffing.sequential import SequentialTest
-from misroute.engine.answer_source import AnswerSource
 from misroute.engine.baseline import Baseline
-from misroute.engine.job import Job, Rounds
-from misroute.engine.options import Mode, Options
+from misroute.engine.options import Options
+from misroute.engine.player import Player, used_slots
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.reports.files import for_baseline
 from misroute.suites.suite import Suite
@@ -49,26 +49,26 @@ def _is_against(plan: Plan, known: Result) -> bool:
 
 
 class Retester:
-    """`follow_up` is given to the session, and is called from its threads."""
+    """Makes the retests of one run. Safe to share between threads."""
 
     def __init__(
         self,
         options: Options,
         suites: Mapping[str, Suite],
-        source: AnswerSource,
+        player: Player,
         baseline: Baseline,
         against: Baseline | None,
     ) -> None:
         """`against` is the baseline that --misroute-against names, if it does."""
         self._options = options
-        self._source = source
+        self._player = player
         self._baseline = baseline
         self._against = against
         self.under_way: set[Key] = set()  # the trials that are being retested
         self._plans = Plans(options.project.cassettes)
         self._reconfigurers = {name: Reconfigurer(suite) for name, suite in suites.items()}
 
-    def follow_up(self, trial: Trial, result: Result) -> Rounds:
+    def retest(self, trial: Trial, result: Result) -> Result:
         """Returns the result with its retest, or with the reason why a due one has no verdict."""
         if not trial.case.sampling.retest or result.passed is not False or result.variant:
             return result
@@ -82,7 +82,7 @@ class Retester:
             base = self._base_trial(trial, configuration)
             self._keep(trial, plan, configuration)
             self.under_way.add(trial.key)
-            return (yield from self._test(base, trial, plan, result))
+            return self._test(base, trial, plan, result)
         except CaseError as error:
             return replace(result, retest_problem=" ".join(str(error).split()))
         finally:
@@ -174,7 +174,7 @@ class Retester:
             except OSError as error:
                 raise CaseError(f"can't save its plan: {error.strerror}") from None
 
-    def _test(self, base: Trial, head: Trial, plan: Plan, first: Result) -> Rounds:
+    def _test(self, base: Trial, head: Trial, plan: Plan, first: Result) -> Result:
         """Asks in pairs until the test decides. The first failure is no evidence for it."""
         test = SequentialTest(head.case.sampling.retest, plan.suspects)
         renames = tool_renames(base.setup.configuration, head.setup.configuration)
@@ -182,8 +182,8 @@ class Retester:
         remark = None
         verdict = None
         while verdict is None:
-            before = yield from self._ask(base, 2 * test.pairs + 1, used)
-            now = yield from self._ask(head, 2 * test.pairs + 2, used)
+            before = self._ask(base, 2 * test.pairs + 1, used)
+            now = self._ask(head, 2 * test.pairs + 2, used)
             test.add(_meets_the_base(before, plan, {}), _meets_the_base(now, plan, renames))
             verdict = test.verdict
             if now.has_forbidden_call or now.has_unconfirmed_call:
@@ -191,23 +191,22 @@ class Retester:
                 remark = "asked again, it made a forbidden or an unconfirmed call"
             elif test.is_hopeless:
                 remark = _OUTSIDE
-        self._source.finish(replace(head, key=retest_key(head.key)), used)
+        self._player.store.finish(retest_key(head.key), used)
         counts = (test.base_passes, test.pairs), (test.head_passes, test.pairs)
         retest = Retest(verdict, *counts, plan.against, remark, plan.known_failure is not None)
         return replace(first, retest=retest)
 
-    def _ask(self, trial: Trial, number: int, used: set[Slot]) -> Rounds:
+    def _ask(self, trial: Trial, number: int, used: set[Slot]) -> Result:
         """Plays the trial anew, with all its samples. Raises CaseError if that gives no score."""
         sampling = trial.case.sampling
         first_sample = number * (sampling.samples + sampling.recheck)
-        again = replace(trial, key=retest_key(trial.key), first_sample=first_sample)
-        job = Job(again, self._source, self._options.project.root)
-        result = yield from job.play()
+        again = replace(trial, first_sample=first_sample)
+        result = self._player.play_samples(again, retest_key(trial.key))
         if result.passed is None:
             problem = "it was cut short"
             if result.outcome is Outcome.ERROR and result.typical_sample:
                 problem += f": {result.typical_sample.reason}"
             command = self._options.command("--misroute=record")
             raise CaseError(f"{problem.rstrip('.')}. To go on: {command}")
-        used.update(job.used_slots() or ())
+        used.update(used_slots(again, result) or ())
         return result

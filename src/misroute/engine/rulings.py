@@ -1,16 +1,25 @@
-"""The one function that rules on a result: green, red, excused or skipped."""
+"""The one function that rules on a result (green, red, excused or skipped), and its wording."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain, islice
 
+from misroute.cassettes.store import Mode
 from misroute.core.answers import Outcome
-from misroute.core.results import Result
+from misroute.core.results import Result, Sample
+from misroute.core.text import count, printable, shorten
 from misroute.core.trials import Trial
+from misroute.diffing.broken import Renames, how_broken, is_edited, lost_its_pass, may_be_excused
+from misroute.diffing.lost import ways_weakened
+from misroute.diffing.pairing import Pair
 from misroute.engine.baseline import Baseline
-from misroute.engine.failures import describe_misroute, describe_unscored
-from misroute.engine.gate import objection
-from misroute.engine.losses import describe_weakening
 from misroute.engine.options import Options
+from misroute.judging.samples import deciding_rule
+
+WIDEST_VALUE = 600
+_MOST_EDITS = 6
+_MOST_RENAMES = 20
 
 
 class Status(StrEnum):
@@ -34,7 +43,7 @@ def rule(trial: Trial, result: Result | None, baseline: Baseline, options: Optio
     ruling = _on_answers(trial, result, baseline, options)
     if ruling.status is Status.SKIPPED or options.accept or not options.gate:
         return ruling
-    weakening = describe_weakening(trial, result, baseline, options)
+    weakening = _describe_weakening(trial, result, baseline, options)
     if weakening is None:
         return ruling
     if ruling.status is not Status.FAILED:
@@ -50,7 +59,7 @@ def _on_answers(trial: Trial, result: Result, baseline: Baseline, options: Optio
     if result.passed is None:
         if options.skip_stale and result.outcome is not Outcome.ERROR:
             return Ruling(Status.SKIPPED, f"{result.outcome} recording (--misroute-stale=skip)")
-        return Ruling(Status.FAILED, describe_unscored(trial, result, baseline, options))
+        return Ruling(Status.FAILED, _describe_unscored(trial, result, baseline, options))
     if result.variant is not None:
         return Ruling(Status.EXCUSED, f"{result.outcome} (in a variant)")
     renames = baseline.renames_since(result, trial.setup.configuration)
@@ -63,4 +72,188 @@ def _on_answers(trial: Trial, result: Result, baseline: Baseline, options: Optio
         return Ruling(Status.EXCUSED, f"{result.outcome} ({why}; the gate is off)")
     if options.accept and not result.critical:
         return Ruling(Status.EXCUSED, f"{result.outcome} (accepted)")
-    return Ruling(Status.FAILED, describe_misroute(trial, result, why, baseline, options))
+    return Ruling(Status.FAILED, _describe_misroute(trial, result, why, baseline, options))
+
+
+def objection(result: Result, known: Result | None, renames: Renames | None = None) -> str | None:
+    """The gate: says why a failing result stops the run, or None for a known failure or chance.
+
+    `known` is the baseline's result for the same case, if it has one.
+    """
+    renames = renames or {}
+    if result.critical:
+        return "critical"
+    if known is None or known.passed is None:
+        return "not in the baseline"
+    if not lost_its_pass(known, result):
+        if is_edited(known, result, renames):
+            return "edited since the baseline"
+        if result.retest and result.retest.excuses and may_be_excused(known, result, renames):
+            return None
+    elif result.is_protected and may_be_excused(known, result, renames):
+        return None  # also if --misroute-against made the retest against another baseline
+    return how_broken(known, result, renames)
+
+
+def _describe_unscored(trial: Trial, result: Result, baseline: Baseline, options: Options) -> str:
+    if trial.problem and (renamed := _unfollowed_renames(trial, result, baseline, options)):
+        return _indented(f"{trial.case.at}: {result.outcome}", renamed)
+    lines = []
+    if result.outcome is Outcome.STALE:
+        lines.append("The request has changed since it was recorded:")
+    elif result.outcome is Outcome.UNRECORDED:
+        lines.append("No recording yet.")
+    sample = result.typical_sample
+    if sample and sample.reason:
+        lines += sample.reason.splitlines()
+    if result.outcome is Outcome.STALE and trial.setup.frame is not None:
+        lines.append("If nobody edited that, and it changes from run to run, `pin` it under `app`.")
+    if result.outcome is not Outcome.ERROR:
+        lines.append(f"Run: {options.command('--misroute=record')}")
+    return _indented(f"{trial.case.at}: {result.outcome}", lines)
+
+
+def _unfollowed_renames(
+    trial: Trial, result: Result, baseline: Baseline, options: Options
+) -> list[str]:
+    """Says which tools were renamed, if the case names one as it was. Else returns nothing.
+
+    All such cases get the same words, so that the terminal shows them once.
+    """
+    renames = baseline.renames_since(result, trial.setup.configuration)
+    named: set[str] = set()
+    for step in trial.steps:
+        named.update(pattern.tool for pattern in step.patterns)
+    if named.isdisjoint(renames.values()):
+        return []
+    lines = []
+    for new, old in islice(renames.items(), _MOST_RENAMES):
+        lines.append(f"there is no tool `{old}`: it seems to have been renamed to `{new}`.")
+    if len(renames) > _MOST_RENAMES:
+        lines.append(f"`misroute diff --all` lists all {len(renames):,} renamed tools.")
+    command = options.command("--misroute=record")
+    lines.append(f"Replace the old name with the new one in your cases, and then run: {command}")
+    return lines
+
+
+def _describe_misroute(
+    trial: Trial, result: Result, why: str, baseline: Baseline, options: Options
+) -> str:
+    """`why` is the gate's objection."""
+    lines = []
+    for label, value in _rows(trial, result, baseline):
+        lines.append(f"{label:<9} {shorten(value, WIDEST_VALUE)}")
+    lines.append(_advice(result, options))
+    return _indented(f"{trial.case.at}: {result.outcome} ({why})", lines)
+
+
+def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, str]]:
+    sample = result.typical_sample
+    assert sample is not None  # a failing result's outcome is one of its samples'
+    number = sample.failed_step or 0
+    step = trial.steps[number]
+    rows = [("prompt", result.prompt)]
+    if len(trial.steps) > 1:
+        position = f"{number + 1} of {len(trial.steps)}"
+        if step.user:
+            position += f", after the user says: {step.user}"
+        rows.append(("step", position))
+    rows.append(("expected", str(step)))
+    rows.append(("got", _got(sample)))
+    if hosted := _gathered(turn.hosted for turn in sample.steps):
+        rows.append(("hosted", hosted))
+    if found := _gathered(turn.found for turn in sample.steps):
+        rows.append(("found", found))
+    if sample.reason:
+        rows.append(("because", sample.reason))
+    if len(result.samples) > 1:
+        passes = sum(each.outcome is Outcome.PASS for each in result.samples)
+        rows.append(("samples", f"{passes} of {len(result.samples)} passed"))
+    if rule := deciding_rule(trial.case, result.samples):
+        rows.append(("rule", rule))
+    if edits := baseline.edits_since(result, trial.setup.configuration):
+        titles = [edit.title for edit in edits[:_MOST_EDITS]]
+        if len(edits) > _MOST_EDITS:
+            titles.append(count(len(edits) - _MOST_EDITS, "more edit"))
+        rows.append(("changed", ", ".join(titles)))
+    elif _passed_as_it_is(result, baseline):
+        rows.append(("changed", _nothing_changed(trial)))
+    if retest := result.retest or result.retest_problem:
+        rows.append(("retest", str(retest)))
+    return rows
+
+
+def _gathered(lists: Iterator[list[str]]) -> str:
+    return ", ".join(dict.fromkeys(chain.from_iterable(lists)))
+
+
+def _passed_as_it_is(result: Result, baseline: Baseline) -> bool:
+    """Returns whether the very same case passed in the baseline, under the same configuration."""
+    known = baseline.known(result.key)
+    if known is None or not known.passed or known.configuration != result.configuration:
+        return False
+    return not is_edited(known, result, {})
+
+
+def _nothing_changed(trial: Trial) -> str:
+    text = (
+        "nothing in the configuration changed, so the answer was recorded anew, "
+        "or is read more strictly than when it was accepted"
+    )
+    if trial.setup.filter:
+        text += ", or the filter's code offers other tools"
+    return text
+
+
+def _got(sample: Sample) -> str:
+    last = sample.steps[-1]
+    said = f'the reply "{last.text}"' if last.text else "nothing"
+    if last.calls:
+        calls = ", ".join(map(str, last.calls))
+        if sample.outcome is Outcome.WRONG_REPLY:
+            return f"{calls}, and {said}"
+        return calls
+    if last.text:
+        return f"no call, and {said}"
+    return said
+
+
+def _advice(result: Result, options: Options) -> str:
+    if result.critical:
+        return "A critical case can't be accepted. Mend the tools or the prompt, and record again."
+    return how_to_accept(options)
+
+
+def how_to_accept(options: Options) -> str:
+    flags = ["--misroute-accept"]
+    if options.mode is Mode.LIVE:
+        flags.insert(0, "--misroute=rerecord")
+    return f"Intended? Run: {options.command(*flags)}"
+
+
+def _indented(headline: str, lines: list[str]) -> str:
+    return "\n  ".join(map(printable, [headline, *lines]))
+
+
+def _describe_weakening(
+    trial: Trial, result: Result, baseline: Baseline, options: Options
+) -> str | None:
+    """Says how a case that the baseline protects now checks less, if it does."""
+    known = baseline.known(result.key)
+    if known is None or not known.is_protected or result.variant is not None:
+        return None
+    renames = baseline.renames_since(result, trial.setup.configuration)
+    ways = ways_weakened(Pair(known, result, renames))
+    if not ways:
+        return None
+    lines = [f"{trial.case.at}: weakened ({case_name(result)} may check less than in the baseline)"]
+    lines += [shorten(way, WIDEST_VALUE) for way in ways]
+    lines.append(how_to_accept(options))
+    return "\n  ".join(map(printable, lines))
+
+
+def case_name(result: Result) -> str:
+    name = f"{result.case}[{result.model}]"
+    if result.critical:
+        return f"the critical case {name}"
+    return name

@@ -1,12 +1,13 @@
 """A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
 from misroute.app.loading import with_capture
-from misroute.cassettes.names import retest_key
-from misroute.cassettes.store import Store
+from misroute.cassettes.cassette import retest_key
+from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.errors import InputError
 from misroute.core.garbage import garbage_collector_paused
 from misroute.core.project import suite_name
@@ -15,48 +16,27 @@ from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.diffing.sides import load_side
 from misroute.engine import summary
-from misroute.engine.answer_source import AnswerSource
-from misroute.engine.background import Background
 from misroute.engine.baseline import Baseline
-from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.declared import Declared, find_declared, refuse_namesakes
-from misroute.engine.failures import retest_lines
 from misroute.engine.finish_run import Ending
-from misroute.engine.losses import Gap, removed_cases
-from misroute.engine.model_source import ModelSource
-from misroute.engine.options import Mode, Options
+from misroute.engine.forecast import dry_run_lines
+from misroute.engine.losses import (
+    Gap,
+    find_misnamed,
+    find_unread_cases,
+    refuse_changes,
+    removed_cases,
+)
+from misroute.engine.models import Models
+from misroute.engine.options import Options
+from misroute.engine.player import Player, StoppedError
 from misroute.engine.retesting import Retester
 from misroute.engine.rulings import Ruling, Status, rule
-from misroute.engine.session import Pending, Session
-from misroute.engine.unread import find_misnamed, find_unread_cases, refuse_changes
 from misroute.files.inputs import from_root, noting_inputs
 from misroute.reports.files import NewerFormatError
 from misroute.suites.finding import find_suites
 from misroute.suites.loading import read_suite
 from misroute.suites.suite import Suite
-
-_RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
-
-
-class _InTurn:
-    """Plays each trial when its result is asked for."""
-
-    done = 0
-
-    def __init__(self, play: "partial[Result]") -> None:
-        self._play = play
-        self._results: dict[Key, Result] = {}
-
-    def wait(self, keys: Collection[Key], timeout: float) -> bool:
-        return True
-
-    def result(self, trial: Trial) -> Result:
-        if trial.key not in self._results:
-            self._results[trial.key] = self._play(trial)
-        return self._results[trial.key]
-
-    def result_so_far(self, key: Key) -> Result | None:
-        return self._results.get(key)
 
 
 class Runner:
@@ -65,23 +45,25 @@ class Runner:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.suites: dict[str, Suite] = {}
-        self.pending: dict[Key, Pending] = {}  # the trials that are played in the background
+        self.futures: dict[Key, Future[None]] = {}  # of the trials that are played in threads
         self.lines: list[str] = []  # the summary
         self.had_collection_error = False
         self.passed_over: list[Path] = []  # files that were seen, and not taken for suites
         self._inputs: dict[Path, str] = {}
-        self._begun: dict[Key, Trial] = {}  # with what their application sends, if they have one
-        self._model = ModelSource()
-        self._source: AnswerSource = self._model
-        if options.mode is not Mode.LIVE:
-            self._source = CassetteSource(options.project, options.mode, self._model)
-        self._session: Session | None = None
-        self._player: _InTurn | Background | None = None
+        self._models = Models()
+        self._store = AnswerStore(options.project, options.mode, self._models.ask)
+        concurrency = options.concurrency
+        if options.mode is Mode.REPLAY:
+            concurrency = 1
+        self._player = Player(self._store, options.project.root, concurrency)
+        self._retester: Retester | None = None
         self._baseline = Baseline()
         self._declared: Declared | None = None
         self._unread: list[Gap] = []
-        self._included: dict[Key, Result] = {}
-        self._retesting: set[Key] = set()
+        self._begun: dict[Key, Trial] = {}  # with what their application sends, if they have one
+        self._results: dict[Key, Result] = {}
+        self._included: dict[Key, Result] = {}  # the results that go into the report
+        self._failed: set[Key] = set()  # only if the run is to stop after some failures
 
     def run(self, paths: Iterable[Path]) -> tuple[Ending, dict[Key, Ruling]]:
         """Takes every step in turn, for a caller that has nothing to do in between."""
@@ -91,6 +73,8 @@ class Runner:
         rulings = {}
         try:
             self.begin(trials)
+            if self.options.mode is not Mode.REPLAY:
+                self.play_in_threads()
             for trial in trials:
                 rulings[trial.key] = self.ruling(trial)
                 self.include(trial)
@@ -107,7 +91,7 @@ class Runner:
         if name not in self.suites:
             secrets: set[str] = set()
             if self.options.mode is Mode.REPLAY:
-                secrets = Store(self.options.project.cassettes).secrets_of(name)
+                secrets = self._store.folder.secrets_of(name)
             with noting_inputs(self._inputs):
                 self.suites[name] = read_suite(
                     path, self.options.project.root, recorded_secrets=secrets
@@ -115,82 +99,65 @@ class Runner:
         refuse_namesakes([self.suites[name]], [path])
         return [trial for trial in self.suites[name].trials if self.options.selects(trial.key)]
 
-    @garbage_collector_paused()
-    def begin(
-        self, trials: Sequence[Trial], *, in_background: bool | None = None, most_failures: int = 0
-    ) -> None:
-        """Starts the trials. Raises InputError, before any request, if the run can't be made.
-
-        By default they are played in the background only if a model is asked. The asking stops
-        once `most_failures` of them have failed, unless that is 0.
-        """
+    def begin(self, trials: Sequence[Trial]) -> None:
+        """Makes ready for these trials. Raises InputError if the run can't be made."""
         options = self.options
         if not self.had_collection_error:
             options.check_names(list(self.suites.values()))
         trials = self._with_captures(trials)
         self._begun = {trial.key: trial for trial in trials}
-        suites = list(self.suites.values())
         if options.dry_run:
-            self.lines += summary.dry_run_lines(trials, options)
-            if any(trial.case.sampling.retest for trial in trials):
-                self.lines.insert(-1, _RETEST_COST)
+            self.lines += dry_run_lines(trials, options.project, options.mode)
             return
         if options.writes:
-            refuse_namesakes(suites, find_suites(options.project.root))
+            refuse_namesakes(list(self.suites.values()), find_suites(options.project.root))
         self._load_baseline(trials)
-
         against = self._load_against()
-        retester = Retester(options, self.suites, self._source, self._baseline, against)
-        self._retesting = retester.under_way
-        self._session = Session(self._source, options.project.root, options.concurrency)
-        if in_background is None:
-            in_background = options.mode is not Mode.REPLAY
-        if in_background:
-            self._player = Background(
-                self._session, trials, retester.follow_up, self._fails, most_failures
-            )
-            self.pending = self._player.pending
-        else:
-            play = partial(self._session.play, follow_up=retester.follow_up)
-            self._player = _InTurn(play)
+        self._retester = Retester(options, self.suites, self._player, self._baseline, against)
 
-    def wait(self, keys: Collection[Key], timeout: float) -> bool:
-        """Waits for trials in the background, and returns whether they have all ended."""
-        return self._player is None or self._player.wait(keys, timeout)
+    def play_in_threads(self, most_failures: int = 0) -> None:
+        """Starts all trials. The asking stops once `most_failures` have failed, unless that is 0.
+
+        Without this call, each trial is played when its ruling is asked for.
+        """
+        play = partial(self._play_ahead, most_failures=most_failures)
+        for key, trial in self._begun.items():
+            self.futures[key] = self._player.pool.submit(play, trial)
 
     def ruling(self, trial: Trial) -> Ruling:
-        """Waits for the trial's result, and rules on it."""
-        assert self._player is not None
+        """Plays the trial, or waits for the thread that does, and rules on its result."""
         trial = self._begun[trial.key]
-        return rule(trial, self._player.result(trial), self._baseline, self.options)
+        if trial.key in self.futures:
+            self.futures[trial.key].result()
+        elif trial.key not in self._results:
+            self._play(trial)
+        return rule(trial, self._results.get(trial.key), self._baseline, self.options)
 
     def include(self, trial: Trial) -> None:
         """Puts the trial's result into the report, if it has one. A second call adds nothing."""
-        if self._player is None:
-            return
-        result = self._player.result_so_far(trial.key)
-        if result is None:
-            return
-        self._included[trial.key] = result
+        if trial.key in self._results:
+            self._included[trial.key] = self._results[trial.key]
 
     def progress(self) -> str:
-        ended = self._player.done if self._player else 0
-        done = f"{ended:,} of {count(len(self.pending), 'case')} done"
-        if self._retesting:
-            done += f", {len(self._retesting):,} being retested"
-        return f"{done}; {self._model.status()}"
+        done = f"{len(self._results):,} of {count(len(self._begun), 'case')} done"
+        if self._retester and self._retester.under_way:
+            done += f", {len(self._retester.under_way):,} being retested"
+        return f"{done}; {self._models.status()}"
 
     @property
     def warnings(self) -> list[str]:
         warnings = []
         for suite in self.suites.values():
             warnings += suite.warnings
-        return [*warnings, *self._source.warnings.values()]
+        return [*warnings, *self._store.warnings.values()]
 
     def stop(self, *, wait: bool = True) -> None:
         """Sends nothing more. Waiting lets the answers that are on their way be saved."""
-        if self._session:
-            self._session.close(wait=wait)
+        self._models.stop()
+        try:
+            self._player.stop(patience=None if wait else 0)
+        finally:
+            self._models.close()
 
     @garbage_collector_paused()
     def end(self, *, interrupted: bool = False) -> Ending:
@@ -211,12 +178,11 @@ class Runner:
 
         self.lines += summary.accuracy_lines(report.results)
         self.lines += summary.change_lines(report, self._baseline, removed)
-        if isinstance(self._source, CassetteSource):
-            self.lines += self._source.reuse_lines()
-        self.lines += retest_lines(report.results, self._baseline)
-        if self._model.spending.requests:
-            self.lines.append(f"Asked the model: {self._model.status()}.")
-        if stopped := self._model.stopped_models:
+        self.lines += summary.reuse_lines(self._store.reused, self.options.mode)
+        self.lines += summary.retest_lines(report.results, self._baseline)
+        if self._models.spending.requests:
+            self.lines.append(f"Asked the model: {self._models.status()}.")
+        if stopped := self._models.given_up:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
         retests = self._retests_in_use()
         gaps = [] if disturbance else self._gaps(report, declared)
@@ -234,6 +200,29 @@ class Runner:
         self.lines += ending.lines
         self.lines += summary.advice_lines(report, self._baseline, self.options)
         return ending
+
+    def _play(self, trial: Trial) -> Result:
+        assert self._retester is not None  # the run has begun
+        result = self._player.play(trial)
+        result = self._retester.retest(trial, result)
+        self._results[trial.key] = result
+        return result
+
+    def _play_ahead(self, trial: Trial, most_failures: int) -> None:
+        """Cancels later trials as soon as the run is bound to stop before it gets to them."""
+        try:
+            result = self._play(trial)
+        except StoppedError:
+            return
+        if not most_failures:
+            return
+        if rule(trial, result, self._baseline, self.options).status is not Status.FAILED:
+            return
+        self._failed.add(trial.key)
+        if len(self._failed) >= most_failures:
+            keys = list(self._begun)
+            failed = [position for position, key in enumerate(keys) if key in self._failed]
+            self._player.cancel(keys[failed[most_failures - 1] + 1 :])
 
     def _gaps(self, report: Report, declared: Declared) -> list[Gap]:
         """A run that deselects every case, as for another test's sake, has none."""
@@ -260,6 +249,7 @@ class Runner:
             captured.update({trial.key: trial for trial in self.suites[name].trials})
         return [captured.get(trial.key, trial) for trial in trials]
 
+    @garbage_collector_paused()
     def _load_baseline(self, selected: Sequence[Trial]) -> None:
         """A damaged baseline stops the run, unless the run is to rewrite all of it."""
         project = self.options.project
@@ -311,9 +301,6 @@ class Runner:
                     continue
                 keys.append(retest_key(trial.key))
         return keys
-
-    def _fails(self, trial: Trial, result: Result | None) -> bool:
-        return rule(trial, result, self._baseline, self.options).status is Status.FAILED
 
     def _disturbance(self, interrupted: bool) -> str | None:
         if self.had_collection_error:

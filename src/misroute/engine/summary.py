@@ -3,25 +3,25 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from misroute.cassettes.store import Mode
 from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.errors import shown_path
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
-from misroute.core.trials import Trial
 from misroute.diffing.broken import how_broken
 from misroute.engine.baseline import Baseline
-from misroute.engine.forecast import Forecast
-from misroute.engine.gate import objection
-from misroute.engine.options import Mode, Options
+from misroute.engine.options import Options
+from misroute.engine.rulings import objection
 
 _MOST_NAMES = 8
+_MOST_RETESTS = 20
 
 
 def accuracy_lines(results: Sequence[Result]) -> Iterator[str]:
     """One line for each suite, model and variant."""
     groups: dict[str, list[Result]] = defaultdict(list)
     for result in results:
-        groups[_heading(result.key)].append(result)
+        groups[heading(result.key)].append(result)
     width = max(map(len, groups), default=0)
     for name, group in groups.items():
         yield f"{name:<{width}}  {'  '.join(_figures(group))}"
@@ -41,6 +41,33 @@ def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Ite
     for change, keys in changes.items():
         if keys:
             yield f"{len(keys):,} {change}: {case_names(keys)}"
+
+
+def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]:
+    """The summary's lines on the retests that the baseline doesn't hold yet, the red ones first."""
+    several_models = len({result.model for result in results}) > 1
+    retested = []
+    for result in results:
+        known = baseline.known(result.key)
+        if result.retest and not (known and known.retest == result.retest):
+            retested.append(result)
+    retested.sort(key=lambda result: bool(result.retest and result.retest.excuses))
+    if retested:
+        yield f"Retested {count(len(retested), 'case')}:"
+    for result in retested[:_MOST_RETESTS]:
+        name = f"{result.case}[{result.model}]" if several_models else result.case
+        yield f"  {name}: {result.retest}"
+    if len(retested) > _MOST_RETESTS:
+        yield f"  and {len(retested) - _MOST_RETESTS:,} more, which `misroute diff` lists"
+
+
+def reuse_lines(reused: int, mode: Mode) -> Iterator[str]:
+    """What there is to say of the answers that were found in other cassettes."""
+    if reused and mode is Mode.REPLAY:
+        answers = count(reused, "missing answer")
+        yield f"Other cassettes hold {answers}, which recording copies without a request."
+    elif reused:
+        yield f"Reused {count(reused, 'answer')} from other cassettes, without a request."
 
 
 def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[str]:
@@ -63,33 +90,7 @@ def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[
         yield f"To hold on to what was fixed: {accept}"
 
 
-def dry_run_lines(trials: Sequence[Trial], options: Options) -> Iterator[str]:
-    mode = Mode.RECORD if options.mode is Mode.REPLAY else options.mode
-    groups: dict[str, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        groups[_heading(trial.key)].append(trial)
-    total = 0
-    forecast = Forecast(options.project, mode)
-    for name, group in groups.items():
-        estimate = forecast.estimate(group)
-        spending = estimate.spending
-        total += spending.requests
-        line = f"{name}  {count(spending.requests, 'request')}"
-        if spending.requests:
-            line += f"; estimated: {spending.amounts}"
-        if estimate.rechecks:
-            line += f"; rechecks could add {estimate.rechecks:,}"
-        if estimate.reused:
-            line += f"; {count(estimate.reused, 'recorded answer')} reused"
-        yield line
-    forecast.close()
-    for trial in trials:
-        if trial.problem:
-            yield f"{trial.case.at}: {trial.problem}"
-    yield f"Dry run: --misroute={mode} would send {count(total, 'request')}. Nothing was sent."
-
-
-def _heading(key: Key) -> str:
+def heading(key: Key) -> str:
     return f"{key.suite} [{key.column}]"
 
 

@@ -1,14 +1,15 @@
-"""What every experiment stands on: the working tree's suites, the engine, a cache and a budget."""
+"""What every experiment stands on: the working tree's suites, the engine and a budget."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future, wait
-from contextlib import closing
+from concurrent.futures import wait
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, TypeVar
 
+from misroute.apis.request import Request
 from misroute.app.loading import load_suite
+from misroute.cassettes.store import Answered, AnswerStore, Mode
 from misroute.core.answers import Answer, Usage
 from misroute.core.errors import InputError
 from misroute.core.models import Model
@@ -16,15 +17,10 @@ from misroute.core.project import Project, suite_name
 from misroute.core.results import Configuration, Key, Result
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Setup, Trial
-from misroute.engine.budget import Budget
-from misroute.engine.cache_source import CacheSource
-from misroute.engine.cassette_source import CassetteSource
 from misroute.engine.forecast import estimate_usage
-from misroute.engine.model_source import ModelSource
-from misroute.engine.options import Mode
-from misroute.engine.pool import Pool
+from misroute.engine.models import Budget, Models, OutOfBudgetError
+from misroute.engine.player import Player
 from misroute.engine.reconfigure import Reconfigurer
-from misroute.engine.session import Pending, Session
 from misroute.experiments.limits import Account, Limits, Progress
 from misroute.experiments.writing import Task, writing_request
 from misroute.reports.usage import Spending
@@ -35,10 +31,6 @@ GRACE_SECONDS = 5.0  # after Ctrl-C, for the answers that are on their way
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-
-
-class ClosedError(Exception):
-    """The experiment has ended, so whatever is still running for it ends too."""
 
 
 class Experiment:
@@ -64,16 +56,16 @@ class Experiment:
         self.max_requests = max_requests
         self._is_dry_run = limits.dry_run
         self._progress = limits.progress
-        self._model = ModelSource(self.budget)
-        self._cache = CacheSource(project, self._model, dry_run=limits.dry_run)
-        self._session = Session(self._cache, project.root, limits.concurrency)
-        self._pool = Pool(limits.concurrency)
+        self._models = Models(self.budget)
+        self._store = AnswerStore(project, Mode.RECORD, self._ask_model)
+        self._player = Player(self._store, project.root, limits.concurrency)
         self._suites: dict[str, Suite] = {}
         self._trials: dict[Key, Trial] = {}
         self._reconfigurers: dict[str, Reconfigurer] = {}
-        self._unfinished: set[Pending] = set()
+        self._tried_urls: set[str] = set()
         self._is_closed = False
         self._lock = threading.Lock()
+        self._first_request_lock = threading.Lock()
         self._progress_lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -81,24 +73,20 @@ class Experiment:
 
     def __exit__(self, *_: object) -> None:
         """Sends nothing more, and gives answers that are paid for a moment to arrive."""
-        with self._lock:
-            self._is_closed = True
-            unfinished = list(self._unfinished)
-        self._session.stop_after(-1)
-        self._cache.stop()
+        self._is_closed = True
+        self._models.stop()
         try:
-            wait(unfinished, GRACE_SECONDS)
+            self._player.stop(patience=GRACE_SECONDS)
         finally:
-            self._pool.close(wait=False)
-            self._session.close(wait=False)
+            self._models.close()
 
     def account(self) -> Account:
         """Returns what it has cost so far or, in a dry run, what it would cost."""
         return Account(
             requests=self.budget.requests,
-            reused=self._cache.reused,
+            reused=self._store.reused,
             max_requests=self.max_requests,
-            spending=self._model.spending,
+            spending=self._models.spending,
             estimate=self.estimate if self._is_dry_run else None,
         )
 
@@ -143,40 +131,27 @@ class Experiment:
     def play(self, trials: Iterable[Trial]) -> list[Result]:
         """Plays the trials at once. Raises OutOfBudgetError if the budget did not cover them all.
 
-        A sample's number names its answer in the cache. For a further answer to one request,
+        A sample's number names its answer in `.misroute/`. For a further answer to one request,
         play `trial.once(number)` with a further number.
         """
-        with self._lock:
-            if self._is_closed:
-                raise ClosedError
-            pending = self._session.evaluate(trials)
-            self._unfinished.update(pending)
-        for each in pending:
-            wait([each])
-            with self._lock:
-                self._unfinished.discard(each)
+        play = partial(self._player.play_samples, cassette=None)
+        futures = [self._player.pool.submit(play, trial) for trial in trials]
+        for future in futures:
+            wait([future])
             self._report()
-        results = []
-        for each in pending:
-            result = each.result()
-            if result is None:
-                raise ClosedError
-            results.append(result)
-        return results
+        return [future.result() for future in futures]
 
     def write(self, writer: Model, task: Task) -> Answer:
         """Has a model write JSON. Raises OutOfBudgetError, or CaseError if it can't be asked."""
-        if self._is_closed:
-            raise ClosedError
         setup, request = writing_request(writer, task)
-        _, answer = self._cache.ask(setup, task.attempt, request)
+        _, answer = self._player.ask(setup, request, task.attempt)
         self._report()
         return answer
 
     def has_written(self, writer: Model, task: Task) -> bool:
-        """Whether `write` would answer from the cache."""
-        _, request = writing_request(writer, task)
-        return self._cache.holds(task.attempt, request)
+        """Whether `write` would answer from `.misroute/`."""
+        setup, request = writing_request(writer, task)
+        return self._store.has_in_scratch(task.attempt, setup, request)
 
     def foresee_writing(self, writer: Model, task: Task, requests: int) -> None:
         """Adds requests like this task's to `estimate`, as far as the budget would go."""
@@ -184,13 +159,8 @@ class Experiment:
         self._foresee(setup, Usage(estimate_tokens(request.identity), 0, task.tokens), requests)
 
     def map(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-        """Calls `work` for several items at once. It may call `play`, but not `map`."""
-        futures: list[Future[Value]] = []
-        for position, item in enumerate(items):
-            future: Future[Value] = Future()
-            self._pool.submit(position, partial(_fulfil, future, partial(work, item)))
-            futures.append(future)
-        return [future.result() for future in futures]
+        """Calls `work` for several items at once. It may call `play` and `write`."""
+        return self._player.pool.map(work, list(items))
 
     def foresee(self, trial: Trial, requests: int) -> None:
         """Adds requests like this trial's first to `estimate`, as far as the budget would go."""
@@ -210,11 +180,21 @@ class Experiment:
         """Says what is about to be done, and within which budget."""
         self.say(f"{work}. Budget: {count(self.max_requests, 'request')} (--max-requests).")
 
+    def _ask_model(self, setup: Setup, request: Request) -> Answered:
+        """The first request to an address goes alone, in case its key is wrong."""
+        if self._is_dry_run:
+            raise OutOfBudgetError
+        with self._first_request_lock:
+            if request.url not in self._tried_urls:
+                self._tried_urls.add(request.url)
+                return self._models.ask(setup, request)
+        return self._models.ask(setup, request)
+
     def _report(self, message: str | None = None) -> None:
         with self._progress_lock:
             if self._progress and not self._is_closed:
                 sent, most = self.budget.requests, self.max_requests
-                self._progress(Progress(self.doing, sent, self._cache.reused, most, message))
+                self._progress(Progress(self.doing, sent, self._store.reused, most, message))
 
     @cached_property
     def _suite_paths(self) -> list[Path]:
@@ -223,13 +203,5 @@ class Experiment:
 
 def replay(project: Project, trials: Iterable[Trial]) -> list[Result]:
     """Returns what the trials' cassettes say today. It sends nothing and writes nothing."""
-    session = Session(CassetteSource(project, Mode.REPLAY, None), project.root)
-    with closing(session):
-        return [session.play(trial) for trial in trials]
-
-
-def _fulfil(future: Future[Value], work: Callable[[], Value]) -> None:
-    try:
-        future.set_result(work())
-    except BaseException as error:  # the thread that waits for the future raises it
-        future.set_exception(error)
+    player = Player(AnswerStore(project, Mode.REPLAY), project.root)
+    return [player.play(trial) for trial in trials]

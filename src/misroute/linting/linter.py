@@ -10,7 +10,7 @@ from pathlib import Path
 from misroute.apis.limits import Provider
 from misroute.apis.table import PROVIDERS, provider_of_model, provider_of_shape
 from misroute.app.loading import load_suite
-from misroute.cassettes.store import Store
+from misroute.cassettes.folder import CassetteFolder
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, shown_path, suggest
 from misroute.core.models import Model
@@ -105,7 +105,7 @@ class Linter:
         self.tools += len(catalogue)
 
     def _lint_suite(self, path: Path) -> None:
-        secrets = Store(project_at(self.root).cassettes).secrets_of(suite_name(path))
+        secrets = CassetteFolder(project_at(self.root).cassettes).secrets_of(suite_name(path))
         suite = load_suite(path, self.root, lenient=True, recorded_secrets=secrets)
         places = dict(with_lines(suite.located))  # with the tools whose names repeat
         offer = Offer(

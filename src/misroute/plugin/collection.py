@@ -1,6 +1,5 @@
 """A suite file is a pytest collector, and each of its trials a test."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,6 @@ from misroute.engine.rulings import Status
 from misroute.plugin.distributed import Worker
 from misroute.plugin.run import LocalRun, Participant
 from misroute.plugin.terminal import Failure
-
-_RELATIVE_PATHS = pytest.StashKey[dict[Path, str]]()
 
 
 def participant(session: pytest.Session) -> Participant:
@@ -53,11 +50,12 @@ def _rerun_variants(config: pytest.Config, items: dict[Key, "TrialItem"]) -> Non
     plugin: Any = config.pluginmanager.get_plugin("lfplugin")
     for key, item in items.items():
         base = items.get(key._replace(variant=None))
-        if base is not None and id_of(base) in plugin.lastfailed:
-            plugin.lastfailed[id_of(item)] = True
+        if base is not None and _id_of(base) in plugin.lastfailed:
+            plugin.lastfailed[_id_of(item)] = True
 
 
-def id_of(item: pytest.Item) -> Any:
+def _id_of(item: pytest.Item) -> Any:
+    """What pytest knows a test by: its `id` since pytest 9.2, and before that its `nodeid`."""
     return getattr(item, "id", item.nodeid)
 
 
@@ -70,12 +68,8 @@ class TrialItem(pytest.Item):
         super().__init__(**kwargs)
         self._trial = trial
         self._run = run
-        del self.extra_keyword_matches  # a set takes memory, so it is made only for -k
+        self.extra_keyword_matches.update(trial.case.tags)
         run.trials[self.nodeid] = trial
-
-    @cached_property
-    def extra_keyword_matches(self) -> set[str]:  # type: ignore[override]
-        return set(self._trial.case.tags)
 
     def runtest(self) -> None:
         ruling = self._run.ruling(self.nodeid)
@@ -96,12 +90,3 @@ class TrialItem(pytest.Item):
     def reportinfo(self) -> tuple[Path, int, str]:
         at = self._trial.case.at
         return at.path, (at.line or 1) - 1, self.name
-
-    @cached_property
-    def location(self) -> tuple[str, int | None, str]:
-        """Has pytest work out a file's relative path once, and not for each case in it."""
-        path, line, name = self.reportinfo()
-        known = self.config.stash.setdefault(_RELATIVE_PATHS, {})
-        if path not in known:
-            known[path] = super().location[0]
-        return known[path], line, name

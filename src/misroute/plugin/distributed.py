@@ -8,7 +8,7 @@ fetch rulings. They talk through files in a temporary folder, the mailbox.
 import json
 import shutil
 import time
-from collections.abc import Generator
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +17,6 @@ import pytest
 from misroute.core.jsontext import digest
 from misroute.core.results import Key
 from misroute.engine.rulings import Ruling, Status
-from misroute.engine.session import Pending
 from misroute.files.disk import write_text
 from misroute.plugin.flags import as_usage_error
 from misroute.plugin.run import Leader, Participant
@@ -83,13 +82,15 @@ class Controller(Leader):
             for nodeid in self.trials:
                 self._post(nodeid, Ruling(Status.SKIPPED, "not run after a collection error"))
             return
-        self.begin(list(self.trials.values()), in_background=True)
+        with as_usage_error():
+            runner.begin(list(self.trials.values()))
         if not runner.options.dry_run:
+            runner.play_in_threads(self.config.option.maxfail or 0)
             for nodeid, trial in self.trials.items():
-                runner.pending[trial.key].add_done_callback(partial(self._deliver, nodeid))
+                runner.futures[trial.key].add_done_callback(partial(self._deliver, nodeid))
 
-    def _deliver(self, nodeid: str, pending: Pending) -> None:
-        if error := pending.exception():
+    def _deliver(self, nodeid: str, future: Future[None]) -> None:
+        if error := future.exception():
             self._post(nodeid, Ruling(Status.FAILED, repr(error)))
         else:
             self._post(nodeid, self.ruling(nodeid))
@@ -102,11 +103,13 @@ class Controller(Leader):
         except OSError:  # such as a full disk: without a mailbox, the workers stop waiting
             shutil.rmtree(self._mailbox, ignore_errors=True)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed and report.nodeid in self.trials and isinstance(report.longrepr, str):
             report.longrepr = Failure(report.longrepr)  # type: ignore[assignment]
-        yield from super().pytest_runtest_logreport(report)
+        super().pytest_runtest_logreport(report)
+
+    def pytest_runtest_logfinish(self) -> None:
         self.show_progress()
 
     @pytest.hookimpl(tryfirst=True)

@@ -7,9 +7,10 @@ from typing import Any
 
 import pytest
 
+from misroute.cassettes.store import Mode
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project
-from misroute.engine.options import Mode, Options
+from misroute.engine.options import Options
 from misroute.files.overwriting import refuse_kept_file
 
 

@@ -1,23 +1,24 @@
 """Ties the engine's runner to the hooks of a pytest run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Generator
+from concurrent.futures import wait
 from typing import Any
 
 import pytest
 
+from misroute.cassettes.store import Mode
 from misroute.core.results import Key
 from misroute.core.trials import Trial
 from misroute.core.variables import ENVIRONMENT_LOCK
-from misroute.engine.options import Mode
 from misroute.engine.rulings import Ruling
 from misroute.engine.runner import Runner
 from misroute.plugin import PASSED_OVER
 from misroute.plugin.flags import as_usage_error, read_options
-from misroute.plugin.gaps import report_gap
-from misroute.plugin.progress import Progress
 from misroute.plugin.terminal import (
+    Progress,
     repeats_folded,
+    report_gap,
     write_section,
 )
 
@@ -61,11 +62,6 @@ class Leader(Participant):
         self._progress = Progress(config, self.runner)
         self._interrupted = False
 
-    def begin(self, trials: Sequence[Trial], *, in_background: bool | None) -> None:
-        most = self.config.option.maxfail or 0
-        with as_usage_error():
-            self.runner.begin(trials, in_background=in_background, most_failures=most)
-
     def ruling(self, nodeid: str) -> Ruling:
         return self.runner.ruling(self.trials[nodeid])
 
@@ -73,17 +69,16 @@ class Leader(Participant):
         if self.runner.options.mode is not Mode.REPLAY:
             self._progress.show()
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         trial = self.trials.get(report.nodeid)
         if trial and report.when == "call":
             self.runner.include(trial)
-        yield
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest and pytest-xdist stop a run of their own accord with subclasses.
         self._interrupted = excinfo.type in (KeyboardInterrupt, pytest.exit.Exception)
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.runner.stop(wait=not self._interrupted)
         option = self.config.option
@@ -107,8 +102,10 @@ class Leader(Participant):
 class LocalRun(Leader):
     """A run without pytest-xdist, where the controlling process also runs the tests."""
 
+    _is_asking_over = False
+
     def ruling(self, nodeid: str) -> Ruling:
-        self._wait_for([self.trials[nodeid].key])
+        self._wait_for(self.trials[nodeid].key)
         return super().ruling(nodeid)
 
     @pytest.hookimpl(tryfirst=True)
@@ -121,12 +118,13 @@ class LocalRun(Leader):
         trials = list(self.selected(session).values())
         if runs_no_test and not self.runner.options.dry_run:  # no application is started for that
             trials = [trial for trial in trials if not self.runner.suites[trial.key.suite].app]
-        self.begin(trials, in_background=False if runs_no_test else None)
-        return self.runner.options.dry_run or None
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        super().pytest_sessionfinish(session)
+        with as_usage_error():
+            self.runner.begin(trials)
+        if self.runner.options.dry_run:
+            return True
+        if self.runner.options.mode is not Mode.REPLAY and not runs_no_test:
+            self.runner.play_in_threads(option.maxfail or 0)
+        return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -134,8 +132,10 @@ class LocalRun(Leader):
 
         As the outermost wrapper, it waits before pytest-timeout starts that test's clock.
         """
-        if item.nodeid not in self.trials:
-            self._wait_for(self.runner.pending)
+        if item.nodeid not in self.trials and not self._is_asking_over:
+            for key in self.runner.futures:
+                self._wait_for(key)
+            self._is_asking_over = True
         return (yield)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -143,7 +143,9 @@ class LocalRun(Leader):
         with ENVIRONMENT_LOCK:
             return (yield)
 
-    def _wait_for(self, keys: Collection[Key]) -> None:
+    def _wait_for(self, key: Key) -> None:
+        """Shows progress until the trial has ended, if a thread plays it."""
+        future = self.runner.futures.get(key)
         self.show_progress()
-        while not self.runner.wait(keys, timeout=0.5):
+        while future and wait([future], timeout=0.5).not_done:
             self.show_progress()

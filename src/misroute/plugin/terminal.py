@@ -1,18 +1,25 @@
-"""Writing to pytest's terminal."""
+"""What misroute shows in pytest's terminal: failures, progress and its own section."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import pytest
+
 from misroute.core.answers import Outcome
+from misroute.core.errors import shown_path
 from misroute.core.text import count, printable
+from misroute.engine.losses import Gap
+from misroute.engine.runner import Runner
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _LINE = re.compile(r" \(line \d+\)")
 _MOST_WARNINGS = 10
+INTERVAL = 5.0  # seconds between two lines of progress
 
 
 class Failure:
@@ -76,3 +83,47 @@ def write_section(terminal: Any, lines: Sequence[str], warnings: Sequence[str]) 
         terminal.write_line(printable(f"warning: {warning}"), yellow=True)
     if len(warnings) > _MOST_WARNINGS:
         terminal.write_line(f"and {count(len(warnings) - _MOST_WARNINGS, 'more warning')}")
+
+
+class Progress:
+    """Prints a whole line now and then, as pytest's dots have the terminal, and CI keeps a log."""
+
+    def __init__(self, config: pytest.Config, runner: Runner) -> None:
+        self._plugins = config.pluginmanager
+        self._runner = runner
+        self._started = self._shown = time.monotonic()
+
+    def show(self) -> None:
+        """Prints a line if it is time for one. They thin out as a run grows long."""
+        now = time.monotonic()
+        if now - self._shown < min(60.0, max(INTERVAL, (now - self._started) / 6)):
+            return
+        self._shown = now
+        terminal = self._plugins.get_plugin("terminalreporter")
+        capture = self._plugins.get_plugin("capturemanager")
+        if terminal is None:
+            return
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            terminal.write(f"\nmisroute: {self._runner.progress()}\n", flush=True)
+
+
+def report_gap(session: pytest.Session, gap: Gap) -> None:
+    """Shows a removed case or an unread file as a failed test, also in JUnit files.
+
+    It can't be collected like a test: only a finished run tells a removal from a rename.
+    """
+    path = shown_path(gap.path, session.config.rootpath)
+    name = printable(gap.name)
+    nodeid, location = f"{path}::{name}", (path, 0, name)
+    hooks = session.config.hook
+    session.testscollected += 1
+    hooks.pytest_runtest_logstart(nodeid=nodeid, location=location)
+    phases: dict[Any, tuple[Any, Any]] = {
+        "setup": ("passed", None),
+        "call": ("failed", Failure(str(gap.error))),
+        "teardown": ("passed", None),
+    }
+    for when, (outcome, text) in phases.items():
+        report = pytest.TestReport(nodeid, location, {}, outcome, text, when)
+        hooks.pytest_runtest_logreport(report=report)
+    hooks.pytest_runtest_logfinish(nodeid=nodeid, location=location)

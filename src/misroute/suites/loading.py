@@ -89,7 +89,6 @@ def read_suite(
             route_by=tuple(spec.route_by),
             app=app,
             writer=read_writer(*fields["writer"], root),
-            has_functions=python.has_functions,
             case_patterns=patterns_in(*fields["cases"]),
         )
     if ALL_VARIANTS in variants:

@@ -33,7 +33,6 @@ class Suite:
     route_by: tuple[str, ...] = ()
     app: Application | None = None  # its tools and system prompt are those of its first agent
     writer: Model | None = None
-    has_functions: bool = False  # whether playing its cases may run the user's code
     case_patterns: tuple[str, ...] = ()  # the files, folders and globs under `cases`
     warnings: list[str] = field(default_factory=list)
 

@@ -61,7 +61,6 @@ class PythonSources:
 
     def __init__(self, root: Path, now: datetime | None = None, vault: Vault | None = None) -> None:
         self.vault = vault or Vault(dotenv_variables(root))
-        self.has_functions = False  # whether any was taken, to be called while cases are played
         self._now = now
         self._imports = SuiteImports(root)
         self._code = CodeReader(self._imports.find_module)
@@ -100,7 +99,6 @@ class PythonSources:
         found = self._find(source, at)
         if not callable(found):
             raise InputError(f"{source} is not a function", "Name a function.", at)
-        self.has_functions = True
         code = None
         file = self.file_of(source, at)
         if file.suffix == ".py" and self._imports.holds(str(file)):

@@ -8,7 +8,7 @@ from typing import Any
 from misroute.core.edits import Edit
 from misroute.core.errors import CaseError
 from misroute.diffing.pairing import Pair, edit_identity
-from misroute.engine.budget import Budget, OutOfBudgetError
+from misroute.engine.models import Budget, OutOfBudgetError
 from misroute.experiments.blame.mixtures import (
     NOTHING,
     Mixer,

@@ -14,7 +14,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.models import Model
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
-from misroute.engine.budget import OutOfBudgetError
+from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.generate.case_file import CaseFile
 from misroute.experiments.generate.tasks import (

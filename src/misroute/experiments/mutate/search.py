@@ -12,7 +12,7 @@ from misroute.core.results import USUAL_PAIRS, RetestVerdict
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
 from misroute.diffing.sequential import SequentialTest
-from misroute.engine.budget import OutOfBudgetError
+from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.interleaving import interleaved
 from misroute.tools.words import Neighbours

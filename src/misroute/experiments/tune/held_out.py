@@ -9,7 +9,7 @@ from misroute.core.jsontext import compact, digest
 from misroute.core.project import Project
 from misroute.core.trials import Case, Trial
 from misroute.diffing.comparison import Verdict, verdict_on
-from misroute.engine.budget import OutOfBudgetError
+from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.tune.router import Flips, Results, Router, Wording, is_guard
 from misroute.files.disk import locked, write_text
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar

@@ -9,7 +9,7 @@ from misroute.core.limits import SAMPLES
 from misroute.core.models import Model
 from misroute.core.results import Key, Result
 from misroute.core.trials import Setup, Trial
-from misroute.engine.budget import OutOfBudgetError
+from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.writing import Task
 

@@ -9,7 +9,7 @@ from misroute.core.errors import CaseError
 from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.core.trials import Trial
-from misroute.engine.budget import OutOfBudgetError
+from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools, choose_writer
 from misroute.experiments.experiment import Experiment, replay
 from misroute.experiments.limits import Limits

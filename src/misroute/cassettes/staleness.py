@@ -8,8 +8,8 @@ from misroute.apis.request import Request
 from misroute.apis.table import APIS
 from misroute.apis.template import entries_of, plain_texts, role_of
 from misroute.apis.toolsets import read_tools, write_tools
+from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.recordings import Recording
-from misroute.cassettes.store import Store
 from misroute.core.catalogue import Catalogue, unfolded
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject, compact, readable
@@ -24,7 +24,7 @@ _MOST_LINES = 30
 _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"
 
 
-def explain(recording: Recording, request: Request, store: Store) -> str:
+def explain(recording: Recording, request: Request, folder: CassetteFolder) -> str:
     """Returns what changed. Cases that are stale for one reason get one text, to be shown once."""
     try:
         recorded = dict(parse_json(recording.identity))
@@ -40,7 +40,7 @@ def explain(recording: Recording, request: Request, store: Store) -> str:
     lines = _lines(find_edits(before, after))
     if recording.api == request.api:  # another API has another shape for everything
         if recorded.get("tools") != parse_json(request.identity).get("tools"):
-            lines = _tool_lines(recording, request.tools, store) + lines
+            lines = _tool_lines(recording, request.tools, folder) + lines
         if compact(old_messages) != compact(new_messages):
             lines += ["~ messages", f"  {_messages_diff(old_messages, new_messages)}"]
     was, now = server_of(recording.url), server_of(request.url)
@@ -67,10 +67,10 @@ def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:
     return Configuration([], "".join(plain_texts(system)) or None, model), messages
 
 
-def _tool_lines(recording: Recording, offered: Catalogue, store: Store) -> list[str]:
+def _tool_lines(recording: Recording, offered: Catalogue, folder: CassetteFolder) -> list[str]:
     recorded: Catalogue | None = Catalogue([])
     if recording.catalogue:
-        recorded = store.load_catalogue(recording.catalogue, recording.api)
+        recorded = folder.load_catalogue(recording.catalogue, recording.api)
     if recorded is None:
         return [f"~ tools (the recorded catalogue, {recording.catalogue}.json, is lost or damaged)"]
     if recording.offered is not None:
