@@ -28,7 +28,7 @@ from misroute.core.jsontext import compact, digest
 from misroute.core.project import Project
 from misroute.core.results import Key
 from misroute.core.trials import Setup
-from misroute.files.locks import make_scratch
+from misroute.files.disk import make_scratch
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000

@@ -4,38 +4,27 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from misroute.cassettes.store import Answered
-from misroute.engine.baseline import Baseline
+from misroute.apis.request import Request
+from misroute.cassettes import pruning
 from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.folder import CassetteFolder
-from misroute.engine.declared import Declared
-from misroute.engine.losses import Gap
-from misroute.core.errors import InputError
-from misroute.core.results import Key
-from misroute.cassettes.store import Mode
-from misroute.reports.files import NewerFormatError
-from misroute.cassettes.store import NoRecording
-from misroute.engine.options import Options
-from misroute.core.answers import Outcome
 from misroute.cassettes.index import Question
-from misroute.core.results import Report
-from misroute.apis.request import Request
-from misroute.core.trials import Setup
 from misroute.cassettes.recordings import Slot
-from misroute.cassettes.store import Store
-from misroute.core.trials import Trial
-from misroute.engine.summary import case_names
+from misroute.cassettes.store import Answered, Mode, NoRecording
+from misroute.core.answers import Outcome
+from misroute.core.errors import InputError, shown_path
+from misroute.core.results import Key, Report
 from misroute.core.text import count
-from misroute.files.disk import ignore_latest
-from misroute.engine.baseline import is_acceptable
-from misroute.files.disk import locked
+from misroute.core.trials import Setup, Trial
+from misroute.engine.baseline import Baseline, is_acceptable
+from misroute.engine.declared import Declared
 from misroute.engine.dialogue import play_sample
-from misroute.cassettes import pruning
-from misroute.engine.losses import refuse_changes
+from misroute.engine.losses import Gap, refuse_changes
+from misroute.engine.options import Options
+from misroute.engine.summary import case_names
+from misroute.files.disk import ignore_latest, locked
 from misroute.files.overwriting import refuse_input
-from misroute.core.errors import shown_path
-from misroute.engine.reuse import still_needed
-from misroute.reports.files import write_report
+from misroute.reports.files import NewerFormatError, write_report
 
 _MOST_UNUSED = 3  # cassettes that are named
 
