@@ -1,6 +1,8 @@
 """Does `tune` find a gain where there is one, and only there? docs/tune.md has the figures.
 
 python benchmarks/tune.py [SEEDS [RUNS_WITH_NOISE]]
+
+With `--gepa` it measures that library too, which must then be installed.
 """
 
 import json
@@ -14,7 +16,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from peers import gepa_search
 from poor_catalogues import CATALOGUES, descriptions_of, queries, rewrite, route
 from routers import Script, answering, calling, descriptions_in, write_project
 from tabulate import tabulate
@@ -98,7 +99,7 @@ def accuracy(descriptions: dict[str, str], cases: list[Case]) -> float:
     return share * (1 - FLIPS) + (1 - share) * FLIPS / len(descriptions)
 
 
-def compare(catalogue: str, seed: int) -> dict[str, float]:
+def compare(catalogue: str, seed: int, with_gepa: bool) -> dict[str, float]:
     """Returns each method's gain on fresh queries, and how `tune` went."""
     rng, taken = random.Random(f"{catalogue} {seed}"), set()
     cases = queries(catalogue, CASES_PER_TOOL, rng, taken)
@@ -109,11 +110,14 @@ def compare(catalogue: str, seed: int) -> dict[str, float]:
 
     answers = [(case, ask(rng, poor, case["prompt"])) for case in cases]
     wordings["one rewrite"] = {tool: rewrite_from(rng, poor, tool, answers) for tool in poor}
-    adapter = gepa_search.Adapter(partial(ask, rng), partial(rewrite_from, rng))
-    seen = (parts[Part.TRAINING], parts[Part.VALIDATION])
-    for selector in ("round_robin", "all"):
-        best = gepa_search.search(poor, seen, adapter, found["requests"], selector)
-        wordings[f"gepa, {selector}"] = best
+    if with_gepa:
+        from peers import gepa_search
+
+        adapter = gepa_search.Adapter(partial(ask, rng), partial(rewrite_from, rng))
+        seen = (parts[Part.TRAINING], parts[Part.VALIDATION])
+        for selector in ("round_robin", "all"):
+            best = gepa_search.search(poor, seen, adapter, found["requests"], selector)
+            wordings[f"gepa, {selector}"] = best
 
     figures = {}
     for method, wording in wordings.items():
@@ -132,10 +136,15 @@ def noise_verdict(number: int) -> str:
     return found["held_out"]["verdict"] if found["edits"] else "no edit"
 
 
-def main(seeds: int = 5, runs_with_noise: int = 100) -> None:
-    runs = [compare(catalogue, seed) for catalogue in CATALOGUES for seed in range(seeds)]
+def main(seeds: int = 5, runs_with_noise: int = 100, *, with_gepa: bool) -> None:
+    runs = [
+        compare(catalogue, seed, with_gepa) for catalogue in CATALOGUES for seed in range(seeds)
+    ]
     rows = []
-    for method in ("tune", "gepa, round_robin", "gepa, all", "one rewrite"):
+    methods = ["tune", "one rewrite"]
+    if with_gepa:
+        methods += ["gepa, round_robin", "gepa, all"]
+    for method in methods:
         gains = [100 * run[method] for run in runs]
         rows.append([method, statistics.mean(gains), min(gains), max(gains)])
     print(tabulate(rows, ["Gain in points", "Mean", "Least", "Most"], "github", floatfmt="+.1f"))
@@ -147,4 +156,5 @@ def main(seeds: int = 5, runs_with_noise: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    numbers = [int(word) for word in sys.argv[1:] if word != "--gepa"]
+    main(*numbers, with_gepa="--gepa" in sys.argv)

@@ -71,7 +71,7 @@ def held_out(project, *args):
     return tune(project, "--dry-run", *args)["held_out"]["cases"]
 
 
-def test_it_finds_the_shortest_edit_and_proves_it(project, endpoint):
+def test_it_finds_an_edit_and_proves_it(project, endpoint):
     before = project.files("evals", "cases")
     found = tune(project)
     (edit,) = found["edits"]
@@ -172,21 +172,20 @@ def test_an_untrue_candidate_is_never_tried(project, endpoint, rewrite, why):
     (edit,) = found["edits"]
     assert edit["origins"] == ["examples"]
     assert all(prompt in edit["after"] for prompt in edit["quotes"])
-    assert "quotes 2 training prompts" in project.misroute("tune").out
+    assert "quotes 6 training prompts" in project.misroute("tune").out
 
 
 def test_an_ability_is_not_taken_from_a_wrongly_drawn_prompt(project, endpoint):
     endpoint.script = script("Follow a parcel and its inventory.", lambda request: call("track"))
     found = tune(project, "--tool=track")
     assert (found["edits"], found["dropped"][0]["why"]) == ([], "unsupported")
-    (unfixed,) = found["unfixed"]
-    assert (unfixed["expected"], unfixed["got"]) == ("stock", "track")
-    assert "mislabelled" in project.misroute("tune", "--tool=track").out
 
 
 def test_only_a_case_on_which_another_wording_was_tried_may_be_mislabelled(project, endpoint):
     endpoint.script = script(router=lambda request: call("track"))
     (unfixed,) = tune(project, "--tool=track")["unfixed"]
+    assert (unfixed["expected"], unfixed["got"]) == ("stock", "track")
+    assert "mislabelled" in project.misroute("tune", "--tool=track").out
     tried = set()
     for request in endpoint.requests:
         if request.tools and request.tools["track"]["description"] != POOR:
@@ -252,6 +251,26 @@ def test_an_edit_may_harm_no_model(project, endpoint):
     endpoint.script = script(router=router)
     assert tune(project)["edits"] == []
     assert tune(project, "--model=main")["edits"]
+
+
+def test_a_fix_that_a_retest_puts_down_to_chance_is_not_kept(project, endpoint):
+    asked = set()
+
+    def router(request):
+        """Gets each prompt wrong the first time, whatever the wording."""
+        if request.prompt not in asked:
+            asked.add(request.prompt)
+            return "Hello."
+        return call("track" if request.prompt.startswith("parcel") else "stock")
+
+    endpoint.script = script(router=router)
+    found = tune(project)
+    assert any(
+        request.tools["track"]["description"] == GOOD
+        for request in endpoint.requests
+        if request.tools
+    )
+    assert (found["edits"], found["ending"]) == ([], "finished")
 
 
 def test_an_unproven_edit_is_not_applied(project, endpoint):

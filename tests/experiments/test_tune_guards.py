@@ -10,7 +10,7 @@ from test_tune import GOOD, POOR, cases, held_out, route, script, shop, tune
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.tool import Tool
-from misroute.experiments.tune.checks import Truth
+from misroute.experiments.tune.checks import Checker
 from misroute.reports.statistics import delta_interval
 from misroute.tools.rewriting import in_json, in_python, in_yaml
 
@@ -24,10 +24,10 @@ PROMPTS = [
 ]
 
 
-def truth(old):
+def checker(old):
     others = [tool("cancel_order"), tool("forecast", "Get the weather.")]
     tools = Catalogue(map(Tool.read, [tool("track", old), *others]))
-    return Truth(tools, PROMPTS), tools.by_name["track"]
+    return Checker(tools, PROMPTS), tools.by_name["track"]
 
 
 @pytest.mark.parametrize(
@@ -63,12 +63,12 @@ def truth(old):
     ],
 )
 def test_untrue_wordings_are_dropped_and_true_ones_stay(old, new, why):
-    guard, track = truth(old)
+    guard, track = checker(old)
     assert guard.objection(track, new, PROMPTS, []) == why
 
 
 def test_a_prompt_counts_as_quoted_without_quotes_or_in_part():
-    guard, _ = truth(POOR)
+    guard, _ = checker(POOR)
     assert guard.repeated("Use for: track it before I cancel", POOR) == [PROMPTS[2]]
     assert guard.repeated("Has the weather channel box left?", POOR) == [PROMPTS[1]]
     assert guard.repeated(GOOD, POOR) == []

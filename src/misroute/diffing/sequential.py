@@ -1,9 +1,12 @@
-"""The sequential test of a retest: after each pair of answers, is the failure real or chance?
+"""Is a flip real or chance? The sequential test of retests, `blame`, `mutate` and `tune`.
 
 It weighs two accounts of the answers so far. By one, the case passed 95% of the time under the
 base and passes 5% of the time under the head. By the other, both sides pass at one rate: the one
 that fits best. If the edit made no difference, the first account gets R times as likely as the
 second with a probability of at most 1/R, however long the test goes on.
+
+`blame` makes many tests of one case, so it doesn't pay for the base's answers in each. It takes
+the base's rate as known, and the second account is then that the head passes 95% of the time too.
 """
 
 import math
@@ -30,6 +33,8 @@ class SequentialTest:
     pairs: int = 0
     base_passes: int = 0
     head_passes: int = 0
+    # If set, the base is known to pass, and either account wins by being this many times as likely.
+    odds: float | None = None
 
     @staticmethod
     def suspects_among(cases: int) -> int:
@@ -45,9 +50,9 @@ class SequentialTest:
     def verdict(self) -> RetestVerdict | None:
         """None while another pair is needed."""
         evidence = self._log_ratio()
-        if evidence > math.log(_REAL_RATIO * self.suspects) or self.is_hopeless:
+        noise_ratio, real_ratio = self._bounds()
+        if evidence > math.log(real_ratio) or self.is_hopeless:
             return RetestVerdict.REAL
-        noise_ratio = _NOISE_RATIO if self.pairs <= _EARLY_PAIRS else _LATE_NOISE_RATIO
         if evidence < math.log(noise_ratio) and self.head_passes > 0:
             return RetestVerdict.NOISE
         if self.pairs >= self.most_pairs:
@@ -58,11 +63,30 @@ class SequentialTest:
     def is_hopeless(self) -> bool:
         return self.pairs >= HOPELESS_PAIRS and self.base_passes + self.head_passes == 0
 
+    @property
+    def fewest_more(self) -> int:
+        """How many more pairs it takes at least, whatever they say. They can be asked at once."""
+        if self.odds is None:
+            return 1  # the rate that fits best may jump with any pair
+        distance = math.log(self.odds) - abs(self._log_ratio())
+        step = math.log(_STEADY / (1 - _STEADY))
+        return min(math.ceil(distance / step), self.most_pairs - self.pairs)
+
+    def _bounds(self) -> tuple[float, float]:
+        """Returns the ratio below which it is chance, and the one above which it is real."""
+        if self.odds is not None:
+            return 1 / self.odds, self.odds
+        if self.pairs <= _EARLY_PAIRS:
+            return _NOISE_RATIO, _REAL_RATIO * self.suspects
+        return _LATE_NOISE_RATIO, _REAL_RATIO * self.suspects
+
     def _log_ratio(self) -> float:
         answers = 2 * self.pairs
         as_if_broken = self.base_passes + self.pairs - self.head_passes
         broken = _log_likelihood(as_if_broken, answers, _STEADY)
         passes = self.base_passes + self.head_passes
+        if self.odds is not None:
+            return broken - _log_likelihood(passes, answers, _STEADY)
         if passes in (0, answers):
             return broken  # the best single rate explains every answer
         return broken - _log_likelihood(passes, answers, passes / answers)

@@ -14,6 +14,7 @@ from misroute.core.trials import Case
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
+from misroute.reports.coverage import cases_per_tool
 from misroute.suites.suite import Suite
 from misroute.tools.words import VERBS, word_set, words
 
@@ -46,12 +47,10 @@ def check(suite: Suite, offers: list[Offer]) -> Iterator[Finding]:
 
 
 def _untested_tools(suite: Suite, offers: list[Offer], steps: list[Step]) -> Iterator[Finding]:
-    expected = set()
+    expected = cases_per_tool(suite.cases, suite.catalogue.aliases)
     confirmed = set()
     for step in steps:
         for call in step.expected:
-            if not call.optional:
-                expected.add(call.tool)
             if call.confirm is not None:
                 confirmed.add(call.tool)
 

@@ -1,12 +1,14 @@
-"""Which tools a run leaves untested. It needs nothing but the report."""
+"""Which tools lack a case. Reports, `lint`, `generate` and `mutate` all count in this way."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.results import Report, Result
 from misroute.core.tool import HOSTED, Tool
+from misroute.core.trials import Case, Trial
 from misroute.tools.words import find_look_alikes
 
 _LONGEST_COMMAND = 100
@@ -23,6 +25,20 @@ class Coverage:
     command: str | None  # drafts cases for the tools that have none
 
 
+def cases_per_tool(
+    cases: Iterable[Case | Trial | Result], aliases: Mapping[str, str] | None = None
+) -> Counter[str]:
+    """Counts the cases that require each tool, or `no_tool`.
+
+    A `Case` names tools as its file does, so it needs the catalogue's `aliases`.
+    """
+    aliases = aliases or {}
+    counts: Counter[str] = Counter()
+    for case in cases:
+        counts.update({aliases.get(name, name) for name in case.expected_tools})
+    return counts
+
+
 def find_coverage(report: Report, results: Sequence[Result]) -> Coverage | None:
     """Returns the coverage of one column, or None if the report doesn't hold its tools."""
     catalogues = _catalogues(report, results)
@@ -32,13 +48,10 @@ def find_coverage(report: Report, results: Sequence[Result]) -> Coverage | None:
     if not tools:
         return None
 
-    expected: set[str] = set()
-    scored: set[str] = set()
+    expected = set(cases_per_tool(results))
+    scored = cases_per_tool(result for result in results if result.passed is not None)
     passing: set[str] = set()
     for result in results:
-        expected.update(result.expected_tools)
-        if result.passed is not None:
-            scored.update(result.expected_tools)
         if result.passed:
             passing |= result.called_in_passing.intersection(result.expected_tools)
 

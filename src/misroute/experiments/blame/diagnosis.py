@@ -23,6 +23,13 @@ from misroute.experiments.limits import Account
 
 Cause = list[Mixture]  # edits that break the case together, each whole or narrowed to sentences
 
+OUT_OF_BUDGET = "the request budget ran out"
+_MOST_CAUSES = 3
+
+# Requests that one case is unlikely to pass: for its first two stages, and for either later one.
+_FOR_A_CAUSE = 40
+_FOR_A_LATER_STAGE = 15
+
 
 @dataclass
 class Conclusion:
@@ -81,10 +88,6 @@ class Blamed:
     not_compared: int  # cases that have no score on one side, or other messages
     errors: list[str]  # why the model could not be asked
     account: Account
-
-
-OUT_OF_BUDGET = "the request budget ran out"
-_MOST_CAUSES = 3
 
 
 class Diagnosis:
@@ -172,13 +175,15 @@ class Diagnosis:
             self.conclusion.suspects = self._mixer.edits_of(left)
 
 
-# Requests that one case is unlikely to pass: for its first two stages, and for either later one.
-_FOR_A_CAUSE = 40
-_FOR_A_LATER_STAGE = 15
-
-
 def diagnose(diagnoses: Sequence[Diagnosis], experiment: Experiment) -> None:
-    """Takes every diagnosis through its stages."""
+    """Takes every diagnosis through its stages, so that a short budget goes where it says most.
+
+    Every case gets its cause before any has its revert tried, or its sentence found. Cases take a
+    stage together as far as the budget surely covers them, and otherwise one after another.
+
+    The search for a cause is always one case after another, as each starts with the culprits of
+    those before it. So neither timing nor concurrency changes what is asked.
+    """
     culprits: set[str] = set()
     for batch in _batches(diagnoses, experiment.budget, _FOR_A_CAUSE):
         experiment.doing = "asking both ends again"

@@ -19,10 +19,14 @@ from misroute.experiments.blame.diagnosis import (
     diagnose,
 )
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, find_renames
-from misroute.experiments.blame.search import CONFIRMING, rank_suspects
+from misroute.experiments.blame.search import rank_suspects
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
 from misroute.suites.fingerprints import expectation_hash, messages_hash
+
+_REQUESTS_PER_CASE = 50
+_SMALLEST_USUAL_BUDGET = 200
+_FEWEST_ANSWERS = 3  # that confirm a cause
 
 
 class BrokenCase:
@@ -113,10 +117,6 @@ def _shortlists_differ(old: Shortlist, new: Shortlist) -> bool:
     return (old.offered, old.tokens_saved) != (new.offered, new.tokens_saved)  # an older report
 
 
-_REQUESTS_PER_CASE = 50
-_SMALLEST_USUAL_BUDGET = 200
-
-
 def blame(
     pairing: Pairing, project: Project, limits: Limits, *, models: Sequence[str] | None = None
 ) -> Blamed:
@@ -145,7 +145,7 @@ def blame(
     else:
         findings = Findings(project, pairing)
         for case, diagnosis in diagnoses.items():
-            keep_finding(findings, case, diagnosis.conclusion)
+            _keep_finding(findings, case, diagnosis.conclusion)
     errors = []
     for case in diagnoses:
         if case.error and case.error not in errors:
@@ -193,11 +193,11 @@ def _foresee(diagnoses: dict[BrokenCase, Diagnosis], experiment: Experiment) -> 
     for case, diagnosis in diagnoses.items():
         if diagnosis.conclusion.reason == OUT_OF_BUDGET:
             diagnosis.conclusion.reason = "a dry run sends no request"
-            answers = max(expected_answers(case) - diagnosis.search.answers, CONFIRMING)
+            answers = max(_expected_answers(case) - diagnosis.search.answers, _FEWEST_ANSWERS)
             experiment.foresee(case.trial, answers * case.trial.usual_turns)
 
 
-def expected_answers(case: BrokenCase) -> int:
+def _expected_answers(case: BrokenCase) -> int:
     """Counts the answers of a rehearsal, in which the edit of middling suspicion is the cause."""
     ranked, _ = rank_suspects(case.mixer, case.pair.head, culprits=())
     cause = set()
@@ -215,7 +215,7 @@ def expected_answers(case: BrokenCase) -> int:
     return rehearsal.search.answers
 
 
-def keep_finding(findings: Findings, case: BrokenCase, conclusion: Conclusion) -> None:
+def _keep_finding(findings: Findings, case: BrokenCase, conclusion: Conclusion) -> None:
     """Keeps a conclusion, unless it was cut short without a cause or is about another case."""
     if conclusion.undecided and (case.error or conclusion.reason == OUT_OF_BUDGET):
         return

@@ -1,19 +1,19 @@
 """The search for a smallest mixture that breaks a case, with a model that sometimes errs."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from misroute.core.edits import Edit
-from misroute.core.results import Result
+from misroute.core.results import Result, RetestVerdict
 from misroute.diffing.causes import called_tools
 from misroute.diffing.pairing import edit_identity
+from misroute.diffing.sequential import SequentialTest
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, joined
 
-# A mixture is asked about until one verdict leads the other by so many answers. If one answer in
-# twenty flips, a lead of 2 misleads once in 360 times, and a lead of 3 once in 6,900.
-SEARCHING, CONFIRMING = 2, 3
+# The odds at which a verdict on a mixture is taken. They need a lead of two and of three answers.
+SEARCHING, CONFIRMING = 100, 1000
+_STRICTER = 20  # times the odds in each further round, which needs one more answer
 _MOST_ANSWERS = 11  # about one mixture
 _MOST_ROUNDS = 4
 # A case is like a coin if at least so many of its answers, and more than this share, are outvoted.
@@ -22,25 +22,11 @@ _COIN_ANSWERS, _COIN_SHARE = 5, 0.23
 # Plays the case under a mixture, once for each sample's number, and says of each whether it broke.
 Ask = Callable[[Mixture, range], list[bool]]
 
+_CULPRIT, _WRONGLY_CALLED, _EXPECTED, _LIKELY = 4, 3, 2, 1
+
 
 class UnsteadyError(Exception):
     """The answers disagree too often for any verdict."""
-
-
-@dataclass
-class _Votes:
-    """The answers about one mixture."""
-
-    broke: int = 0
-    held: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.broke + self.held
-
-    @property
-    def lead(self) -> int:
-        return abs(self.broke - self.held)
 
 
 class Search:
@@ -48,24 +34,24 @@ class Search:
 
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
-        self._votes: dict[Mixture, _Votes] = defaultdict(_Votes)
+        self._tests: dict[Mixture, SequentialTest] = {}
 
     @property
     def answers(self) -> int:
         """The number of answers so far."""
-        return sum(votes.total for votes in self._votes.values())
+        return sum(test.pairs for test in self._tests.values())
 
-    def breaks(self, mixture: Mixture, lead: int = SEARCHING) -> bool:
-        """Whether the mixture breaks the case. Raises UnsteadyError if no verdict gets the lead."""
-        votes = self._votes[mixture]
-        while votes.lead < lead:
-            wanted = self._surely_needed(votes, lead)
+    def breaks(self, mixture: Mixture, odds: int = SEARCHING) -> bool:
+        """Whether the mixture breaks the case. Raises UnsteadyError if neither gets these odds."""
+        test = self._tests.setdefault(mixture, SequentialTest(_MOST_ANSWERS))
+        test.odds = odds
+        while test.verdict not in (RetestVerdict.REAL, RetestVerdict.NOISE):
+            wanted = self._surely_needed(test)
             if wanted == 0:
                 raise UnsteadyError
-            answers = self._ask(mixture, range(votes.total, votes.total + wanted))
-            votes.broke += answers.count(True)
-            votes.held += answers.count(False)
-        return votes.broke > votes.held
+            for broke in self._ask(mixture, range(test.pairs, test.pairs + wanted)):
+                test.add(base_passed=True, head_passed=not broke)
+        return test.verdict is RetestVerdict.REAL
 
     def smallest(
         self, parts: Sequence[Mixture], fixed: Mixture = NOTHING, likely: int = 0
@@ -75,8 +61,9 @@ class Search:
         All of them together must break it. They are tried in order, the first `likely` ones first.
         """
         for round_number in range(_MOST_ROUNDS):
-            cause = self._bisect(parts, fixed, likely, SEARCHING + round_number)
-            if not self.breaks(fixed | joined(cause), CONFIRMING + round_number):
+            stricter = _STRICTER**round_number
+            cause = self._bisect(parts, fixed, likely, SEARCHING * stricter)
+            if not self.breaks(fixed | joined(cause), CONFIRMING * stricter):
                 continue  # a flipped answer led the search astray: it runs again, asking more
             for part in list(cause):
                 rest = list(cause)
@@ -90,13 +77,13 @@ class Search:
     def smallest_known(self) -> Mixture | None:
         """The smallest mixture that has been seen to break the case."""
         breaking = []
-        for mixture, votes in self._votes.items():
-            if votes.broke - votes.held >= SEARCHING:
+        for mixture, test in self._tests.items():
+            if replace(test, odds=SEARCHING).verdict is RetestVerdict.REAL:
                 breaking.append(mixture)
         return min(breaking, key=len, default=None)
 
     def _bisect(
-        self, parts: Sequence[Mixture], fixed: Mixture, likely: int, lead: int
+        self, parts: Sequence[Mixture], fixed: Mixture, likely: int, odds: int
     ) -> list[Mixture]:
         """Returns parts that together break the case.
 
@@ -106,14 +93,14 @@ class Search:
         cause: list[Mixture] = []
         while parts:
             made = fixed | joined(cause)
-            if cause and self.breaks(made, lead):
+            if cause and self.breaks(made, odds):
                 break
             holding, breaking = 0, len(parts)  # lengths of runs
             while breaking - holding > 1:
                 middle = (holding + breaking) // 2
                 if holding < likely < breaking:
                     middle = likely
-                if self.breaks(made | joined(parts[:middle]), lead):
+                if self.breaks(made | joined(parts[:middle]), odds):
                     breaking = middle
                 else:
                     holding = middle
@@ -121,9 +108,9 @@ class Search:
             parts = parts[: breaking - 1]
         return cause
 
-    def _surely_needed(self, votes: _Votes, lead: int) -> int:
+    def _surely_needed(self, test: SequentialTest) -> int:
         """How many more answers are needed, whatever they say. These can be asked for at once."""
-        most = min(lead - votes.lead, _MOST_ANSWERS - votes.total)
+        most = test.fewest_more
         needed = 0
         while needed < most and not self._is_like_a_coin(more_outvoted=needed):
             needed += 1
@@ -131,12 +118,9 @@ class Search:
 
     def _is_like_a_coin(self, more_outvoted: int) -> bool:
         outvoted = more_outvoted
-        for votes in self._votes.values():
-            outvoted += min(votes.broke, votes.held)
+        for test in self._tests.values():
+            outvoted += min(test.head_passes, test.pairs - test.head_passes)
         return outvoted >= _COIN_ANSWERS and outvoted > _COIN_SHARE * (self.answers + more_outvoted)
-
-
-_CULPRIT, _WRONGLY_CALLED, _EXPECTED, _LIKELY = 4, 3, 2, 1
 
 
 def rank_suspects(

@@ -36,6 +36,9 @@ _ECHO = 0.75  # the share of a prompt's, or of a description's, telling words th
 _ECHO_RUN = 6  # words in a row
 _PLACEHOLDER = re.compile(r"\[[a-z][a-z _-]+\](?!\()|<[a-z]+[ _][a-z _]+>|\{[a-z_]+\}", re.I)
 
+SPARE_ATTEMPTS = 2  # for each gap, beyond those that it needs if every draft is kept
+TAG = "generated"
+
 
 class Dropped(StrEnum):
     """Why a draft is not kept."""
@@ -133,10 +136,6 @@ def _echoes(prompt: str, tool: Tool) -> bool:
     own, its = set(said) - FILLER, set(described) - FILLER
     shared = len(own & its)
     return shared >= 3 and shared >= _ECHO * min(len(own), len(its))
-
-
-SPARE_ATTEMPTS = 2  # for each gap, beyond those that it needs if every draft is kept
-TAG = "generated"
 
 
 @dataclass(frozen=True)

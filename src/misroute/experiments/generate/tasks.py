@@ -1,4 +1,4 @@
-"""The writer's tasks: which cases the suite lacks, in which language, and how they are asked for."""
+"""The writer's tasks: which cases the suite lacks, and how they are asked for."""
 
 import unicodedata
 from collections import Counter
@@ -13,11 +13,33 @@ from misroute.core.text import one_line, shorten
 from misroute.core.tool import Tool
 from misroute.core.trials import Case, Setup
 from misroute.experiments.writing import Task
+from misroute.reports.coverage import cases_per_tool
 from misroute.suites.suite import Suite
 from misroute.tools.words import Neighbours, find_look_alikes
 
 MOST_SHOWN = 30  # of a larger catalogue, the writer sees a tool and those nearest to it
 _TOOLS_PER_NEAR_MISS = 4
+
+_SAMPLES = 2
+
+BOUNDARY = "boundary"
+MOST_AT_ONCE = 6  # prompts in one answer
+
+_STYLES = {
+    "short": "a terse request of under 12 words",
+    "indirect": "one sentence in which the user says what they need, without giving an order",
+    "long": "a sentence of background, and then the request",
+    "question": "a casual question",
+}
+_NEAR_MISS_STYLES = {
+    "general": "the user asks what a common term means",
+    "remark": "the user says thanks for something that is done already, and asks nothing",
+    "why": "the user asks a question of history or general knowledge, out of curiosity",
+}
+_LISTED_LENGTH = 200
+_FULL_LENGTH = 1000
+_MOST_TO_AVOID = 6
+_TOKENS_A_PROMPT = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +56,7 @@ def find_gaps(
     suite: Suite, cases: Iterable[Case], tools: Sequence[Tool], per_tool: int, *, near_misses: bool
 ) -> list[Gap]:
     """Returns the gaps, those of the tools with the fewest cases first."""
-    have: Counter[str] = Counter()
-    aliases = suite.all_tools.aliases
-    for case in cases:
-        expected = set()
-        for name in case.expected_tools:
-            expected.add(aliases.get(name, name))
-        have.update(expected)
+    have = cases_per_tool(cases, suite.all_tools.aliases)
     setup = suite.trials[0].setup
     homes = [_Home(suite.catalogue, ())]
     for agent in setup.agents.values():
@@ -96,9 +112,6 @@ class _Home:
         return Gap(tool, label, wanted, shown, look_alike, self._handoffs)
 
 
-_SAMPLES = 2
-
-
 @dataclass(frozen=True)
 class Language:
     instruction: str  # for the writer
@@ -136,26 +149,6 @@ def _script(text: str) -> str | None:
         if script != "LATIN" and letters > 1:
             return script
     return "LATIN"
-
-
-BOUNDARY = "boundary"
-MOST_AT_ONCE = 6  # prompts in one answer
-
-_STYLES = {
-    "short": "a terse request of under 12 words",
-    "indirect": "one sentence in which the user says what they need, without giving an order",
-    "long": "a sentence of background, and then the request",
-    "question": "a casual question",
-}
-_NEAR_MISS_STYLES = {
-    "general": "the user asks what a common term means",
-    "remark": "the user says thanks for something that is done already, and asks nothing",
-    "why": "the user asks a question of history or general knowledge, out of curiosity",
-}
-_LISTED_LENGTH = 200
-_FULL_LENGTH = 1000
-_MOST_TO_AVOID = 6
-_TOKENS_A_PROMPT = 40
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """From a suite to a finding for each of its tools: is it protected, and if not, why?"""
 
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -12,11 +11,15 @@ from misroute.app.loading import load_suite
 from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project
 from misroute.core.text import count
-from misroute.core.trials import Trial
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools
 from misroute.experiments.experiment import Experiment, replay
 from misroute.experiments.limits import Account, Limits
 from misroute.experiments.mutate.search import OUT_OF_BUDGET, Kind, Mutant, Mutator, try_mutant
+from misroute.reports.coverage import cases_per_tool
+
+_CONFIRMING = 9  # the requests of a break at the first case: one, and then four pairs
+_SPARE_PER_MUTANT = 30
+_MORE_CASES = 3  # that the printed command asks for
 
 
 class Why(StrEnum):
@@ -87,11 +90,6 @@ class Mutated:
         return list(dict.fromkeys(reasons))
 
 
-_CONFIRMING = 9  # the requests of a break at the first case: one, and then four pairs
-_SPARE_PER_MUTANT = 30
-_MORE_CASES = 3  # that the printed command asks for
-
-
 def mutate(
     path: Path | None,
     project: Project,
@@ -119,7 +117,7 @@ def mutate(
         raise InputError(f"no case of {suite.name} has a current recording", remedy)
 
     mutator = Mutator(suite.all_tools, passing)
-    cases = _cases_by_tool(trials)
+    cases = cases_per_tool(trials)
     found = []
     mutants: list[Mutant] = []
     for tool in choose_tools(suite, tools):
@@ -142,13 +140,6 @@ def mutate(
         if limits.dry_run:
             _foresee(experiment, mutants)
     return Mutated(suite.name, label, found, unrecorded, experiment.account())
-
-
-def _cases_by_tool(trials: Iterable[Trial]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for trial in trials:
-        counts.update(trial.expected_tools)
-    return counts
 
 
 def _generate_command(suite: Path, tool: str, cases: int) -> str:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import zip_longest
 
 from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
@@ -14,7 +15,6 @@ from misroute.core.trials import Trial
 from misroute.diffing.sequential import SequentialTest
 from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
-from misroute.experiments.interleaving import interleaved
 from misroute.tools.words import Neighbours
 
 GREEDY = (
@@ -23,6 +23,9 @@ GREEDY = (
 )
 # A greedy description could touch any case. If it draws none of this many, it is given up.
 MOST_GREEDY_CASES = 20
+
+OUT_OF_BUDGET = "the budget was spent"
+_FEWEST_PAIRS = 3  # no verdict takes fewer, so these are asked together
 
 
 class Kind(StrEnum):
@@ -95,7 +98,7 @@ class Mutator:
             if name not in (tool.name, NO_TOOL):
                 groups.append(self._expecting[name][:MOST_GREEDY_CASES])
         rivals: list[Trial] = []
-        for trial in interleaved(groups):
+        for trial in _interleaved(groups):
             if len(rivals) == MOST_GREEDY_CASES:
                 break
             if _offers(trial, tool.name) and trial.expected_tools != [tool.name]:
@@ -103,15 +106,21 @@ class Mutator:
         return rivals
 
 
+def _interleaved(groups: Iterable[list[Trial]]) -> list[Trial]:
+    """Returns the first trial of each group, then the second of each, and so on. None repeats."""
+    trials: dict[Trial, None] = {}
+    for row in zip_longest(*groups):
+        for trial in row:
+            if trial is not None:
+                trials[trial] = None
+    return list(trials)
+
+
 def _offers(trial: Trial, name: str) -> bool:
     """Whether the suite's tool reaches this case. An edit doesn't touch a case's own tools."""
     if "catalogue" in trial.case.overrides:
         return False
     return any(name in catalogue for catalogue in trial.setup.catalogues)
-
-
-OUT_OF_BUDGET = "the budget was spent"
-_FEWEST_PAIRS = 3  # no verdict takes fewer, so these are asked together
 
 
 def try_mutant(experiment: Experiment, mutant: Mutant) -> None:

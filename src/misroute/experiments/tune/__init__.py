@@ -1,19 +1,12 @@
 """`misroute tune`: mends descriptions, and proves the gain on cases that played no part.
 
 run         the way in: the split, the search, the verdict and, if asked, the files
-split       which cases are for training, for validation and held out
-router      asks the suite's models about cases under a wording, within an allowance
-confusions  which tool is missed or over-draws, and on which training prompts
-candidates  other wordings for one tool, from the writer and without one
-truth       drops a candidate that is untrue, or that leaks a prompt
-cautions    the warnings and limits that a candidate must keep
-leaks       the names and values in prompts
-race        finds the best of some candidates, on few validation cases first
-search      goes from confusion to confusion, and keeps each winner
-held_out    the verdict
-unfixed     the cases that no wording fixed
+held_out    which cases are held out, and the verdict on them
+search      rewords each confused tool, and keeps what helps
+candidates  other wordings for one tool; `checks` drops the untrue ones
+router      asks the suite's models about cases under a wording
 applying    writes the edits into the tools' sources
-findings    what was found; `document` gives it as JSON, and `view` for reading
+findings    what was found; `view` gives it for reading and as JSON
 """
 
 from misroute.experiments.tune.findings import Tuned

@@ -1,46 +1,63 @@
-"""Other wordings for one tool: from the writer, and made without a model."""
+"""Other wordings for a confused tool: the writer's rewrite, and two that need no model."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from misroute.core.catalogue import Catalogue
+from misroute.core.jsontext import readable
 from misroute.core.models import Model
-from misroute.core.text import one_line, sentences, well_formed
+from misroute.core.text import one_line, sentences, shorten, well_formed
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
-from misroute.experiments.tune import tasks
-from misroute.experiments.tune.checks import LONGEST, Dropped, Truth, as_example
-from misroute.experiments.tune.confusions import Trouble
+from misroute.experiments.tune.checks import LONGEST, Checker, Dropped, as_example, cautions
 from misroute.experiments.tune.held_out import plain_prompt
 from misroute.experiments.tune.router import Router, Wording
-from misroute.experiments.writing import first_json, is_refusal, texts_in
+from misroute.experiments.writing import Task, first_json, is_refusal, texts_in
 from misroute.tools.words import FILLER, Neighbours, words
 
+_INSTRUCTIONS = (
+    "You edit the descriptions of an AI assistant's tools. The assistant picks a tool by its "
+    "description alone. A description must be true: it never claims what the tool can't do."
+)
+_SUPPORTED, _UNSUPPORTED = "supported", "unsupported"
+_CHECKS = 2  # attempts at getting one of these from the writer
 _MOST_NEIGHBOURS = 6
-_EXAMPLE_COUNTS = (2, 8)
+_MOST_PROMPTS = 6
+_LONGEST_PROMPT = 300
 _LONGEST_EXAMPLE = 200
-_MOST_CUTS = 2
+_LONGEST_SCHEMA = 2000
 _END = " "  # no word
-_CHECKS = 2  # attempts at getting a verdict
 
 
 class Origin(StrEnum):
     WRITER = "writer"
-    EXAMPLES = "examples"  # training prompts that it missed are appended
-    BOUNDARY = "boundary"  # a sentence is appended that leaves a rival's job to the rival
     CUT = "cut"  # a sentence is removed
+    EXAMPLES = "examples"  # training prompts that it missed are appended
 
 
-@dataclass(frozen=True)
+@dataclass
 class Candidate:
     tool: str
     text: str
     origin: Origin
     is_checked: bool = True  # false if the writer gave no verdict on its own rewrite
+
+
+@dataclass
+class Confusion:
+    """One tool's part in the failures."""
+
+    tool: str
+    missed: list[Trial] = field(default_factory=list)
+    drawn: list[Trial] = field(default_factory=list)  # that were not its job
+    rivals: list[str] = field(default_factory=list)  # what was called or expected instead
+
+    @property
+    def trials(self) -> list[Trial]:
+        return list(dict.fromkeys(self.missed + self.drawn))
 
 
 class Proposer:
@@ -55,43 +72,40 @@ class Proposer:
         self.dropped: list[tuple[Candidate, Dropped]] = []
         self.usable_answers = 0  # of the writer's
         self.unusable_answers = 0
-        self.truth = Truth(tools, shown.values())
+        self.checker = Checker(tools, shown.values())
         self._router = router
         self._writer = writer
         self._tools = tools
         self._shown = shown
         self._neighbours = Neighbours(tools)
 
-    def candidates(self, trouble: Trouble, wording: Wording, lap: int) -> list[Candidate]:
-        """Returns those that `truth` and the writer find true. Each lap asks the writer anew."""
-        tool = self._tools.by_name[trouble.tool]
+    def candidates(
+        self, confusion: Confusion, wording: Wording, attempt: int
+    ) -> Iterator[Candidate]:
+        """Yields those that pass the checks, the most wanted first."""
+        tool = self._tools.by_name[confusion.tool]
         now = wording.get(tool.name, tool.description or "")
-        missed, drawn = self._prompts(trouble.missed), self._prompts(trouble.drawn)
+        missed, drawn = self._prompts(confusion.missed), self._prompts(confusion.drawn)
         own = self._prompts(each for each in self._shown if each.expected_tools == [tool.name])
-        proposed = list(self._without_a_model(trouble, now))
-        # The first rewrite sees all the trouble. The second is short, and sees its larger half.
-        larger_half: tuple[list[str], list[str]] = ([], drawn)
-        if len(missed) > len(drawn):
-            larger_half = (missed, [])
-        for attempt, prompts in enumerate([(missed, drawn), larger_half], start=2 * lap):
-            task = tasks.rewriting(tool, now, self._others(trouble, wording), prompts, attempt)
-            proposed += self._read(tool, self._router.write(self._writer, task))
-
-        true: dict[str, Candidate] = {}
-        for candidate in proposed:
-            if candidate.text in true or candidate.text == now:
+        task = _rewriting(tool, now, self._others(confusion, wording), missed, drawn, attempt)
+        for origin, text in [
+            (Origin.WRITER, self._rewrite(tool, task)),
+            (Origin.CUT, _without_a_sentence(now, drawn)),
+            (Origin.EXAMPLES, _with_examples(now, missed)),
+        ]:
+            if text is None or text == now:
                 continue
-            objection = self.truth.objection(tool, candidate.text, own, drawn)
-            if objection is None and candidate.origin is Origin.WRITER:
-                verdict = self._verdict(tool, candidate.text)
-                candidate = Candidate(tool.name, candidate.text, Origin.WRITER, bool(verdict))
-                if verdict == tasks.UNSUPPORTED:
+            candidate = Candidate(tool.name, text, origin)
+            objection = self.checker.objection(tool, text, own, drawn)
+            if objection is None and origin is Origin.WRITER:
+                verdict = self._verdict(tool, text)
+                candidate.is_checked = verdict is not None
+                if verdict == _UNSUPPORTED:
                     objection = Dropped.UNSUPPORTED
             if objection:
                 self.dropped.append((candidate, objection))
             else:
-                true[candidate.text] = candidate
-        return list(true.values())
+                yield candidate
 
     def _prompts(self, trials: Iterable[Trial]) -> list[str]:
         """Returns those of the trials' prompts that may be shown, each once."""
@@ -101,36 +115,17 @@ class Proposer:
                 prompts.append(self._shown[trial])
         return list(dict.fromkeys(prompts))
 
-    def _others(self, trouble: Trouble, wording: Wording) -> dict[str, str]:
-        nearest = [tool.name for tool in self._neighbours.of(trouble.tool, _MOST_NEIGHBOURS)]
+    def _others(self, confusion: Confusion, wording: Wording) -> dict[str, str]:
+        nearest = [tool.name for tool in self._neighbours.of(confusion.tool, _MOST_NEIGHBOURS)]
         others: dict[str, str] = {}
-        for name in [*trouble.rivals, *nearest]:
+        for name in [*confusion.rivals, *nearest]:
             if name in self._tools and len(others) < _MOST_NEIGHBOURS:
                 others[name] = wording.get(name, self._tools.by_name[name].description or "")
         return others
 
-    def _without_a_model(self, trouble: Trouble, now: str) -> Iterator[Candidate]:
-        name = trouble.tool
-        examples = []
-        for prompt in self._prompts(trouble.missed):
-            if len(prompt) <= _LONGEST_EXAMPLE and prompt not in now:
-                examples.append(prompt)
-        for most in _EXAMPLE_COUNTS:
-            if text := _with_examples(now, examples[:most]):
-                yield Candidate(name, text, Origin.EXAMPLES)
-        for text in _cuts(now, self._prompts(trouble.drawn)):
-            yield Candidate(name, text, Origin.CUT)
-        victims: Counter[str] = Counter()  # the tools whose requests it drew
-        for expected in trouble.drawn.values():
-            if expected and expected in self._tools:
-                victims[expected] += 1
-        if victims:
-            [(rival, _)] = victims.most_common(1)
-            if rival not in now:
-                yield Candidate(name, _joined(now, f"Not for what {rival} does."), Origin.BOUNDARY)
-
-    def _read(self, tool: Tool, answer: str) -> list[Candidate]:
-        """Returns the description in the writer's answer, or none."""
+    def _rewrite(self, tool: Tool, task: Task) -> str | None:
+        """Returns the writer's description, or None if its answer holds none."""
+        answer = self._router.write(self._writer, task)
         value = first_json(answer)
         if isinstance(value, dict) and "description" in value:
             value = value["description"]
@@ -141,15 +136,15 @@ class Proposer:
             self.unusable_answers += 1
             unusable = Candidate(tool.name, one_line(answer, 200), Origin.WRITER)
             self.dropped.append((unusable, Dropped.UNUSABLE))
-            return []
+            return None
         self.usable_answers += 1
-        return [Candidate(tool.name, text, Origin.WRITER)]
+        return text
 
     def _verdict(self, tool: Tool, text: str) -> str | None:
         for attempt in range(_CHECKS):
-            answer = self._router.write(self._writer, tasks.checking(tool, text, attempt))
+            answer = self._router.write(self._writer, _checking(tool, text, attempt))
             said = list(texts_in(first_json(answer))) or [answer.strip(" \n\"'.")]
-            for verdict in (tasks.UNSUPPORTED, tasks.SUPPORTED):
+            for verdict in (_UNSUPPORTED, _SUPPORTED):
                 if verdict in map(str.lower, said):
                     return verdict
         return None
@@ -188,25 +183,27 @@ def _is_about(answer: str, tool: Tool) -> bool:
     return "{" not in answer and not subject.isdisjoint(words(answer))
 
 
-def _with_examples(description: str, prompts: list[str]) -> str | None:
-    """Appends as many of the prompts as fit. None if none does."""
-    while prompts:
-        text = _joined(description, f"For example: {', '.join(map(as_example, prompts))}.")
-        if len(text) <= LONGEST:
-            return text
-        prompts = prompts[:-1]
-    return None
-
-
-def _cuts(description: str, drawn: Sequence[str]) -> list[str]:
-    """Returns the description without a sentence, those most like the drawn prompts first."""
+def _without_a_sentence(description: str, drawn: Sequence[str]) -> str | None:
+    """Removes the sentence that is most like the wrongly drawn prompts; of equals the last."""
     parts = sentences(description)
     if not drawn or len(parts) < 2:
-        return []
+        return None
     said = set(words(" ".join(drawn))) - FILLER
-    parts.reverse()  # of equals, the first sentence is the last to go
-    suspects = sorted(parts, key=lambda part: -len(said.intersection(words(part))))
-    return [description.replace(part, "", 1).strip() for part in suspects[:_MOST_CUTS]]
+    suspect = max(reversed(parts), key=lambda part: len(said.intersection(words(part))))
+    return description.replace(suspect, "", 1).strip()
+
+
+def _with_examples(description: str, missed: list[str]) -> str | None:
+    """Appends as many of the missed prompts as fit. None if none does."""
+    examples = []
+    for prompt in missed:
+        if len(prompt) <= _LONGEST_EXAMPLE and prompt not in description:
+            examples.append(as_example(prompt))
+    for most in range(min(len(examples), _MOST_PROMPTS), 0, -1):
+        text = _joined(description, f"For example: {', '.join(examples[:most])}.")
+        if len(text) <= LONGEST:
+            return text
+    return None
 
 
 def _joined(description: str, sentence: str) -> str:
@@ -217,3 +214,65 @@ def _joined(description: str, sentence: str) -> str:
     if description[-1:].isalnum():
         description += "."
     return f"{description} {sentence}".lstrip()
+
+
+def _rewriting(
+    tool: Tool,
+    description: str,
+    neighbours: Wording,
+    missed: Sequence[str],
+    drawn: Sequence[str],
+    attempt: int,
+) -> Task:
+    """Returns the task of rewriting. Every second attempt asks for a shorter text."""
+    lines = [f"Rewrite the description of the tool {tool.name}.", *_facts(tool, description)]
+    lines.append("Other tools, which stay as they are:")
+    for name, text in neighbours.items():
+        lines.append(f"- {name}: {one_line(text, 200)}")
+    if missed:
+        lines.append("It should have been picked for these requests, and was not:")
+        lines += _listed(missed)
+        lines.append("Say what kinds of request it is for, in the words that users use.")
+    if drawn:
+        lines.append("It was picked for these requests, which are not its job:")
+        lines += _listed(drawn)
+        lines.append("Make it narrower, so that it no longer seems to fit them.")
+    if kept := cautions(tool.description or ""):
+        lines.append(f"Keep word for word: {readable(kept)}")
+    length = "one short sentence" if attempt % 2 else "at most three sentences"
+    lines.append(
+        "Add no ability. Copy no name, brand, place or number from a request. Write "
+        f"{length}, in the language of "
+        'the description. Answer with a JSON object: {"description": TEXT}'
+    )
+    fields = {"description": {"type": "string"}}
+    return Task(_INSTRUCTIONS, "\n".join(lines), fields, 80, temperature=0.5, attempt=attempt)
+
+
+def _checking(tool: Tool, text: str, attempt: int) -> Task:
+    """Returns the task of holding a rewrite against the old description and the schema."""
+    lines = [f"Check a new description of the tool {tool.name}."]
+    lines += _facts(tool, tool.description or "")
+    lines.append(f"New description: {readable(text)}")
+    lines.append(
+        f"Say {_UNSUPPORTED} if the new one claims an ability that the tool's name, description "
+        "and parameters don't support, or drops a warning or a limit. Otherwise say "
+        f"{_SUPPORTED}: other words, examples and what it is not for are fine. "
+        'Answer with a JSON object: {"verdict": WORD}'
+    )
+    fields = {"verdict": {"type": "string", "enum": [_SUPPORTED, _UNSUPPORTED]}}
+    return Task(_INSTRUCTIONS, "\n".join(lines), fields, 10, temperature=0, attempt=attempt)
+
+
+def _facts(tool: Tool, description: str) -> list[str]:
+    lines = [f"Description: {readable(description)}"]
+    if properties := (tool.parameters or {}).get("properties"):
+        lines.append(f"Parameters: {shorten(readable(properties), _LONGEST_SCHEMA)}")
+    return lines
+
+
+def _listed(prompts: Sequence[str]) -> list[str]:
+    lines = []
+    for prompt in prompts[:_MOST_PROMPTS]:
+        lines.append(f"- {readable(one_line(prompt, _LONGEST_PROMPT))}")
+    return lines

@@ -1,4 +1,8 @@
-"""The warnings and limits in a description, which every new wording must keep."""
+"""Drops a new description before any case is asked about it.
+
+It must keep the old one's warnings and limits, take no name or value from a prompt, and claim no
+new ability.
+"""
 
 import re
 from collections import Counter
@@ -10,12 +14,12 @@ from misroute.core.jsontext import readable
 from misroute.core.tool import Tool
 from misroute.tools.words import FILLER, is_unspaced, padded, word_runs, word_set, words
 
-SENTENCE_END = re.compile(r"[.;!?](?=\s|$)|[\n。；！？]")
+_SENTENCE_END = re.compile(r"[.;!?](?=\s|$)|[\n。；！？]")
 # These only look like a denial or a limit.
-IDIOMS = re.compile(r"\b(not (only|just)|no matter|up.to.date)\b|不同|不仅|不但|不论|不管", re.I)
+_IDIOMS = re.compile(r"\b(not (only|just)|no matter|up.to.date)\b|不同|不仅|不但|不论|不管", re.I)
 
 _WRAP = re.compile(r"(?<=[\w,:]) *\n *(?=[a-z])")
-_PART_END = re.compile(rf"{SENTENCE_END.pattern}|[()（）]")
+_PART_END = re.compile(rf"{_SENTENCE_END.pattern}|[()（）]")
 _CLAUSE = re.compile(r"(?:[^,:—，：]|[,:](?=\S))+")
 _CONDITION = re.compile(r"\s*(if|when|once|after|如果|若)(?![a-z])", re.IGNORECASE)
 # These govern the rest of their sentence, as in "Not for gifts, vouchers or refunds".
@@ -43,7 +47,7 @@ def cautions(description: str) -> list[str]:
     return list(map(str.strip, found))
 
 
-def loses_caution(old: str, new: str) -> bool:
+def _loses_caution(old: str, new: str) -> bool:
     kept = padded(words(new))
     return any(padded(words(passage)) not in kept for passage in cautions(old))
 
@@ -51,7 +55,7 @@ def loses_caution(old: str, new: str) -> bool:
 def _in_sentence(sentence: str) -> list[str]:
     found: list[str] = []
     for clause in _CLAUSE.finditer(sentence):
-        text = IDIOMS.sub("", clause[0])
+        text = _IDIOMS.sub("", clause[0])
         if _OPENER.search(text):
             if _CONDITION.match(sentence):
                 return [sentence]
@@ -63,7 +67,7 @@ def _in_sentence(sentence: str) -> list[str]:
     return found
 
 
-COMMON = FILLER | word_set(
+_COMMON = FILLER | word_set(
     """about also anything ask asked asking asks best between both can could does each example find
     first from give have help here how into know like look looking make many more most much need
     only other please provide question should show some such tell than them then there these they
@@ -83,7 +87,7 @@ _AS_NAME = re.compile(
 _UNSPACED_NAME = 3  # characters
 
 
-class Names:
+class _Names:
     """What may be a name or a value, in the training prompts."""
 
     def __init__(self, prompts: Sequence[str], vocabulary: str) -> None:
@@ -107,7 +111,7 @@ class Names:
 
     def in_text(self, text: str, known: str) -> set[str]:
         """Returns those that a text has, and the tool's own `known` text has not."""
-        new = _terms(text).difference(_terms(known), words(known), COMMON)
+        new = _terms(text).difference(_terms(known), words(known), _COMMON)
         capitalised = _marked(text).intersection(self._said) - self._ordinary
         return new & (self._names | capitalised)
 
@@ -129,7 +133,7 @@ def _bare(token: str) -> str:
 def _marked(text: str) -> set[str]:
     """Returns the words with a capital, other than at a sentence's start."""
     found = set()
-    for sentence in SENTENCE_END.split(text):
+    for sentence in _SENTENCE_END.split(text):
         for position, token in enumerate(_TOKEN.findall(sentence)):
             letters = token if position else token[1:]
             if letters != letters.lower():
@@ -190,16 +194,16 @@ def as_example(prompt: str) -> str:
     return '"' + " ".join(prompt.split()) + '"'
 
 
-class Truth:
+class Checker:
     """Holds a candidate against the tool as its authors wrote it, and the training prompts."""
 
     def __init__(self, tools: Catalogue, prompts: Iterable[str]) -> None:
         self._tools = tools
         self._prompts = list(prompts)
         vocabulary = "\n".join(tool.description or "" for tool in tools)
-        self._names = Names(self._prompts, vocabulary)
+        self._names = _Names(self._prompts, vocabulary)
 
-    def quoted(self, text: str) -> list[str]:
+    def _quoted(self, text: str) -> list[str]:
         """Returns the training prompts that a text quotes whole."""
         flat = " ".join(text.split()).replace("“", '"').replace("”", '"')
         found = []
@@ -212,7 +216,7 @@ class Truth:
         """Returns the training prompts that a text quotes, or repeats a long stretch of."""
         new = _stretches(text) - _stretches(old)
         said = padded(words(text))
-        found = self.quoted(text)
+        found = self._quoted(text)
         for prompt in self._prompts:
             plain = words(prompt)
             is_whole = len(plain) > 1 and padded(plain) in said
@@ -229,10 +233,10 @@ class Truth:
         """
         if len(text) > max(LONGEST, len(tool.description or "")):
             return Dropped.TOO_LONG
-        if loses_caution(tool.description or "", text):
+        if _loses_caution(tool.description or "", text):
             return Dropped.LOSES_WARNING
         prose = claims = " ".join(text.split())
-        for prompt in self.quoted(text):
+        for prompt in self._quoted(text):
             example = as_example(prompt)[1:-1]
             prose = prose.replace(example, "")
             if prompt in foreign:  # to quote another tool's request is to claim it
@@ -269,16 +273,16 @@ class Truth:
             if sum(asked_for[each] for each in verbs) < 2 or not ruled_out.isdisjoint(verbs):
                 return True
         borrowed = set(words(text)).intersection(words(" ".join(foreign)))
-        return any(len(word) > 1 for word in borrowed.difference(supported, asked_for, COMMON))
+        return any(len(word) > 1 for word in borrowed.difference(supported, asked_for, _COMMON))
 
 
 def _affirmed(text: str) -> str:
     """Returns, a line each, the clauses that say what the tool does and not what it is not for."""
     clauses = []
-    for sentence in SENTENCE_END.split(text):
+    for sentence in _SENTENCE_END.split(text):
         if _POINTER.match(sentence) and not _ITSELF.search(sentence):
             continue  # it points to another tool
-        for clause in _CONTRAST.split(IDIOMS.sub("", sentence)):
+        for clause in _CONTRAST.split(_IDIOMS.sub("", sentence)):
             clauses.append(_DENIAL.sub("", clause))
     return "\n".join(clauses)
 

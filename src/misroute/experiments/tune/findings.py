@@ -10,7 +10,7 @@ from misroute.experiments.limits import Account
 from misroute.experiments.tune.candidates import Candidate, Origin
 from misroute.experiments.tune.checks import Dropped
 from misroute.experiments.tune.held_out import HeldOut, Part
-from misroute.experiments.tune.unfixed import Unfixed
+from misroute.experiments.tune.search import Unfixed
 
 
 class SearchEnd(StrEnum):
@@ -55,7 +55,7 @@ class Tuned:
     ending: SearchEnd
     least_budget: int
     mends: list[Mend] = field(default_factory=list)
-    raced: int = 0
+    tried: int = 0
     dropped: list[tuple[Candidate, Dropped]] = field(default_factory=list)
     is_writer_useless: bool = False  # it was asked, and no answer held a description
     unfixed: list[Unfixed] = field(default_factory=list)

@@ -1,4 +1,7 @@
-"""Splits a suite's cases into the three parts. A case's part depends on the seed and its prompt."""
+"""The proof: which cases are kept from the search, and their verdict on the new wording.
+
+A case's part depends only on the seed and its prompt.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,6 +20,11 @@ from misroute.tools.words import words
 
 _HELD_OUT_SHARE = 0.35
 _VALIDATION_SHARE = 0.3
+
+FEWEST_FAMILIES = 6  # with fewer, fixing them all could still be chance
+_SPARE = 0.1  # of its requests, for detours and retries
+_BATCH = 8  # trials, at least
+_MOST_BATCHES = 20
 
 
 class Part(StrEnum):
@@ -112,12 +120,6 @@ def _fill_empty_parts(members: dict[Part, list[str]]) -> None:
         largest = max(members.values(), key=len)
         if not members[part] and len(largest) > 1:
             members[part].append(largest.pop())
-
-
-FEWEST_FAMILIES = 6  # with fewer, fixing them all could still be chance
-_SPARE = 0.1  # of its requests, for detours and retries
-_BATCH = 8  # trials, at least
-_MOST_BATCHES = 20
 
 
 @dataclass(frozen=True)

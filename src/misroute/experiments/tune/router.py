@@ -47,35 +47,21 @@ class Router:
         self.tried: dict[Trial, set[str]] = defaultdict(set)  # the tools that were reworded for it
         self._experiment = experiment
         self._recorded = recorded
-        self._wording: Wording = {}
-        self._setups: dict[Setup, Setup] = {}  # under that wording
-        self._known: dict[tuple[frozenset[tuple[str, str]], bool], Results] = {}
+        self._known: dict[frozenset[tuple[str, str]], Results] = {}
 
-    def known(self, wording: Wording, *, again: bool = False) -> Results:
+    def known(self, wording: Wording) -> Results:
         """Returns the results so far under a wording."""
-        return self._known.setdefault((frozenset(wording.items()), again), {})
+        return self._known.setdefault(frozenset(wording.items()), {})
 
-    def ask(self, wording: Wording, trials: Sequence[Trial], *, again: bool = False) -> Results:
-        """Returns each trial's result or, with `again`, a second one.
-
-        Raises OutOfBudgetError, or CaseError if a trial can't be scored.
-        """
-        known = self.known(wording, again=again)
-        if not wording and not again:
+    def ask(self, wording: Wording, trials: Sequence[Trial]) -> Results:
+        """Returns each trial's result. Raises OutOfBudgetError, or CaseError if one has none."""
+        known = self.known(wording)
+        if not wording:
             for trial in trials:
                 if trial.key in self._recorded:
                     known[trial] = self._recorded[trial.key]
         new = [trial for trial in trials if trial not in known]
-        if usual_requests(new) > self.allowance:
-            raise OutOfBudgetError
-        results = self._experiment.play(self._reworded(new, wording, again))
-        for trial, result in zip(new, results, strict=True):
-            if result.passed is None:
-                sample = result.typical_sample or result.samples[0]
-                raise CaseError(sample.reason or str(result.outcome))
-            for sample in result.samples:
-                self.allowance -= len(sample.steps)
-            known[trial] = result
+        known.update(zip(new, self._play(wording, new), strict=True))
         asked = {}
         for trial in trials:
             asked[trial] = known[trial]
@@ -83,6 +69,11 @@ class Router:
             if known[trial].passed:
                 self.ever_passed.add(trial)
         return asked
+
+    def passes_again(self, wording: Wording, trial: Trial, number: int) -> bool:
+        """Whether a further answer passes. Each number is an answer of its own."""
+        (result,) = self._play(wording, [trial.once(_AGAIN + number)])
+        return bool(result.passed)
 
     def write(self, writer: Model, task: Task) -> str:
         """Returns the writer's text. Raises OutOfBudgetError, or CaseError if it is down."""
@@ -94,15 +85,27 @@ class Router:
         except CaseError as error:
             raise CaseError(f"the writer could not be asked: {error}") from None
 
-    def _reworded(self, trials: list[Trial], wording: Wording, again: bool) -> list[Trial]:
-        if wording != self._wording:
-            self._wording, self._setups = dict(wording), {}
+    def _play(self, wording: Wording, trials: list[Trial]) -> list[Result]:
+        if usual_requests(trials) > self.allowance:
+            raise OutOfBudgetError
+        if wording:
+            trials = self._reworded(trials, wording)
+        results = self._experiment.play(trials)
+        for result in results:
+            if result.passed is None:
+                sample = result.typical_sample or result.samples[0]
+                raise CaseError(sample.reason or str(result.outcome))
+            for sample in result.samples:
+                self.allowance -= len(sample.steps)
+        return results
+
+    def _reworded(self, trials: list[Trial], wording: Wording) -> list[Trial]:
+        setups: dict[Setup, Setup] = {}  # most trials share one, so it is reworded once
         reworded = []
         for trial in trials:
-            if wording and trial.setup not in self._setups:
-                self._setups[trial.setup] = self._experiment.reword(trial, wording).setup
-            setup = self._setups.get(trial.setup, trial.setup)
-            reworded.append(replace(trial, setup=setup, first_sample=_AGAIN if again else 0))
+            if trial.setup not in setups:
+                setups[trial.setup] = self._experiment.reword(trial, wording).setup
+            reworded.append(replace(trial, setup=setups[trial.setup]))
         return reworded
 
 
@@ -118,18 +121,15 @@ class Flips:
     def between(cls, base: Results, head: Results) -> "Flips":
         """Compares the trials of `head`."""
         flips = cls()
-        flips.add(base, head)
-        return flips
-
-    def add(self, base: Results, head: Results) -> None:
         for trial, after in head.items():
             before = base[trial]
             if after.passed and not before.passed:
-                self.fixed.append(trial)
+                flips.fixed.append(trial)
             elif before.passed and not after.passed:
-                self.broken.append(trial)
+                flips.broken.append(trial)
             if _is_vetoed(before, after):
-                self.vetoes.append(trial)
+                flips.vetoes.append(trial)
+        return flips
 
     @property
     def gain(self) -> int:

@@ -26,14 +26,13 @@ from misroute.experiments.tune.held_out import (
     split_cases,
 )
 from misroute.experiments.tune.router import Router, case_ids, has_suite_tools, usual_requests
-from misroute.experiments.tune.search import Search
-from misroute.experiments.tune.unfixed import find_unfixed
+from misroute.experiments.tune.search import Search, find_unfixed
 from misroute.files.inputs import noting_inputs
 from misroute.suites.suite import Suite
 
 _USUAL_RUNS = 15  # the default budget, in runs of the whole suite
 _SMALLEST_USUAL_BUDGET = 500
-_REQUESTS_IN_HEATS = 80  # about, in one race before its final, for one model
+_REQUESTS_PER_CANDIDATE = 20  # about, beside the validation cases: the writer, and a retest
 
 
 def tune(
@@ -111,12 +110,12 @@ class _Tuner:
         self._search = Search(self._router, proposer, tools, training, validation)
 
     def estimate(self, labels: list[str]) -> Tuned:
-        """Makes a dry run, which supposes one race for each tool, with one finalist."""
+        """Makes a dry run, which supposes that two candidates are tried for each tool."""
         tuned = self._begin(labels)
         if tuned.ending is SearchEnd.FINISHED:
             tuned.ending = SearchEnd.DRY_RUN
-            race = _REQUESTS_IN_HEATS * len(labels) + usual_requests(self._search.validation)
-            requests = tuned.least_budget + race * len(self._search.tools)
+            candidate = _REQUESTS_PER_CANDIDATE + usual_requests(self._search.validation)
+            requests = tuned.least_budget + 2 * candidate * len(self._search.tools)
             share = min(requests, self._experiment.max_requests) // len(labels)
             first_trials: dict[str, Trial] = {}  # by model
             for trial in self._seen:
@@ -189,13 +188,13 @@ class _Tuner:
     def _describe(self, tuned: Tuned) -> None:
         """Fills in what the search did. An edit that got no verdict is not handed over."""
         search, proposer = self._search, self._search.proposer
-        tuned.raced = search.raced
+        tuned.tried = search.tried
         tuned.dropped = proposer.dropped
         tuned.is_writer_useless = proposer.unusable_answers > 0 and not proposer.usable_answers
         if tuned.errors:
             return
         tuned.mends = self._mends()
-        if search.raced:
+        if search.tried:
             tuned.unfixed = find_unfixed(self._router, search.wording, self._tools)
 
     def _mends(self) -> list[Mend]:
@@ -207,7 +206,7 @@ class _Tuner:
             mend.origins.append(candidate.origin)
             mend.fixed = list(dict.fromkeys(mend.fixed + case_ids(flips.fixed)))
             mend.broken = list(dict.fromkeys(mend.broken + case_ids(flips.broken)))
-            mend.quotes = self._search.proposer.truth.repeated(candidate.text, mend.before or "")
+            mend.quotes = self._search.proposer.checker.repeated(candidate.text, mend.before or "")
             if not candidate.is_checked:
                 mend.is_checked = False
         return [mend for mend in mends.values() if mend.after != mend.before]

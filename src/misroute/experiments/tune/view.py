@@ -1,32 +1,36 @@
-"""What `tune` found, for reading: the held-out verdict first, and then each edit."""
+"""What `tune` found, for reading and as JSON. docs/tune.md describes the fields."""
 
 from collections import Counter
 from dataclasses import asdict
 
-from misroute.core.errors import shown_path
-from misroute.core.jsontext import JsonObject
-from misroute.core.text import count
-from misroute.diffing.comparison import Verdict
-from misroute.experiments.tune.candidates import Origin
+from misroute.views.model import Code
 from misroute.experiments.tune.checks import Dropped
-from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
-from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Part
+from misroute.views.model import Entries
+from misroute.views.model import Entry
+from misroute.experiments.tune.held_out import FEWEST_FAMILIES
+from misroute.experiments.tune.held_out import HeldOut
+from misroute.core.jsontext import JsonObject
+from misroute.views.model import Lines
+from misroute.experiments.tune.findings import Mend
+from misroute.experiments.tune.candidates import Origin
+from misroute.experiments.tune.held_out import Part
+from misroute.views.model import Row
+from misroute.experiments.tune.findings import SearchEnd
+from misroute.views.model import Section
+from misroute.views.model import Span
+from misroute.experiments.tune.search import Suspicion
+from misroute.views.model import Text
+from misroute.experiments.tune.findings import Tuned
+from misroute.experiments.tune.search import Unfixed
+from misroute.diffing.comparison import Verdict
+from misroute.views.model import View
 from misroute.experiments.tune.router import case_ids
-from misroute.experiments.tune.unfixed import Suspicion, Unfixed
-from misroute.files import yamlfile
-from misroute.views import wording
+from misroute.core.text import count
 from misroute.views.causes import marked
-from misroute.views.model import (
-    Code,
-    Entries,
-    Entry,
-    Lines,
-    Row,
-    Section,
-    Span,
-    Text,
-    View,
-)
+from misroute.core.errors import shown_path
+from misroute.views import wording
+from misroute.files import yamlfile
+from misroute.files import yamltext
 
 _VERDICTS = {
     Verdict.IMPROVEMENT: Span("Improvement", "good"),
@@ -45,7 +49,6 @@ _WITHOUT_EDITS = {
 _ORIGINS = {
     Origin.WRITER: "the writer",
     Origin.EXAMPLES: "appending requests that it missed",
-    Origin.BOUNDARY: "naming the tool that it drew from",
     Origin.CUT: "removing a sentence",
 }
 _REASONS = {
@@ -130,7 +133,7 @@ def _ending_lines(tuned: Tuned) -> list[Text]:
         return ["Every training and validation case passes. The held-out ones were not asked."]
     if tuned.ending is SearchEnd.BUDGET_SPENT:
         return ["No wording had won on the validation cases yet. The held-out ones were not asked."]
-    if tuned.ending is SearchEnd.FINISHED and not tuned.raced and not tuned.dropped:
+    if tuned.ending is SearchEnd.FINISHED and not tuned.tried and not tuned.dropped:
         return [
             "No wording was tried: no tool to mend is mistaken in both the training and the "
             "validation cases. Wrong arguments are not mended."
@@ -179,11 +182,11 @@ def _unfixed(unfixed: Unfixed) -> Entry:
 
 def _search_lines(tuned: Tuned) -> list[Text]:
     lines: list[Text] = []
-    if tuned.raced or tuned.dropped:
+    if tuned.tried or tuned.dropped:
         reasons = []
         for why, number in Counter(why for _, why in tuned.dropped).items():
             reasons.append(f"{number:,} {_REASONS[why]}")
-        line = f"{count(tuned.raced, 'candidate')} raced, with seed {tuned.seed}."
+        line = f"{count(tuned.tried, 'candidate')} tried, with seed {tuned.seed}."
         if reasons:
             line += f" Dropped before: {', '.join(reasons)}."
         lines.append(line)
