@@ -3,34 +3,20 @@
 from collections import Counter
 from dataclasses import asdict
 
-from misroute.views.model import Code
-from misroute.experiments.tune.checks import Dropped
-from misroute.views.model import Entries
-from misroute.views.model import Entry
-from misroute.experiments.tune.held_out import FEWEST_FAMILIES
-from misroute.experiments.tune.held_out import HeldOut
-from misroute.core.jsontext import JsonObject
-from misroute.views.model import Lines
-from misroute.experiments.tune.findings import Mend
-from misroute.experiments.tune.candidates import Origin
-from misroute.experiments.tune.held_out import Part
-from misroute.views.model import Row
-from misroute.experiments.tune.findings import SearchEnd
-from misroute.views.model import Section
-from misroute.views.model import Span
-from misroute.experiments.tune.search import Suspicion
-from misroute.views.model import Text
-from misroute.experiments.tune.findings import Tuned
-from misroute.experiments.tune.search import Unfixed
-from misroute.diffing.comparison import Verdict
-from misroute.views.model import View
-from misroute.experiments.tune.router import case_ids
-from misroute.core.text import count
-from misroute.views.causes import marked
 from misroute.core.errors import shown_path
-from misroute.views import wording
+from misroute.core.jsontext import JsonObject
+from misroute.core.text import count
+from misroute.diffing.comparison import Verdict
+from misroute.experiments.tune.candidates import Origin
+from misroute.experiments.tune.checks import Dropped
+from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
+from misroute.experiments.tune.held_out import FEWEST_FAMILIES, HeldOut, Part
+from misroute.experiments.tune.router import case_ids
+from misroute.experiments.tune.search import Suspicion, Unfixed
 from misroute.files import yamlfile
-from misroute.files import yamltext
+from misroute.views import wording
+from misroute.views.causes import marked
+from misroute.views.model import Code, Entries, Entry, Lines, Row, Section, Span, Text, View
 
 _VERDICTS = {
     Verdict.IMPROVEMENT: Span("Improvement", "good"),
