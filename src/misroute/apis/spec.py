@@ -10,6 +10,7 @@ from misroute.apis.faults import Fault, classify
 from misroute.apis.limits import Limits
 from misroute.apis.serving import Serving
 from misroute.apis.shapes import Shape
+from misroute.apis.wire import as_stream
 from misroute.core.answers import Answer
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
@@ -58,6 +59,12 @@ class Logged:
     # Where it has the token limit, the temperature and top_p. A dot leads into an object.
     sampling_params: tuple[str, str, str] = ("max_tokens", "temperature", "top_p")
     any_tool_params: JsonObject = field(default_factory=dict)  # these demand some call
+    model_prefix: str = ""  # which its SDK puts before a model's name
+    # These turn what its SDK dumps of a request and of a response into what was on the wire.
+    as_sent: Callable[[JsonObject], JsonObject] = dict
+    as_received: Callable[[JsonObject], JsonObject] = dict
+    # Gives the response for a list of decoded events, or None if they are no stream.
+    of_events: Callable[[list[JsonObject]], JsonObject | str | None] = as_stream
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,11 @@ def events(body: str) -> Iterator[JsonObject | str]:
                 raise broken_stream("holds an event that is not JSON")
 
 
+def as_stream(decoded: list[JsonObject]) -> str:
+    """Returns the body in which these events came."""
+    return "".join(f"data: {compact(event)}\n\n" for event in decoded)
+
+
 def _event(kind: str, data: str) -> JsonObject | str | None:
     """Returns the event that the data stands for, or None if the data is not whole."""
     if data == DONE:

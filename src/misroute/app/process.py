@@ -12,33 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from misroute.apis.converse.access import AMAZON
-from misroute.apis.openai_shared import OPENAI
 from misroute.apis.table import APIS
 from misroute.core.errors import InputError, shown_path
 from misroute.core.secrets import SHORTEST_SECRET, is_ordinary, is_secret_name, scrub
 from misroute.core.variables import REDACTED, expand
-from misroute.core.vault import DUMMY_KEY
 from misroute.files.inputs import note_input
 from misroute.suites.app import Application
 
-# Besides the variable of each API's maker. Those of the first kind are given `/v1` too.
-_VERSIONED_URL_VARIABLES = (
-    "OPENAI_API_BASE",
-    "DEEPSEEK_API_BASE",
-    "OPENROUTER_API_BASE",
-    "OPENROUTER_BASE_URL",
-    "GROQ_API_BASE",
-)
-_BARE_URL_VARIABLES = (
-    "ANTHROPIC_API_BASE",
-    "ANTHROPIC_API_URL",
-    "GROQ_BASE_URL",
-    "GEMINI_API_BASE",
-    "GOOGLE_VERTEX_BASE_URL",
-)
-# An application takes these as a choice of provider, so they are changed only where they are set.
-_CHOSEN_URL_VARIABLES = ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
 _PROVIDER_SECRET = re.compile(
     r"(OPENAI|ANTHROPIC|CLAUDE|AZURE|GEMINI|GOOGLE|AWS|HF|HUGGING|GROQ|MISTRAL|DEEPSEEK|OPENROUTER"
     r"|XAI|COHERE|TOGETHER|FIREWORKS|REPLICATE)\w*_(KEY|KEY_ID|TOKEN|TOKEN_BEDROCK|HEADERS)"
@@ -70,10 +50,12 @@ class Environment:
         app.vault.read_environment()
         self._own = os.environ | app.vault.stand_ins
         self.urls = _url_variables(address)
-        self.variables = self._inherited() | _QUIET | _aws_variables() | self.urls
+        self.variables = self._inherited() | _QUIET | _cloud_variables() | self.urls
         for name in [*_key_variables(), *sorted(app.key_variables)]:
             self.variables[name] = self._dummy(name)
-        del self.variables[AMAZON.key_variable]  # with any token, boto3 refuses plain HTTP
+        for api in APIS.values():
+            if api.maker.cloud:  # with any token, its SDK refuses plain HTTP
+                del self.variables[api.maker.key_variable]
         for name in ("NO_PROXY", "no_proxy"):
             others = os.environ.get(name) or os.environ.get(name.swapcase(), "")
             self.variables[name] = f"127.0.0.1,{others}".rstrip(",")
@@ -131,33 +113,29 @@ class Environment:
 
 
 def _key_variables() -> list[str]:
-    names = ["GOOGLE_API_KEY"]
+    names = []
     for api in APIS.values():
-        names.append(api.maker.key_variable)
+        names += [api.maker.key_variable, *api.maker.other_key_variables]
     return names
 
 
-def _aws_variables() -> dict[str, str]:
-    """Returns what AWS's SDKs need to start, so that they look for no real credentials."""
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-    return {
-        "AWS_ACCESS_KEY_ID": DUMMY_KEY,
-        "AWS_SECRET_ACCESS_KEY": DUMMY_KEY,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_REGION": region,
-        "AWS_DEFAULT_REGION": os.environ.get("AWS_DEFAULT_REGION") or region,
-    }
+def _cloud_variables() -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for api in APIS.values():
+        if api.maker.cloud:
+            variables |= api.maker.cloud.app_variables()
+    return variables
 
 
 def _url_variables(address: str) -> dict[str, str]:
-    urls = {api.maker.url_variable: address for api in APIS.values()}
-    for name in (OPENAI.url_variable, *_VERSIONED_URL_VARIABLES):
-        urls[name] = f"{address}/v1"
-    for name in _BARE_URL_VARIABLES:
-        urls[name] = address
-    for name in _CHOSEN_URL_VARIABLES:
-        if name in os.environ:
-            urls[name] = address
+    urls = {}
+    for api in APIS.values():
+        urls[api.maker.url_variable] = address + api.maker.url_suffix
+        for name, suffix in api.maker.other_url_variables.items():
+            urls[name] = address + suffix
+        for name in api.maker.choosing_variables:
+            if name in os.environ:
+                urls[name] = address
     return urls
 
 

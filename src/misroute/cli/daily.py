@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from misroute import api
+from misroute.apis.table import PROVIDERS
 from misroute.cli.output import (
     add_output_arguments,
     add_side_arguments,
@@ -179,13 +180,13 @@ def lint_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--strict-mode",
-        choices=["openai", "deepseek", "anthropic"],
+        choices=[name for name, provider in PROVIDERS.items() if provider.has_strict_mode],
         type=str.lower,
         help="hold every tool to this provider's strict mode",
     )
     parser.add_argument(
         "--provider",
-        choices=["openai", "deepseek", "anthropic", "gemini", "bedrock"],
+        choices=list(PROVIDERS),
         type=str.lower,
         help="hold the tools to this provider's limits (default: those of the suite's models)",
     )

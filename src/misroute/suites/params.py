@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from misroute.apis.table import APIS
+from misroute.apis.wire import as_object
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact, overlaid
 from misroute.core.models import Model
@@ -16,11 +18,6 @@ _OWN_PARAMS = {
     "messages": "Give them in the case.",
     "input": "Give it in the case.",
 }
-# These mean nothing to the other APIs, so a gateway that speaks one of those may take them.
-_OWN_PARAMS_BY_API = {
-    "gemini": {"contents": _OWN_PARAMS["messages"]},
-    "converse": {"modelId": _OWN_PARAMS["model"]},
-}
 
 
 def check_params(params: JsonObject, entry: Any, at: Location, api: str | None) -> None:
@@ -28,17 +25,21 @@ def check_params(params: JsonObject, entry: Any, at: Location, api: str | None) 
 
     `entry` is the model or the case that has the parameters.
     """
+    specs = list(APIS.values())
+    if api is not None:
+        specs = [APIS[api]]
     remedies = dict(_OWN_PARAMS)
-    for name, own in _OWN_PARAMS_BY_API.items():
-        if api in (name, None):
-            remedies |= own
+    for spec in specs:
+        for key, like in spec.own_params.items():
+            remedies[key] = _OWN_PARAMS[like]
     for key in params.keys() & remedies:
         where = locate(entry, "params", key, default=at)
         raise InputError(f"`{key}` doesn't belong in `params`", remedies[key], where)
-    tool_config = params.get("toolConfig")
-    if api in ("converse", None) and isinstance(tool_config, dict) and "tools" in tool_config:
-        where = locate(entry, "params", "toolConfig", default=at)
-        raise InputError("`tools` doesn't belong in `params`", _OWN_PARAMS["tools"], where)
+    for spec in specs:
+        outer, inner = spec.shape.place[0], spec.shape.place[-1]
+        if inner in as_object(params.get(outer)):
+            where = locate(entry, "params", outer, default=at)
+            raise InputError(f"`{inner}` doesn't belong in `params`", _OWN_PARAMS["tools"], where)
 
 
 class CaseParams:

@@ -165,6 +165,14 @@ class _ChatShape(OpenAIShape):
         return {"type": "custom", "custom": fields}
 
 
+def _of_logged_events(events: list[JsonObject]) -> str | None:
+    """Returns the stream, unless the entries are whole answers rather than chunks."""
+    for event in events:
+        if any("delta" in choice for choice in wire.as_objects(event.get("choices"))):
+            return wire.as_stream(events)
+    return None
+
+
 def json_params(schema: JsonObject) -> JsonObject:
     named = {"name": "answer", "strict": True, "schema": schema}
     return {"response_format": {"type": "json_schema", "json_schema": named}}
@@ -191,6 +199,7 @@ API = ApiSpec(
         own_keys=("cache_control",),
     ),
     logged=Logged(
+        of_events=_of_logged_events,
         is_response=lambda body: "choices" in body,
         case_params=(
             "tool_choice",

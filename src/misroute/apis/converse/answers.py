@@ -143,3 +143,28 @@ def _check_operation(body: JsonObject) -> None:
     if "UnknownOperationException" in compact(body.get("Output")):
         remedy = "Check `base_url`: it has no path, and its host starts with `bedrock-runtime.`."
         raise lasting(FaultKind.REJECTED, "AWS knows no such operation", remedy)
+
+
+def of_logged_events(events: list[JsonObject]) -> JsonObject | str:
+    """Returns the response that the decoded events of a ConverseStream add up to."""
+    if "output" in events[0]:
+        return wire.as_stream(events)  # whole answers, which reading then refuses
+    text = ""
+    uses: dict[int, JsonObject] = {}
+    stop = None
+    for event in events:
+        piece = wire.as_object(event.get("contentBlockStart") or event.get("contentBlockDelta"))
+        index = wire.as_count(piece.get("contentBlockIndex"))
+        delta = wire.as_object(piece.get("delta"))
+        if start := wire.as_object(wire.as_object(piece.get("start")).get("toolUse")):
+            uses[index] = start | {"input": ""}
+        if index in uses:
+            uses[index]["input"] += wire.as_text(wire.as_object(delta.get("toolUse")).get("input"))
+        text += wire.as_text(delta.get("text"))
+        stop = stop or wire.as_object(event.get("messageStop")).get("stopReason")
+    if stop is None:
+        raise wire.broken_stream()
+    content: list[JsonObject] = [{"text": text}]
+    for use in uses.values():
+        content.append({"toolUse": use})
+    return {"output": {"message": {"content": content}}, "stopReason": stop}

@@ -9,6 +9,7 @@ from misroute.apis import wire
 from misroute.apis.conversation import Conversation
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.finish_reasons import read_finish_reason, shown
+from misroute.apis.gemini import logs
 from misroute.apis.gemini.contents import write_contents
 from misroute.apis.gemini.tools import SHAPE, hosted_in
 from misroute.apis.limits import Limits, Provider
@@ -279,6 +280,10 @@ API = ApiSpec(
     shape=SHAPE,
     own_params={"contents": "messages"},
     logged=Logged(
+        model_prefix="models/",
+        as_sent=logs.as_sent,
+        as_received=logs.camel_cased,
+        of_events=lambda events: wire.as_stream(logs.camel_cased(events)),
         is_response=lambda body: "candidates" in body or "promptFeedback" in body,
         providers=("gemini", "gcp.gemini", "gcp.gen_ai", "google", "google_genai"),
         case_params=("toolConfig", "generationConfig"),

@@ -22,36 +22,6 @@ _OF_MODEL = (
     "thinking",
 )
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_OF_CASE: dict[Api, tuple[str, ...]] = {
-    "chat": ("tool_choice", "response_format", "max_tokens", "max_completion_tokens", "stop"),
-    "responses": ("tool_choice", "text", "max_output_tokens"),
-    "messages": ("tool_choice", "output_config", "max_tokens", "stop_sequences"),
-    "gemini": ("toolConfig", "generationConfig"),
-    "converse": ("toolConfig", "inferenceConfig", "outputConfig", "additionalModelRequestFields"),
-}
-# For each API: where it has the token limit, the temperature and top_p.
-_PLACES: dict[Api, tuple[str, ...]] = {
-    "chat": ("max_tokens", "temperature", "top_p"),
-    "responses": ("max_output_tokens", "temperature", "top_p"),
-    "messages": ("max_tokens", "temperature", "top_p"),
-    "gemini": (
-        "generationConfig.maxOutputTokens",
-        "generationConfig.temperature",
-        "generationConfig.topP",
-    ),
-    "converse": (
-        "inferenceConfig.maxTokens",
-        "inferenceConfig.temperature",
-        "inferenceConfig.topP",
-    ),
-}
-_SOME_TOOL: dict[Api, JsonObject] = {
-    "chat": {"tool_choice": "required"},
-    "responses": {"tool_choice": "required"},
-    "messages": {"tool_choice": {"type": "any"}},
-    "gemini": {"toolConfig": {"functionCallingConfig": {"mode": "ANY"}}},
-    "converse": {"toolConfig": {"toolChoice": {"any": {}}}},
-}
 
 
 def model_params(fields: JsonObject) -> JsonObject:
@@ -66,7 +36,7 @@ def model_params(fields: JsonObject) -> JsonObject:
 def case_params(fields: JsonObject, api: Api) -> JsonObject:
     """Returns the parameters that belong to one request, as they shape its answer."""
     params = {}
-    for key in _OF_CASE[api]:
+    for key in APIS[api].logged.case_params:
         value = fields.get(key)
         if key in ("tool_choice", "response_format"):
             value = decoded(value)
@@ -108,7 +78,8 @@ def translated(params: JsonObject, source: Api, target: Api) -> tuple[JsonObject
     if "max_completion_tokens" in rest:
         rest["max_tokens"] = rest.pop("max_completion_tokens")
     result: JsonObject = {}
-    for old, new in zip(_PLACES[source], _PLACES[target], strict=True):
+    old_places = APIS[source].logged.sampling_params
+    for old, new in zip(old_places, APIS[target].logged.sampling_params, strict=True):
         if (value := _take(rest, old)) is not None:
             holder, _, key = new.rpartition(".")
             if holder:
@@ -117,7 +88,7 @@ def translated(params: JsonObject, source: Api, target: Api) -> tuple[JsonObject
                 result[key] = value
     choice = choice_of(params)
     if choice == "required":
-        result |= _SOME_TOOL[target]
+        result |= APIS[target].logged.any_tool_params
     elif choice == "fixed":
         result["tool_choice"] = "none"  # such a request never becomes a case
     rest.pop("tool_choice", None)

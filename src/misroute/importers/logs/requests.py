@@ -28,17 +28,6 @@ _MASKS = ("redacted-by-litellm", "__REDACTED__")
 _MODEL_IN_URL = re.compile(
     r"/models/([^/?]+):(?:stream)?[gG]enerateContent|/model/([^?]+)/converse"
 )
-_API_OF_PROVIDER: dict[str, Api] = {
-    "anthropic": "messages",
-    "gemini": "gemini",
-    "gcp.gemini": "gemini",
-    "gcp.gen_ai": "gemini",
-    "google": "gemini",
-    "google_genai": "gemini",
-    "aws.bedrock": "converse",
-    "amazon_bedrock": "converse",
-}
-_USERS_OWN_KEYS = ("tools", "args", "response", "responseSchema", "responseJsonSchema")
 
 
 def request_body(value: Any) -> JsonObject:
@@ -81,8 +70,8 @@ def exchange_of(body: JsonObject, response: Any, at: Location, *, url: Any = Non
     if not entries or entries[-1].get("content") in _MASKS:
         raise NoRoutingError(NO_CONTENT)
     api = _api(body, as_object(response), as_text(url))
-    if api == "gemini":
-        body = _as_on_the_wire(body)
+    spec = APIS[api]
+    body = spec.logged.as_sent(body)
     if first_of(body, *_HELD_BY_PROVIDER):
         raise NoRoutingError("the provider held the earlier turns, so the log lacks them")
     messages = chat_messages(entries)
@@ -91,61 +80,32 @@ def exchange_of(body: JsonObject, response: Any, at: Location, *, url: Any = Non
     if system := system_text(first_of(body, *_SYSTEM_KEYS)):
         messages.insert(0, {"role": "system", "content": system})
 
-    tools = decoded(dig(body, *APIS[api].shape.place)) or []
-    if isinstance(tools, dict) and api == "gemini":
+    tools = decoded(dig(body, *spec.shape.place)) or []
+    if isinstance(tools, dict) and spec.shape.is_own(tools):
         tools = [tools]
     for entry in entries:
         if entry.get("type") == "additional_tools" and isinstance(tools, list):
             tools = tools + as_objects(entry.get("tools"))
     model = as_text(first_of(body, "model", "modelId", "model_name", "model_id"))
-    model = model or model_in_url(url)
-    if api == "gemini":
-        model = model.removeprefix("models/")
+    model = (model or model_in_url(url)).removeprefix(spec.logged.model_prefix)
     return Exchange(at, api, model, messages, tools, body, response)
 
 
 def at_provider(exchange: Exchange, provider: Any) -> Exchange:
     """Returns an exchange that a tracer wrote in its own terms as one of its provider's API."""
-    api = _API_OF_PROVIDER.get(as_text(provider).lower())
-    if api is None or exchange.api != "chat":
+    if exchange.api != "chat":
         return exchange
     if "choices" in as_object(exchange.response):  # it was asked through Chat Completions
         return exchange
-    return with_api(exchange, api)
+    for api, spec in APIS.items():
+        if as_text(provider).lower() in spec.logged.providers:
+            return with_api(exchange, api)
+    return exchange
 
 
 def with_api(exchange: Exchange, api: Api) -> Exchange:
     fields, _ = translated(exchange.fields, exchange.api, api)
     return replace(exchange, api=api, fields=fields)
-
-
-def camel_cased(value: Any) -> Any:
-    """Returns what Google's SDK dumps, with the keys that its API has. Null values are dropped."""
-    if isinstance(value, list):
-        return list(map(camel_cased, value))
-    if not isinstance(value, dict):
-        return value
-    members = {}
-    for key, member in value.items():
-        name = re.sub(r"_([a-z])", lambda found: found[1].upper(), key)
-        if name not in _USERS_OWN_KEYS:
-            member = camel_cased(member)
-        if member is not None:
-            members[name] = member
-    return members
-
-
-def _as_on_the_wire(body: JsonObject) -> JsonObject:
-    """Returns a request to Gemini without its SDK's `config`, which holds most of it."""
-    body = as_object(camel_cased(body | {"contents": None}))
-    config = as_object(body.pop("config", None))
-    for key in ("tools", "toolConfig", "systemInstruction", "cachedContent"):
-        if key in config:
-            body[key] = config[key]
-    for key in ("temperature", "topP", "maxOutputTokens", "thinkingConfig", "responseMimeType"):
-        if key in config:
-            body["generationConfig"] = as_object(body.get("generationConfig")) | {key: config[key]}
-    return body
 
 
 def _api(body: JsonObject, response: JsonObject, url: str) -> Api:

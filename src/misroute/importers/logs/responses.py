@@ -3,13 +3,13 @@
 from typing import Any
 
 from misroute.apis import wire
+from misroute.apis.table import APIS
 from misroute.core.answers import Response
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 from misroute.core.tool import Api
-from misroute.importers.logs.exchanges import Exchange, decoded, dig, first_of
+from misroute.importers.logs.exchanges import Exchange, decoded, first_of
 from misroute.importers.logs.histories import chat_messages
-from misroute.importers.logs.requests import camel_cased
 
 _WRAPPERS = ("body", "json", "outputBodyJson", "generations", "message", "messages", "output")
 _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason")
@@ -25,19 +25,9 @@ def wire_response(exchange: Exchange) -> tuple[Api, Response]:
 
 def api_of_body(body: JsonObject) -> Api | None:
     """Returns the API of a response, or of an event in its stream."""
-    kind = wire.as_text(body.get("type"))
-    if "choices" in body:
-        return "chat"
-    if body.keys() & {"candidates", "promptFeedback"}:
-        return "gemini"
-    if kind == "message_start" or ("stop_reason" in body and "content" in body):
-        return "messages"
-    if "messageStart" in body or ("stopReason" in body and "output" in body):
-        return "converse"
-    if kind.startswith("response.") or body.get("object") == "response":
-        return "responses"
-    if "status" in body and isinstance(body.get("output"), list):
-        return "responses"
+    for api, spec in APIS.items():
+        if spec.logged.is_response(body):
+            return api
     return None
 
 
@@ -51,9 +41,7 @@ def _body(logged: Any) -> tuple[Api | None, Any]:
         return _of_list(value)
     body = wire.as_object(value)
     if api := api_of_body(body):
-        if api == "gemini":
-            body = camel_cased(body)
-        return api, body
+        return api, APIS[api].logged.as_received(body)
     if body.get("error"):
         return None, body
     if body.keys() & {"role", "content", "tool_calls", "kwargs", "parts"}:
@@ -72,12 +60,8 @@ def _of_list(entries: list[Any]) -> tuple[Api | None, Any]:
     """Reads a stream's events, the items of an answer, or several answers, of which the first."""
     events = wire.as_objects(entries)
     api = _api_of_events(events)
-    if api == "converse" and "output" not in events[0]:
-        return api, _converse_body(events)
-    if api == "gemini":
-        events = camel_cased(events)
-    if api and (api != "chat" or any(map(_is_chat_chunk, events))):
-        return api, "".join(f"data: {compact(event)}\n\n" for event in events)
+    if api and (response := APIS[api].logged.of_events(events)):
+        return api, response
     if any(event.get("type") in ("function_call", "reasoning", "message") for event in events):
         return "responses", {"output": events}
     if len(events) > 1 and all(map(_is_piece_of_answer, events)):
@@ -95,10 +79,6 @@ def _api_of_events(events: Any) -> Api | None:
 def _is_piece_of_answer(message: JsonObject) -> bool:
     """Whether it may be one item of an answer. Each of several answers has an end of its own."""
     return message.get("role") == "assistant" and "finish_reason" not in message
-
-
-def _is_chat_chunk(chunk: JsonObject) -> bool:
-    return any("delta" in choice for choice in wire.as_objects(chunk.get("choices")))
 
 
 def _completion(logged: list[JsonObject]) -> JsonObject:
@@ -120,25 +100,3 @@ def _completion(logged: list[JsonObject]) -> JsonObject:
     if ending == "error":
         return {"error": "the answer ended with an error"}
     return {"choices": [{"message": message, "finish_reason": ending}]}
-
-
-def _converse_body(events: list[JsonObject]) -> JsonObject:
-    """Returns the response that the decoded events of a ConverseStream add up to."""
-    text = ""
-    uses: dict[int, JsonObject] = {}
-    stop = None
-    for event in events:
-        piece = wire.as_object(first_of(event, "contentBlockStart", "contentBlockDelta"))
-        index = wire.as_count(piece.get("contentBlockIndex"))
-        if start := wire.as_object(dig(piece, "start", "toolUse")):
-            uses[index] = start | {"input": ""}
-        if index in uses:
-            uses[index]["input"] += wire.as_text(dig(piece, "delta", "toolUse", "input"))
-        text += wire.as_text(dig(piece, "delta", "text"))
-        stop = stop or dig(event, "messageStop", "stopReason")
-    if stop is None:
-        raise wire.broken_stream()
-    content: list[JsonObject] = [{"text": text}]
-    for use in uses.values():
-        content.append({"toolUse": use})
-    return {"output": {"message": {"content": content}}, "stopReason": stop}
