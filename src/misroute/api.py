@@ -41,8 +41,7 @@ def evaluate(
     from misroute.cassettes.store import Mode
     from misroute.engine.options import Options
     from misroute.engine.runner import Runner
-    from misroute.suites.finding import find_suites, suites_at
-    from misroute.suites.left_out import may_be_misnamed
+    from misroute.suites.finding import find_suites, may_be_misnamed, suites_at
 
     if mode not in list(Mode):
         raise InputError(f"there is no mode `{mode}`", suggest(str(mode), Mode))

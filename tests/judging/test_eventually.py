@@ -12,8 +12,7 @@ from misroute.core.answers import Response
 from misroute.core.errors import InputError
 from misroute.diffing.lost import weakenings
 from misroute.engine.dialogue import play_sample
-from misroute.suites.checks import read_checks, write_checks
-from misroute.suites.fingerprints import expectation_hash
+from misroute.suites.checks import expectation_hash, read_checks, write_checks
 
 BOTH = "expect: {eventually: [a, b]}"
 ORDER = call("get_order", order_id="A1")

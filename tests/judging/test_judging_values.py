@@ -8,8 +8,8 @@ from test_matchers import ABSENT, ANY, OBJECT, ROWS, STRING
 
 from misroute.core.errors import CaseError
 from misroute.core.tool import Tool
-from misroute.judging.loose_text import loose_text
 from misroute.judging.steps import judge
+from misroute.judging.texts import loose_text
 from misroute.judging.validation import schema_problem, violation
 
 

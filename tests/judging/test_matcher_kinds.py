@@ -10,8 +10,8 @@ from support.endpoint import call
 from support.judged import a, answer, load_trial
 from support.project import tool
 
-from misroute.judging.loose_text import is_same_text
 from misroute.judging.steps import judge
+from misroute.judging.texts import is_same_text
 
 NUMBER, INTEGER, STRING = {"type": "number"}, {"type": "integer"}, {"type": "string"}
 NULL = {"type": "null"}

@@ -10,7 +10,7 @@ from support.project import tool
 
 from misroute.core.errors import CaseError
 from misroute.core.tool import Tool
-from misroute.judging import patterns
+from misroute.judging import texts
 from misroute.judging.validation import violation
 
 PAIRS = r"^(a|aa)+$"  # exponential
@@ -20,7 +20,7 @@ DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 @pytest.fixture
 def _short_limit(monkeypatch):
-    monkeypatch.setattr(patterns, "PATTERN_SECONDS", 0.3)
+    monkeypatch.setattr(texts, "PATTERN_SECONDS", 0.3)
 
 
 def test_a_slow_pattern_is_the_error_of_its_case_alone(project, endpoint):
@@ -91,7 +91,7 @@ def test_a_slow_pattern_names_its_tool_and_stops_no_later_search(tmp_path):
     ],
 )
 def test_a_pattern_means_what_it_means_to_re(pattern, text):
-    assert patterns.search(pattern, text) is bool(re.search(pattern, text))
+    assert texts.search(pattern, text) is bool(re.search(pattern, text))
 
 
 def test_each_thread_gets_its_own_answer():

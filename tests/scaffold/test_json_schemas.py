@@ -5,8 +5,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
+from misroute.judging.operators import OPERATORS
 from misroute.scaffold.json_schemas import schema_text
-from misroute.suites.matchers import _OPERANDS
 
 REPOSITORY = Path(__file__).parents[2]
 SUITE = """
@@ -92,4 +92,4 @@ def test_a_misspelt_key_of_a_case_is_rejected(key):
 def test_the_command_prints_a_valid_schema_that_offers_every_matcher(project, kind):
     schema = project.misroute("schema", kind).json
     Draft7Validator.check_schema(schema)
-    assert set(schema["definitions"]["Matcher"]["properties"]) == {*_OPERANDS, "$literal"}
+    assert set(schema["definitions"]["Matcher"]["properties"]) == set(OPERATORS)

@@ -5,7 +5,7 @@ from support.endpoint import call
 
 from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
-from misroute.suites.fingerprints import expectation_hash, messages_hash
+from misroute.suites.checks import expectation_hash, messages_hash
 
 ORDER = call("get_order", order_id="A1")
 

@@ -14,6 +14,7 @@ import yaml
 import misroute
 from misroute import plugin
 from misroute.cli.main import build_parser, main
+from misroute.judging.operators import OPERATORS
 from misroute.linting.rules import RULES
 
 ROOT = Path(__file__).parents[2]
@@ -110,6 +111,11 @@ def diff(example):
     with contextlib.chdir(root):
         text = str(misroute.diff(variant="overlap", root=root))
     return "```text\n" + text.partition("\n\nBroken cases in full")[0] + "\n```"
+
+
+def matchers(example):
+    rows = [[f"`{{{key}: {each.example}}}`", each.meaning] for key, each in OPERATORS.items()]
+    return table(["Matcher", "Holds when the value"], rows)
 
 
 def share(figures):

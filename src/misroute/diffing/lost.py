@@ -15,9 +15,9 @@ from misroute.core.results import Report, Result
 from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling
 from misroute.diffing.broken import is_edited
-from misroute.diffing.narrowing import narrows
 from misroute.diffing.pairing import Group, Pair, Pairing, is_reworded
 from misroute.judging.assignment import pair_in_order, pair_up
+from misroute.judging.matchers import narrows
 from misroute.reports.columns import Column
 from misroute.suites.checks import Checks, edited_functions, read_checks, with_old_sources
 

@@ -13,7 +13,7 @@ from misroute.diffing.broken import is_edited
 from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
 from misroute.engine.declared import Declared
 from misroute.reports.files import read_report
-from misroute.suites.fingerprints import expectation_hash, messages_hash
+from misroute.suites.checks import expectation_hash, messages_hash
 from misroute.tools.comparing import find_edits, tool_renames
 
 

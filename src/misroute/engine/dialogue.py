@@ -19,8 +19,7 @@ from misroute.core.messages import Computed, Returns, ToolResult, brief_result
 from misroute.core.results import Sample, Shortlist, Turn
 from misroute.core.steps import DEFAULT_RESULT, Step
 from misroute.core.trials import Setup, Trial
-from misroute.judging.progress import StepProgress
-from misroute.judging.searches import search_misses
+from misroute.judging.progress import StepProgress, search_misses
 from misroute.judging.steps import Judgement
 
 MOST_PAUSES = 5  # in one answer

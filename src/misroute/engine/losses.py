@@ -17,8 +17,7 @@ from misroute.engine.options import Options
 from misroute.engine.rulings import WIDEST_VALUE, case_name, how_to_accept
 from misroute.files.disk import read_bytes
 from misroute.suites.case_files import files_of
-from misroute.suites.finding import find_suites
-from misroute.suites.left_out import may_be_misnamed, misnamed_suites, unread_cases
+from misroute.suites.finding import find_suites, may_be_misnamed, misnamed_suites, unread_cases
 from misroute.suites.suite import Suite
 
 _MOST_PROMPTS = 200  # that a file is searched for

@@ -18,8 +18,7 @@ from misroute.engine.dialogue import play_sample
 from misroute.engine.models import cut_prompt_warning
 from misroute.engine.pool import Pool
 from misroute.judging.samples import needs_recheck, tally
-from misroute.suites.checks import write_checks
-from misroute.suites.fingerprints import expectation_hash, messages_hash
+from misroute.suites.checks import expectation_hash, messages_hash, write_checks
 
 _shown_path: Callable[[Path, Path], str] = lru_cache(maxsize=1024)(shown_path)
 

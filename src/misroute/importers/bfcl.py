@@ -21,9 +21,9 @@ from misroute.core.text import count
 from misroute.core.tool import Tool
 from misroute.importers.drafts import Draft, Imported, catalogue_in, split_system
 from misroute.importers.jsonlines import read_lines
-from misroute.judging.loose_text import loose_text
+from misroute.judging.texts import loose_text
 from misroute.judging.validation import violation
-from misroute.suites.expecting import call_pattern, expectation, without_operator_keys
+from misroute.suites.matchers import call_pattern, expectation, without_operator_keys
 
 _NUMBERING = re.compile(r"_[0-9-]+$")
 _ANSWERED_CATEGORY = re.compile(r"simple|multiple|parallel|java|relevance")

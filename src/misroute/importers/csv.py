@@ -21,7 +21,7 @@ from misroute.importers.cells import (
 )
 from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
 from misroute.importers.spreadsheet import COLUMNS, Columns, Row, Table, plain_title, read_table
-from misroute.suites.expecting import call_pattern, expectation, literal
+from misroute.suites.matchers import call_pattern, expectation, literal
 
 
 def read_csv(

@@ -9,7 +9,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.files.jsonfile import read_json
 from misroute.files.yamlfile import locate, read_yaml
 from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
-from misroute.suites.expecting import call_pattern
+from misroute.suites.matchers import call_pattern
 
 _FORM = 'Write `[{"query": "...", "should_trigger": true}, ...]`.'
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

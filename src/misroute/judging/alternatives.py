@@ -7,7 +7,6 @@ from misroute.core.answers import Outcome
 from misroute.core.steps import Alternative, CallPattern
 from misroute.judging.assignment import Fits, find_fits, is_subsequence, pair_in_order, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
-from misroute.judging.matching import mismatch
 
 Fit = Callable[[MadeCall, CallPattern], bool]
 Pairs = list[tuple[CallPattern, MadeCall]]
@@ -136,7 +135,7 @@ class _Assignment:
                     leftovers.append((pattern, made))
         for pattern, made in leftovers + by_tool:
             if pattern.args and not made.matches(pattern):
-                return f"{made.name}: {mismatch(pattern.args, made.call.arguments)}"
+                return f"{made.name}: {pattern.args.mismatch(made.call.arguments)}"
         return "the arguments fit the calls in another order"
 
     def _required_are_in_order(self, fits: Fits) -> bool:

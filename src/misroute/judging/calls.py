@@ -6,11 +6,11 @@ from functools import cached_property
 from misroute.core.answers import Call
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
-from misroute.core.matchers import Matcher
+from misroute.core.matchers import ABSENT, Matcher
 from misroute.core.schemas import look_up
 from misroute.core.steps import CallPattern
 from misroute.core.trials import Setup
-from misroute.judging.matching import ABSENT, matches
+from misroute.judging.matchers import All
 from misroute.judging.validation import violation
 
 
@@ -74,7 +74,7 @@ class MadeCall:
         for key in self._setup.route_by:
             value = look_up(self._arguments, key, ABSENT)
             member = look_up(members, key, None)
-            if member and not matches(member, value):
+            if member and not member.matches(value):
                 return False
         return True
 
@@ -85,7 +85,7 @@ class MadeCall:
         if pattern.args is None:
             return True
         arguments = self.call.arguments
-        return isinstance(arguments, dict) and matches(pattern.args, arguments)
+        return isinstance(arguments, dict) and pattern.args.matches(arguments)
 
     def satisfies(self, pattern: CallPattern) -> bool:
         """Says whether it matches the pattern, and is held or let through as the pattern asks."""
@@ -104,12 +104,10 @@ def first_invalidity(calls: Iterable[MadeCall]) -> str | None:
 
 def _members(args: Matcher | None) -> dict[str, Matcher]:
     """Returns the matcher of each argument that `args` names."""
-    members: dict[str, Matcher] = {}
     if args is None:
-        return members
-    if args.kind in ("object", "$exact"):
-        members.update(args.operand)
-    elif args.kind == "all":
-        for part in args.operand:
-            members.update(_members(part))
+        return {}
+    members = dict(args.members)
+    if isinstance(args, All):
+        for part in args.parts:
+            members.update(part.members)
     return members

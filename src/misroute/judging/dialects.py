@@ -1,7 +1,7 @@
 r"""Rewrites a tool's schema into one that jsonschema-rs reads as its authors meant it.
 
 Tools' schemas use OpenAPI's `nullable`, and patterns such as `[\w-.]` that jsonschema-rs refuses.
-So all patterns go to `patterns.search`, as a `$regex` does.
+So all patterns go to `texts.search`, as a `$regex` does.
 """
 
 import re
@@ -12,7 +12,7 @@ from urllib.parse import quote
 from misroute.core.jsontext import JsonObject, compact, composed
 from misroute.core.schemas import follow, is_nullable, is_pointer
 from misroute.core.text import well_formed
-from misroute.judging.patterns import search
+from misroute.judging.texts import search
 
 # Keywords of our own, which `validation` applies.
 PATTERN = "x-misroute-pattern"

@@ -15,7 +15,6 @@ from misroute.core.trials import Setup
 from misroute.judging.alternatives import Assessment, assess, missing_calls
 from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
-from misroute.judging.matching import explanation, matches
 
 _MOST_CHOICES = 200  # of which allowed calls to count, where the order matters
 
@@ -86,9 +85,9 @@ def judge(
             reason = "the model made nothing but allowed detours"
             if outcome is Outcome.PASS:
                 outcome = Outcome.UNWANTED_CALL
-    if outcome is Outcome.PASS and step.reply and not matches(step.reply, answer.text):
+    if outcome is Outcome.PASS and step.reply and not step.reply.matches(answer.text):
         outcome = Outcome.WRONG_REPLY
-        reason = explanation(step.reply, answer.text) or reason
+        reason = step.reply.explanation(answer.text) or reason
 
     missing: list[CallPattern] = []
     advanced = False

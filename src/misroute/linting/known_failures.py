@@ -12,7 +12,7 @@ from misroute.core.trials import Case
 from misroute.linting import rules
 from misroute.linting.findings import Finding, Offer, own_tools
 from misroute.reports.files import read_report
-from misroute.suites.fingerprints import expectation_hash, messages_hash
+from misroute.suites.checks import expectation_hash, messages_hash
 from misroute.suites.suite import Suite
 
 

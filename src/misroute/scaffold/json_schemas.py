@@ -7,34 +7,14 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from misroute.core.jsontext import JsonObject
+from misroute.judging.matchers import MATCHER_FORM
+from misroute.judging.operators import OPERATORS
 from misroute.suites.specs import CaseSpec, SuiteSpec
 
 FileKind = Literal["suite", "cases"]
 
 _REFERENCE = "#/definitions/{model}"
-_MATCHER = {"$ref": _REFERENCE.format(model="Matcher")}
-_MATCHERS = {"type": "array", "items": _MATCHER}
 _TEXT = {"type": ["string", "number"]}  # an editor takes `id: 17` for a number; misroute doesn't
-_OPERATORS: dict[str, tuple[JsonObject, str]] = {
-    "$one_of": (_MATCHERS | {"minItems": 1}, "Matches one of these."),
-    "$not": ({"allOf": [_MATCHER]}, "Does not match this."),
-    "$text": (_TEXT, "Is equal, ignoring case, spacing and punctuation."),
-    "$contains": ({"allOf": [_MATCHER]}, "Has this substring, or an element that matches."),
-    "$regex": (_TEXT, "Has a match for this Python regular expression."),
-    "$between": (
-        {"type": "array", "minItems": 2, "maxItems": 2},
-        "Is a number or an ISO date in this closed range.",
-    ),
-    "$unordered": (_MATCHERS, "Is a list of just these, in any order."),
-    "$exact": (
-        {"type": "object", "additionalProperties": _MATCHER},
-        "Is an object with no other keys.",
-    ),
-    "$optional": ({"allOf": [_MATCHER]}, "Is absent, null or matches."),
-    "$absent": ({"type": "boolean"}, "Is absent or null (false: is given)."),
-    "$python": ({"type": "string"}, "Makes this function, as file.py:NAME, return true."),
-    "$literal": ({}, "Equals this value, whose keys are never read as matchers."),
-}
 
 
 def schema_text(kind: FileKind) -> str:
@@ -47,9 +27,9 @@ def schema_text(kind: FileKind) -> str:
     for definition in definitions.values():
         properties = definition["properties"]
         if "tool" in properties:
-            properties["args"] |= {"type": ["object", "null"], "allOf": [_MATCHER]}
+            properties["args"] |= {"type": ["object", "null"], "allOf": [MATCHER_FORM]}
         if "reply" in properties and "command" not in properties:  # an app's is plain text
-            properties["reply"] |= {"allOf": [_MATCHER]}
+            properties["reply"] |= {"allOf": [MATCHER_FORM]}
     definitions["Matcher"] = _matcher_schema()
 
     schema.pop("title", None)  # the name of the class
@@ -64,12 +44,14 @@ def schema_text(kind: FileKind) -> str:
 
 
 def _matcher_schema() -> JsonObject:
-    operators = {key: form | {"description": text} for key, (form, text) in _OPERATORS.items()}
+    operators = {}
+    for key, matcher in OPERATORS.items():
+        operators[key] = matcher.form | {"description": f"The value {matcher.meaning}."}
     return {
         "properties": operators,
         "propertyNames": {"anyOf": [{"enum": list(operators)}, {"not": {"pattern": r"^\$"}}]},
-        "additionalProperties": _MATCHER,
-        "items": _MATCHER,
+        "additionalProperties": MATCHER_FORM,
+        "items": MATCHER_FORM,
     }
 
 

@@ -11,7 +11,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, readable
 from misroute.core.schemas import enum_of, properties_of, required_of
 from misroute.core.tool import Tool
-from misroute.suites.expecting import call_pattern
+from misroute.suites.matchers import call_pattern
 from misroute.tools.words import VERBS, plain_words
 
 _MOST_DRAFTS = 8

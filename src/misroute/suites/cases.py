@@ -16,13 +16,11 @@ from misroute.core.steps import Step
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling
 from misroute.suites import specs
-from misroute.suites.case_files import case_entries
+from misroute.suites.case_files import PythonCase, case_entries
 from misroute.suites.expectations import ExpectationReader
 from misroute.suites.fields import Fields, fields_of, list_entries, named_entries
-from misroute.suites.history import read_messages
-from misroute.suites.params import check_params
-from misroute.suites.python_cases import PythonCase
-from misroute.suites.system import read_system
+from misroute.suites.models import check_params
+from misroute.suites.prompts import read_messages, read_system
 from misroute.tools.loading import load_catalogue
 from misroute.tools.python import PythonSources
 

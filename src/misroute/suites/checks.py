@@ -1,10 +1,12 @@
-"""What a case checks, as the JSON of a result's `checks`, and back again.
+"""What a report stores of a case's steps: its `checks`, and the hashes that tell of an edit.
 
-`diff` reads only reports, so this is all that it knows of an expectation. The JSON is close to
-the case's YAML, and leaves out whatever has its default. docs/formats.md describes it.
+`diff` reads only reports, so this is all that it knows of an expectation. `checks` is close to the
+case's YAML, and leaves out whatever has its default. docs/formats.md describes it. Baselines hold
+the hashes, so they must never drift.
 """
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
@@ -12,9 +14,9 @@ from typing import Any, Self
 
 from misroute.core import limits
 from misroute.core.errors import Location
-from misroute.core.jsontext import JsonObject, Unquoted, digest, map_values
-from misroute.core.matchers import Matcher, has_operator, parse_moment
-from misroute.core.messages import Computed, Returns
+from misroute.core.jsontext import JsonObject, digest, map_values
+from misroute.core.matchers import Matcher
+from misroute.core.messages import Computed, Image, Returns
 from misroute.core.steps import (
     DEFAULT_DETOURS,
     DEFAULT_RESULT,
@@ -25,15 +27,16 @@ from misroute.core.steps import (
 )
 from misroute.core.trials import Sampling, Trial
 from misroute.files.jsonfile import nests_deeper
-from misroute.suites.fingerprints import hash_steps, plain_returns
+from misroute.suites.matchers import read_stored_matcher
 
 _LONGEST_RESULT = 200  # characters; a longer `returns` is kept as a digest
+_ENCODER = json.JSONEncoder(sort_keys=True, default=str)
 _NOWHERE = Location(Path())
 
 
 @dataclass(frozen=True)
 class Checks:
-    """A result's `checks`, for comparing and not for judging: a `$python` holds text."""
+    """A result's `checks`, for comparing and not for judging: a `$python` has no function."""
 
     steps: tuple[Step, ...]
     sampling: Sampling
@@ -45,7 +48,7 @@ class Checks:
     @property
     def hash(self) -> str:
         """The result's `expectation_hash`, unless a long `returns` was kept as a digest."""
-        return hash_steps(self.steps, self.sampling, self.params)
+        return _hash_steps(self.steps, self.sampling, self.params)
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, steps=renamed_steps(self.steps, names))
@@ -59,28 +62,6 @@ def read_checks(data: JsonObject | None) -> Checks | None:
         return _read_checks(**data)
     except (TypeError, ValueError, AttributeError, ZeroDivisionError):
         return None
-
-
-def write_matcher(matcher: Matcher) -> Any:
-    """Returns a matcher as JSON. Matchers that differ give JSON that differs."""
-    kind, operand = matcher.kind, matcher.operand
-    if isinstance(operand, Unquoted):
-        return {"$unquoted": str(operand)}
-    if kind == "$between":
-        operand = [str(end) for end in operand]
-    elif kind == "$python":
-        operand = getattr(operand, "source", operand)
-    elif isinstance(operand, Matcher):
-        operand = write_matcher(operand)
-    elif isinstance(operand, tuple):
-        operand = [write_matcher(part) for part in operand]
-    elif isinstance(operand, dict):
-        operand = map_values(operand, write_matcher)
-    if kind in ("scalar", "list", "object"):
-        return operand
-    if kind == "all":
-        return {"$all": operand}
-    return {kind: operand}
 
 
 def write_checks(trial: Trial) -> JsonObject | None:
@@ -117,24 +98,13 @@ def _write_code(trial: Trial, has_confirm: bool) -> dict[str, str]:
         functions.append(trial.setup.confirm)
     for step in trial.steps:
         for matcher in [step.reply, *(call.args for call in step.patterns)]:
-            functions += _functions_in(matcher)
+            if matcher:
+                functions += matcher.functions()
         results = [call.returns for call in step.allow]
         if step.is_eventual or step is not trial.steps[-1]:  # or the model is never told
             results += [step.returns, *(call.returns for call in step.expected)]
         functions += [each for each in results if isinstance(each, Computed)]
     return dict(sorted((each.source, each.code) for each in functions if each.code))
-
-
-def _functions_in(part: Any) -> Iterator[Any]:
-    if isinstance(part, Matcher) and part.kind == "$python":
-        yield part.operand
-    elif isinstance(part, Matcher):
-        yield from _functions_in(part.operand)
-    elif isinstance(part, dict):
-        yield from _functions_in(tuple(part.values()))
-    elif isinstance(part, tuple):
-        for each in part:
-            yield from _functions_in(each)
 
 
 def with_old_sources(new: JsonObject, old: JsonObject) -> JsonObject:
@@ -181,7 +151,7 @@ def _write_step(step: Step) -> JsonObject:
     if step.allow:
         data["allow"] = _write_calls(step.allow)
     if step.reply:
-        data["reply"] = write_matcher(step.reply)
+        data["reply"] = step.reply.to_json()
     if step.returns != DEFAULT_RESULT:
         data["returns"] = _write_result(step.returns)
     if step.detours != DEFAULT_DETOURS:
@@ -205,7 +175,7 @@ def _write_calls(calls: tuple[CallPattern, ...]) -> list[Any]:
 def _write_call(call: CallPattern) -> Any:
     data: JsonObject = {}
     if call.args:
-        data["args"] = write_matcher(call.args)
+        data["args"] = call.args.to_json()
     if call.returns != DEFAULT_RESULT:
         data["returns"] = _write_result(call.returns)
     if call.optional:
@@ -220,7 +190,7 @@ def _write_call(call: CallPattern) -> Any:
 def _write_result(returns: Returns) -> Any:
     if isinstance(returns, str) and len(returns) > _LONGEST_RESULT:
         return f"sha256:{digest(returns)}"
-    return plain_returns(returns)
+    return _plain_returns(returns)
 
 
 # The readers take a mapping's keys as arguments, so that an unknown key is a TypeError.
@@ -269,7 +239,7 @@ def _read_step(
         else:
             alternatives.append(Alternative(_read_calls(entry)))
     if reply is not None:
-        reply = _read_matcher(reply)
+        reply = read_stored_matcher(reply)
     returns = _read_result(returns)
     forbid, allow = _read_calls(forbid), _read_calls(allow)
     return Step(tuple(alternatives), forbid, allow, reply, user, returns, int(detours))
@@ -293,7 +263,7 @@ def _read_call(
     confirm: Any = None,
 ) -> CallPattern:
     if args is not None:
-        args = _read_matcher(args)
+        args = read_stored_matcher(args)
     return CallPattern(str(tool), _NOWHERE, args, _read_result(returns), optional, confirm)
 
 
@@ -305,34 +275,66 @@ def _read_result(data: Any) -> Returns:
     return Computed(str(data["$python"]))
 
 
-def _read_matcher(data: Any) -> Matcher:
-    if isinstance(data, list):
-        return Matcher("list", tuple(map(_read_matcher, data)))
-    if not isinstance(data, dict):
-        return Matcher("scalar", data)
-    if not has_operator(data):
-        return Matcher("object", map_values(data, _read_matcher))
-    [(kind, operand)] = data.items()
-    match kind:
-        case "$unquoted":
-            return Matcher("scalar", Unquoted(operand))
-        case "$all":
-            return Matcher("all", tuple(map(_read_matcher, operand)))
-        case "$one_of" | "$unordered":
-            return Matcher(kind, tuple(map(_read_matcher, operand)))
-        case "$not" | "$contains" | "$optional":
-            return Matcher(kind, _read_matcher(operand))
-        case "$exact":
-            return Matcher(kind, map_values(operand, _read_matcher))
-        case "$between":
-            low, high = operand
-            return Matcher(kind, (_read_end(low), _read_end(high)))
-        case "$text" | "$regex" | "$python":
-            return Matcher(kind, str(operand))
-        case "$absent":
-            return Matcher(kind, bool(operand))
-    raise ValueError(f"unknown matcher {kind}")
+# The hashes ignore layout: comments, quoting, the order of keys and of unordered calls.
 
 
-def _read_end(text: str) -> Any:
-    return parse_moment(text) or Unquoted(text).value
+def messages_hash(trial: Trial) -> str:
+    return digest(_ENCODER.encode(trial.case.messages))
+
+
+def expectation_hash(trial: Trial) -> str:
+    return _hash_steps(trial.steps, trial.case.sampling, trial.case.params)
+
+
+def _hash_steps(steps: tuple[Step, ...], sampling: Sampling, params: JsonObject) -> str:
+    numbers = [sampling.samples, str(sampling.pass_rate), sampling.recheck]
+    facts: list[Any] = [numbers, [_step_facts(step) for step in steps]]
+    if params:
+        facts.append(params)
+    return digest(_ENCODER.encode(facts))
+
+
+def _plain_returns(returns: Returns) -> Any:
+    """Returns a `returns` as JSON: text as it is, an image's digest, a function's source."""
+    if isinstance(returns, Image):
+        return f"sha256:{returns.digest}"
+    if isinstance(returns, Computed):
+        return {"$python": returns.source}
+    return returns
+
+
+def _step_facts(step: Step) -> list[Any]:
+    alternatives = sorted(map(_alternative_facts, step.alternatives))
+    checks = [
+        alternatives,
+        _calls_facts(step.forbid),
+        _calls_facts(step.allow),
+        _matcher_facts(step.reply),
+    ]
+    if step.detours != DEFAULT_DETOURS:
+        checks.append(step.detours)
+    return [step.user, _plain_returns(step.returns), *checks]
+
+
+def _alternative_facts(alternative: Alternative) -> str:
+    texts = _calls_facts(alternative.calls, alternative.in_order)
+    if alternative.eventually:
+        texts.insert(0, "eventually")
+    return repr(texts)
+
+
+def _calls_facts(calls: tuple[CallPattern, ...], in_order: bool = False) -> list[str]:
+    texts = []
+    for call in calls:
+        returns = _plain_returns(call.returns)
+        facts = [call.tool, _matcher_facts(call.args), returns, call.optional, call.confirm]
+        texts.append(_ENCODER.encode(facts))
+    if in_order:
+        return ["in_order", *texts]
+    return sorted(texts)
+
+
+def _matcher_facts(matcher: Matcher | None) -> Any:
+    if matcher is None:
+        return None
+    return matcher.fingerprint()

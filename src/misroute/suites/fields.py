@@ -1,14 +1,157 @@
-"""Takes YAML mappings and lists apart, and keeps the place at which each part was written."""
+"""The fields of suite and case files: their types, their places, and the words for a mistake."""
 
+import shlex
 from collections.abc import Iterator
-from typing import Any
+from datetime import datetime
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from misroute.core.errors import InputError, Location
-from misroute.files.yamlfile import locate
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+)
 
+from misroute.apis.table import APIS
+from misroute.core import limits
+from misroute.core.errors import InputError, Location, suggest
+from misroute.core.results import FEWEST_PAIRS, USUAL_PAIRS
+from misroute.core.text import shorten
+from misroute.files.yamlfile import as_json, locate
+
+
+def _share(value: Any) -> Fraction:
+    text = str(value).strip()
+    try:
+        share = Fraction(text.removesuffix("%"))
+    except (ValueError, ZeroDivisionError):
+        share = Fraction(0)
+    if text.endswith("%"):
+        share /= 100
+    if not 0 < share <= 1:
+        raise ValueError("should be above 0 and at most 1, such as 0.8 or 2/3")
+    return share
+
+
+def _pairs(value: Any) -> int:
+    text = str(value).strip().lower()
+    if text in ("true", "yes", "on"):
+        return USUAL_PAIRS
+    if text in ("false", "no", "off"):
+        return 0
+    if text.isdecimal() and len(text) < 9 and FEWEST_PAIRS <= int(text) <= limits.SAMPLES:
+        return max(int(text), USUAL_PAIRS)
+    raise ValueError(f"should be true, false or a number from {FEWEST_PAIRS} to {limits.SAMPLES}")
+
+
+def _moment(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return datetime.fromisoformat(value)
+    except ValueError:
+        raise ValueError("should be an ISO date or time, such as 2026-08-20T09:00:00Z") from None
+
+
+def _words(value: Any) -> Any:
+    if isinstance(value, str):
+        return [word.strip() for word in value.split(",") if word.strip()]
+    if value is None:
+        return []
+    return value
+
+
+def _lower(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.lower()
+    return value
+
+
+def _mapping(value: Any) -> Any:
+    if value is None:
+        return {}
+    return value
+
+
+def _word(value: Any) -> Any:
+    """Reads `{prompt}` without its quotes, which YAML takes for a mapping."""
+    if value in ({"prompt": None}, {"url": None}, {"python": None}):
+        return f"{{{next(iter(value))}}}"
+    return value
+
+
+def _command(value: Any) -> Any:
+    if isinstance(value, str):
+        return shlex.split(value)
+    return value
+
+
+if TYPE_CHECKING:
+    ApiName = str
+else:
+    ApiName = Literal[*APIS]
+Word = Annotated[str, BeforeValidator(_word)]
+Command = Annotated[list[Word], BeforeValidator(_command, json_schema_input_type=list[str] | str)]
+Words = Annotated[list[str], BeforeValidator(_words, json_schema_input_type=list[str] | str)]
+Share = Annotated[Fraction, PlainValidator(_share, json_schema_input_type=float | str)]
+Samples = Annotated[int, Field(ge=1, le=limits.SAMPLES)]
+Rechecks = Annotated[int, Field(ge=0, le=limits.SAMPLES)]
+Detours = Annotated[int, Field(ge=0, le=limits.DETOURS)]
+_PairCount = Annotated[int, Field(ge=FEWEST_PAIRS, le=limits.SAMPLES)]
+Pairs = Annotated[int, PlainValidator(_pairs, json_schema_input_type=bool | _PairCount)]
+Mapping = Annotated[dict[str, Any], BeforeValidator(_mapping)]
+Text = Annotated[str, Field(min_length=1)]
+Params = Annotated[Mapping, BeforeValidator(as_json)]
+TextMapping = Annotated[dict[str, str], BeforeValidator(_mapping)]
+Variables = Annotated[dict[str, Word], BeforeValidator(_mapping)]
+WordsByName = Annotated[dict[str, Words], BeforeValidator(_mapping)]
+AnyCaseApi = Annotated[ApiName, BeforeValidator(_lower)]
+Moment = Annotated[datetime | None, BeforeValidator(_moment)]
 Placed = tuple[Any, Location]
 # The keys of a case or a step, each with its place. A variant's keys are laid over its case's.
 Fields = dict[str, Placed]
+Tools = str | dict[str, Any] | list[str | dict[str, Any]]
+
+
+class Spec(BaseModel):
+    """The keys that one kind of mapping may have. Any other key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def read(cls, value: Any, at: Location, what: str) -> Self:
+        """Checks the value and returns it. `what` names it in messages, as in "a case"."""
+        try:
+            return cls.model_validate(value)
+        except ValidationError as error:
+            raise cls._explain(error, value, at, what) from None
+
+    @classmethod
+    def _explain(cls, failure: ValidationError, value: Any, at: Location, what: str) -> InputError:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        # A misspelt key also shows as a missing one, and the misspelling is the better clue.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        where = locate(value, *error["loc"], default=at)
+        name = ".".join(map(str, error["loc"]))
+        if not name:
+            remedy = f"Write it as `key: value` lines, with keys out of: {', '.join(keys)}."
+            return InputError(f"{what} must be a mapping", remedy, where)
+        if error["type"] == "extra_forbidden":
+            return InputError(f"unknown key `{name}` in {what}", suggest(name, keys), where)
+        if error["type"] == "missing":
+            return InputError(f"{what} needs `{name}`", f"Add `{name}:`.", where)
+        message = error["msg"].removeprefix("Value error, ")
+        message = message.replace("Input s", "s").replace("String s", "s")
+        got = "nothing"
+        if error["input"] is not None:
+            got = shorten(str(as_json(error["input"])), 60)
+        remedy = "Correct the value."
+        if error["type"] == "string_type" and error["input"] is not None:
+            remedy = "Put the text in quotes."
+        return InputError(f"`{name}` {message}; got {got}", remedy, where)
 
 
 def fields_of(mapping: dict[str, Any], at: Location) -> Fields:

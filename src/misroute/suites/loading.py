@@ -1,28 +1,27 @@
 """From a suite file to its trials."""
 
 import copy
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue, SourceNotes
-from misroute.core.errors import InputError, Location
+from misroute.core.errors import InputError, Location, suggest
 from misroute.core.project import suite_name
-from misroute.core.trials import Confirm, Sampling
+from misroute.core.trials import Case, Confirm, Sampling
 from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
-from misroute.files.mistakes import pasting_explained
+from misroute.files.mistakes import find_odd_space, pasting_explained
 from misroute.files.yamlfile import read_yaml
 from misroute.suites.app import read_app
 from misroute.suites.case_files import patterns_in
 from misroute.suites.cases import CaseReader
 from misroute.suites.fields import Fields, fields_of, named_entries
 from misroute.suites.models import read_models, read_writer
+from misroute.suites.prompts import read_system
 from misroute.suites.specs import LintSpec, SuiteSpec
 from misroute.suites.suite import Suite
-from misroute.suites.system import read_system
 from misroute.suites.trials import own_trials, uncaptured_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
-from misroute.suites.warnings import find_warnings
 from misroute.tools.loading import Located, catalogue_of, load_tools, tools_in
 from misroute.tools.python import PythonSources
 
@@ -95,7 +94,7 @@ def read_suite(
         problem = f"`{ALL_VARIANTS}` selects every variant, so none can have that name"
         raise InputError(problem, "Rename it.", place["variants"])
     suite.warnings.extend(reader.warnings)
-    suite.warnings.extend(find_warnings(suite))
+    suite.warnings.extend(_find_warnings(suite))
     if app is None:
         suite.trials.extend(own_trials(suite))
     else:
@@ -131,3 +130,43 @@ def _confirm_policy(source: str | None, at: Location, python: PythonSources) -> 
         lambda tool, arguments: bool(function(tool.name, copy.deepcopy(arguments))),
         function.code,
     )
+
+
+def _find_warnings(suite: Suite) -> Iterator[str]:
+    """Yields what loads, but is unlikely to be what its writer meant, with file and line."""
+    yield from _of_sources(suite)
+    yield from _unknown_variants(suite)
+    case_files = []
+    for path in dict.fromkeys(case.at.path for case in suite.cases):
+        if path.suffix != ".py":
+            case_files.append(path)
+    for path in dict.fromkeys([suite.path, *case_files]):
+        found = find_odd_space(path)
+        if found:
+            yield f"{found.at}: {found.problem}. {found.remedy}"
+
+
+def _of_sources(suite: Suite) -> Iterator[str]:
+    """Yields each warning of the suite's sources of tools, and of its cases' own, once."""
+    warnings = dict.fromkeys(suite.catalogue.notes.warnings)
+    for case in suite.cases:
+        if "catalogue" in case.overrides:
+            warnings.update(dict.fromkeys(case.overrides["catalogue"].notes.warnings))
+    yield from warnings
+    for prompt in suite.catalogue.notes.agent_prompts:
+        if suite.system and prompt.strip() not in suite.system:
+            yield (
+                f"{Location(suite.path)}: `system` takes the place of the agent's instructions, "
+                "so a change to them goes unseen. Remove `system` to test them."
+            )
+
+
+def _unknown_variants(suite: Suite) -> Iterator[str]:
+    """Warns of variants that only cases name. It is no error, as suites may share a case file."""
+    first_use: dict[str, Case] = {}
+    for case in suite.cases:
+        for name in case.variant_steps.keys() - suite.variants.keys():
+            first_use.setdefault(name, case)
+    for name, case in first_use.items():
+        hint = suggest(name, suite.variants)
+        yield f"{case.at}: the suite {suite.name} has no variant `{name}`. {hint}"

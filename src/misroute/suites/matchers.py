@@ -1,133 +1,146 @@
-"""Reads and checks matchers as users write them."""
+"""Reads matchers, from a case or from a report, and writes them for new case files."""
 
-from collections.abc import Callable
-from datetime import date
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
 
+from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError, Location, suggest
-from misroute.core.jsontext import Unquoted, map_values
-from misroute.core.matchers import Matcher, compile_pattern, has_operator, parse_moment
+from misroute.core.jsontext import JsonObject, Unquoted, compact, map_values
+from misroute.core.matchers import Matcher
 from misroute.files.yamlfile import locate
+from misroute.judging.matchers import All, List, Object, Scalar
+from misroute.judging.operators import OPERATORS
 from misroute.tools.python import PythonSources
 
 
 def read_matcher(value: Any, at: Location, python: PythonSources) -> Matcher:
-    return _Reader(python).read(value, at)
+    return _Reader(at, python.function).matcher(value)
 
 
-def _literal(value: Any) -> Matcher:
-    """Returns the matcher of this very value, whatever its keys look like."""
-    if isinstance(value, dict):
-        return Matcher("$exact", map_values(value, _literal))
-    if isinstance(value, list):
-        return Matcher("list", tuple(map(_literal, value)))
-    return Matcher("scalar", value)
+def read_stored_matcher(data: Any) -> Matcher:
+    """Reads what `Matcher.to_json` wrote. Raises ValueError if this version doesn't know it."""
+    return _StoredReader(Location(Path()), lambda source, at: None).matcher(data)
 
 
+@dataclass(frozen=True)
 class _Reader:
-    def __init__(self, python: PythonSources) -> None:
-        self._python = python
+    """Reads what a case wrote in one place."""
 
-    def read(self, value: Any, at: Location) -> Matcher:
+    at: Location
+    load_function: Callable[[str, Location], Any]
+
+    def matcher(self, value: Any) -> Matcher:
         if isinstance(value, list):
-            return Matcher("list", self._list(value, at))
+            return List.read(value, self)
         if not isinstance(value, dict):
-            return Matcher("scalar", value)
-        if not has_operator(value):
-            return Matcher("object", self._members(value, at))
+            return Scalar(value)
+        if not _has_operator(value):
+            return Object.read(value, self)
         parts = []
         for key, operand in value.items():
-            parts.append(self._operator(key, operand, locate(value, key, default=at)))
+            parts.append(self._inside(value, key)._operator(key, operand))
         if len(parts) == 1:
             return parts[0]
-        return Matcher("all", tuple(parts))
+        return All(tuple(parts))
 
-    def _operator(self, key: str, operand: Any, at: Location) -> Matcher:
-        if key == "$literal":
-            return _literal(operand)
-        if not key.startswith("$"):
-            remedy = "Put the matcher under a key of its own; for data with `$` keys, use $literal."
-            raise InputError(f"the key `{key}` stands beside a matcher", remedy, at)
-        if key not in _OPERANDS:
-            raise InputError(f"unknown matcher `{key}`", suggest(key, [*_OPERANDS, "$literal"]), at)
-        reader, wanted = _OPERANDS[key]
-        try:
-            return Matcher(key, reader(self, operand, at))
-        except ValueError as error:
-            raise InputError(f"bad {key}: {error}", f"Give it {wanted}.", at) from None
-
-    def _list(self, value: Any, at: Location) -> tuple[Matcher, ...]:
+    def elements(self, value: Any) -> tuple[Matcher, ...]:
         if not isinstance(value, list):
             raise ValueError("not a list")
-        elements = []
-        for index, item in enumerate(value):
-            elements.append(self.read(item, locate(value, index, default=at)))
-        return tuple(elements)
+        return tuple(self._inside(value, index).matcher(item) for index, item in enumerate(value))
 
-    def _choices(self, value: Any, at: Location) -> tuple[Matcher, ...]:
-        if value == []:
-            raise ValueError("an empty list matches nothing")
-        return self._list(value, at)
-
-    def _members(self, value: Any, at: Location) -> dict[str, Matcher]:
+    def members(self, value: Any) -> dict[str, Matcher]:
         if not isinstance(value, dict):
             raise ValueError("not a mapping")
-        members = {}
-        for key, item in value.items():
-            members[key] = self.read(item, locate(value, key, default=at))
-        return members
+        return {key: self._inside(value, key).matcher(item) for key, item in value.items()}
 
-    def _text(self, value: Any, at: Location) -> str:
-        if not isinstance(value, str):
-            raise ValueError("not text")
-        return str(value)
+    def function(self, source: str) -> Any:
+        return self.load_function(source, self.at)
 
-    def _regex(self, value: Any, at: Location) -> str:
-        pattern = self._text(value, at)
-        compile_pattern(pattern)
-        return pattern
+    def _inside(self, container: Any, key: str | int) -> Self:
+        return replace(self, at=locate(container, key, default=self.at))
 
-    def _flag(self, value: Any, at: Location) -> bool:
-        if not (isinstance(value, Unquoted) and isinstance(value.value, bool)):
-            raise ValueError("neither true nor false")
-        return value.value
-
-    def _function(self, value: Any, at: Location) -> Any:
-        return self._python.function(self._text(value, at), at)
-
-    def _range(self, value: Any, at: Location) -> tuple[Any, ...]:
-        if not (isinstance(value, list) and len(value) == 2):
-            raise ValueError("not a list of two")
-        low, high = _end_of_range(value[0]), _end_of_range(value[1])
-        are_numbers = type(low) in (int, float) and type(high) in (int, float)
-        are_dates = isinstance(low, date) and isinstance(high, date)
-        if not (are_numbers or are_dates):
-            raise ValueError("the ends are not two numbers or two dates")
-        if are_numbers or type(low) is type(high):
-            is_reversed = low > high
-        else:  # a date and a time compare by their days
-            is_reversed = low.toordinal() > high.toordinal()
-        if is_reversed:
-            raise ValueError("the low end is above the high end")
-        return low, high
+    def _operator(self, key: str, operand: Any) -> Matcher:
+        if not key.startswith("$"):
+            remedy = "Put the matcher under a key of its own; for data with `$` keys, use $literal."
+            raise InputError(f"the key `{key}` stands beside a matcher", remedy, self.at)
+        if key not in OPERATORS:
+            raise InputError(f"unknown matcher `{key}`", suggest(key, OPERATORS), self.at)
+        try:
+            return OPERATORS[key].read(operand, self)
+        except ValueError as error:
+            remedy = f"Give it {OPERATORS[key].takes}."
+            raise InputError(f"bad {key}: {error}", remedy, self.at) from None
 
 
-def _end_of_range(end: Any) -> Any:
-    if isinstance(end, Unquoted):
-        return end.value
-    return parse_moment(str(end))
+class _StoredReader(_Reader):
+    """Reads a result's `checks`, which has two keys that no case has, and no lines."""
+
+    def _inside(self, container: Any, key: str | int) -> Self:
+        return self
+
+    def _operator(self, key: str, operand: Any) -> Matcher:
+        if key == "$unquoted":
+            return Scalar(Unquoted(operand))
+        if key == "$all":
+            return All.read(operand, self)
+        if key not in OPERATORS:
+            raise ValueError(f"unknown matcher {key}")
+        return OPERATORS[key].from_json(_as_typed(operand), self)
 
 
-_OPERANDS: dict[str, tuple[Callable[[_Reader, Any, Location], Any], str]] = {
-    "$one_of": (_Reader._choices, "a list of matchers"),
-    "$not": (_Reader.read, "a matcher"),
-    "$text": (_Reader._text, "text"),
-    "$contains": (_Reader.read, "text, or a matcher for an element"),
-    "$regex": (_Reader._regex, "a Python regular expression, in single quotes"),
-    "$between": (_Reader._range, "[low, high], as numbers or as ISO dates"),
-    "$unordered": (_Reader._list, "a list of matchers"),
-    "$exact": (_Reader._members, "a mapping of keys to matchers"),
-    "$optional": (_Reader.read, "a matcher"),
-    "$absent": (_Reader._flag, "true or false"),
-    "$python": (_Reader._function, "a function, as `file.py:NAME`"),
-}
+def _as_typed(data: Any) -> Any:
+    """Returns JSON as YAML gives it: with numbers and booleans as the text that was typed."""
+    if isinstance(data, int | float):
+        return Unquoted(compact(data))
+    if isinstance(data, list):
+        return [_as_typed(item) for item in data]
+    if isinstance(data, dict):
+        return map_values(data, _as_typed)
+    return data
+
+
+def _has_operator(mapping: dict[str, Any]) -> bool:
+    """Whether a mapping is a matcher such as `{$regex: ...}`, and not data."""
+    return any(key.startswith("$") for key in mapping)
+
+
+def literal(value: Any) -> Any:
+    """Returns a matcher for this very value, even if its keys look like operators."""
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _has_operator(value):
+        return {"$literal": value}
+    return map_values(value, literal)
+
+
+def call_pattern(tool: str, args: JsonObject | None = None) -> Any:
+    """Returns a call as a case file writes it. `args` is a matcher already."""
+    if args:
+        return {"tool": tool, "args": args}
+    if tool == NO_TOOL or tool != tool.strip():  # the bare name would be misread
+        return {"tool": tool}
+    return tool
+
+
+def expectation(alternatives: Sequence[Sequence[Any]]) -> Any:
+    """Returns `expect` in its shortest form. Each alternative is a list of call patterns."""
+    forms: list[Any] = []
+    for calls in alternatives:
+        if not calls:
+            forms.append(NO_TOOL)
+        elif len(calls) == 1:
+            forms.append(calls[0])
+        else:
+            forms.append(list(calls))
+    if len(forms) == 1:
+        return forms[0]
+    return {"any_of": forms}
+
+
+def without_operator_keys(members: JsonObject) -> JsonObject:
+    """Returns the members whose keys a matcher would not take for operators."""
+    return {key: member for key, member in members.items() if not key.startswith("$")}

@@ -1,4 +1,4 @@
-"""Reads a suite's `models` and its `writer`."""
+"""Reads a suite's `models` and its `writer`, and lays a case's own `params` over a model's."""
 
 import re
 from dataclasses import dataclass, replace
@@ -7,13 +7,14 @@ from typing import Any
 
 from misroute.apis.credentials import masked_params
 from misroute.apis.table import APIS
+from misroute.apis.wire import as_object
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.jsontext import without_none
+from misroute.core.jsontext import JsonObject, compact, overlaid, without_none
 from misroute.core.models import Model, ModelSettings, is_url
+from misroute.core.trials import Setup
 from misroute.core.vault import Vault
 from misroute.files.yamlfile import locate
 from misroute.suites.fields import named_entries
-from misroute.suites.params import check_params
 from misroute.suites.specs import ModelSpec, PriceSpec
 
 # What `init` and `import` write into a new suite when the user names no model.
@@ -36,6 +37,15 @@ RETIRED_MODELS = {
     ("api.openai.com", "gpt-5-mini"): Successor(DEFAULT_MODEL, DEFAULT_API),
     ("api.deepseek.com", "deepseek-chat"): Successor("deepseek-flash"),
     ("api.groq.com", "llama-3.3-70b-versatile"): Successor("openai/gpt-oss-120b"),
+}
+
+
+_OWN_PARAMS = {
+    "model": "Set `model` beside `params`, under the suite's `models`.",
+    "stream": "Set `stream` beside `params`, under the suite's `models`.",
+    "tools": "Give them under the suite's `tools`.",
+    "messages": "Give them in the case.",
+    "input": "Give it in the case.",
 }
 
 
@@ -125,3 +135,53 @@ def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> Model
     if settings.price:
         fields["price"] = settings.price.model_dump(exclude_none=True)
     return ModelSettings(**fields)
+
+
+def check_params(params: JsonObject, entry: Any, at: Location, api: str | None) -> None:
+    """Refuses the keys that misroute sets itself in this API, or in any if it is not known.
+
+    `entry` is the model or the case that has the parameters.
+    """
+    specs = list(APIS.values())
+    if api is not None:
+        specs = [APIS[api]]
+    remedies = dict(_OWN_PARAMS)
+    for spec in specs:
+        for key, like in spec.own_params.items():
+            remedies[key] = _OWN_PARAMS[like]
+    for key in params.keys() & remedies:
+        where = locate(entry, "params", key, default=at)
+        raise InputError(f"`{key}` doesn't belong in `params`", remedies[key], where)
+    for spec in specs:
+        outer, inner = spec.shape.place[0], spec.shape.place[-1]
+        if inner in as_object(params.get(outer)):
+            where = locate(entry, "params", outer, default=at)
+            raise InputError(f"`{inner}` doesn't belong in `params`", _OWN_PARAMS["tools"], where)
+
+
+class CaseParams:
+    """Lays cases' `params` over setups. Equal settings share a model, and so one client."""
+
+    def __init__(self) -> None:
+        self._models: dict[tuple[Model, str], Model] = {}
+        self._setups: dict[tuple[Setup, str], Setup] = {}
+
+    def apply(self, setup: Setup, params: JsonObject) -> Setup:
+        """Returns the setup with the parameters, which hold after a handoff too."""
+        if not params:
+            return setup
+        identity = (setup, compact(params))
+        if identity not in self._setups:
+            agents = {name: self.apply(agent, params) for name, agent in setup.agents.items()}
+            model = self._model(setup.model, params)
+            self._setups[identity] = replace(setup, model=model, agents=agents)
+        return self._setups[identity]
+
+    def _model(self, model: Model, params: JsonObject) -> Model:
+        # Sorted, so that the order in which they are written changes nothing.
+        merged = overlaid(model.settings.params, dict(sorted(params.items())))
+        self._models.setdefault((model, compact(model.settings.params)), model)
+        identity = (model, compact(merged))
+        if identity not in self._models:
+            self._models[identity] = replace(model, settings=replace(model.settings, params=merged))
+        return self._models[identity]

@@ -1,18 +1,40 @@
-"""Finds the tools, arguments and values that a case names and its suite lacks."""
+"""Finds the tools, arguments and values that a case names and its suite lacks.
 
-from collections.abc import Iterator, Sequence
+In doubt, it finds nothing.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location, suggest
-from misroute.core.jsontext import composed
+from misroute.core.jsontext import JsonObject, composed, readable
 from misroute.core.matchers import Matcher
-from misroute.core.schemas import SchemaView
+from misroute.core.schemas import (
+    SchemaView,
+    follow,
+    is_nullable,
+    property_of,
+    types_met_by,
+    types_of,
+)
 from misroute.core.steps import CallPattern, Step
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
 from misroute.files.mistakes import describe_odd_space
-from misroute.suites.attainable import find_obstacle
+from misroute.judging.matchers import All, OneOf, is_plain_text
+
+_TYPE_NAMES = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+    "null": "null",
+}
 
 
 def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str | None:
@@ -24,7 +46,7 @@ def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str 
         for pattern in step.patterns:
             if problem := _problem(pattern, catalogues):
                 return problem
-        if step.reply and find_obstacle(step.reply, {"type": "string"}):
+        if step.reply and _find_obstacle(step.reply, {"type": "string"}):
             return f"a reply is text, so it never matches {step.reply}. Use $regex or $contains."
     return None
 
@@ -36,13 +58,13 @@ def _never_matches(args: Matcher, tools: list[Tool], at: Location) -> str | None
     """
     obstacles = []
     for tool in tools:
-        obstacle = find_obstacle(args, tool.parameters)
+        obstacle = _find_obstacle(args, tool.parameters)
         if obstacle is None:
             return None
         obstacles.append(obstacle)
     first = obstacles[0]
     wanted = str(first.matcher)
-    if first.matcher.kind == "scalar" and type(first.matcher.operand) is str:
+    if is_plain_text(first.matcher):
         wanted = f"the text {wanted}"
     place = ".".join(first.path) or "args"
     allowed = shorten(" or ".join(first.allowed), 300)
@@ -81,20 +103,118 @@ def _hint(name: str, known: list[str]) -> str:
 
 def _unknown_keys(matcher: Matcher, schema: SchemaView, path: str) -> Iterator[tuple[str, str]]:
     """Yields the path of each key that the schema lacks, with a hint."""
-    kind, operand = matcher.kind, matcher.operand
-    if kind in ("object", "$exact"):
-        for key, member in operand.items():
-            if schema.keys is not None and composed(key) not in map(composed, schema.keys):
-                yield path + key, _hint(key, schema.keys)
-            elif member.kind != "scalar":
-                yield from _unknown_keys(member, schema.member(key), f"{path}{key}.")
-    elif kind in ("list", "$unordered"):
-        for part in operand:
-            yield from _unknown_keys(part, schema.element(), path)
-    elif kind == "$contains":
-        yield from _unknown_keys(operand, schema.element(), path)
-    elif kind in ("$one_of", "all"):
-        for part in operand:
-            yield from _unknown_keys(part, schema, path)
-    elif kind in ("$not", "$optional"):
-        yield from _unknown_keys(operand, schema, path)
+    for key, member in matcher.members.items():
+        if schema.keys is not None and composed(key) not in map(composed, schema.keys):
+            yield path + key, _hint(key, schema.keys)
+        else:
+            yield from _unknown_keys(member, schema.member(key), f"{path}{key}.")
+    for element in matcher.elements:
+        yield from _unknown_keys(element, schema.element(), path)
+    for part in matcher.parts:
+        yield from _unknown_keys(part, schema, path)
+
+
+@dataclass(frozen=True)
+class _Obstacle:
+    """A matcher that asks for something other than the schema allows in its place."""
+
+    matcher: Matcher
+    allowed: tuple[str, ...]  # in words
+    path: tuple[str, ...] = ()
+
+
+def _find_obstacle(matcher: Matcher, schema: Any) -> _Obstacle | None:
+    """Returns the part of a matcher that a type, an `enum` or a `const` rules out, if any."""
+    return _Search(schema).obstacle(matcher, schema)
+
+
+class _Search:
+    def __init__(self, root: Any) -> None:
+        self._root = root
+        self._found: dict[tuple[int, int], _Obstacle | None] = {}
+
+    def obstacle(self, matcher: Matcher, schema: Any) -> _Obstacle | None:
+        if not isinstance(schema, dict):
+            return None
+        pair = (id(matcher), id(schema))
+        if pair not in self._found:
+            self._found[pair] = None  # for a schema that refers to itself
+            self._found[pair] = next(filter(None, self._obstacles(matcher, schema)), None)
+        return self._found[pair]
+
+    def _obstacles(self, matcher: Matcher, schema: JsonObject) -> Iterator[_Obstacle | None]:
+        """Yields the result of each check that a value would have to pass."""
+        if isinstance(matcher, All):
+            for part in matcher.parts:
+                yield self.obstacle(part, schema)
+            return
+        if isinstance(matcher, OneOf):
+            yield _in_all(self.obstacle(choice, schema) for choice in matcher.parts)
+            return
+        wanted = matcher.types
+        if not wanted or ("null" in wanted and is_nullable(schema)):
+            return
+        if "$ref" in schema:  # older drafts ignore what stands beside it
+            yield self.obstacle(matcher, follow(schema["$ref"], self._root))
+            return
+        yield _other_type(matcher, wanted, schema)
+        yield _unlisted(matcher, wanted, schema)
+        yield from self._within(matcher, schema)
+        for part in _listed_under("allOf", schema):
+            yield self.obstacle(matcher, part)
+        for keyword in ("anyOf", "oneOf"):
+            yield _in_all(self.obstacle(matcher, each) for each in _listed_under(keyword, schema))
+
+    def _within(self, matcher: Matcher, schema: JsonObject) -> Iterator[_Obstacle | None]:
+        """Yields the results for the members of an object, or the elements of a list."""
+        for key, member in matcher.members.items():
+            if found := self.obstacle(member, property_of(schema, key)):
+                yield replace(found, path=(key, *found.path))
+        is_list = {"array"} in (matcher.types, set(types_of(schema)) - {"null"})
+        if is_list and "prefixItems" not in schema:
+            for index, element in enumerate(matcher.elements):
+                if found := self.obstacle(element, schema.get("items")):
+                    yield replace(found, path=(str(index), *found.path))
+
+
+def _in_all(results: Iterable[_Obstacle | None]) -> _Obstacle | None:
+    """Returns the innermost obstacle of several choices, unless one choice has none."""
+    obstacles = []
+    for result in results:
+        if result is None:
+            return None
+        obstacles.append(result)
+    if not obstacles:
+        return None
+    innermost = max(obstacles, key=lambda obstacle: len(obstacle.path))
+    allowed: list[str] = []
+    for obstacle in obstacles:
+        if obstacle.path == innermost.path:
+            allowed += obstacle.allowed
+    return replace(innermost, allowed=tuple(dict.fromkeys(allowed)))
+
+
+def _other_type(matcher: Matcher, wanted: set[str], schema: JsonObject) -> _Obstacle | None:
+    types = types_of(schema)
+    if not types or not wanted.isdisjoint(types) or not _TYPE_NAMES.keys() >= set(types):
+        return None
+    return _Obstacle(matcher, tuple(_TYPE_NAMES[name] for name in types))
+
+
+def _unlisted(matcher: Matcher, wanted: set[str], schema: JsonObject) -> _Obstacle | None:
+    values = _listed_under("enum", schema)
+    if "const" in schema:
+        values = [schema["const"]]
+    if not values:
+        return None
+    for value in values:
+        if wanted & types_met_by(value) and matcher.may_match(value):
+            return None
+    return _Obstacle(matcher, tuple(map(readable, values)))
+
+
+def _listed_under(keyword: str, schema: JsonObject) -> list[Any]:
+    listed = schema.get(keyword)
+    if not isinstance(listed, list):
+        return []
+    return listed

@@ -15,7 +15,7 @@ from pydantic import (
 
 from misroute.core.results import USUAL_PAIRS
 from misroute.core.steps import DEFAULT_DETOURS
-from misroute.suites.spec_types import (
+from misroute.suites.fields import (
     AnyCaseApi,
     Command,
     Detours,

@@ -9,8 +9,8 @@ from misroute.core.jsontext import map_values
 from misroute.core.results import Key
 from misroute.core.steps import Step, renamed_steps
 from misroute.core.trials import Case, Setup, Trial
+from misroute.suites.models import CaseParams
 from misroute.suites.names import unknown_name
-from misroute.suites.params import CaseParams
 from misroute.suites.suite import Suite
 from misroute.suites.variants import Variant
 

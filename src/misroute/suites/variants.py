@@ -9,8 +9,8 @@ from misroute.core.catalogue import Catalogue, skill
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.tool import FREE_TEXT, IN_NAMESPACE, SCHEMA_KEYS, ShapeError, Tool, described
 from misroute.suites.fields import Fields, fields_of, named_entries
+from misroute.suites.prompts import read_system
 from misroute.suites.specs import VariantSpec
-from misroute.suites.system import read_system
 from misroute.tools.loading import definition_from_yaml
 from misroute.tools.python import PythonSources, UserFunction
 

@@ -22,7 +22,7 @@ from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, find_re
 from misroute.experiments.blame.search import rank_suspects
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
-from misroute.suites.fingerprints import expectation_hash, messages_hash
+from misroute.suites.checks import expectation_hash, messages_hash
 
 _REQUESTS_PER_CASE = 50
 _SMALLEST_USUAL_BUDGET = 200

@@ -27,7 +27,7 @@ from misroute.experiments.generate.tasks import (
 )
 from misroute.experiments.writing import Task, first_json, is_refusal, texts_in
 from misroute.suites.cases import paraphrase_id
-from misroute.suites.expecting import call_pattern
+from misroute.suites.matchers import call_pattern
 from misroute.tools.words import FILLER, identifiers, is_unspaced, word_runs, words
 
 _LONGEST = 2000  # characters

@@ -30,7 +30,7 @@ from misroute.importers.logs.sample import (
     shared_members,
 )
 from misroute.scaffold.models import ModelOptions, choose_model
-from misroute.suites.history import read_messages
+from misroute.suites.prompts import read_messages
 
 _NO_TOOLS = "no tools were offered"
 _LARGEST_SHARE = 1 / 3  # of the budget, for one case, its tools or its system prompt

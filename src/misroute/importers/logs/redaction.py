@@ -9,7 +9,7 @@ from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject, compact, readable
 from misroute.core.limits import PATTERN_SECONDS
 from misroute.importers.logs.exchanges import decoded
-from misroute.judging.patterns import too_slow
+from misroute.judging.texts import too_slow
 
 MARK = "[redacted]"
 # Texts under these keys are words of a protocol or a schema, and no request works without them.

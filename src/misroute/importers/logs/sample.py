@@ -18,7 +18,7 @@ from misroute.core.tool import Api
 from misroute.importers.drafts import Draft
 from misroute.importers.logs.budget import Budget, Size
 from misroute.importers.logs.routings import Offer
-from misroute.suites.expecting import call_pattern, expectation, literal, without_operator_keys
+from misroute.suites.matchers import call_pattern, expectation, literal, without_operator_keys
 
 _DROPPED_BITS = 2**27
 _SLACK = 0.5  # how much of the budget may be added before the sample is thinned again

@@ -1,9 +1,20 @@
-"""Compares texts as `$text` does: without case, spacing or the punctuation of a sentence."""
+"""Compares texts: loosely, as `$text` does, and with a user's regular expression.
+
+A loose text has no case, no spacing and none of the punctuation of a sentence.
+"""
 
 import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
+
+import regex
+
+from misroute.core.errors import CaseError
+from misroute.core.jsontext import composed, readable
+from misroute.core.limits import PATTERN_SECONDS
+from misroute.core.text import shorten
 
 _BOLD = re.compile(r"(?<![\w*/])\*\*([^*]+)\*\*(?![\w*/])")
 # A minus sign that starts a number, or a point within one.
@@ -19,6 +30,8 @@ _TOKEN = re.compile(r"[\w.@/\\:?=&%#~+*-]+")
 # What makes a token an address, a path or the name of a file.
 _ADDRESS = re.compile(r"[@\\]|(?<!\d)/|\w\.[a-z]")
 _ABBREVIATION = re.compile(r"[a-z]{1,2}(?:\.[a-z])+")
+# A brace that belongs to no escape and no count. In `/users/{id}`, `regex` would see a fuzzy match.
+_PLAIN_BRACE = regex.compile(r"(?:\\[pPN]\{|\\.|\{\d*,?\d*\})(*SKIP)(*FAIL)|\{")
 
 
 @dataclass
@@ -102,3 +115,32 @@ def _places_of_signs(folded: str) -> set[int]:
         if _ADDRESS.search(word) and not _ABBREVIATION.fullmatch(word):
             places.update(range(token.start(), token.start() + len(word)))
     return places
+
+
+@lru_cache(maxsize=4096)
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    """Compiles a `$regex`, or a pattern of a schema. Raises ValueError if it is not valid."""
+    try:
+        return regex.compile(_PLAIN_BRACE.sub(r"\\{", composed(pattern)))
+    except (regex.error, OverflowError, RecursionError) as error:
+        raise ValueError(error) from None
+
+
+def search(pattern: str, text: str) -> bool:
+    """Says whether the text has a match. Raises CaseError if that can't be found out in time."""
+    try:
+        return compile_pattern(pattern).search(composed(text), timeout=PATTERN_SECONDS) is not None
+    except TimeoutError:
+        raise too_slow(pattern, text) from None
+    except ValueError as error:
+        problem = f"the regular expression `{shorten(pattern, 200)}` can't be read: {error}"
+        raise CaseError(f"{problem}. Mend it.") from None
+
+
+def too_slow(pattern: str, text: str) -> CaseError:
+    """Returns the error for a search that ran out of time."""
+    return CaseError(
+        f"the regular expression `{shorten(pattern, 200)}` took more than {PATTERN_SECONDS} "
+        f"seconds on {shorten(readable(text), 80)}. Rewrite it so that it can match a text in "
+        "only one way: a repeat within a repeat, as in `(a+)+`, is the usual cause."
+    )

@@ -1,13 +1,15 @@
 """A matcher that is said to narrow another accepts no value that the other rejects."""
 
 import itertools
+import json
 import random
 
 from misroute.core.jsontext import Unquoted
-from misroute.core.matchers import Matcher
-from misroute.diffing.narrowing import narrows
-from misroute.judging.matching import matches
+from misroute.judging.matchers import All, List, Object, Scalar, narrows
+from misroute.judging.operators import OPERATORS
+from misroute.suites.matchers import read_stored_matcher
 
+CLASSES = {"all": All, "list": List, "object": Object, **OPERATORS}
 TEXTS = ["a", "A", "ab", "1", "2"]
 SCALARS = [*TEXTS, 1, 2, 3, 1.5, True, None]
 VALUES = [*SCALARS, [], {}]
@@ -22,21 +24,21 @@ def draw(rng, depth=2):
         kinds += ["$contains"]
     kind = rng.choice(kinds)
     if kind == "text":
-        return Matcher("scalar", rng.choice([*TEXTS, None]))
+        return Scalar(rng.choice([*TEXTS, None]))
     if kind == "number":
-        return Matcher("scalar", Unquoted(rng.choice(["1", "2", "true"])))
+        return Scalar(Unquoted(rng.choice(["1", "2", "true"])))
     if kind == "$text":
-        return Matcher(kind, rng.choice(TEXTS))
+        return CLASSES[kind](rng.choice(TEXTS))
     if kind == "$between":
-        return Matcher(kind, tuple(sorted(rng.sample(range(4), 2))))
+        return CLASSES[kind](tuple(sorted(rng.sample(range(4), 2))))
     if kind == "$absent":
-        return Matcher(kind, rng.random() < 0.5)
+        return CLASSES[kind](rng.random() < 0.5)
     parts = [draw(rng, depth - 1) for _ in range(rng.randint(1, 2))]
     if kind in ("$not", "$optional", "$contains"):
-        return Matcher(kind, parts[0])
+        return CLASSES[kind](parts[0])
     if kind in ("object", "$exact"):
-        return Matcher(kind, dict(zip("xy", parts, strict=False)))
-    return Matcher(kind, tuple(parts))
+        return CLASSES[kind](dict(zip("xy", parts, strict=False)))
+    return CLASSES[kind](tuple(parts))
 
 
 def test_a_narrower_matcher_accepts_no_more():
@@ -44,10 +46,20 @@ def test_a_narrower_matcher_accepts_no_more():
     matchers = [draw(rng) for _ in range(150)]
     accepted = []
     for matcher in matchers:
-        accepted.append({repr(value) for value in VALUES if matches(matcher, value)})
+        accepted.append({repr(value) for value in VALUES if matcher.matches(value)})
     proofs = 0
     for new, old in itertools.permutations(range(len(matchers)), 2):
         if narrows(matchers[new], matchers[old]):
             assert accepted[new] <= accepted[old], (matchers[new], matchers[old])
             proofs += accepted[new] < accepted[old]
     assert proofs > 100
+
+
+def test_a_stored_matcher_reads_back_as_it_was():
+    rng = random.Random(1)
+    for _ in range(500):
+        matcher = draw(rng)
+        stored = json.loads(json.dumps(matcher.to_json()))
+        again = read_stored_matcher(stored)
+        assert (again, again.to_json()) == (matcher, stored)
+        assert again.fingerprint() == matcher.fingerprint()
