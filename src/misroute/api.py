@@ -5,6 +5,7 @@ Each imports what it works with, so that none pays for another's libraries.
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,7 +13,7 @@ from misroute.core.errors import InputError, suggest
 from misroute.core.project import Project
 from misroute.experiments.limits import Limits
 from misroute.files.rootdir import find_project, project_at, project_of
-from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning
+from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning, plain
 
 if TYPE_CHECKING:
     from misroute.diffing.comparison import Difference
@@ -80,7 +81,17 @@ def diff(
     `variant`, it compares within the one side that is named. With `everything`, its text folds
     nothing away.
     """
-    return Diff(_difference(base, head, models, variant, _project(root, base, head)), everything)
+    from misroute.diffing.documents import diff_document
+    from misroute.views.diff import diff_page, diff_view
+
+    difference = _difference(base, head, models, variant, _project(root, base, head))
+    return Diff(
+        partial(diff_document, difference),
+        partial(diff_view, difference, everything=everything),
+        difference,
+        difference.warnings,
+        _page=partial(diff_page, difference, everything=everything),
+    )
 
 
 def blame(
@@ -105,7 +116,10 @@ def blame(
         Limits(max_requests, concurrency, dry_run, progress),
         models=_listed(models) or None,
     )
-    return Blame(blamed)
+    document = partial(experiment.blame_document, blamed)
+    view = partial(experiment.blame_view, blamed)
+    data = plain(document())
+    return Blame(document, view, data["cases"], blamed.errors)
 
 
 def generate(
@@ -137,7 +151,10 @@ def generate(
         output=None if output is None else Path(root or "", output),
         language=language,
     )
-    return Drafts(drafted)
+    document = partial(experiment.generate_document, drafted)
+    view = partial(experiment.generate_view, drafted)
+    data = plain(document())
+    return Drafts(document, view, data["kept"], data["dropped"], drafted.output, drafted.errors)
 
 
 def mutate(
@@ -156,7 +173,11 @@ def mutate(
 
     path, project = _suite_and_project(suite, root)
     limits = Limits(max_requests, concurrency, dry_run, progress)
-    return Mutation(experiment.mutate(path, project, limits, tools=_listed(tools), model=model))
+    mutated = experiment.mutate(path, project, limits, tools=_listed(tools), model=model)
+    document = partial(experiment.mutate_document, mutated)
+    view = partial(experiment.mutate_view, mutated)
+    data = plain(document())
+    return Mutation(document, view, data["tools"], mutated.score, mutated.errors)
 
 
 def tune(
@@ -192,7 +213,11 @@ def tune(
         apply=apply,
         force=force,
     )
-    return Tuning(tuned)
+    verdict = tuned.held_out.verdict.value
+    document = partial(experiment.tune_document, tuned)
+    view = partial(experiment.tune_view, tuned)
+    data = plain(document())
+    return Tuning(document, view, data["edits"], verdict, tuned.applied, tuned.errors)
 
 
 def lint(
@@ -212,6 +237,7 @@ def lint(
     makes `ok` false too.
     """
     from misroute.linting.linter import Linter
+    from misroute.linting.view import lint_document, lint_view
 
     if fail_on not in ("error", "warning"):
         raise InputError(f"lint can't fail on `{fail_on}`", "Give `error` or `warning`.")
@@ -222,7 +248,12 @@ def lint(
     linter = Linter(project.root, strict_mode, rules, provider, project.baseline)
     for target in dict.fromkeys(_listed(targets) or [str(project.root)]):
         linter.lint(_under(target, root))
-    return Lint(linter, everything, fail_on)
+    document = partial(lint_document, linter)
+    view = partial(lint_view, linter, everything=everything)
+    ok = not linter.errors
+    if fail_on == "warning":
+        ok = not linter.findings
+    return Lint(document, view, plain(document())["findings"], ok)
 
 
 def _listed(given: Any) -> list[str]:

@@ -1,10 +1,11 @@
-"""What the functions of the Python API return, and the command prints."""
+"""What the functions of the Python API return, and the command prints.
+
+A list of dicts among their attributes is that of the command's JSON.
+"""
 
 import json
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,36 +21,28 @@ if TYPE_CHECKING:
     from misroute.diffing.comparison import Difference
     from misroute.engine.finish_run import Ending
     from misroute.engine.rulings import Ruling
-    from misroute.experiments.blame import Blamed
-    from misroute.experiments.generate import Drafted
-    from misroute.experiments.mutate import Mutated
-    from misroute.experiments.tune import Tuned
-    from misroute.linting.linter import Linter
 
 
-class Output(ABC):
+@dataclass(repr=False, eq=False)
+class Output:
     """Gives the command's JSON from `to_dict`, its text from `str`, and HTML in a notebook."""
 
-    @abstractmethod
-    def _document(self) -> JsonObject: ...
-
-    @abstractmethod
-    def _view(self) -> View: ...
-
-    def _page(self) -> View:
-        """The view for an HTML page, which has room for more."""
-        return self._view()
+    _document: Callable[[], JsonObject]
+    _view: Callable[[], View]
+    # The view for an HTML page, if that has more.
+    _page: Callable[[], View] | None = field(default=None, kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with `--format json`, as plain data."""
-        data: dict[str, Any] = json.loads(json.dumps(self._document()))
-        return data
+        return plain(self._document())
 
     def render(self, format: str = "terminal", *, colour: bool = False) -> str:
         """What the command prints with `--format terminal`, `markdown`, `json` or `html`."""
         from misroute.views.formats import render
 
-        view = self._page if format == "html" else self._view
+        view = self._view
+        if format == "html" and self._page:
+            view = self._page
         return render(format, self._document, view, colour=colour)
 
     def __str__(self) -> str:
@@ -68,6 +61,7 @@ class Run(Output):
     """The results of `misroute.evaluate`, and the ruling on each."""
 
     def __init__(self, ending: "Ending", rulings: "dict[Key, Ruling]", warnings: list[str]) -> None:
+        super().__init__(self._run_document, self._run_view, _page=self._run_page)
         self._ending = ending
         self.results: list[Result] = ending.report.results
         self.rulings: list[Ruling] = [rulings[result.key] for result in self.results]
@@ -104,12 +98,12 @@ class Run(Output):
 
         return [ruling.text for ruling in self.rulings if ruling.status is Status.FAILED]
 
-    def _document(self) -> JsonObject:
+    def _run_document(self) -> JsonObject:
         from misroute.reports.summary import report_document, summarise
 
         return report_document(self._ending.label, self.report.complete, summarise(self.report))
 
-    def _view(self) -> View:
+    def _run_view(self) -> View:
         from misroute.reports.summary import summarise
         from misroute.views.report import report_view
 
@@ -127,19 +121,18 @@ class Run(Output):
         ]
         return view
 
-    def _page(self) -> View:
+    def _run_page(self) -> View:
         from misroute.views.cases import report_cases
 
         return replace(self._view(), cases=report_cases(self.report))
 
 
+@dataclass(repr=False, eq=False)
 class Diff(Output):
     """What `misroute.diff` found."""
 
-    def __init__(self, difference: "Difference", everything: bool = False) -> None:
-        self._everything = everything
-        self._difference = difference
-        self.warnings: list[str] = difference.warnings  # that files changed since the latest run
+    _difference: "Difference"
+    warnings: list[str]  # that files changed since the latest run
 
     @property
     def verdict(self) -> str | None:
@@ -167,152 +160,56 @@ class Diff(Output):
 
         return find_failures(fail_on, self._difference)
 
-    def _document(self) -> JsonObject:
-        from misroute.diffing.documents import diff_document
 
-        return diff_document(self._difference)
-
-    def _view(self) -> View:
-        from misroute.views.diff import diff_view
-
-        return diff_view(self._difference, everything=self._everything)
-
-    def _page(self) -> View:
-        from misroute.views.diff import diff_page
-
-        return diff_page(self._difference, everything=self._everything)
-
-
+@dataclass(repr=False, eq=False)
 class Blame(Output):
     """What `misroute.blame` found."""
 
-    def __init__(self, blamed: "Blamed") -> None:
-        self._blamed = blamed
-        self.errors: list[str] = blamed.errors  # why the model could not be asked
-
-    @cached_property
-    def cases(self) -> list[dict[str, Any]]:
-        """Each broken case with its cause, as in the command's JSON."""
-        return list(self.to_dict()["cases"])
-
-    def _document(self) -> JsonObject:
-        from misroute.experiments.blame import blame_document
-
-        return blame_document(self._blamed)
-
-    def _view(self) -> View:
-        from misroute.experiments.blame import blame_view
-
-        return blame_view(self._blamed)
+    cases: list[dict[str, Any]]  # each broken case with its cause
+    errors: list[str]  # why the model could not be asked
 
 
+@dataclass(repr=False, eq=False)
 class Drafts(Output):
     """What `misroute.generate` kept and dropped."""
 
-    def __init__(self, drafted: "Drafted") -> None:
-        self._drafted = drafted
-        self.output: Path = drafted.output  # the case file
-        self.errors: list[str] = drafted.errors  # why the writer could not be asked
-
-    @cached_property
-    def kept(self) -> list[dict[str, Any]]:
-        """Each case that was appended, as in the command's JSON."""
-        return list(self.to_dict()["kept"])
-
-    @cached_property
-    def dropped(self) -> list[dict[str, Any]]:
-        """Each draft that was dropped, with `why`."""
-        return list(self.to_dict()["dropped"])
-
-    def _document(self) -> JsonObject:
-        from misroute.experiments.generate import generate_document
-
-        return generate_document(self._drafted)
-
-    def _view(self) -> View:
-        from misroute.experiments.generate import generate_view
-
-        return generate_view(self._drafted)
+    kept: list[dict[str, Any]]
+    dropped: list[dict[str, Any]]  # each with `why`
+    output: Path  # the case file
+    errors: list[str]  # why the writer could not be asked
 
 
+@dataclass(repr=False, eq=False)
 class Mutation(Output):
     """What `misroute.mutate` found."""
 
-    def __init__(self, mutated: "Mutated") -> None:
-        self._mutated = mutated
-        self.score: float = mutated.score  # the share of the tools that are protected
-        self.errors: list[str] = mutated.errors  # why the model could not be asked
-
-    @cached_property
-    def tools(self) -> list[dict[str, Any]]:
-        """Each tool with its mutants, as in the command's JSON."""
-        return list(self.to_dict()["tools"])
-
-    def _document(self) -> JsonObject:
-        from misroute.experiments.mutate import mutate_document
-
-        return mutate_document(self._mutated)
-
-    def _view(self) -> View:
-        from misroute.experiments.mutate import mutate_view
-
-        return mutate_view(self._mutated)
+    tools: list[dict[str, Any]]  # each with its mutants
+    score: float  # the share of the tools that are protected
+    errors: list[str]  # why the model could not be asked
 
 
+@dataclass(repr=False, eq=False)
 class Tuning(Output):
     """What `misroute.tune` found."""
 
-    def __init__(self, tuned: "Tuned") -> None:
-        self._tuned = tuned
-        self.verdict: str = tuned.held_out.verdict.value  # as of a diff, on the held-out cases
-        self.applied: list[Path] = tuned.applied  # the files that were written
-        self.errors: list[str] = tuned.errors  # why a model could not be asked
-
-    @cached_property
-    def edits(self) -> list[dict[str, Any]]:
-        """Each new description, as in the command's JSON."""
-        return list(self.to_dict()["edits"])
-
-    def _document(self) -> JsonObject:
-        from misroute.experiments.tune import tune_document
-
-        return tune_document(self._tuned)
-
-    def _view(self) -> View:
-        from misroute.experiments.tune import tune_view
-
-        return tune_view(self._tuned)
+    edits: list[dict[str, Any]]  # each new description
+    verdict: str  # as of a diff, on the held-out cases
+    applied: list[Path]  # the files that were written
+    errors: list[str]  # why a model could not be asked
 
 
+@dataclass(repr=False, eq=False)
 class Lint(Output):
     """What `misroute.lint` found."""
 
-    def __init__(self, linter: "Linter", everything: bool, fail_on: str) -> None:
-        self._fail_on = fail_on
-        self._linter = linter
-        self._everything = everything
+    findings: list[dict[str, Any]]
+    ok: bool  # false if a finding is as severe as `fail_on`, as when the command exits with 1
 
-    @property
-    def ok(self) -> bool:
-        """False if a finding is as severe as `fail_on`, which is when the command exits with 1."""
-        if self._fail_on == "warning":
-            return not self._linter.findings
-        return not self._linter.errors
 
-    @cached_property
-    def findings(self) -> list[dict[str, Any]]:
-        """Each finding, as in the command's JSON."""
-        return list(self.to_dict()["findings"])
-
-    def _document(self) -> JsonObject:
-        from misroute.linting.view import lint_document
-
-        return lint_document(self._linter)
-
-    def _view(self) -> View:
-        from misroute.linting.view import lint_view
-
-        return lint_view(self._linter, everything=self._everything)
+def plain(document: JsonObject) -> dict[str, Any]:
+    """Returns a copy of a document with nothing in it but JSON's own types."""
+    data: dict[str, Any] = json.loads(json.dumps(document))
+    return data
 
 
 def _texts(title: str, texts: Iterable[str]) -> Section:

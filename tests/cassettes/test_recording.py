@@ -1,5 +1,6 @@
 import json
 import time
+from urllib.request import urlopen
 
 import pytest
 import vcr
@@ -188,7 +189,7 @@ def test_stale_cases_can_be_skipped(project):
     result.stdout.fnmatch_lines(["SKIPPED*cases/shop.yaml:3: unrecorded*"])
 
 
-def test_the_catalogue_is_stored_once_and_vcrpy_opens_a_cassette(project):
+def test_the_catalogue_is_stored_once_and_plain_vcrpy_plays_a_cassette(project, endpoint):
     project.record()
     files = project.files("cassettes")
     assert sum(b"Cancel one order." in content for content in files.values()) == 1
@@ -196,6 +197,11 @@ def test_the_catalogue_is_stored_once_and_vcrpy_opens_a_cassette(project):
     with vcr.use_cassette(path, serializer="json", record_mode="none") as cassette:
         assert b"Look up A1" in cassette.requests[0].body
         assert list(cassette.responses[0]["headers"]) == ["content-type"]
+        endpoint.requests.clear()
+        with urlopen(cassette.requests[0].uri, data=b"{}") as response:
+            [choice] = json.load(response)["choices"]
+    assert choice["message"]["tool_calls"][0]["function"]["name"] == "get_order"
+    assert not endpoint.requests
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,7 @@ from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Key, Report
 from misroute.core.text import count
 from misroute.core.trials import Setup, Trial
-from misroute.engine.baseline import Baseline, is_acceptable
-from misroute.engine.declared import Declared
+from misroute.engine.baseline import Baseline, Declared, is_acceptable
 from misroute.engine.dialogue import play_sample
 from misroute.engine.losses import Gap, refuse_changes
 from misroute.engine.options import Options

@@ -11,8 +11,7 @@ from misroute.core.project import Project, suite_name
 from misroute.core.results import Report, Result
 from misroute.core.text import printable, shorten
 from misroute.diffing.lost import Heirs
-from misroute.engine.baseline import Baseline
-from misroute.engine.declared import Declared
+from misroute.engine.baseline import Baseline, Declared
 from misroute.engine.options import Options
 from misroute.engine.rulings import WIDEST_VALUE, case_name, how_to_accept
 from misroute.files.disk import read_bytes

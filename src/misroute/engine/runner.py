@@ -16,8 +16,7 @@ from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.diffing.sides import load_side
 from misroute.engine import summary
-from misroute.engine.baseline import Baseline
-from misroute.engine.declared import Declared, find_declared, refuse_namesakes
+from misroute.engine.baseline import Baseline, Declared, find_declared, refuse_namesakes
 from misroute.engine.finish_run import Ending
 from misroute.engine.forecast import dry_run_lines
 from misroute.engine.losses import (

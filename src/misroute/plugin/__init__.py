@@ -75,7 +75,7 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     writes_more = option.misroute_accept or option.misroute_report
     if writes_more or option.misroute_concurrency != _CONCURRENCY:
-        from misroute.plugin.flags import read_options
+        from misroute.plugin.run import read_options
 
         read_options(config)
 

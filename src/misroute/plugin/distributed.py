@@ -18,8 +18,7 @@ from misroute.core.jsontext import digest
 from misroute.core.results import Key
 from misroute.engine.rulings import Ruling, Status
 from misroute.files.disk import write_text
-from misroute.plugin.flags import as_usage_error
-from misroute.plugin.run import Leader, Participant
+from misroute.plugin.run import Leader, Participant, as_usage_error
 from misroute.plugin.terminal import Failure
 
 _COLLECTED = "collected.json"
