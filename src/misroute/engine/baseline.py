@@ -7,33 +7,19 @@ from functools import cached_property
 from pathlib import Path
 
 from misroute.cassettes.folder import CassetteFolder
-from misroute.core.results import Configuration
-from misroute.engine.declared import Declared
-from misroute.core.edits import Edit
-from misroute.core.errors import InputError
-from misroute.core.results import Key
-from misroute.core.errors import Location
-from misroute.diffing.renames import Lookalikes
-from misroute.core.project import Project
-from misroute.core.results import Report
-from misroute.core.results import Result
-from misroute.suites.suite import Suite
-from misroute.diffing.renames import Traits
-from misroute.core.trials import Trial
-from misroute.suites.checks import expectation_hash
-from misroute.tools.comparing import find_edits
-from misroute.suites.finding import find_suites
-from misroute.diffing.broken import is_edited
-from misroute.core.project import is_suite_file
 from misroute.core import limits
-from misroute.diffing.renames import match_leftovers
-from misroute.suites.checks import messages_hash
+from misroute.core.edits import Edit
+from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.project import Project, is_suite_file, suite_name
+from misroute.core.results import Configuration, Key, Report, Result
+from misroute.core.trials import Trial
+from misroute.diffing.broken import is_edited
+from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
 from misroute.reports.files import read_report
-from misroute.core.errors import shown_path
-from misroute.core.project import suite_name
-from misroute.tools.comparing import tool_renames
-from misroute.diffing.renames import traits
-from misroute.diffing.renames import traits_of
+from misroute.suites.checks import expectation_hash, messages_hash
+from misroute.suites.finding import find_suites
+from misroute.suites.suite import Suite
+from misroute.tools.comparing import find_edits, tool_renames
 
 
 @dataclass(frozen=True)
