@@ -20,24 +20,24 @@ def find_failures(kinds: Sequence[str], difference: Difference) -> dict[str, str
     for kind in kinds:
         if kind not in FAIL_ON:
             raise InputError(f"there is no `{kind}` to fail on", suggest(kind, FAIL_ON))
-    if kinds and difference.outdated:
+    if not kinds:
+        return {}
+    if difference.outdated:
         problem = f"--fail-on can't decide, as {difference.outdated.problem}"
         raise InputError(problem, difference.outdated.remedy)
-    pairing, comparisons = difference.pairing, difference.counted
-    if kinds:
-        _require_whole(pairing, comparisons)
+    groups = [comparison.group for comparison in difference.counted]
+    _require_whole(difference.pairing, groups)
     failures = {}
     for kind in kinds:
         if reason := reason_to_fail(kind, difference):
             failures[kind] = reason
-    if kinds and "lost" not in failures:  # cases are lost even where none is left to pair
-        _require_pairs(kinds, comparisons)
+    if "lost" not in failures:  # cases are lost even where none is left to pair
+        _require_pairs(kinds, groups)
     return failures
 
 
-def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
+def _require_whole(pairing: Pairing, groups: list[Group]) -> None:
     """Raises InputError where finding nothing would not mean that nothing is wrong."""
-    groups = [comparison.group for comparison in comparisons]
     unscored = _count_unscored(pairing, groups)
     missing = sum(len(group.missing) for group in groups)
     if not pairing.head.complete:
@@ -54,10 +54,9 @@ def _require_whole(pairing: Pairing, comparisons: Sequence[Comparison]) -> None:
     raise InputError(f"--fail-on can't decide, as {problem}", remedy)
 
 
-def _require_pairs(kinds: Sequence[str], comparisons: Sequence[Comparison]) -> None:
+def _require_pairs(kinds: Sequence[str], groups: list[Group]) -> None:
     """Raises InputError if nothing was compared. `lost` also compares cases that do not pair."""
-    for comparison in comparisons:
-        group = comparison.group
+    for group in groups:
         if group.pairs or group.broken:
             return
         if set(kinds) == {"lost"} and (group.reworded or group.ambiguous):

@@ -11,17 +11,7 @@ from misroute.diffing.causes import Break
 from misroute.diffing.comparison import Difference
 from misroute.diffing.pairing import Group, Pair, Pairing, edit_identity
 from misroute.reports.columns import Column
-from misroute.views.model import (
-    Block,
-    Entries,
-    Entry,
-    Lines,
-    Row,
-    Span,
-    Text,
-    left_out,
-    spans,
-)
+from misroute.views.model import Block, Entries, Entry, Lines, Row, Span, Text, left_out, spans
 from misroute.views.wording import names, quote, replaced
 
 _MOST_CASES = 5

@@ -4,12 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from misroute.core.text import count
-from misroute.diffing.comparison import (
-    Comparison,
-    Difference,
-    ToolChange,
-    Verdict,
-)
+from misroute.diffing.comparison import Comparison, Difference, ToolChange, Verdict
 from misroute.diffing.pairing import case_ids
 from misroute.reports.summary import routes_of
 from misroute.reports.usage import Spending
@@ -25,17 +20,7 @@ from misroute.views.flips import (
     rename_lines,
     retest_lines,
 )
-from misroute.views.model import (
-    Block,
-    Estimate,
-    Lines,
-    Plot,
-    Section,
-    Span,
-    Table,
-    Text,
-    View,
-)
+from misroute.views.model import Block, Estimate, Lines, Plot, Section, Span, Table, Text, View
 from misroute.views.verdict import summary, title, verdict_span
 from misroute.views.wording import names, number, percent, points, quote
 
@@ -61,6 +46,7 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
         Section("Broken cases", broken_lines(difference), essential=True),
         Section(_CAUSES, likely_causes(difference), essential=True),
     ]
+    accuracy = _accuracy(paired)
     lost = Section("Lost", [lost_lines(difference)])
     details = [
         Section("Broken cases in full", [_variants_note(difference), broken_cases(difference)]),
@@ -69,7 +55,7 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
         Section("Excused by a retest", [excused_cases(paired)]),
         Section("Fixed cases", [fixed_cases(paired)]),
         Section("Renamed", [rename_lines(difference)]),
-        Section("Accuracy", [*_accuracy(paired), _nothing_left_out(difference)]),
+        Section("Accuracy", accuracy),
     ]
     if difference.further_losses:
         lost.essential = True
@@ -78,6 +64,8 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
         details.append(lost)
     if difference.omissions or not difference.comparisons:
         sections.append(Section("Not compared", [_omissions(difference)], essential=True))
+    else:
+        accuracy.append(Lines(["Nothing was left out."]))
     for comparison in paired:
         details.append(Section("Tools", _tools(comparison), str(comparison.group.head)))
     details.append(Section("Tokens and cost of the paired cases", [_usage(difference, paired)]))
@@ -184,12 +172,6 @@ def _omissions(difference: Difference) -> Lines:
     if lines:
         return Lines(lines, bullets=True)
     return Lines(["There are no results."])
-
-
-def _nothing_left_out(difference: Difference) -> Lines:
-    if difference.omissions or not difference.comparisons:
-        return Lines([])
-    return Lines(["Nothing was left out."])
 
 
 def _has_uncounted_losses(difference: Difference) -> bool:

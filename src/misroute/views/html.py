@@ -11,24 +11,12 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import map_texts
 from misroute.core.text import printable
 from misroute.views import terms, wording
-from misroute.views.model import (
-    CaseTable,
-    HeatMap,
-    Plot,
-    Section,
-    Span,
-    Table,
-    Text,
-    View,
-    spans,
-)
+from misroute.views.model import CaseTable, HeatMap, Plot, Section, Span, Table, Text, View, spans
 
 _MOST_ENTRIES = 200  # the table of cases has them all
-# In JSON: an escape other than that of a line break or a quote, or a run of what is not ASCII.
-_NOT_PLAIN = re.compile(r"\\[\\btfr]|\\u00..|[^ -~]+")
 _REACHES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 _MOST_ROWS = 15
 
@@ -170,19 +158,20 @@ def render_fragment(view: View) -> str:
     return _environment().get_template("fragment.html").render(view=view, page=Page(view))
 
 
-def _script_data(view: View, page: Page) -> JsonObject:
+def _script_data(view: View, page: Page) -> Any:
     """What the page's script needs to list, filter and open the cases."""
     cells = []
     for part in page.all_parts:
         for heat_map in part.heat_maps:
             for (expected, got), cases in heat_map.cases.items():
                 cells.append((part.section.subject, expected, got, cases))
-    return {
+    data = {
         "rows": view.cases.rows if view.cases else [],
         "cells": cells,
         "models": list(page.models.items()),
         "meanings": terms.OUTCOMES | terms.STATUSES,
     }
+    return map_texts(json.loads(json.dumps(data)), _shown)  # as JSON, its tuples are lists
 
 
 def _environment() -> Environment:
@@ -193,7 +182,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_function"] = _shown_json
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(spans=spans, plain=_plain, shown=_shown, axis=_axis, shade=_shade)
     environment.globals.update(address=address, most_entries=_MOST_ENTRIES)
@@ -207,16 +195,6 @@ def _shown(text: str) -> str:
 
 def _plain(text: Text) -> str:
     return _shown("".join(span.text for span in spans(text)))
-
-
-def _shown_json(data: object, **options: Any) -> str:
-    """JSON whose texts are as they are shown. One pass over it is quicker than one for each."""
-
-    def spell(match: re.Match[str]) -> str:
-        shown = _shown(json.loads(f'"{match[0]}"'))
-        return json.dumps(shown, **options)[1:-1]
-
-    return _NOT_PLAIN.sub(spell, json.dumps(data, **options))
 
 
 def _axis(plot: Plot) -> _Axis:

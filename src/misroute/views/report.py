@@ -84,7 +84,10 @@ def _accuracy(summaries: Sequence[Summary]) -> list[Block]:
 
 def _outcomes(summaries: Sequence[Summary]) -> Table:
     """The counts of outcomes: side by side for a few models, and in a row each for more."""
-    outcomes = _outcomes_seen(summaries)
+    outcomes = []
+    for each in sorted(Outcome, key=lambda outcome: outcome is not Outcome.PASS):
+        if any(each.value in summary.outcomes for summary in summaries):
+            outcomes.append(each.value)
     rows: list[list[Text]] = []
     if len(summaries) <= _MOST_SIDE_BY_SIDE:
         for outcome in outcomes:
@@ -99,18 +102,6 @@ def _outcomes(summaries: Sequence[Summary]) -> Table:
                 counts.append(f"{summary.outcomes[outcome]:,} {outcome}")
         rows.append([quote(summary.column), ", ".join(counts)])
     return Table(["model", "outcomes"], rows, words=2)
-
-
-def _outcomes_seen(summaries: Sequence[Summary]) -> list[str]:
-    """The outcomes that any summary has, with `pass` first."""
-    seen: set[str] = set()
-    for summary in summaries:
-        seen.update(summary.outcomes)
-    in_order: list[str] = []
-    for outcome in sorted(Outcome, key=lambda outcome: outcome is not Outcome.PASS):
-        if outcome.value in seen:
-            in_order.append(outcome.value)
-    return in_order
 
 
 def _filter(summaries: Sequence[Summary]) -> list[Block]:

@@ -12,17 +12,7 @@ from misroute.core.text import count, estimate_tokens, shorten
 from misroute.core.tool import Tool
 from misroute.tools.comparing import find_edits
 from misroute.tools.loading import SAVED_INSTRUCTIONS, catalogue_of, load_typed
-from misroute.views.model import (
-    Block,
-    Entries,
-    Entry,
-    Lines,
-    Section,
-    Span,
-    Table,
-    Text,
-    View,
-)
+from misroute.views.model import Block, Entries, Entry, Lines, Section, Span, Table, Text, View
 
 _ROOM = 78  # columns for a name and the start of its description
 _ROWS = 200  # in one table, which is as many as a terminal's renderer shows

@@ -108,7 +108,8 @@ def _conclude(difference: Difference) -> _Conclusion:
     if losses := difference.further_losses:
         reason = f"No case broke, but the head removes or weakens {count(len(losses), 'case')}."
         return _Conclusion(Span("Less is tested", "bad"), reason)
-    if not difference.pairing.head.complete or _has_unscored(difference):
+    has_unscored = any(each.group.unscored for each in difference.counted)
+    if has_unscored or not difference.pairing.head.complete:
         reason = "No compared case broke, but some have no result."
         return _Conclusion(Span("Not known", "unsure"), reason)
     if verdict is Verdict.IMPROVEMENT:
@@ -140,10 +141,6 @@ def _is_grave(found: Break) -> bool:
     """Whether chance is no excuse for it."""
     head = found.pair.head
     return head.critical or head.has_forbidden_call or head.has_unconfirmed_call
-
-
-def _has_unscored(difference: Difference) -> bool:
-    return any(each.group.unscored for each in difference.counted)
 
 
 def _accuracy(comparison: Comparison) -> Text:

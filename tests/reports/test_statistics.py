@@ -7,7 +7,21 @@ from pathlib import Path
 import pytest
 from scipy import stats
 
-from misroute.reports.statistics import delta_interval, mcnemar, share_interval, tarone_holm
+from misroute.reports.statistics import (
+    delta_interval,
+    mcnemar,
+    percentile,
+    share_interval,
+    tarone_holm,
+)
+
+
+def test_a_percentile_agrees_with_scipy():
+    chance = random.Random(1)
+    for size in (1, 2, 3, 10, 101):
+        values = [chance.random() for _ in range(size)]
+        for rank in (50, 90, 95, 99):
+            assert percentile(values, rank) == pytest.approx(stats.scoreatpercentile(values, rank))
 
 
 def test_mcnemar_is_the_exact_binomial_sum():
