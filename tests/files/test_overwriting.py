@@ -101,6 +101,17 @@ def test_no_command_overwrites_a_file_that_a_suite_names(project, path):
     assert project.files(".") == before
 
 
+def test_the_report_of_one_suite_spares_the_files_of_another(project):
+    project.suite(CASES)
+    project.write("evals/other.eval.yaml", "system: {from: prompt.md}")
+    prompt = project.write("evals/prompt.md", "Be brief.")
+    result = project.record(
+        "evals/shop.eval.yaml", "--ignore=evals/other.eval.yaml", f"--misroute-report={prompt}"
+    )
+    assert (result.ret, "would overwrite" in result.stdout.str()) == (1, True)
+    assert prompt.read_text() == "Be brief."
+
+
 def test_only_a_new_copy_replaces_the_saved_tools_of_a_suite(project):
     project.write("evals/a.eval.yaml", "tools: copy.json")
     command = ["tools", "source.json", "--output", "evals/copy.json"]

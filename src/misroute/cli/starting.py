@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from misroute.apis.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.apis.table import APIS
 from misroute.cli.output import emit
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, printable
-from misroute.suites.models import DEFAULT_API, DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from misroute.core.catalogue import Catalogue

@@ -1,5 +1,6 @@
 """What a run leaves behind: its report and, if asked, a new baseline and fewer cassettes."""
 
+import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,8 +23,9 @@ from misroute.engine.losses import Gap, refuse_changes
 from misroute.engine.options import Options
 from misroute.engine.summary import case_names
 from misroute.files.disk import ignore_latest, locked
-from misroute.files.overwriting import refuse_input
+from misroute.files.overwriting import refuse_input, refuse_named_file
 from misroute.reports.files import NewerFormatError, write_report
+from misroute.suites.finding import find_suites
 
 _MOST_UNUSED = 3  # cassettes that are named
 
@@ -77,6 +79,9 @@ class Ending:
             if self.options.against:
                 inputs.append(Path(self.options.against))
             refuse_input("--misroute-report", self.path, inputs)
+            if os.path.isfile(self.path):
+                suites = find_suites(self.options.project.root, everywhere=True)
+                refuse_named_file("--misroute-report", self.path, suites)
         try:
             if self.options.report is None:
                 ignore_latest(self.options.project)

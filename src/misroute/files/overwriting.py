@@ -12,7 +12,6 @@ from misroute.core.errors import InputError, shown_path
 from misroute.core.project import Project, is_suite_file
 from misroute.files.disk import with_slashes
 from misroute.files.rootdir import find_project
-from misroute.files.yamlfile import read_yaml
 
 _OPENING_BYTES = 200_000
 _TYPED_SUFFIXES = (".yaml", ".yml", ".py")
@@ -67,6 +66,8 @@ def refuse_named_file(
 
 def _named_files(file: Path) -> Iterator[tuple[str, Path]]:
     """Yields the files that a suite or a case file names, each with its key."""
+    from misroute.files.yamlfile import read_yaml  # most commands start without PyYAML
+
     try:
         content = read_yaml(file)
     except InputError:

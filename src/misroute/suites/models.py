@@ -1,11 +1,12 @@
 """Reads a suite's `models` and its `writer`, and lays a case's own `params` over a model's."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from misroute.apis.credentials import masked_params
+from misroute.apis.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.apis.table import APIS
 from misroute.apis.wire import as_object
 from misroute.core.errors import InputError, Location, shown_path
@@ -16,28 +17,6 @@ from misroute.core.vault import Vault
 from misroute.files.yamlfile import locate
 from misroute.suites.fields import named_entries
 from misroute.suites.specs import ModelSpec, PriceSpec
-
-# What `init` and `import` write into a new suite when the user names no model.
-DEFAULT_MODEL = "gpt-6.1-terra"
-DEFAULT_API = "responses"  # the API on which that model takes tools
-DEFAULT_HOST = "api.openai.com"
-
-
-@dataclass(frozen=True)
-class Successor:
-    """The model that takes the place of a retired one."""
-
-    model: str
-    api: str | None = None  # given if it takes tools only on this API
-
-
-# By host and name, since any other server may still run a model of that name. The first row is
-# from pydantic-ai's table of deprecations, and the others are third parties' reports.
-RETIRED_MODELS = {
-    ("api.openai.com", "gpt-5-mini"): Successor(DEFAULT_MODEL, DEFAULT_API),
-    ("api.deepseek.com", "deepseek-chat"): Successor("deepseek-flash"),
-    ("api.groq.com", "llama-3.3-70b-versatile"): Successor("openai/gpt-oss-120b"),
-}
 
 
 _OWN_PARAMS = {
