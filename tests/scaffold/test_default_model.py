@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support.linting import findings, sound
 
-from misroute.apis.defaults import DEFAULT_MODEL, RETIRED_MODELS
+from misroute.client.defaults import DEFAULT_MODEL, RETIRED_MODELS
 
 LOCAL = "http://127.0.0.1:1/v1"
 OPENAI = "https://api.openai.com/v1"

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from misroute.apis.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.apis.table import APIS
 from misroute.cli.output import emit
+from misroute.client.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, printable
 

@@ -8,13 +8,14 @@ from typing import Any
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
 from misroute.files.disk import read_bytes
-from misroute.files.mistakes import find_bad_paste
 
 
 def read_json(path: Path, at: Location | None = None) -> Any:
     try:
         return parse_json(read_bytes(path, at))
     except json.JSONDecodeError as error:
+        from misroute.files.mistakes import find_bad_paste  # it would load PyYAML for everyone
+
         if cause := find_bad_paste(path):
             raise cause from None
         remedy = "Mend it: JSON needs double quotes, and allows no comments or trailing commas."

@@ -8,13 +8,16 @@ from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
 from misroute.core.messages import text_of
+from misroute.core.results import Result
 from misroute.core.steps import Step
+from misroute.core.text import listing
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
 from misroute.reports.coverage import cases_per_tool
+from misroute.suites.fingerprints import expectation_hash, messages_hash
 from misroute.suites.suite import Suite
 from misroute.tools.words import VERBS, word_set, words
 
@@ -29,13 +32,14 @@ _DATE = re.compile(
 )
 
 
-def check(suite: Suite, offers: list[Offer]) -> Iterator[Finding]:
+def check(suite: Suite, offers: list[Offer], accepted: list[Result]) -> Iterator[Finding]:
     """Finds what no case tests. `offers` has the suite's tools, or those of each of its agents."""
     steps: list[Step] = []
     for case in suite.cases:
         for step in case.steps:
             steps.append(step.renamed(suite.catalogue.aliases))
     yield from _untested_tools(suite, offers, steps)
+    yield from _only_known_failures(suite, offers, accepted)
     if not any(map(_expects_no_tool, suite.cases)):
         yield Finding(rules.NO_TOOL_UNTESTED, f"no case of {suite.name} expects no_tool")
     for offer in offers:
@@ -152,3 +156,49 @@ def _is_told_the_date(case: Case, suite: Suite) -> bool:
         if message["role"] in ("system", "developer"):
             texts.append(text_of(message.get("content")))
     return any(_DATE.search(text) for text in texts if text)
+
+
+def _only_known_failures(
+    suite: Suite, offers: list[Offer], accepted: list[Result]
+) -> Iterator[Finding]:
+    """Finds the tools that only failing cases expect."""
+    failing = _known_failures(suite, accepted)
+    if not failing:
+        return
+    expecting: dict[str, list[Case]] = defaultdict(list)
+    for case in suite.cases:
+        names: set[str] = set()
+        for step in case.steps:
+            names.update(step.renamed(suite.catalogue.aliases).expected_tools())
+        for name in sorted(names):
+            expecting[name].append(case)
+
+    tools = own_tools(offers)
+    for name, cases in expecting.items():
+        if (name in tools or name == NO_TOOL) and failing.issuperset(cases):
+            ids = listing([case.id for case in cases])
+            message = f"every case of {suite.name} that expects {name} is a known failure: {ids}"
+            yield Finding(rules.ONLY_KNOWN_FAILURES, message, tools.get(name), at=cases[0].at)
+
+
+def _known_failures(suite: Suite, accepted: list[Result]) -> set[Case]:
+    """Returns the cases that the baseline holds as they are now, and that pass with no model.
+
+    They are known by their content, so a renamed case or suite is found too.
+    """
+    own = [result for result in accepted if result.suite == suite.name] or accepted
+    failed, passed = set(), set()
+    for result in own:
+        content = (result.messages_hash, result.expectation_hash)
+        if result.is_protected:
+            passed.add(content)
+        else:
+            failed.add(content)
+    failed -= passed
+    if not failed:
+        return set()
+    cases = set()
+    for trial in suite.trials:
+        if trial.key.variant is None and (messages_hash(trial), expectation_hash(trial)) in failed:
+            cases.add(trial.case)
+    return cases

@@ -18,9 +18,10 @@ from misroute.core.project import is_suite_file, suite_name
 from misroute.core.results import Result
 from misroute.core.tool import Tool
 from misroute.files.rootdir import project_at
-from misroute.linting import cases, coverage, known_failures, parameters, strict, validity, wording
+from misroute.linting import cases, coverage, parameters, strict, validity, wording
 from misroute.linting.findings import Finding, Offer, Switches, agents_of
 from misroute.linting.rules import RETIRED_MODEL, RULES
+from misroute.reports.files import read_report
 from misroute.scaffold.models import retirement_notice
 from misroute.suites.finding import find_suites
 from misroute.suites.suite import Suite
@@ -80,9 +81,14 @@ class Linter:
 
     @cached_property
     def _accepted(self) -> list[Result]:
+        """The baseline's results without a variant. pytest reports a damaged baseline."""
         if self.baseline is None:
             return []
-        return known_failures.accepted_results(self.baseline)
+        try:
+            results = read_report(self.baseline).results
+        except InputError:
+            return []
+        return [result for result in results if result.variant is None]
 
     def _lint_source(self, source: str) -> None:
         places = dict(with_lines(load_typed(source, self.root, SourceNotes(), lenient=True)))
@@ -131,8 +137,7 @@ class Linter:
             self._keep(_check_tools(each), offer.switches, places, at, suite.name, each.agent)
             self.tools += len(each.catalogue)
 
-        findings = list(coverage.check(suite, own))
-        findings += known_failures.check(suite, own, self._accepted)
+        findings = list(coverage.check(suite, own, self._accepted))
         findings += cases.check(suite)
         findings += validity.check_skill_files(places)
         findings += _retired_models(suite)

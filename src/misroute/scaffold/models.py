@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from misroute.apis.defaults import DEFAULT_API, DEFAULT_HOST, DEFAULT_MODEL, RETIRED_MODELS
 from misroute.apis.table import APIS
+from misroute.client.defaults import DEFAULT_API, DEFAULT_HOST, DEFAULT_MODEL, RETIRED_MODELS
 from misroute.client.endpoint import is_signed, key_variable
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
