@@ -17,7 +17,7 @@ from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
 from misroute.reports.coverage import cases_per_tool
-from misroute.suites.fingerprints import expectation_hash, messages_hash
+from misroute.suites.checks import expectation_hash, messages_hash
 from misroute.suites.suite import Suite
 from misroute.tools.words import VERBS, word_set, words
 

@@ -5,29 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from misroute.apis.credentials import masked_params
 from misroute.apis.table import APIS
-from misroute.client.defaults import DEFAULT_API
-from misroute.client.defaults import DEFAULT_MODEL
-from misroute.core.errors import InputError
-from misroute.core.jsontext import JsonObject
-from misroute.core.errors import Location
-from misroute.core.models import Model
-from misroute.core.models import ModelSettings
-from misroute.suites.specs import ModelSpec
-from misroute.suites.specs import PriceSpec
+from misroute.apis.wire import as_object
+from misroute.client.defaults import DEFAULT_API, DEFAULT_MODEL
+from misroute.core.errors import InputError, Location, shown_path
+from misroute.core.jsontext import JsonObject, compact, overlaid, without_none
+from misroute.core.models import Model, ModelSettings, is_url
 from misroute.core.trials import Setup
 from misroute.core.vault import Vault
-from misroute.apis.wire import as_object
-from misroute.suites.params import check_params
-from misroute.core.jsontext import compact
-from misroute.core.models import is_url
 from misroute.files.yamlfile import locate
-from misroute.apis.credentials import masked_params
 from misroute.suites.fields import named_entries
-from misroute.core.jsontext import overlaid
-from misroute.core.errors import shown_path
-from misroute.core.jsontext import without_none
-
+from misroute.suites.specs import ModelSpec, PriceSpec
 
 _OWN_PARAMS = {
     "model": "Set `model` beside `params`, under the suite's `models`.",
