@@ -534,3 +534,49 @@ chat(system="paste-yours-here-1 " + os.environ["SHOP_API_TOKEN"])
     shown = everything(project)
     assert "paste-yours-here-1 ${SHOP_API_TOKEN}" in shown
     assert TOKEN not in shown
+
+
+def _order(**args):
+    return {"tool": "get_order", "args": args}
+
+
+NAMED = {"$contains": "${SHOP_API_TOKEN}"}
+PREFIX = {"$contains": "tok-"}
+BLIND_CHECKS = {
+    "contains": ({"forbid": _order(order_id=PREFIX)}, "error"),
+    "regex": ({"forbid": _order(order_id={"$regex": "tok-.*"})}, "error"),
+    "python": ({"forbid": _order(order_id={"$python": "../evals/is.py:token"})}, "error"),
+    "not": ({"expect": _order(order_id={"$not": PREFIX})}, "error"),
+    "in-list": ({"forbid": _order(notes={"$contains": PREFIX})}, "error"),
+    "elsewhere": ({"expect": _order(order_id=NAMED), "forbid": _order(notes=[PREFIX])}, "error"),
+    "reply": ({"expect": "get_order", "reply": {"$not": PREFIX}}, "error"),
+    "named": ({"forbid": _order(order_id=NAMED)}, "forbidden_tool"),
+    "wanted": ({"expect": _order(order_id=NAMED), "forbid": _order(order_id=PREFIX)}, "pass"),
+    "other-argument": ({"forbid": _order(shop=PREFIX)}, "pass"),
+    "ruled-out": ({"forbid": _order(order_id=PREFIX, shop="us")}, "pass"),
+    "positive": ({"expect": _order(order_id={"$regex": "^Use"})}, "pass"),
+}
+
+
+def test_no_check_passes_for_not_seeing_into_a_secret(project, endpoint, monkeypatch):
+    monkeypatch.setenv("SHOP_API_TOKEN", TOKEN)
+    project.write("evals/is.py", "def token(value):\n    return 'tok-' in value")
+    cases = [{"id": name, "prompt": name} | keys for name, (keys, _) in BLIND_CHECKS.items()]
+    properties = {"order_id": {}, "shop": {}, "notes": {}}
+    schema = {"type": "object", "properties": properties}
+    project.suite(cases, catalogue=[{"name": "get_order", "parameters": schema}])
+    arguments = json.dumps({"order_id": f"Use {TOKEN}", "shop": "eu", "notes": [TOKEN]})
+    made = {"id": "1", "type": "function", "function": {"name": "get_order"}}
+    made["function"]["arguments"] = arguments
+    message = {"role": "assistant", "content": f"It is {TOKEN}.", "tool_calls": [made]}
+    endpoint.script = Raw({"choices": [{"message": message, "finish_reason": "tool_calls"}]})
+
+    def outcomes():
+        return {result["case"]: result["outcome"] for result in project.report()["results"]}
+
+    expected = {name: outcome for name, (_, outcome) in BLIND_CHECKS.items()}
+    assert 'use {$contains: "${SHOP_API_TOKEN}"}' in printed(project.record())
+    assert outcomes() == expected
+    monkeypatch.delenv("SHOP_API_TOKEN")
+    project.run()
+    assert outcomes() == expected

@@ -15,6 +15,7 @@ from misroute.core.trials import Setup
 from misroute.judging.alternatives import Assessment, assess, missing_calls
 from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
+from misroute.judging.masked import refuse_blind_checks
 
 _MOST_CHOICES = 200  # of which allowed calls to count, where the order matters
 
@@ -96,6 +97,9 @@ def judge(
         advanced = outcome is Outcome.MISSED_CALL and bool(assessment.pairs and calls)
     if advanced:  # the calls that are missing may yet come, so no route is wrong
         assessment = replace(assessment, missed=[])
+
+    if outcome is Outcome.PASS or detour or advanced:
+        refuse_blind_checks(step, answer, setup.model.vault)
 
     unconfirmed = outcome is Outcome.UNCONFIRMED
     if outcome.rank < Outcome.UNCONFIRMED.rank:  # it failed before `confirm` was checked
