@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.endpoint import Raw, call
+from support.screens import screen
 
 from misroute.client import client, rate_limit
 from misroute.plugin import terminal
@@ -86,21 +87,29 @@ def test_a_server_that_is_down_stops_the_model(project):
     assert result.stdout.str().count("network error: can't connect") == 1
 
 
-def test_a_server_that_keeps_failing_stops_the_model(project, endpoint):
-    project.suite(cases(20), model={"retries": 1})
+def test_a_server_that_keeps_failing_stops_the_model(project, endpoint, snapshot):
+    project.suite(cases(5), model={"retries": 1})
     endpoint.script = error(500)
     result = project.record("--misroute-concurrency=1")
-    result.assert_outcomes(failed=20)
     assert len(endpoint.requests) == 2 * client.FAILURES_TO_STOP
-    assert result.stdout.str().count("server error: HTTP 500") == 1
+    assert screen(result) == snapshot
 
 
-def test_a_rejected_request_shows_the_providers_words_and_costs_one_case(project, endpoint):
+def test_a_server_error_that_asks_for_a_long_wait_stops_the_model(project, endpoint, snapshot):
+    project.suite(cases(2), model={"retries": 3})
+    endpoint.script = error(503, headers={"retry-after": "3600"})
+    result = project.record("--misroute-concurrency=1")
+    assert len(endpoint.requests) == 1
+    assert screen(result) == snapshot
+
+
+def test_a_rejected_request_shows_the_providers_words_and_costs_one_case(
+    project, endpoint, snapshot
+):
     project.suite(cases(3), model={"retries": 3})
     endpoint.script = {"p0": error(400, "Unsupported parameter: 'temperature' with this model.")}
     result = project.record("--misroute-concurrency=1")
-    result.assert_outcomes(passed=2, failed=1)
-    result.stdout.fnmatch_lines(["*rejected request error: HTTP 400: Unsupported parameter*"])
+    assert screen(result) == snapshot
     assert len(endpoint.requests) == 3
 
 

@@ -79,6 +79,7 @@ class Client:
             retry=tenacity.retry_if_exception(self._is_worth_retrying),
             stop=tenacity.stop_after_attempt(attempts),
             wait=_delay,
+            before_sleep=lambda state: _refuse_long_wait(_fault_of(state)),
             sleep=self._sleep,
         )
         try:
@@ -163,15 +164,18 @@ class Client:
             return message
 
 
+def _fault_of(state: tenacity.RetryCallState) -> Fault:
+    assert state.outcome is not None
+    return cast(Fault, state.outcome.exception())
+
+
 def _delay(state: tenacity.RetryCallState) -> float:
     """Returns the seconds until the next attempt: as the server asks, or else by backing off."""
-    assert state.outcome is not None
-    fault = cast(Fault, state.outcome.exception())
-    if fault.asked_wait is None:
-        backoff = tenacity.wait_exponential(FIRST_DELAY, max=LONGEST_DELAY)
-        return backoff(state) * random.uniform(0.75, 1)
-    _refuse_long_wait(fault)
-    return fault.asked_wait
+    asked_wait = _fault_of(state).asked_wait
+    if asked_wait is not None:
+        return asked_wait
+    backoff = tenacity.wait_exponential(FIRST_DELAY, max=LONGEST_DELAY)
+    return backoff(state) * random.uniform(0.75, 1)
 
 
 def _refuse_long_wait(fault: Fault) -> None:

@@ -14,14 +14,14 @@ from misroute.core.errors import did_you_mean, suggest
 from misroute.core.jsontext import JsonObject, compact, without_none
 from misroute.core.text import estimate_tokens, shorten
 
-Api = str  # a key of the table in providers/apis.py
+Api = str  # a key of the table in apis/table.py
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
-AS_SENT = "as_sent"  # whatever else an application sent with it; see providers/shapes.py
+AS_SENT = "as_sent"  # whatever else an application sent with it; see apis/shapes.py
 HOSTED = "hosted"  # of a provider's own tool: `{"api": ..., "entry": ...}`, the entry as written
 FREE_TEXT = "free_text"  # of OpenAI's `custom` tool: its other keys, such as `format`
 IN_NAMESPACE = "in_namespace"  # the keys of its namespace, less `type` and `tools`
-IN_INPUT = "in_input"  # the number of its item; see providers/additional_tools.py
+IN_INPUT = "in_input"  # the number of its item; see apis/responses/tools.py
 CACHE_POINT = "cache_point"  # what an entry after this tool says of caching, as Bedrock has it
 IS_SKILL = "is_skill"  # marks a tool that reaches a model as core/catalogue.py describes
 # Each API's shape says which of these it takes. MCP's own keys go to none.

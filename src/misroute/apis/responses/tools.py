@@ -117,7 +117,7 @@ def _placed_in(nest: JsonObject, tool: Tool) -> Tool:
         raise ShapeError(problem, "Move it out: a namespace takes functions and `custom` tools.")
     keys = without(nest, ("type", "tools"))
     description = keys.pop("description", None)
-    if description is not None:  # last, as core/namespaces.py puts it
+    if description is not None:  # last, as `described` puts it
         keys["description"] = description
     return replace(tool, extras=tool.extras | {IN_NAMESPACE: keys})
 
