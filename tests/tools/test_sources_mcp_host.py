@@ -7,6 +7,8 @@ import mcp  # noqa: F401  (pytester would forget it, and it is slow to import ag
 import pytest
 from support import mcp_server
 
+from misroute.suites.loading import read_suite
+
 CASE = "- {id: hello, prompt: Hello, expect: no_tool}"
 SERVER = [sys.executable, "-S", mcp_server.__file__, "listed.json"]
 TOOLS = [
@@ -37,6 +39,23 @@ def test_hidden_tools_are_left_out_and_an_empty_cursor_is_followed(project, faul
     output = project.misroute("tools", source, "--format", "json")
     assert [tool["name"] for tool in output.json["tools"]] == names
     assert output.err == ""
+
+
+@pytest.mark.parametrize(
+    ("source", "remedy"),
+    [
+        ({"mcp": SERVER, "cwd": ".."}, "add `as_host: false` beside `mcp`"),
+        ("../listed.json", "add `model` to its `_meta.ui.visibility`"),
+    ],
+)
+def test_a_case_that_names_a_hidden_tool_is_told_so(project, source, remedy):
+    own_tools = f"- {{prompt: Draw, forbid: redraw, tools: {json.dumps(source)}}}"
+    project.suite(f"- {{prompt: Redraw, expect: redraw}}\n{own_tools}", tools=source)
+    suite = read_suite(project.path / "evals/shop.eval.yaml", project.path)
+    for line, trial in enumerate(suite.trials, start=1):
+        assert trial.problem.startswith(f"hosts hide the tool `redraw` (line {line})")
+        assert trial.problem.endswith(f"{remedy}.")
+    assert line == 2
 
 
 def test_instructions_follow_the_system_prompt_also_from_a_saved_copy(project, endpoint):

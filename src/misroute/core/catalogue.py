@@ -38,6 +38,7 @@ class SourceNotes:
     instructions: list[str] = field(default_factory=list)  # MCP servers', for the system prompt
     agent_prompts: list[str] = field(default_factory=list)  # of whole agents under `tools`
     warnings: list[str] = field(default_factory=list)
+    hidden: dict[str, str] = field(default_factory=dict)  # how to offer each tool that hosts hide
 
     @property
     def default_system(self) -> str | None:

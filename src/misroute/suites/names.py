@@ -78,8 +78,7 @@ def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | Non
         if pattern.tool in catalogue:
             tools.append(catalogue.by_name[pattern.tool])
     if not tools:
-        hint = _hint(pattern.tool, [*catalogues[0].by_name, NO_TOOL])
-        return f"there is no tool `{pattern.tool}` (line {pattern.at.line}). {hint}"
+        return _no_tool(pattern, catalogues)
     if pattern.args is None:
         return None
     if all(tool.is_run_by_provider for tool in tools):
@@ -93,6 +92,16 @@ def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | Non
         unknown.append(found)
     path, hint = unknown[0]
     return f"{pattern.tool} has no argument `{path}` (line {pattern.at.line}). {hint}"
+
+
+def _no_tool(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str:
+    named = f"`{pattern.tool}` (line {pattern.at.line})"
+    for catalogue in catalogues:
+        if to_offer := catalogue.notes.hidden.get(pattern.tool):
+            problem = f"hosts hide the tool {named} from the model"
+            remedy = f"Take it out of the case or, to offer it anyway, {to_offer}."
+            return f"{problem}, as its `_meta.ui.visibility` lacks `model`. {remedy}"
+    return f"there is no tool {named}. {_hint(pattern.tool, [*catalogues[0].by_name, NO_TOOL])}"
 
 
 def _hint(name: str, known: list[str]) -> str:

@@ -23,7 +23,7 @@ from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.mistakes import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.tools.frameworks import AgentPrompt, Caveat, plain_entries
-from misroute.tools.mcp import is_for_models, list_tools, read_server
+from misroute.tools.mcp import McpServer, is_for_models, list_tools, read_server
 from misroute.tools.python import PythonSources, is_python_source
 from misroute.tools.skills import is_skill_file, read_skills
 
@@ -145,16 +145,16 @@ def _load_tools(
     if isinstance(declared, dict) and "mcp" in declared:
         server = read_server(declared, at)
         python.vault.learn(server.env)
-        return _read_entries(list_tools(server, notes), at, lenient, as_host=server.as_host)
+        return _read_entries(list_tools(server, notes), at, notes, lenient, server)
     if isinstance(declared, dict) and _names_skills(declared):
         return list(read_skills(declared, at, lenient=lenient))
     if not isinstance(declared, str):
-        return _read_entries(declared, at, lenient)
+        return _read_entries(declared, at, notes, lenient)
     if is_python_source(declared):
         value = python.value(declared, at)
         with python.running(declared, at):
             value = _as_json_data(value, declared, at, notes)
-        return _read_entries(value, at, lenient)
+        return _read_entries(value, at, notes, lenient)
     return _read_file(declared, at.path.parent, at, notes, lenient)
 
 
@@ -206,12 +206,12 @@ def _read_file(
         raise InputError("a URL alone is not a source of tools", "Write it as `{mcp: URL}`.", at)
     if suffix in (".yaml", ".yml"):
         with pasting_explained():
-            return _read_entries(read_yaml(path, at), Location(path, 1), lenient)
+            return _read_entries(read_yaml(path, at), Location(path, 1), notes, lenient)
     if suffix == ".json":
         content = read_json(path, at)
         if isinstance(content, dict) and isinstance(content.get(SAVED_INSTRUCTIONS), str):
             notes.instructions.append(content[SAVED_INSTRUCTIONS])
-        return _read_entries(content, Location(path), lenient)
+        return _read_entries(content, Location(path), notes, lenient)
     remedy = "Name a .json or .yaml file, `file.py:NAME`, `package.module:NAME` or `{mcp: ...}`."
     if suffix == ".py":
         remedy = f"Say what to take from it: `{name}:NAME`."
@@ -221,13 +221,18 @@ def _read_file(
 
 
 def _read_entries(
-    value: Any, at: Location, lenient: bool, *, as_host: bool = True
+    value: Any, at: Location, notes: SourceNotes, lenient: bool, server: McpServer | None = None
 ) -> list[Located]:
-    """Reads definitions. `as_host` leaves out those that an MCP host keeps from its model."""
+    """Reads definitions, less those that an MCP host keeps from its model, which it notes."""
+    as_host = server is None or server.as_host
+    to_offer = "add `model` to its `_meta.ui.visibility`"
+    if server:
+        to_offer = "add `as_host: false` beside `mcp`"
     entries = _entries(value, at)
     located: list[Located] = []
     for index, entry in enumerate(entries):
         if as_host and not is_for_models(entry):
+            notes.hidden[str(entry.get("name"))] = to_offer
             continue
         where = _place_of(entries, index, at)
         definition = definition_from_yaml(entry)
@@ -287,7 +292,7 @@ def _places_inside(entry: Any, at: Location) -> dict[str, Location]:
 def _tool_lines(path: Path) -> list[int | None]:
     """Returns the line of each tool of a JSON file, in which one entry may hold several."""
     try:
-        located = _read_entries(read_yaml(path), Location(path), lenient=True)
+        located = _read_entries(read_yaml(path), Location(path), SourceNotes(), lenient=True)
     except InputError:
         return []
     lines = []
