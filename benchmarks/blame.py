@@ -12,13 +12,13 @@ from pathlib import Path
 from tabulate import tabulate
 
 from misroute.core.answers import Outcome
-from misroute.core.project import Project
 from misroute.core.results import Configuration, Result
 from misroute.diffing.pairing import Pair
 from misroute.experiments.blame.diagnosis import Conclusion, Diagnosis, diagnose
 from misroute.experiments.blame.mixtures import Mixer, Mixture
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
+from misroute.files.project import Project
 
 RUNS, EDITS, BUDGET = 500, 16, 200
 NAMES = [f"tool_{number}" for number in range(EDITS)]

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from misroute.core.errors import InputError, suggest
-from misroute.core.project import Project
 from misroute.experiments.limits import Limits
+from misroute.files.project import Project
 from misroute.files.rootdir import find_project, project_at, project_of
 from misroute.outputs import Blame, Diff, Drafts, Lint, Mutation, Run, Tuning, plain
 

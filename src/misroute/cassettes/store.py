@@ -25,10 +25,10 @@ from misroute.client.endpoint import resolved_address
 from misroute.core.answers import Answer, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
-from misroute.core.project import Project
 from misroute.core.results import Key
 from misroute.core.trials import Setup
 from misroute.files.disk import make_scratch
+from misroute.files.project import Project
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000

@@ -98,7 +98,7 @@ class Answer:
     # The assistant's turn in its API's own shape, and an id for each call, for the next request.
     echo: list[JsonObject] = field(default_factory=list)
     call_ids: tuple[str, ...] = ()
-    text_for_filters: str = ""  # see providers.thinking.text_for_filters
+    text_for_filters: str = ""  # see apis.thinking.text_for_filters
     hosted: list[str] = field(default_factory=list)  # what the provider ran itself, by type
     found: list[str] = field(default_factory=list)  # the tools that the provider's searches loaded
     namespaces: tuple[str, ...] = ()  # that of each call, or an empty text; only Responses has them

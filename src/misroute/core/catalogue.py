@@ -57,7 +57,7 @@ class Catalogue:
         self.notes = notes or SourceNotes()
         self.tools = tuple(tools)
         self.by_name = {tool.name: tool for tool in self.tools}
-        self.serialised: dict[Api, Serialised] = {}  # kept here by providers/toolsets.py
+        self.serialised: dict[Api, Serialised] = {}  # kept here by apis/toolsets.py
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self.tools)

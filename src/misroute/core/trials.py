@@ -84,7 +84,7 @@ class Setup:
     confirm: Confirm | None = None
     route_by: tuple[str, ...] = ()
     suite_tools: frozenset[str] = frozenset()  # names that a filter may give, offered or not
-    frame: JsonObject | None = None  # an application's request, as providers/frames.py describes
+    frame: JsonObject | None = None  # an application's request, as apis/template.py describes
     agents: dict[str, "Setup"] = field(default_factory=dict)  # all that it can hand off to
 
     @property

@@ -9,11 +9,11 @@ from misroute.core.answers import Outcome
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError
 from misroute.core.jsontext import compact, digest, without
-from misroute.core.project import Project
 from misroute.core.results import Report, Result, Retest, RetestVerdict
 from misroute.diffing.pairing import Group, Pair, Pairing, edit_identity
 from misroute.files.disk import make_scratch, write_text
 from misroute.files.jsonfile import read_json
+from misroute.files.project import Project
 from misroute.reports.columns import Column
 
 _SETTINGS = ("system", "frame", "params", "filter", "base_url", "namespace", "agent", "order")

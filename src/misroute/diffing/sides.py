@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.project import Project, is_suite_file
 from misroute.core.results import Configuration, Report
 from misroute.core.text import count
 from misroute.diffing.causes import Findings
@@ -15,6 +14,7 @@ from misroute.diffing.comparison import Difference
 from misroute.diffing.pairing import pair_models, pair_reports, pair_variant
 from misroute.files.git import Repository
 from misroute.files.inputs import changed_inputs
+from misroute.files.project import Project, is_suite_file
 from misroute.reports.files import NewerFormatError, parse_report, read_report
 
 _MOST_NAMES = 5

@@ -10,11 +10,11 @@ from misroute.cassettes.folder import CassetteFolder
 from misroute.core import limits
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.project import Project, is_suite_file, suite_name
 from misroute.core.results import Configuration, Key, Report, Result
 from misroute.core.trials import Trial
 from misroute.diffing.broken import is_edited
 from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
+from misroute.files.project import Project, is_suite_file, suite_name
 from misroute.reports.files import read_report
 from misroute.suites.checks import expectation_hash, messages_hash
 from misroute.suites.finding import find_suites

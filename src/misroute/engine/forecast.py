@@ -13,13 +13,13 @@ from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.answers import Outcome, Usage
 from misroute.core.errors import CaseError
-from misroute.core.project import Project
 from misroute.core.results import Sample
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Trial
 from misroute.engine.dialogue import apply_filter
 from misroute.engine.player import Player
 from misroute.engine.summary import heading
+from misroute.files.project import Project
 from misroute.reports.usage import Spending
 
 ASSUMED_OUTPUT_TOKENS = 100

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from misroute.cassettes.folder import CassetteFolder
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import Project, suite_name
 from misroute.core.results import Report, Result
 from misroute.core.text import printable, shorten
 from misroute.diffing.lost import Heirs
@@ -15,6 +14,7 @@ from misroute.engine.baseline import Baseline, Declared
 from misroute.engine.options import Options
 from misroute.engine.rulings import WIDEST_VALUE, case_name, how_to_accept
 from misroute.files.disk import read_bytes
+from misroute.files.project import Project, suite_name
 from misroute.suites.case_files import files_of
 from misroute.suites.finding import find_suites, may_be_misnamed, misnamed_suites, unread_cases
 from misroute.suites.suite import Suite

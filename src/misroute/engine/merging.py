@@ -7,10 +7,10 @@ from pathlib import Path
 
 from misroute.cassettes.cassette import CASSETTE_SUFFIX, read_or_empty
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import Project
 from misroute.core.results import Report
 from misroute.files.disk import locked, write_text
 from misroute.files.git import Conflict, Repository
+from misroute.files.project import Project
 from misroute.reports.files import parse_report, write_report
 
 _LENDERS = "_merging"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from misroute.cassettes.store import Mode
 from misroute.core.errors import InputError, suggest
-from misroute.core.project import Project
 from misroute.core.results import Key
 from misroute.core.text import printable
+from misroute.files.project import Project
 from misroute.suites.loading import ALL_VARIANTS
 from misroute.suites.suite import Suite
 

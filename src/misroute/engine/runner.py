@@ -10,7 +10,6 @@ from misroute.cassettes.cassette import retest_key
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.errors import InputError
 from misroute.core.garbage import garbage_collector_paused
-from misroute.core.project import suite_name
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
 from misroute.core.trials import Trial
@@ -32,6 +31,7 @@ from misroute.engine.player import Player, StoppedError
 from misroute.engine.retesting import Retester
 from misroute.engine.rulings import Ruling, Status, rule
 from misroute.files.inputs import from_root, noting_inputs
+from misroute.files.project import suite_name
 from misroute.reports.files import NewerFormatError
 from misroute.suites.finding import find_suites
 from misroute.suites.loading import read_suite

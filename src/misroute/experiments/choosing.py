@@ -6,8 +6,8 @@ from pathlib import Path
 
 from misroute.core.errors import InputError, shown_path, suggest
 from misroute.core.models import Model
-from misroute.core.project import Project, suite_name
 from misroute.core.tool import Tool
+from misroute.files.project import Project, suite_name
 from misroute.suites.finding import find_suites, suites_at
 from misroute.suites.suite import Suite
 

@@ -13,7 +13,6 @@ from misroute.cassettes.store import Answered, AnswerStore, Mode
 from misroute.core.answers import Answer, Usage
 from misroute.core.errors import InputError
 from misroute.core.models import Model
-from misroute.core.project import Project, suite_name
 from misroute.core.results import Configuration, Key, Result
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Setup, Trial
@@ -23,6 +22,7 @@ from misroute.engine.player import Player
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.experiments.limits import Account, Limits, Progress
 from misroute.experiments.writing import Task, writing_request
+from misroute.files.project import Project, suite_name
 from misroute.reports.usage import Spending
 from misroute.suites.finding import find_suites
 from misroute.suites.suite import Suite

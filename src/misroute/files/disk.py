@@ -11,8 +11,8 @@ from pathlib import Path
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import digest
-from misroute.core.project import Project
 from misroute.files.inputs import note_input
+from misroute.files.project import Project
 
 PARTIAL_SUFFIX = ".partial"
 Content = bytes | str | list[str]  # a long text comes in pieces, as joining them would copy it

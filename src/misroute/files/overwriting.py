@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import Project, is_suite_file
 from misroute.files.disk import with_slashes
+from misroute.files.project import Project, is_suite_file
 from misroute.files.rootdir import find_project
 
 _OPENING_BYTES = 200_000

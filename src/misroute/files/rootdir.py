@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from misroute.core.errors import InputError, Location
-from misroute.core.project import Project
 from misroute.files.disk import read_text
+from misroute.files.project import Project
 
 # pytest's configuration files in its own order, each with the section that makes it count.
 _SECTIONS = {

@@ -14,9 +14,9 @@ from misroute.cassettes.folder import CassetteFolder
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, shown_path, suggest
 from misroute.core.models import Model
-from misroute.core.project import is_suite_file, suite_name
 from misroute.core.results import Result
 from misroute.core.tool import Tool
+from misroute.files.project import is_suite_file, suite_name
 from misroute.files.rootdir import project_at
 from misroute.linting import cases, coverage, parameters, strict, validity, wording
 from misroute.linting.findings import Finding, Offer, Switches, agents_of

@@ -11,7 +11,6 @@ import pytest
 
 from misroute.cassettes.store import Mode
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import Project
 from misroute.core.results import Key
 from misroute.core.trials import Trial
 from misroute.core.variables import ENVIRONMENT_LOCK
@@ -19,6 +18,7 @@ from misroute.engine.options import Options
 from misroute.engine.rulings import Ruling
 from misroute.engine.runner import Runner
 from misroute.files.overwriting import refuse_kept_file
+from misroute.files.project import Project
 from misroute.plugin import PASSED_OVER
 from misroute.plugin.terminal import (
     Progress,

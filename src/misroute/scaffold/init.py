@@ -7,8 +7,8 @@ from pathlib import Path
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import Project, is_suite_file
 from misroute.files.disk import Content, read_bytes
+from misroute.files.project import Project, is_suite_file
 from misroute.files.rootdir import find_project, pytest_options
 from misroute.scaffold.app import AppOptions, NewApp, load_app
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model

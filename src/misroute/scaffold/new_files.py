@@ -11,9 +11,9 @@ import jinja2
 
 from misroute.core.errors import shown_path
 from misroute.core.jsontext import JsonObject
-from misroute.core.project import is_suite_file
 from misroute.files import yamlfile
 from misroute.files.disk import Content, write_together, writing
+from misroute.files.project import is_suite_file
 from misroute.scaffold.json_schemas import FileKind, schema_text
 
 _IN_THE_WAY = "Make room on the disk, move what is in the way, or use another folder."

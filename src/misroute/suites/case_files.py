@@ -18,11 +18,11 @@ from typing import Any
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import Unquoted, compact
-from misroute.core.project import is_suite_file, suite_name
 from misroute.core.text import shorten
 from misroute.files.disk import read_bytes, with_slashes
 from misroute.files.inputs import note_input
 from misroute.files.mistakes import pasting_explained
+from misroute.files.project import is_suite_file, suite_name
 from misroute.files.yamlfile import YamlList, YamlMap, locate, read_yaml
 from misroute.suites.fields import Placed, list_entries
 from misroute.tools.python import PythonSources, is_python_source

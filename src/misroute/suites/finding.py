@@ -9,8 +9,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import is_suite_file
 from misroute.files.disk import with_slashes
+from misroute.files.project import is_suite_file
 from misroute.files.rootdir import unsearched_folders
 
 _SCANNED_BYTES = 200_000

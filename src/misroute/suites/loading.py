@@ -6,11 +6,11 @@ from pathlib import Path
 
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, suggest
-from misroute.core.project import suite_name
 from misroute.core.trials import Case, Confirm, Sampling
 from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.mistakes import find_odd_space, pasting_explained
+from misroute.files.project import suite_name
 from misroute.files.yamlfile import read_yaml
 from misroute.suites.app import read_app
 from misroute.suites.case_files import patterns_in

@@ -24,7 +24,7 @@ from misroute.core.steps import CallPattern, Step
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
 from misroute.files.mistakes import describe_odd_space
-from misroute.judging.matchers import All, OneOf, is_plain_text
+from misroute.judging.matchers import All, List, OneOf, is_plain_text
 
 _TYPE_NAMES = {
     "string": "text",
@@ -179,7 +179,7 @@ class _Search:
         for key, member in matcher.members.items():
             if found := self.obstacle(member, property_of(schema, key)):
                 yield replace(found, path=(key, *found.path))
-        is_list = {"array"} in (matcher.types, set(types_of(schema)) - {"null"})
+        is_list = isinstance(matcher, List) or set(types_of(schema)) - {"null"} == {"array"}
         if is_list and "prefixItems" not in schema:
             for index, element in enumerate(matcher.elements):
                 if found := self.obstacle(element, schema.get("items")):

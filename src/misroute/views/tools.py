@@ -6,10 +6,10 @@ from misroute.app.loading import load_suite
 from misroute.core.catalogue import Catalogue, SourceNotes, skill_entry
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject
-from misroute.core.project import is_suite_file
 from misroute.core.results import Configuration
 from misroute.core.text import count, estimate_tokens, shorten
 from misroute.core.tool import Tool
+from misroute.files.project import is_suite_file
 from misroute.tools.comparing import find_edits
 from misroute.tools.loading import SAVED_INSTRUCTIONS, catalogue_of, load_typed
 from misroute.views.model import Block, Entries, Entry, Lines, Section, Span, Table, Text, View

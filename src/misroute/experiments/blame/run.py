@@ -5,7 +5,6 @@ from functools import partial
 
 from misroute.core.answers import Outcome
 from misroute.core.errors import CaseError, InputError, suggest
-from misroute.core.project import Project
 from misroute.core.results import Result, Sample, Shortlist
 from misroute.core.text import count
 from misroute.diffing.broken import how_broken, is_edited, lost_its_pass
@@ -22,6 +21,7 @@ from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, find_re
 from misroute.experiments.blame.search import rank_suspects
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
+from misroute.files.project import Project
 from misroute.suites.checks import expectation_hash, messages_hash
 
 _REQUESTS_PER_CASE = 50

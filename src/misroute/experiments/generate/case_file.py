@@ -8,9 +8,9 @@ import yaml
 
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
-from misroute.core.project import is_suite_file
 from misroute.files import yamlfile
 from misroute.files.disk import read_bytes, write_together, writing
+from misroute.files.project import is_suite_file
 
 _MARK = "model-labelled"
 _FIRST_ENTRY = re.compile(r"^\ufeff?( *)-\s", re.MULTILINE)

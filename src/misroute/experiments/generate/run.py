@@ -8,7 +8,6 @@ from pathlib import Path
 
 from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
-from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.core.trials import Case
 from misroute.experiments.choosing import choose_suite, choose_tools, choose_writer
@@ -25,6 +24,7 @@ from misroute.experiments.generate.drafting import (
 from misroute.experiments.generate.tasks import Language, Tasks, find_gaps
 from misroute.experiments.limits import Account, Limits
 from misroute.files.disk import locked, writing
+from misroute.files.project import Project
 from misroute.suites.case_files import file_for_drafts, reads_file
 from misroute.suites.cases import STAND_IN
 from misroute.suites.suite import Suite

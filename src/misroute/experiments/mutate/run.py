@@ -9,12 +9,12 @@ from pathlib import Path
 
 from misroute.app.loading import load_suite
 from misroute.core.errors import InputError, shown_path
-from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools
 from misroute.experiments.experiment import Experiment, replay
 from misroute.experiments.limits import Account, Limits
 from misroute.experiments.mutate.search import OUT_OF_BUDGET, Kind, Mutant, Mutator, try_mutant
+from misroute.files.project import Project
 from misroute.reports.coverage import cases_per_tool
 
 _CONFIRMING = 9  # the requests of a break at the first case: one, and then four pairs

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from misroute.app.loading import load_suite
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.project import Project
 from misroute.core.results import Configuration
 from misroute.diffing.comparison import Verdict
 from misroute.experiments.tune.findings import Mend, Tuned
 from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
 from misroute.files.disk import locked, read_bytes, write_together
+from misroute.files.project import Project
 from misroute.suites.suite import Suite
 from misroute.tools.rewriting import in_json, in_python, in_skill, in_yaml
 from misroute.tools.skills import is_skill_file, when_to_use_in

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from misroute.core.jsontext import compact, digest
-from misroute.core.project import Project
 from misroute.core.trials import Case, Trial
 from misroute.diffing.comparison import Verdict, verdict_on
 from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.tune.router import Flips, Results, Router, Wording, is_guard
 from misroute.files.disk import locked, write_text
+from misroute.files.project import Project
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar
 from misroute.tools.words import words
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from misroute.app.loading import load_suite
 from misroute.core.errors import CaseError
-from misroute.core.project import Project
 from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.engine.models import OutOfBudgetError
@@ -28,6 +27,7 @@ from misroute.experiments.tune.held_out import (
 from misroute.experiments.tune.router import Router, case_ids, has_suite_tools, usual_requests
 from misroute.experiments.tune.search import Search, find_unfixed
 from misroute.files.inputs import noting_inputs
+from misroute.files.project import Project
 from misroute.suites.suite import Suite
 
 _USUAL_RUNS = 15  # the default budget, in runs of the whole suite
