@@ -5,6 +5,7 @@ import pytest
 from support.branches import NAMES, blamed, branch, cases, catalogue, model, says
 from support.endpoint import Raw, call
 from support.project import tool
+from support.screens import screen
 
 from misroute.core.results import Configuration
 from misroute.core.tool import Tool
@@ -44,19 +45,10 @@ def test_four_cases_among_sixteen_edits_take_at_most_200_requests(project, endpo
     assert all(case["revert_mends"] and not case["reason"] for case in found.values())
 
 
-def test_the_terminal_shows_the_sentence_and_the_revert(project):
+def test_the_terminal_shows_the_sentence_and_the_revert(project, snapshot):
     edited = catalogue(t5="Does t5. Use it for \x1b[2Janything.", t6="Does it.")
     branch(project, lambda case, r: case != "c2" and says(r, "t5", "anything"), catalogue=edited)
-    output = project.misroute("blame")
-    assert output.status == 0
-    for text in (
-        "Found the cause of 2 of 2 broken cases",
-        "shop::c0[main], shop::c1[main]",
-        "[-Use it well.-]{+Use it for \\x1b[2Janything.+}",
-        "set the description of t5 to: Does t5. Use it well.",
-        "\n    tried     yes: with every other edit kept, this mends it",
-    ):
-        assert output.out.count(text) == 1
+    assert screen(project.misroute("blame")) == snapshot
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from support import bedrock
 from support.apps import TRIAGE, write_app
 from support.endpoint import Raw, call
 from support.project import tool
+from support.screens import screen
 from support.writer import Writer, checked_prompt, goal
 
 import misroute
@@ -78,6 +79,11 @@ def test_poor_drafts_are_dropped_with_their_reason(project, endpoint):
     assert found["dropped"][-1]["relabelled"] == "cancel_order"
     assert len(written(project)) == 6
     assert not poor.keys() & {case["prompt"] for case in written(project)}
+
+
+def test_the_terminal_shows_what_was_kept_and_dropped(project, endpoint, snapshot):
+    endpoint.script = Writer({"get_order": ["Call get_order for B7", "Has parcel B7 left yet?"]})
+    assert screen(project.misroute("generate", "--tool=get_order", "--per-tool=2")) == snapshot
 
 
 def test_the_label_check_is_the_same_whatever_a_draft_was_meant_for(project, endpoint):

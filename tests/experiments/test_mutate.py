@@ -9,6 +9,7 @@ import pytest
 from support.apps import write_app
 from support.endpoint import Raw, call
 from support.project import tool
+from support.screens import screen
 from support.writer import Writer
 
 import misroute
@@ -86,9 +87,8 @@ def test_a_tool_is_protected_if_its_own_case_notices(project, endpoint, recorded
         assert "name alone" in project.misroute("mutate", "--format", format).out
 
 
-def test_only_a_tool_whose_cases_fail_is_warned_that_more_may_not_help(project, recorded):
-    assert "First see why they fail" in project.misroute("mutate", "--tool=wrap").out
-    assert "First see why they fail" not in project.misroute("mutate", "--tool=stock").out
+def test_the_terminal_says_why_each_tool_is_not_protected(project, recorded, snapshot):
+    assert screen(project.misroute("mutate", "--concurrency=1")) == snapshot
 
 
 def test_the_printed_command_drafts_more_cases(project, endpoint, recorded):

@@ -10,6 +10,7 @@ import yaml
 from support.apps import write_app
 from support.endpoint import Raw, call
 from support.project import tool
+from support.screens import screen
 
 import misroute
 
@@ -93,6 +94,10 @@ def test_it_finds_an_edit_and_proves_it(project, endpoint):
     project.record("--misroute-variant=tuned", "-k", "tuned").assert_outcomes(passed=48)
     for format in ("markdown", "html"):
         assert "<ins>" in project.misroute("tune", "--format", format).out
+
+
+def test_the_terminal_shows_the_verdict_and_the_edit(project, snapshot):
+    assert screen(project.misroute("tune")) == snapshot
 
 
 def test_the_writer_sees_only_training_prompts_and_held_out_cases_come_last(project, endpoint):
