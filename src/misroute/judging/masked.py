@@ -15,7 +15,11 @@ from misroute.core.schemas import look_up
 from misroute.core.secrets import PASSWORD, is_secret_name, placeholder
 from misroute.core.steps import Step
 from misroute.core.vault import PLACEHOLDER, Vault
-from misroute.judging.operators import Contains, Not, Python, Regex
+from misroute.judging.matchers import List, Object, Scalar
+from misroute.judging.operators import Absent, Between, Not, Python, Text
+
+# These never look for a part of a text. Any other matcher may, so a new one is safe by default.
+_TAKE_TEXT_WHOLE = (Scalar, Text, Between, Absent, Object, List)
 
 
 def refuse_blind_checks(step: Step, answer: Answer, vault: Vault) -> None:
@@ -66,7 +70,9 @@ def _blind_spots(
     """
     if value is ABSENT or matcher.matches(value) == is_negated:
         return  # the secret can't make it any worse
-    is_search = isinstance(matcher, Contains | Regex) and isinstance(value, str)
+    is_search = isinstance(value, str) and not (
+        matcher.parts or isinstance(matcher, _TAKE_TEXT_WHOLE)
+    )
     if is_negated and (is_search or isinstance(matcher, Python)):
         for secret in secrets:
             if secret in compact(value) and not any(secret in str(each) for each in wanted):
