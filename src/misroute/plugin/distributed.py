@@ -111,9 +111,8 @@ class Controller(Leader):
     def pytest_runtest_logfinish(self) -> None:
         self.show_progress()
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    def end(self, session: pytest.Session) -> bool:
         try:
-            super().pytest_sessionfinish(session)
+            return super().end(session)
         finally:
             shutil.rmtree(self._mailbox, ignore_errors=True)

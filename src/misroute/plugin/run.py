@@ -83,19 +83,26 @@ class Leader(Participant):
         # pytest and pytest-xdist stop a run of their own accord with subclasses.
         self._interrupted = excinfo.type in (KeyboardInterrupt, pytest.exit.Exception)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        """Ends the run before other plugins write their files, and sets the status after them."""
+        is_green = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+        has_problems = self.end(session)
+        yield
+        if is_green and has_problems:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def end(self, session: pytest.Session) -> bool:
+        """Returns whether anything went wrong outside the cases."""
         self.runner.stop(wait=not self._interrupted)
         option = self.config.option
         if self.runner.options.dry_run or option.collectonly or option.setuponly:
-            return
+            return False
         crashed = session.exitstatus == pytest.ExitCode.INTERNAL_ERROR
         ending = self.runner.end(interrupted=self._interrupted or crashed)
         for gap in ending.gaps:
             report_gap(session, gap)
-        is_green = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-        if is_green and (ending.problems or ending.gaps):
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        return bool(ending.problems or ending.gaps)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None]:
