@@ -150,6 +150,20 @@ class Turn:
     advanced: bool = field(default=False, compare=False)
     # What each call returned, for reading, if the model was asked again.
     returned: tuple[str, ...] = field(default=(), compare=False)
+    built: bool = False  # misroute made this request, as the application's part was over
+
+
+@dataclass(slots=True)
+class SideAnswer:
+    """The answer to a request of an application that offered no tools."""
+
+    model: str  # as in `model` of the request's configuration; empty if it names none
+    api: str  # likewise: one of the chat APIs, or a kind such as `embeddings`
+    text: str | None = None  # only a chat request has one
+    usage: Usage | None = None
+    latency: float | None = None
+    recorded_at: str | None = None
+    fixed: bool = False  # it is the suite's `reply`, so no model was asked
 
 
 @dataclass(slots=True)
@@ -170,6 +184,7 @@ class Sample:
     # If it failed in an `eventually`, how many of the required calls it had made.
     calls_made: int = field(default=0, compare=False)
     search: list[SearchMiss] = field(default_factory=list)  # of each deferred tool that it missed
+    side: list[SideAnswer] = field(default_factory=list)  # in a fixed order, not that of arrival
 
 
 @dataclass(slots=True)
@@ -253,6 +268,10 @@ class Configuration:
     agents: dict[str, "Configuration"] = field(default_factory=dict)  # those it hands off to
     # The names in its `${NAME}`s that stand for a secret. They are no part of the hash.
     secrets: list[str] = field(default_factory=list, compare=False)
+    # The case's side requests, in a fixed order. None without an application, or if unknown.
+    # Each has no tools. One that is no chat has its kind as `api`, and its body as `frame`.
+    side: list["Configuration"] | None = None
+    app_model: str | None = None  # the application's own model, where a label replaces it
 
     @property
     def text(self) -> str:
@@ -264,6 +283,9 @@ class Configuration:
         facts: list[object] = [tools_hash, self.system, self.model, self.filter]
         if self.frame is not None:
             facts += [self.frame, sorted(agent_hashes.items())]
+        if self.side or self.app_model:
+            side = [request.hash_with("", {}) for request in self.side or []]
+            facts += [side, self.app_model]
         return digest(compact(facts))
 
     def describing(self, descriptions: Mapping[str, str | None]) -> list[Edit]:
@@ -318,7 +340,8 @@ class Configuration:
         if self.annotations is not None:
             annotations = edited_annotations(self.annotations, edits)
         tools = edited_tools(self.tools, edits)
-        return Configuration(tools, system, model, source, annotations, frame, secrets=self.secrets)
+        own = replace(self, tools=tools, system=system, model=model, filter=source, frame=frame)
+        return replace(own, annotations=annotations, agents={})
 
 
 @dataclass(slots=True)

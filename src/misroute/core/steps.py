@@ -70,9 +70,12 @@ class Step:
     user: str | None = None
     returns: Returns = DEFAULT_RESULT  # for a call that pairs with no pattern
     detours: int = DEFAULT_DETOURS  # how often an answer of only allowed calls is asked again
+    output: Matcher | None = None  # on a structured answer
 
     def __str__(self) -> str:
         parts = []
+        if self.output:
+            parts.append(f"output {self.output}")
         if self.alternatives:
             parts.append(" or ".join(map(str, self.alternatives)))
         if self.reply:
@@ -80,6 +83,11 @@ class Step:
         if self.forbid:
             parts.append(f"never {', '.join(map(str, self.forbid))}")
         return "; ".join(parts)
+
+    @property
+    def has_only_output(self) -> bool:
+        """Whether a structured answer decides it, whatever is called afterwards."""
+        return self.output is not None and not (self.alternatives or self.forbid or self.reply)
 
     @property
     def is_eventual(self) -> bool:
