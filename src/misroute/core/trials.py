@@ -63,6 +63,7 @@ class Case:
     params: JsonObject = field(default_factory=dict)  # laid over the model's
     # The ids of all cases that one entry's `prompts` gave, sorted. Empty for any other case.
     paraphrases: tuple[str, ...] = ()
+    input: JsonObject = field(default_factory=dict)  # what else an application is given
 
     @property
     def prompt(self) -> str:

@@ -139,6 +139,7 @@ class CaseReader:
             critical=spec.critical,
             overrides=overrides or _EMPTY,
             params=masked_params(spec.params, self._python.vault) or _EMPTY,
+            input=spec.input or _EMPTY,
         )
 
     def _steps(self, fields: Fields, at: Location, detours: int | None) -> tuple[Step, ...]:

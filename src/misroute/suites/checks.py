@@ -279,6 +279,8 @@ def _read_result(data: Any) -> Returns:
 
 
 def messages_hash(trial: Trial) -> str:
+    if trial.case.input:
+        return digest(_ENCODER.encode([trial.case.messages, trial.case.input]))
     return digest(_ENCODER.encode(trial.case.messages))
 
 

@@ -1,5 +1,6 @@
 """The fields of suite and case files: their types, their places, and the words for a mistake."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from datetime import datetime
@@ -21,6 +22,8 @@ from misroute.core.errors import InputError, Location, suggest
 from misroute.core.results import FEWEST_PAIRS, USUAL_PAIRS
 from misroute.core.text import shorten
 from misroute.files.yamlfile import as_json, locate
+
+PLACEHOLDER = re.compile(r"\{(prompt|id|url|port|python|input\.[^{}\s]+)\}")
 
 
 def _share(value: Any) -> Fraction:
@@ -78,9 +81,21 @@ def _mapping(value: Any) -> Any:
 
 def _word(value: Any) -> Any:
     """Reads `{prompt}` without its quotes, which YAML takes for a mapping."""
-    if value in ({"prompt": None}, {"url": None}, {"python": None}):
-        return f"{{{next(iter(value))}}}"
+    if isinstance(value, dict) and list(value.values()) == [None]:
+        written = f"{{{next(iter(value))}}}"
+        if PLACEHOLDER.fullmatch(written):
+            return written
     return value
+
+
+def _template(value: Any) -> Any:
+    """Reads JSON data whose texts may hold placeholders."""
+    value = _word(value)
+    if isinstance(value, dict):
+        return {key: _template(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_template(item) for item in value]
+    return as_json(value)
 
 
 def _command(value: Any) -> Any:
@@ -105,6 +120,9 @@ Pairs = Annotated[int, PlainValidator(_pairs, json_schema_input_type=bool | _Pai
 Mapping = Annotated[dict[str, Any], BeforeValidator(_mapping)]
 Text = Annotated[str, Field(min_length=1)]
 Params = Annotated[Mapping, BeforeValidator(as_json)]
+Template = Annotated[Any, BeforeValidator(_template)]
+TemplateList = list[Template]
+TemplateMapping = Annotated[dict[str, Template], BeforeValidator(_mapping)]
 TextMapping = Annotated[dict[str, str], BeforeValidator(_mapping)]
 Variables = Annotated[dict[str, Word], BeforeValidator(_mapping)]
 WordsByName = Annotated[dict[str, Words], BeforeValidator(_mapping)]

@@ -12,7 +12,7 @@ from misroute.files.dotenv import dotenv_variables
 from misroute.files.mistakes import find_odd_space, pasting_explained
 from misroute.files.project import suite_name
 from misroute.files.yamlfile import read_yaml
-from misroute.suites.app import read_app
+from misroute.suites.app import check_inputs, read_app
 from misroute.suites.case_files import patterns_in
 from misroute.suites.cases import CaseReader
 from misroute.suites.fields import Fields, fields_of, named_entries
@@ -69,6 +69,8 @@ def read_suite(
         sampling = Sampling(spec.samples, spec.pass_rate, spec.recheck, spec.retest, has_rate)
         reader = CaseReader(python, sampling, spec.detours)
         cases = reader.read_all(*fields["cases"], drafts)
+        if app:
+            check_inputs(app, fields["app"][0], cases)
         variants: dict[str, Variant] = {}
         for name, (entry, at) in named_entries(*fields["variants"], "variants").items():
             variants[name] = read_variant(entry, at, python)

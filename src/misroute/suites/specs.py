@@ -27,6 +27,9 @@ from misroute.suites.fields import (
     Samples,
     Share,
     Spec,
+    Template,
+    TemplateList,
+    TemplateMapping,
     Text,
     TextMapping,
     Tools,
@@ -34,6 +37,8 @@ from misroute.suites.fields import (
     Words,
     WordsByName,
 )
+
+PROBE = "Hello, what can you help me with on this fine day?"
 
 
 class CallSpec(Spec):
@@ -117,6 +122,7 @@ class CaseSpec(ExpectationsSpec):
     messages: SkipValidation[list[dict[str, Any]] | None] = Field(
         None, description="A Chat Completions or Responses history, instead of `prompt`."
     )
+    input: Params = Field({}, description='Other data for the application, as "{input.name}".')
     tags: Words = Field([], description="Slices in reports; selectable with -k.")
     critical: bool = Field(False, description="Can never be accepted as a known failure.")
     variants: SkipValidation[dict[str, ExpectationsSpec] | None] = Field(
@@ -176,10 +182,24 @@ class LintSpec(Spec):
     )
 
 
+class RequestSpec(Spec):
+    path: Text = Field("/", description="The route, with its query.")
+    method: Text | None = Field(None, description="Default: POST with a body, and GET without.")
+    headers: Variables = Field({}, description="HTTP headers. ${VAR} expands.")
+    json_body: Template = Field(None, alias="json", description="The body, as JSON.")
+    form: Variables = Field({}, description="The body, as the fields of a form.")
+
+
 class AppSpec(Spec):
     command: Command = Field(
-        [], description='What starts the application, such as [node, agent.js, "{prompt}"].'
+        [], description='Started for each case, such as [node, agent.js, "{prompt}"].'
     )
+    serve: Command = Field([], description='A web service that listens on "{port}" or on PORT.')
+    request: RequestSpec | None = Field(None, description="How `serve` is given a prompt.")
+    function: Text | None = Field(None, description="A Python function: file.py:name.")
+    args: TemplateList | None = Field(None, description='Its arguments. Default: ["{prompt}"].')
+    kwargs: TemplateMapping = Field({}, description="Its keyword arguments.")
+    python: Text | None = Field(None, description="The Python that runs it. Default: misroute's.")
     cwd: Text = Field(".", description="Where it runs, from this file's folder.")
     env: Variables = Field(
         {}, description='More variables for it. "{url}" is where it should send its requests.'
@@ -187,17 +207,22 @@ class AppSpec(Spec):
     pin: TextMapping = Field(
         {}, description="Regular expression: text, for whatever changes from run to run."
     )
+    run: Words = Field([], description="Tools that may really run, in replays too.")
     handoffs: Words = Field(
         [], description="Tools that only pass control to another agent, such as transfer_to_*."
     )
-    reply: str = Field("ok", description="The answer to earlier requests that offer no tools.")
+    refuses: Words = Field([], description="Statuses or exceptions that mean a deliberate block.")
+    reply: str | None = Field(None, description="A fixed answer to requests that offer no tools.")
+    probe: Text = Field(PROBE, description="The harmless prompt with which a run begins.")
+    sort_tools: bool = Field(False, description="Sort its tools by name, if their order varies.")
     per_case: bool = Field(
-        False, description="Start it for each prompt, if it picks tools or text by the prompt."
+        True, description="false: the prompt changes nothing else in its first request."
     )
     timeout: float = Field(60, gt=0, le=86400, description="Seconds to wait for its request.")
     saved: Text | None = Field(
-        None, description="A file from `misroute capture`, which runs use instead of `command`."
+        None, description="A file from `misroute capture`, for where it can't run."
     )
+    watch: Words = Field([], description="Globs of the files on which `saved` depends.")
 
 
 class SuiteSpec(Spec):
