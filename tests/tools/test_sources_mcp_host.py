@@ -29,6 +29,7 @@ def _listed(project):
         ("empty_between", {"as_host": False}, ["shown", "redraw"]),
         ("empty_between", {"as_host": True}, ["shown", "last"]),
         ("empty_between", {}, ["shown", "last"]),
+        ("empty_between", {"sort_tools": True}, ["last", "shown"]),
         ("empty_at_end", {"as_host": False}, ["shown", "redraw", "last"]),
         ("empty_at_end", {}, ["shown", "last"]),
         ("empty_refused", {}, ["shown", "last"]),

@@ -14,6 +14,16 @@ _DEEPEN = (
 )
 
 
+def listed_files(folder: Path, *options: str) -> list[str]:
+    """Returns what `git ls-files` lists under a folder: nothing without git or a repository."""
+    command = ["git", "--literal-pathspecs", "ls-files", "-z", *options]
+    try:
+        listed = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError:
+        return []
+    return os.fsdecode(listed.stdout).split("\0")[:-1]
+
+
 class Conflict(NamedTuple):
     """A file that a merge could not settle, with the blob of each side that has it."""
 

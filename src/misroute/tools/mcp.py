@@ -29,7 +29,7 @@ DEFAULT_TIMEOUT = 60.0
 _LONGEST_TIMEOUT = 86400
 _SHORTEST_SECRET = 4  # a shorter value, such as `1`, would blot out half of a message
 AS_HOST = "as_host"
-_KEYS = ("mcp", "timeout", "instructions", AS_HOST)
+_KEYS = ("mcp", "timeout", "instructions", "sort_tools", AS_HOST)
 _FORMS = "Write `mcp: [command, arg, ...]` or `mcp: https://host/mcp`."
 MOST_PAGES = 1000
 _STDERR_LINES = 20
@@ -50,6 +50,7 @@ class McpServer:
     cwd: Path  # where a command runs
     instructions: bool  # its instructions follow the system prompt
     as_host: bool  # tools for its own interface are hidden, and an empty cursor is followed
+    sort_tools: bool
 
     def scrub(self, text: str) -> str:
         """Returns the text without the secrets, even where one is only part of a word."""
@@ -88,6 +89,7 @@ def read_server(declared: dict[str, Any], at: Location) -> McpServer:
         cwd,
         instructions=reader.switch("instructions"),
         as_host=reader.switch(AS_HOST, default="true"),
+        sort_tools=reader.switch("sort_tools"),
     )
 
 
@@ -203,6 +205,8 @@ def list_tools(server: McpServer, notes: SourceNotes) -> list[Any]:
             raise InputError(problem, remedy, server.at) from None
     if server.instructions and listing.instructions:
         notes.instructions.append(listing.instructions)
+    if server.sort_tools:
+        entries.sort(key=_name_of)
     return entries
 
 
