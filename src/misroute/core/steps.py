@@ -71,6 +71,7 @@ class Step:
     returns: Returns = DEFAULT_RESULT  # for a call that pairs with no pattern
     detours: int = DEFAULT_DETOURS  # how often an answer of only allowed calls is asked again
     output: Matcher | None = None  # on a structured answer
+    suite_allow: tuple[str, ...] = ()  # see judging/allowing.py
 
     def __str__(self) -> str:
         parts = []
@@ -132,6 +133,7 @@ class Step:
             alternatives=tuple(alternatives),
             forbid=_renamed(self.forbid, names),
             allow=_renamed(self.allow, names),
+            suite_allow=tuple(names.get(entry, entry) for entry in self.suite_allow),
         )
 
 

@@ -16,6 +16,7 @@ from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling
 from misroute.diffing.broken import is_edited
 from misroute.diffing.pairing import Group, Pair, Pairing, is_reworded
+from misroute.judging.allowing import covers, suite_allows
 from misroute.judging.assignment import pair_in_order, pair_up
 from misroute.judging.matchers import narrows
 from misroute.reports.columns import Column
@@ -242,19 +243,25 @@ def _of_step(old: Step, new: Step, is_last: bool) -> Iterator[str]:
             yield f"it lost the `forbid` of {forbidden}"
     if not narrows(new.reply, old.reply):
         yield f"it lost the `reply` {old.reply}"
+    if new.output is None and old.output:
+        yield f"it lost the `output` {old.output}"
+    elif not narrows(new.output, old.output):
+        yield f"its `output` changed from {old.output} to {new.output}"
     if (old.user is None) != (new.user is None):
         yield "a `user` turn was added or removed"
     yield from _of_expect(old, new)
     yield from _of_allow(old, new)
+    yield from _of_suite_allow(old, new)
     yield from _of_detours(old, new)
-    if _may_end_later(new, old) and (old.reply or not is_last):
+    if _may_end_later(new, old) and (old.reply or old.output or not is_last):
         yield "its `eventually` can end at a later answer, so that other answers are checked"
 
 
 def _of_detours(old: Step, new: Step) -> Iterator[str]:
-    if new.detours > old.detours and (new.allow or not old.allow):
+    allows = new.allow or new.suite_allow
+    if new.detours > old.detours and (allows or not (old.allow or old.suite_allow)):
         yield f"its `detours` rose from {old.detours} to {new.detours}"
-    elif new.detours < old.detours and new.allow and not new.alternatives:
+    elif new.detours < old.detours and allows and not new.alternatives:
         # A step that only forbids passes at the end of its detours.
         yield f"its `detours` fell from {old.detours} to {new.detours}, so less is checked"
 
@@ -284,6 +291,8 @@ def _of_expect(old: Step, new: Step) -> Iterator[str]:
 
 def _of_allow(old: Step, new: Step) -> Iterator[str]:
     for call in new.allow:
+        if suite_allows(old, call.tool) and call.returns == old.returns:
+            continue
         if not any(_covers(each, call) and each.returns == call.returns for each in old.allow):
             yield f"its `allow` of {call} is new or changed"
             return
@@ -297,6 +306,24 @@ def _of_allow(old: Step, new: Step) -> Iterator[str]:
             yield f"it lost the `allow` of {call}, so that such a call can end the step"
         elif call.tool in expected and _is_strictly_tighter(new, old):
             yield f"its `expect` changed, and {call.tool} is both expected and allowed"
+
+
+def _of_suite_allow(old: Step, new: Step) -> Iterator[str]:
+    before = list(old.suite_allow)
+    for call in old.allow:  # an entry may have moved from the case to the suite
+        if call.args is None and call.returns == new.returns:
+            before.append(call.tool)
+    for entry in new.suite_allow:
+        if not any(covers(wider, entry) for wider in before):
+            yield f"the suite's `allow` now excuses {entry}"
+    for call in old.expected:
+        if suite_allows(new, call.tool):
+            yield f"{call.tool} is no longer expected, so the suite's `allow` excuses it"
+    if new.alternatives or new.has_only_output:
+        return
+    for entry in old.suite_allow:  # a step that only forbids is checked until its detours end
+        if not any(covers(wider, entry) for wider in new.suite_allow):
+            yield f"the suite's `allow` lost {entry}, so that such a call can end the step"
 
 
 def _is_strictly_tighter(new: Step, old: Step) -> bool:

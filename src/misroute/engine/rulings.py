@@ -160,6 +160,9 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
         rows.append(("step", position))
     rows.append(("expected", str(step)))
     rows.append(("got", _got(sample)))
+    for answer in sample.side:
+        if answer.text:
+            rows.append(("side", answer.text))
     if hosted := _gathered(turn.hosted for turn in sample.steps):
         rows.append(("hosted", hosted))
     if found := _gathered(turn.found for turn in sample.steps):
@@ -206,6 +209,8 @@ def _nothing_changed(trial: Trial) -> str:
 
 
 def _got(sample: Sample) -> str:
+    if not sample.steps:
+        return "no call, as the application offered no tools"
     last = sample.steps[-1]
     said = f'the reply "{last.text}"' if last.text else "nothing"
     if last.calls:

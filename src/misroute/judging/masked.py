@@ -17,6 +17,7 @@ from misroute.core.steps import Step
 from misroute.core.vault import PLACEHOLDER, Vault
 from misroute.judging.matchers import List, Object, Scalar
 from misroute.judging.operators import Absent, Between, Not, Python, Text
+from misroute.judging.output import structured
 
 # These never look for a part of a text. Any other matcher may, so a new one is safe by default.
 _TAKE_TEXT_WHOLE = (Scalar, Text, Between, Absent, Object, List)
@@ -40,6 +41,9 @@ def refuse_blind_checks(step: Step, answer: Answer, vault: Vault) -> None:
                 _refuse(spots)
     if step.reply and (secrets := _secrets_in(answer.text, vault)):
         _refuse(_blind_spots(step.reply, answer.text, secrets, [step.reply], is_negated=False))
+    if step.output and (secrets := _secrets_in(answer.text, vault)):
+        data = structured(answer.text)
+        _refuse(_blind_spots(step.output, data, secrets, [step.output], is_negated=False))
 
 
 def _secrets_in(value: Any, vault: Vault) -> list[str]:

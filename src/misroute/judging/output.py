@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from misroute.core.answers import Outcome
+from misroute.core.answers import Call, Outcome
 from misroute.core.matchers import ABSENT, Matcher
+from misroute.core.results import Route
 from misroute.core.schemas import look_up
+from misroute.judging.matchers import OneOf
+from misroute.judging.operators import Absent, Optional
 
 _FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
@@ -22,21 +25,41 @@ def judge_output(output: Matcher, texts: Iterable[str]) -> OutputFailure | None:
 
     Some answer must have all its keys, and each that has them must match.
     """
-    keys = _required_keys(output)
     is_answered = False
-    for text in texts:
-        data = structured(text)
-        if data is None or any(look_up(data, key, ABSENT) is ABSENT for key in keys):
-            continue
+    for data in _answers_to(output, texts):
         if not output.matches(data):
             return OutputFailure(Outcome.WRONG_TOOL, f"output: {output.mismatch(data)}")
         is_answered = True
     if is_answered:
         return None
     reason = "output: no answer is a JSON object"
-    if keys:
+    if keys := _required_keys(output):
         reason += f" with {' and '.join(keys)}"
     return OutputFailure(Outcome.MISSED_CALL, reason)
+
+
+def output_route(output: Matcher, texts: Iterable[str]) -> Route:
+    """Returns what was expected and what was said, for the figures on confusions."""
+    expected = f"output({output})"
+    if output.kind == "object":
+        pairs = [f"{key}={member}" for key, member in output.members.items()]
+        expected = f"output({', '.join(pairs)})"
+    got = None
+    for data in _answers_to(output, texts):
+        if not output.matches(data):
+            said = {key: look_up(data, key, None) for key in output.members or data}
+            return expected, str(Call("output", said))
+        got = expected
+    return expected, got
+
+
+def _answers_to(output: Matcher, texts: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """Yields the answers that have all its keys."""
+    keys = _required_keys(output)
+    for text in texts:
+        data = structured(text)
+        if data is not None and all(look_up(data, key, ABSENT) is not ABSENT for key in keys):
+            yield data
 
 
 def structured(text: str) -> dict[str, Any] | None:
@@ -53,4 +76,13 @@ def structured(text: str) -> dict[str, Any] | None:
 
 def _required_keys(output: Matcher) -> list[str]:
     """Returns the keys that it names, less those that may be left out."""
-    return [key for key, member in output.members.items() if not member.matches(ABSENT)]
+    keys = []
+    for key, member in output.members.items():
+        if not (isinstance(member, Absent | Optional) and member.matches(ABSENT)):
+            keys.append(key)
+    of_parts = [_required_keys(part) for part in output.parts]
+    for part in of_parts:
+        keys += part
+    if isinstance(output, OneOf):
+        keys = [key for key in keys if all(key in part for part in of_parts)]
+    return list(dict.fromkeys(keys))

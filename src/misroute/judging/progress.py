@@ -13,6 +13,7 @@ from misroute.core.steps import Alternative, Step
 from misroute.core.text import count
 from misroute.core.tool import TOOL_SEARCH
 from misroute.core.trials import Setup
+from misroute.judging.allowing import suite_allows
 from misroute.judging.calls import MadeCall
 from misroute.judging.steps import Judgement, judge, withheld_tools
 
@@ -52,6 +53,8 @@ class StepProgress:
             for pattern in [*rest.expected, *rest.allow]:
                 if pattern.tool in offered:
                     return []
+            if any(suite_allows(self._step, name) for name in offered.by_name):
+                return []
         return withheld_tools(rest, catalogue, offered)
 
     def judge(self, answer: Answer, setup: Setup, offered: Catalogue) -> Judgement:

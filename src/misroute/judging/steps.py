@@ -12,10 +12,12 @@ from misroute.core.messages import Returns
 from misroute.core.results import Route
 from misroute.core.steps import Alternative, CallPattern, Step, tools_of
 from misroute.core.trials import Setup
+from misroute.judging.allowing import suite_allows
 from misroute.judging.alternatives import Assessment, assess, missing_calls
 from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
 from misroute.judging.masked import refuse_blind_checks
+from misroute.judging.output import judge_output, output_route
 
 _MOST_CHOICES = 200  # of which allowed calls to count, where the order matters
 
@@ -60,10 +62,10 @@ def judge(
     An `eventually` must be the step's only alternative. `earlier` are the calls that it counted.
     """
     calls = [MadeCall(call, setup) for call in answer.calls]
-    allowed = _matching(calls, step.allow)
+    allowed = _allowed(calls, step)
     hosted = _hosted_calls(step, answer, setup)
     so_far = [*earlier, *hosted, *calls]
-    assessment = _best_assessment(step, so_far, _matching(earlier, step.allow) + hosted + allowed)
+    assessment = _best_assessment(step, so_far, _allowed(earlier, step) + hosted + allowed)
     paired = {made for _, made in assessment.pairs}
     counted = [made for made in so_far if made in paired]
     if earlier:
@@ -98,15 +100,21 @@ def judge(
     if advanced:  # the calls that are missing may yet come, so no route is wrong
         assessment = replace(assessment, missed=[])
 
+    routes = []
+    if step.alternatives:
+        routes = _routes(assessment, answer)
+    if step.output and setup.frame is None and not advanced:  # an application's is a side answer
+        routes.append(output_route(step.output, [answer.text]))
+        failure = judge_output(step.output, [answer.text])
+        if failure and failure.outcome.rank < outcome.rank:
+            outcome, reason = failure
+
     if outcome is Outcome.PASS or detour or advanced:
         refuse_blind_checks(step, answer, setup.model.vault)
 
     unconfirmed = outcome is Outcome.UNCONFIRMED
     if outcome.rank < Outcome.UNCONFIRMED.rank:  # it failed before `confirm` was checked
         unconfirmed = any(_is_unconfirmed(made, step) for made in calls)
-    routes = []
-    if step.alternatives:
-        routes = _routes(assessment, answer)
     return Judgement(
         outcome=outcome,
         reason=reason,
@@ -208,6 +216,12 @@ def _allowed_calls_to_count(
 def _matching(calls: Sequence[MadeCall], patterns: Sequence[CallPattern]) -> list[MadeCall]:
     """Returns the calls that match any of the patterns."""
     return [made for made in calls if any(map(made.matches, patterns))]
+
+
+def _allowed(calls: Sequence[MadeCall], step: Step) -> list[MadeCall]:
+    """Returns the calls that the case's `allow` or the suite's excuses."""
+    own = _matching(calls, step.allow)
+    return [made for made in calls if made in own or suite_allows(step, made.name)]
 
 
 def _without(calls: Sequence[MadeCall], others: Sequence[MadeCall]) -> list[MadeCall]:

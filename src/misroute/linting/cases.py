@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import compact
+from misroute.core.matchers import Matcher
 from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
+from misroute.judging.allowing import suite_allows
 from misroute.linting import rules
 from misroute.linting.findings import Finding, agents_of, catalogue_of
 from misroute.linting.parts import prose_of
@@ -77,11 +79,12 @@ def _conflicts(suite: Suite) -> Iterator[Finding]:
     first_with: dict[tuple[str, str | None, str | None, str, str], Case] = {}
     for case in suite.cases:
         step = case.steps[0]
-        if not step.alternatives:
+        if not step.alternatives and not step.output:
             continue
         system = case.overrides.get("system", suite.system)
         tools = catalogue_of(case, suite).hash
-        request = (compact(case.messages), step.user, system, tools, compact(case.params))
+        settings = compact([case.params, case.input])
+        request = (compact(case.messages), step.user, system, tools, settings)
         first = first_with.setdefault(request, case)
         if not _can_agree(first.steps[0], step):
             message = (
@@ -93,6 +96,10 @@ def _conflicts(suite: Suite) -> Iterator[Finding]:
 
 def _can_agree(one: Step, other: Step) -> bool:
     """Whether one answer could pass both steps."""
+    if not _could_both_match(one.output, other.output):
+        return False
+    if not one.alternatives or not other.alternatives:
+        return True
     for ours in one.alternatives:
         for theirs in other.alternatives:
             if ours.eventually and _can_start_with(one, ours, theirs):
@@ -113,24 +120,28 @@ def _accepts_calls(step: Step, own: Alternative, other: Alternative) -> bool:
     """Whether a step's alternative expects or allows each call that the other one needs."""
     accepted = [*own.calls, *step.allow]
     for call in other.required:
+        if suite_allows(step, call.tool):
+            continue
         if not any(_could_be_one_call(call, pattern) for pattern in accepted):
             return False
     return True
 
 
 def _could_be_one_call(one: CallPattern, other: CallPattern) -> bool:
-    if one.tool != other.tool:
-        return False
-    ours = _scalar_arguments(one)
-    theirs = _scalar_arguments(other)
+    return one.tool == other.tool and _could_both_match(one.args, other.args)
+
+
+def _could_both_match(one: Matcher | None, other: Matcher | None) -> bool:
+    ours = _scalar_members(one)
+    theirs = _scalar_members(other)
     return all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
 
 
-def _scalar_arguments(call: CallPattern) -> dict[str, str]:
-    """Returns the arguments that the pattern fixes to one plain value, as text."""
+def _scalar_members(mapping: Matcher | None) -> dict[str, str]:
+    """Returns the members that the matcher fixes to one plain value, as text."""
     scalars = {}
-    if call.args and call.args.kind == "object":
-        for key, matcher in call.args.operand.items():
+    if mapping and mapping.kind == "object":
+        for key, matcher in mapping.operand.items():
             if matcher.kind == "scalar":
                 scalars[key] = str(matcher.operand)
     return scalars

@@ -13,6 +13,7 @@ from misroute.core.steps import Step
 from misroute.core.text import listing
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
+from misroute.judging.allowing import suite_allows
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
@@ -106,7 +107,7 @@ def _would_fail(name: str, steps: list[Step]) -> bool:
     """Whether one of the steps neither expects nor allows a call to this tool."""
     for step in steps:
         accepted = [call.tool for call in [*step.expected, *step.allow]]
-        if name not in accepted:
+        if name not in accepted and not suite_allows(step, name):
             return True
     return False
 

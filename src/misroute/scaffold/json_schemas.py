@@ -30,6 +30,8 @@ def schema_text(kind: FileKind) -> str:
             properties["args"] |= {"type": ["object", "null"], "allOf": [MATCHER_FORM]}
         if "reply" in properties and "command" not in properties:  # an app's is plain text
             properties["reply"] |= {"allOf": [MATCHER_FORM]}
+        if "output" in properties and "expect" in properties:  # a price has one too
+            properties["output"] |= {"type": ["object", "null"], "allOf": [MATCHER_FORM]}
     definitions["Matcher"] = _matcher_schema()
 
     schema.pop("title", None)  # the name of the class

@@ -15,7 +15,9 @@ from misroute.core.messages import last_prompt
 from misroute.core.steps import Step
 from misroute.core.text import shorten
 from misroute.core.trials import Case, Sampling
+from misroute.judging.allowing import entries_for
 from misroute.suites import specs
+from misroute.suites.app import Application
 from misroute.suites.case_files import PythonCase, case_entries
 from misroute.suites.expectations import ExpectationReader
 from misroute.suites.fields import Fields, fields_of, list_entries, named_entries
@@ -55,14 +57,22 @@ def paraphrase_id(entry_id: str | None, prompt: str) -> str:
 
 
 class CaseReader:
-    """Reads the cases of one suite. `sampling` and `detours` are that suite's own."""
+    """Reads the cases of one suite. `sampling` and `spec` are that suite's own."""
 
-    def __init__(self, python: PythonSources, sampling: Sampling, detours: int) -> None:
+    def __init__(
+        self,
+        python: PythonSources,
+        sampling: Sampling,
+        spec: specs.SuiteSpec,
+        app: Application | None,
+    ) -> None:
         self.warnings: list[str] = []
-        self._detours = detours
+        self._detours = spec.detours
+        self._allow = spec.allow
+        self._run = app.run if app else []
         self._python = python
         self._sampling = sampling
-        self._expectations = ExpectationReader(python)
+        self._expectations = ExpectationReader(python, has_app=app is not None)
         self._catalogues: dict[tuple[Path, str], Catalogue] = {}
 
     def read_all(self, declared: Any, at: Location, drafts: Path | None = None) -> list[Case]:
@@ -146,9 +156,11 @@ class CaseReader:
         """Reads the steps. The suite's `detours` is no edit to one that allows nothing."""
         steps = []
         for step in self._expectations.steps(fields, at):
+            if self._allow:
+                step = replace(step, suite_allow=entries_for(step, self._allow, self._run))
             if detours is not None:
                 step = replace(step, detours=detours)
-            elif step.allow:
+            elif step.allow or step.suite_allow:
                 step = replace(step, detours=self._detours)
             steps.append(step)
         return tuple(steps)
@@ -163,6 +175,10 @@ class CaseReader:
             kept = fields
             if "expect" in entry or "steps" in entry:
                 kept = without(fields, ("expect", "steps", "reply"))
+            if "steps" in entry:
+                kept = without(kept, ["output"])
+            elif "output" in entry:
+                kept = without(kept, ["steps"])
             yield name, self._steps(kept | fields_of(entry, at), at, detours)
 
     def _catalogue(self, declared: Any, at: Location) -> Catalogue:

@@ -97,7 +97,7 @@ def _write_code(trial: Trial, has_confirm: bool) -> dict[str, str]:
     if has_confirm:
         functions.append(trial.setup.confirm)
     for step in trial.steps:
-        for matcher in [step.reply, *(call.args for call in step.patterns)]:
+        for matcher in [step.reply, step.output, *(call.args for call in step.patterns)]:
             if matcher:
                 functions += matcher.functions()
         results = [call.returns for call in step.allow]
@@ -150,6 +150,10 @@ def _write_step(step: Step) -> JsonObject:
         data["forbid"] = _write_calls(step.forbid)
     if step.allow:
         data["allow"] = _write_calls(step.allow)
+    if step.suite_allow:
+        data["suite_allow"] = list(step.suite_allow)
+    if step.output:
+        data["output"] = step.output.to_json()
     if step.reply:
         data["reply"] = step.reply.to_json()
     if step.returns != DEFAULT_RESULT:
@@ -229,6 +233,8 @@ def _read_step(
     reply: Any = None,
     returns: Any = DEFAULT_RESULT,
     detours: Any = DEFAULT_DETOURS,
+    output: Any = None,
+    suite_allow: Any = (),
 ) -> Step:
     alternatives = []
     for entry in expect:
@@ -242,7 +248,10 @@ def _read_step(
         reply = read_stored_matcher(reply)
     returns = _read_result(returns)
     forbid, allow = _read_calls(forbid), _read_calls(allow)
-    return Step(tuple(alternatives), forbid, allow, reply, user, returns, int(detours))
+    if output is not None:
+        output = read_stored_matcher(output)
+    step = Step(tuple(alternatives), forbid, allow, reply, user, returns, int(detours), output)
+    return replace(step, suite_allow=tuple(map(str, suite_allow)))
 
 
 def _read_calls(entries: Any) -> tuple[CallPattern, ...]:
@@ -315,6 +324,8 @@ def _step_facts(step: Step) -> list[Any]:
     ]
     if step.detours != DEFAULT_DETOURS:
         checks.append(step.detours)
+    if step.output or step.suite_allow:
+        checks.append([_matcher_facts(step.output), sorted(step.suite_allow)])
     return [step.user, _plain_returns(step.returns), *checks]
 
 

@@ -1,4 +1,4 @@
-"""Reads `expect`, `forbid`, `allow`, `reply`, `returns` and `steps`."""
+"""Reads `expect`, `forbid`, `allow`, `reply`, `output`, `returns` and `steps`."""
 
 import base64
 import copy
@@ -38,21 +38,18 @@ _IMAGE_STARTS = {
 _FORMS = ("any_of", "in_order", "eventually")
 
 
-def _expects_a_reply(step: Step) -> bool:
-    return bool(step.alternatives) and not step.expected
-
-
 class ExpectationReader:
     """Reads the steps of one suite's cases."""
 
-    def __init__(self, python: PythonSources) -> None:
+    def __init__(self, python: PythonSources, has_app: bool = False) -> None:
         self._python = python
+        self._has_app = has_app
         self._returns = _ReturnsReader(python)
 
     def steps(self, fields: Fields, at: Location) -> tuple[Step, ...]:
         if "steps" not in fields:
             return (self._step(fields, at, "a case", Step(())),)
-        for key in fields.keys() & {"expect", "reply"}:
+        for key in fields.keys() & {"expect", "reply", "output"}:
             remedy = f"Move `{key}` into a step."
             raise InputError(f"`{key}` can't stand beside `steps`", remedy, fields[key][1])
         shared = Step((), self._forbid(fields), self._allow(fields))
@@ -60,13 +57,18 @@ class ExpectationReader:
         for entry, where in list_entries(*fields["steps"]):
             spec = specs.StepSpec.read(entry, where, "a step")
             step = self._step(fields_of(entry, where), where, "a step", shared)
-            if steps and _expects_a_reply(steps[-1]) and spec.user is None:
+            if steps and self._expects_a_reply(steps[-1]) and spec.user is None:
                 problem = "this step follows a reply, so the model has nothing to answer"
                 raise InputError(problem, "Add `user:` with what the user says next.", where)
             steps.append(replace(step, user=spec.user))
         if not steps:
             raise InputError("`steps` is empty", "List one step or more.", fields["steps"][1])
         return tuple(steps)
+
+    def _expects_a_reply(self, step: Step) -> bool:
+        if step.output and not self._has_app:  # an application goes on after a side answer
+            return not step.expected
+        return bool(step.alternatives) and not step.expected
 
     def _step(self, fields: Fields, at: Location, what: str, shared: Step) -> Step:
         """Reads one step. `shared` holds the `forbid` and `allow` that its case gives to all."""
@@ -77,15 +79,19 @@ class ExpectationReader:
         reply = None
         if "reply" in fields:
             reply = self._reply(*fields["reply"])
+        output = None
+        if "output" in fields:
+            output = self._output(*fields["output"])
         alternatives: tuple[Alternative, ...] = ()
         if "expect" in fields:
             alternatives = tuple(self._alternatives(*fields["expect"], returns))
-        elif not forbid:
+        elif not forbid and not output:
             if what == "a case" or reply is None:
                 remedy = "Add `expect:` with a tool's name or `no_tool`, or add `forbid:`."
                 raise InputError(f"{what} that expects nothing", remedy, at)
             alternatives = (Alternative(()),)
-        return Step(alternatives, forbid, shared.allow + self._allow(fields), reply, None, returns)
+        allow = shared.allow + self._allow(fields)
+        return Step(alternatives, forbid, allow, reply, returns=returns, output=output)
 
     def _alternatives(self, value: Any, at: Location, returns: Returns) -> Iterator[Alternative]:
         if value == NO_TOOL:
@@ -176,6 +182,12 @@ class ExpectationReader:
         if isinstance(spec, specs.ExpectedCallSpec):
             return CallPattern(spec.tool, at, args, returns, spec.optional, spec.confirm)
         return CallPattern(spec.tool, at, args, returns)
+
+    def _output(self, value: Any, at: Location) -> Matcher:
+        if not isinstance(value, dict):
+            remedy = "Write it as `output: {name: value}`. To match plain text, use `reply`."
+            raise InputError("`output` must be a mapping", remedy, at)
+        return read_matcher(value, at, self._python)
 
     def _reply(self, value: Any, at: Location) -> Matcher:
         matcher = read_matcher(value, at, self._python)

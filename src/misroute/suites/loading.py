@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue, SourceNotes
@@ -67,7 +68,7 @@ def read_suite(
         catalogue = _catalogue(located, notes, lenient)
         has_rate = fields["pass_rate"][0] is not None
         sampling = Sampling(spec.samples, spec.pass_rate, spec.recheck, spec.retest, has_rate)
-        reader = CaseReader(python, sampling, spec.detours)
+        reader = CaseReader(python, sampling, spec, app)
         cases = reader.read_all(*fields["cases"], drafts)
         if app:
             check_inputs(app, fields["app"][0], cases)
@@ -97,6 +98,8 @@ def read_suite(
         raise InputError(problem, "Rename it.", place["variants"])
     suite.warnings.extend(reader.warnings)
     suite.warnings.extend(_find_warnings(suite))
+    if app is None:
+        suite.warnings.extend(_unknown_allowed(suite, spec.allow, place["allow"]))
     if app is None:
         suite.trials.extend(own_trials(suite))
     else:
@@ -161,6 +164,19 @@ def _of_sources(suite: Suite) -> Iterator[str]:
                 f"{Location(suite.path)}: `system` takes the place of the agent's instructions, "
                 "so a change to them goes unseen. Remove `system` to test them."
             )
+
+
+def _unknown_allowed(suite: Suite, allow: list[str], at: Location) -> Iterator[str]:
+    """Warns of each entry of the suite's `allow` that fits no tool."""
+    names = dict.fromkeys(suite.catalogue.by_name)
+    for catalogue in {case.overrides.get("catalogue") for case in suite.cases}:
+        if catalogue:
+            names.update(dict.fromkeys(catalogue.by_name))
+    for variant in suite.variants.values():
+        names.update(dict.fromkeys(variant.added))
+    for entry in allow:
+        if not any(fnmatchcase(name, entry) for name in names):
+            yield f"{at}: `{entry}` in `allow` fits no tool. {suggest(entry, names)}"
 
 
 def _unknown_variants(suite: Suite) -> Iterator[str]:

@@ -95,6 +95,7 @@ class ChecksSpec(Spec):
         None, description="Harmless detours: ignored, and answered if the model does nothing else."
     )
     reply: Any = Field(None, description="A matcher on the model's text.")
+    output: Any = Field(None, description="What a structured answer must say. Other keys are free.")
 
 
 class StepSpec(ChecksSpec):
@@ -258,6 +259,9 @@ class SuiteSpec(Spec):
         json_schema_extra={"default": True},
         description="After an edit, ask a newly failing case again under the old and the new "
         "configuration, to tell a break from chance. A number is the most pairs of answers.",
+    )
+    allow: Words = Field(
+        [], description="Tools that every case may call on its way, as names or globs."
     )
     route_by: Words = Field([], description="Arguments that are part of a tool's identity.")
     confirm: Text | None = Field(
