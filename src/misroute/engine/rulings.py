@@ -38,9 +38,10 @@ class Ruling:
 
 
 def rule(trial: Trial, result: Result | None, baseline: Baseline, options: Options) -> Ruling:
+    """Rules on the outcome first. A case that was weakened is red whatever its outcome."""
     if result is None:
         return Ruling(Status.SKIPPED, "not asked, as the run was stopped")
-    ruling = _on_answers(trial, result, baseline, options)
+    ruling = _rule_on_outcome(trial, result, baseline, options)
     if ruling.status is Status.SKIPPED or options.accept or not options.gate:
         return ruling
     weakening = _describe_weakening(trial, result, baseline, options)
@@ -53,7 +54,8 @@ def rule(trial: Trial, result: Result | None, baseline: Baseline, options: Optio
     return Ruling(Status.FAILED, f"{ruling.text}\n{weakening}")
 
 
-def _on_answers(trial: Trial, result: Result, baseline: Baseline, options: Options) -> Ruling:
+def _rule_on_outcome(trial: Trial, result: Result, baseline: Baseline, options: Options) -> Ruling:
+    """A pass is green, and no score is red. A failure is red if the gate objects to it."""
     if result.passed:
         return Ruling(Status.PASSED)
     if result.passed is None:
@@ -85,14 +87,18 @@ def objection(result: Result, known: Result | None, renames: Renames | None = No
         return "critical"
     if known is None or known.passed is None:
         return "not in the baseline"
-    if not lost_its_pass(known, result):
-        if is_edited(known, result, renames):
-            return "edited since the baseline"
-        if result.retest and result.retest.excuses and may_be_excused(known, result, renames):
-            return None
-    elif result.is_protected and may_be_excused(known, result, renames):
-        return None  # also if --misroute-against made the retest against another baseline
+    if not lost_its_pass(known, result) and is_edited(known, result, renames):
+        return "edited since the baseline"
+    if _is_chance(result, known, renames):
+        return None
     return how_broken(known, result, renames)
+
+
+def _is_chance(result: Result, known: Result, renames: Renames) -> bool:
+    """Whether a retest excuses the failure, even one against the baseline of another revision."""
+    if not (result.retest and result.retest.excuses and may_be_excused(known, result, renames)):
+        return False
+    return result.is_protected or not lost_its_pass(known, result)
 
 
 def _describe_unscored(trial: Trial, result: Result, baseline: Baseline, options: Options) -> str:
@@ -172,8 +178,8 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
     if len(result.samples) > 1:
         passes = sum(each.outcome is Outcome.PASS for each in result.samples)
         rows.append(("samples", f"{passes} of {len(result.samples)} passed"))
-    if rule := deciding_rule(trial.case, result.samples):
-        rows.append(("rule", rule))
+    if decider := deciding_rule(trial.case, result.samples):
+        rows.append(("rule", decider))
     if edits := baseline.edits_since(result, trial.setup.configuration):
         titles = [edit.title for edit in edits[:_MOST_EDITS]]
         if len(edits) > _MOST_EDITS:

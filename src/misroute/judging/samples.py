@@ -1,4 +1,8 @@
-"""Decides from a case's samples whether it passes."""
+"""Decides from a case's samples whether it passes.
+
+A recheck is more samples of a failing case. A retest compares it with an older configuration, and
+is the engine's job.
+"""
 
 import math
 from collections import Counter

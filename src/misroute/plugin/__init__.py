@@ -1,4 +1,7 @@
-"""The pytest entry point. It imports nothing more until a run collects a suite."""
+"""The pytest entry point. It imports nothing more until a run collects a suite.
+
+A case goes from collection.py and run.py to the engine: its runner, player, dialogue and rulings.
+"""
 
 import os
 from collections.abc import Iterable
