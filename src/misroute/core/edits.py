@@ -5,7 +5,7 @@ Stale cases, `diff` and `blame` all speak of edits. tools/comparing.py finds the
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from misroute.core.jsontext import JsonObject, compact, readable, without
 from misroute.core.text import marked_diff, printable, shorten
@@ -27,6 +27,8 @@ EditKind = Literal[
     "frame",
     "agent",
     "namespace",
+    "side",
+    "app_model",
 ]
 
 _ABSENT = object()
@@ -34,7 +36,15 @@ _PART_NAMES = {
     "order": "order of the tools",
     "system": "system prompt",
     "frame": "text around the prompt",
+    "app_model": "application's own model",
 }
+
+
+class SidePlace(NamedTuple):
+    """One of a case's side requests."""
+
+    position: int  # among the base's; of one that was added, among the head's
+    name: str
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,8 @@ class Edit:
     description for `parameters`, the names for `order`, and otherwise the text or the settings.
     A renamed tool goes by its new name, but by its old one in `order`. An edit of the kind `agent`
     adds or removes a whole agent, and holds its configuration. One of the kind `namespace` is to a
-    namespace's description, and `tool` is the namespace's name.
+    namespace's description, and `tool` is the namespace's name. One of the kind `side` adds or
+    removes a side request, and holds it.
     """
 
     kind: EditKind
@@ -59,6 +70,8 @@ class Edit:
     agent: str | None = None  # the one that it belongs to, unless that is an application's first
     # Of an edit to a tool that was also renamed: its name wherever the rename is not made.
     old_name: str | None = field(default=None, compare=False, repr=False)
+    side: SidePlace | None = None  # the side request that it belongs to
+    others: int = 0  # the edits of this part for other cases that it stands for
 
     @property
     def title(self) -> str:
@@ -67,6 +80,11 @@ class Edit:
             return printable(f"+ agent {self.agent}")
         if self.kind == "agent":
             return printable(f"- agent {self.agent}")
+        if self.side and self.kind == "side":
+            sign = "+" if self.after else "-"
+            return printable(f"{sign} side request {self.side.name}")
+        if self.side:
+            return printable(f"{self._own_title} of the side request {self.side.name}")
         if self.agent:
             return printable(f"{self._own_title} (agent {self.agent})")
         return self._own_title
@@ -101,11 +119,11 @@ class Edit:
             return [printable(shorten(description, 300))]
         if self.kind == "order":
             return [marked_diff(", ".join(self.before), ", ".join(self.after))]
-        if self.kind in ("renamed", "agent"):
+        if self.kind in ("renamed", "agent", "side"):
             return []
         if self.kind == "frame":
             return changes_by_path(self.before or {}, self.after or {}, into_lists=True)
-        if self.kind in ("filter", "base_url"):
+        if self.kind in ("filter", "base_url", "app_model"):
             return [printable(f"{self.before or 'none'} -> {self.after or 'none'}")]
         if self.kind == "parameters" and HOSTED in self.before and HOSTED in self.after:
             entries = self.before[HOSTED].get("entry"), self.after[HOSTED].get("entry")
@@ -120,6 +138,10 @@ class Edit:
             entry["old"] = self.before
         if self.agent:
             entry["agent"] = self.agent
+        if self.side:
+            entry["side"] = self.side.name
+        if self.others:
+            entry["others"] = self.others
         return entry
 
 

@@ -185,6 +185,7 @@ class Sample:
     calls_made: int = field(default=0, compare=False)
     search: list[SearchMiss] = field(default_factory=list)  # of each deferred tool that it missed
     side: list[SideAnswer] = field(default_factory=list)  # in a fixed order, not that of arrival
+    routes: list[Route] = field(default_factory=list)  # of each `output` on those answers
 
 
 @dataclass(slots=True)
@@ -278,6 +279,11 @@ class Configuration:
         """All that its own model is told, as JSON."""
         return compact([self.tools, self.system, self.model, self.frame])
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the application ended before it offered tools, as when a guardrail trips."""
+        return self.side is not None and not self.tools
+
     def hash_with(self, tools_hash: str, agent_hashes: Mapping[str, str]) -> str:
         """Returns its key in a report. The hashes of its parts are given, as they take long."""
         facts: list[object] = [tools_hash, self.system, self.model, self.filter]
@@ -301,11 +307,16 @@ class Configuration:
     def apply(self, edits: Iterable[Edit]) -> "Configuration":
         """Returns a copy with the edits made. `base.apply(find_edits(base, head))` is the head.
 
-        Any selection of those edits applies too. No edit changes the model's price.
+        Any selection of those edits applies too. No edit changes the model's price, or what an
+        application asked only because the model took another path.
         """
         by_agent: dict[str | None, list[Edit]] = {None: []}
+        of_side = []
         for edit in edits:
-            by_agent.setdefault(edit.agent, []).append(edit)
+            if edit.side:
+                of_side.append((edit.side.position, edit))
+            else:
+                by_agent.setdefault(edit.agent, []).append(edit)
         agents = dict(self.agents)
         for name, own in by_agent.items():
             if name is None:
@@ -316,12 +327,34 @@ class Configuration:
                 del agents[name]
             else:
                 agents[name] = Configuration(**own[0].after)
-        return replace(self._with_own(by_agent[None]), agents=agents)
+        edited = replace(self._with_own(by_agent[None]), agents=agents)
+        if of_side:
+            edited.side = self._side_with(of_side)
+        return edited
+
+    def _side_with(self, edits: list[tuple[int, Edit]]) -> list["Configuration"]:
+        """Returns the side requests after the edits, each of which comes with its position."""
+        kept = dict(enumerate(self.side or []))
+        added = {}
+        for position, edit in edits:
+            if edit.kind != "side":
+                kept[position] = kept[position]._with_own([edit])
+            elif edit.after is None:
+                del kept[position]
+            else:
+                added[position] = Configuration(**edit.after)
+        requests = list(kept.values())
+        for position in sorted(added):
+            requests.insert(position, added[position])
+        return requests
 
     def _with_own(self, edits: list[Edit]) -> "Configuration":
         system, model, source, frame = self.system, dict(self.model), self.filter, self.frame
+        app_model = self.app_model
         for edit in edits:
             match edit.kind:
+                case "app_model":
+                    app_model = edit.after
                 case "system":
                     system = edit.after
                 case "model":
@@ -341,7 +374,7 @@ class Configuration:
             annotations = edited_annotations(self.annotations, edits)
         tools = edited_tools(self.tools, edits)
         own = replace(self, tools=tools, system=system, model=model, filter=source, frame=frame)
-        return replace(own, annotations=annotations, agents={})
+        return replace(own, annotations=annotations, agents={}, app_model=app_model)
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from misroute.core.edits import Edit
 from misroute.core.errors import InputError
 from misroute.core.jsontext import compact, digest, without
 from misroute.core.results import Report, Result, Retest, RetestVerdict
-from misroute.diffing.pairing import Group, Pair, Pairing, edit_identity
+from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.files.disk import make_scratch, write_text
 from misroute.files.jsonfile import read_json
 from misroute.files.project import Project
@@ -69,11 +69,15 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     newly_called = now - before - expected
     outcome = pair.head.outcome
     by_tool = _tool_edits(edits, outcome)
+    of_side = [edit for edit in edits if edit.side]
+    judged = [edit for edit in edits if not edit.side]
 
     groups = {
         "the expected tool is gone": _of_tools(_of_kinds(edits, "removed"), expected),
-        "another model answered": _of_kinds(edits, "model"),
+        "another model answered": _of_kinds(judged, "model"),
     }
+    if _failed_on_the_side(pair.head):
+        groups["a side answer decided the case"] = of_side
     if outcome is Outcome.FILTERED_OUT:
         groups["the filter withheld a tool"] = _of_kinds(edits, "filter")
     if outcome is Outcome.UNCONFIRMED:
@@ -81,7 +85,8 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     groups["called now"] = _of_tools(by_tool, newly_called)
     groups["expected"] = _of_tools(by_tool, expected)
     groups["called before"] = _of_tools(by_tool, before)
-    groups["it touches every case"] = _of_kinds(edits, *_SETTINGS)
+    groups["it touches every case"] = _of_kinds(judged, *_SETTINGS)
+    groups["the application acts on its answer"] = of_side
 
     suspects: dict[int, Suspect] = {}
     for why, found in groups.items():
@@ -90,6 +95,14 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     if not suspects and len(edits) == 1:
         return [Suspect(edits[0], "the only edit")]
     return list(suspects.values())
+
+
+def _failed_on_the_side(result: Result) -> bool:
+    """Whether an application offered no tools, or failed an `output`."""
+    sample = result.typical_sample
+    if sample is None:
+        return False
+    return not sample.steps or any(expected != got for expected, got in sample.routes)
 
 
 def called_tools(result: Result) -> set[str]:
@@ -192,12 +205,16 @@ class Findings:
 
 
 def _told(fields: list[tuple[str, object]]) -> dict[str, object]:
-    """Returns a configuration's fields without its `secrets`, which its texts name already."""
-    return without(dict(fields), ["secrets"])
+    """Returns a configuration's fields without its `secrets`, which its texts name already.
+
+    Stored findings are filed under these, so a newer field counts only where it is set.
+    """
+    unset = [key for key, value in fields if key in ("side", "app_model") and not value]
+    return without(dict(fields), ["secrets", *unset])
 
 
 def _edit_digest(edit: Edit) -> str:
-    return digest(edit_identity(edit))
+    return digest(compact([edit.kind, edit.tool, edit.before, edit.after, edit.agent]))
 
 
 @dataclass

@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from misroute.core.edits import Edit
+from misroute.core.edits import Edit, by_name
 from misroute.core.errors import InputError, suggest
-from misroute.core.jsontext import compact
 from misroute.core.results import Configuration, Key, Report, Result
 from misroute.diffing.broken import Renames, got_worse, how_broken, is_excused
+from misroute.diffing.changes import distinct_edits
 from misroute.diffing.renames import Lookalikes, Matches, match_leftovers, traits_of
 from misroute.reports.columns import Column, by_column, is_scored
 from misroute.suites.checks import edited_functions
-from misroute.tools.comparing import find_edits, tool_renames
+from misroute.tools.comparing import are_other_agents, find_edits, tool_renames
+from misroute.tools.side_requests import is_chat
 
 
 @dataclass(slots=True)
@@ -122,7 +124,7 @@ class Pairing:
     within: Literal["models", "variant"] | None = None
     # Each is worked out once for any two configurations.
     _renames: dict[tuple[str, str], Renames] = field(default_factory=dict, init=False)
-    _edits: dict[tuple[str, str], dict[str, Edit]] = field(default_factory=dict, init=False)
+    _edits: dict[tuple[str, str], list[Edit]] = field(default_factory=dict, init=False)
 
     @property
     def head_name(self) -> str:
@@ -144,12 +146,14 @@ class Pairing:
 
         Each is listed once, though cases with their own tools have configurations of their own.
         """
-        found: dict[str, Edit] = {}
-        for keys in dict.fromkeys((old.configuration, new.configuration) for old, new in pairs):
+        found: dict[tuple[str, str], list[Edit]] = {}
+        for old, new in pairs:
+            keys = (old.configuration, new.configuration)
             if keys not in self._edits:
-                self._edits[keys] = {edit_identity(edit): edit for edit in self._find_edits(*keys)}
-            found |= self._edits[keys]
-        return list(found.values())
+                self._edits[keys] = self._find_edits(*keys)
+            if len(found.get(keys, [])) < len(self._edits[keys]):
+                found[keys] = _without_paths(self._edits[keys], old, new)
+        return distinct_edits(found.values())
 
     def configurations(self, base: str, head: str) -> tuple[Configuration, Configuration] | None:
         """The two configurations with these keys, unless a report lacks its own."""
@@ -161,7 +165,23 @@ class Pairing:
         both = self.configurations(base, head)
         if both is None or (base == head and both[0] == both[1]):
             return []
-        return find_edits(*both)
+        edits = find_edits(*both)
+        if self._was_rerouted(*both):
+            return [edit for edit in edits if edit.side or edit.kind in ("model", "app_model")]
+        return edits
+
+    def _was_rerouted(self, base: Configuration, head: Configuration) -> bool:
+        """Whether a side answer sent the case to another of the agents that both sides have."""
+        if self.within or not any(map(is_chat, head.side or [])):
+            return False
+        if not are_other_agents(base, head):
+            return False
+        in_base, in_head = self._first_agents
+        return _first_agent(base) in in_head and _first_agent(head) in in_base
+
+    @cached_property
+    def _first_agents(self) -> tuple[set[tuple[object, ...]], set[tuple[object, ...]]]:
+        return _first_agents(self.base), _first_agents(self.head)
 
 
 def pair_reports(base: Report, head: Report) -> Pairing:
@@ -242,9 +262,32 @@ def pair_variant(report: Report, variant: str) -> Pairing:
     return pairing
 
 
-def edit_identity(edit: Edit) -> str:
-    """A text that equal edits share, and no others."""
-    return compact([edit.kind, edit.tool, edit.before, edit.after, edit.agent])
+def _without_paths(edits: list[Edit], base: Result, head: Result) -> list[Edit]:
+    """Leaves out the side requests that a tool may have made, which ran on one side only."""
+    before, now = _calls_answered(base), _calls_answered(head)
+    kept = []
+    for edit in edits:
+        ran_alone = now - before if edit.after else before - now
+        if edit.kind != "side" or not ran_alone:
+            kept.append(edit)
+    return kept
+
+
+def _calls_answered(result: Result) -> set[str]:
+    """Returns the tools after whose calls the model was asked again."""
+    names: set[str] = set()
+    for sample in result.samples:
+        for turn in sample.steps[:-1]:
+            names.update(call.name for call in turn.calls)
+    return names
+
+
+def _first_agents(report: Report) -> set[tuple[object, ...]]:
+    return set(map(_first_agent, report.configurations.values()))
+
+
+def _first_agent(configuration: Configuration) -> tuple[object, ...]:
+    return configuration.system, *by_name(configuration.tools)
 
 
 def case_ids(pairs: Iterable[Pair]) -> list[str]:

@@ -253,7 +253,7 @@ def _check_configurations(report: Report, origin: Path) -> None:
 
 
 def _is_sound(configuration: Configuration) -> bool:
-    if not all(map(_is_sound, configuration.agents.values())):
+    if not all(map(_is_sound, [*configuration.agents.values(), *(configuration.side or [])])):
         return False
     for tool in configuration.tools:
         if not isinstance(tool.get("name"), str):

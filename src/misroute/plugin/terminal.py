@@ -18,6 +18,7 @@ from misroute.engine.runner import Runner
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _LINE = re.compile(r" \(line \d+\)")
+_CHANGE = re.compile(r"\[-.*?-\]|\{\+.*?\+\}")
 _MOST_WARNINGS = 10
 INTERVAL = 5.0  # seconds between two lines of progress
 
@@ -58,7 +59,7 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
     failed.clear()
     for report in everything:
         headline, _, reason = str(report.longrepr).partition("\n")
-        reason = _LINE.sub("", reason)
+        reason = _gist(reason)
         foldable = report.nodeid in ours and headline.endswith(_UNSCORED)
         if foldable and first.setdefault(reason, report) is not report:
             repeats[reason] += 1
@@ -72,6 +73,14 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
         yield notes
     finally:
         failed[:] = everything
+
+
+def _gist(reason: str) -> str:
+    """Returns a reason without line numbers, and without the words around a marked change."""
+    lines = []
+    for line in _LINE.sub("", reason).splitlines():
+        lines.append("".join(_CHANGE.findall(line)) or line)
+    return "\n".join(lines)
 
 
 def write_section(terminal: Any, lines: Sequence[str], warnings: Sequence[str]) -> None:

@@ -81,11 +81,13 @@ def _catalogues(report: Report, results: Iterable[Result]) -> list[Catalogue]:
             continue
         configuration = report.configurations[key]
         for agent in (configuration, *configuration.agents.values()):
-            tools = []
+            descriptions = {}
             for entry in agent.tools:
                 if isinstance(entry.get("name"), str) and HOSTED not in entry:
-                    tools.append(Tool(entry["name"], str(entry.get("description") or "")))
-            found.setdefault(tuple(tool.name for tool in tools), Catalogue(tools))
+                    descriptions[entry["name"]] = str(entry.get("description") or "")
+            if descriptions and tuple(descriptions) not in found:
+                tools = [Tool(name, text) for name, text in descriptions.items()]
+                found[tuple(descriptions)] = Catalogue(tools)
     return list(found.values())
 
 

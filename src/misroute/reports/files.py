@@ -18,6 +18,7 @@ from misroute.core.vault import Vault
 from misroute.files.disk import read_bytes, replacing
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.jsonfile import parse_json
+from misroute.reports.shared_tools import restore_tools, share_tools
 
 FORMAT = 1
 _REMEDY = (
@@ -62,7 +63,8 @@ def for_baseline(result: Result) -> Result:
     samples = []
     for sample in result.samples:
         turns = [_bare_turn(turn) for turn in sample.steps]
-        samples.append(replace(sample, reason=None, steps=turns))
+        side = [replace(each, text=None, latency=None, recorded_at=None) for each in sample.side]
+        samples.append(replace(sample, reason=None, steps=turns, side=side))
     return replace(result, samples=samples, location=None, retest_problem=None, history=())
 
 
@@ -78,7 +80,9 @@ def _pieces(report: Report, as_baseline: bool = False) -> Iterator[str]:
     for key in sorted(used & report.configurations.keys()):
         configurations[key] = report.configurations[key]
     separator = "\n\n"
-    for key, data in _as_json(Report(True, [], configurations)).get("configurations", {}).items():
+    entries = _as_json(Report(True, [], configurations)).get("configurations", {})
+    share_tools(entries)
+    for key, data in entries.items():
         yield f"{separator}{readable(key)}: {readable(data)}"
         separator = ",\n\n"
 
@@ -112,6 +116,7 @@ def _refuse_repeats(report: Report, origin: Path) -> None:
 
 def _validated(content: object, origin: Path) -> Report:
     _check_format(content, origin)
+    restore_tools(content)
     try:
         return _adapter().validate_python(content)
     except ValidationError as failure:
@@ -188,7 +193,8 @@ def _mask(configuration: Configuration, vault: Vault) -> bool:
     if after != before:
         configuration.secrets = sorted({*configuration.secrets, *vault.names_in(after)})
     in_agents = [_mask(agent, vault) for agent in configuration.agents.values()]
-    return after != before or any(in_agents)
+    in_side = [_mask(request, vault) for request in configuration.side or []]
+    return after != before or any(in_agents) or any(in_side)
 
 
 def _key_of(configuration: Configuration) -> str:

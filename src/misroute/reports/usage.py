@@ -1,13 +1,13 @@
 """The requests behind results: their tokens, and what they cost."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from misroute.client.prices import cost, dollars
 from misroute.core.answers import Outcome, Usage
-from misroute.core.results import Configuration, Report, Result, Sample, Turn
+from misroute.core.results import Configuration, Report, Result, Sample, SideAnswer, Turn
 from misroute.core.text import count
 
 
@@ -72,10 +72,12 @@ def latest_recording(*reports: Report) -> str | None:
     for report in reports:
         for _, turn in _requests(report.results):
             latest = max(latest, turn.recorded_at or "")
+        for _, answer in _side_requests(report.results):
+            latest = max(latest, answer.recorded_at or "")
     return _valid(latest)
 
 
-def total(report: Report, results: Iterable[Result], priced_at: str | None = None) -> Spending:
+def total(report: Report, results: Sequence[Result], priced_at: str | None = None) -> Spending:
     """Sums every sample. Published prices are those of `priced_at`, or else of each recording."""
     alike: Counter[tuple[str, str | None, Usage | None, str | None]] = Counter()
     for result, turn in _requests(results):
@@ -87,7 +89,29 @@ def total(report: Report, results: Iterable[Result], priced_at: str | None = Non
         if configuration and agent:
             configuration = configuration.agents.get(agent)
         spending.add(configuration, usage, times, time)
+    for result, answer in _side_requests(results):
+        request = _request_of(answer, report.configurations.get(result.configuration))
+        spending.add(request, answer.usage, priced_at=priced_at or _valid(answer.recorded_at))
     return spending
+
+
+def _side_requests(results: Iterable[Result]) -> Iterator[tuple[Result, SideAnswer]]:
+    """Yields the side answers that a model gave, which the list of models is not."""
+    for result in results:
+        for sample in result.samples:
+            for answer in sample.side:
+                if answer.model and not answer.fixed:
+                    yield result, answer
+
+
+def _request_of(answer: SideAnswer, configuration: Configuration | None) -> Configuration | None:
+    """Returns a request to the answer's model, which knows its endpoint and its price."""
+    if configuration is None:
+        return None
+    for request in [*(configuration.side or []), configuration]:
+        if request.model.get("model") == answer.model:
+            return request
+    return None
 
 
 def _requests(results: Iterable[Result]) -> Iterator[tuple[Result, Turn]]:

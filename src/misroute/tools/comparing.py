@@ -8,39 +8,118 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from misroute.core.edits import Edit, by_name, shared_keys, signature_of
+from misroute.core.edits import Edit, SidePlace, by_name, shared_keys, signature_of
 from misroute.core.jsontext import JsonObject, compact, without
 from misroute.core.results import Configuration
 from misroute.core.secrets import hide_replaced
+from misroute.core.text import sentences
 from misroute.core.tool import described, descriptions_of
+from misroute.tools.side_requests import is_chat, pair_side_requests, side_name
 from misroute.tools.words import FILLER, plain_words
 
 _MODEL_KEYS = ("model", "api", "stream")
 _MOST_PAIRS = 250_000  # of tools to compare. With more, none is taken for another.
 _ALIKE_TEXT = 0.6
+_ALIKE_AGENTS = 0.5
 _ALIKE_PARAMETERS = 0.5
 _NAME_FILLER = FILLER - {"get"} | {"by", "id", "v"}
 _ONE_VERB = {"search": "get", "look": "get", "check": "get", "abort": "cancel", "void": "cancel"}
 
 
 def find_edits(base: Configuration, head: Configuration) -> list[Edit]:
-    """Returns the edits that turn the base into the head. Added and removed tools come first."""
-    edits = _own_edits(base, head)
+    """Returns the edits that turn the base into the head. Added and removed tools come first.
+
+    What an application asked on one side only, as it took another path there, is no edit.
+    """
+    of_side = _side_edits(base, head)
+    if base.is_cut_short or head.is_cut_short or _was_rerouted(base, head, of_side):
+        edits = []
+    else:
+        edits = _own_edits(base, head) + _agent_edits(base, head)
+    if base.app_model and head.app_model and base.app_model != head.app_model:
+        edits.append(Edit("app_model", None, base.app_model, head.app_model))
+    return edits + of_side
+
+
+def _agent_edits(base: Configuration, head: Configuration) -> list[Edit]:
+    """An agent was added or removed only if the tool that leads to it was."""
+    edits = []
     for name in head.agents | base.agents:
-        if name not in base.agents:
-            edits.append(Edit("agent", None, None, asdict(head.agents[name]), agent=name))
-        elif name not in head.agents:
-            edits.append(Edit("agent", None, asdict(base.agents[name]), None, agent=name))
-        else:
+        if name in base.agents and name in head.agents:
             for edit in _own_edits(base.agents[name], head.agents[name]):
                 edits.append(replace(edit, agent=name))
+        elif name in head.agents and _has_own_way_to(name, head, base):
+            edits.append(Edit("agent", None, None, asdict(head.agents[name]), agent=name))
+        elif name in base.agents and _has_own_way_to(name, base, head):
+            edits.append(Edit("agent", None, asdict(base.agents[name]), None, agent=name))
     return edits
+
+
+def _has_own_way_to(name: str, one: Configuration, other: Configuration) -> bool:
+    """Whether an agent that both have is offered the tool that leads to this one only in `one`."""
+    tool = name.partition("(")[0]
+    pairs = [(one, other)]
+    for shared in shared_keys(one.agents, other.agents):
+        pairs.append((one.agents[shared], other.agents[shared]))
+    for ours, theirs in pairs:
+        if tool in by_name(ours.tools) and tool not in by_name(theirs.tools):
+            return True
+    return False
+
+
+def _side_edits(base: Configuration, head: Configuration) -> list[Edit]:
+    if base.side is None or head.side is None:
+        return []
+    pairs = pair_side_requests(base.side, head.side)
+    edits = []
+    for position, request in enumerate(base.side):
+        place = SidePlace(position, side_name(request))
+        if position in pairs:
+            for edit in _own_edits(request, head.side[pairs[position]]):
+                edits.append(replace(edit, side=place))
+        elif base.is_cut_short or not head.is_cut_short:  # or the head never got so far
+            edits.append(Edit("side", None, asdict(request), None, side=place))
+    if base.is_cut_short and not head.is_cut_short:
+        return edits
+    for position, request in enumerate(head.side):
+        if position not in pairs.values():
+            place = SidePlace(position, side_name(request))
+            edits.append(Edit("side", None, None, asdict(request), side=place))
+    return edits
+
+
+def _was_rerouted(base: Configuration, head: Configuration, of_side: list[Edit]) -> bool:
+    """Whether an edit to a side request, such as a router's, led to another first agent."""
+    if not of_side or not any(map(is_chat, head.side or [])):
+        return False
+    return are_other_agents(base, head)
+
+
+def are_other_agents(one: Configuration, other: Configuration) -> bool:
+    """Whether two requests have little in common: not their first sentence, nor most tools."""
+    if sentences(one.system or "")[:1] == sentences(other.system or "")[:1]:
+        return False
+    return _overlap(set(by_name(one.tools)), set(by_name(other.tools))) <= _ALIKE_AGENTS
 
 
 def _own_edits(base: Configuration, head: Configuration) -> list[Edit]:
     """Returns the edits of one agent, without those of the agents that it hands off to."""
     for one, other in ((base, head), (head, base)):  # either may be the older
         hide_replaced(_told(one), _told(other), other.secrets)
+    candidates = [
+        Edit("system", None, base.system, head.system),
+        Edit("frame", None, base.frame, head.frame),
+        Edit("model", None, _identity(base.model), _identity(head.model)),
+        Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
+        Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
+        Edit("filter", None, base.filter, head.filter),
+    ]
+    return _tool_edits(base, head) + _that_change(candidates)
+
+
+def _tool_edits(base: Configuration, head: Configuration) -> list[Edit]:
+    if base.annotations == head.annotations and compact(base.tools) == compact(head.tools):
+        return []
     old, new = _comparable_tools(base, head)
     renames = _own_renames(base, head)
     old_names = {}  # of the tools that both have, by their new names
@@ -77,20 +156,13 @@ def _own_edits(base: Configuration, head: Configuration) -> list[Edit]:
     for name, description in descriptions_of(head.tools).items():
         if name in namespaces:
             candidates.append(Edit("namespace", name, namespaces[name], description))
-    candidates += [
-        Edit("order", None, shared_keys(old, kept), list(kept)),
-        Edit("system", None, base.system, head.system),
-        Edit("frame", None, base.frame, head.frame),
-        Edit("model", None, _identity(base.model), _identity(head.model)),
-        Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
-        Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
-        Edit("filter", None, base.filter, head.filter),
-    ]
-    for edit in candidates:
-        # Compared as text, because a model sees the order of keys, and tells 1 from true.
-        if compact(edit.before) != compact(edit.after):
-            edits.append(edit)
-    return edits
+    candidates.append(Edit("order", None, shared_keys(old, kept), list(kept)))
+    return edits + _that_change(candidates)
+
+
+def _that_change(edits: list[Edit]) -> list[Edit]:
+    """Compares as text, because a model sees the order of keys, and tells 1 from true."""
+    return [edit for edit in edits if compact(edit.before) != compact(edit.after)]
 
 
 def _told(configuration: Configuration) -> list[Any]:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from misroute.core.answers import Outcome
-from misroute.core.results import Report, Result, Sample, Turn
+from misroute.core.results import Configuration, Report, Result, Sample, Turn
 from misroute.core.text import MARKS, count, shorten
 from misroute.diffing.causes import Break
 from misroute.diffing.comparison import Difference
 from misroute.diffing.pairing import Group, Pair, Pairing, case_ids
 from misroute.reports.columns import Column, by_column
 from misroute.reports.usage import requests_of
+from misroute.tools.side_requests import side_name
 from misroute.views import wording
 from misroute.views.causes import evidence
 from misroute.views.model import CaseRow, CaseTable, Labelled, Transcript, spans
@@ -41,11 +42,12 @@ def report_cases(report: Report) -> CaseTable:
         for result in results.values():
             row = _row(column, _STATUSES[result.passed], result, [result])
             row.transcripts.extend(_transcripts(result))
+            row.facts.extend(_side_requests(report.configurations.get(result.configuration)))
             if result.retest:
                 row.facts.append(Labelled("retest", str(result.retest)))
                 row.marks.append("retested")
             rows.append(row)
-            models[str(column)] = _model_name(report, result)
+            models[str(column)] = _model_name(report, result) or models.get(str(column), "")
     rows.sort(key=lambda row: row.status == "passed")
     return CaseTable("status", ["got"], rows, models, _tool_names(report))
 
@@ -65,6 +67,9 @@ def diff_cases(difference: Difference) -> CaseTable:
         results = columns[0].get(group.base, {}), columns[1].get(group.head, {})
         for change, base, head in _changes(group, *results):
             row = _changed_row(group.head, change, base, head)
+            if head:
+                configuration = pairing.head.configurations.get(head.configuration)
+                row.facts.extend(_side_requests(configuration))
             if row.case in losses:
                 row.facts.append(Labelled("lost", losses[row.case]))
                 row.marks.append("lost")
@@ -179,9 +184,21 @@ def _answer(result: Result | None) -> str:
 def _tool_names(report: Report) -> set[str]:
     names = set()
     for configuration in report.configurations.values():
-        for tool in configuration.tools:
-            names.add(str(tool.get("name")))
+        for agent in [configuration, *configuration.agents.values()]:
+            names.update(str(tool.get("name")) for tool in agent.tools)
     return names
+
+
+def _side_requests(configuration: Configuration | None) -> list[Labelled]:
+    if configuration is None:
+        return []
+    facts = []
+    for request in configuration.side or []:
+        text = side_name(request)
+        if model := request.model.get("model"):
+            text += f", to {model}"
+        facts.append(Labelled("side request", text))
+    return facts
 
 
 def _model_name(report: Report, result: Result) -> str:
@@ -219,6 +236,9 @@ def _transcripts(result: Result, side: str = "") -> list[Transcript]:
 
 def _lines(result: Result, sample: Sample) -> list[Labelled]:
     lines = _opening(result)
+    for answer in sample.side:
+        label = "fixed reply" if answer.fixed else "side answer"
+        lines.append(Labelled(label, answer.text or f"({answer.model or answer.api})"))
     steps = _turns_by_step(result, sample)
     agent = None
     for number in range(max(len(steps), len(result.expected))):
@@ -292,4 +312,6 @@ def _turn_lines(turn: Turn) -> list[Labelled]:
         lines.append(Labelled("note", "no call (a baseline keeps no replies)"))
     elif not lines:
         lines.append(Labelled("note", "no call and no reply"))
+    if turn.built:
+        lines.insert(0, Labelled("built", "misroute made this request, and not the application"))
     return lines

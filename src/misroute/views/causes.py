@@ -8,9 +8,11 @@ from misroute.core.results import Result
 from misroute.core.text import Mark, brief_diff, count, shorten
 from misroute.diffing.broken import is_edited
 from misroute.diffing.causes import Break
+from misroute.diffing.changes import edit_identity
 from misroute.diffing.comparison import Difference
-from misroute.diffing.pairing import Group, Pair, Pairing, edit_identity
+from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.reports.columns import Column
+from misroute.reports.summary import routes_of
 from misroute.views.model import Block, Entries, Entry, Lines, Row, Span, Text, left_out, spans
 from misroute.views.wording import names, quote, replaced
 
@@ -101,7 +103,10 @@ def _case(found: Break, with_column: bool) -> Text:
 def _calls(pair: Pair) -> Text:
     """What was called at the turn where the case now fails, before and now."""
     sample = pair.head.typical_sample
-    turn = len(sample.steps) - 1 if sample else 0
+    for expected, got in routes_of(pair.head):
+        if expected and got and expected != got and expected.startswith("output("):
+            return [quote(expected), " -> ", quote(got)]
+    turn = max(len(sample.steps) - 1, 0) if sample else 0
     before, now = _called_at(pair.base, turn), _called_at(pair.head, turn)
     outcome = pair.head.outcome
     if before == now:
@@ -196,12 +201,15 @@ def _entries(difference: Difference, groups: list[Group]) -> list[Entry]:
         for edit in difference.edits[group.head]:
             identity = edit_identity(edit)
             edits[identity] = edit
-            columns[identity].append(group.head)
+            if group.head not in columns[identity]:
+                columns[identity].append(group.head)
     entries = []
     for identity, edit in edits.items():
         entry = Entry(quote(edit.title), [])
         for line in _details(edit):
             entry.rows.append(("", line))
+        if edit.others:
+            entry.rows.append(("", f"and in {count(edit.others, 'more way')} for other cases"))
         if len(columns[identity]) < len(groups):
             entry.rows.append(("", ["only in ", *names(columns[identity])]))
         entries.append(entry)

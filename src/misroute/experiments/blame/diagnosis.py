@@ -7,7 +7,9 @@ from typing import Any
 
 from misroute.core.edits import Edit
 from misroute.core.errors import CaseError
-from misroute.diffing.pairing import Pair, edit_identity
+from misroute.core.text import listing
+from misroute.diffing.changes import edit_identity
+from misroute.diffing.pairing import Pair
 from misroute.engine.models import Budget, OutOfBudgetError
 from misroute.experiments.blame.mixtures import (
     NOTHING,
@@ -124,7 +126,12 @@ class Diagnosis:
     def reproduce(self) -> None:
         """Checks that the case breaks with every edit, and holds with none."""
         conclusion = self.conclusion
-        if not self.search.breaks(self._mixer.everything, CONFIRMING):
+        side_edits = self._mixer.side_edits
+        if side_edits and not (self._mixer.edits and self._breaks_by_its_edits()):
+            titles = listing([edit.title for edit in side_edits])
+            conclusion.reason = f"a side request has changed, which blame can't undo: {titles}"
+            conclusion.suspects = side_edits
+        elif not self.search.breaks(self._mixer.everything, CONFIRMING):
             conclusion.flaky = True
             conclusion.reason = "asked again, it holds with every edit made"
         elif self.search.breaks(NOTHING, CONFIRMING):
@@ -133,6 +140,11 @@ class Diagnosis:
                 conclusion.reason += f", but {unseen}, which blame can't undo"
             else:
                 conclusion.flaky = True
+
+    def _breaks_by_its_edits(self) -> bool:
+        if not self.search.breaks(self._mixer.everything, CONFIRMING):
+            return False
+        return not self.search.breaks(NOTHING, CONFIRMING)
 
     def find_cause(self, culprits: Collection[str]) -> None:
         """Bisects the edits. `culprits` holds the identities of those that broke other cases."""

@@ -95,13 +95,20 @@ class Mixer:
         """`renames` has each old name by its new one. The two halves of a rename go together.
 
         A change of `base_url` is left out, as requests go only where the working tree says.
+        So are `side_edits`, as only the old application could act on an old side request's answer.
         """
         self.edits: list[Edit] = []
+        self.side_edits: list[Edit] = []
+        agents = head.agents | base.agents  # a mixture may take either side's path
         for edit in find_edits(base, head):
-            if edit.kind != "base_url":
+            if edit.side:
+                self.side_edits.append(edit)
+            elif edit.kind not in ("base_url", "app_model"):
                 self.edits.append(edit)
+            if edit.kind == "agent" and edit.agent and edit.after:
+                del agents[edit.agent]
         self.renames = renames or {}
-        self._base = base
+        self._base = replace(base, agents=agents)
         self._rewrites: dict[int, Rewrite] = {}
         self._pieces: list[Mixture] = []
         wholes = {}

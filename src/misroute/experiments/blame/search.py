@@ -7,7 +7,7 @@ from dataclasses import replace
 from misroute.core.edits import Edit
 from misroute.core.results import Result, RetestVerdict
 from misroute.diffing.causes import called_tools
-from misroute.diffing.pairing import edit_identity
+from misroute.diffing.changes import edit_identity
 from misroute.diffing.sequential import SequentialTest
 from misroute.experiments.blame.mixtures import NOTHING, Mixer, Mixture, joined
 
