@@ -42,7 +42,7 @@ class ScriptedTransport:
         self.asked: Counter[tuple[int, int]] = Counter()
         self._table = answers.table
 
-    def post(self, payload: str) -> tuple[Response, RetryHeaders]:
+    def send(self, endpoint: object, payload: str) -> tuple[Response, RetryHeaders]:
         system, user = json.loads(payload)["messages"]
         case = int(user["content"].removeprefix("Request "))
         side = BASE if system["content"] == SYSTEM_PROMPTS[BASE] else HEAD

@@ -35,7 +35,7 @@ class ScriptedTransport:
             drawn = hashlib.sha256(b"%d %b" % (self._asked[request], request)).digest()
         return self._script(json.loads(payload), int.from_bytes(drawn[:4]) / 2**32)
 
-    def post(self, payload: str) -> tuple[Response, RetryHeaders]:
+    def send(self, endpoint: object, payload: str) -> tuple[Response, RetryHeaders]:
         return responding(self.ask(payload))
 
     def close(self) -> None:
@@ -50,7 +50,7 @@ def answering(script: Script, seed: str) -> Iterator[ScriptedTransport]:
 
 
 def responding(message: dict[str, Any]) -> tuple[Response, RetryHeaders]:
-    """Returns what `Transport.post` does for the model's message."""
+    """Returns what `Transport.send` does for the model's message."""
     choice = {"message": {"role": "assistant", **message}, "finish_reason": "stop"}
     response = Response(200, "application/json", json.dumps({"choices": [choice]}))
     return response, read_retry_headers(response.status, {})

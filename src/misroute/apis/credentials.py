@@ -22,6 +22,7 @@ from misroute.core.variables import REDACTED, variables_in
 from misroute.core.vault import PLACEHOLDER, Vault
 
 SERVERS = "mcp_servers"
+KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 
 _SECRET_KEY = re.compile(
     r"authorization(_token)?|headers|domain_secrets|api_?key(_?string)?|(access|id)_?token", re.I

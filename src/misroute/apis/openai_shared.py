@@ -1,5 +1,6 @@
 """What OpenAI's two APIs, Chat Completions and Responses, have in common."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -26,8 +27,22 @@ OPENAI = Maker(
         "GROQ_API_BASE": "/v1",
         "GROQ_BASE_URL": "",
     },
-    choosing_variables=("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
+    url_variables={
+        "OPENAI_BASE_URL": "https://api.openai.com/v1",
+        "OPENAI_API_BASE": "https://api.openai.com/v1",
+        "DEEPSEEK_API_BASE": "https://api.deepseek.com/v1",
+        "OPENROUTER_API_BASE": "https://openrouter.ai/api/v1",
+        "OPENROUTER_BASE_URL": "https://openrouter.ai/api/v1",
+        "GROQ_API_BASE": "https://api.groq.com/openai/v1",
+        "GROQ_BASE_URL": "https://api.groq.com",
+    },
+    choosing_variables={
+        "AZURE_OPENAI_ENDPOINT": ("OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION"),
+        "AZURE_API_BASE": ("AZURE_API_VERSION",),
+        "HOSTED_VLLM_API_BASE": (),
+    },
 )
+AZURE_DEPLOYMENT = re.compile(r"(?<=/openai/deployments/)[^/]+")
 OPENAI_PARAMS = ("temperature", "top_p", "tool_choice", "parallel_tool_calls", "store")
 
 OPENAI_LIMITS = Provider(

@@ -28,6 +28,8 @@ def read_answer(request: Request, response: Response) -> Answer:
     """Returns the answer in a response. Raises Fault if it holds no answer of the model's."""
     api = APIS[request.api]
     text = response.body.removeprefix(BOM)
+    if request.raw and response.status < 300:
+        return Answer()
     if wire.is_stream(text):
         events, as_received = tee(wire.events(text))
         body = api.assemble(events, request.tools.callable.by_name)
@@ -40,7 +42,7 @@ def read_answer(request: Request, response: Response) -> Answer:
         answer = _with_lost_call_noticed(answer, as_received, request.tools.callable)
         answer = with_tools_named(answer, request.tools)
         return with_skills_named(_with_cut_call_noticed(answer, request), request.tools)
-    if scored := scored_error(response.status, error):
+    if not request.raw and (scored := scored_error(response.status, error)):
         return scored
     raise api.classify(response.status, error)
 

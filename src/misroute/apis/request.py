@@ -6,11 +6,13 @@ from functools import cached_property
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation
 from misroute.apis.names import with_namespaces, with_skills_activated
+from misroute.apis.serving import RawRequest
 from misroute.apis.table import APIS
 from misroute.apis.template import framed_body
 from misroute.apis.toolsets import serialise
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject, compact, without
+from misroute.core.models import Destination, Model
 from misroute.core.tool import Api
 from misroute.core.trials import Setup
 
@@ -22,10 +24,14 @@ class Request:
     body: JsonObject  # without the tools
     tools: Catalogue
     in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
+    destination: Destination | None = None  # where it goes, if not where the label's settings say
+    raw: RawRequest | None = None  # then it asks for no answer, and its response is not read
 
     @property
     def payload(self) -> str:
         """The body as it is sent."""
+        if self.raw:
+            return compact(self.body)
         shape = APIS[self.api].shape
         if whole := shape.body_with_tools(self.body, self.tools):
             return compact(whole)
@@ -64,7 +70,26 @@ def build_request(setup: Setup, conversation: Conversation, tools: Catalogue) ->
         in_address["model"] = settings.model
         if settings.stream:
             in_address["stream"] = True
-    return Request(settings.api, url, body, tools, in_address)
+    return Request(settings.api, url, body, tools, in_address, _destination(setup.model))
+
+
+def build_raw_request(model: Model, raw: RawRequest) -> Request:
+    """Returns the request for embeddings or the like. Of the label, only its address applies."""
+    url = (model.public_url or APIS[raw.api].maker.default_url) + raw.path
+    in_address = {"request": f"{raw.method} {raw.path}"}
+    destination = None
+    if not model.settings.base_url:
+        destination = model.destination
+    return Request(raw.api, url, raw.body, Catalogue([]), in_address, destination, raw)
+
+
+def _destination(model: Model) -> Destination | None:
+    """Returns the application's, unless the label names an address or another maker's API."""
+    if model.destination is None or model.settings.base_url:
+        return None
+    if APIS[model.destination.api].maker is not APIS[model.settings.api].maker:
+        return None
+    return model.destination
 
 
 def _with_text_at(holder: JsonObject, place: tuple[str, ...], text: str) -> str:

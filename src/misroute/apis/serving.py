@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from misroute.core.answers import Answer
-from misroute.core.jsontext import JsonObject
+from misroute.core.answers import Answer, Call
+from misroute.core.jsontext import JsonObject, compact
+from misroute.core.models import Destination
 from misroute.core.tool import Api
 
 
@@ -21,6 +22,37 @@ class Sent:
     fields: JsonObject  # the rest of its body
 
 
+@dataclass(frozen=True)
+class RawRequest:
+    """An application's request that holds no conversation. Its response is served unread."""
+
+    api: Api
+    kind: str  # such as `embeddings`
+    method: str
+    path: str  # what follows the base URL
+    body: JsonObject
+
+
+class Route(NamedTuple):
+    """A kind of request. Other services have such paths too, so its body must fit as well."""
+
+    kind: str
+    path: str  # a pattern for the end of the path; what comes before it is the base URL
+    keys: tuple[str, ...] | None = ()  # those that its body has; None if no body can tell
+    method: str = "POST"
+
+
+@dataclass(frozen=True)
+class Routes:
+    """The requests that a provider of an API takes."""
+
+    chat: tuple[Route, ...]
+    raw: tuple[Route, ...] = ()
+    unreadable: tuple[Route, ...] = ()
+    hosts: str = "(?!)"  # a pattern for the hosts that serve nothing but models
+    header: str = ""  # one that only this API's clients send
+
+
 class Served(NamedTuple):
     """The body of a response to an application."""
 
@@ -33,12 +65,15 @@ class Serving:
     """An API as an application sees it."""
 
     read: Callable[[str, JsonObject], Sent | None]  # from a path and a body; None if not this API's
-    write: Callable[[Answer, Sent], Served]  # an answer of one text or one call
+    write: Callable[[Answer, Sent], Served]
+    routes: Routes
     conversation_key: str
     system_key: str | None
     common_params: tuple[str, ...]  # those that mean the same in other APIs that list them
     # If its roles must alternate: makes one message of neighbours with the same role.
     join: Callable[[list[Any]], list[Any]] = list
+    # Gives the path and the body for a destination, from the usual ones.
+    forward: Callable[[Destination, str, JsonObject], tuple[str, JsonObject]] | None = None
 
 
 def sent_to(api: Api, suffix: str) -> Callable[[str, JsonObject], Sent | None]:
@@ -64,6 +99,13 @@ def pop_tools(holder: JsonObject) -> list[JsonObject]:
         return []
     tools: list[JsonObject] = holder.pop("tools")
     return tools
+
+
+def written_arguments(call: Call) -> str:
+    """Returns a call's arguments as text. What was no object stays as the model wrote it."""
+    if isinstance(call.arguments, str):
+        return call.arguments
+    return compact(call.arguments)
 
 
 def as_json(body: JsonObject) -> Served:

@@ -45,7 +45,12 @@ class Maker:
     # The rest is for an application, whose SDK is to be sent to misroute.
     url_suffix: str = ""  # what the SDK expects after the host in `url_variable`
     other_url_variables: Mapping[str, str] = field(default_factory=dict)  # each with its suffix
-    choosing_variables: tuple[str, ...] = ()  # addresses that choose a provider by being set
+    # The variables that name an address, each with the address that holds if it is not set.
+    url_variables: Mapping[str, str] = field(default_factory=dict)
+    # Those that choose a provider by being set, each with the others that its SDK then needs.
+    choosing_variables: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Puts the region into such an address, from a request's path and its `authorization` header.
+    in_region: Callable[[str, str, str], str] = lambda address, path, authorization: address
     other_key_variables: tuple[str, ...] = ()
 
 

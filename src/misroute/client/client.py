@@ -73,7 +73,7 @@ class Client:
     def _ask_with_retries(self, request: Request) -> tuple[Response, Answer]:
         if self._stopped.is_set():
             raise CaseError(self._stop_message)
-        limiter = self._connection.limiter()
+        limiter = self._connection.limiter(request)
         attempts = self._model.settings.retries + 1
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._is_worth_retrying),
@@ -190,6 +190,8 @@ def _describe(fault: Fault, model: Model) -> str:
     name = model.settings.model
     if model.public_url:
         name += f" at {model.public_url}"
+    elif model.destination:
+        name += ", where the application sends it"
     return f"{model.label} ({name})\n{fault.kind} error: {fault.detail}\n{_remedy(fault, model)}"
 
 
@@ -198,7 +200,9 @@ def _remedy(fault: Fault, model: Model) -> str:
         return f"{fault.remedy} The model is named at {model.named_at}."
     if isinstance(fault, KeyRefused):
         hint = "Name a key with `api_key_env`."
-        if is_signed(model.settings):
+        if model.destination and not (model.settings.base_url or model.settings.api_key_env):
+            hint = "Check the key that the application uses."
+        elif is_signed(model.settings):
             hint = "The request was signed: check the cloud's credentials, and the region."
         elif variable := key_variable(model.settings):
             hint = f"Check the key in {variable}."

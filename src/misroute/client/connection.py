@@ -4,9 +4,10 @@ Everything that handles a key runs below `Connection._shielded`. What leaves it 
 none of the frames or chained exceptions whose variables pytest's `--showlocals` would print.
 """
 
+import json
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,10 +15,12 @@ from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
-from misroute.client.endpoint import resolve_endpoint
+from misroute.apis.table import APIS
+from misroute.client.endpoint import Endpoint, endpoint_for
 from misroute.client.masking import with_secrets, without_secrets
 from misroute.client.rate_limit import RateLimiter, RateLimiters
 from misroute.core.answers import Answer, Response
+from misroute.core.jsontext import compact
 from misroute.core.models import Model
 from misroute.core.text import shorten
 from misroute.core.variables import ENVIRONMENT_LOCK
@@ -38,43 +41,51 @@ class Connection:
         self._limiters = limiters
         self._secrets = Secrets()
         self._lock = threading.Lock()
-        self._opened: tuple[Transport, RateLimiter] | None = None
+        self._endpoints: dict[Hashable, Endpoint] = {}
+        self._transports: dict[str, Transport] = {}  # by base URL
 
-    def limiter(self) -> RateLimiter:
-        """Returns this model's rate limiter. Raises Fault if nothing can be sent to it."""
-        return self._shielded(self._open)[1]
+    def limiter(self, request: Request) -> RateLimiter:
+        """Returns the rate limiter for a request. Raises Fault if nothing can be sent to it."""
+        return self._shielded(lambda: self._open(request))[2]
 
     def send(self, request: Request) -> tuple[Response, Answer]:
         """Makes one attempt. Raises Fault if it brings no answer."""
         return self._shielded(lambda: self._send(request))
 
     def close(self) -> None:
-        if self._opened:
-            transport, _ = self._opened
+        for transport in list(self._transports.values()):
             transport.close()
 
-    def _open(self) -> tuple["Transport", RateLimiter]:
+    def _open(self, request: Request) -> tuple[Endpoint, "Transport", RateLimiter]:
+        model, raw_path = self._settings.model, None
+        if request.raw:
+            model, raw_path = request.raw.kind, (request.raw.method, request.raw.path)
+        way = (request.api, request.destination, raw_path)
         with self._lock:
-            if self._opened is None:
-                endpoint = resolve_endpoint(self._settings, self._secrets)
+            if way not in self._endpoints:
+                self._endpoints[way] = endpoint_for(request, self._settings, self._secrets)
+            endpoint = self._endpoints[way]
+            base_url = endpoint.base_url
+            if base_url not in self._transports:
                 # The HTTP client looks in the environment for proxies.
                 with ENVIRONMENT_LOCK:
                     from misroute.client.transport import Transport
 
-                    transport = Transport(endpoint, self._settings.timeout)
-                self._opened = (
-                    transport,
-                    self._limiters.of(endpoint.base_url, self._settings.model),
-                )
-            return self._opened
+                    self._transports[base_url] = Transport(base_url, self._settings.timeout)
+            return endpoint, self._transports[base_url], self._limiters.of(base_url, model)
 
     def _send(self, request: Request) -> tuple[Response, Answer]:
-        transport, limiter = self._open()
+        endpoint, transport, limiter = self._open(request)
         payload = request.payload
-        response, headers = transport.post(with_secrets(payload, self._vault))
+        sent = with_secrets(payload, self._vault)
+        forward = APIS[request.api].serving.forward
+        if forward and request.destination and not request.raw:
+            path, fields = forward(request.destination, endpoint.path, json.loads(sent))
+            endpoint, sent = replace(endpoint, path=path), compact(fields)
+        response, headers = transport.send(endpoint, sent)
         if headers.used_up_for and response.status != 429:  # a refusal sets its own pause
             limiter.note_used_up(headers.used_up_for)
-        _log.info("POST %s: HTTP %d", request.url, response.status)
+        _log.info("%s %s: HTTP %d", endpoint.method, request.url, response.status)
         body = without_secrets(response.body, self._vault.finder)
         response = replace(response, body=self._secrets.scrub_answer(body, payload))
         try:

@@ -1,17 +1,23 @@
 """Where a model's requests go, with which secrets. Read from the environment, when live only."""
 
 import os
+import re
 from base64 import b64encode
-from dataclasses import dataclass
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+from dataclasses import dataclass, replace
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
-from misroute.apis.credentials import Secrets
+from misroute.apis.credentials import KEY_HEADERS, Secrets
 from misroute.apis.faults import Fault, FaultKind, lasting
+from misroute.apis.openai_shared import AZURE_DEPLOYMENT
+from misroute.apis.request import Request
 from misroute.apis.spec import Signer
 from misroute.apis.table import APIS
-from misroute.core.models import ModelSettings, is_url, without_secrets
+from misroute.core.jsontext import without
+from misroute.core.models import Destination, ModelSettings, is_public, is_url, without_secrets
 from misroute.core.secrets import SHORTEST_SECRET
 from misroute.core.variables import expand, header_problem
+
+_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|password|signature|^(sig|code)$", re.I)
 
 
 @dataclass(frozen=True, repr=False)  # a repr would show the secrets
@@ -22,6 +28,7 @@ class Endpoint:
     headers: dict[str, str]
     takes_sdk_headers: bool
     sign: Signer | None = None
+    method: str = "POST"
 
 
 def key_variable(settings: ModelSettings) -> str | None:
@@ -69,6 +76,61 @@ def resolve_endpoint(settings: ModelSettings, secrets: Secrets) -> Endpoint:
     )
 
 
+def endpoint_for(request: Request, settings: ModelSettings, secrets: Secrets) -> Endpoint:
+    """Returns where one request goes: where the application meant, or where the label says."""
+    settings = replace(settings, api=request.api)
+    if request.destination:
+        endpoint = _as_meant(request.destination, settings, secrets, is_raw=bool(request.raw))
+    else:
+        endpoint = resolve_endpoint(settings, secrets)
+    if request.raw:
+        return replace(endpoint, path=request.raw.path, method=request.raw.method)
+    return endpoint
+
+
+def _as_meant(
+    destination: Destination, settings: ModelSettings, secrets: Secrets, *, is_raw: bool
+) -> Endpoint:
+    """Returns the application's own address and headers, with those that the label adds."""
+    api = APIS[settings.api]
+    if destination.unset_address:
+        problem = f"the environment variable {destination.unset_address} holds no http or https URL"
+        raise lasting(FaultKind.NETWORK, problem, "Set it. Replay needs no variable.")
+    base_url = destination.base_url
+    if not is_raw and settings.model != destination.model:
+        base_url = AZURE_DEPLOYMENT.sub(quote(settings.model, safe=""), base_url)
+    _add_credentials(urlsplit(base_url), secrets)
+    query, headers = dict(destination.query), dict(destination.headers)
+    for name, value in (query | headers).items():
+        if _CREDENTIAL.search(name):
+            secrets.add(value.removeprefix("Bearer "), is_key=True)
+    path, _, path_query = api.path(settings).partition("?")
+    if not is_raw:
+        query.pop("alt", None)  # Gemini's way to ask for events, which the label may not want
+        query |= parse_qsl(path_query)
+
+    # The label's key is for the usual address. An application may also ask others, with theirs.
+    variable = None
+    if destination.is_usual or destination.is_signed:
+        variable = settings.api_key_env
+    if destination.is_signed and os.environ.get(api.maker.key_variable, "").strip():
+        variable = variable or api.maker.key_variable
+    sign = None
+    if variable:
+        key = _require(variable, "holds the key")
+        secrets.add(key, is_key=True)
+        query.pop("key", None)
+        headers = api.maker.headers(key) | without(headers, KEY_HEADERS)
+    elif destination.is_signed and api.maker.cloud:
+        sign = api.maker.cloud.signer(base_url, secrets)
+    elif destination.unset_key and is_public(base_url) and not settings.headers:
+        raise _unset(destination.unset_key, "holds the key")
+    headers["content-type"] = "application/json"
+    if destination.is_usual or not is_raw:
+        headers |= _written_headers(settings, secrets)
+    return Endpoint(base_url, path, query, _checked(headers), takes_sdk_headers=False, sign=sign)
+
+
 def resolved_address(settings: ModelSettings) -> str:
     """Returns the address that requests would go to now, or "" if a variable for it is unset."""
     try:
@@ -111,11 +173,20 @@ def _headers(settings: ModelSettings, secrets: Secrets) -> dict[str, str]:
         key = _require(variable, "holds the key")
         secrets.add(key, is_key=True)
     headers = {"content-type": "application/json"} | APIS[settings.api].maker.headers(key)
+    return _checked(headers | _written_headers(settings, secrets))
+
+
+def _written_headers(settings: ModelSettings, secrets: Secrets) -> dict[str, str]:
+    headers = {}
     for name, written in settings.headers.items():
         value = _expand(written, "headers", secrets).strip()
         headers[name.lower()] = value
         secrets.add(value)
         secrets.add(value.removeprefix("Bearer "))
+    return headers
+
+
+def _checked(headers: dict[str, str]) -> dict[str, str]:
     if problem := header_problem(headers):
         raise lasting(FaultKind.KEY, problem, "Check the key and `headers` for a bad paste.")
     return headers
@@ -133,8 +204,12 @@ def _expand(text: str, setting: str, secrets: Secrets) -> str:
 def _require(variable: str, use: str) -> str:
     if value := os.environ.get(variable, "").strip():
         return value
+    raise _unset(variable, use)
+
+
+def _unset(variable: str, use: str) -> Fault:
     name = variable
     if len(variable) >= 24 and not variable.isupper():  # it may be a key that was pasted in
         name = "that `api_key_env` names"
     problem = f"the environment variable {name}, which {use}, is not set"
-    raise lasting(FaultKind.KEY, problem, "Set it. Replay needs no variable.")
+    return lasting(FaultKind.KEY, problem, "Set it. Replay needs no variable.")

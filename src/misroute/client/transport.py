@@ -12,8 +12,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import openai
@@ -61,33 +62,30 @@ class _TooLarge(openai.OpenAIError):
 
 
 class Transport:
-    """Posts to one endpoint. Its faults and frames hold secrets, which `Connection` keeps in."""
+    """Sends to one server. Its faults and frames hold secrets, which `Connection` keeps in."""
 
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
-        self._endpoint = endpoint
-        self._url = endpoint.base_url + endpoint.path
+    def __init__(self, base_url: str, timeout: float) -> None:
+        self._base_url = base_url
         self._timeout = timeout
         try:
-            http.URL(endpoint.base_url)
+            http.URL(base_url)
         except http.InvalidURL:
             problem = "`base_url` has a host, port or character that a URL can't have"
             raise lasting(FaultKind.NETWORK, problem, "Correct it.") from None
         self._sdk = openai.OpenAI(
             api_key="unused",  # the headers decide
-            base_url=endpoint.base_url,
-            default_query=endpoint.query,
+            base_url=base_url,
             max_retries=0,
             timeout=http.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             http_client=self._http_client(),
         )
-        self._headers = self._headers_for_sdk()
         filter_http_logs()
 
-    def post(self, payload: str) -> tuple[Response, RetryHeaders]:
+    def send(self, endpoint: Endpoint, payload: str) -> tuple[Response, RetryHeaders]:
         """Returns the response, and what its headers say about the next request."""
         started = time.monotonic()
         with without_http_logs():
-            received = self._exchange(payload, started)
+            received = self._exchange(endpoint, payload, started)
         latency = time.monotonic() - started
         response = Response(
             received.status,
@@ -103,7 +101,7 @@ class Transport:
 
     def _http_client(self) -> Any:
         verify: ssl.SSLContext | bool = True
-        if http.URL(self._endpoint.base_url).scheme == "http":
+        if http.URL(self._base_url).scheme == "http":
             verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loads no authority, and trusts none
         try:
             return http.Client(
@@ -114,16 +112,16 @@ class Transport:
         except (ImportError, OSError, ValueError, http.InvalidURL) as error:
             raise _setup_fault() or error from None
 
-    def _headers_for_sdk(self) -> dict[str, Any]:
+    def _headers_for_sdk(self, endpoint: Endpoint) -> dict[str, Any]:
         """Returns the endpoint's headers, and an `Omit` for each that the SDK must not add."""
         sdk_names = ["Authorization", *self._sdk.default_headers]
         headers: dict[str, Any] = {"authorization": openai.Omit()}
         # The SDK makes headers of OPENAI_* variables, which are not meant for other hosts.
-        if not self._endpoint.takes_sdk_headers:
+        if not endpoint.takes_sdk_headers:
             for name in sdk_names:
                 if name.lower() not in _HARMLESS_HEADERS:
                     headers[name.lower()] = openai.Omit()
-        headers |= self._endpoint.headers
+        headers |= endpoint.headers
         # A header replaces the SDK's own only if it is spelt the same.
         spelling = {name.lower(): name for name in sdk_names}
         respelt = {}
@@ -131,17 +129,19 @@ class Transport:
             respelt[spelling.get(name, name)] = value
         return respelt
 
-    def _exchange(self, payload: str, started: float) -> _Received:
+    def _exchange(self, endpoint: Endpoint, payload: str, started: float) -> _Received:
+        url = endpoint.base_url + endpoint.path
+        if endpoint.query:
+            url += ("&" if "?" in url else "?") + urlencode(endpoint.query, quote_via=quote)
         body = payload.encode("utf-8", "backslashreplace")
-        content: dict[str, Any] = {_BYTES_ARGUMENT: body}
+        send: Any = partial(self._sdk.post, **{_BYTES_ARGUMENT: body})
+        if endpoint.method == "GET":
+            send = self._sdk.get
+        headers = self._headers_for_sdk(endpoint)
         try:
-            raw = self._sdk.post(
-                self._url,
-                cast_to=http.Response,
-                options={"headers": self._headers | self._signature(body)},
-                stream=True,
-                **content,
-            )
+            if endpoint.sign:
+                headers |= endpoint.sign(url, body)
+            raw = send(url, cast_to=http.Response, options={"headers": headers}, stream=True)
             return self._read(raw, started)
         except (openai.OpenAIError, http.HTTPError, http.InvalidURL, OSError) as error:
             cause: BaseException = error
@@ -150,14 +150,6 @@ class Transport:
             if isinstance(cause, _ErrorStatus):
                 return cause.received
             raise self._fault(cause) from None
-
-    def _signature(self, body: bytes) -> dict[str, str]:
-        """Returns the headers that sign this attempt, if the endpoint takes a signature."""
-        endpoint = self._endpoint
-        if endpoint.sign is None:
-            return {}
-        url = http.URL(self._url, params=endpoint.query or None)
-        return endpoint.sign(str(url), body)
 
     def _intercept_error(self, raw: Any) -> None:
         if not raw.is_success:
@@ -183,7 +175,7 @@ class Transport:
             remedy = "Check `base_url`, or bound the answer's length in `params`."
             return Fault(FaultKind.SERVER, detail, remedy=remedy)
         if isinstance(cause, http.ConnectError | http.ConnectTimeout | http.ProxyError):
-            remedy = connection_remedy(self._endpoint.base_url, str(cause))
+            remedy = connection_remedy(self._base_url, str(cause))
             detail = f"can't connect: {cause}"
             return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True, fatal=True)
         if isinstance(cause, http.TimeoutException):

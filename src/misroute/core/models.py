@@ -37,6 +37,22 @@ class ModelSettings:
     retries: int
 
 
+@dataclass(frozen=True, repr=False)  # a repr would show the secrets
+class Destination:
+    """Where an application meant a request to go, and with what. It is never stored."""
+
+    api: Api
+    base_url: str
+    path: str  # the API's own part of the address
+    query: tuple[tuple[str, str], ...] = ()
+    headers: tuple[tuple[str, str], ...] = ()  # with real keys, and names in lower case
+    model: str = ""  # the one that the application asked for
+    is_usual: bool = False  # whether it is the address to which the maker's usual key goes
+    is_signed: bool = False  # whether the application signed the request, as a cloud wants
+    unset_key: str = ""  # a variable whose stand-in the request holds, and which has no value
+    unset_address: str = ""  # likewise for the address
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     label: str
@@ -45,6 +61,7 @@ class Model:
     named_at: str = ""  # the file and line of its `model` key, as seen from the project's root
     written: frozenset[str] = frozenset()  # the settings that the suite gives, and not a default
     vault: Vault = field(default_factory=Vault)  # the secrets that its requests may hold
+    destination: Destination | None = None  # an application's; it counts without `base_url` only
 
     @cached_property
     def public_url(self) -> str | None:

@@ -3,6 +3,7 @@
 So everything in between holds `${NAME}`, and no hash depends on a secret's value.
 """
 
+import json
 import os
 import re
 import threading
@@ -59,6 +60,7 @@ class Vault:
         self._loaded: set[str] = set()  # the names that were masked before any case was played
         self._listed: set[str] = set()  # by a stored configuration or capture
         self._written: set[tuple[str, str]] = set()  # a parameter, and a variable named in it
+        self._needed: set[str] = set()  # variables without which an application would not ask
         if from_environment:
             self.read_environment()
         for each in variables:
@@ -173,6 +175,24 @@ class Vault:
             self._written.add((parameter, variable))
         self.learn_keys(variables)
 
+    def note_needed(self, variables: Iterable[str]) -> None:
+        """Has recordings name these variables, so that a replay which lacks one has a stand-in."""
+        with self._lock:
+            self._needed.update(variables)
+
+    def as_held(self, body: str) -> str:
+        """Returns a response with each secret as the user's code has it, or its stand-in."""
+
+        def secret(found: re.Match[str]) -> str:
+            name = found[1]
+            value = self._values.get(name) or _STAND_IN + digest(name)
+            if value not in self.finder.names:
+                return found[0]
+            return json.dumps(value)[1:-1]
+
+        with self._lock:
+            return PLACEHOLDER.sub(secret, body)
+
     def names_in(self, text: str) -> list[str]:
         """Returns the names in a text's placeholders that stand for a secret."""
         named = set(PLACEHOLDER.findall(text))
@@ -190,7 +210,7 @@ class Vault:
         `A=B` says that A had the same value as B. `A SHAPE` gives what is not secret of a URL or a
         connection string, so that its stand-in can have the same scheme, host and user.
         """
-        if not self._masked:
+        if not (self._masked or self._needed):
             return []
         with self._lock:
             names = self._loaded | (self._masked.keys() & PLACEHOLDER.findall(request))
@@ -202,7 +222,7 @@ class Vault:
                         names.add(f"{other}={name}")
                 for variable, shape in self._shapes[secret].items():
                     names.add(f"{variable} {quote(self.finder.mask(shape), '/:@;,?&${}')}")
-        return sorted(names)
+            return sorted(names | self._needed)
 
     def put_back(self, text: str, parameter: str, *, is_json: bool = False) -> str:
         """Returns a text of a request's parameter as the model is to get it. Raises UnsetError.

@@ -1,6 +1,7 @@
 """The Chat Completions API."""
 
 from typing import Any
+from urllib.parse import unquote
 
 from misroute.apis import wire
 from misroute.apis.chat import stream
@@ -8,6 +9,7 @@ from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.finish_reasons import read_finish_reason
 from misroute.apis.limits import Limits
 from misroute.apis.openai_shared import (
+    AZURE_DEPLOYMENT,
     DEEPSEEK_LIMITS,
     OPENAI,
     OPENAI_LIMITS,
@@ -17,7 +19,17 @@ from misroute.apis.openai_shared import (
     custom_fields,
     provider_at,
 )
-from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.serving import (
+    Route,
+    Routes,
+    Sent,
+    Served,
+    Serving,
+    as_events,
+    as_json,
+    sent_to,
+    written_arguments,
+)
 from misroute.apis.spec import ApiSpec, Logged, body_with_settings
 from misroute.core.answers import Answer, Call, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
@@ -26,6 +38,37 @@ from misroute.core.models import ModelSettings
 from misroute.core.tool import Tool
 
 _PATH = "/chat/completions"
+_ROUTES = Routes(
+    chat=(Route("Chat Completions", _PATH),),
+    raw=(
+        Route("embeddings", "/embeddings", ("input", "model")),
+        Route("embeddings", "/embeddings(?<=/v1/embeddings)", ("input",)),
+        Route("embeddings", "/embed(dings)?", ("model",)),
+        Route("moderation", "/moderations", ("input",)),
+        Route("reranking", "/rerank", ("query", "documents", "model")),
+        Route("a count of tokens", "/tokenize", ("model",)),
+        Route("a search of files", "/vector_stores/[^/]+/search", None),
+        Route("the list of models", "(?<=^/v1)/models", method="GET"),
+        Route("the list of models", "/models(/.+)?", None, "GET"),
+    ),
+    unreadable=(
+        Route("the legacy Completions API", "/completions", ("prompt",)),
+        Route("the Realtime API", "/v1/realtime(/.+)?", None, "GET"),
+        Route("the Realtime API", "/realtime(/.+)?", None),
+        Route("the Images API", "/images/generations", ("prompt",)),
+        Route("the Images API", "/images/(edits|variations)", None),
+        Route("the Audio API", "/v1/audio/(speech|transcriptions|translations)"),
+        Route("the Assistants API", "/(assistants|threads)(/.+)?", None),
+        Route("the Batch API", "/batches", ("input_file_id",)),
+        Route("Ollama's /api/chat", "/api/chat", ("model",)),
+        Route("Ollama's /api/generate", "/api/generate", ("model",)),
+        Route("Cohere's Chat API", "/v[12]/chat", ("model",)),
+    ),
+    hosts=(
+        r"(.+\.)?api\.openai\.com|.+\.openai\.azure\.com|openrouter\.ai"
+        r"|api\.(deepseek\.com|groq\.com|mistral\.ai|x\.ai|together\.xyz|cohere\.(com|ai))"
+    ),
+)
 
 
 def build(settings: ModelSettings, system: str | None, conversation: Conversation) -> JsonObject:
@@ -134,15 +177,27 @@ def _usage(usage: Any) -> Usage | None:
     return Usage(prompt, wire.as_count(cached), output, wire.as_count(written))
 
 
+def _read_sent(path: str, body: JsonObject) -> Sent | None:
+    """Azure takes the model from the path, so a body need not name one."""
+    if deployment := AZURE_DEPLOYMENT.search(path):
+        body = body | {"model": body.get("model") or unquote(deployment[0])}
+    return sent_to("chat", _PATH)(path, body)
+
+
 def serve(answer: Answer, sent: Sent) -> Served:
     """Returns the response with which a provider would give an application this answer."""
     message: JsonObject = {"role": "assistant", "content": answer.text}
     finish = "stop"
-    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
-        function = {"name": call.name, "arguments": compact(call.arguments)}
-        entry = {"index": 0, "id": call_id, "type": "function", "function": function}
-        message |= {"content": None, "tool_calls": [entry]}
+    for index, (call, call_id) in enumerate(zip(answer.calls, answer.call_ids, strict=True)):
+        function = {"name": call.name, "arguments": written_arguments(call)}
+        entry: JsonObject = {"id": call_id, "type": "function", "function": function}
+        if sent.stream:
+            entry["index"] = index
+        message.setdefault("tool_calls", []).append(entry)
+        message["content"] = answer.text or None
         finish = "tool_calls"
+    if answer.flaw is Outcome.TRUNCATED:
+        finish = "length"
     usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
     body = {"id": "chatcmpl-misroute", "created": 1, "model": sent.model}
     if not sent.stream:
@@ -211,7 +266,8 @@ API = ApiSpec(
         any_tool_params={"tool_choice": "required"},
     ),
     serving=Serving(
-        read=sent_to("chat", _PATH),
+        read=_read_sent,
+        routes=_ROUTES,
         write=serve,
         conversation_key="messages",
         system_key=None,

@@ -17,16 +17,29 @@ from misroute.apis.converse.history import write_turns
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.limits import Limits, Provider
 from misroute.apis.messages.tools import ANTHROPIC_LIMITS
-from misroute.apis.serving import Sent, Served, Serving, as_json, pop_tools
+from misroute.apis.serving import Route, Routes, Sent, Served, Serving, as_json, pop_tools
 from misroute.apis.shapes import ANY_OBJECT, Shape
 from misroute.apis.spec import ApiSpec, Logged, with_params
-from misroute.core.answers import Answer
+from misroute.core.answers import Answer, Outcome
 from misroute.core.errors import CaseError
-from misroute.core.jsontext import JsonObject, compact
+from misroute.core.jsontext import JsonObject, compact, without
 from misroute.core.models import ModelSettings
 from misroute.core.tool import Tool
 
 _PATH = re.compile(r"/model/(.+)/converse(-stream)?/?$")
+_ROUTES = Routes(
+    chat=(Route("Converse", "/model/.+/converse(-stream)?"),),
+    raw=(
+        Route("embeddings", r"/model/[^/]*\bembed[^/]*/invoke"),
+        Route("a count of tokens", "/model/.+/count-tokens"),
+        Route("a guardrail", "/guardrail/.+/version/[^/]+/apply"),
+    ),
+    unreadable=(
+        Route("Bedrock's invoke_model", r"/model/.+/invoke(-with-\w+-stream)?"),
+        Route("Bedrock's agents", "/agents/[^/]+/agentAliases/.+/text"),
+    ),
+    hosts=r"(.+\.)?bedrock-runtime(-fips)?\..+\.(amazonaws\.com|aws)",
+)
 _TEXT_HEADER = 7  # the framing's code for a header whose value is text
 _MISPLACED_PARAMS = {
     "temperature": "inferenceConfig: {temperature: 0}",
@@ -129,26 +142,32 @@ def read_request(path: str, body: JsonObject) -> Sent | None:
 
 def serve(answer: Answer, sent: Sent) -> Served:
     """Returns the response with which Bedrock would give an application this answer."""
-    block: JsonObject = {"text": answer.text}
-    delta = block
-    start = None
+    blocks: list[JsonObject] = []
     stop = {"stopReason": "end_turn"}
+    if answer.text or not answer.calls:
+        blocks.append({"text": answer.text})
     for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
-        start = {"toolUse": {"toolUseId": call_id, "name": call.name}}
-        block = {"toolUse": {**start["toolUse"], "input": call.arguments}}
-        delta = {"toolUse": {"input": compact(call.arguments)}}
+        arguments = wire.as_object(call.arguments)
+        blocks.append({"toolUse": {"toolUseId": call_id, "name": call.name, "input": arguments}})
         stop = {"stopReason": "tool_use"}
+    if answer.flaw is Outcome.TRUNCATED:
+        stop = {"stopReason": "max_tokens"}
     usage = {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2}
     metadata = {"usage": usage, "metrics": {"latencyMs": 1}}
     if not sent.stream:
-        message = {"role": "assistant", "content": [block]}
+        message = {"role": "assistant", "content": blocks}
         return as_json({"output": {"message": message}, **stop, **metadata})
 
     stream = _event("messageStart", {"role": "assistant"})
-    if start:
-        stream += _event("contentBlockStart", {"contentBlockIndex": 0, "start": start})
-    stream += _event("contentBlockDelta", {"contentBlockIndex": 0, "delta": delta})
-    stream += _event("contentBlockStop", {"contentBlockIndex": 0})
+    for index, block in enumerate(blocks):
+        place = {"contentBlockIndex": index}
+        delta = block
+        if use := block.get("toolUse"):
+            start = {"toolUse": without(use, ["input"])}
+            stream += _event("contentBlockStart", {**place, "start": start})
+            delta = {"toolUse": {"input": compact(use["input"])}}
+        stream += _event("contentBlockDelta", {**place, "delta": delta})
+        stream += _event("contentBlockStop", place)
     stream += _event("messageStop", stop)
     stream += _event("metadata", metadata)
     return Served("application/vnd.amazon.eventstream", stream)
@@ -219,6 +238,7 @@ API = ApiSpec(
     ),
     serving=Serving(
         read=read_request,
+        routes=_ROUTES,
         write=serve,
         conversation_key="messages",
         system_key="system",

@@ -1,5 +1,6 @@
 """Finds Bedrock's region and signs requests. It reads the environment, so is used live only."""
 
+import contextlib
 import os
 import re
 import threading
@@ -114,7 +115,12 @@ class _Signer:
 
 def _app_variables() -> dict[str, str]:
     """Returns what AWS's SDKs need to start, so that they look for no real credentials."""
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or ""
+    settings = os.environ.get("AWS_CONFIG_FILE", "~/.aws/config")
+    if not region and os.path.isfile(os.path.expanduser(settings)):
+        with contextlib.suppress(Fault):
+            region = _usual_region()
+    region = region or "us-east-1"
     return {
         "AWS_ACCESS_KEY_ID": DUMMY_KEY,
         "AWS_SECRET_ACCESS_KEY": DUMMY_KEY,
@@ -124,11 +130,20 @@ def _app_variables() -> dict[str, str]:
     }
 
 
+def _in_region(address: str, path: str, authorization: str) -> str:
+    """Returns the address in the region for which the application signed its request."""
+    if scope := re.search(rf"/({_REGION})/[\w-]+/aws4_request", authorization):
+        return address.replace("REGION", scope[1])
+    return address.replace("REGION", _app_variables()["AWS_REGION"])
+
+
 AMAZON = Maker(
     default_url=_URL,
     url_variable="AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
     key_variable=_TOKEN_VARIABLE,
     headers=bearer,
+    url_variables={"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": _URL},
+    in_region=_in_region,
     cloud=Cloud(
         find_url=lambda: _URL.replace("REGION", _usual_region()),
         is_own=lambda address: _region_in(address) is not None,

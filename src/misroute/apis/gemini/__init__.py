@@ -13,7 +13,16 @@ from misroute.apis.gemini import logs
 from misroute.apis.gemini.contents import write_contents
 from misroute.apis.gemini.tools import SHAPE, hosted_in
 from misroute.apis.limits import Limits, Provider
-from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, pop_tools
+from misroute.apis.serving import (
+    Route,
+    Routes,
+    Sent,
+    Served,
+    Serving,
+    as_events,
+    as_json,
+    pop_tools,
+)
 from misroute.apis.spec import ApiSpec, Logged, Maker, with_params
 from misroute.core.answers import Answer, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
@@ -22,6 +31,26 @@ from misroute.core.models import ModelSettings
 _VERSION = re.compile(r"/v\d+(alpha|beta)?\d*(/|$)")
 _METHOD = re.compile(
     r"/(?:models/|(?=tunedModels/))(.+):(generateContent|streamGenerateContent)/?$"
+)
+_MODEL = "/(models|tunedModels)/[^:]+"
+_ROUTES = Routes(
+    chat=(Route("Gemini", f"{_MODEL}:(generateContent|streamGenerateContent)"),),
+    raw=(
+        Route("embeddings", f"{_MODEL}:(embedContent|batchEmbedContents)"),
+        Route("embeddings", "/models/[^:]*embedding[^:]*:predict", ("instances",)),
+        Route("a count of tokens", f"{_MODEL}:(countTokens|computeTokens)"),
+        Route("the list of models", "/models(/.+)?", None, "GET"),
+    ),
+    unreadable=(
+        Route("Gemini's Interactions API", "/interactions", ("model", "input")),
+        Route("Gemini's Interactions API", "/interactions", ("agent", "input")),
+        Route("Gemini's Live API", "[./]BidiGenerateContent", method="GET"),
+        Route("Gemini's Batch API", f"{_MODEL}:batchGenerateContent"),
+        Route("a tuned model on Vertex", "/endpoints/[^/]+:(streamG|g)enerateContent"),
+        Route("Vertex's prediction API", r"/publishers/.+:\w*[pP]redict\w*"),
+    ),
+    hosts=r"(generativelanguage|([\w-]+-)?aiplatform)\.googleapis\.com",
+    header="x-goog-api-key",
 )
 # The finish reasons whose words don't say what they mean.
 _FLAWS = {
@@ -48,6 +77,13 @@ def _path(settings: ModelSettings) -> str:
     if settings.stream:
         return f"/{name}:streamGenerateContent?alt=sse"
     return f"/{name}:generateContent"
+
+
+def _in_region(address: str, path: str, authorization: str) -> str:
+    location = re.search(r"/locations/([a-z\d-]+)/", path)
+    if location is None or location[1] == "global":
+        return address.replace("REGION-", "")
+    return address.replace("REGION", location[1])
 
 
 def _headers(key: str) -> dict[str, str]:
@@ -225,10 +261,15 @@ def read_request(path: str, body: JsonObject) -> Sent | None:
 
 def serve(answer: Answer, sent: Sent) -> Served:
     """Returns the response with which a provider would give an application this answer."""
-    part: JsonObject = {"text": answer.text}
+    parts: list[JsonObject] = []
+    if answer.text or not answer.calls:
+        parts.append({"text": answer.text})
     for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
-        part = {"functionCall": {"id": call_id, "name": call.name, "args": call.arguments}}
-    candidate = {"content": {"parts": [part], "role": "model"}, "finishReason": "STOP", "index": 0}
+        arguments = wire.as_object(call.arguments)
+        parts.append({"functionCall": {"id": call_id, "name": call.name, "args": arguments}})
+    candidate = {"content": {"parts": parts, "role": "model"}, "finishReason": "STOP", "index": 0}
+    if answer.flaw is Outcome.TRUNCATED:
+        candidate["finishReason"] = "MAX_TOKENS"
     body = {
         "candidates": [candidate],
         "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
@@ -264,7 +305,13 @@ API = ApiSpec(
         key_variable="GEMINI_API_KEY",
         headers=_headers,
         other_url_variables={"GEMINI_API_BASE": "", "GOOGLE_VERTEX_BASE_URL": ""},
-        other_key_variables=("GOOGLE_API_KEY",),
+        url_variables={
+            "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
+            "GEMINI_API_BASE": "https://generativelanguage.googleapis.com",
+            "GOOGLE_VERTEX_BASE_URL": "https://REGION-aiplatform.googleapis.com",
+        },
+        in_region=_in_region,
+        other_key_variables=("GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
     ),
     base_url=_base_url,
     path=_path,
@@ -296,6 +343,7 @@ API = ApiSpec(
     ),
     serving=Serving(
         read=read_request,
+        routes=_ROUTES,
         write=serve,
         conversation_key="contents",
         system_key="systemInstruction",

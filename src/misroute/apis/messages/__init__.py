@@ -1,18 +1,37 @@
 """Anthropic's Messages API."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
+from urllib.parse import quote, unquote
 
 from misroute.apis import wire
 from misroute.apis.finish_reasons import read_finish_reason
 from misroute.apis.messages import history, tools
-from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.serving import Route, Routes, Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.apis.spec import ApiSpec, Logged, Maker
-from misroute.core.answers import Answer, Usage
-from misroute.core.jsontext import JsonObject, compact
+from misroute.core.answers import Answer, Outcome, Usage
+from misroute.core.jsontext import JsonObject, compact, without
 from misroute.core.messages import text_of
+from misroute.core.models import Destination
 
 _PATH = "/messages"
+_ON_VERTEX = r"(?<=/publishers/anthropic)/models/([^/]+):(rawPredict|streamRawPredict)"
+_VERTEX_VERSION = "vertex-2023-10-16"
+_ROUTES = Routes(
+    chat=(Route("Messages", _PATH, ("model", "messages")), Route("Messages", _ON_VERTEX)),
+    raw=(
+        Route("a count of tokens", "/messages/count_tokens"),
+        Route("a count of tokens", "/models/count-tokens:rawPredict"),
+        Route("the list of models", "/models(/.+)?", None, "GET"),
+    ),
+    unreadable=(
+        Route("Anthropic's Message Batches API", "/messages/batches", ("requests",)),
+        Route("Anthropic's legacy Text Completions API", "/complete", ("model", "prompt")),
+    ),
+    hosts=r"api\.anthropic\.com",
+    header="anthropic-version",
+)
 # Each kind of delta: the field that it carries, and the block's field that it extends.
 _DELTAS = {
     "text_delta": ("text", "text"),
@@ -111,29 +130,54 @@ def _usage(usage: Any) -> Usage | None:
     return Usage(fresh + cached + written, cached, output, written, wire.as_count(for_an_hour))
 
 
+def _read_sent(path: str, body: JsonObject) -> Sent | None:
+    """Vertex has the model in the path and the version in the body. It is read as any other."""
+    if on_vertex := re.search(_ON_VERTEX, unquote(path)):
+        body = without(body, ["anthropic_version"]) | {"model": on_vertex[1]}
+        path = _PATH
+    return sent_to("messages", _PATH)(path, body)
+
+
+def _forward(destination: Destination, path: str, body: JsonObject) -> tuple[str, JsonObject]:
+    if not destination.path.endswith("Predict"):
+        return path, body
+    method = "streamRawPredict" if body.get("stream") else "rawPredict"
+    path = f"/models/{quote(body['model'], safe='@')}:{method}"
+    return path, without(body, ["model"]) | {"anthropic_version": _VERTEX_VERSION}
+
+
 def serve(answer: Answer, sent: Sent) -> Served:
     """Returns the response with which a provider would give an application this answer."""
-    block: JsonObject = {"type": "text", "text": answer.text}
-    opened = block | {"text": ""}
-    delta = {"type": "text_delta", "text": answer.text}
+    blocks: list[JsonObject] = []
     ending = {"stop_reason": "end_turn", "stop_sequence": None}
+    if answer.text or not answer.calls:
+        blocks.append({"type": "text", "text": answer.text})
     for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
-        block = {"type": "tool_use", "id": call_id, "name": call.name, "input": call.arguments}
-        opened = block | {"input": {}}
-        delta = {"type": "input_json_delta", "partial_json": compact(call.arguments)}
+        arguments = wire.as_object(call.arguments)
+        blocks.append({"type": "tool_use", "id": call_id, "name": call.name, "input": arguments})
         ending["stop_reason"] = "tool_use"
+    if answer.flaw is Outcome.TRUNCATED:
+        ending["stop_reason"] = "max_tokens"
     usage = {"input_tokens": 1, "output_tokens": 1}
     started = {"id": "msg_misroute", "type": "message", "role": "assistant", "model": sent.model}
     if not sent.stream:
-        return as_json({**started, "content": [block], **ending, "usage": usage})
+        return as_json({**started, "content": blocks, **ending, "usage": usage})
+
     events: list[JsonObject] = [
-        {"type": "message_start", "message": {**started, "content": [], "usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": opened},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": ending, "usage": usage},
-        {"type": "message_stop"},
+        {"type": "message_start", "message": {**started, "content": [], "usage": usage}}
     ]
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            opened = block | {"text": ""}
+            delta = {"type": "text_delta", "text": block["text"]}
+        else:
+            opened = block | {"input": {}}
+            delta = {"type": "input_json_delta", "partial_json": compact(block["input"])}
+        events.append({"type": "content_block_start", "index": index, "content_block": opened})
+        events.append({"type": "content_block_delta", "index": index, "delta": delta})
+        events.append({"type": "content_block_stop", "index": index})
+    events.append({"type": "message_delta", "delta": ending, "usage": usage})
+    events.append({"type": "message_stop"})
     return as_events(events)
 
 
@@ -151,6 +195,10 @@ API = ApiSpec(
         url_variable="ANTHROPIC_BASE_URL",
         key_variable="ANTHROPIC_API_KEY",
         headers=_headers,
+        url_variables=dict.fromkeys(
+            ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"],
+            "https://api.anthropic.com",
+        ),
         other_url_variables={"ANTHROPIC_API_BASE": "", "ANTHROPIC_API_URL": ""},
     ),
     base_url=_base_url,
@@ -169,7 +217,9 @@ API = ApiSpec(
         any_tool_params={"tool_choice": {"type": "any"}},
     ),
     serving=Serving(
-        read=sent_to("messages", _PATH),
+        read=_read_sent,
+        routes=_ROUTES,
+        forward=_forward,
         write=serve,
         conversation_key="messages",
         system_key="system",

@@ -10,13 +10,34 @@ from misroute.apis.finish_reasons import flaw_of, read_finish_reason, shown
 from misroute.apis.limits import Limits
 from misroute.apis.openai_shared import OPENAI, OPENAI_LIMITS, OPENAI_PARAMS, provider_at
 from misroute.apis.responses import history, output_items, tools
-from misroute.apis.serving import Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.serving import (
+    Route,
+    Routes,
+    Sent,
+    Served,
+    Serving,
+    as_events,
+    as_json,
+    sent_to,
+    written_arguments,
+)
 from misroute.apis.spec import ApiSpec, Logged
 from misroute.core.answers import Answer, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.messages import text_of
 
 _PATH = "/responses"
+_ROUTES = Routes(
+    chat=(
+        Route("Responses", _PATH, ("model", "input")),
+        Route("Responses", _PATH, ("model", "previous_response_id")),
+    ),
+    raw=(
+        Route("a count of tokens", "/responses/input_tokens"),
+        Route("a compaction", "/responses/compact", ("model",)),
+    ),
+    unreadable=(Route("Responses over WebSocket", _PATH, None, "GET"),),
+)
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _DELTAS = (
     "response.function_call_arguments.delta",
@@ -133,20 +154,15 @@ def _read_sent(path: str, body: JsonObject) -> Sent | None:
 
 def serve(answer: Answer, sent: Sent) -> Served:
     """Returns the response with which a provider would give an application this answer."""
-    part = {"type": "output_text", "text": answer.text, "annotations": []}
-    item: JsonObject = {"type": "message", "id": "msg_misroute", "role": "assistant"}
-    opened: JsonObject = item | {"content": []}
-    done = item | {"content": [part]}
-    pieces: list[JsonObject] = [
-        {"type": "response.content_part.added", "content_index": 0, "part": part | {"text": ""}},
-        {"type": "response.output_text.delta", "content_index": 0, "delta": answer.text},
-    ]
-    for call, call_id in zip(answer.calls, answer.call_ids, strict=True):
-        item = {"type": "function_call", "id": "fc_misroute", "call_id": call_id, "name": call.name}
-        opened = item | {"arguments": ""}
-        done = item | {"arguments": compact(call.arguments)}
-        pieces = [{"type": "response.function_call_arguments.delta", "delta": done["arguments"]}]
-    done["status"] = "completed"
+    items: list[JsonObject] = []
+    if answer.text or not answer.calls:
+        part = {"type": "output_text", "text": answer.text, "annotations": []}
+        message = {"type": "message", "id": "msg_misroute", "role": "assistant"}
+        items.append(message | {"content": [part], "status": "completed"})
+    for index, (call, call_id) in enumerate(zip(answer.calls, answer.call_ids, strict=True)):
+        item = {"type": "function_call", "id": f"fc_misroute{index or ''}", "call_id": call_id}
+        item |= {"name": call.name, "arguments": written_arguments(call), "status": "completed"}
+        items.append(item)
     usage = {
         "input_tokens": 1,
         "input_tokens_details": {"cached_tokens": 0},
@@ -155,19 +171,44 @@ def serve(answer: Answer, sent: Sent) -> Served:
         "total_tokens": 2,
     }
     started = {"id": "resp_misroute", "object": "response", "created_at": 1, "model": sent.model}
-    body = started | {"status": "completed", "output": [done], "usage": usage}
+    body = started | {"status": "completed", "output": items, "usage": usage}
     if not sent.stream:
         return as_json(body)
     events: list[JsonObject] = [
         {"type": "response.created", "response": started | {"status": "in_progress", "output": []}},
-        {"type": "response.output_item.added", "item": opened},
-        *pieces,
-        {"type": "response.output_item.done", "item": done},
-        {"type": "response.completed", "response": body},
     ]
+    for index, done in enumerate(items):
+        for event in _item_events(done):
+            events.append(event | {"output_index": index, "item_id": done["id"]})
+    events.append({"type": "response.completed", "response": body})
     for number, event in enumerate(events):
-        event |= {"sequence_number": number, "output_index": 0, "item_id": item["id"]}
+        event["sequence_number"] = number
     return as_events(events)
+
+
+def _item_events(item: JsonObject) -> list[JsonObject]:
+    if item["type"] == "message":
+        part = item["content"][0]
+        opened = item | {"content": []}
+        pieces: list[JsonObject] = [
+            {"type": "response.content_part.added", "part": part | {"text": ""}},
+            {"type": "response.output_text.delta", "delta": part["text"]},
+            {"type": "response.output_text.done", "text": part["text"]},
+            {"type": "response.content_part.done", "part": part},
+        ]
+        for piece in pieces:
+            piece["content_index"] = 0
+    else:
+        opened = item | {"arguments": ""}
+        pieces = [
+            {"type": "response.function_call_arguments.delta", "delta": item["arguments"]},
+            {"type": "response.function_call_arguments.done", "arguments": item["arguments"]},
+        ]
+    return [
+        {"type": "response.output_item.added", "item": opened | {"status": "in_progress"}},
+        *pieces,
+        {"type": "response.output_item.done", "item": item},
+    ]
 
 
 def _is_response(body: JsonObject) -> bool:
@@ -203,6 +244,7 @@ API = ApiSpec(
     ),
     serving=Serving(
         read=_read_sent,
+        routes=_ROUTES,
         write=serve,
         conversation_key="input",
         system_key="instructions",
