@@ -20,6 +20,7 @@ from misroute.core.variables import expand, variables_in
 from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
 from misroute.files.dotenv import USUAL_NAMES, dotenv_files_around, dotenv_variables, read_dotenv
+from misroute.files.inputs import note_input
 from misroute.files.yamlfile import locate
 from misroute.suites.fields import PLACEHOLDER
 from misroute.suites.specs import PROBE, AppSpec, RequestSpec
@@ -58,6 +59,15 @@ class Application:
     @property
     def can_start(self) -> bool:
         return bool(self.command or self.serve or self.function)
+
+    @property
+    def way_in(self) -> str:
+        """The key that says how it starts."""
+        if self.serve:
+            return "serve"
+        if self.function:
+            return "function"
+        return "command"
 
     @cached_property
     def placeholders(self) -> frozenset[str]:
@@ -160,6 +170,8 @@ def read_app(entry: Any, at: Location, models: Iterable[Model], vault: Vault) ->
     )
     _check_placeholders(app, entry)
     _learn_secrets(app)
+    for path in app.files:
+        note_input(path)
     return app
 
 

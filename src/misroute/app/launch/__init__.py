@@ -1,0 +1,1 @@
+"""Starts an application, gives it each case, and ties its requests to that case."""

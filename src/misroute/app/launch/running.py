@@ -1,0 +1,102 @@
+"""An application for the length of one run."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Self
+
+from misroute.apis.serving import Sent
+from misroute.app.launch.command import Commands
+from misroute.app.launch.probing import Startup, await_probe, failure
+from misroute.app.launch.process import Process, Watchdog
+from misroute.app.launch.resident import Resident
+from misroute.app.launch.visits import Visit
+from misroute.app.proxy.exchanges import Exchange
+from misroute.app.proxy.server import Proxy
+from misroute.core.errors import InputError
+from misroute.core.jsontext import JsonObject
+from misroute.suites.app import Application
+
+_MOST_HANGS = 3  # if no case has got any further, the others are not tried
+
+
+class Running:
+    """Starts and probes the application on entry, and ends all its processes on exit.
+
+    Entry raises the InputError that says why the application can take no case. `visit` may be
+    called from many threads at once.
+
+    `on_startup_exchange` is given the requests that belong to no case, and must not block. It gets
+    each of them again from every new process. `first_input` is the first case's `input`.
+    """
+
+    _way_in: Commands | Resident
+
+    def __init__(
+        self,
+        app: Application,
+        on_startup_exchange: Callable[[Exchange], None],
+        first_input: JsonObject | None = None,
+    ) -> None:
+        self.app = app
+        self.probe_id = ""  # what `{id}` stood for, beside `app.probe`
+        self.probe_request: Sent | None = None  # the probe's first request, if that was a chat
+        self._first_input = first_input or {}
+        self._startup = Startup(on_startup_exchange)
+        self._stack = ExitStack()
+        self._has_progressed = False
+        self._hangs = 0
+        self._failure: InputError | None = None
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            proxy = stack.enter_context(Proxy())
+            watchdog = Watchdog()
+            stack.callback(watchdog.close)
+            new_process = partial(Process, self.app, proxy, watchdog)
+            if self.app.command:
+                self._way_in = Commands(self.app, new_process, self._startup)
+            else:
+                self._way_in = Resident(self.app, new_process, self._startup)
+            stack.callback(self._way_in.close)
+            self._probe()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @contextmanager
+    def visit(
+        self, prompt: str, case_input: JsonObject | None = None, *, alone: bool = False
+    ) -> Iterator[Visit]:
+        """Waits until the case may start, and gives the application its prompt.
+
+        Leaving refuses what is still open. It ends a command, and waits for any other call to
+        return. Once the application can take no more cases, each visit raises the same InputError.
+        """
+        if self._failure:
+            raise self._failure
+        with self._way_in.visit(prompt, case_input or {}, alone=alone) as visit:
+            yield visit
+            self._note_hang(visit)
+
+    def _probe(self) -> None:
+        probing = self._way_in.visit(self.app.probe, self._first_input, alone=True, is_probe=True)
+        with probing as visit:
+            self.probe_id = visit.id
+            try:
+                self.probe_request = await_probe(self.app, visit, self._startup)
+            except InputError:
+                self._way_in.close()  # so as not to wait for a call that hangs
+                raise
+
+    def _note_hang(self, visit: Visit) -> None:
+        self._has_progressed |= visit.has_progressed
+        if self._has_progressed or visit.idle_seconds < self.app.timeout * 0.9:
+            return
+        self._hangs += 1
+        if self._hangs >= _MOST_HANGS and visit.process and not self._failure:
+            problem = f"did nothing for {self.app.timeout:g} s (`timeout`) in each of the first cases"
+            remedy = "Find what it waits for. If it is only slow, raise `timeout` under `app`."
+            self._failure = failure(self.app, problem, visit.process.printed(), remedy)
