@@ -4,7 +4,7 @@ import pytest
 
 from misroute.core.errors import InputError
 from misroute.suites.checks import messages_hash
-from misroute.suites.loading import load_suite
+from misroute.suites.loading import read_suite
 
 CASES = """\
 cases:
@@ -16,11 +16,13 @@ cases:
 def load(tmp_path, app, cases=CASES):
     path = tmp_path / "shop.eval.yaml"
     path.write_text(f"app:\n{app}\n{cases}")
-    return load_suite(path, tmp_path)
+    return read_suite(path, tmp_path)
 
 
 def test_placeholders_need_no_quotes_and_other_values_keep_their_types(tmp_path):
-    app = "  function: a.py:f\n  args: [{m: [{prompt}], p: {input.plan}, n: 2}]\n  refuses: [403, E]"
+    app = (
+        "  function: a.py:f\n  args: [{m: [{prompt}], p: {input.plan}, n: 2}]\n  refuses: [403, E]"
+    )
     suite = load(tmp_path, app)
     assert suite.app.args == [{"m": ["{prompt}"], "p": "{input.plan}", "n": 2}]
     assert suite.app.refuses == ["403", "E"]

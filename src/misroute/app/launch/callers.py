@@ -17,7 +17,7 @@ from misroute.app.launch import worker
 from misroute.app.launch.probing import Startup, crashed_at_start, failure
 from misroute.app.launch.process import Process, describe_exit
 from misroute.app.launch.visits import Ended, Visit
-from misroute.core.errors import InputError
+from misroute.core.errors import InputError, shown_path
 from misroute.core.text import one_line
 from misroute.core.variables import header_problem
 from misroute.suites.app import Application
@@ -69,7 +69,9 @@ class Service:
         process.use_port(self._port)
 
     def start(self, on_exit: Callable[[int], None]) -> None:
-        self._process.start([self._process.fill_text(word) for word in self._app.serve], on_exit)
+        fillers = self._process.fillers()
+        command = [self._process.fill_text(word, fillers) for word in self._app.serve]
+        self._process.start(command, on_exit, fillers)
 
     def is_ready(self, within: float) -> bool:
         for host in ("127.0.0.1", "::1"):  # `localhost` is either
@@ -85,11 +87,13 @@ class Service:
         return "was not listening on the port that misroute gave it", remedy
 
     def call(self, visit: Visit, prompt: str, on_end: OnEnd) -> None:
-        def filled(texts: dict[str, str]) -> dict[str, str]:
-            return {key: fill_text(text, visit, prompt) for key, text in texts.items()}
+        fillers = self._process.fillers(visit, prompt)
 
-        fill_text = self._process.fill_text
-        path = fill_text(self._request.path, visit, prompt, lambda text: quote(text, safe=""))
+        def filled(texts: dict[str, str]) -> dict[str, str]:
+            return {key: self._process.fill_text(text, fillers) for key, text in texts.items()}
+
+        for_path = {name: quote(text, safe="") for name, text in fillers.items()}
+        path = self._process.fill_text(self._request.path, for_path)
         path = quote("/" + path.removeprefix("/"), safe="/?&=%:@!$'()*+,;")
         headers = {}
         body = None
@@ -149,20 +153,21 @@ class Function:
         assert self._app.function is not None
         place = self._app.function.rpartition(":")[0]
         if place.endswith(".py") and self._app.cwd.is_dir() and not self._app.files:
+            problem = f"there is no file {shown_path(self._app.cwd / place)}"
             remedy = "Correct `function`. Its path starts from `cwd`."
-            raise InputError(f"there is no file {self._app.cwd / place}", remedy, self._app.at)
-        python = self._process.fill_text(self._app.python)
+            raise InputError(problem, remedy, self._app.at)
+        python = self._process.fill_text(self._app.python, {})
         if Path(python).name != python:
             python = str(self._app.cwd / Path(python).expanduser())
         command = [python, worker.__file__, self._app.function]
-        self._process.start(command, on_exit, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._process.start(command, on_exit, {}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         threading.Thread(target=self._read_reports, daemon=True).start()
 
     def is_ready(self, within: float) -> bool:
         return self._is_ready.wait(within) or self._process.has_exited()
 
     def not_ready(self) -> tuple[str, str]:
-        remedy = 'If it runs its main program when imported, put that under `if __name__ == "__main__"`.'
+        remedy = 'Put its main program, if it has one, under `if __name__ == "__main__":`.'
         return "was still being imported", remedy
 
     def call(self, visit: Visit, prompt: str, on_end: OnEnd) -> None:

@@ -64,13 +64,14 @@ class _CommandVisit(Visit):
 
     def start(self) -> None:
         self.process = process = self._commands.new_process(self._on_exchange)
-        command = [process.fill_text(word, self, self.prompt) for word in self._attempts.pop(0)]
+        fillers = process.fillers(self, self.prompt)
+        command = [process.fill_text(word, fillers) for word in self._attempts.pop(0)]
         with tempfile.TemporaryFile() as given:
             if "prompt" not in self._app.placeholders:
                 given.write(self.prompt.encode("utf-8", "replace"))
                 given.seek(0)
             try:
-                process.start(command, self._on_exit, self, stdin=given)
+                process.start(command, self._on_exit, fillers, stdin=given)
             except InputError as error:
                 if self._is_probe:
                     raise

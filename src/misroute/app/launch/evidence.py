@@ -4,6 +4,7 @@ A clue is a text that a case was given: its `{id}`, its prompt, or an answer. A 
 application also sends of its own accord, such as an example in its system prompt, is no clue.
 """
 
+import contextlib
 import html
 import re
 import unicodedata
@@ -92,10 +93,8 @@ class Evidence:
     def tell(self, told: Told, text: str) -> None:
         """Adds a text to what a case was given. Of JSON, the application may use just one value."""
         pieces = [fold(text)]
-        try:
+        with contextlib.suppress(ValueError):
             pieces += [f" {line} " for line in _folded_lines(parse_json(text.encode()))]
-        except ValueError:
-            pass
         for piece in pieces:
             told.text += piece
             if piece not in told.clues and self.is_clue(piece):

@@ -19,12 +19,10 @@ import psutil
 
 from misroute.app.launch.visits import Visit
 from misroute.app.proxy.exchanges import Exchange
-from misroute.app.proxy.server import Proxy
+from misroute.app.proxy.lanes import Proxy
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import map_texts
-from misroute.core.secrets import SHORTEST_SECRET, is_secret_name, scrub
 from misroute.core.text import shorten
-from misroute.core.variables import REDACTED
 from misroute.suites.app import Application, input_value
 from misroute.suites.fields import PLACEHOLDER
 
@@ -87,68 +85,59 @@ class Process:
         self._app = app
         self._watchdog = watchdog
         self._lane = proxy.open_lane(on_exchange)
-        self._environment = Environment(app, self._lane)
-        self._values = {"url": self._lane.url, "python": sys.executable}
-        self._variables: dict[str, str] = {}
+        self._port: int | None = None
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - `close` closes it
         self._has_exited = threading.Event()
         self._lock = threading.Lock()
         self.popen: subprocess.Popen[bytes] | None = None
 
     def use_port(self, port: int) -> None:
-        self._values["port"] = str(port)
+        self._port = port
 
-    def fill(self, template: Any, visit: Visit | None = None, prompt: str = "") -> Any:
-        """Fills in the placeholders of a JSON value. One that is a whole text keeps its type."""
+    def fill(self, template: Any, visit: Visit, prompt: str) -> Any:
+        """Fills in the placeholders of a JSON value. An input that is all of a text keeps its type."""
+        fillers = self.fillers(visit, prompt)
 
         def filled(text: str) -> Any:
-            if visit and (whole := PLACEHOLDER.fullmatch(text)) and whole[1].startswith("input."):
+            if (whole := PLACEHOLDER.fullmatch(text)) and whole[1].startswith("input."):
                 return self._input(visit, whole[1])
-            return self.fill_text(text, visit, prompt)
+            return self.fill_text(text, fillers)
 
         return map_texts(template, filled)
 
-    def fill_text(
-        self,
-        text: str,
-        visit: Visit | None = None,
-        prompt: str = "",
-        escape: Callable[[str], str] = str,
-    ) -> str:
-        """Expands `${VAR}`, and only then `{prompt}`, so that a prompt stays as it is."""
-        values = self._values
+    def fill_text(self, text: str, fillers: dict[str, str]) -> str:
+        return self._lane.fill(text, fillers)
+
+    def fillers(self, visit: Visit | None = None, prompt: str = "") -> dict[str, str]:
+        """Returns the text for each placeholder, by its name."""
+        fillers = {}
+        if self._port:
+            fillers["port"] = str(self._port)
         if visit:
-            values = values | {"prompt": prompt, "id": visit.id}
-
-        def filled(match: re.Match[str]) -> str:
-            if visit and match[1].startswith("input."):
-                return escape(as_text(self._input(visit, match[1])))
-            return escape(values.get(match[1], match[0]))
-
-        return PLACEHOLDER.sub(filled, self._environment.expand(text))
+            fillers |= {"prompt": prompt, "id": visit.id}
+            for name in self._app.placeholders:
+                if name.startswith("input."):
+                    fillers[name] = _as_text(self._input(visit, name))
+        return fillers
 
     def start(
         self,
         command: list[str],
         on_exit: Callable[[int], None],
-        visit: Visit | None = None,
+        fillers: dict[str, str],
         *,
         stdin: IO[bytes] | int = subprocess.DEVNULL,
         stdout: int | None = None,
     ) -> None:
         """Runs a command whose placeholders are filled. Raises InputError if it can't."""
         __tracebackhide__ = True  # its variables hold the environment
-        self._variables = dict(self._environment.variables)
-        if "port" in self._values:
-            self._variables["PORT"] = self._values["port"]
-        for name, text in self._app.env.items():
-            self._variables[name] = self.fill_text(text, visit, visit.prompt if visit else "")
-            if not PLACEHOLDER.search(text):
-                self._app.vault.learn({name: self._variables[name]})
+        variables = self._lane.variables(fillers)
+        if self._port:
+            variables["PORT"] = str(self._port)
         try:
             self.popen = self._watchdog.start(
                 command,
-                self._variables,
+                variables,
                 cwd=self._app.cwd,
                 stdin=stdin,
                 stdout=stdout or self._output,
@@ -178,11 +167,8 @@ class Process:
                 with mmap.mmap(self._output.fileno(), size, access=mmap.ACCESS_READ) as mapped:
                     data = mapped[max(since, size - _LAST_BYTES) :]
         if len(data) == _LAST_BYTES:
-            data = data.split(maxsplit=1)[-1]  # the cut may be inside a secret
-        output = scrub(data.decode("utf-8", "replace") + more)
-        for name, value in self._variables.items():
-            if is_secret_name(name) and len(value) >= SHORTEST_SECRET:
-                output = re.sub(rf"\b{re.escape(value)}\b", REDACTED, output)
+            data = re.sub(rb"^\S*", b"", data)  # the cut may be inside a secret
+        output = self._lane.scrub(data.decode("utf-8", "replace") + more)
         lines = output.strip().splitlines()[-_LAST_LINES:]
         return "\n".join(shorten(line, 300) for line in lines)
 
@@ -233,7 +219,7 @@ class Process:
             raise InputError(problem, "Give each case that `input`.", self._app.at) from None
 
 
-def as_text(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False)

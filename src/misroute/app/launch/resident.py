@@ -288,10 +288,12 @@ class Resident:
             self._caller = None
             self._is_spent = True
             # An error that nothing catches ends a Node service, and our refusal is such an error.
-            if all(visit.is_active for visit in self._inside):
+            printed = process.printed()
+            was_refused = any(visit.was_refused or not visit.is_active for visit in self._inside)
+            if not was_refused and CASE_IS_OVER not in printed:
                 problem = f"{describe_exit(status)} in the middle of the run"
                 remedy = "Mend what made it stop. Answers that were recorded so far are kept."
-                self._fail(failure(self._app, problem, process.printed(), remedy))
+                self._fail(failure(self._app, problem, printed, remedy))
                 return
             self._mix_ups = _MOST_MIX_UPS
             self._mix_up(self._inside)

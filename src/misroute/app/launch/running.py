@@ -12,7 +12,7 @@ from misroute.app.launch.process import Process, Watchdog
 from misroute.app.launch.resident import Resident
 from misroute.app.launch.visits import Visit
 from misroute.app.proxy.exchanges import Exchange
-from misroute.app.proxy.server import Proxy
+from misroute.app.proxy.lanes import Proxy
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.suites.app import Application
@@ -50,7 +50,7 @@ class Running:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            proxy = stack.enter_context(Proxy())
+            proxy = stack.enter_context(Proxy(self.app))
             watchdog = Watchdog()
             stack.callback(watchdog.close)
             new_process = partial(Process, self.app, proxy, watchdog)
@@ -97,6 +97,6 @@ class Running:
             return
         self._hangs += 1
         if self._hangs >= _MOST_HANGS and visit.process and not self._failure:
-            problem = f"did nothing for {self.app.timeout:g} s (`timeout`) in each of the first cases"
+            problem = f"hung for {self.app.timeout:g} s (`timeout`) in each of the first cases"
             remedy = "Find what it waits for. If it is only slow, raise `timeout` under `app`."
             self._failure = failure(self.app, problem, visit.process.printed(), remedy)

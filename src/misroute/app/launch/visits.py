@@ -27,7 +27,7 @@ class Ended:
     printed: str = ""  # its last output, without secrets; empty if it ended well
 
 
-class Ambiguous(Exception):  # noqa: N818 - it is no error
+class Ambiguous(Exception):
     """Other cases may have affected this play. Play it again with `alone=True`.
 
     A play with `alone=True` may raise it once more, and the next play then gets a new process.
@@ -77,6 +77,11 @@ class Visit:
     @property
     def is_active(self) -> bool:
         return not self.has_left and self._interruption is None
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether any of its requests got an error."""
+        return any(each.reply and each.reply.status >= 400 for each in self._exchanges)
 
     def deliver(self, exchange: Exchange) -> None:
         with self._lock:
