@@ -174,7 +174,8 @@ class Function:
         call = {"args": self._app.args, "kwargs": self._app.kwargs}
         call = self._process.fill(call, visit, prompt)
         popen = self._process.popen
-        assert popen is not None and popen.stdin is not None
+        assert popen is not None
+        assert popen.stdin is not None
         with self._lock, contextlib.suppress(OSError, ValueError):  # it has died
             number = next(self._numbers)
             self._waiting[number] = (self._process.output_size, on_end)
@@ -183,7 +184,9 @@ class Function:
 
     def _read_reports(self) -> None:
         popen = self._process.popen
-        assert popen is not None and popen.stdin is not None and popen.stdout is not None
+        assert popen is not None
+        assert popen.stdin is not None
+        assert popen.stdout is not None
         with popen.stdout:
             for line in popen.stdout:
                 if line.startswith(worker.MARK.encode()):

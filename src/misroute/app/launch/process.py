@@ -95,7 +95,7 @@ class Process:
         self._port = port
 
     def fill(self, template: Any, visit: Visit, prompt: str) -> Any:
-        """Fills in the placeholders of a JSON value. An input that is all of a text keeps its type."""
+        """Fills in the placeholders of a JSON value. A whole input keeps its type."""
         fillers = self.fillers(visit, prompt)
 
         def filled(text: str) -> Any:

@@ -49,7 +49,8 @@ def _import_file(path: Path) -> Any:
     if len(names) > 1:
         return importlib.import_module(".".join(names))
     spec = importlib.util.spec_from_file_location(path.stem, path)
-    assert spec is not None and spec.loader is not None
+    assert spec is not None
+    assert spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(path.stem, module)
     spec.loader.exec_module(module)
