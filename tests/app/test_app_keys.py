@@ -20,10 +20,8 @@ def load(tmp_path, app, cases=CASES):
 
 
 def test_placeholders_need_no_quotes_and_other_values_keep_their_types(tmp_path):
-    app = (
-        "  function: a.py:f\n  args: [{m: [{prompt}], p: {input.plan}, n: 2}]"
+    app = "  function: a.py:f\n  args: [{m: [{prompt}], p: {input.plan}, n: 2}]"
     app += "\n  refuses: [403, E]"
-    )
     suite = load(tmp_path, app)
     assert suite.app.args == [{"m": ["{prompt}"], "p": "{input.plan}", "n": 2}]
     assert suite.app.refuses == ["403", "E"]
