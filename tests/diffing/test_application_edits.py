@@ -9,7 +9,21 @@ import pytest
 from support.project import shop_tools, tool
 
 from misroute.core.answers import Call, Outcome, Usage
-from misroute.core.results import Configuration, Report, Result, Sample, SideAnswer, Turn
+from misroute.core.results import (
+    Configuration,
+    Report,
+    Result,
+    Retest,
+    RetestVerdict,
+    Sample,
+    SideAnswer,
+    Turn,
+)
+from misroute.diffing.pairing import Pair
+from misroute.engine.baseline import Baseline
+from misroute.engine.rulings import objection
+from misroute.experiments.blame.diagnosis import Diagnosis
+from misroute.experiments.blame.mixtures import Mixer
 from misroute.reports.files import format_report, parse_report, write_report
 from misroute.tools.comparing import find_edits
 
@@ -177,3 +191,48 @@ def test_a_report_counts_side_requests_and_the_tools_of_every_case(project):
     page = project.misroute("report", "--format=html").out
     for words in ("You screen messages.", "side answer", "misroute made this request"):
         assert words in page
+
+
+def test_an_edit_that_later_requests_repeat_is_listed_once(project):
+    def build(tone, guard):
+        later = app(f"Be {tone}.", side=[side(guard)])
+        return app(f"Be {tone}.", side=[], agents={"get_order": later})
+
+    base, head = build("kind", GUARD), build("curt", f"{GUARD} Block refunds.")
+    assert kinds(edits(project, [base], [head])) == [("system", False), ("system", True)]
+    assert base.apply(find_edits(base, head)) == head
+
+
+@pytest.mark.parametrize(("system", "status"), [("You help.", 0), ("You don't help.", 1)])
+def test_an_older_baselines_excuse_lasts_until_a_real_edit(project, system, status):
+    base, head = report_of([app(side=None)]), report_of([app(system, app_model="own")])
+    for (result,) in (base.results, head.results):
+        result.outcome = result.samples[0].outcome = Outcome.WRONG_TOOL
+        result.passed = result.selected = False
+    base.results[0].retest = Retest(RetestVerdict.NOISE, (6, 6), (6, 6), "earlier")
+    project.write("reports/baseline.json", format_report(base))
+    project.write("reports/latest.json", format_report(head))
+    assert project.misroute("diff", "--fail-on=lost").status == status
+    baseline = Baseline.load(project.path / "reports/baseline.json")
+    known = baseline.known_under(head.results[0], *head.configurations.values())
+    assert (objection(head.results[0], known) is not None) == bool(status)
+
+
+def test_blame_suspects_a_side_request_without_asking():
+    base, head = app(), app(None, tools=[], frame=None, side=[side(f"{GUARD} Block refunds.")])
+    diagnosis = Diagnosis(Pair(*report_of([base, head]).results), Mixer(base, head), ask=None)
+    diagnosis.attempt(Diagnosis.reproduce)
+    assert diagnosis.conclusion.undecided
+    assert diagnosis.conclusion.suspects == find_edits(base, head)
+
+
+def test_pytest_shows_one_stale_sentence_of_many_prompts_once(project, endpoint):
+    def write(tone):
+        systems = {name: f"This is {name}. Be {tone}." for name in ("Ann", "Bob", "Cy")}
+        project.suite([{"prompt": n, "system": s, "expect": "no_tool"} for n, s in systems.items()])
+
+    endpoint.script = "Hello."
+    write("kind")
+    project.record()
+    write("curt")
+    project.run().stdout.fnmatch_lines(["2 more cases failed for the same reason*"])

@@ -133,7 +133,7 @@ class Edit:
 
     def to_dict(self) -> JsonObject:
         """Returns what names the edit in a command's JSON."""
-        entry = {"tool": self.tool, "kind": self.kind}
+        entry: JsonObject = {"tool": self.tool, "kind": self.kind}
         if self.kind == "renamed":
             entry["old"] = self.before
         if self.agent:

@@ -151,6 +151,7 @@ class Turn:
     # What each call returned, for reading, if the model was asked again.
     returned: tuple[str, ...] = field(default=(), compare=False)
     built: bool = False  # misroute made this request, as the application's part was over
+    asked: bool = True  # False where an application offered no tools, so that there is no request
 
 
 @dataclass(slots=True)
@@ -185,7 +186,6 @@ class Sample:
     calls_made: int = field(default=0, compare=False)
     search: list[SearchMiss] = field(default_factory=list)  # of each deferred tool that it missed
     side: list[SideAnswer] = field(default_factory=list)  # in a fixed order, not that of arrival
-    routes: list[Route] = field(default_factory=list)  # of each `output` on those answers
 
 
 @dataclass(slots=True)
@@ -282,7 +282,15 @@ class Configuration:
     @property
     def is_cut_short(self) -> bool:
         """Whether the application ended before it offered tools, as when a guardrail trips."""
-        return self.side is not None and not self.tools
+        return self.side is not None and self.frame is None
+
+    @property
+    def side_requests(self) -> list["Configuration"]:
+        """Its own side requests, and then those that came before each later agent."""
+        requests = list(self.side or [])
+        for agent in self.agents.values():
+            requests += agent.side or []
+        return requests
 
     def hash_with(self, tools_hash: str, agent_hashes: Mapping[str, str]) -> str:
         """Returns its key in a report. The hashes of its parts are given, as they take long."""
@@ -311,12 +319,8 @@ class Configuration:
         application asked only because the model took another path.
         """
         by_agent: dict[str | None, list[Edit]] = {None: []}
-        of_side = []
         for edit in edits:
-            if edit.side:
-                of_side.append((edit.side.position, edit))
-            else:
-                by_agent.setdefault(edit.agent, []).append(edit)
+            by_agent.setdefault(edit.agent, []).append(edit)
         agents = dict(self.agents)
         for name, own in by_agent.items():
             if name is None:
@@ -326,11 +330,8 @@ class Configuration:
             elif own[0].after is None:
                 del agents[name]
             else:
-                agents[name] = Configuration(**own[0].after)
-        edited = replace(self._with_own(by_agent[None]), agents=agents)
-        if of_side:
-            edited.side = self._side_with(of_side)
-        return edited
+                agents[name] = _from_fields(own[0].after)
+        return replace(self._with_own(by_agent[None]), agents=agents)
 
     def _side_with(self, edits: list[tuple[int, Edit]]) -> list["Configuration"]:
         """Returns the side requests after the edits, each of which comes with its position."""
@@ -338,11 +339,11 @@ class Configuration:
         added = {}
         for position, edit in edits:
             if edit.kind != "side":
-                kept[position] = kept[position]._with_own([edit])
+                kept[position] = kept[position]._with_own([replace(edit, side=None)])
             elif edit.after is None:
                 del kept[position]
             else:
-                added[position] = Configuration(**edit.after)
+                added[position] = _from_fields(edit.after)
         requests = list(kept.values())
         for position in sorted(added):
             requests.insert(position, added[position])
@@ -351,7 +352,11 @@ class Configuration:
     def _with_own(self, edits: list[Edit]) -> "Configuration":
         system, model, source, frame = self.system, dict(self.model), self.filter, self.frame
         app_model = self.app_model
+        of_side = []
         for edit in edits:
+            if edit.side:
+                of_side.append((edit.side.position, edit))
+                continue
             match edit.kind:
                 case "app_model":
                     app_model = edit.after
@@ -374,7 +379,17 @@ class Configuration:
             annotations = edited_annotations(self.annotations, edits)
         tools = edited_tools(self.tools, edits)
         own = replace(self, tools=tools, system=system, model=model, filter=source, frame=frame)
+        if of_side:
+            own.side = self._side_with(of_side)
         return replace(own, annotations=annotations, agents={}, app_model=app_model)
+
+
+def _from_fields(fields: JsonObject) -> Configuration:
+    """Returns the configuration that an edit holds."""
+    configuration = Configuration(**fields)
+    if fields.get("side"):
+        configuration.side = [Configuration(**each) for each in fields["side"]]
+    return configuration
 
 
 @dataclass(slots=True)

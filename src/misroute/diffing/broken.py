@@ -5,9 +5,10 @@ from fractions import Fraction
 from statistics import multimode
 
 from misroute.core.answers import Call, Outcome
-from misroute.core.results import Result, Sample
+from misroute.core.results import Configuration, Result, Sample
 from misroute.core.schemas import look_up
 from misroute.suites.checks import edited_functions, read_checks
+from misroute.tools.comparing import is_only_upgraded
 
 # Each renamed tool's old name, by its new one.
 Renames = Mapping[str, str]
@@ -37,6 +38,13 @@ def lost_its_pass(base: Result, head: Result) -> bool:
     if head.passed is not False or not base.is_protected:
         return False
     return bool(base.passed) or base.configuration != head.configuration
+
+
+def keeps_its_excuse(base: Result, head: Result, before: Configuration, now: Configuration) -> bool:
+    """Whether an excused failure has another configuration only because misroute now sees more."""
+    if base.passed or not base.is_protected or head.retest is not None:
+        return False
+    return is_only_upgraded(before, now)
 
 
 def is_excused(base: Result, head: Result, renames: Renames) -> bool:

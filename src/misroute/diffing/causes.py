@@ -14,6 +14,7 @@ from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.files.disk import make_scratch, write_text
 from misroute.files.jsonfile import read_json
 from misroute.files.project import Project
+from misroute.judging.output import wrong_output
 from misroute.reports.columns import Column
 
 _SETTINGS = ("system", "frame", "params", "filter", "base_url", "namespace", "agent", "order")
@@ -100,9 +101,9 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
 def _failed_on_the_side(result: Result) -> bool:
     """Whether an application offered no tools, or failed an `output`."""
     sample = result.typical_sample
-    if sample is None:
-        return False
-    return not sample.steps or any(expected != got for expected, got in sample.routes)
+    if sample is None or not sample.steps:
+        return True
+    return not sample.steps[-1].asked or wrong_output(sample.steps[-1].routes) is not None
 
 
 def called_tools(result: Result) -> set[str]:

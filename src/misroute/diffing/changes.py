@@ -30,18 +30,21 @@ def distinct_edits(by_configuration: Iterable[list[Edit]]) -> list[Edit]:
     edits: list[Edit] = []
     makers: dict[tuple[str, str], list[int]] = defaultdict(list)
     for own in by_configuration:
+        first = len(edits)
         for edit in own:
             part = _part(edit)
             for change in _changes(edit):
-                makers[part, change].append(len(edits))
+                places = makers[part, change]
+                if not places or places[-1] < first:  # a later request may repeat the first's text
+                    places.append(len(edits))
             edits.append(edit)
     groups: dict[tuple[str, tuple[int, ...]], set[str]] = defaultdict(set)
     for (part, change), positions in makers.items():
         groups[part, tuple(positions)].add(change)
 
     found = []
-    for (part, places), changes in groups.items():
-        found.append(_Found(part, edits[places[0]], changes, len(places)))
+    for (part, shared), changes in groups.items():
+        found.append(_Found(part, edits[shared[0]], changes, len(shared)))
     found = _folded(found, lambda each: (each.part, compact(each.edit.before)))
     found = _folded(found, lambda each: each.part if each.times == 1 else None)
     return [each.narrowed for each in found]
@@ -90,14 +93,16 @@ def _folded(found: list[_Found], family: Callable[[_Found], Hashable]) -> list[_
 
 
 def _part(edit: Edit) -> str:
-    """Names the part that an edit touches. A side request's name may hold a case's own text."""
-    return compact([edit.kind, edit.tool, edit.agent, edit.side is not None])
+    """Names the part that an edit touches, whichever agent or side request has it."""
+    return compact([edit.kind, edit.tool, edit.side is not None])
 
 
 def _changes(edit: Edit) -> list[str]:
     """Returns a text for each change that an edit makes, without what stands around it."""
     if edit.kind == "order":  # each case may be offered other tools
         return ["order"]
+    if edit.kind == "agent":
+        return [compact([edit.agent, edit.after is None])]
     if edit.kind == "side" and edit.side:
         return [compact([edit.side.name, edit.after is None])]
     found: dict[str, None] = {}

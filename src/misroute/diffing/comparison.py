@@ -120,7 +120,7 @@ class Difference:
         breaks = []
         for comparison in self.comparisons:
             for pair in comparison.group.broken:
-                edits = self.pairing.edits([pair])
+                edits = self.pairing.edits_of(pair)
                 found = Break(
                     pair=pair,
                     column=comparison.group.head,

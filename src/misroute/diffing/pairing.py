@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from misroute.core.edits import Edit, by_name
 from misroute.core.errors import InputError, suggest
 from misroute.core.results import Configuration, Key, Report, Result
-from misroute.diffing.broken import Renames, got_worse, how_broken, is_excused
+from misroute.diffing.broken import Renames, got_worse, how_broken, is_excused, keeps_its_excuse
 from misroute.diffing.changes import distinct_edits
 from misroute.diffing.renames import Lookalikes, Matches, match_leftovers, traits_of
 from misroute.reports.columns import Column, by_column, is_scored
@@ -136,8 +136,11 @@ class Pairing:
     def pair(self, base: Result, head: Result) -> Pair:
         """Pairs two results, with the tools that were renamed between them."""
         keys = (base.configuration, head.configuration)
+        both = self.configurations(*keys)
+        if both and keeps_its_excuse(base, head, *both):
+            base = replace(base, configuration=head.configuration)
+            self.base.configurations.setdefault(head.configuration, both[1])
         if keys not in self._renames:
-            both = self.configurations(*keys)
             self._renames[keys] = tool_renames(*both) if both else {}
         return Pair(base, head, self._renames[keys])
 
@@ -146,14 +149,15 @@ class Pairing:
 
         Each is listed once, though cases with their own tools have configurations of their own.
         """
-        found: dict[tuple[str, str], list[Edit]] = {}
-        for old, new in pairs:
-            keys = (old.configuration, new.configuration)
-            if keys not in self._edits:
-                self._edits[keys] = self._find_edits(*keys)
-            if len(found.get(keys, [])) < len(self._edits[keys]):
-                found[keys] = _without_paths(self._edits[keys], old, new)
-        return distinct_edits(found.values())
+        distinct = {(pair.base.configuration, pair.head.configuration): pair for pair in pairs}
+        return distinct_edits(map(self.edits_of, distinct.values()))
+
+    def edits_of(self, pair: Pair) -> list[Edit]:
+        """One pair's edits, each whole and at every agent."""
+        keys = (pair.base.configuration, pair.head.configuration)
+        if keys not in self._edits:
+            self._edits[keys] = self._find_edits(*keys)
+        return self._edits[keys]
 
     def configurations(self, base: str, head: str) -> tuple[Configuration, Configuration] | None:
         """The two configurations with these keys, unless a report lacks its own."""
@@ -260,26 +264,6 @@ def pair_variant(report: Report, variant: str) -> Pairing:
             groups[base] = _pair_within(base, column._replace(variant=variant), columns, pairing)
     pairing.groups = list(groups.values())
     return pairing
-
-
-def _without_paths(edits: list[Edit], base: Result, head: Result) -> list[Edit]:
-    """Leaves out the side requests that a tool may have made, which ran on one side only."""
-    before, now = _calls_answered(base), _calls_answered(head)
-    kept = []
-    for edit in edits:
-        ran_alone = now - before if edit.after else before - now
-        if edit.kind != "side" or not ran_alone:
-            kept.append(edit)
-    return kept
-
-
-def _calls_answered(result: Result) -> set[str]:
-    """Returns the tools after whose calls the model was asked again."""
-    names: set[str] = set()
-    for sample in result.samples:
-        for turn in sample.steps[:-1]:
-            names.update(call.name for call in turn.calls)
-    return names
 
 
 def _first_agents(report: Report) -> set[tuple[object, ...]]:

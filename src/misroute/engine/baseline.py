@@ -12,7 +12,7 @@ from misroute.core.edits import Edit
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.results import Configuration, Key, Report, Result
 from misroute.core.trials import Trial
-from misroute.diffing.broken import is_edited
+from misroute.diffing.broken import is_edited, keeps_its_excuse
 from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
 from misroute.files.project import Project, is_suite_file, suite_name
 from misroute.reports.files import read_report
@@ -116,6 +116,15 @@ class Baseline:
         """The accepted result of the trial with this key, under whatever name it was accepted."""
         return self.results.get(key)
 
+    def known_under(self, result: Result, configuration: Configuration) -> Result | None:
+        """As `known`. An excused failure takes the result's configuration if nobody edited that."""
+        known = self.known(result.key)
+        if known is None or known.configuration not in self.configurations:
+            return known
+        if keeps_its_excuse(known, result, self.configurations[known.configuration], configuration):
+            return replace(known, configuration=result.configuration)
+        return known
+
     def accepted_key(self, key: Key) -> Key:
         """The key under which the trial was accepted: its own, unless it was renamed since."""
         return self._origins.get(key, key)
@@ -156,7 +165,7 @@ class Baseline:
                 results[key] = result
         for result in run.results:
             if is_acceptable(result):
-                results[result.key] = self._with_kept_excuse(result)
+                results[result.key] = self._with_kept_excuse(result, run)
         for alike in self.ambiguous:
             if not all(key in results for key in alike.head):
                 for key in alike.base:
@@ -173,9 +182,11 @@ class Baseline:
         loaded = {key.suite for key in declared.keys}
         return {key for key in self.results if key.suite not in loaded}
 
-    def _with_kept_excuse(self, result: Result) -> Result:
+    def _with_kept_excuse(self, result: Result, run: Report) -> Result:
         """An excused failure stays protected until the case or its configuration changes."""
         known = self.known(result.key)
+        if configuration := run.configurations.get(result.configuration):
+            known = self.known_under(result, configuration)
         if known is None or known.retest is None or result.retest is not None or result.passed:
             return result
         if known.configuration != result.configuration or is_edited(known, result, {}):

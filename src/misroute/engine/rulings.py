@@ -65,7 +65,7 @@ def _rule_on_outcome(trial: Trial, result: Result, baseline: Baseline, options: 
     if result.variant is not None:
         return Ruling(Status.EXCUSED, f"{result.outcome} (in a variant)")
     renames = baseline.renames_since(result, trial.setup.configuration)
-    why = objection(result, baseline.known(result.key), renames)
+    why = objection(result, baseline.known_under(result, trial.setup.configuration), renames)
     if why is None and result.retest and result.retest.excuses:
         return Ruling(Status.EXCUSED, f"{result.outcome}, but the retest says {result.retest}")
     if why is None:
@@ -215,7 +215,7 @@ def _nothing_changed(trial: Trial) -> str:
 
 
 def _got(sample: Sample) -> str:
-    if not sample.steps:
+    if not sample.steps or not sample.steps[-1].asked:
         return "no call, as the application offered no tools"
     last = sample.steps[-1]
     said = f'the reply "{last.text}"' if last.text else "nothing"

@@ -132,7 +132,9 @@ def case_names(keys: Sequence[Key]) -> str:
 
 def _is_broken(result: Result, known: Result, run: Report, baseline: Baseline) -> bool:
     """Whether a failure is worse than the baseline's result, and the gate does not excuse it."""
-    renames = baseline.renames_since(result, run.configurations[result.configuration])
+    configuration = run.configurations[result.configuration]
+    renames = baseline.renames_since(result, configuration)
+    known = baseline.known_under(result, configuration) or known
     if objection(result, known, renames) is None:
         return False
     return how_broken(known, result, renames) is not None

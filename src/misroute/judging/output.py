@@ -53,6 +53,14 @@ def output_route(output: Matcher, texts: Iterable[str]) -> Route:
     return expected, got
 
 
+def wrong_output(routes: Iterable[Route]) -> Route | None:
+    """Returns the first of the routes that is that of a failed `output`."""
+    for expected, got in routes:
+        if expected and expected.startswith("output(") and expected != got:
+            return expected, got
+    return None
+
+
 def _answers_to(output: Matcher, texts: Iterable[str]) -> Iterator[dict[str, Any]]:
     """Yields the answers that have all its keys."""
     keys = _required_keys(output)

@@ -118,7 +118,7 @@ def routes_of(result: Result) -> list[Route]:
     sample = result.typical_sample
     if sample is None:
         return []
-    routes = list(sample.routes)
+    routes = []
     for turn in sample.steps:
         routes += turn.routes
     return routes

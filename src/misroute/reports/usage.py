@@ -58,7 +58,7 @@ def requests_of(sample: Sample) -> list[Turn]:
     """The turns that sent a request. The one at which a filter withheld a tool sent none."""
     if sample.outcome is Outcome.FILTERED_OUT:
         return sample.steps[:-1]
-    return sample.steps
+    return [turn for turn in sample.steps if turn.asked]
 
 
 def is_count(*numbers: int) -> bool:
@@ -108,7 +108,7 @@ def _request_of(answer: SideAnswer, configuration: Configuration | None) -> Conf
     """Returns a request to the answer's model, which knows its endpoint and its price."""
     if configuration is None:
         return None
-    for request in [*(configuration.side or []), configuration]:
+    for request in [*configuration.side_requests, configuration]:
         if request.model.get("model") == answer.model:
             return request
     return None

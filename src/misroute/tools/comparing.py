@@ -41,12 +41,19 @@ def find_edits(base: Configuration, head: Configuration) -> list[Edit]:
     return edits + of_side
 
 
+def is_only_upgraded(base: Configuration, head: Configuration) -> bool:
+    """Whether the head differs only by what the older misroute of the base didn't see."""
+    if base.side is not None or head.side is None or head.is_cut_short:
+        return False
+    return not find_edits(base, head)
+
+
 def _agent_edits(base: Configuration, head: Configuration) -> list[Edit]:
     """An agent was added or removed only if the tool that leads to it was."""
     edits = []
     for name in head.agents | base.agents:
         if name in base.agents and name in head.agents:
-            for edit in _own_edits(base.agents[name], head.agents[name]):
+            for edit in find_edits(base.agents[name], head.agents[name]):
                 edits.append(replace(edit, agent=name))
         elif name in head.agents and _has_own_way_to(name, head, base):
             edits.append(Edit("agent", None, None, asdict(head.agents[name]), agent=name))

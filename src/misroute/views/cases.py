@@ -37,7 +37,7 @@ _SPEAKERS = {"assistant": "model, earlier", "tool": "result"}
 def report_cases(report: Report) -> CaseTable:
     """Every case, with those that did not pass first."""
     rows = []
-    models = {}
+    models: dict[str, str] = {}
     for column, results in by_column(report).items():
         for result in results.values():
             row = _row(column, _STATUSES[result.passed], result, [result])
@@ -182,7 +182,7 @@ def _answer(result: Result | None) -> str:
 
 
 def _tool_names(report: Report) -> set[str]:
-    names = set()
+    names: set[str] = set()
     for configuration in report.configurations.values():
         for agent in [configuration, *configuration.agents.values()]:
             names.update(str(tool.get("name")) for tool in agent.tools)
@@ -193,7 +193,7 @@ def _side_requests(configuration: Configuration | None) -> list[Labelled]:
     if configuration is None:
         return []
     facts = []
-    for request in configuration.side or []:
+    for request in configuration.side_requests:
         text = side_name(request)
         if model := request.model.get("model"):
             text += f", to {model}"

@@ -11,6 +11,7 @@ from misroute.diffing.causes import Break
 from misroute.diffing.changes import edit_identity
 from misroute.diffing.comparison import Difference
 from misroute.diffing.pairing import Group, Pair, Pairing
+from misroute.judging.output import wrong_output
 from misroute.reports.columns import Column
 from misroute.reports.summary import routes_of
 from misroute.views.model import Block, Entries, Entry, Lines, Row, Span, Text, left_out, spans
@@ -103,9 +104,9 @@ def _case(found: Break, with_column: bool) -> Text:
 def _calls(pair: Pair) -> Text:
     """What was called at the turn where the case now fails, before and now."""
     sample = pair.head.typical_sample
-    for expected, got in routes_of(pair.head):
-        if expected and got and expected != got and expected.startswith("output("):
-            return [quote(expected), " -> ", quote(got)]
+    wrong = wrong_output(routes_of(pair.head))
+    if wrong and wrong[1]:
+        return [quote(wrong[0]), " -> ", quote(wrong[1])]
     turn = max(len(sample.steps) - 1, 0) if sample else 0
     before, now = _called_at(pair.base, turn), _called_at(pair.head, turn)
     outcome = pair.head.outcome

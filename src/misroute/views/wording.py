@@ -99,7 +99,7 @@ def answer(result: Result) -> str:
     said = [_turn(turn, result.outcome) for turn in requests_of(sample)]
     if result.outcome is Outcome.FILTERED_OUT:
         said.append("not asked")
-    elif not said and sample.side:
+    elif not said:
         said = [shorten(each.text, 200) for each in sample.side if each.text] or ["no call"]
     return ", then ".join(said)
 

@@ -41,7 +41,7 @@ class BrokenCase:
             raise CaseError("the working tree no longer has this case with these messages")
         self.pair = pair
         self.trial = trial
-        self.mixer = Mixer(base, head, find_renames(pairing.edits([pair]), pair))
+        self.mixer = Mixer(base, head, find_renames(pairing.edits_of(pair), pair))
         self.error: str | None = None  # why the model could not be asked
         self._experiment = experiment
         self._base = base
