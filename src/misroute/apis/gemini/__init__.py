@@ -11,6 +11,7 @@ from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.finish_reasons import read_finish_reason, shown
 from misroute.apis.gemini import logs
 from misroute.apis.gemini.contents import write_contents
+from misroute.apis.gemini.partial_calls import with_calls_joined
 from misroute.apis.gemini.tools import SHAPE, hosted_in
 from misroute.apis.limits import Limits, Provider
 from misroute.apis.serving import (
@@ -115,6 +116,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         parts += _parts(piece)
     if not (candidate.get("finishReason") or _block_reason(body)):
         raise wire.broken_stream()
+    parts = with_calls_joined(parts, is_cut=candidate.get("finishReason") != "STOP")
     return body | {"candidates": [candidate | {"content": {"parts": _joined(parts)}}]}
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from misroute.apis.credentials import KEY_HEADERS
+from misroute.apis.openai_shared import AZURE_DEPLOYMENT
 from misroute.apis.serving import RawRequest, Route
 from misroute.apis.table import APIS
 from misroute.app.proxy.exchanges import Exchange, error_reply
@@ -69,7 +70,7 @@ class Sorter:
 
     def needs_body(self, head: Head) -> bool:
         """Whether the request may be one to a model. Any other is passed on as it arrives."""
-        if self.is_provider(head.url) or any(self._matches(head)):
+        if self.is_provider(head.url) or _is_from_sdk(head) or any(self._matches(head)):
             return True
         length = head.headers.get("content-length", "")
         is_small = length.isdigit() and int(length) <= _LARGEST_OTHER_BODY
@@ -100,7 +101,7 @@ class Sorter:
             body = _read_body(data, head.headers.get("content-encoding", ""))
         except _Unreadable as error:
             flaw = str(error)
-        is_provider = self.is_provider(head.url)
+        is_provider = self.is_provider(head.url) or _is_from_sdk(head)
         is_for_model = is_provider or self._has_signs(head)
         for match in self._matches(head):
             keys = match.route.keys
@@ -148,13 +149,10 @@ class Sorter:
                         yield _Match(name, role, route, found.start())
 
     def _has_signs(self, head: Head) -> bool:
-        """Whether a request shows that it is for a model: by its key, its SDK or its address."""
-        headers = head.headers
-        if "anthropic-version" in headers or "/openai/deployments/" in head.url.path:
+        """Whether a request shows that it is for a model, by its key or by Azure's path."""
+        if AZURE_DEPLOYMENT.search(head.url.path):
             return True
-        if "OpenAI/" in headers.get("user-agent", ""):
-            return True
-        credentials = [headers.get(name, "") for name in KEY_HEADERS]
+        credentials = [head.headers.get(name, "") for name in KEY_HEADERS]
         names = self.variables.keys_in(" ".join([*credentials, head.url.query]))
         return any(map(self.variables.is_model_key, names))
 
@@ -203,8 +201,9 @@ class Sorter:
         is_signed = authorization.startswith("AWS4-")
         if is_signed:
             del headers["authorization"]
-        keys = variables.keys_in(" ".join([*headers.values(), head.url.query]))
-        variables.note_used([name, *keys])
+        said = " ".join([*headers.values(), head.url.geturl()])
+        keys = variables.keys_in(said)
+        variables.note_used([name, *keys], said)
         return Destination(
             match.api,
             variables.with_keys(base_url, for_model=True),
@@ -232,6 +231,10 @@ def read_head(method: str, target: str, headers: dict[str, str], origin: str) ->
     if not url.hostname or url.port == 0:
         raise ValueError("no address")
     return Head(method, url, headers)
+
+
+def _is_from_sdk(head: Head) -> bool:
+    return "anthropic-version" in head.headers or "OpenAI/" in head.headers.get("user-agent", "")
 
 
 def _refused(what: str) -> Exchange:

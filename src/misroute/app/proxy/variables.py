@@ -4,7 +4,10 @@ import json
 import os
 import re
 import sys
+from collections import ChainMap
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,7 +34,6 @@ _QUIET = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "LANGSMITH_TRACING": "false",
     "LANGSMITH_TRACING_V2": "false",
-    "LANGCHAIN_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
     "LANGFUSE_TRACING_ENABLED": "false",
     "LOGFIRE_SEND_TO_LOGFIRE": "false",
@@ -47,6 +49,8 @@ _QUIET = {
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _PRELOADS = Path(__file__).with_name("preloads")
 _MAKERS = [api.maker for name, api in APIS.items() if name != "responses"]  # each once
+_CHOOSING = ChainMap(*[dict(maker.choosing_variables) for maker in _MAKERS])
+_COMPANIONS = set(chain.from_iterable(_CHOOSING.values()))
 
 
 class Address(NamedTuple):
@@ -76,6 +80,9 @@ class Variables:
         for name, text in app.env.items():
             if "{url}" not in text:
                 self.meant[name] = expand(text, lambda name: environment.get(name, ""))
+        for name in _COMPANIONS & self._own.keys() & self.meant.keys():
+            self._own[name] = self.meant[name]  # a stand-in would be sent to the provider
+        self._in_files = self.meant.keys() - self._own.keys() - app.env.keys()
         self._names: dict[str, str] = {}  # the variable, by its stand-in
         self._keys: dict[str, str] = {}  # the real key or "", likewise
         self._model_keys = set(app.key_variables)
@@ -124,7 +131,7 @@ class Variables:
         keys = {}
         if "misroute-" in text:
             for stand_in, name in list(self._names.items()):
-                if any(spelling in text for spelling in spellings(stand_in)):
+                if any(spelling in text for spelling in _spellings(stand_in)):
                     keys[name] = self._keys[stand_in]
         return keys
 
@@ -137,7 +144,7 @@ class Variables:
             return text
         for stand_in, name in list(self._names.items()):
             key = self._keys[stand_in]
-            if key and (for_model or not self.is_model_key(name)):
+            if key and stand_in[-8:] in text and (for_model or not self.is_model_key(name)):
                 for spelling, real in zip(spellings(stand_in), spellings(key), strict=True):
                     text = text.replace(spelling, real)
         return text
@@ -152,13 +159,21 @@ class Variables:
                 body = body.replace(json.dumps(key)[1:-1], json.dumps(stand_in)[1:-1])
         return body
 
-    def note_used(self, names: list[str]) -> None:
-        """Has a replay set those of a request's variables that the application would lack."""
+    def note_used(self, names: list[str], request: str) -> None:
+        """Has a replay set those of a request's variables that the application would lack.
+
+        `request` is its address and its headers, which show what it took from a `.env` file.
+        """
         needed = set(names)
+        for name in self._in_files:
+            value = self.meant[name].strip().rstrip("/")
+            is_candidate = name in _CHOOSING or is_secret_name(name)
+            if is_candidate and len(value) >= SHORTEST_SECRET and value in request:
+                needed.add(name)
+        for name in _CHOOSING.keys() & needed:
+            needed.update(_CHOOSING[name])
         for maker in _MAKERS:
             needed -= {maker.key_variable, *maker.other_key_variables, *maker.url_variables}
-            for name in maker.choosing_variables.keys() & names:
-                needed.update(maker.choosing_variables[name])
         needed -= {*self._app.key_variables, *self._app.env}
         self._app.vault.note_needed(name for name in needed if self.meant.get(name))
 
@@ -233,8 +248,8 @@ class Variables:
         stand_in = self._app.vault.dummy_for(key)
         if stand_in == DUMMY_KEY:
             stand_in += f"-for-{digest(name)}"
-        if stand_in == key:  # a replay's stand-in, for a key that is not set here
-            key = ""
+        if stand_in == key:  # a replay's stand-in, for a key that may not be set here
+            key = self.meant.get(name, "").strip()
         self._keys[stand_in] = key
         if stand_in not in self._names or self.is_model_key(name):
             self._names[stand_in] = name
@@ -251,6 +266,11 @@ class Variables:
             remedy = "Set it, or use a copy of the request, saved by `misroute capture`."
             raise InputError(problem, remedy, self._app.at)
         return self._own[name]
+
+
+@lru_cache(maxsize=1024)
+def _spellings(stand_in: str) -> frozenset[str]:
+    return frozenset(spellings(stand_in))
 
 
 def _address(url: str, maker: Maker, *, is_default: bool = False) -> Address:
