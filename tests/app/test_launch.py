@@ -234,3 +234,26 @@ with running(make_app(pathlib.Path.cwd(), {way!r}, {CHILDREN!r})) as run:
     while survivors(tmp_path):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_a_function_runs_in_a_python_without_misroute(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
+    code = "def answer(prompt): ask(prompt, os.path.basename(sys.prefix))"
+    with running(make_app(tmp_path, "function", code, python="own/bin/python")) as run:
+        assert play(run, "Where is it?") == ["Where is it?", "own"]
+
+
+@pytest.mark.parametrize(("way", "hint"), [("command", "with `serve`"), ("serve", '"{port}"')])
+def test_a_port_of_the_application_s_own_is_named(tmp_path, way, hint):
+    code = "import socket; server = socket.create_server(('127.0.0.1', 0)); time.sleep(300)"
+    with pytest.raises(InputError, match="It listens on port") as raised:
+        running(make_app(tmp_path, way, code, timeout=3)).__enter__()
+    assert hint in raised.value.remedy
+
+
+def test_an_application_that_hangs_in_every_case_stops_the_run(tmp_path):
+    code = "def answer(prompt): ask(prompt, tools=False); time.sleep(300)"
+    with running(make_app(tmp_path, "command", code, timeout=2)) as run:
+        assert play_all(run, PROMPTS[:3]) == [None] * 3
+        with pytest.raises(InputError, match="hung for 2 s"):
+            play(run, PROMPTS[3])

@@ -2,7 +2,6 @@
 
 import queue
 import threading
-import time
 import uuid
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -44,10 +43,10 @@ class Visit:
         self.process: Process | None = None
         self.has_left = False
         self.has_progressed = False  # it has offered tools, or ended
+        self.idle_seconds = 0.0  # waited in vain since its last event, with no request open
         self._events: queue.SimpleQueue[Exchange | Ended | None] = queue.SimpleQueue()
         self._exchanges: list[Exchange] = []
         self._interruption: Ambiguous | InputError | None = None
-        self._last_event = time.monotonic()
         self._lock = threading.Lock()
 
     def next(self, timeout: float) -> Exchange | Ended | None:
@@ -57,8 +56,11 @@ class Visit:
         """
         try:
             event = self._events.get(timeout=max(timeout, 0))
+            self.idle_seconds = 0
         except queue.Empty:
             event = None
+            if not any(exchange.is_open for exchange in self._exchanges):
+                self.idle_seconds += max(timeout, 0)
         if self._interruption:
             raise self._interruption
         return event
@@ -69,10 +71,6 @@ class Visit:
     def say(self, text: str) -> None:
         """Gives a later user message, after `Ended`. It needs `takes_later_messages`."""
         raise ValueError("a command takes only one message")
-
-    @property
-    def idle_seconds(self) -> float:
-        return time.monotonic() - self._last_event
 
     @property
     def is_active(self) -> bool:
@@ -88,18 +86,18 @@ class Visit:
             if self.is_active:
                 self._exchanges.append(exchange)
                 self.has_progressed |= bool(exchange.sent and exchange.sent.tools)
-                self._put(exchange)
+                self._events.put(exchange)
                 return
         exchange.refuse(CASE_IS_OVER)
 
     def end(self, ended: Ended) -> None:
         self.has_progressed = True
-        self._put(ended)
+        self._events.put(ended)
 
     def interrupt(self, interruption: Ambiguous | InputError) -> None:
         """Has `next` raise it, now and from now on."""
         self._interruption = self._interruption or interruption
-        self._put(None)
+        self._events.put(None)
 
     def leave(self) -> None:
         """Refuses the requests that are still open, and all later ones."""
@@ -107,7 +105,3 @@ class Visit:
             self.has_left = True
         for exchange in self._exchanges:
             exchange.refuse(CASE_IS_OVER)
-
-    def _put(self, event: Exchange | Ended | None) -> None:
-        self._last_event = time.monotonic()
-        self._events.put(event)
