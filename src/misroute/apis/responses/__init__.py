@@ -189,7 +189,7 @@ def serve(answer: Answer, sent: Sent) -> Served:
 def _item_events(item: JsonObject) -> list[JsonObject]:
     if item["type"] == "message":
         part = item["content"][0]
-        opened = item | {"content": []}
+        opened: JsonObject = item | {"content": []}
         pieces: list[JsonObject] = [
             {"type": "response.content_part.added", "part": part | {"text": ""}},
             {"type": "response.output_text.delta", "delta": part["text"]},
