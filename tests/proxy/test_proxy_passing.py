@@ -75,6 +75,16 @@ def test_a_response_is_streamed(start, listener):
         read_until(client, b"second")
 
 
+def test_an_upload_in_chunks_is_streamed(start, listener):
+    head = "Host: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+    request = f"PUT http://{address_of(listener)}/file HTTP/1.1\r\n{head}5\r\nfirst\r\n"
+    with client_of(start(), request) as client, listener.accept()[0] as server:
+        read_until(server, b"\r\n\r\n")
+        assert read_until(server, b"first\r\n") == b"5\r\nfirst\r\n"
+        client.sendall(b"0\r\n\r\n")
+        assert read_until(server, b"\r\n\r\n") == b"0\r\n\r\n"
+
+
 def test_a_websocket_passes(start, listener):
     upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
     request = f"GET http://{address_of(listener)}/feed HTTP/1.1\r\nHost: a\r\n{upgrade}"

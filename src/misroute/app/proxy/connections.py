@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 from http import HTTPStatus
+from itertools import chain
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
@@ -191,8 +192,8 @@ class Connection:
         body = start
         if head.headers.get("content-length") == str(len(start)):
             body = self._with_keys(start)
-        server.send(self._for_server(request, head, len(body) - len(start)), h11.Data(body))
-        for piece in rest:
+        server.send(self._for_server(request, head, len(body) - len(start)))
+        for piece in filter(None, chain([body], rest)):  # an empty chunk would end the body
             server.send(h11.Data(piece))
         server.send(h11.EndOfMessage())
 
