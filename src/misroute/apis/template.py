@@ -32,7 +32,10 @@ from misroute.core.models import ModelSettings
 
 SYSTEM = "⟦system⟧"
 HANDOFF = "⟦handoff⟧"
+OTHER_RESULTS = "⟦results⟧"  # beside HANDOFF: those of the same answer's other calls, by tool
 
+_GEMINI_KEYS = ("functionCall", "functionResponse", "function_call", "function_response")
+_ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "id")
 _TEXT_KEYS = ("content", "text", "parts")
 
 # A text's place in a JSON value: the object that holds it, and its key there.
@@ -100,9 +103,69 @@ def handoff_result(api: ApiSpec, frame: JsonObject) -> str | None:
     return None
 
 
+def other_results(api: ApiSpec, frame: JsonObject) -> JsonObject:
+    """Returns what the calls that were made together with the handoff returned, by tool."""
+    for entry in entries_of(api, frame):
+        if _is_handoff(entry):
+            return wire.as_object(entry.get(OTHER_RESULTS))
+    return {}
+
+
 def plain_texts(entry: Any) -> list[str]:
     """Returns the texts of a message, whichever API's shape it has."""
     return [holder[key] for holder, key in _text_places({"content": entry}, "content")]
+
+
+def calls_and_results(value: Any) -> Iterator[tuple[str, JsonObject]]:
+    """Yields each call and each result in entries of any API, with the id that ties the two.
+
+    Gemini's need no id, and go by their tool's name.
+    """
+    if isinstance(value, list):
+        for item in value:
+            yield from calls_and_results(item)
+    if not isinstance(value, dict):
+        return
+    for key in _GEMINI_KEYS:
+        if isinstance(value.get(key), dict):
+            yield str(value[key].get("id") or value[key].get("name")), value[key]
+            return
+    for key in _ID_KEYS:
+        is_call = key != "id" or not value.keys().isdisjoint(("function", "custom", "input"))
+        if isinstance(value.get(key), str) and is_call:
+            yield value[key], value
+            return
+    yield from calls_and_results(list(value.values()))
+
+
+def result_in(holder: JsonObject) -> str | None:
+    """Returns the text of a result that `calls_and_results` gave, or None for a call."""
+    for key in ("content", "output", "response"):
+        if isinstance(holder.get(key), dict):
+            return compact(holder[key])
+        if "json" in (block := wire.first_object(holder.get(key))):  # as Bedrock takes a result
+            return compact(block["json"])
+        if key in holder:
+            return "".join(plain_texts(holder[key]))
+    return None
+
+
+def tools_with_other_results(before: list[Any], after: list[Any]) -> list[str]:
+    """Names the tools whose results differ, if the entries differ in nothing else."""
+    if len(before) != len(after):
+        return []
+    names = {}
+    for call_id, holder in calls_and_results(after):
+        if name := wire.as_object(holder.get("function", holder)).get("name"):
+            names[call_id] = str(name)
+    tools = []
+    for old, new in zip(before, after, strict=True):
+        pairs = zip(calls_and_results(old), calls_and_results(new), strict=False)
+        differing = [now[0] for then, now in pairs if result_in(then[1]) != result_in(now[1])]
+        if old != new and not differing:
+            return []
+        tools += [names.get(call_id, "a tool") for call_id in differing]
+    return list(dict.fromkeys(tools))
 
 
 def framed_body(

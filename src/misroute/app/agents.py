@@ -19,9 +19,9 @@ from misroute.app.capturing import Capture, sent_catalogue
 from misroute.app.handoffs import CALL_ID_PREFIX
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, suggest
-from misroute.core.jsontext import JsonObject, compact, only, overlaid
+from misroute.core.jsontext import JsonObject, compact, only, overlaid, without
 from misroute.core.messages import SYSTEM_ROLES
-from misroute.core.models import Model
+from misroute.core.models import Destination, Model
 from misroute.core.steps import CallPattern, tools_of
 from misroute.core.text import shorten
 from misroute.core.tool import Api
@@ -29,23 +29,39 @@ from misroute.core.trials import Case, Setup
 from misroute.suites.app import Application
 from misroute.suites.models import check_streams
 
+_PARAMS_FOR_TOOLS = (
+    "tool_choice",
+    "parallel_tool_calls",
+    "max_tool_calls",
+    "toolConfig",
+    "tool_config",
+)
+# Where each API has the schema of a structured answer.
+_SCHEMA_PLACES = (
+    ("response_format", "json_schema", "schema"),
+    ("text", "format", "schema"),
+    ("output_config", "format", "schema"),
+    ("generationConfig", "responseJsonSchema"),
+)
+
 
 class Agents:
     """Makes setups of captures. Equal catalogues, models and setups are made only once."""
 
     def __init__(self, app: Application) -> None:
         self.warnings: dict[str, None] = {}
-        self._app = app
+        self.app = app
         self._catalogues: dict[str, Catalogue] = {}
-        self._models: dict[tuple[Model, str], Model] = {}
+        self._models: dict[tuple[Model, str, Destination | None], Model] = {}
+        self._agents: dict[tuple[Model, Catalogue, Destination | None, str], Setup] = {}
         self._setups: dict[tuple[Model, str], Setup] = {}
 
     def setup(self, capture: Capture, label: Model) -> Setup:
         """Returns the first agent's setup, which holds those of the agents that it hands off to."""
         identity = (label, capture.hash)
         if identity not in self._setups:
-            agents = {name: self._agent(sent, label) for name, sent in capture.handoffs.items()}
-            self._setups[identity] = replace(self._agent(capture.request, label), agents=agents)
+            agents = {name: self.agent(sent, label) for name, sent in capture.handoffs.items()}
+            self._setups[identity] = replace(self.agent(capture.request, label), agents=agents)
         return self._setups[identity]
 
     def check_handoffs(self) -> None:
@@ -53,13 +69,32 @@ class Agents:
         names: list[str] = []
         for catalogue in self._catalogues.values():
             names += catalogue.by_name
-        for pattern in self._app.handoffs:
-            alone = replace(self._app, handoffs=[pattern])
+        for pattern in self.app.handoffs:
+            alone = replace(self.app, handoffs=[pattern])
             if not any(map(alone.hands_off, names)):
                 problem = f"`{pattern}` under `handoffs` matches no tool"
-                self.warnings[f"{self._app.at}: {problem}. {suggest(pattern, names)}"] = None
+                self.warnings[f"{self.app.at}: {problem}. {suggest(pattern, names)}"] = None
 
-    def _agent(self, sent: Sent, label: Model) -> Setup:
+    def agent(self, sent: Sent, label: Model, destination: Destination | None = None) -> Setup:
+        """Returns the setup that sends this request for the label. Raises InputError."""
+        catalogue = self._catalogue(sent)
+        rest = compact([sent.model, sent.stream, sent.fields])
+        identity = (label, catalogue, _address(destination), rest)
+        if identity not in self._agents:
+            self._agents[identity] = self._agent(sent, catalogue, label, destination)
+        return self._agents[identity]
+
+    def model(self, label: Model, changes: JsonObject, destination: Destination | None) -> Model:
+        """Equal settings and addresses give the same model, so that they share one client."""
+        identity = (label, compact(changes), _address(destination))
+        if identity not in self._models:
+            settings = replace(label.settings, **changes)
+            self._models[identity] = replace(label, settings=settings, destination=destination)
+        return self._models[identity]
+
+    def _agent(
+        self, sent: Sent, catalogue: Catalogue, label: Model, destination: Destination | None
+    ) -> Setup:
         frame, system, params = cut_frame(APIS[sent.api], sent.fields)
         changes: JsonObject = {"model": sent.model, "api": sent.api, "stream": sent.stream}
         for key in label.written & changes.keys():
@@ -76,19 +111,19 @@ class Agents:
             params = self._common_params(params, sent.api, label)
         if not changes["stream"] and sent.stream:
             params.pop("stream_options", None)  # an API refuses them without a stream
-        changes["params"] = overlaid(params, label.settings.params)
-        return Setup(self._model(label, changes), self._catalogue(sent), system, frame=frame)
-
-    def _model(self, label: Model, changes: JsonObject) -> Model:
-        identity = (label, compact(changes))
-        if identity not in self._models:
-            self._models[identity] = replace(label, settings=replace(label.settings, **changes))
-        return self._models[identity]
+        own_params = label.settings.params
+        if not sent.tools:
+            own_params = without(own_params, _PARAMS_FOR_TOOLS)
+        changes["params"] = overlaid(params, own_params)
+        setup = Setup(self.model(label, changes, destination), catalogue, system, frame=frame)
+        if sent.model and changes["model"] != sent.model:
+            return replace(setup, app_model=sent.model)
+        return setup
 
     def _catalogue(self, sent: Sent) -> Catalogue:
         identity = compact([sent.api, sent.tools])
         if identity not in self._catalogues:
-            self._catalogues[identity] = sent_catalogue(sent, self._app.at)
+            self._catalogues.setdefault(identity, sent_catalogue(sent, self.app.at))
         return self._catalogues[identity]
 
     def _common_params(self, params: JsonObject, source: Api, label: Model) -> JsonObject:
@@ -97,6 +132,14 @@ class Agents:
         common = set(APIS[source].serving.common_params) & set(APIS[target].serving.common_params)
         kept = {}
         left_out = []
+        for place in _SCHEMA_PLACES:
+            schema = params
+            for key in place:
+                schema = wire.as_object(schema.get(key))
+            if schema:
+                kept = APIS[target].json_params(schema)
+                if len(wire.as_object(params[place[0]])) == 1 or place[0] == "response_format":
+                    params = without(params, place[:1])
         for key, value in params.items():
             if key in common and not isinstance(value, dict):
                 kept[key] = value
@@ -138,6 +181,11 @@ class Agents:
         body[target.serving.conversation_key] += handoffs
         keys = (target.serving.system_key, target.serving.conversation_key)
         return only(body, keys)
+
+
+def _address(destination: Destination | None) -> Destination | None:
+    """Returns it without the headers, which may differ from request to request."""
+    return destination and replace(destination, headers=())
 
 
 def find_handoff_warnings(app: Application, setups: Mapping[Case, Setup]) -> Iterator[str]:

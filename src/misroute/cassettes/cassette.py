@@ -35,6 +35,7 @@ CASSETTE_SUFFIX = ".json"
 PLAN_SUFFIX = ".plan"
 JOURNAL_SUFFIX = ".journal"
 _RETEST = "\0retest"  # stands in a key where a variant would, and is no variant's name
+_START = "\0start"  # likewise for a case
 
 
 class Cassette:
@@ -77,6 +78,10 @@ class Cassette:
                 except Exception:  # vcrpy failed. `settle` tries again, and reports it.
                     self._append(slot, recording)
             self.has_new_answers = True
+
+    def of_sample(self, sample: int) -> dict[Slot, Recording]:
+        with self._lock:
+            return {slot: each for slot, each in self.recordings.items() if slot.sample == sample}
 
     def settle(self, used: Collection[Slot] | None) -> None:
         """Folds the journal into the cassette. If that fails, the journal stays.
@@ -167,8 +172,15 @@ def retest_key(key: Key) -> Key:
     return key._replace(variant=_RETEST)
 
 
+def start_key(suite: str) -> Key:
+    """Returns the key under which the requests of an application's start-up are recorded."""
+    return Key(suite, _START, _START, None)
+
+
 def cassette_name(key: Key) -> str:
     """Returns `suite/model/case.json`, with `model+variant` or `case.retest` where they apply."""
+    if key.case == _START:
+        return f"{safe_name(key.suite)}/_app/start{CASSETTE_SUFFIX}"
     column = safe_name(key.model)
     if key.variant == _RETEST:
         return f"{safe_name(key.suite)}/{column}/{safe_name(key.case)}.retest{CASSETTE_SUFFIX}"

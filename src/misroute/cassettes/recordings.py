@@ -7,7 +7,8 @@ one a line.
 import contextlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from misroute.apis.credentials import recorded_without_credentials
@@ -26,10 +27,21 @@ _SECRETS_FACT = re.compile(rb'"secrets": \[([^\]]*)\]')
 
 
 class Slot(NamedTuple):
-    """A request's place in its case. Both numbers count from 0."""
+    """A request's place in its case. Both numbers count from 0.
+
+    A side request has the turn before which it was sent, and is told from others by its content.
+    """
 
     sample: int
     turn: int
+    side: str = ""  # a side request's digest
+
+
+class Conduct(StrEnum):
+    """What an application did in a turn while it was recorded. A replay waits for it to again."""
+
+    OVERLAPS = "overlaps"  # a side request was open together with the judged one
+    GIVES_UP = "gives_up"  # it hung up on the judged request, or ended without one
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +53,7 @@ class Recording:
     catalogue: str | None = None  # the hash of the whole catalogue, before any filter
     offered: list[str] | None = None  # what a filter left of it
     secrets: list[str] | None = None  # see Vault.names_to_record
+    conduct: Conduct | None = None
 
 
 def parse_cassette(data: bytes) -> dict[Slot, Recording]:
@@ -110,7 +123,10 @@ def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
         offered=_checked(facts.get("offered"), list | None),
         secrets=_checked(facts.get("secrets"), list | None),
     )
-    return Slot(_checked(facts["sample"], int), _checked(facts["turn"], int)), recording
+    if "application" in facts:
+        recording = replace(recording, conduct=Conduct(facts["application"]))
+    side = _checked(facts.get("side", ""), str)
+    return Slot(_checked(facts["sample"], int), _checked(facts["turn"], int), side), recording
 
 
 def _checked(value: Any, kind: Any) -> Any:
@@ -153,6 +169,10 @@ def _stored_response(slot: Slot, recording: Recording) -> JsonObject:
         "recorded_at": response.recorded_at,
         "latency": response.latency,
     }
+    if slot.side:
+        facts["side"] = slot.side
+    if recording.conduct:
+        facts["application"] = recording.conduct.value
     if recording.catalogue is not None:
         facts["catalogue"] = recording.catalogue
     if recording.offered is not None:

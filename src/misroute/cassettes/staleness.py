@@ -1,18 +1,20 @@
 """Says why a recording no longer answers a request."""
 
+import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from misroute.apis import wire
 from misroute.apis.request import Request
 from misroute.apis.table import APIS
-from misroute.apis.template import entries_of, plain_texts, role_of
+from misroute.apis.template import entries_of, plain_texts, role_of, tools_with_other_results
 from misroute.apis.toolsets import read_tools, write_tools
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.recordings import Recording
 from misroute.core.catalogue import Catalogue, unfolded
 from misroute.core.edits import Edit
-from misroute.core.jsontext import JsonObject, compact, readable
+from misroute.core.jsontext import JsonObject, compact, map_values, readable, without, without_none
 from misroute.core.models import server_of
 from misroute.core.results import Configuration
 from misroute.core.secrets import hide_replaced, scrub
@@ -22,6 +24,13 @@ from misroute.tools.comparing import find_edits
 
 _MOST_LINES = 30
 _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"
+_ONLY_THE_ORDER = (
+    "Only the order of the tools differs. If it varies by run, set `sort_tools: true` under `app`."
+)
+_ONLY_A_RESULT = (
+    "Only the result of {} differs. A tool under `run` must give the same result each time, so "
+    "point it at test data."
+)
 
 
 def explain(recording: Recording, request: Request, folder: CassetteFolder) -> str:
@@ -51,6 +60,72 @@ def explain(recording: Recording, request: Request, folder: CassetteFolder) -> s
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more lines"]
     return "\n".join(lines)
+
+
+def says_the_same(recording: Recording, request: Request) -> bool:
+    """Whether they differ only in how their messages are written, which no model sees."""
+    try:
+        recorded = dict(parse_json(recording.identity))
+    except (ValueError, TypeError):
+        return False
+    now = parse_json(request.identity)
+    key = APIS[request.api].serving.conversation_key
+    if compact(without(recorded, [key])) != compact(without(now, [key])):
+        return False
+    return bool(_meaning(recorded.get(key)) == _meaning(now.get(key)))
+
+
+def _meaning(value: Any) -> Any:
+    """Returns messages without their null members, and without the `index` of a call."""
+    if isinstance(value, list):
+        return [_meaning(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "function" in value:
+        value = without(value, ["index"])
+    return map_values(without_none(value), _meaning)
+
+
+def find_hints(recording: Recording, request: Request, folder: CassetteFolder) -> list[str]:
+    """Returns what to do if an application's request differs only in a way that may vary."""
+    try:
+        recorded = dict(parse_json(recording.identity))
+    except (ValueError, TypeError):
+        return []
+    if recording.api != request.api:
+        return []
+    api = APIS[request.api]
+    now = parse_json(request.identity)
+    changed = {key for key in recorded | now if recorded.get(key) != now.get(key)}
+    if changed == {"tools"} and recording.catalogue:
+        before = folder.load_catalogue(recording.catalogue, recording.api)
+        if before and _in_any_order(before) == _in_any_order(request.tools):
+            return [_ONLY_THE_ORDER]
+    if changed == {api.serving.conversation_key}:
+        old, new = entries_of(api, recorded), entries_of(api, now)
+        if tools := tools_with_other_results(old, new):
+            return [_ONLY_A_RESULT.format(" and ".join(tools))]
+    return []
+
+
+def most_like(request: Request, recordings: Sequence[Recording]) -> Recording | None:
+    """Returns the recording that a side request may be an edit of."""
+    words = set(re.findall(r"\w+", request.identity))
+
+    def likeness(recording: Recording) -> float:
+        own = set(re.findall(r"\w+", recording.identity))
+        return len(words & own) / len(words | own)
+
+    alike = [each for each in recordings if _is_raw(each.identity) == _is_raw(request.identity)]
+    return max(alike, key=likeness, default=None)
+
+
+def _is_raw(identity: str) -> bool:
+    return identity.startswith('{"request":')
+
+
+def _in_any_order(catalogue: Catalogue) -> list[str]:
+    return sorted(map(compact, catalogue.definitions))
 
 
 def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:

@@ -4,7 +4,8 @@ import contextlib
 import errno
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -19,10 +20,10 @@ from misroute.cassettes.cassette import (
 )
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.index import Index, Question
-from misroute.cassettes.recordings import Recording, Slot
+from misroute.cassettes.recordings import Conduct, Recording, Slot
 from misroute.client.client import FAILURES_TO_STOP
 from misroute.client.endpoint import resolved_address
-from misroute.core.answers import Answer, Outcome, Response
+from misroute.core.answers import Answered, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
 from misroute.core.results import Key
@@ -34,7 +35,6 @@ from misroute.files.project import Project
 _MOST_FILES_FOR_ADVICE = 2000
 _LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
-Answered = tuple[Response, Answer]  # as it came, and as it reads
 AskModel = Callable[[Setup, Request], Answered]
 
 
@@ -72,9 +72,18 @@ class AnswerStore:
         self._open: dict[Key, Cassette] = {}
         self._address_of = lru_cache(maxsize=None)(resolved_address)
         self._scratch_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self._also_used: dict[Key, set[Slot]] = defaultdict(set)  # see `note_sample`
+        # The side answers of this run, which the variants of a case share.
+        self._side_answers: dict[tuple[Key, Question], Answered] = {}
+        self._side_locks: dict[tuple[Key, Question], threading.Lock] = defaultdict(threading.Lock)
         self._failed_saves = 0  # in a row
         self._halt: str | None = None  # why no further answer is worth paying for
         self._lock = threading.Lock()
+
+    @property
+    def may_ask(self) -> bool:
+        """Whether an answer may take as long as a model does."""
+        return self._may_write
 
     def answer(self, key: Key | None, slot: Slot, setup: Setup, request: Request) -> Answered:
         """Returns the answer to a request. Raises NoRecording or CaseError if there is none.
@@ -93,7 +102,7 @@ class AnswerStore:
             if replayed := self._replay(cassette, slot, setup, request):
                 return replayed
             if self._mode is Mode.REPLAY:
-                raise self._refusal(key, cassette, slot, request)
+                raise self._refusal(key, cassette, slot, setup, request)
             found = self._find_elsewhere(key, slot, request)
         if found is None:
             found = self._ask(setup, request)
@@ -101,6 +110,72 @@ class AnswerStore:
             self._preserve(key)
             self._save(cassette, slot, setup, request, found[0])
         return found
+
+    def answer_side(
+        self, key: Key, place: Slot, setup: Setup, request: Request, kept: Answered | None = None
+    ) -> tuple[Slot, Answered]:
+        """Returns the answer to a side request and its slot, or raises as `answer` does.
+
+        It is found by its content, in whichever turn of the sample. `kept` is an answer that it
+        has had already. `side_refusal` can say why there is no recording.
+        """
+        question = Question.of(request, place.sample)
+        slot = place._replace(side=digest(request.identity))
+        for recorded in self.recorded(key, place.sample):
+            if recorded.side != slot.side:
+                continue
+            if replayed := self._replay(self._cassette(key), recorded, setup, request):
+                return recorded, replayed
+        if self._mode is Mode.REPLAY:
+            # An application may embed its documents in whichever case comes first.
+            if kept is None and request.raw:
+                kept = _read(self._index.find(question, key), request)
+            if kept is None:
+                self._check_whole(self._cassette(key))
+                raise NoRecording(Outcome.UNRECORDED)
+            return slot, kept
+        found = kept or self._shared_side_answer(key, slot, setup, request)
+        if self._may_write and self._mode is not Mode.LIVE:
+            self._preserve(key)
+            self._save(self._cassette(key), slot, setup, request, found[0])
+        return slot, found
+
+    def side_refusal(
+        self, key: Key, sample: int, request: Request, used: Collection[Slot]
+    ) -> NoRecording:
+        """Says why a side request has no answer. `used` has the slots of those that had one."""
+        unused = []
+        for slot, recording in sorted(self.recorded(key, sample).items()):
+            if slot.side and slot not in used:
+                unused.append(recording)
+        former = staleness.most_like(request, unused)
+        if former is None:
+            return NoRecording(Outcome.UNRECORDED, "The application sent a new side request.")
+        reason = staleness.explain(former, request, self.folder)
+        return NoRecording(Outcome.STALE, f"(a side request, which offers no tools)\n{reason}")
+
+    def recorded(self, key: Key, sample: int) -> dict[Slot, Recording]:
+        """Returns those of a sample's recordings that the mode lets answer."""
+        if self._mode in (Mode.LIVE, Mode.RERECORD):
+            return {}
+        return self._cassette(key).of_sample(sample)
+
+    def note_sample(
+        self, key: Key, sample: int, used: Collection[Slot], conduct: Mapping[int, Conduct | None]
+    ) -> None:
+        """Takes the slots that a sample in an application used, and its conduct in some turns."""
+        if not self._may_write or self._mode is Mode.LIVE:
+            return
+        with self._lock:
+            self._also_used[key].update(used)
+        cassette = self._cassette(key)
+        for slot, recording in cassette.of_sample(sample).items():
+            if slot.side and slot not in used:
+                cassette.has_new_answers = True  # so that it goes: a replay would wait for it
+            elif conduct.get(slot.turn, recording.conduct) != recording.conduct:
+                self._preserve(key)
+                with self._saving(cassette):
+                    cassette.save(slot, replace(recording, conduct=conduct[slot.turn]))
 
     def has_in_scratch(self, sample: int, setup: Setup, request: Request) -> bool:
         """Says whether an experiment has paid for this answer already."""
@@ -114,6 +189,9 @@ class AnswerStore:
         """
         with self._lock:
             cassette = self._open.get(key)
+            also_used = self._also_used.pop(key, set())
+        if used is not None:
+            used = also_used.union(used)
         try:
             if cassette and cassette.has_new_answers and self._may_write:
                 self._preserve(key)
@@ -141,6 +219,19 @@ class AnswerStore:
             raise CaseError(self._halt)
         return self._ask_model(setup, request)
 
+    def _shared_side_answer(self, key: Key, slot: Slot, setup: Setup, request: Request) -> Answered:
+        """Buys a side answer once for a case, however many variants it has."""
+        asked = (key._replace(variant=None), Question.of(request, slot.sample))
+        with self._lock:
+            lock = self._side_locks[asked]
+        with lock:
+            if asked not in self._side_answers:
+                found = None
+                if self._mode is Mode.RECORD:
+                    found = self._find_elsewhere(key, slot, request)
+                self._side_answers[asked] = found or self._ask(setup, request)
+            return self._side_answers[asked]
+
     def _cassette(self, key: Key) -> Cassette:
         with self._lock:
             if key not in self._open:
@@ -152,8 +243,8 @@ class AnswerStore:
     ) -> Answered | None:
         """Returns the answer in the trial's own cassette, or None if it has none."""
         recording = cassette.recordings.get(slot)
-        damage = cassette.damage
-        if recording and Question.of(recording, slot.sample) == Question.of(request, slot.sample):
+        damage = None
+        if recording and _answers(recording, slot, setup, request):
             try:
                 answer = read_answer(request, recording.response)
             except Fault as fault:
@@ -161,21 +252,30 @@ class AnswerStore:
             else:
                 self._restore_catalogue(recording, setup, request)
                 return recording.response, answer
+        self._check_whole(cassette, damage)
+        return None
+
+    def _check_whole(self, cassette: Cassette, damage: str | None = None) -> None:
+        damage = damage or cassette.damage
         if damage:
             problem = f"the cassette {self._shown(cassette)} is damaged: {damage}"
             if self._mode is Mode.REPLAY:
                 raise CaseError(f"{problem}\nRestore it, or replace it with --misroute=record.")
             self.warnings[cassette.path] = f"{problem}. It is recorded anew."
-        return None
 
-    def _refusal(self, key: Key, cassette: Cassette, slot: Slot, request: Request) -> NoRecording:
+    def _refusal(
+        self, key: Key, cassette: Cassette, slot: Slot, setup: Setup, request: Request
+    ) -> NoRecording:
         """Returns why a replay has no answer, and counts it if another cassette has one."""
         if self._has_few_files:
             self._find_elsewhere(key, slot, request)
         recording = cassette.recordings.get(slot)
         if recording is None:
             return NoRecording(Outcome.UNRECORDED)
-        return NoRecording(Outcome.STALE, staleness.explain(recording, request, self.folder))
+        reason = staleness.explain(recording, request, self.folder)
+        if setup.frame is not None:
+            reason = "\n".join([reason, *staleness.find_hints(recording, request, self.folder)])
+        return NoRecording(Outcome.STALE, reason)
 
     @cached_property
     def _has_few_files(self) -> bool:
@@ -267,6 +367,16 @@ class AnswerStore:
 
     def _shown(self, cassette: Cassette) -> str:
         return shown_path(Path(cassette.path), self._project.root)
+
+
+def _answers(recording: Recording, slot: Slot, setup: Setup, request: Request) -> bool:
+    """An application and misroute may write the model's earlier turns differently, to no effect."""
+    recorded, asked = Question.of(recording, slot.sample), Question.of(request, slot.sample)
+    if recorded == asked:
+        return True
+    if setup.frame is None or not slot.turn or recorded[:2] != asked[:2]:
+        return False
+    return staleness.says_the_same(recording, request)
 
 
 def _read_scratch(path: Path, sample: int, request: Request) -> Answered | None:

@@ -103,3 +103,6 @@ class Answer:
     found: list[str] = field(default_factory=list)  # the tools that the provider's searches loaded
     namespaces: tuple[str, ...] = ()  # that of each call, or an empty text; only Responses has them
     paused: bool = False  # the provider broke off its own work, and goes on if it is asked again
+
+
+Answered = tuple[Response, Answer]  # as it came, and as it reads

@@ -1,12 +1,12 @@
 """The unit of work is the trial: one case, for one model and one variant."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Protocol
 
-from misroute.core.answers import Call
+from misroute.core.answers import Answered, Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
@@ -86,7 +86,14 @@ class Setup:
     route_by: tuple[str, ...] = ()
     suite_tools: frozenset[str] = frozenset()  # names that a filter may give, offered or not
     frame: JsonObject | None = None  # an application's request, as apis/template.py describes
-    agents: dict[str, "Setup"] = field(default_factory=dict)  # all that it can hand off to
+    agents: dict[str, "Setup"] = field(default_factory=dict)  # by the call that leads to each
+    side: list[Configuration] | None = None  # the side requests before it; None if not known
+    app_model: str | None = None  # the application's own model, where a label replaces it
+
+    @property
+    def asks_nothing(self) -> bool:
+        """Whether it is that of an application that sent no request with tools."""
+        return self.side is not None and self.frame is None
 
     @property
     def catalogues(self) -> list[Catalogue]:
@@ -96,21 +103,13 @@ class Setup:
             catalogues.append(agent.catalogue)
         return catalogues
 
-    def agent_after(self, call: Call) -> str | None:
-        """Returns the name of the agent that a call hands off to, if it is a handoff."""
-        if call.name in self.agents:
-            return call.name
-        if not self.agents or not isinstance(call.arguments, dict):
-            return None
-        for catalogue in self.catalogues:
-            if call.name in catalogue:
-                choices = {}
-                for key in required_enums(catalogue.by_name[call.name]):
-                    choices[key] = call.arguments.get(key)
-                name = agent_name(call.name, choices)
-                if name in self.agents:
-                    return name
-        return None
+    def way_of(self, call: Call) -> str:
+        """Returns the name of the agent that one of its calls may lead to."""
+        choices = {}
+        if call.name in self.catalogue and isinstance(call.arguments, dict):
+            for key in required_enums(self.catalogue.by_name[call.name]):
+                choices[key] = call.arguments.get(key)
+        return agent_name(call.name, choices)
 
     @cached_property
     def configuration(self) -> Configuration:
@@ -133,6 +132,7 @@ class Setup:
         told = Configuration(
             tools.definitions, self.system, model, source, tools.annotations, self.frame, agents
         )
+        told.side, told.app_model = self.side, self.app_model
         if self.model.vault.is_used:
             told.secrets = self.model.vault.names_in(told.text)
         return told
@@ -162,6 +162,10 @@ class Trial:
     problem: str | None = None  # why no request is worth sending
     first_sample: int = 0  # the number of its first sample; each number is an answer of its own
     is_single: bool = False  # one sample is played, whatever the case's sampling
+    # Its requests come from its application. Otherwise they are built from its setup.
+    needs_app: bool = False
+    # Answers that its side requests keep, by the hash of each request's configuration.
+    side_answers: Mapping[str, Answered] | None = None
 
     @property
     def usual_turns(self) -> int:

@@ -2,27 +2,31 @@
 
 import copy
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from misroute.apis.conversation import Conversation, PastAnswer, as_chat
 from misroute.apis.request import Request, build_request
 from misroute.apis.table import APIS
-from misroute.apis.template import handoff_result, with_arguments
+from misroute.apis.template import handoff_result, other_results, with_arguments
 from misroute.apis.toolsets import HOW_TO_ANSWER, is_client_search, search_result
-from misroute.cassettes.store import Answered, NoRecording
-from misroute.core.answers import Answer, Call, Outcome
+from misroute.cassettes.store import NoRecording
+from misroute.core.answers import Answer, Answered, Call, Outcome
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, suggest
-from misroute.core.jsontext import compact, digest
+from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.matchers import Matcher
 from misroute.core.messages import Computed, Returns, ToolResult, brief_result
 from misroute.core.results import Sample, Shortlist, Turn
-from misroute.core.steps import DEFAULT_RESULT, Step
+from misroute.core.steps import Step
 from misroute.core.trials import Setup, Trial
+from misroute.judging.output import judge_output, output_route
 from misroute.judging.progress import StepProgress, search_misses
 from misroute.judging.steps import Judgement
 
 MOST_PAUSES = 5  # in one answer
+LATER_MESSAGE = "after a message"  # the way to the request that follows a step's `user`
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
 Ask = Callable[[Setup, Request, int], Answered]
@@ -31,54 +35,89 @@ Ask = Callable[[Setup, Request, int], Answered]
 def play_sample(trial: Trial, ask: Ask) -> Sample:
     if trial.problem:
         return Sample(Outcome.ERROR, [], reason=trial.problem)
-    dialogue = _Dialogue(trial, ask)
-    sample = dialogue.sample
-    try:
-        for number, step in enumerate(trial.steps):
-            dialogue.take(step)
-            if sample.outcome is not Outcome.PASS:
-                sample.failed_step = number
-                break
-    except NoRecording as missing:
-        sample.outcome, sample.reason = missing.outcome, missing.reason
-        if dialogue.agent and missing.outcome is Outcome.STALE:
-            sample.reason = f"(agent {dialogue.agent})\n{sample.reason}"
-    except CaseError as error:
-        sample.outcome, sample.reason = Outcome.ERROR, str(error)
-    return sample
+    return Dialogue(trial, ask).play()
 
 
-class _Dialogue:
+class Dialogue:
+    """Builds each request from the trial's setup. AppDialogue takes them from an application."""
+
     def __init__(self, trial: Trial, ask: Ask) -> None:
         self.sample = Sample(Outcome.PASS, [])
-        self._first = trial.setup
-        self.agent: str | None = None  # who has taken over from the first agent
-        self._handoffs: list[Call] = []
+        self._trial = trial
         self._ask = ask
+        self._setup = trial.setup  # of the next request
+        self._agent: str | None = None  # who has taken over from the first agent
+        self._ways: Counter[str] = Counter()  # how often each has been taken
+        self._handoffs: list[Call] = []
         self._conversation: Conversation = list(trial.case.messages)
+        # A frame may stand for the conversation's first entries. Then it is given the opening.
+        self._framed = 0
+        self._opening: Conversation = []
         # The last answer. Its results are worked out only if the model is asked again.
         self._unanswered: tuple[Answer, tuple[Returns, ...]] | None = None
 
-    @property
-    def _setup(self) -> Setup:
-        if self.agent is None:
-            return self._first
-        return self._first.agents[self.agent]
+    def play(self) -> Sample:
+        sample = self.sample
+        try:
+            for number, step in enumerate(self._trial.steps):
+                self._take(step)
+                if sample.outcome is not Outcome.PASS:
+                    sample.failed_step = number
+                    break
+        except NoRecording as missing:
+            sample.outcome, sample.reason = missing.outcome, missing.reason
+            if self._agent and missing.outcome is Outcome.STALE:
+                sample.reason = f"(agent {self._agent})\n{sample.reason}"
+        except CaseError as error:
+            sample.outcome, sample.reason = Outcome.ERROR, str(error)
+        return sample
 
-    def take(self, step: Step) -> None:
-        self._go_on()
-        if step.user is not None:
-            self._conversation.append({"role": "user", "content": step.user})
-        progress = StepProgress(step)
+    def _take(self, step: Step) -> None:
+        self._go_on(step.user)
+        progress = StepProgress(self._for_calls(step))
         while self._take_turn(progress):
-            self._go_on()
+            self._go_on(None)
         if self.sample.outcome is not Outcome.PASS:
             self.sample.calls_made = progress.calls_made
+        if step.output and self._has_app:
+            self._check_output(step.output)
+
+    @property
+    def _has_app(self) -> bool:
+        return self._setup.frame is not None or self._setup.asks_nothing
+
+    def _for_calls(self, step: Step) -> Step:
+        """Returns what judges the answers to requests with tools."""
+        if step.output and self._has_app:
+            return replace(step, output=None)
+        return step
+
+    def _side_texts(self) -> list[str] | None:
+        """Returns what the side requests were answered, or None if that is not known."""
+        if self._trial.side_answers is None:
+            return None
+        return [answer.text for _, answer in self._trial.side_answers.values()]
+
+    def _check_output(self, output: Matcher) -> None:
+        texts = self._side_texts()
+        if texts is None:
+            return
+        sample = self.sample
+        if sample.steps:
+            texts.append(sample.steps[-1].text or "")
+        sample.routes.append(output_route(output, texts))
+        failure = judge_output(output, texts)
+        # A wrong route is the cause of whichever wrong call follows it.
+        if failure and sample.outcome.rank >= Outcome.UNWANTED_CALL.rank:
+            sample.outcome, sample.reason = failure
 
     def _take_turn(self, progress: StepProgress) -> bool:
         """One answer. Returns whether the step is to be asked again."""
         sample = self.sample
         setup = self._setup
+        if setup.asks_nothing:
+            self._make_no_call(progress, "the application offered no tools")
+            return False
         offered, shortlist = apply_filter(setup, progress.rest, self._conversation)
         if shortlist and (withheld := progress.withheld(setup.catalogue, offered)):
             sample.outcome = Outcome.FILTERED_OUT
@@ -98,6 +137,25 @@ class _Dialogue:
             self._explain_search(answer, offered)
         self._unanswered = (answer, judgement.results)
         return goes_on
+
+    def _make_no_call(self, progress: StepProgress, why: str) -> None:
+        """Judges a turn in which no request offered tools. Any side answer may be its reply."""
+        reply = progress.rest.reply
+        said = ""
+        for text in self._side_texts() or []:
+            if reply and reply.matches(text):
+                said = text
+        step = progress.rest
+        if not said:
+            step = replace(step, reply=None)
+        nothing = Catalogue([])
+        judgement = StepProgress(step).judge(Answer(text=said or why), self._setup, nothing)
+        self.sample.routes += judgement.routes
+        if judgement.outcome is not Outcome.PASS:
+            self.sample.outcome, self.sample.reason = judgement.outcome, why
+        elif reply and not said:
+            self.sample.outcome = Outcome.WRONG_REPLY
+            self.sample.reason = f"{why}, and no side answer is such a reply"
 
     def _whole_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
         """Asks, and again while the provider pauses. The answer has all that it said and ran."""
@@ -120,8 +178,24 @@ class _Dialogue:
 
     def _next_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
         """Sends one request, and adds its turn to the sample."""
-        request = build_request(self._with_arguments(self._setup), self._conversation, offered)
-        response, answer = self._ask(self._setup, request, len(self.sample.steps))
+        request = self._built_request(offered)
+        answered = self._ask(self._setup, request, len(self.sample.steps))
+        is_built = self._has_app and (bool(self.sample.steps) or self._has_history)
+        self._add_turn(answered, shortlist, is_built=is_built)
+        return answered[1]
+
+    @property
+    def _has_history(self) -> bool:
+        """Whether the case opens with more than the text that an application can be given."""
+        messages = self._trial.case.messages
+        return len(messages) > 1 or not isinstance(messages[0].get("content"), str)
+
+    def _built_request(self, offered: Catalogue) -> Request:
+        conversation = self._opening + self._conversation[self._framed :]
+        return build_request(self._setup, conversation, offered)
+
+    def _add_turn(self, answered: Answered, shortlist: Shortlist | None, *, is_built: bool) -> None:
+        response, answer = answered
         self.sample.steps.append(
             Turn(
                 calls=list(answer.calls),
@@ -130,33 +204,85 @@ class _Dialogue:
                 shortlist=shortlist,
                 latency=response.latency,
                 recorded_at=response.recorded_at,
-                agent=self.agent,
+                agent=self._agent,
                 hosted=list(answer.hosted),
                 found=list(answer.found),
+                built=is_built,
             )
         )
-        return answer
 
-    def _with_arguments(self, setup: Setup) -> Setup:
-        """Returns an agent's setup with what the application passes on from the handoffs."""
-        if not self._handoffs:
-            return setup
-        frame, system = with_arguments([setup.frame, setup.system], self._handoffs)
-        return replace(setup, frame=frame, system=system)
+    def _go_on(self, user: str | None) -> None:
+        """Adds the last answer to the conversation, and then what the user says next, if anything.
 
-    def _go_on(self) -> None:
-        """Adds the last answer to the conversation. Its first handoff, if any, is carried out."""
-        if self._unanswered is None:
-            return
-        answer, returns = self._unanswered
-        self._unanswered = None
-        results = tuple(map(self._result, answer.calls, returns))
+        Where the setup knows the request that followed, that one is next.
+        """
+        agents = self._trial.setup.agents
+        if self._unanswered is not None:
+            answer, returns = self._unanswered
+            self._unanswered = None
+            results = list(map(self._result, answer.calls, returns))
+            self._conversation.append(PastAnswer(answer, tuple(results)))
+            self.sample.steps[-1].returned = tuple(map(brief_result, results))
+            for call in answer.calls or [None]:
+                if agents and (name := self._next_name(self._way(call))) in agents:
+                    self._take_way(self._way(call), call)
+                    self._enter(name, agents[name], call)
+                    break
+        if user is not None:
+            self._conversation.append({"role": "user", "content": user})
+            if (name := self._next_name(LATER_MESSAGE)) in agents:
+                self._take_way(LATER_MESSAGE, None)
+                self._enter(name, agents[name], None)
+
+    def _way(self, call: Call | None) -> str:
+        """Names what leads to an application's next request: a call, or an answer without any."""
+        if call is None:
+            return "after a reply"
+        if call.name in self._trial.setup.agents:
+            return call.name
+        return self._setup.way_of(call)
+
+    def _next_name(self, way: str) -> str:
+        """Returns the name of the agent that this way leads to now."""
+        if not self._ways[way]:
+            return way
+        name = f"{way} #{self._ways[way] + 1}"
+        is_known = self._trial.needs_app or name in self._trial.setup.agents
+        if is_known or way == LATER_MESSAGE:
+            return name
+        return way
+
+    def _take_way(self, way: str, call: Call | None) -> None:
+        self._ways[way] += 1
+        if call is not None:
+            self._handoffs.append(call)
+
+    def _enter(self, name: str | None, agent: Setup, call: Call | None) -> None:
+        """Goes on with an agent's frame, and with the results that it knows the last calls had."""
+        self._agent = name
+        frame, system = with_arguments([agent.frame, agent.system], self._handoffs)
+        self._setup = replace(agent, frame=frame, system=system)
+        self._framed, self._opening = 0, []
+        api = APIS[agent.model.settings.api]
+        result = handoff_result(api, frame or {})
+        if result is None:  # the application tells this agent nothing of the turns so far
+            self._framed = len(self._conversation)
+            self._opening = [{"role": "user", "content": self._trial.case.prompt}]
+        elif call is not None:
+            self._take_results(other_results(api, frame), call, result)
+
+    def _take_results(self, others: JsonObject, call: Call, result: str) -> None:
+        """Puts the application's own results in the place of the case's, in the last answer."""
+        past = self._conversation[-1]
+        assert isinstance(past, PastAnswer)
+        results = []
+        for made, own in zip(past.answer.calls, past.results, strict=True):
+            if made is call:
+                results.append(result)
+            else:
+                results.append(others.get(made.name, own))
+        self._conversation[-1] = PastAnswer(past.answer, tuple(results))
         self.sample.steps[-1].returned = tuple(map(brief_result, results))
-        for position, call in enumerate(answer.calls):
-            if agent := self._first.agent_after(call):
-                self._hand_off(agent, answer, list(results), position)
-                return
-        self._conversation.append(PastAnswer(answer, results))
 
     def _result(self, call: Call, returns: Returns) -> ToolResult:
         """Returns a call's result. That of the application's own search lists tools."""
@@ -165,21 +291,6 @@ class _Dialogue:
             result, found = search_result(result, self._setup.catalogue)
             self.sample.steps[-1].found += found
         return result
-
-    def _hand_off(
-        self, agent: str, answer: Answer, results: list[ToolResult], position: int
-    ) -> None:
-        self.agent = agent
-        self._handoffs.append(answer.calls[position])
-        setup = self._with_arguments(self._first.agents[agent])
-        result = handoff_result(APIS[setup.model.settings.api], setup.frame or {})
-        if result is None:  # the application tells this agent nothing but what the user said last
-            said = [entry for entry in as_chat(self._conversation) if entry["role"] == "user"]
-            self._conversation = [said[-1]]
-            return
-        if results[position] == DEFAULT_RESULT:
-            results[position] = result
-        self._conversation.append(PastAnswer(answer, tuple(results)))
 
     def _fail(self, judgement: Judgement, answer: Answer) -> None:
         sample = self.sample

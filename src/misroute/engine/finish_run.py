@@ -11,8 +11,8 @@ from misroute.cassettes.cassette import Cassette
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.index import Question
 from misroute.cassettes.recordings import Slot
-from misroute.cassettes.store import Answered, Mode, NoRecording
-from misroute.core.answers import Outcome
+from misroute.cassettes.store import Mode, NoRecording
+from misroute.core.answers import Answered, Outcome
 from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Key, Report
 from misroute.core.text import count

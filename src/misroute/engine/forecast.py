@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from misroute.apis.faults import Fault
@@ -13,16 +13,22 @@ from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.answers import Outcome, Usage
 from misroute.core.errors import CaseError
-from misroute.core.results import Sample
+from misroute.core.results import Configuration, Result, Sample
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Trial
+from misroute.engine.app_trials import play_through_app
 from misroute.engine.dialogue import apply_filter
 from misroute.engine.player import Player
 from misroute.engine.summary import heading
 from misroute.files.project import Project
 from misroute.reports.usage import Spending
+from misroute.suites.suite import Suite
 
 ASSUMED_OUTPUT_TOKENS = 100
+_BEHIND_SIDE = (
+    "What the application sends after a side request that has no recording can't be seen yet. "
+    "Each step counts as one request, and its tokens as few."
+)
 _RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
 
 
@@ -45,32 +51,46 @@ class _Estimate:
         return text
 
 
-def dry_run_lines(trials: Sequence[Trial], project: Project, mode: Mode) -> Iterator[str]:
+def dry_run_lines(
+    trials: Sequence[Trial], suites: Mapping[str, Suite], project: Project, mode: Mode
+) -> Iterator[str]:
     if mode is Mode.REPLAY:
         mode = Mode.RECORD
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in trials:
         groups[heading(trial.key)].append(trial)
     total = 0
+    played: list[tuple[Trial, Result]] = []
     player = Player(AnswerStore(project, mode), project.root)
-    for name, group in groups.items():
-        estimate = _estimate(group, player, project, mode)
-        total += estimate.spending.requests
-        yield f"{name}  {estimate}"
-    for trial in trials:
+    try:
+        for name, group in groups.items():
+            reused_before = player.store.reused
+            if group[0].needs_app:
+                own = play_through_app(player, suites[group[0].key.suite], group, project)
+            else:
+                own = [player.play_out(trial) for trial in group]
+            estimate = _estimate(own, project, mode)
+            estimate.reused = player.store.reused - reused_before
+            total += estimate.spending.requests
+            played += own
+            yield f"{name}  {estimate}"
+    finally:
+        player.stop()
+    for trial, _ in played:
         if trial.problem:
             yield f"{trial.case.at}: {trial.problem}"
+    if any(_unanswered_side(trial) for trial, _ in played):
+        yield _BEHIND_SIDE
     if any(trial.case.sampling.retest for trial in trials):
         yield _RETEST_COST
     yield f"Dry run: --misroute={mode} would send {count(total, 'request')}. Nothing was sent."
 
 
-def _estimate(trials: Sequence[Trial], player: Player, project: Project, mode: Mode) -> _Estimate:
-    """Plays the trials as far as the recordings reach, and counts what is left to ask."""
+def _estimate(played: Sequence[tuple[Trial, Result]], project: Project, mode: Mode) -> _Estimate:
+    """Counts what is left to ask of trials that were played as far as the recordings reach."""
     estimate = _Estimate()
-    reused_before = player.store.reused
-    for trial in trials:
-        samples = player.play(trial).samples
+    for trial, result in played:
+        samples = result.samples
         if trial.problem or _is_filtered_at_once(samples[0]):
             continue
         sampling = trial.case.sampling
@@ -79,13 +99,24 @@ def _estimate(trials: Sequence[Trial], player: Player, project: Project, mode: M
         if mode is Mode.RECORD:
             missing = sum(_turns_left(trial, sample) for sample in samples)
             is_rechecked = len(samples) > sampling.samples
+        for request in _unanswered_side(trial):
+            size = estimate_tokens(request.text) + estimate_tokens(trial.case.prompt)
+            estimate.spending.add(request, Usage(size, 0, ASSUMED_OUTPUT_TOKENS), sampling.samples)
         if not missing:
             continue
         estimate.spending.add(trial.setup.configuration, estimate_usage(trial, project), missing)
         if not (trial.case.critical or is_rechecked):
             estimate.rechecks += sampling.recheck * trial.usual_turns
-    estimate.reused = player.store.reused - reused_before
     return estimate
+
+
+def _unanswered_side(trial: Trial) -> list[Configuration]:
+    """Returns the side requests that the application sent, and that have no recording."""
+    answers = trial.side_answers or {}
+    requests = []
+    for agent in [trial.setup, *trial.setup.agents.values()]:
+        requests += [each for each in agent.side or [] if each.hash_with("", {}) not in answers]
+    return requests
 
 
 def estimate_usage(trial: Trial, project: Project) -> Usage:

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from misroute.apis.request import Request, build_request
-from misroute.cassettes.store import Answered
 from misroute.client.client import Client
 from misroute.client.rate_limit import RateLimiters
-from misroute.core.answers import Usage
+from misroute.core.answers import Answered, Usage
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
 from misroute.core.models import Model

@@ -1,24 +1,29 @@
 """The one way from a trial to its result, for pytest, the command, Python and every experiment."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
-from misroute.cassettes.store import Answered, AnswerStore
-from misroute.core.answers import Outcome
+from misroute.cassettes.store import AnswerStore
+from misroute.core.answers import Answered, Outcome
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.messages import history
 from misroute.core.results import Key, Result, Sample
 from misroute.core.trials import Setup, Trial
+from misroute.engine.app_dialogue import Played
+from misroute.engine.applications import StartedApp
 from misroute.engine.dialogue import play_sample
 from misroute.engine.models import cut_prompt_warning
 from misroute.engine.pool import Pool
 from misroute.judging.samples import needs_recheck, tally
 from misroute.suites.checks import expectation_hash, messages_hash, write_checks
+from misroute.suites.suite import Suite
 
 _shown_path: Callable[[Path, Path], str] = lru_cache(maxsize=1024)(shown_path)
 
@@ -30,14 +35,16 @@ class StoppedError(Exception):
 class Player:
     """Plays trials with the answers of a store. Its methods block, and any thread may call them.
 
-    At most `concurrency` samples are under way at once, and each sends one request at a time.
+    At most `concurrency` samples ask a model at once.
     """
 
     def __init__(self, store: AnswerStore, root: Path, concurrency: int = 1) -> None:
         self.store = store
         self.pool = Pool(concurrency)  # callers may put their own work into it
+        self.apps: dict[str, StartedApp] = {}  # by suite
         self._root = root
         self._concurrency = concurrency
+        self._most_in_flight = concurrency if store.may_ask else math.inf
         self._in_flight = 0
         self._has_landed = threading.Condition()
         self._cancelled: set[Key] = set()
@@ -45,22 +52,32 @@ class Player:
 
     def play(self, trial: Trial) -> Result:
         """Plays a trial with its own cassette, and settles that."""
-        result = self.play_samples(trial, trial.key)
+        return self.play_out(trial)[1]
+
+    def play_out(self, trial: Trial) -> tuple[Trial, Result]:
+        """Like `play`. It also returns the trial with what its application sent, if it has one."""
+        trial, result = self._play_samples(trial, trial.key)
         try:
             self.store.finish(trial.key, used_slots(trial, result))
         except CaseError as error:
-            return self._result(trial, [Sample(Outcome.ERROR, [], reason=str(error))])
-        return result
+            return trial, self._result(trial, [Sample(Outcome.ERROR, [], reason=str(error))])
+        return trial, result
 
     def play_samples(self, trial: Trial, cassette: Key | None) -> Result:
         """Plays the first samples, then any rechecks. `cassette` is as in `AnswerStore.answer`."""
-        sampling, first = trial.case.sampling, trial.first_sample
-        if trial.is_single:
-            return self._result(trial, [self._play_sample(trial, cassette, first)])
-        samples = self._play_at_once(trial, cassette, first, sampling.samples)
-        if needs_recheck(trial.case, samples):
-            samples += self._play_at_once(trial, cassette, first + len(samples), sampling.recheck)
-        return self._result(trial, samples)
+        return self._play_samples(trial, cassette)[1]
+
+    def start_app(self, suite: Suite) -> StartedApp:
+        """Starts the suite's application, which runs until `stop`. Raises InputError."""
+        if suite.name not in self.apps:
+            self.apps[suite.name] = StartedApp(suite, self.store)
+            self.apps[suite.name].start()
+        return self.apps[suite.name]
+
+    def with_problem(self, trial: Trial, problem: str) -> tuple[Trial, Result]:
+        """Returns a trial that turned out to be wrongly written, and its result."""
+        trial = replace(trial, problem=problem)
+        return trial, self._result(trial, [Sample(Outcome.ERROR, [], reason=problem)])
 
     def ask(self, setup: Setup, request: Request, sample: int) -> Answered:
         """Answers a request that no trial made, such as a writer's."""
@@ -81,18 +98,32 @@ class Player:
                 self._is_stopped = True
                 self._has_landed.wait_for(lambda: not self._in_flight, patience)
         finally:
-            self.store.close()
+            with ExitStack() as stack:
+                stack.callback(self.store.close)
+                for app in self.apps.values():
+                    stack.callback(app.close)
+
+    def _play_samples(self, trial: Trial, cassette: Key | None) -> tuple[Trial, Result]:
+        sampling, first = trial.case.sampling, trial.first_sample
+        plays = self._play_at_once(
+            trial, cassette, first, 1 if trial.is_single else sampling.samples
+        )
+        if not trial.is_single and needs_recheck(trial.case, [each.sample for each in plays]):
+            plays += self._play_at_once(trial, cassette, first + len(plays), sampling.recheck)
+        if trial.needs_app:
+            trial = self.apps[trial.key.suite].as_played(trial, plays)
+        return trial, self._result(trial, [each.sample for each in plays])
 
     def _play_at_once(
         self, trial: Trial, cassette: Key | None, first: int, count: int
-    ) -> list[Sample]:
+    ) -> list[Played]:
         play = partial(self._play_sample, trial, cassette)
         numbers = range(first, first + count)
         if count == 1 or self._concurrency == 1:  # so a replay needs no thread
             return [play(number) for number in numbers]
         return self.pool.map(play, numbers)
 
-    def _play_sample(self, trial: Trial, cassette: Key | None, number: int) -> Sample:
+    def _play_sample(self, trial: Trial, cassette: Key | None, number: int) -> Played:
         def ask(setup: Setup, request: Request, turn: int) -> Answered:
             response, answer = self.store.answer(cassette, Slot(number, turn), setup, request)
             if warning := cut_prompt_warning(setup.model, request, answer.usage):
@@ -100,13 +131,16 @@ class Player:
             return response, answer
 
         with self._flight(trial.key):
-            return play_sample(trial, ask)
+            if not trial.needs_app:
+                return Played(play_sample(trial, ask), {}, [], [])
+            assert cassette is not None  # an experiment's trials have been played already
+            return self.apps[trial.key.suite].play(trial, ask, cassette, number)
 
     @contextmanager
     def _flight(self, key: Key | None) -> Iterator[None]:
         """Waits for room under the limit, and counts the block against it."""
         with self._has_landed:
-            self._has_landed.wait_for(lambda: self._in_flight < self._concurrency)
+            self._has_landed.wait_for(lambda: self._in_flight < self._most_in_flight)
             if self._is_stopped or key in self._cancelled:
                 raise StoppedError
             self._in_flight += 1

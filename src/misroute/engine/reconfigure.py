@@ -42,7 +42,10 @@ class Reconfigurer:
         """
         setup = self._setup(trial.setup, configuration)
         steps = _fitting_steps(trial, setup.catalogues, renames or {})
-        return replace(trial, setup=setup, steps=steps, problem=None)
+        answers = trial.side_answers
+        if configuration.side != trial.setup.side:  # then what they would be answered is not known
+            answers = None
+        return replace(trial, setup=setup, steps=steps, problem=None, side_answers=answers)
 
     def _setup(self, own: Setup, configuration: Configuration) -> Setup:
         own.model.vault.allow(configuration.secrets)
@@ -61,6 +64,8 @@ class Reconfigurer:
             suite_tools=own.suite_tools.union(own.catalogue.by_name),
             frame=configuration.frame,
             agents=agents,
+            side=configuration.side,
+            app_model=configuration.app_model,
         )
 
     def lacks_endpoint(self, trial: Trial, configuration: Configuration) -> bool:
@@ -79,6 +84,10 @@ class Reconfigurer:
     def _model(self, own: Model, wanted: JsonObject) -> Model:
         """Equal settings give the same object, so that their requests share one client."""
         host = self._host(own, wanted) or own
+        if not wanted.get("model") or (own.destination and host.label == own.label):
+            host = own  # it knows where the application sends its requests
+        if not wanted.get("model"):  # the application asked nothing
+            return host
         changes = {}
         for key in _CONFIGURED_SETTINGS:
             if key in wanted and compact(wanted[key]) != compact(getattr(host.settings, key)):

@@ -82,7 +82,7 @@ class Retester:
             base = self._base_trial(trial, configuration)
             self._keep(trial, plan, configuration)
             self.under_way.add(trial.key)
-            return self._test(base, trial, plan, result)
+            return self._test(base, self._head_trial(trial, configuration), plan, result)
         except CaseError as error:
             return replace(result, retest_problem=" ".join(str(error).split()))
         finally:
@@ -166,6 +166,18 @@ class Retester:
         if base.setup.configuration.filter != configuration.filter:
             raise CaseError(f"the baseline's filter, {configuration.filter}, is not in the suite")
         return base
+
+    def _head_trial(self, trial: Trial, base: Configuration) -> Trial:
+        """An application runs afresh, but its unchanged side requests keep their answers."""
+        if trial.side_answers is None:
+            return trial
+        kept = {}
+        for agent in [base, *base.agents.values()]:
+            for request in agent.side or []:
+                name = request.hash_with("", {})
+                if name in trial.side_answers:
+                    kept[name] = trial.side_answers[name]
+        return replace(trial, needs_app=True, side_answers=kept)
 
     def _keep(self, trial: Trial, plan: Plan, base: Configuration) -> None:
         if self._options.mode in (Mode.RECORD, Mode.RERECORD):

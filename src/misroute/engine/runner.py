@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from misroute.app.loading import with_capture
-from misroute.cassettes.cassette import retest_key
+from misroute.cassettes.cassette import retest_key, start_key
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.errors import InputError
 from misroute.core.garbage import garbage_collector_paused
@@ -15,6 +17,7 @@ from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.diffing.sides import load_side
 from misroute.engine import summary
+from misroute.engine.app_trials import AppTrials
 from misroute.engine.baseline import Baseline, Declared, find_declared, refuse_namesakes
 from misroute.engine.finish_run import Ending
 from misroute.engine.forecast import dry_run_lines
@@ -55,6 +58,7 @@ class Runner:
         if options.mode is Mode.REPLAY:
             concurrency = 1
         self._player = Player(self._store, options.project.root, concurrency)
+        self._app_trials: list[AppTrials] = []
         self._retester: Retester | None = None
         self._baseline = Baseline()
         self._declared: Declared | None = None
@@ -72,8 +76,7 @@ class Runner:
         rulings = {}
         try:
             self.begin(trials)
-            if self.options.mode is not Mode.REPLAY:
-                self.play_in_threads()
+            self.play_in_threads()
             for trial in trials:
                 rulings[trial.key] = self.ruling(trial)
                 self.include(trial)
@@ -106,31 +109,44 @@ class Runner:
         trials = self._with_captures(trials)
         self._begun = {trial.key: trial for trial in trials}
         if options.dry_run:
-            self.lines += dry_run_lines(trials, options.project, options.mode)
+            self.lines += dry_run_lines(trials, self.suites, options.project, options.mode)
             return
         if options.writes:
             refuse_namesakes(list(self.suites.values()), find_suites(options.project.root))
         self._load_baseline(trials)
         against = self._load_against()
         self._retester = Retester(options, self.suites, self._player, self._baseline, against)
+        for name, suite in self.suites.items():
+            own = [trial for trial in trials if trial.needs_app and trial.key.suite == name]
+            if own:
+                with noting_inputs(self._inputs):
+                    self._app_trials.append(AppTrials(self._player, suite, own))
 
-    def play_in_threads(self, most_failures: int = 0) -> None:
-        """Starts all trials. The asking stops once `most_failures` have failed, unless that is 0.
+    def play_in_threads(self, most_failures: int = 0, *, replays_too: bool = False) -> None:
+        """Starts the trials. The asking stops once `most_failures` have failed, unless that is 0.
 
-        Without this call, each trial is played when its ruling is asked for.
+        A replay that needs no application is quicker without a thread. It is played when its
+        ruling is asked for, unless `replays_too` is set.
         """
-        play = partial(self._play_ahead, most_failures=most_failures)
-        for key, trial in self._begun.items():
-            self.futures[key] = self._player.pool.submit(play, trial)
+        finish = partial(self._finish, most_failures=most_failures)
+        for app_trials in self._app_trials:
+            self.futures.update(app_trials.futures)
+            app_trials.start(finish, self.options.project)
+        if self.options.mode is Mode.REPLAY and not replays_too:
+            return
+        play = partial(self._play, most_failures=most_failures)
+        for key, trial in list(self._begun.items()):
+            if key not in self.futures:
+                self.futures[key] = self._player.pool.submit(play, trial)
 
     def ruling(self, trial: Trial) -> Ruling:
         """Plays the trial, or waits for the thread that does, and rules on its result."""
-        trial = self._begun[trial.key]
-        if trial.key in self.futures:
-            self.futures[trial.key].result()
-        elif trial.key not in self._results:
-            self._play(trial)
-        return rule(trial, self._results.get(trial.key), self._baseline, self.options)
+        key = trial.key
+        if key in self.futures:
+            self.futures[key].result()
+        elif key not in self._results:
+            self._play(self._begun[key])
+        return rule(self._begun[key], self._results.get(key), self._baseline, self.options)
 
     def include(self, trial: Trial) -> None:
         """Puts the trial's result into the report, if it has one. A second call adds nothing."""
@@ -148,6 +164,10 @@ class Runner:
         warnings = []
         for suite in self.suites.values():
             warnings += suite.warnings
+        for app_trials in self._app_trials:
+            warnings += app_trials.warnings
+        for app in self._player.apps.values():
+            warnings += app.agents.warnings
         return [*warnings, *self._store.warnings.values()]
 
     def stop(self, *, wait: bool = True) -> None:
@@ -163,6 +183,8 @@ class Runner:
         """After `stop`: writes the report, accepts and prunes if asked, and fills in `lines`."""
         disturbance = self._disturbance(interrupted)
         declared = self._declared or Declared()
+        played = [self._begun.get(trial.key, trial) for trial in declared.trials]
+        declared = replace(declared, trials=played)
         report = Report(not disturbance and declared.is_covered_by(self._included), [])
         report.inputs = from_root(self._inputs, self.options.project.root)
         if report.complete:
@@ -176,6 +198,7 @@ class Runner:
             removed = [result.key for result in self._baseline.removed(declared)]
 
         self.lines += summary.accuracy_lines(report.results)
+        self.lines += summary.coverage_lines(report, self._in_app)
         self.lines += summary.change_lines(report, self._baseline, removed)
         self.lines += summary.reuse_lines(self._store.reused, self.options.mode)
         self.lines += summary.retest_lines(report.results, self._baseline)
@@ -183,14 +206,14 @@ class Runner:
             self.lines.append(f"Asked the model: {self._models.status()}.")
         if stopped := self._models.given_up:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
-        retests = self._retests_in_use()
+        others = self._other_cassettes()
         gaps = [] if disturbance else self._gaps(report, declared)
         ending = Ending(
             self.options,
             report,
             declared,
             disturbance,
-            retests,
+            others,
             self._baseline,
             self._unread,
             gaps,
@@ -200,19 +223,22 @@ class Runner:
         self.lines += summary.advice_lines(report, self._baseline, self.options)
         return ending
 
-    def _play(self, trial: Trial) -> Result:
-        assert self._retester is not None  # the run has begun
-        result = self._player.play(trial)
-        result = self._retester.retest(trial, result)
-        self._results[trial.key] = result
-        return result
+    def _play(self, trial: Trial, most_failures: int = 0) -> None:
+        with suppress(StoppedError):
+            self._finish(trial, self._player.play(trial), most_failures)
 
-    def _play_ahead(self, trial: Trial, most_failures: int) -> None:
-        """Cancels later trials as soon as the run is bound to stop before it gets to them."""
+    def _finish(self, trial: Trial, result: Result, most_failures: int) -> None:
+        """Retests a trial that was played, if that is due, and keeps its result.
+
+        It cancels later trials as soon as the run is bound to stop before it gets to them.
+        """
+        assert self._retester is not None  # the run has begun
         try:
-            result = self._play(trial)
+            result = self._retester.retest(trial, result)
         except StoppedError:
             return
+        self._begun[trial.key] = trial
+        self._results[trial.key] = result
         if not most_failures:
             return
         if rule(trial, result, self._baseline, self.options).status is not Status.FAILED:
@@ -235,7 +261,8 @@ class Runner:
         """Starts each application that these trials need, and returns them with what it sends."""
         by_suite: dict[str, list[Trial]] = {}
         for trial in trials:
-            if self.suites[trial.key.suite].app:
+            app = self.suites[trial.key.suite].app
+            if app and app.saved:
                 by_suite.setdefault(trial.key.suite, []).append(trial)
         verify = self.options.mode is not Mode.REPLAY and not self.options.dry_run
         captured = {}
@@ -289,16 +316,26 @@ class Runner:
         against.follow_renames(declared.trials, declared)
         return against
 
-    def _retests_in_use(self) -> list[Key]:
-        """The keys of the retests that a verdict rests on, or may: not every trial has been run."""
+    def _other_cassettes(self) -> list[Key]:
+        """The keys of applications' starts, and of the retests that a verdict rests on, or may."""
         keys = []
         for suite in self.suites.values():
+            if suite.app:
+                keys.append(start_key(suite.name))
             for trial in suite.trials:
                 if not trial.case.sampling.retest or trial.key.variant is not None:
                     continue
                 if trial.key in self._included and _needs_no_retest(self._included[trial.key]):
                     continue
                 keys.append(retest_key(trial.key))
+        return keys
+
+    @property
+    def _in_app(self) -> set[Key]:
+        """The trials that were to be played through an application."""
+        keys: set[Key] = set()
+        for app_trials in self._app_trials:
+            keys.update(app_trials.futures)
         return keys
 
     def _disturbance(self, interrupted: bool) -> str | None:

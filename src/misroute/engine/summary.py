@@ -1,7 +1,7 @@
 """The lines at the end of a run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from misroute.cassettes.store import Mode
 from misroute.core.answers import NO_TOOL, Outcome
@@ -154,3 +154,31 @@ def _is_fixed(result: Result, baseline: Baseline) -> bool:
     if known is None or result.variant is not None:
         return False
     return bool(result.passed) and not known.passed
+
+
+def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
+    """Says how much of the applications' cases was their own work. `in_app` ran through them."""
+    cases = through = built = fixed = 0
+    replaced = set()
+    for result in report.results:
+        configuration = report.configurations[result.configuration]
+        if configuration.frame is None and result.key not in in_app:
+            continue
+        cases += 1
+        through += result.key in in_app
+        for sample in result.samples:
+            built += sum(turn.built for turn in sample.steps)
+            fixed += sum(answer.fixed for answer in sample.side)
+        for request in [configuration, *configuration.agents.values(), *(configuration.side or [])]:
+            if request.app_model:
+                replaced.add(f"{request.app_model} with {request.model['model']}")
+    if not cases:
+        return
+    model = "no label replaced its model"
+    if replaced:
+        model = f"a label replaced its model {', '.join(sorted(replaced))}"
+    yield (
+        f"Covered: {through:,} of {count(cases, 'case')} ran through the application; "
+        f"{count(built, 'turn')} built; {count(fixed, 'side request')} got a fixed `reply`; "
+        f"{model}."
+    )

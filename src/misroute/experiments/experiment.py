@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from misroute.apis.request import Request
-from misroute.app.loading import load_suite
-from misroute.cassettes.store import Answered, AnswerStore, Mode
-from misroute.core.answers import Answer, Usage
+from misroute.cassettes.store import AnswerStore, Mode
+from misroute.core.answers import Answer, Answered, Usage
 from misroute.core.errors import InputError
 from misroute.core.models import Model
 from misroute.core.results import Configuration, Key, Result
@@ -21,6 +20,7 @@ from misroute.engine.models import Budget, Models, OutOfBudgetError
 from misroute.engine.player import Player
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.experiments.limits import Account, Limits, Progress
+from misroute.experiments.replaying import load_played
 from misroute.experiments.writing import Task, writing_request
 from misroute.files.project import Project, suite_name
 from misroute.reports.usage import Spending
@@ -98,7 +98,7 @@ class Experiment:
                 problem = f"the working tree has {len(paths) or 'no'} suites named {name}"
                 remedy = "Exactly one is needed, for its cases, its endpoint and its key."
                 raise InputError(problem, remedy)
-            self.adopt(load_suite(paths[0], self._project.root))
+            self.adopt(load_played(paths[0], self._project))
         return self._suites[name]
 
     def adopt(self, suite: Suite) -> None:
@@ -117,6 +117,9 @@ class Experiment:
         self, trial: Trial, configuration: Configuration, renames: Mapping[str, str] | None = None
     ) -> Trial:
         """Returns the trial under another configuration, as `Reconfigurer` describes."""
+        own = trial.setup
+        if own.asks_nothing and configuration.side == own.side:
+            return trial  # after these side requests, the application offers no tools
         return self._reconfigurers[trial.key.suite].reconfigure(trial, configuration, renames)
 
     def reword(self, trial: Trial, descriptions: Mapping[str, str | None]) -> Trial:
@@ -199,9 +202,3 @@ class Experiment:
     @cached_property
     def _suite_paths(self) -> list[Path]:
         return list(find_suites(self._project.root))
-
-
-def replay(project: Project, trials: Iterable[Trial]) -> list[Result]:
-    """Returns what the trials' cassettes say today. It sends nothing and writes nothing."""
-    player = Player(AnswerStore(project, Mode.REPLAY), project.root)
-    return [player.play(trial) for trial in trials]

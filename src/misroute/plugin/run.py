@@ -134,7 +134,7 @@ class LocalRun(Leader):
             self.runner.begin(trials)
         if self.runner.options.dry_run:
             return True
-        if self.runner.options.mode is not Mode.REPLAY and not runs_no_test:
+        if not runs_no_test:
             self.runner.play_in_threads(option.maxfail or 0)
         return None
 

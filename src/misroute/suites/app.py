@@ -110,10 +110,10 @@ class Application:
 
     def pinned(self, sent: Sent) -> Sent:
         """Returns the request with fixed text in the place of what changes from run to run."""
-        tools = map_texts(sent.tools, self._pin)
-        return replace(sent, tools=tools, fields=map_texts(sent.fields, self._pin))
+        tools = map_texts(sent.tools, self.pin_text)
+        return replace(sent, tools=tools, fields=map_texts(sent.fields, self.pin_text))
 
-    def _pin(self, text: str) -> str:
+    def pin_text(self, text: str) -> str:
         pieces = re.split("(⟦.*?⟧)", text)  # every second piece is a placeholder, which must stay
         for pattern, fixed in self.pin.items():
             literal = fixed.replace("\\", "\\\\")

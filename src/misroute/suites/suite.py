@@ -6,6 +6,7 @@ from pathlib import Path
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.models import Model
+from misroute.core.results import Key, Result
 from misroute.core.trials import Case, Confirm, Trial
 from misroute.suites.app import Application
 from misroute.suites.specs import LintSpec
@@ -34,6 +35,8 @@ class Suite:
     app: Application | None = None  # its tools and system prompt are those of its first agent
     writer: Model | None = None
     case_patterns: tuple[str, ...] = ()  # the files, folders and globs under `cases`
+    # What the recordings say, if its trials were made by replaying them through its application.
+    replayed: dict[Key, Result] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     @property

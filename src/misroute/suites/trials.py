@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError
-from misroute.core.jsontext import map_values
 from misroute.core.results import Key
 from misroute.core.steps import Step, renamed_steps
 from misroute.core.trials import Case, Setup, Trial
@@ -35,24 +34,44 @@ def captured_trials(suite: Suite, bases: Bases) -> Iterator[Trial]:
 
 
 def uncaptured_trials(suite: Suite) -> Iterator[Trial]:
-    """Yields trials that have their keys and steps, but nothing that the application would send."""
+    """Yields trials that have their keys and steps, and get their requests from the application."""
     setups = [Setup(model, Catalogue([]), None) for model in suite.models.values()]
     for name, variant in [(None, Variant()), *suite.variants.items()]:
         for case in suite.cases:
             steps = _steps(suite, case, name, variant.renames, {})
             for setup in setups:
                 key = Key(suite.name, case.id, setup.model.label, name)
-                yield Trial(key, case, steps, setup, "the application has not been started")
+                yield Trial(key, case, steps, setup, needs_app=True)
 
 
 def _trials(suite: Suite, bases: Bases) -> Iterator[Trial]:
     bases = _with_params(bases)
-    yield from _VariantTrials(suite, None, Variant(), bases)
+    yield from _variant_trials(suite, None, Variant(), bases)
     if len(bases) < len(suite.cases):
         return
     known = _tool_names(bases)
     for name, variant in suite.variants.items():
-        yield from _VariantTrials(suite, name, variant.knowing(known), bases)
+        yield from _variant_trials(suite, name, variant.knowing(known), bases)
+
+
+def _variant_trials(
+    suite: Suite, name: str | None, variant: Variant, bases: Bases
+) -> Iterator[Trial]:
+    patches = Patches(suite, name, variant)
+    for case, its_bases in bases.items():
+        base = its_bases[0]
+        own = [case.overrides.get("catalogue", base.catalogue), *base.catalogues[1:]]
+        steps = patches.steps(case, own)
+        setups = [patches.first_agent(case, each) for each in its_bases]
+        catalogues = [*setups[0].catalogues, *own]
+        problem = None
+        if suite.app:
+            catalogues.append(suite.catalogue)
+        if len(bases) == len(suite.cases):  # or else another prompt may get the tool
+            problem = unknown_name(steps, list(dict.fromkeys(catalogues)))
+        for setup in setups:
+            key = Key(suite.name, case.id, setup.model.label, name)
+            yield Trial(key, case, steps, setup, problem)
 
 
 def _with_params(bases: Bases) -> Bases:
@@ -63,64 +82,57 @@ def _with_params(bases: Bases) -> Bases:
     return changed
 
 
-class _VariantTrials:
-    """The trials under one variant. Equal catalogues and setups are shared."""
+class Patches:
+    """Lays a case's settings and a variant's over a setup. Equal results are shared."""
 
-    def __init__(self, suite: Suite, name: str | None, variant: Variant, bases: Bases) -> None:
+    def __init__(self, suite: Suite, name: str | None, variant: Variant) -> None:
+        self.variant = variant
         self._suite = suite
         self._name = name
-        self._variant = variant
-        self._bases = bases
         self._suite_tools = frozenset(suite.catalogue.by_name)
-        self._patched: dict[Catalogue, Catalogue] = {}
+        self._patched: dict[tuple[Catalogue, bool], Catalogue] = {}
         self._setups: dict[tuple[Setup, Catalogue, str | None], Setup] = {}
 
-    def __iter__(self) -> Iterator[Trial]:
-        renames = self._variant.renames
-        for case, bases in self._bases.items():
-            steps = _steps(self._suite, case, self._name, renames, _aliases(case, bases[0]))
-            setups = [self._setup(case, base) for base in bases]
-            problem = self._problem(case, steps, bases[0], setups[0])
-            for setup in setups:
-                key = Key(self._suite.name, case.id, setup.model.label, self._name)
-                yield Trial(key, case, steps, setup, problem)
+    def steps(self, case: Case, catalogues: Sequence[Catalogue]) -> tuple[Step, ...]:
+        """Returns the case's steps, in the names that these catalogues have after the patches."""
+        renames = self.variant.renames
+        return _steps(self._suite, case, self._name, renames, _aliases(catalogues))
 
-    def _problem(
-        self, case: Case, steps: tuple[Step, ...], base: Setup, setup: Setup
-    ) -> str | None:
-        """Returns a message if the steps name a tool or an argument that there is not."""
+    def first_agent(self, case: Case, base: Setup) -> Setup:
         own = case.overrides.get("catalogue", base.catalogue)
-        catalogues = [*setup.catalogues, own, *base.catalogues[1:]]
-        if self._suite.app and self._suite.app.per_case:
-            if len(self._bases) < len(self._suite.cases):
-                return None  # it may offer that tool for a prompt that was not selected
-            catalogues.append(self._suite.catalogue)
-        return unknown_name(steps, list(dict.fromkeys(catalogues)))
-
-    def _setup(self, case: Case, base: Setup) -> Setup:
-        own = case.overrides.get("catalogue", base.catalogue)
-        if own not in self._patched:
-            self._patched[own] = self._variant.apply(own)
-        catalogue = self._patched[own]
+        catalogue = self._catalogue(own, is_first=True)
         system = base.system or own.notes.default_system
-        system = case.overrides.get("system", self._variant.overrides.get("system", system))
+        system = case.overrides.get("system", self.variant.overrides.get("system", system))
         system = own.notes.appended_to(system)
         shared = (base, catalogue, system)
         if shared not in self._setups:
-            agents = map_values(base.agents, self._agent)
+            agents = {}
+            for name, agent in base.agents.items():
+                agents[name] = self.later_agent(case, agent, base)
             setup = replace(base, catalogue=catalogue, system=system, agents=agents)
             self._setups[shared] = self._with_policies(setup)
         return self._setups[shared]
 
-    def _agent(self, base: Setup) -> Setup:
-        """Returns a later agent with the variant's patches, but not its new tools or prompt."""
-        catalogue = replace(self._variant, added=frozenset()).apply(base.catalogue)
+    def later_agent(self, case: Case, base: Setup, first: Setup) -> Setup:
+        """Another agent than the first gets the variant's patches, but no new tool or prompt."""
+        has_its_prompt = base.system is not None and base.system == first.system
+        if has_its_prompt or base.catalogue is first.catalogue:
+            return self.first_agent(case, base)
+        catalogue = self._catalogue(base.catalogue, is_first=False)
         return self._with_policies(replace(base, catalogue=catalogue))
+
+    def _catalogue(self, own: Catalogue, *, is_first: bool) -> Catalogue:
+        if (own, is_first) not in self._patched:
+            variant = self.variant
+            if not is_first:
+                variant = replace(variant, added=frozenset())
+            self._patched[own, is_first] = variant.apply(own)
+        return self._patched[own, is_first]
 
     def _with_policies(self, setup: Setup) -> Setup:
         return replace(
             setup,
-            filter=self._variant.overrides.get("filter", self._suite.filter),
+            filter=self.variant.overrides.get("filter", self._suite.filter),
             confirm=self._suite.confirm,
             route_by=self._suite.route_by,
             suite_tools=self._suite_tools,
@@ -144,9 +156,8 @@ def _steps(
     return steps
 
 
-def _aliases(case: Case, base: Setup) -> dict[str, str]:
+def _aliases(catalogues: Sequence[Catalogue]) -> dict[str, str]:
     """Returns the names of the case's tools by their aliases. A name is never an alias."""
-    catalogues = [case.overrides.get("catalogue", base.catalogue), *base.catalogues[1:]]
     aliases: dict[str, str] = {}
     for catalogue in catalogues:
         for alias, name in catalogue.aliases.items():

@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
 from misroute.core.text import count
 from misroute.core.trials import Case
@@ -23,6 +22,7 @@ from misroute.experiments.generate.drafting import (
 )
 from misroute.experiments.generate.tasks import Language, Tasks, find_gaps
 from misroute.experiments.limits import Account, Limits
+from misroute.experiments.replaying import load_played
 from misroute.files.disk import locked, writing
 from misroute.files.project import Project
 from misroute.suites.case_files import file_for_drafts, reads_file
@@ -97,7 +97,7 @@ def _generate(
     output: Path,
     language: str | None,
 ) -> Drafted:
-    suite = load_suite(path, project.root, drafts=output)
+    suite = load_played(path, project, drafts=output)
     writer = choose_writer(suite)
     file = CaseFile(output, writer.settings.model)
     cases = [case for case in suite.cases if case.id != STAND_IN]

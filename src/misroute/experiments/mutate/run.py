@@ -7,13 +7,13 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
-from misroute.app.loading import load_suite
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools
-from misroute.experiments.experiment import Experiment, replay
+from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Account, Limits
 from misroute.experiments.mutate.search import OUT_OF_BUDGET, Kind, Mutant, Mutator, try_mutant
+from misroute.experiments.replaying import load_played, replay
 from misroute.files.project import Project
 from misroute.reports.coverage import cases_per_tool
 
@@ -99,7 +99,7 @@ def mutate(
     model: str | None,
 ) -> Mutated:
     """Tries each tool's mutants on the cases that pass as recorded. Raises InputError."""
-    suite = load_suite(choose_suite(path, project), project.root)
+    suite = load_played(choose_suite(path, project), project)
     label = choose_label(suite, model)
     trials = []
     for trial in suite.trials:
@@ -107,7 +107,7 @@ def mutate(
             trials.append(trial)
     passing = {}
     unrecorded = 0
-    for trial, result in zip(trials, replay(project, trials), strict=True):
+    for trial, result in zip(trials, replay(project, suite, trials), strict=True):
         if result.passed:
             passing[trial] = result.called_in_passing
         elif result.passed is None:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from misroute.app.loading import load_suite
 from misroute.core.errors import CaseError
 from misroute.core.text import count
 from misroute.core.trials import Trial
 from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools, choose_writer
-from misroute.experiments.experiment import Experiment, replay
+from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
+from misroute.experiments.replaying import load_played, replay
 from misroute.experiments.tune.applying import apply_mends
 from misroute.experiments.tune.candidates import Proposer, showable_prompts
 from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
@@ -49,7 +49,7 @@ def tune(
     """Searches for better descriptions and, with `apply`, writes them. Raises InputError."""
     inputs: dict[Path, str] = {}
     with noting_inputs(inputs):
-        suite = load_suite(choose_suite(path, project), project.root)
+        suite = load_played(choose_suite(path, project), project)
     names = [tool.name for tool in choose_tools(suite, tools)]
     labels = []
     for label in dict.fromkeys(models or suite.models):
@@ -99,7 +99,7 @@ class _Tuner:
         validation = self._split.trials(trials, Part.VALIDATION)
         self._seen = training + validation
         recorded = {}
-        for result in replay(project, self._seen):
+        for result in replay(project, self._suite, self._seen):
             if result.passed is not None:
                 recorded[result.key] = result
         self._set_aside = requests_for(self._held_out)

@@ -1,0 +1,322 @@
+"""The requests of one play of a case: side requests are answered, and the others are held.
+
+One thread drives it, and only the asking of a model happens in others.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from misroute.app.launch.visits import Ended, Visit
+from misroute.app.proxy.exchanges import Exchange
+from misroute.app.side import SideRequest
+from misroute.cassettes.recordings import Conduct, Recording, Slot
+from misroute.cassettes.store import NoRecording
+from misroute.core.answers import Answer, Answered, Response
+from misroute.core.errors import CaseError
+from misroute.suites.app import Application
+
+Value = TypeVar("Value")
+
+# How many seconds a held request stays open after the last thing that the application did or got.
+_PATIENCE = 6.0  # where the recording says that more is to come
+_GRACE_BESIDE = {True: 1.0, False: 0.2}  # with a side request beside it, by whether it is new
+_GRACE_OF_NEW = 0.2  # where no recording says what to expect
+_GRACE = 0.03
+_POLL = 0.01
+
+
+@dataclass(eq=False)
+class SideCall:
+    """A side request and what became of it. The application may send it more than once."""
+
+    request: SideRequest
+    turn: int
+    future: Future[tuple[Slot | None, Answered]]
+    unanswered: list[Exchange]
+
+    @property
+    def is_answered(self) -> bool:
+        return self.future.done() and self.future.exception() is None
+
+    @property
+    def answered(self) -> Answered:
+        return self.future.result()[1]
+
+
+class SideFailure(Exception):
+    """A side request got no answer, and that is the case's outcome."""
+
+    def __init__(self, call: SideCall, error: BaseException) -> None:
+        self.call = call
+        self.error = error
+
+
+class Traffic:
+    def __init__(
+        self,
+        app: Application,
+        visit: Visit,
+        recorded: Mapping[Slot, Recording],
+        read_side: Callable[[Exchange], SideRequest],
+        answer_side: Callable[[SideRequest, int], tuple[Slot | None, Answered]],
+        *,
+        is_slow: bool,
+    ) -> None:
+        """`recorded` has the sample's recordings. `is_slow` says whether a model may be asked."""
+        self.turn = 0  # the number of the next request with tools
+        self.ended: Ended | None = None
+        self.side: dict[str, SideCall] = {}  # by identity
+        # Says of a side answer whether it decides the case. Then it is held back.
+        self.decides: Callable[[Answer], bool] | None = None
+        self.is_decided = False
+        self.waiting: deque[Exchange] = deque()  # requests with tools that have not had their turn
+        self._app = app
+        self._visit = visit
+        self._recorded = recorded
+        self._read_side = read_side
+        self._answer_side = answer_side
+        self._is_slow = is_slow
+        self._held: Exchange | None = None
+        self._futures: list[Future[Any]] = []
+        self._put_back: list[Exchange] = []
+        self._open: list[SideCall] = []
+        self._failed: list[SideCall] = []
+        self._new_turns: set[int] = set()  # those with an answer that the recording lacks
+        self._overlaps: set[int] = set()
+        self._given_up: set[int] = set()
+        self._last_activity = time.monotonic()
+
+    def next_request(self) -> Exchange | None:
+        """Returns the next request with tools, or None if the application's part ends without."""
+        self._held = None
+        while True:
+            if self._failed or self.ended or self.is_decided:
+                self._finish_turn()
+                return None
+            if self.waiting:
+                self._held = self.waiting.popleft()
+                return self._held
+            if not self._open and self._idle_seconds > self._app.timeout:
+                raise CaseError(
+                    f"the application did nothing for {self._app.timeout:g} s (`timeout`)\n"
+                    "Find what it waits for. If it is only slow, raise `timeout` under `app`."
+                )
+            self._attend(_POLL if self._open else 0.5)
+
+    def answer(self, ask: Callable[[], Answered]) -> Answered | None:
+        """Returns the held request's answer, or None if the application no longer waits for it."""
+        expects_no_need = self.decides or self._conduct() is Conduct.GIVES_UP
+        if expects_no_need and not self.is_awaited():
+            return None
+        future = self._start(ask)
+        while not future.done():
+            self._attend(_POLL)
+        if future.exception() is None:
+            self._note_answer(future.result()[0], self.turn)
+        elif not isinstance(future.exception(), NoRecording):
+            self._finish_side_requests()
+            future.result()
+        if not self.is_awaited():
+            return None
+        return future.result()
+
+    def is_awaited(self) -> bool:
+        """Lets the application act on its side answers, and says if the held request stands."""
+        assert self._held is not None
+        while True:
+            self._attend(0)
+            if self._failed or self.ended or self.is_decided or self._held.has_hung_up:
+                break
+            left = self._grace() - self._idle_seconds
+            if left <= 0 and not self._open:
+                return True
+            self._attend(_POLL)
+        if self._failed:
+            self._finish_turn()
+        if not self.is_decided:
+            self._given_up.add(self.turn)
+        return False
+
+    def put_back(self) -> bool:
+        """Lets the held request wait again, if another that was sent with it is yet to be tried.
+
+        That one may have come first in the recording.
+        """
+        assert self._held is not None
+        self._put_back.append(self._held)
+        if all(exchange in self._put_back for exchange in self.waiting):
+            return False
+        self.waiting.append(self._held)
+        return True
+
+    def begin_turn(self, turn: int, answer: Answer) -> None:
+        """To be called just before the held request is given this answer."""
+        self.turn = turn
+        self._put_back.clear()
+        self._tell(answer)
+        self._last_activity = time.monotonic()
+
+    def say(self, text: str) -> None:
+        self._given_up.discard(self.turn)
+        self.ended = None
+        self._last_activity = time.monotonic()
+        self._visit.say(text)
+
+    def wait_for_answers(self) -> None:
+        """Waits for the answers that are on their way, so that they are saved."""
+        wait(self._futures)
+
+    @property
+    def conduct(self) -> dict[int, Conduct | None]:
+        """What to record of each turn that is new, or in which it gives up and didn't before."""
+        conduct: dict[int, Conduct | None] = {}
+        for turn in range(self.turn + 1):
+            gives_up = turn in self._given_up
+            if turn in self._new_turns or gives_up != (self._conduct(turn) is Conduct.GIVES_UP):
+                conduct[turn] = None
+                if gives_up:
+                    conduct[turn] = Conduct.GIVES_UP
+                elif turn in self._overlaps or self._conduct(turn):
+                    conduct[turn] = Conduct.OVERLAPS
+        return conduct
+
+    @property
+    def _idle_seconds(self) -> float:
+        return time.monotonic() - self._last_activity
+
+    def _conduct(self, turn: int | None = None) -> Conduct | None:
+        """What the recording says of a turn: by default, the present one."""
+        if turn is None:
+            turn = self.turn
+        for slot, recording in self._recorded.items():
+            if slot.turn == turn and recording.conduct:
+                return recording.conduct
+        return None
+
+    def _grace(self) -> float:
+        """How long the application gets to send or to act on a side request."""
+        is_new = self.turn in self._new_turns
+        conduct = self._conduct()
+        recorded = [each for slot, each in self._recorded.items() if slot.turn == self.turn]
+        expected = sum(bool(slot.side) for slot in self._recorded if slot.turn == self.turn)
+        arrived = sum(call.turn == self.turn for call in self.side.values())
+        if arrived < expected or (conduct is Conduct.GIVES_UP and not is_new):
+            return _PATIENCE + max(each.response.latency for each in recorded)
+        if conduct or self.turn in self._overlaps:
+            return _GRACE_BESIDE[is_new]
+        if is_new:
+            return _GRACE_OF_NEW
+        return _GRACE
+
+    def _finish_turn(self) -> None:
+        """Ends a turn that has no request with tools. Raises if it did not end well."""
+        while not self.ended and self._idle_seconds < self._closing_grace():
+            self._attend(_POLL)
+        self._finish_side_requests()
+        if self.is_decided:
+            return
+        assert self.ended is not None
+        if not self.ended.well:
+            lines = [f"the application {self.ended.description}"]
+            lines += [f"  {line}" for line in self.ended.printed.strip().splitlines()]
+            lines.append(
+                "Mend that. If it is a deliberate block, name it in `refuses` under `app`."
+            )
+            raise CaseError("\n".join(lines))
+        self._given_up.add(self.turn)
+
+    def _closing_grace(self) -> float:
+        """Side requests that were sent together may still be arriving."""
+        if len(self._recorded) > 1 or self._is_slow:
+            return _GRACE_OF_NEW
+        return _GRACE
+
+    def _finish_side_requests(self) -> None:
+        """Raises the failure of a side request: of several, the same in every run."""
+        while self._open:
+            self._attend(_POLL)
+        if self._failed:
+            call = min(self._failed, key=lambda each: each.request.request.identity)
+            error = call.future.exception()
+            assert error is not None
+            raise SideFailure(call, error)
+
+    def _attend(self, seconds: float) -> None:
+        """Takes what the application does within this time, and gives it the answers that came."""
+        while event := self._visit.next(seconds):
+            seconds = 0
+            self._last_activity = time.monotonic()
+            if isinstance(event, Ended):
+                self.ended = event
+            elif event.refusal:
+                raise CaseError(event.refusal)
+            elif event.sent and event.sent.tools:
+                self.waiting.append(event)
+            else:
+                self._open_side(event)
+            if self._open and (self._held or self.waiting):
+                self._overlaps.add(self.turn)
+        for call in list(self._open):
+            if call.future.done():
+                self._open.remove(call)
+                self._close_side(call)
+
+    def _open_side(self, exchange: Exchange) -> None:
+        request = self._read_side(exchange)
+        identity = request.request.identity
+        if identity not in self.side:
+            turn = self.turn
+            future = self._start(lambda: self._answer_side(request, turn))
+            self.side[identity] = SideCall(request, turn, future, [])
+        call = self.side[identity]
+        call.unanswered.append(exchange)
+        if call not in self._open:
+            self._open.append(call)
+
+    def _close_side(self, call: SideCall) -> None:
+        """A request that failed stays open, so that the application does nothing on its account."""
+        self._last_activity = time.monotonic()
+        if not call.is_answered:
+            self._failed.append(call)
+            return
+        slot, answered = call.future.result()
+        if slot is not None:
+            self._note_answer(answered[0], call.turn)
+        if self.decides and self.decides(answered[1]):
+            self.is_decided = True
+            return
+        while call.unanswered:
+            exchange = call.unanswered.pop()
+            self._tell(answered[1])
+            call.request.serve(exchange, answered)
+
+    def _tell(self, answer: Answer) -> None:
+        """An answer shows which case a later request belongs to, if that repeats it."""
+        for text in filter(None, [answer.text, *answer.call_ids]):
+            self._visit.knows(text)
+
+    def _note_answer(self, response: Response, turn: int) -> None:
+        if not any(recording.response is response for recording in self._recorded.values()):
+            self._new_turns.add(turn)
+
+    def _start(self, work: Callable[[], Value]) -> Future[Value]:
+        """Does the work at once, or in a thread if it may ask a model."""
+        future: Future[Value] = Future()
+
+        def fulfil() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:  # whoever reads the future raises it
+                future.set_exception(error)
+
+        if self._is_slow:
+            self._futures.append(future)
+            threading.Thread(target=fulfil, daemon=True).start()
+        else:
+            fulfil()
+        return future

@@ -1,0 +1,210 @@
+"""Plays the trials of an application's suite, many at once.
+
+Which tools the application has is known only from its cases. So a case that names a tool which it
+was not offered waits for all the others, and so do the variants.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+
+from misroute.cassettes.store import AnswerStore, Mode
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import InputError, suggest
+from misroute.core.jsontext import compact
+from misroute.core.results import Key, Result
+from misroute.core.steps import Step
+from misroute.core.tool import Tool
+from misroute.core.trials import Trial
+from misroute.engine.player import Player, StoppedError
+from misroute.engine.pool import Pool
+from misroute.files.project import Project
+from misroute.suites.names import unknown_name
+from misroute.suites.suite import Suite
+from misroute.suites.variants import Variant
+
+REPLAYS_AT_ONCE = 32
+
+Finish = Callable[[Trial, Result], None]  # takes a trial as it was played, and its result
+
+
+class AppTrials:
+    def __init__(self, player: Player, suite: Suite, trials: Sequence[Trial]) -> None:
+        """Starts the application. Raises InputError if that can take no case."""
+        self.futures: dict[Key, Future[None]] = {trial.key: Future() for trial in trials}
+        self._player = player
+        self._suite = suite
+        self._trials = trials
+        self._app = player.start_app(suite)
+        self._pool = player.pool
+        if not player.store.may_ask:
+            self._pool = Pool(REPLAYS_AT_ONCE)
+        self._doubtful: list[tuple[Trial, Result]] = []
+        self._variant_problems: dict[str | None, str] = {}
+        plain = {trial.case for trial in trials if trial.key.variant is None}
+        self._knows_all_tools = len(plain) == len(suite.cases)
+
+    def start(self, finish: Finish, project: Project) -> None:
+        """Plays them in threads. A trial's future is done once `finish` has returned for it."""
+        threading.Thread(target=self._lead, args=[finish, project], daemon=True).start()
+
+    def _lead(self, finish: Finish, project: Project) -> None:
+        try:
+            self._play_all([each for each in self._trials if each.key.variant is None], finish)
+            variants = [each for each in self._trials if each.key.variant is not None]
+            if variants:
+                self._learn_variants(project)
+                self._play_all(variants, finish)
+        except BaseException as error:  # whoever waits for a future raises it
+            for future in self.futures.values():
+                if not future.done():
+                    future.set_exception(error)
+
+    def _play_all(self, trials: Sequence[Trial], finish: Finish) -> None:
+        wait([self._pool.submit(partial(self._play, finish), trial) for trial in trials])
+        doubtful, self._doubtful = self._doubtful, []
+        offered = _merged(list(self._app.catalogues))
+        for trial, result in doubtful:
+            steps = _reached_steps(trial, result)
+            own = trial.setup.catalogues
+            if not self._knows_all_tools:
+                steps = [step for step in steps if _names_only(step, [*own, *offered])]
+            if problem := unknown_name(steps, [*offered, *own]):
+                trial, result = self._player.with_problem(trial, problem)
+            self._pool.submit(partial(self._finish, finish, trial), result)
+
+    def _play(self, finish: Finish, trial: Trial) -> None:
+        if problem := self._variant_problems.get(trial.key.variant):
+            self._finish(finish, *self._player.with_problem(trial, problem))
+            return
+        try:
+            trial, result = self._player.play_out(trial)
+        except StoppedError:
+            self._knows_all_tools = False
+            self.futures[trial.key].set_result(None)
+            return
+        except BaseException as error:
+            self.futures[trial.key].set_exception(error)
+            return
+        app = self._app.agents.app
+        if result.passed is None and (trial.setup.asks_nothing or app.run or app.handoffs):
+            self._knows_all_tools = False  # it may have offered more, had it got its answers
+        if unknown_name(trial.steps, trial.setup.catalogues) and not _is_cut_off(trial, result):
+            self._doubtful.append((trial, result))
+        else:
+            self._finish(finish, trial, result)
+
+    def _finish(self, finish: Finish, trial: Trial, result: Result) -> None:
+        try:
+            finish(trial, result)
+        except BaseException as error:
+            self.futures[trial.key].set_exception(error)
+        else:
+            self.futures[trial.key].set_result(None)
+
+    def _learn_variants(self, project: Project) -> None:
+        """A patch may be of a tool that only a case which was not selected is offered."""
+        named = set()
+        for trial in self._trials:
+            if trial.key.variant:
+                named.update(self._suite.variants[trial.key.variant].patches)
+        if not self._knows_all_tools and not named <= _tool_names(list(self._app.catalogues)):
+            label = self._trials[0].key.model
+            others = [each for each in plain_trials(self._suite) if each.key.model == label]
+            for trial, _ in replay_through_app(self._suite, others, project):
+                self._app.catalogues.update(dict.fromkeys(trial.setup.catalogues))
+        self._app.learn_variants()
+        if self._knows_all_tools:
+            known = _tool_names(list(self._app.catalogues))
+            for name in {trial.key.variant for trial in self._trials}:
+                try:
+                    self._suite.variants.get(name or "", Variant()).knowing(known)
+                except InputError as error:
+                    self._variant_problems[name] = str(error)
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        """Warns of an entry of `handoffs` that matches no tool."""
+        if not self._knows_all_tools or not all(each.done() for each in self.futures.values()):
+            return
+        app = self._app.agents.app
+        names = sorted(_tool_names(list(self._app.catalogues)))
+        for pattern in app.handoffs:
+            if not any(map(replace(app, handoffs=[pattern]).hands_off, names)):
+                problem = f"`{pattern}` under `handoffs` matches no tool"
+                yield f"{app.at}: {problem}. {suggest(pattern, names)}"
+
+
+def plain_trials(suite: Suite) -> list[Trial]:
+    return [trial for trial in suite.trials if trial.key.variant is None]
+
+
+def play_through_app(
+    player: Player, suite: Suite, trials: Sequence[Trial], project: Project
+) -> list[tuple[Trial, Result]]:
+    """Returns each trial as it was played, with its result. Raises InputError."""
+    played = {}
+
+    def keep(trial: Trial, result: Result) -> None:
+        played[trial.key] = (trial, result)
+
+    app_trials = AppTrials(player, suite, trials)
+    app_trials.start(keep, project)
+    for future in app_trials.futures.values():
+        future.result()
+    return [played[trial.key] for trial in trials]
+
+
+def replay_through_app(
+    suite: Suite, trials: Sequence[Trial], project: Project
+) -> list[tuple[Trial, Result]]:
+    """Plays the trials as far as their recordings reach. It sends nothing and writes nothing."""
+    player = Player(AnswerStore(project, Mode.REPLAY), project.root)
+    try:
+        return play_through_app(player, suite, trials, project)
+    finally:
+        player.stop()
+
+
+def _is_cut_off(trial: Trial, result: Result) -> bool:
+    """Whether it has no score, and never saw any tools."""
+    return result.passed is None and trial.setup.asks_nothing
+
+
+def _reached_steps(trial: Trial, result: Result) -> list[Step]:
+    """A later step may name a tool of an agent that the model's mistake kept it from."""
+    last = 0
+    for sample in result.samples:
+        if sample.failed_step is None:
+            return list(trial.steps)
+        last = max(last, sample.failed_step)
+    return list(trial.steps[: last + 1])
+
+
+def _names_only(step: Step, catalogues: Sequence[Catalogue]) -> bool:
+    return {pattern.tool for pattern in step.patterns} <= _tool_names(catalogues)
+
+
+def _tool_names(catalogues: Sequence[Catalogue]) -> set[str]:
+    names: set[str] = set()
+    for catalogue in catalogues:
+        names.update(catalogue.by_name, catalogue.aliases, catalogue.namespaces)
+    return names
+
+
+def _merged(catalogues: Sequence[Catalogue]) -> list[Catalogue]:
+    """Returns few catalogues that hold each tool once, in an order that no timing changes.
+
+    The first has every name.
+    """
+    versions: dict[str, dict[str, Tool]] = {}
+    for catalogue in catalogues:
+        for tool in catalogue:
+            versions.setdefault(tool.name, {})[compact(tool.definition)] = tool
+    columns = []
+    for name in sorted(versions):
+        columns.append([tool for _, tool in sorted(versions[name].items())])
+    return [Catalogue(filter(None, row)) for row in zip_longest(*columns)]
