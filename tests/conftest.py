@@ -21,6 +21,7 @@ for _name in (
     "multiprocessing.synchronize",  # tqdm's; a second import reads freed memory in Python 3.11
     "pandas",
     "time_machine",
+    "trustme",
     "vcr",
 ):
     importlib.import_module(_name)

@@ -37,6 +37,8 @@ def test_the_first_release_replays_as_it_did(project):
 def test_the_second_release_replays_as_it_did_with_its_retests(project):
     stored = open_stored(project, "format-1-retests")
     project.run("--misroute-variant=all").assert_outcomes(passed=17, xfailed=20, failed=5)
+    # That release showed the case's default result for a handoff, and sent the application's.
+    stored["results"][1]["samples"][0]["steps"][0]["returned"] = ["Billing has taken over."]
     assert is_within(stored, project.report())
     verdicts = Counter(r["retest"]["verdict"] for r in project.report()["results"] if "retest" in r)
     assert verdicts == {"real": 5, "noise": 5}

@@ -26,7 +26,7 @@ from misroute.apis.template import (
 )
 from misroute.apis.toolsets import read_tools
 from misroute.core.answers import Answer, Call
-from misroute.core.jsontext import JsonObject, compact, map_texts, without
+from misroute.core.jsontext import JsonObject, compact, map_texts, only, without
 from misroute.suites.app import Application
 
 PINNED_ID = "00000000-0000-4000-8000-000000000000"
@@ -184,7 +184,7 @@ def _with_prompt_marked(fields: JsonObject, key: str, prompt: str) -> JsonObject
     if len(prompt) >= _DISTINCT_LENGTH:
         return dict(with_placeholders(fields, prompt))
     if not isinstance(entries, list):
-        return fields | with_placeholders({key: entries} if entries else {}, prompt)
+        return fields | dict(with_placeholders(only(fields, [key]), prompt))
     entries = list(entries)
     for position in reversed(range(len(entries))):
         entry = wire.as_object(entries[position])

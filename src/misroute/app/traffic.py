@@ -161,8 +161,10 @@ class Traffic:
         self._tell(answer)
         self._last_activity = time.monotonic()
 
-    def say(self, text: str) -> None:
+    def say(self, text: str, turn: int) -> None:
+        """Gives the application the user's next message, with which this turn begins."""
         self._given_up.discard(self.turn)
+        self.turn = turn
         self.ended = None
         self._last_activity = time.monotonic()
         self._visit.say(text)

@@ -107,9 +107,8 @@ class AppDialogue(Dialogue):
             if call.is_answered:
                 self.sample.side.append(call.request.reported(call.answered))
         if self.sample.outcome.scored:
-            # An answer that didn't count was paid for all the same.
-            used = {Slot(self._number, self._traffic.turn), *self._side_slots()}
-            self._stage.store.note_sample(self._cassette, self._number, used, self._traffic.conduct)
+            store, conduct = self._stage.store, self._traffic.conduct
+            store.note_sample(self._cassette, self._number, self._side_slots(), conduct)
         setups = {name: held.bare for name, held in self._met.items()}
         return Played(
             self.sample, setups, [each.own.catalogue for each in self._met.values()], side
@@ -243,7 +242,7 @@ class AppDialogue(Dialogue):
             self._past.messages.append(user)
             self._earlier_side = set(self._traffic.side)
             self._go_by(LATER_MESSAGE, None)
-            self._traffic.say(user)
+            self._traffic.say(user, len(self.sample.steps))
             self._take_request()
             return
         if not self._met:

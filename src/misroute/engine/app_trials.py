@@ -107,7 +107,7 @@ class AppTrials:
 
     def _learn_variants(self, project: Project) -> None:
         """A patch may be of a tool that only a case which was not selected is offered."""
-        named = set()
+        named: set[str] = set()
         for trial in self._trials:
             if trial.key.variant:
                 named.update(self._suite.variants[trial.key.variant].patches)

@@ -103,9 +103,9 @@ class Dialogue:
         if texts is None:
             return
         sample = self.sample
-        if sample.steps:
-            texts.append(sample.steps[-1].text or "")
-        sample.routes.append(output_route(output, texts))
+        turn = sample.steps[-1]
+        texts.append(turn.text or "")
+        turn.routes = [*turn.routes, output_route(output, texts)]
         failure = judge_output(output, texts)
         # A wrong route is the cause of whichever wrong call follows it.
         if failure and sample.outcome.rank >= Outcome.UNWANTED_CALL.rank:
@@ -150,7 +150,7 @@ class Dialogue:
             step = replace(step, reply=None)
         nothing = Catalogue([])
         judgement = StepProgress(step).judge(Answer(text=said or why), self._setup, nothing)
-        self.sample.routes += judgement.routes
+        self.sample.steps.append(Turn([], said, judgement.routes, asked=False))
         if judgement.outcome is not Outcome.PASS:
             self.sample.outcome, self.sample.reason = judgement.outcome, why
         elif reply and not said:

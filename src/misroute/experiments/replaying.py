@@ -8,6 +8,7 @@ from misroute.app.loading import with_capture
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
+from misroute.core.models import Model
 from misroute.core.results import Result
 from misroute.core.tool import Tool
 from misroute.core.trials import Setup, Trial
@@ -31,7 +32,7 @@ def load_played(path: Path, project: Project, *, drafts: Path | None = None) -> 
         problem = f"the application of {suite.name} offered no tools in any recorded case"
         raise InputError(problem, f"Record them first: pytest {shown_path(path)} --misroute=record")
     tools: dict[str, Tool] = {}
-    models = {}
+    models: dict[str, Model] = {}
     handoffs: dict[tuple[str, str | None], dict[str, Setup]] = {}
     for trial in asking:
         tools = tools | trial.setup.catalogue.by_name | tools
