@@ -11,6 +11,7 @@ from misroute.app.launch.visits import Ambiguous, Ended, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.stand_ins import ATTEMPTS, stand_in, stand_in_call
 from misroute.core.jsontext import JsonObject
+from misroute.core.models import Destination
 from misroute.suites.app import Application
 
 _MOST_REQUESTS = 100  # an application may ask again and again for an answer that it can use
@@ -26,6 +27,7 @@ class Look:
     requests: list[Sent | RawRequest] = field(default_factory=list)
     main: Sent | None = None  # the first that lets the model choose among tools
     forced: list[str] = field(default_factory=list)  # the tools of the requests that force a call
+    destination: Destination | None = None  # of the last chat request up to that one
     ended: Ended | None = None
     refusal: str | None = None  # of a request that misroute can't read
 
@@ -65,6 +67,8 @@ def _follow(app: Application, visit: Visit, attempt: int) -> Look:
             seen.refusal = event.refusal
             continue
         seen.requests.append(request)
+        if event.sent and not seen.main:
+            seen.destination = event.destination
         if not _answer(app, event, seen):
             deadline = min(deadline, time.monotonic() + _BESIDE_SECONDS)
     return seen
@@ -96,9 +100,11 @@ def forced_tool(sent: Sent) -> str | None:
     names = [tool.name for tool in read_tools(sent.tools, sent.api)]
     if gemini.get("mode") == "ANY":
         choice, names = "required", gemini.get("allowedFunctionNames") or names
-    if choice in ("required", "any", {"any": {}}) or wire.dig(choice, "type") == "any":
-        return names[0] if len(names) == 1 else None
-    for path in (["name"], ["function", "name"], ["tool", "name"]):
-        if wire.dig(choice, *path) in names:
-            return str(wire.dig(choice, *path))
+    chosen = wire.as_object(choice)
+    is_required = choice in ("required", "any") or "any" in chosen or chosen.get("type") == "any"
+    if is_required and len(names) == 1:
+        return str(names[0])
+    name = wire.as_object(chosen.get("function") or chosen.get("tool") or chosen).get("name")
+    if name in names:
+        return str(name)
     return None

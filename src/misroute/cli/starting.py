@@ -24,8 +24,9 @@ _RECORD = "  pytest evals/ --misroute=record"
 def init_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--app",
-        metavar="COMMAND",
-        help="start from the request that your application sends, as in 'node agent.js {prompt}'; "
+        metavar="APP",
+        help="test your application: a function as in agent.py:answer, a command as in "
+        "'node agent.js {prompt}', or the keys of `app` as a YAML mapping; "
         "it keeps its own model and API unless you name others",
     )
     parser.add_argument(
@@ -41,7 +42,7 @@ def init_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def init(args: argparse.Namespace) -> int:
-    from misroute.scaffold.app import AppOptions
+    from misroute.scaffold.app_options import AppOptions
     from misroute.scaffold.init import SUITE, start_project
 
     options = _model_options(args)
@@ -49,7 +50,7 @@ def init(args: argparse.Namespace) -> int:
     if args.app is not None:
         app = AppOptions(args.app, args.env)
     elif args.env:
-        raise InputError("--env is for an application", "Add --app COMMAND, or leave it out.")
+        raise InputError("--env is for an application", "Add --app APP, or leave it out.")
     summary = start_project(args.tools, options, github=args.github, app=app)
 
     lines = []

@@ -1,184 +1,295 @@
-"""Captures the application that `init --app` names, and says what its new suite should hold."""
+"""Tries the application that `init --app` names, and says what its new suite should hold."""
 
+import math
 import os
 import re
 import shlex
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 
-import yaml
-
-from misroute.app.agents import Agents
-from misroute.app.capturing import Capturer
+from misroute.apis.serving import RawRequest, Sent
+from misroute.apis.template import with_placeholders
+from misroute.app.capturing import sent_catalogue
+from misroute.app.launch.running import Running
+from misroute.app.looking import Look, look, look_for_tools
+from misroute.app.proxy.exchanges import Exchange
+from misroute.app.stand_ins import stand_in
+from misroute.app.taking import _DROPPED_KEYS
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.jsontext import JsonObject, readable
-from misroute.core.text import count
-from misroute.core.trials import Setup
+from misroute.core.jsontext import JsonObject, compact, map_texts, readable, without
+from misroute.core.models import Model
+from misroute.core.text import count, listing, shorten
 from misroute.core.vault import Vault
+from misroute.files.disk import read_text
 from misroute.files.dotenv import dotenv_variables
+from misroute.scaffold.app_options import AppOptions, typed_keys
 from misroute.scaffold.models import ModelOptions, NewModel, new_model
+from misroute.scaffold.pins import Surroundings, find_variation
 from misroute.suites.app import Application, read_app
 from misroute.suites.models import read_models
-from misroute.suites.specs import AppSpec
 
-_FIRST_PROMPT = "Good morning!"
-_LIKE_A_HANDOFF = re.compile(r"(transfer|hand_?off|delegate)[_-]?to|hand_?off", re.IGNORECASE)
+_LIKE_A_HANDOFF = re.compile(r"(?i)(transfer|hand_?off|delegate)[_-]?to|hand_?off")
+_LIKE_AN_AGENT = re.compile(
+    r"(?i)^(ask|consult|delegate)(?![_-]?(the_)?(user|human|customer|for|clarif|question|confirm))"
+    r"([_-]|(?-i:[A-Z])|$)|^(?!.*human).*[_-](agent|expert|specialist|assistant)$"
+)
+_PORT_PATIENCE = 3  # seconds
 _OTHER_KEYS = (
     "Give init a variable as --env 'LLM_URL={url}', and any other key as "
     """--app '{command: [node, agent.js, "{prompt}"], timeout: 120}'."""
 )
-
-_MAPPING = re.compile(r"""\s*\{\s*["']?\w+["']?\s*:""")
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-_SHELL_WORDS = ("|", "||", "&&", "&", ";", "<", ">", ">>", "2>&1")
-_SECRET_NAME = re.compile(r"\w*(KEY|TOKEN|SECRET|PASSWORD)", re.IGNORECASE)
-_LONGEST_DUMMY = 12  # characters
-
-
-@dataclass(frozen=True)
-class AppOptions:
-    """What the user has said about the application."""
-
-    typed: str  # a command, or a YAML mapping of the keys of `app`
-    variables: Sequence[str] = ()  # each is NAME=VALUE
+_SIDE_ANSWERS = (
+    "Your application acts on the answers to requests that offer no tools, such as a guardrail's.\n"
+    "init gave it stand-ins. In a test it gets the model's answers, so point it at test data."
+)
 
 
 @dataclass(frozen=True)
 class NewApp:
     declared: JsonObject  # the value of the suite's `app`
-    catalogue: Catalogue  # of its first agent
+    catalogue: Catalogue  # of its first agent; empty if that was not reached
     model: NewModel
-    likely_handoffs: list[str]  # by their names alone: none of them has been called
+    case_input: JsonObject  # a made-up value for each "{input.NAME}"
+    suggested: dict[str, list[str]]  # tools for `handoffs`, `run` and `allow`; none has been called
     notes: list[str]
 
 
+@dataclass
+class _Sample:
+    """One run of the harmless prompt."""
+
+    look: Look
+    at_start: list[Sent | RawRequest] = field(default_factory=list)
+
+
 def load_app(given: AppOptions, options: ModelOptions, suite: Path, root: Path) -> NewApp:
-    """Captures the application just as the suite will. The suite's folder must exist."""
+    """Starts the application just as the suite will. The suite's folder must exist."""
     at = Location(suite)
     try:
-        keys = _typed_keys(given.typed, given.variables)
-        cwd = shown_path(Path(keys.pop("cwd", ".")).resolve(), suite.parent)
-        declared = {"command": keys.pop("command"), "cwd": cwd} | keys
+        declared = typed_keys(given)
+        declared["cwd"] = shown_path(Path(declared.get("cwd", ".")).resolve(), suite.parent)
         vault = Vault(dotenv_variables(root))
         label = read_models({"main": options.given()}, at, root, vault, has_app=True)["main"]
         app = read_app(declared, at, [label], vault)
     except InputError as error:  # the suite is not written yet, so it is no place to look
         raise InputError(error.problem, error.remedy) from None
-    agents = Agents(app)
+    case_input = _example_input(app)
     try:
-        setup = agents.setup(Capturer(app).capture(_FIRST_PROMPT), label)
+        first, second = _run_twice(app, case_input, is_patient="timeout" in declared)
+        catalogue = Catalogue([])
+        if first.look.main:
+            catalogue = sent_catalogue(app.masked(first.look.main), at)
     except InputError as error:
-        raise InputError(error.problem, f"{error.remedy} {_OTHER_KEYS}") from None
-    agents.check_handoffs()
+        raise InputError(error.problem, _remedy_for_init(error, app)) from None
 
-    likely_handoffs = _likely_handoffs(app, setup)
-    notes = [_summary(setup), *agents.warnings, *_passing_texts(setup, app)]
-    if likely_handoffs:
-        notes.append(
-            f"These look like handoffs: {', '.join(likely_handoffs)}. If they only pass control to "
-            "another agent, list them under `handoffs` in the suite."
-        )
-    model = new_model(options.given(), setup.model.settings)  # the application gives the rest
-    return NewApp(declared, setup.catalogue, model, likely_handoffs, notes)
-
-
-def _summary(setup: Setup) -> str:
-    settings = setup.model.settings
-    summary = f"Captured a request with {count(len(setup.catalogue), 'tool')}"
-    if setup.agents:
-        summary += f", and {count(len(setup.agents), 'more agent')}"
-    return f"{summary}. Cases go to {settings.model}, with `api: {settings.api}`."
+    model = _model(label, options, first.look)
+    suggested = _suggested(app, catalogue, first.look)
+    notes = [_summary(app, catalogue, first.look, model)]
+    notes += _fix_what_varies(declared, app, first, second, root)
+    notes += _suggestions(suggested)
+    if case_input:
+        notes.append("The starter cases have a made-up `input`. Give them values that fit.")
+    notes.append(_SIDE_ANSWERS)
+    return NewApp(declared, catalogue, model, case_input, suggested, notes)
 
 
-def _likely_handoffs(app: Application, setup: Setup) -> list[str]:
-    names = set()
-    for catalogue in setup.catalogues:
-        for name in catalogue.by_name:
-            if _LIKE_A_HANDOFF.match(name) and not app.hands_off(name):
-                names.add(name)
-    return sorted(names)
+def _example_input(app: Application) -> JsonObject:
+    example: JsonObject = {}
+    for name in sorted(app.placeholders, reverse=True):  # `input.user.plan` before `input.user`
+        if name.startswith("input."):
+            *parents, key = name.split(".")[1:]
+            holder = example
+            for parent in parents:
+                holder = holder.setdefault(parent, {})
+            holder.setdefault(key, "example")
+    return example
 
 
-def _passing_texts(setup: Setup, app: Application) -> list[str]:
-    """Returns a note for each text in the request that would differ on another day or machine."""
-    request = readable([setup.system, setup.frame, setup.catalogue.definitions])
+def _run_twice(
+    app: Application, case_input: JsonObject, *, is_patient: bool
+) -> tuple[_Sample, _Sample]:
+    """Runs the harmless prompt in two processes, since some values are chosen at start-up."""
+    at_start: list[Sent | RawRequest] = []
+
+    def answer_at_start(exchange: Exchange) -> None:
+        request = exchange.sent or exchange.raw
+        if request and request not in at_start:
+            at_start.append(request)
+        stand_in(exchange, 0, app.reply)
+
+    patience = math.inf if is_patient else _PORT_PATIENCE
+    with Running(app, answer_at_start, case_input, port_patience=patience) as running:
+        first = _Sample(look_for_tools(running, app.probe, case_input), list(at_start))
+    at_start.clear()
+    with Running(app, answer_at_start, case_input) as running:
+        if not app.command:  # a count of its calls would otherwise be the same
+            for _ in range(first.look.attempt + 1):
+                look(running, app.probe, case_input, first.look.attempt)
+        second = _Sample(look(running, app.probe, case_input, first.look.attempt), at_start)
+    return first, second
+
+
+def _remedy_for_init(error: InputError, app: Application) -> str:
+    if "`serve`" not in error.remedy or not app.command:
+        return f"{error.remedy} {_OTHER_KEYS}"
+    words = []
+    for previous, word in zip(["", *app.command], app.command, strict=False):
+        if previous in ("--port", "-p") and word.isdecimal():
+            word = "{port}"
+        if word != "{prompt}":
+            words.append(re.sub(r"^--port=\d+$", "--port={port}", word))
+    request = '{path: /chat, json: {message: "{prompt}"}}'
+    return (
+        "Start a web service with `serve`, and put its own route and body into `request`:\n"
+        f"    misroute init --app {shlex.quote(f'{{serve: {readable(words)}, request: {request}}}')}\n"
+        '  It must listen on "{port}" or on PORT. If it is no service and only slow, give a `timeout`.'
+    )
+
+
+def _model(label: Model, options: ModelOptions, seen: Look) -> NewModel:
+    """Returns the label's model, with what the options leave to the application."""
+    chats = [request for request in seen.requests if isinstance(request, Sent)]
+    own: JsonObject = {"model": "your application's model"}
+    if sent := seen.main or next(iter(chats), None):
+        own = {"model": sent.model or own["model"], "api": sent.api}
+    settings = replace(label.settings, **without(own, label.written))
+    model = new_model(options.given(), settings)
+    is_own_address = options.base_url is None and options.api_key_env is None
+    if is_own_address and seen.destination and not seen.destination.is_usual:
+        return replace(model, missing_key=seen.destination.unset_key or None)
+    return model
+
+
+def _summary(app: Application, catalogue: Catalogue, seen: Look, model: NewModel) -> str:
+    side = sum(isinstance(each, RawRequest) or not each.tools for each in seen.requests)
+    if seen.main:
+        summary = f"Your application offers {count(len(catalogue), 'tool')}"
+        if side:
+            summary += f", and sends {count(side, 'request')} without tools"
+        return f"{summary}. Cases go to {model.settings.model}, with `api: {model.settings.api}`."
+    ending = "went on waiting"
+    if seen.forced:
+        ending = f"made the model call {seen.forced[-1]}, which init doesn't answer"
+    elif seen.refusal:
+        ending = f"sent a request that misroute refused: {seen.refusal}"
+    elif seen.ended:
+        ending = seen.ended.description
+    lines = [
+        f'init saw none of your tools: for "{shorten(app.probe, 60)}" the application {ending}.'
+    ]
+    if seen.ended and seen.ended.printed:
+        lines.append(f"It printed: {shorten(seen.ended.printed.splitlines()[-1], 200)}")
+    lines.append(
+        f"The suite works without them, as a recording asks the real model. Add cases for your\n"
+        "tools. `misroute tools` then lists those that the cases reach."
+    )
+    return "\n".join(lines)
+
+
+def _suggested(app: Application, catalogue: Catalogue, seen: Look) -> dict[str, list[str]]:
+    """Goes by names alone, as no tool has been called."""
+    forced = list(dict.fromkeys(seen.forced))
+    suggested: dict[str, list[str]] = {"handoffs": [], "run": [], "allow": forced}
+    for name in [*forced, *catalogue.by_name]:
+        if app.may_run(name):
+            continue
+        if name not in forced and _LIKE_A_HANDOFF.match(name):
+            suggested["handoffs"].append(name)
+        elif name in forced or _LIKE_AN_AGENT.search(name):
+            suggested["run"].append(name)
+    return suggested
+
+
+def _suggestions(suggested: dict[str, list[str]]) -> list[str]:
     notes = []
-    today = date.today().isoformat()
-    if today in request and not any(today in text for text in app.pin.values()):
+    if names := ", ".join(suggested["handoffs"]):
         notes.append(
-            "The request holds today's date, so its recordings would be stale tomorrow. Add "
-            rf"`pin: {{'\d{{4}}-\d\d-\d\d': {today}}}` under `app`."
+            f"These look like handoffs: {names}. No case reaches the next agent until they may\n"
+            "run. If they only pass control on, list them under `handoffs` or `run` in the suite."
         )
-    folder = os.getcwd()
-    if folder in request and folder != Path(folder).anchor:
+    if names := ", ".join(name for name in suggested["run"] if name not in suggested["allow"]):
         notes.append(
-            "The request holds the path of this folder, so its recordings would be stale in "
-            "another. Replace it with `pin: {REGEX: TEXT}` under `app`."
+            f"These look like other agents: {names}. No case reaches their tools until they may\n"
+            "run. If that is safe, list them under `run` in the suite."
+        )
+    if names := ", ".join(suggested["allow"]):
+        notes.append(
+            f"These are forced calls, as a guardrail's is: {names}. So that cases get past them,\n"
+            "list them under both `run` and `allow` in the suite."
         )
     return notes
 
 
-def _typed_keys(text: str, variables: Sequence[str]) -> JsonObject:
-    """Reads `--app` and `--env` into the keys of a suite's `app`."""
-    keys: JsonObject = _read_mapping(text) if _MAPPING.match(text) else {"command": _split(text)}
-    words = list(keys.get("command", []))
-    env = dict(keys.get("env", {}))
-    while words and _ASSIGNMENT.fullmatch(words[0]):  # as a shell takes them
-        variables = [words.pop(0), *variables]
-    for variable in variables:
-        assignment = _ASSIGNMENT.fullmatch(variable)
-        if assignment is None:
-            raise InputError("--env takes NAME=VALUE", "Write it as in --env 'LLM_URL={url}'.")
-        env[assignment[1]] = assignment[2]
-    if not words:
-        raise InputError("--app has no command", "Write it as in --app 'node agent.js {prompt}'.")
-    if words[0] == sys.executable:
-        words[0] = "{python}"
-    keys["command"] = words
-    if env:
-        _refuse_secrets(env)
-        keys["env"] = env
-    return keys
+def _fix_what_varies(
+    declared: JsonObject, app: Application, first: _Sample, second: _Sample, root: Path
+) -> list[str]:
+    """Adds `sort_tools` and `pin` to what the suite declares, and returns notes about that."""
+    notes = []
+    orders = [_tool_names(sample.look.main, app) for sample in (first, second)]
+    if orders[0] != orders[1] and sorted(orders[0]) == sorted(orders[1]) and not app.sort_tools:
+        declared["sort_tools"] = True
+        notes.append("The order of its tools varies, so the suite has `sort_tools: true`.")
+    before, after = _comparable(first, app), _comparable(second, app)
+    counterparts = []
+    for request in before:  # by likeness, as they may come in any order
+        likeness = [len(os.path.commonprefix([compact(request), compact(each)])) for each in after]
+        counterparts.append(after.pop(likeness.index(max(likeness))) if after else request)
+    variation = find_variation(before, counterparts, _surroundings(app, root))
+    pins = without(variation.pins, declared.get("pin", {}))
+    if pins:
+        declared["pin"] = declared.get("pin", {}) | pins
+        notes.append(
+            f"Its requests hold {listing(variation.kinds)}. So that recordings last, the suite "
+            f"has {count(len(pins), 'pin')}.\nThe model is told the fixed text there."
+        )
+    if variation.unpinned:
+        lines = ["This varies too, and would make recordings stale:"]
+        lines += [shorten(line, 200) for line in dict.fromkeys(variation.unpinned)][:5]
+        remedy = "Fix a text with a `pin`, and a parameter with the model's `params`."
+        notes.append("\n  ".join(lines) + f"\n{remedy}")
+    return notes
 
 
-def _read_mapping(text: str) -> JsonObject:
-    try:
-        content = yaml.load(text, Loader=yaml.CBaseLoader)  # every scalar stays text
-    except (yaml.YAMLError, UnicodeError):
-        remedy = """Write it as in '{command: [node, agent.js, "{prompt}"], per_case: true}'."""
-        raise InputError("--app starts like a YAML mapping, but is none", remedy) from None
-    spec = AppSpec.read(content, Location(Path()), "--app")
-    if spec.saved:
-        raise InputError("--app takes no `saved`", "Add it to the suite once that is written.")
-    keys = spec.model_dump(exclude_unset=True)
-    if "timeout" in keys and keys["timeout"].is_integer():
-        keys["timeout"] = int(keys["timeout"])
-    return keys
+def _tool_names(sent: Sent | None, app: Application) -> list[str]:
+    if sent is None:
+        return []
+    return list(sent_catalogue(sent, app.at).by_name)
 
 
-def _split(command: str) -> list[str]:
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        problem = f"--app can't be split into words: {str(error).lower()}"
-        raise InputError(problem, "Quote it as you would for a shell.") from None
-    for word in words:
-        if word in _SHELL_WORDS:
-            remedy = 'Put those steps into a script, and name that: --app "sh run.sh {prompt}".'
-            raise InputError(f"--app runs with no shell, so it can't take `{word}`", remedy)
-    return words
+def _comparable(sample: _Sample, app: Application) -> list[JsonObject]:
+    """Returns the requests as a recording would see them, and each tool under its name."""
+    bodies = []
+    for request in [*sample.at_start, *sample.look.requests]:
+        if isinstance(request, RawRequest):
+            request = Sent(request.api, "", False, [], request.body)
+        sent = app.masked(replace(request, fields=without(request.fields, _DROPPED_KEYS)))
+        fields = with_placeholders(sent.fields, app.probe)
+        sent = app.pinned(replace(sent, fields=fields))
+        tools = {tool.name: tool.definition for tool in sent_catalogue(sent, app.at)}
+        body = sent.fields | {"tools": dict(sorted(tools.items()))}
+        bodies.append(map_texts(body, lambda text: text.replace(sample.look.id, "⟦id⟧")))
+    return bodies
 
 
-def _refuse_secrets(env: dict[str, str]) -> None:
-    """Refuses a value that looks like a real secret, since the suite would hold it."""
-    for name, value in env.items():
-        if _SECRET_NAME.fullmatch(name) and len(value) > _LONGEST_DUMMY and "${" not in value:
-            remedy = (
-                f"If any value will do, give --env {name}=dummy. If not, set the variable, and "
-                f"give --env '{name}=${{{name}}}' in single quotes."
-            )
-            raise InputError(f"{name} looks like a secret, and a suite holds none", remedy)
+def _surroundings(app: Application, root: Path) -> Surroundings:
+    named = {
+        Path(tempfile.gettempdir()): "/tmp",
+        Path.home(): "/home/user",
+        Path(sys.prefix): "/python",
+        root: "/project",
+        app.cwd: "/project",
+    }
+    folders = {}
+    for folder, fixed in named.items():
+        if folder != Path(folder.anchor) and str(folder) != "/tmp":
+            folders[str(folder)] = folders[folder.as_posix()] = fixed
+    source = ""
+    for path in app.files:
+        with suppress(InputError):
+            source += read_text(path)
+    return Surroundings(datetime.now().astimezone(), folders, source)

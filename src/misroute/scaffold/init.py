@@ -7,10 +7,12 @@ from pathlib import Path
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
+from misroute.core.jsontext import JsonObject
 from misroute.files.disk import Content, read_bytes
 from misroute.files.project import Project, is_suite_file
 from misroute.files.rootdir import find_project, pytest_options
-from misroute.scaffold.app import AppOptions, NewApp, load_app
+from misroute.scaffold.app import NewApp, load_app
+from misroute.scaffold.app_options import AppOptions
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.new_files import (
     create,
@@ -135,18 +137,18 @@ def _files_for_tools(
 def _files_for_app(here: Path, app: NewApp, summary: InitSummary) -> dict[Path, str]:
     suite = here / SUITE
     summary.model = app.model
-    summary.notes += app.notes
+    summary.notes.append("\n\n".join(app.notes))
     text = render(
         "app_suite.yaml.jinja",
         app=app.declared,
         model=app.model.declared,
         api=app.model.settings.api,
-        likely_handoffs=app.likely_handoffs,
+        suggested=app.suggested,
         cases=_case_pattern(here),
     )
     return {
         suite: schema_header("suite", suite, suite.parent) + text,
-        here / CASES: _cases_text(here, app.catalogue, summary),
+        here / CASES: _cases_text(here, app.catalogue, summary, app.case_input),
     }
 
 
@@ -158,7 +160,12 @@ def _case_pattern(here: Path) -> str:
     return shown_path(cases, here / SUITE.parent)
 
 
-def _cases_text(here: Path, catalogue: Catalogue | None, summary: InitSummary) -> str:
+def _cases_text(
+    here: Path,
+    catalogue: Catalogue | None,
+    summary: InitSummary,
+    case_input: JsonObject | None = None,
+) -> str:
     """Returns the case file. Without a catalogue, it has the cases of the example tools."""
     drafts = None
     uncovered: list[str] = []
@@ -168,7 +175,9 @@ def _cases_text(here: Path, catalogue: Catalogue | None, summary: InitSummary) -
         summary.uncovered = len(uncovered)
     names = textwrap.wrap(", ".join(uncovered), 90, break_long_words=False, break_on_hyphens=False)
     header = schema_header("cases", here / CASES, here / SUITE.parent)
-    return header + render("starter_cases.yaml.jinja", drafts=drafts, uncovered=names)
+    return header + render(
+        "starter_cases.yaml.jinja", drafts=drafts, uncovered=names, input=case_input
+    )
 
 
 def _git_files(project: Project, summary: InitSummary) -> dict[Path, Content]:

@@ -67,15 +67,21 @@ def is_of_probe(exchange: Exchange, probe: Visit) -> bool:
     return fold(probe.prompt) in text or fold(probe.id) in text
 
 
-def await_probe(app: Application, visit: Visit, startup: Startup) -> Sent | None:
+def await_probe(
+    app: Application, visit: Visit, startup: Startup, port_patience: float
+) -> Sent | None:
     """Waits for the probe's first request, which stays unanswered, and returns it if it is a chat.
 
-    Raises InputError if none comes.
+    Raises InputError if none comes, or a command has only listened for `port_patience` seconds.
     """
-    began = time.monotonic()
+    began = portless = time.monotonic()
     event = None
     while event is None and (seconds := startup.seconds_left(began, app.timeout)) > 0:
-        event = visit.next(seconds)
+        event = visit.next(min(seconds, port_patience / 4))
+        if event or not (app.command and visit.process and visit.process.listening_ports()):
+            portless = time.monotonic()
+        elif time.monotonic() - max(portless, startup.last_new) > port_patience:
+            raise _only_listens(app, visit.process)
     if isinstance(event, Exchange) and not event.refusal:
         return event.sent
     assert visit.process is not None
@@ -84,6 +90,12 @@ def await_probe(app: Application, visit: Visit, startup: Startup) -> Sent | None
         remedy = "Have it ask its model in a way that misroute reads (see docs/applications.md)."
         raise failure(app, problem, visit.process.printed(), remedy)
     raise _never_asked(app, visit.process, event, startup)
+
+
+def _only_listens(app: Application, process: Process) -> InputError:
+    ports = ", ".join(map(str, process.listening_ports()))
+    remedy = "Start a web service with `serve`. If it is only slow, give a `timeout`."
+    return failure(app, f"listens on port {ports}, and asks no model", process.printed(), remedy)
 
 
 def _never_asked(

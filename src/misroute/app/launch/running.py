@@ -1,5 +1,6 @@
 """An application for the length of one run."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -28,6 +29,7 @@ class Running:
 
     `on_startup_exchange` is given the requests that belong to no case, and must not block. It gets
     each of them again from every new process. `first_input` is the first case's `input`.
+    A command that has only listened on a port for `port_patience` seconds is taken for a service.
     """
 
     _way_in: Commands | Resident
@@ -37,11 +39,14 @@ class Running:
         app: Application,
         on_startup_exchange: Callable[[Exchange], None],
         first_input: JsonObject | None = None,
+        *,
+        port_patience: float = math.inf,
     ) -> None:
         self.app = app
         self.probe_id = ""  # what `{id}` stood for, beside `app.probe`
         self.probe_request: Sent | None = None  # the probe's first request, if that was a chat
         self._first_input = first_input or {}
+        self._port_patience = port_patience
         self._startup = Startup(on_startup_exchange)
         self._stack = ExitStack()
         self._has_progressed = False
@@ -86,7 +91,9 @@ class Running:
         with probing as visit:
             self.probe_id = visit.id
             try:
-                self.probe_request = await_probe(self.app, visit, self._startup)
+                self.probe_request = await_probe(
+                    self.app, visit, self._startup, self._port_patience
+                )
             except InputError:
                 self._way_in.close()  # so as not to wait for a call that hangs
                 raise

@@ -1,0 +1,1 @@
+"""Plays cases without starting the application for each: `saved`, and `per_case: false`."""
