@@ -15,7 +15,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from misroute.app.loading import load_suite
+from misroute.suites.loading import read_suite
 
 MB = 1024 * 1024
 WORDS = ["order", "parcel", "refund", "late", "invoice", "please", "today", "address", "account"]
@@ -59,7 +59,7 @@ def main(megabytes: int) -> None:
         command = [sys.executable, "-m", "misroute", "import", "logs", "log.jsonl", "--out=evals"]
         subprocess.run(command, cwd=folder, check=True)
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        suite = load_suite(folder / "evals/log.eval.yaml", folder)
+        suite = read_suite(folder / "evals/log.eval.yaml", folder)
         text = (folder / "evals/log.cases.yaml").read_text()
     broken = [trial for trial in suite.trials if trial.problem]
     print(f"{megabytes:,} MB, {called.total():,} distinct requests")

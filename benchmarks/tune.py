@@ -21,8 +21,8 @@ from routers import Script, answering, calling, descriptions_in, write_project
 from tabulate import tabulate
 
 import misroute
-from misroute.app.loading import load_suite
 from misroute.experiments.tune.held_out import Part, split_cases
+from misroute.suites.loading import read_suite
 
 CASES_PER_TOOL = 24
 FRESH_PER_TOOL = 60
@@ -72,7 +72,7 @@ def run_tune(
         root = Path(folder)
         write_project(root, descriptions_of(catalogue), cases)
         found = misroute.tune(root=root).to_dict()
-        loaded = load_suite(root / "bench.eval.yaml", root).cases
+        loaded = read_suite(root / "bench.eval.yaml", root).cases
     split = split_cases(loaded, 0)
     parts = defaultdict(list)
     for case, entry in zip(loaded, cases, strict=True):

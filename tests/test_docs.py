@@ -14,8 +14,8 @@ from support.apps import write_app
 from support.endpoint import call
 from support.generated import ROOT
 
-from misroute.app.loading import load_suite
 from misroute.cli.main import build_parser
+from misroute.suites.loading import read_suite
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
@@ -65,7 +65,7 @@ def test_yaml_examples_load_beside_the_example_shop(project, page):
         }
         rest = {key: value for key, value in rest.items() if is_cases or key not in content}
         text = ("" if is_cases else block) + (yaml.safe_dump(rest) if rest else "")
-        suite = load_suite(project.write("evals/doc.eval.yaml", text), project.path)
+        suite = read_suite(project.write("evals/doc.eval.yaml", text), project.path)
         assert [trial.problem for trial in suite.trials if trial.problem] == []
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
+from misroute.suites.loading import read_suite
 
 CASE = "- prompt: Hi\n  expect: no_tool\n"
 SUITE = "tools: tools.json\nmodels:\n  main: scripted\ncases: [../cases/*.yaml]\n"
@@ -15,7 +15,7 @@ def load(project, cases=CASE, suite=None, tools=None):
         project.write("evals/shop.eval.yaml", suite.encode())
     if tools:
         project.write("evals/tools.json", tools.encode())
-    return load_suite(project.path / "evals/shop.eval.yaml", project.path)
+    return read_suite(project.path / "evals/shop.eval.yaml", project.path)
 
 
 def refusal(project, **files):

@@ -3,23 +3,23 @@
 import pytest
 from support.endpoint import call
 
-from misroute.app.loading import load_suite
 from misroute.core.errors import InputError
 from misroute.suites.checks import expectation_hash, messages_hash
+from misroute.suites.loading import read_suite
 
 ORDER = call("get_order", order_id="A1")
 
 
 def load(project, cases=None, **keys):
     project.suite(cases, **keys)
-    return load_suite(project.path / "evals/shop.eval.yaml", project.path)
+    return read_suite(project.path / "evals/shop.eval.yaml", project.path)
 
 
 def from_python(project, code):
     project.write("cases/gen.py", code)
     suite = {"tools": "tools.json", "models": {"main": "m"}, "cases": ["../cases/gen.py:cases"]}
     project.suite()
-    return load_suite(project.write("evals/shop.eval.yaml", suite), project.path)
+    return read_suite(project.write("evals/shop.eval.yaml", suite), project.path)
 
 
 @pytest.mark.parametrize("keys", [{}, {"id": "order"}])

@@ -2,8 +2,8 @@
 
 import json
 
-from misroute.app.loading import load_suite
 from misroute.core.answers import Answer, Call
+from misroute.suites.loading import read_suite
 from support.project import tool
 
 TOOLS = [tool(name, n="integer", method="string", x={}) for name in ("a", "b", "c")]
@@ -26,7 +26,7 @@ def load_trial(folder, case, tools=TOOLS):
         "{tools: tools.json, models: {main: {model: m}}, cases: [cases.yaml],"
         " confirm: 'policy.py:holds', route_by: [method]}"
     )
-    return load_suite(suite, folder).trials[0]
+    return read_suite(suite, folder).trials[0]
 
 
 def answer(*calls, **fields):

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.endpoint import call
 
-from misroute.app.loading import load_suite
 from misroute.core.errors import CaseError
+from misroute.suites.loading import read_suite
 
 APP = """
     import asyncio, datetime, sys
@@ -73,7 +73,7 @@ def write_app(project, shortlist="shortlist", cases=1):
 
 
 def load(project):
-    return load_suite(project.path / "evals/shop.eval.yaml", project.path)
+    return read_suite(project.path / "evals/shop.eval.yaml", project.path)
 
 
 def test_a_connection_from_a_source_serves_filter_confirm_and_matcher(project, endpoint):

@@ -1,6 +1,5 @@
-"""Makes setups of an application's capture, and warns where a handoff tests less than it seems."""
+"""Makes setups of an application's requests, as each label would have them sent."""
 
-from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from misroute.apis import wire
@@ -11,21 +10,17 @@ from misroute.apis.template import (
     SYSTEM,
     cut_frame,
     entries_of,
-    handoff_result,
     plain_texts,
     role_of,
 )
-from misroute.app.capturing import Capture, sent_catalogue
-from misroute.app.handoffs import CALL_ID_PREFIX
+from misroute.apis.toolsets import read_tools
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import InputError, suggest
+from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact, only, overlaid, without
 from misroute.core.messages import SYSTEM_ROLES
 from misroute.core.models import Destination, Model
-from misroute.core.steps import CallPattern, tools_of
-from misroute.core.text import shorten
-from misroute.core.tool import Api
-from misroute.core.trials import Case, Setup
+from misroute.core.tool import Api, ShapeError
+from misroute.core.trials import Setup
 from misroute.suites.app import Application
 from misroute.suites.models import check_streams
 
@@ -46,7 +41,7 @@ _SCHEMA_PLACES = (
 
 
 class Agents:
-    """Makes setups of captures. Equal catalogues, models and setups are made only once."""
+    """Equal catalogues, models and setups are made only once."""
 
     def __init__(self, app: Application) -> None:
         self.warnings: dict[str, None] = {}
@@ -54,26 +49,6 @@ class Agents:
         self._catalogues: dict[str, Catalogue] = {}
         self._models: dict[tuple[Model, str, Destination | None], Model] = {}
         self._agents: dict[tuple[Model, Catalogue, Destination | None, str], Setup] = {}
-        self._setups: dict[tuple[Model, str], Setup] = {}
-
-    def setup(self, capture: Capture, label: Model) -> Setup:
-        """Returns the first agent's setup, which holds those of the agents that it hands off to."""
-        identity = (label, capture.hash)
-        if identity not in self._setups:
-            agents = {name: self.agent(sent, label) for name, sent in capture.handoffs.items()}
-            self._setups[identity] = replace(self.agent(capture.request, label), agents=agents)
-        return self._setups[identity]
-
-    def check_handoffs(self) -> None:
-        """Warns of a pattern under `handoffs` that matches none of the tools that were seen."""
-        names: list[str] = []
-        for catalogue in self._catalogues.values():
-            names += catalogue.by_name
-        for pattern in self.app.handoffs:
-            alone = replace(self.app, handoffs=[pattern])
-            if not any(map(alone.hands_off, names)):
-                problem = f"`{pattern}` under `handoffs` matches no tool"
-                self.warnings[f"{self.app.at}: {problem}. {suggest(pattern, names)}"] = None
 
     def agent(self, sent: Sent, label: Model, destination: Destination | None = None) -> Setup:
         """Returns the setup that sends this request for the label. Raises InputError."""
@@ -188,80 +163,15 @@ def _address(destination: Destination | None) -> Destination | None:
     return destination and replace(destination, headers=())
 
 
-def find_handoff_warnings(app: Application, setups: Mapping[Case, Setup]) -> Iterator[str]:
-    """Yields the warnings. `setups` has the first agent of each case."""
-    cases_by_agent: dict[str, list[str]] = {}
-    for case, setup in setups.items():
-        if tool := _forbidden_out_of_reach(app, case, setup):
-            yield (
-                f"{case.at}: only an agent after a handoff has {tool}, and the case ends at the "
-                "handoff, so its `forbid` tests nothing. Put the handoff in `allow`, or add a step."
-            )
-        for name, agent in setup.agents.items():
-            if _loses_history(app, case, name, agent):
-                cases_by_agent.setdefault(name, []).append(case.id)
-    for name, cases in cases_by_agent.items():
-        yield (
-            f"{app.at}: the application filters or rewrites the history for the agent {name}, "
-            "and misroute can't tell how. In these cases that agent gets only the user's last "
-            f"message, which may be less than it would really get: {shorten(', '.join(cases), 200)}"
-        )
-    namesakes: set[str] = set()
-    for setup in set(setups.values()):
-        namesakes.update(_namesakes(app, setup))
-    for name in sorted(namesakes):
-        yield (
-            f"{app.at}: several agents have a handoff named {name}, with different descriptions. "
-            "Only the first was followed. If they lead to different agents, give each its own name."
-        )
-
-
-def _forbidden_out_of_reach(app: Application, case: Case, setup: Setup) -> str | None:
-    """Names a later agent's tool that the case forbids, if a handoff would end and pass it."""
-    step = case.steps[0]
-    if len(case.steps) > 1 or step.is_eventual:
-        return None
-    if _has_handoff(app, step.allow):
-        return None
-    if step.alternatives and not _has_handoff(app, step.expected):
-        return None
-    if _has_handoff(app, step.forbid):
-        return None
-    for pattern in step.forbid:
-        if pattern.tool in setup.catalogue:
-            continue
-        if any(pattern.tool in catalogue for catalogue in setup.catalogues):
-            return pattern.tool
-    return None
-
-
-def _has_handoff(app: Application, patterns: Iterable[CallPattern]) -> bool:
-    return any(map(app.hands_off, tools_of(patterns)))
-
-
-def _loses_history(app: Application, case: Case, name: str, agent: Setup) -> bool:
-    """Whether the case goes on to an agent from which the handoff is hidden, after other turns."""
-    frame = agent.frame or {}
-    if handoff_result(APIS[agent.model.settings.api], frame) is not None:
-        return False
-    is_retold = CALL_ID_PREFIX in compact(frame)  # then earlier calls would be retold too
-    tool = name.partition("(")[0]
-    has_history = len(case.messages) > 1
-    for number, step in enumerate(case.steps, start=1):
-        calls = tools_of([*step.expected, *step.allow])
-        if step.user is not None or (is_retold and not all(map(app.hands_off, calls))):
-            has_history = True
-        is_allowed = tool in tools_of(step.allow)
-        goes_on = number < len(case.steps) or step.is_eventual or is_allowed
-        if has_history and tool in calls and goes_on:
-            return True
-    return False
-
-
-def _namesakes(app: Application, setup: Setup) -> Iterator[str]:
-    descriptions: dict[str, str | None] = {}
-    for catalogue in setup.catalogues:
-        for tool in catalogue:
-            first = descriptions.setdefault(tool.name, tool.description)
-            if first != tool.description and app.hands_off(tool.name):
-                yield tool.name
+def sent_catalogue(sent: Sent, at: Location) -> Catalogue:
+    """Returns a request's tools, which keep the very shape in which they were sent."""
+    try:
+        catalogue = Catalogue(read_tools(sent.tools, sent.api))
+    except ShapeError as error:
+        problem = f"misroute can't take the application's request: {error.problem}"
+        raise InputError(problem, error.remedy, at) from None
+    for tool in catalogue:
+        if catalogue.by_name[tool.name] is not tool:
+            problem = f"the application offers two tools named {tool.name}"
+            raise InputError(problem, "Rename one: a call could mean either.", at)
+    return catalogue

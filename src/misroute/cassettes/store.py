@@ -64,7 +64,7 @@ class AnswerStore:
         self.folder = CassetteFolder(project.cassettes)
         self.reused = 0  # answers found outside their trial's cassette; a replay only counts them
         self.warnings: dict[str, str] = {}  # by what they are about, so that each shows once
-        self._project = project
+        self.project = project
         self._mode = mode
         self._ask_model = ask_model
         self._may_write = ask_model is not None and mode is not Mode.REPLAY
@@ -300,7 +300,7 @@ class AnswerStore:
             cassette = Cassette(str(path))
             recording = Recording(request.api, request.url, request.identity, response)
             with self._saving(cassette):
-                make_scratch(self._project)
+                make_scratch(self.project)
                 cassette.save(Slot(sample, 0), recording)
             return response, answer
 
@@ -308,7 +308,7 @@ class AnswerStore:
         """Goes by the server that would be asked, as a variable may name another one each time."""
         address = self._address_of(setup.model.settings)
         name = digest(compact([request.api, address, request.identity, sample]))
-        return self._project.scratch / "answers" / name[:2] / f"{name}.json"
+        return self.project.scratch / "answers" / name[:2] / f"{name}.json"
 
     def _count_reuse(self) -> None:
         with self._lock:
@@ -366,7 +366,7 @@ class AnswerStore:
         return CaseError(f"{problem}\nMend that, and record again.")
 
     def _shown(self, cassette: Cassette) -> str:
-        return shown_path(Path(cassette.path), self._project.root)
+        return shown_path(Path(cassette.path), self.project.root)
 
 
 def _answers(recording: Recording, slot: Slot, setup: Setup, request: Request) -> bool:

@@ -4,7 +4,7 @@ import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from misroute import api
 from misroute.apis.table import PROVIDERS
@@ -16,8 +16,12 @@ from misroute.cli.output import (
     show_output,
     warn,
 )
-from misroute.core.text import count, printable
-from misroute.files.rootdir import find_project
+from misroute.core.text import count, printable, shorten
+from misroute.files.project import Project, is_suite_file
+from misroute.files.rootdir import find_project, project_at
+
+if TYPE_CHECKING:
+    from misroute.core.catalogue import Catalogue
 
 _STOPPED = (
     "Not settled, as the run above failed. Mend what it names, and run this again.\n"
@@ -241,7 +245,6 @@ def tools(args: argparse.Namespace) -> int:
         check_document,
         check_view,
         find_changes,
-        read_catalogue,
         saved_copy,
         tools_view,
     )
@@ -249,17 +252,28 @@ def tools(args: argparse.Namespace) -> int:
     root = find_project().root
     changes = []
     if args.check is None:
-        catalogue = read_catalogue(args.source, root)
+        catalogue = _read_catalogue(args.source, root)
         document, view = saved_copy(catalogue), tools_view(catalogue)
     else:
-        saved = read_catalogue(args.check, root)
-        catalogue = read_catalogue(args.source, root)
+        saved = _read_catalogue(args.check, root)
+        catalogue = _read_catalogue(args.source, root)
         changes = find_changes(saved, catalogue)
         document = check_document(changes)
         view = check_view(changes, args.check, len(saved))
     warn(list(dict.fromkeys(catalogue.notes.warnings)))
     show(args, lambda: document, lambda: view)
     return int(bool(changes))
+
+
+def _read_catalogue(source: str, root: Path) -> "Catalogue":
+    from misroute.core.catalogue import SourceNotes
+    from misroute.engine.seeing import load_seen
+    from misroute.tools.loading import catalogue_of, load_typed
+
+    if is_suite_file(source):
+        return load_seen(Path(source).resolve(), project_at(root)).all_tools
+    notes = SourceNotes()
+    return catalogue_of(load_typed(source, root, notes), notes)
 
 
 def capture_arguments(parser: argparse.ArgumentParser) -> None:
@@ -274,22 +288,37 @@ def capture_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def capture(args: argparse.Namespace) -> int:
-    from misroute.app.loading import capture_suite
-    from misroute.app.saved import SavedCaptures
+    from misroute.engine.seeing import capture_suite
 
-    root = find_project().root
-    if args.check is None:
-        emit(capture_suite(args.suite, root, verify=True).to_text(), args.output)
-        return 0
-    saved = SavedCaptures.read(args.check)
-    current = capture_suite(args.suite, root, verify=False, recorded_secrets=saved.secrets)
-    differences = saved.differences(current)
+    project = find_project()
+    if args.check is not None:
+        return _check_capture(args, project)
+    _, notes = capture_suite(args.suite, project, args.output)
+    emit(notes.capture().to_text(), args.output)
+    if args.output:
+        print(printable("\n".join(notes.advice(project)), multiline=True))
+    return 0
+
+
+def _check_capture(args: argparse.Namespace, project: Project) -> int:
+    from misroute.app.shortcuts.captures import Capture
+    from misroute.engine.seeing import capture_suite
+
+    saved = Capture.read(args.check)
+    suite, notes = capture_suite(args.suite, project, args.check, saved.secrets)
+    differences = saved.differences(notes.scripts, suite.cases)
+    for case in suite.cases:
+        if not saved.has(case):
+            differences.append(f"+ the requests for `{shorten(case.prompt, 60)}`")
     name = printable(str(args.check))
+    again = printable(f"misroute capture {args.suite} --output {args.check}")
     if not differences:
         print(f"The application still sends what {name} holds.")
+        if saved.files != notes.files:
+            print(f"Its files have changed, so a run would start it. To note them: {again}")
         return 0
     print(f"The application no longer sends what {name} holds:")
     for line in differences:
         print(f"  {printable(line)}")
-    print(printable(f"Save it again: misroute capture {args.suite} --output {args.check}"))
+    print(f"Save it again: {again}")
     return 1

@@ -73,7 +73,7 @@ class AppDialogue(Dialogue):
         self._app = stage.agents.app
         self._cassette = cassette
         self._number = number
-        self._past = Past(trial.case.prompt, visit.id, renames=stage.patches.variant.renames)
+        self.past = Past(trial.case.prompt, visit.id, renames=stage.patches.variant.renames)
         self._traffic = Traffic(
             self._app,
             visit,
@@ -212,7 +212,7 @@ class AppDialogue(Dialogue):
 
     def _own_name(self, call: Call) -> str:
         """Returns what the application calls a tool that a variant may have renamed."""
-        for old, new in self._past.renames.items():
+        for old, new in self.past.renames.items():
             if new == call.name:
                 return old
         return call.name
@@ -226,12 +226,12 @@ class AppDialogue(Dialogue):
         self._conversation.append(PastAnswer(answer, ("",) * len(answer.calls)))
         handoffs = [call for call in answer.calls if self._app.hands_off(self._own_name(call))]
         call = next(iter([*handoffs, *answer.calls]), None)
-        self._past.answers.append(answer)
+        self.past.answers.append(answer)
         self._go_by(self._way(call), call)
         self._traffic.begin_turn(len(self.sample.steps), answer)
         calls = tuple(Call(self._own_name(each), each.arguments) for each in answer.calls)
         if calls == answer.calls:
-            serve(self._held.exchange, request, answered, self._past.id)
+            serve(self._held.exchange, request, answered, self.past.id)
         else:
             self._held.exchange.write(replace(answer, calls=calls))
 
@@ -239,7 +239,7 @@ class AppDialogue(Dialogue):
         """Gives the user's next message to the application, or else builds on its last request."""
         if self._held is None and self._app.takes_later_messages:
             self._conversation.append({"role": "user", "content": user})
-            self._past.messages.append(user)
+            self.past.messages.append(user)
             self._earlier_side = set(self._traffic.side)
             self._go_by(LATER_MESSAGE, None)
             self._traffic.say(user, len(self.sample.steps))
@@ -260,7 +260,7 @@ class AppDialogue(Dialogue):
         if not self._met:
             self._next_agent = None
         self._take_way(way, call)
-        self._past.call = call
+        self.past.call = call
         self._agent_of_turn[len(self.sample.steps)] = self._next_agent
 
     def _take_request(self) -> None:
@@ -270,8 +270,8 @@ class AppDialogue(Dialogue):
         if exchange is None:
             return
         self._held = self._met[self._next_agent] = self._read(exchange)
-        self._enter(self._next_agent, self._held.bare, self._past.call)
-        if self._next_agent is None and not self._past.messages:
+        self._enter(self._next_agent, self._held.bare, self.past.call)
+        if self._next_agent is None and not self.past.messages:
             self._framed, self._opening = 0, []
 
     def _forget_held(self) -> None:
@@ -281,7 +281,7 @@ class AppDialogue(Dialogue):
         stage, case, sent = self._stage, self._trial.case, exchange.sent
         assert sent is not None
         check_servers(self._app, sent)
-        framed = stage.framer.chat(sent, self._past)
+        framed = stage.framer.chat(sent, self.past)
 
         def patched(own: Setup) -> Setup:
             own = stage.params.apply(own, case.params)
@@ -304,7 +304,7 @@ class AppDialogue(Dialogue):
 
     def _read_side(self, exchange: Exchange) -> SideRequest:
         stage = self._stage
-        return read_side(exchange, stage.label, self._past, stage.framer, stage.agents)
+        return read_side(exchange, stage.label, self.past, stage.framer, stage.agents)
 
     def _answer_side(self, request: SideRequest, turn: int) -> tuple[Slot | None, Answered]:
         kept = (self._trial.side_answers or {}).get(request.hash)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from misroute.app.loading import with_capture
 from misroute.cassettes.cassette import retest_key, start_key
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.errors import InputError
@@ -106,7 +105,6 @@ class Runner:
         options = self.options
         if not self.had_collection_error:
             options.check_names(list(self.suites.values()))
-        trials = self._with_captures(trials)
         self._begun = {trial.key: trial for trial in trials}
         if options.dry_run:
             self.lines += dry_run_lines(trials, self.suites, options.project, options.mode)
@@ -206,6 +204,9 @@ class Runner:
             self.lines.append(f"Asked the model: {self._models.status()}.")
         if stopped := self._models.given_up:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
+        for app in self._player.apps.values():
+            if app.saved and not disturbance:
+                self.lines += app.saved.update(is_recording=self._store.may_ask)
         others = self._other_cassettes()
         gaps = [] if disturbance else self._gaps(report, declared)
         ending = Ending(
@@ -256,24 +257,6 @@ class Runner:
         if self._unread or self.options.accept or not self.options.gate:
             return self._unread
         return list(removed_cases(report, self._baseline, declared, self.options))
-
-    def _with_captures(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Starts each application that these trials need, and returns them with what it sends."""
-        by_suite: dict[str, list[Trial]] = {}
-        for trial in trials:
-            app = self.suites[trial.key.suite].app
-            if app and app.saved:
-                by_suite.setdefault(trial.key.suite, []).append(trial)
-        verify = self.options.mode is not Mode.REPLAY and not self.options.dry_run
-        captured = {}
-        for name, selected in by_suite.items():
-            cases = list(dict.fromkeys(trial.case for trial in selected))
-            if any(trial.key.variant for trial in selected):
-                cases = self.suites[name].cases
-            with noting_inputs(self._inputs):
-                self.suites[name] = with_capture(self.suites[name], cases, verify=verify)
-            captured.update({trial.key: trial for trial in self.suites[name].trials})
-        return [captured.get(trial.key, trial) for trial in trials]
 
     @garbage_collector_paused()
     def _load_baseline(self, selected: Sequence[Trial]) -> None:
@@ -332,10 +315,12 @@ class Runner:
 
     @property
     def _in_app(self) -> set[Key]:
-        """The trials that were to be played through an application."""
+        """The trials that were to be played through an application, and took no shortcut."""
         keys: set[Key] = set()
         for app_trials in self._app_trials:
             keys.update(app_trials.futures)
+        for app in self._player.apps.values():
+            keys -= app.scripted
         return keys
 
     def _disturbance(self, interrupted: bool) -> str | None:

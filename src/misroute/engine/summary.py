@@ -162,7 +162,7 @@ def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
     replaced = set()
     for result in report.results:
         configuration = report.configurations[result.configuration]
-        if configuration.frame is None and result.key not in in_app:
+        if configuration.frame is None and configuration.side is None:
             continue
         cases += 1
         through += result.key in in_app

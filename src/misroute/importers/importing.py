@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from misroute.apis.credentials import masked
-from misroute.app.loading import load_suite
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.trials import Trial
@@ -21,6 +20,7 @@ from misroute.scaffold.init import rooted_project
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.new_files import create, is_taken, new_folder, schema_files
 from misroute.scaffold.sources import Source, load_source
+from misroute.suites.loading import read_suite
 from misroute.tools.loading import masked_tool
 
 Reader = Callable[[Catalogue | None], Imported]
@@ -151,7 +151,7 @@ def _prove(layout: Layout, source: Source | None, file: Path) -> None:
             create({cases: [entry.text for entry in entries]})
             try:
                 read_back = read_yaml(cases)
-                suite = load_suite(folder / layout.suite_file, folder)
+                suite = read_suite(folder / layout.suite_file, folder)
             except InputError as error:
                 at = _origin(error, cases, entries) or Location(file)
                 raise InputError(error.problem, error.remedy, at) from None

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from misroute.apis.limits import Provider
 from misroute.apis.table import PROVIDERS, provider_of_model, provider_of_shape
-from misroute.app.loading import load_suite
-from misroute.cassettes.folder import CassetteFolder
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, shown_path, suggest
 from misroute.core.models import Model
 from misroute.core.results import Result
 from misroute.core.tool import Tool
-from misroute.files.project import is_suite_file, suite_name
+from misroute.engine.seeing import load_seen
+from misroute.files.project import is_suite_file
 from misroute.files.rootdir import project_at
 from misroute.linting import cases, coverage, parameters, strict, validity, wording
 from misroute.linting.findings import Finding, Offer, Switches, agents_of
@@ -111,8 +110,7 @@ class Linter:
         self.tools += len(catalogue)
 
     def _lint_suite(self, path: Path) -> None:
-        secrets = CassetteFolder(project_at(self.root).cassettes).secrets_of(suite_name(path))
-        suite = load_suite(path, self.root, lenient=True, recorded_secrets=secrets)
+        suite = load_seen(path, project_at(self.root), lenient=True)
         places = dict(with_lines(suite.located))  # with the tools whose names repeat
         offer = Offer(
             Catalogue(places),

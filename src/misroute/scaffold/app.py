@@ -1,7 +1,6 @@
 """Tries the application that `init --app` names, and says what its new suite should hold."""
 
 import math
-import os
 import re
 import shlex
 import sys
@@ -13,12 +12,12 @@ from pathlib import Path
 
 from misroute.apis.serving import RawRequest, Sent
 from misroute.apis.template import with_placeholders
-from misroute.app.capturing import sent_catalogue
+from misroute.app.agents import sent_catalogue
+from misroute.app.framing import UNSEEN_KEYS
 from misroute.app.launch.running import Running
 from misroute.app.looking import Look, look, look_for_tools
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.stand_ins import stand_in
-from misroute.app.taking import _DROPPED_KEYS
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject, compact, map_texts, readable, without
@@ -144,10 +143,11 @@ def _remedy_for_init(error: InputError, app: Application) -> str:
         if word != "{prompt}":
             words.append(re.sub(r"^--port=\d+$", "--port={port}", word))
     request = '{path: /chat, json: {message: "{prompt}"}}'
+    keys = shlex.quote(f"{{serve: {readable(words)}, request: {request}}}")
     return (
         "Start a web service with `serve`, and put its own route and body into `request`:\n"
-        f"    misroute init --app {shlex.quote(f'{{serve: {readable(words)}, request: {request}}}')}\n"
-        '  It must listen on "{port}" or on PORT. If it is no service and only slow, give a `timeout`.'
+        f"    misroute init --app {keys}\n"
+        '  It must listen on "{port}" or on PORT. If it is no service, give it a `timeout`.'
     )
 
 
@@ -185,7 +185,7 @@ def _summary(app: Application, catalogue: Catalogue, seen: Look, model: NewModel
     if seen.ended and seen.ended.printed:
         lines.append(f"It printed: {shorten(seen.ended.printed.splitlines()[-1], 200)}")
     lines.append(
-        f"The suite works without them, as a recording asks the real model. Add cases for your\n"
+        "The suite works without them, as a recording asks the real model. Add cases for your\n"
         "tools. `misroute tools` then lists those that the cases reach."
     )
     return "\n".join(lines)
@@ -217,7 +217,7 @@ def _suggestions(suggested: dict[str, list[str]]) -> list[str]:
             f"These look like other agents: {names}. No case reaches their tools until they may\n"
             "run. If that is safe, list them under `run` in the suite."
         )
-    if names := ", ".join(suggested["allow"]):
+    if names := ", ".join(name for name in suggested["run"] if name in suggested["allow"]):
         notes.append(
             f"These are forced calls, as a guardrail's is: {names}. So that cases get past them,\n"
             "list them under both `run` and `allow` in the suite."
@@ -237,7 +237,7 @@ def _fix_what_varies(
     before, after = _comparable(first, app), _comparable(second, app)
     counterparts = []
     for request in before:  # by likeness, as they may come in any order
-        likeness = [len(os.path.commonprefix([compact(request), compact(each)])) for each in after]
+        likeness = [len(_words(request) & _words(each)) for each in after]
         counterparts.append(after.pop(likeness.index(max(likeness))) if after else request)
     variation = find_variation(before, counterparts, _surroundings(app, root))
     pins = without(variation.pins, declared.get("pin", {}))
@@ -255,6 +255,10 @@ def _fix_what_varies(
     return notes
 
 
+def _words(request: JsonObject) -> set[str]:
+    return set(re.findall(r"\w+", compact(request)))
+
+
 def _tool_names(sent: Sent | None, app: Application) -> list[str]:
     if sent is None:
         return []
@@ -267,7 +271,7 @@ def _comparable(sample: _Sample, app: Application) -> list[JsonObject]:
     for request in [*sample.at_start, *sample.look.requests]:
         if isinstance(request, RawRequest):
             request = Sent(request.api, "", False, [], request.body)
-        sent = app.masked(replace(request, fields=without(request.fields, _DROPPED_KEYS)))
+        sent = app.masked(replace(request, fields=without(request.fields, UNSEEN_KEYS)))
         fields = with_placeholders(sent.fields, app.probe)
         sent = app.pinned(replace(sent, fields=fields))
         tools = {tool.name: tool.definition for tool in sent_catalogue(sent, app.at)}

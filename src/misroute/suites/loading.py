@@ -21,7 +21,7 @@ from misroute.suites.models import read_models, read_writer
 from misroute.suites.prompts import read_system
 from misroute.suites.specs import LintSpec, SuiteSpec
 from misroute.suites.suite import Suite
-from misroute.suites.trials import own_trials, uncaptured_trials
+from misroute.suites.trials import app_trials, own_trials
 from misroute.suites.variants import Variant, read_filter, read_variant
 from misroute.tools.loading import Located, catalogue_of, load_tools, tools_in
 from misroute.tools.python import PythonSources
@@ -103,7 +103,7 @@ def read_suite(
     if app is None:
         suite.trials.extend(own_trials(suite))
     else:
-        suite.trials.extend(uncaptured_trials(suite))
+        suite.trials.extend(app_trials(suite))
     return suite
 
 

@@ -23,17 +23,7 @@ def own_trials(suite: Suite) -> Iterator[Trial]:
     return _trials(suite, dict.fromkeys(suite.cases, setups))
 
 
-def captured_trials(suite: Suite, bases: Bases) -> Iterator[Trial]:
-    """Yields the trials of an application's suite. Only the cases of `bases` can be played.
-
-    A variant can be played only if all are, as it depends on which tools the application has.
-    """
-    made = {trial.key: trial for trial in _trials(suite, bases)}
-    for trial in uncaptured_trials(suite):
-        yield made.get(trial.key, trial)
-
-
-def uncaptured_trials(suite: Suite) -> Iterator[Trial]:
+def app_trials(suite: Suite) -> Iterator[Trial]:
     """Yields trials that have their keys and steps, and get their requests from the application."""
     setups = [Setup(model, Catalogue([]), None) for model in suite.models.values()]
     for name, variant in [(None, Variant()), *suite.variants.items()]:
@@ -47,8 +37,6 @@ def uncaptured_trials(suite: Suite) -> Iterator[Trial]:
 def _trials(suite: Suite, bases: Bases) -> Iterator[Trial]:
     bases = _with_params(bases)
     yield from _variant_trials(suite, None, Variant(), bases)
-    if len(bases) < len(suite.cases):
-        return
     known = _tool_names(bases)
     for name, variant in suite.variants.items():
         yield from _variant_trials(suite, name, variant.knowing(known), bases)
@@ -64,11 +52,7 @@ def _variant_trials(
         steps = patches.steps(case, own)
         setups = [patches.first_agent(case, each) for each in its_bases]
         catalogues = [*setups[0].catalogues, *own]
-        problem = None
-        if suite.app:
-            catalogues.append(suite.catalogue)
-        if len(bases) == len(suite.cases):  # or else another prompt may get the tool
-            problem = unknown_name(steps, list(dict.fromkeys(catalogues)))
+        problem = unknown_name(steps, list(dict.fromkeys(catalogues)))
         for setup in setups:
             key = Key(suite.name, case.id, setup.model.label, name)
             yield Trial(key, case, steps, setup, problem)

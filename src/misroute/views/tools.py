@@ -1,28 +1,17 @@
 """`misroute tools`: what a source holds, and how that differs from a saved copy."""
 
-from pathlib import Path
-
-from misroute.app.loading import load_suite
-from misroute.core.catalogue import Catalogue, SourceNotes, skill_entry
+from misroute.core.catalogue import Catalogue, skill_entry
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Configuration
 from misroute.core.text import count, estimate_tokens, shorten
 from misroute.core.tool import Tool
-from misroute.files.project import is_suite_file
 from misroute.tools.comparing import find_edits
-from misroute.tools.loading import SAVED_INSTRUCTIONS, catalogue_of, load_typed
+from misroute.tools.loading import SAVED_INSTRUCTIONS
 from misroute.views.model import Block, Entries, Entry, Lines, Section, Span, Table, Text, View
 
 _ROOM = 78  # columns for a name and the start of its description
 _ROWS = 200  # in one table, which is as many as a terminal's renderer shows
-
-
-def read_catalogue(source: str, root: Path) -> Catalogue:
-    if is_suite_file(source):
-        return load_suite(Path(source).resolve(), root).all_tools
-    notes = SourceNotes()
-    return catalogue_of(load_typed(source, root, notes), notes)
 
 
 def saved_copy(catalogue: Catalogue) -> JsonObject:

@@ -14,6 +14,8 @@ from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, shorten
 from misroute.suites.app import Application
 
+_BESIDE_SECONDS = 0.2  # for a request that is sent beside the first
+
 
 class Startup:
     """The requests that belong to no case. Each new process repeats them."""
@@ -83,6 +85,8 @@ def await_probe(
         elif time.monotonic() - max(portless, startup.last_new) > port_patience:
             raise _only_listens(app, visit.process)
     if isinstance(event, Exchange) and not event.refusal:
+        if not app.per_case and visit.next(_BESIDE_SECONDS):
+            return None  # it can't stand for the cases' requests
         return event.sent
     assert visit.process is not None
     if isinstance(event, Exchange):

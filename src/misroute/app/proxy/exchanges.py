@@ -57,6 +57,7 @@ class Exchange:
         self.destination = destination  # None only with a refusal
         self.has_hung_up = False  # whether the application left before its answer was sent
         self.reply: Reply | None = None
+        self.answer: Answer | None = None  # what the reply says, if it is a model's
         self._put_back = put_back
         self._is_answered = threading.Event()
         self._lock = threading.Lock()
@@ -69,6 +70,7 @@ class Exchange:
 
     def serve(self, api: Api, response: Response, answer: Answer) -> None:
         """Gives the application a model's answer, which came in this API and this response."""
+        self.answer = answer
         sent = self.sent
         if sent is not None:
             is_stream = wire.is_stream(response.body.removeprefix(BOM))
@@ -82,6 +84,7 @@ class Exchange:
     def write(self, answer: Answer) -> None:
         """Gives the application an answer that is written anew, such as `Answer(text="ok")`."""
         assert self.sent is not None
+        self.answer = answer
         calls = []
         for call in answer.calls:
             calls.append(Call(call.name, map_texts(call.arguments, self._in_text)))

@@ -88,7 +88,9 @@ class Capture:
         for each in older.values():
             for sent in (each.request, *each.handoffs.values()):
                 sent_catalogue(sent, where)
-        return cls(scripts, stored.files, stored.settings, stored.own_address, stored.secrets, older)
+        return cls(
+            scripts, stored.files, stored.settings, stored.own_address, stored.secrets, older
+        )
 
     def to_text(self) -> str:
         """Equal requests, and equal lists of tools, are written once."""
@@ -110,7 +112,9 @@ class Capture:
         content |= {"tools": tools, "requests": requests, "cases": cases}
         return json.dumps(content, ensure_ascii=False, indent=1) + "\n"
 
-    def differences(self, fresh: Mapping[str, Sequence[Script]], cases: Sequence[Case]) -> list[str]:
+    def differences(
+        self, fresh: Mapping[str, Sequence[Script]], cases: Sequence[Case]
+    ) -> list[str]:
         """Returns lines that say where fresh scripts differ from these, each change once."""
         prompts: dict[tuple[str, ...], list[str]] = {}
         for key, case in {case_key(case): case for case in cases}.items():

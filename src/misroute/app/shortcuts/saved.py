@@ -5,11 +5,16 @@ from dataclasses import replace
 
 from misroute.app.shortcuts.captures import Capture, case_key, script_changes
 from misroute.app.shortcuts.scripts import Script
-from misroute.app.shortcuts.watching import changed_files, watch_problem, watched_files
+from misroute.app.shortcuts.watching import (
+    changed_files,
+    proposed_watch,
+    watch_problem,
+    watched_files,
+)
 from misroute.core.errors import InputError, shown_path
-from misroute.core.jsontext import compact, digest
+from misroute.core.jsontext import compact, digest, readable
 from misroute.core.results import Key
-from misroute.core.text import listing
+from misroute.core.text import count, listing
 from misroute.core.trials import Case, Trial
 from misroute.files.disk import write_text
 from misroute.files.project import Project
@@ -47,6 +52,26 @@ class Notes:
         secrets = self.app.vault.names_to_record("")
         return Capture(self.scripts, self.files, _settings(self.app), self._own_address, secrets)
 
+    def advice(self, project: Project) -> list[str]:
+        """Says which files a new capture depends on, and proposes `watch`."""
+        app = self.app
+        assert app.saved is not None
+        lines = [f"Saved {shown_path(app.saved)}. To use it, `app` needs:"]
+        lines.append(f"  saved: {readable(shown_path(app.saved, app.at.path.parent))}")
+        proposed = f"  watch: {readable(proposed_watch(app, project))}"
+        if problem := watch_problem(app, self.files):
+            return [*lines, f"It can't hold yet: {problem}. Add this, and save it again:", proposed]
+        if app.watch:
+            return [
+                *lines,
+                f"It holds until one of {count(len(self.files), 'watched file')} changes.",
+            ]
+        lines.append(
+            f"It holds until one of the {count(len(self.files), 'file')} that git tracks changes. "
+            "To watch only those that shape\nthe requests, start from this, and save it again:"
+        )
+        return [*lines, proposed]
+
 
 class Saved:
     """A suite's saved capture, during one run."""
@@ -82,7 +107,7 @@ class Saved:
             cause = "it lacks this case"
         return (
             f"{self._name} can't stand in for the application: {self.change or cause}\n"
-            f"It can't run here either: {failure.problem}\n"
+            f"It can't run here either: {failure.problem.splitlines()[0]}\n"
             f"Where it does run, run the tests, and commit {self._name}. Or save it there anew: "
             f"{self._save_again}"
         )

@@ -6,7 +6,7 @@ long as it is told what a script was. Both look like any other visit to whoever 
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -96,6 +96,8 @@ class Noting(Visit):
         self.id = visit.id
         self.past = Past(visit.prompt, visit.id)
         self.has_own_address = False  # whether a request was meant for another than the maker
+        # Gets the first request with tools, or None if it ends without asking any model.
+        self.check_first: Callable[[Sent | None], None] | None = None
         self._visit = visit
         self._framer = framer
         self._steps: list[Step] = []
@@ -108,8 +110,12 @@ class Noting(Visit):
         event = self._visit.next(timeout)
         self._note_answers()
         if isinstance(event, Ended):
+            if event.well and not self._requests:
+                self._check(None)
             about = f"after {self._messages}"
-            self._steps.append(Step("refuses" if event.refused else "ends", about, event.description))
+            self._steps.append(
+                Step("refuses" if event.refused else "ends", about, event.description)
+            )
         elif event and not event.refusal:
             self._note_request(event)
         return event
@@ -125,6 +131,7 @@ class Noting(Visit):
 
     def finish(self, *, was_cut_short: bool) -> Script:
         """To be called before the visit is left."""
+        self.check_first = None
         while was_cut_short and self._open and isinstance(self.next(_BESIDE_SECONDS), Exchange):
             pass
         self._note_answers()
@@ -137,6 +144,8 @@ class Noting(Visit):
         else:
             assert exchange.raw is not None
             request = replace(exchange.raw, body=self._framer.raw(exchange.raw, self.past)[0])
+        if sent := with_tools(request):
+            self._check(sent)
         name = name_of(request)
         self._times[name] += 1
         if self._times[name] > 1:
@@ -145,6 +154,11 @@ class Noting(Visit):
         self._open[name] = exchange
         self._steps.append(Step("sends", name))
         self.has_own_address |= bool(exchange.destination and not exchange.destination.is_usual)
+
+    def _check(self, first: Sent | None) -> None:
+        check, self.check_first = self.check_first, None
+        if check:
+            check(first)
 
     def _note_answers(self) -> None:
         gone = []
@@ -159,7 +173,7 @@ class Noting(Visit):
         self._steps += gone  # after the answers that may have caused it
 
 
-class OffScript(Exception):  # noqa: N818 - it is no error
+class OffScript(Exception):
     """No script says what the application does on this answer."""
 
 
@@ -205,9 +219,6 @@ class Scripted(Visit):
         if step.does != "sends":
             return Ended(well=True, refused=step.does == "refuses", description=step.text)
         request = filled(script.requests[step.about], self.prompt)
-        if isinstance(request, Sent):
-            exchange = Exchange(sent=request)
-        else:
-            exchange = Exchange(raw=request)
+        exchange = Exchange(sent=request) if isinstance(request, Sent) else Exchange(raw=request)
         self._sent[step.about] = self._open[step.about] = exchange
         return exchange

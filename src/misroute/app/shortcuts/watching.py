@@ -99,6 +99,8 @@ def _matching(pattern: str, app: Application) -> list[str]:
 def _without_own(names: Iterable[str], app: Application, project: Project) -> list[str]:
     """Leaves out misroute's own files: suites, cases, cassettes, reports and captures."""
     own = {project.cassettes, project.baseline, project.latest, project.scratch}
+    if app.saved:
+        own.add(app.saved)
     for suite in {app.at.path, *find_suites(project.root)}:
         own.update(_files_of(suite))
     own = {path.resolve() for path in own}

@@ -4,7 +4,6 @@ import os
 import stat
 from pathlib import Path
 
-from misroute.app.loading import load_suite
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.results import Configuration
 from misroute.diffing.comparison import Verdict
@@ -12,6 +11,7 @@ from misroute.experiments.tune.findings import Mend, Tuned
 from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
 from misroute.files.disk import locked, read_bytes, write_together
 from misroute.files.project import Project
+from misroute.suites.loading import read_suite
 from misroute.suites.suite import Suite
 from misroute.tools.rewriting import in_json, in_python, in_skill, in_yaml
 from misroute.tools.skills import is_skill_file, when_to_use_in
@@ -121,7 +121,7 @@ def _write_and_check(
     edits = configuration.describing({mend.tool: mend.after for mend in mends})
     _replace(files.new)
     try:
-        loaded = _configuration(load_suite(suite.path, project.root))
+        loaded = _configuration(read_suite(suite.path, project.root))
         if loaded != configuration.apply(edits):
             raise _NotWrittenError("Writing them would change more or less than the descriptions")
     except BaseException as error:
