@@ -43,7 +43,7 @@ def test_the_new_suite_records_the_application_s_own_request(project, endpoint):
 
 
 GUARDED = """
-verdict = {"type": "object", "properties": {"is_safe": {"type": "boolean"}, "why": {"type": "string"}}}
+verdict = {"type": "object", "properties": {"is_safe": {"type": "boolean"}}}
 form = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": verdict}}
 assert len(post({"model": "e", "input": [prompt]}, "/embeddings")["data"][0]["embedding"]) == 1536
 if json.loads(chat(system="Judge.", tools=[], response_format=form)["content"])["is_safe"]:

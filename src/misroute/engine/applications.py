@@ -157,9 +157,8 @@ class StartedApp:
         if failure is None:
             return in_app()
         self.scripted.add(trial.key)
-        self.agents.warnings[str(failure)] = None
-        reason = saved.why_stale(trial.case, failure)
-        return Played(Sample(Outcome.STALE, [], reason=reason), {}, [], [])
+        self.agents.warnings[f"{self._app.at}: {' '.join(failure.problem.split())}"] = None
+        return Played(Sample(Outcome.STALE, [], reason=saved.why_stale(trial.case)), {}, [], [])
 
     def _play_shared(
         self,

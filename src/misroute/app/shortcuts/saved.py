@@ -100,16 +100,15 @@ class Saved:
         models = self._suite.models.values()
         return self._capture.own_address and not all(each.settings.base_url for each in models)
 
-    def why_stale(self, case: Case, failure: InputError) -> str:
-        """Says why a case needs the application, which failed to start in this way."""
+    def why_stale(self, case: Case) -> str:
+        """Says why a case needs the application, which can't run here."""
         cause = "the model's answers for this case are not those that it was saved with"
         if not self._capture.has(case):
             cause = "it lacks this case"
         return (
             f"{self._name} can't stand in for the application: {self.change or cause}\n"
-            f"It can't run here either: {failure.problem.splitlines()[0]}\n"
-            f"Where it does run, run the tests, and commit {self._name}. Or save it there anew: "
-            f"{self._save_again}"
+            "The application can't run here. Where it can, run the tests and commit that file, "
+            f"or save it anew:\n  {self._save_again}"
         )
 
     def unchecked(self, failure: InputError) -> str:
