@@ -11,7 +11,7 @@ from support.apps import TRIAGE, printed, starts, write_app
 from support.endpoint import call
 
 import misroute
-from misroute.app.handoffs import made_up
+from misroute.app.stand_ins import made_up
 
 REFUND = {
     "id": "refund",

@@ -10,8 +10,8 @@ from support.apps import printed
 from support.endpoint import Raw
 
 from misroute.apis.table import APIS
-from misroute.app.loading import capture_suite
 from misroute.core.answers import Answer, Call
+from misroute.engine.seeing import capture_suite
 
 AWKWARD = ' Say "hi"\n{x} ${HOME} {url} \\1 <b> & 你好\n'
 
