@@ -3,6 +3,7 @@
     python endpoint.py CASES.json
 
 Prints its URL. A request to `URL/<milliseconds>/...` gets its case's right answer after that delay.
+One that offers no tools gets a text.
 """
 
 import asyncio
@@ -44,7 +45,8 @@ async def serve(cases: list[dict[str, Any]]) -> None:
                 body = await reader.readexactly(int(LENGTH.findall(head)[0]))
                 await asyncio.sleep(int(head.split(b"/")[1]) / 1000)
                 index = int(CASE.findall(body)[0])
-                writer.write(response(index, cases[index], len(body) // 4))
+                case = cases[index] if b'"tools"' in body else {}
+                writer.write(response(index, case, len(body) // 4))
         writer.close()
 
     server = await asyncio.start_server(converse, "127.0.0.1", 0, limit=2**20)

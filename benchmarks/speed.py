@@ -3,13 +3,14 @@
 import argparse
 import contextlib
 import json
+import math
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import workload
@@ -24,6 +25,9 @@ CASES = 1000
 CONCURRENCY = 32
 DELAY_MS = 200
 IDEAL_SECONDS = CASES * DELAY_MS / 1000 / CONCURRENCY
+APP_CASES = 300
+APP_TOOLS = 10  # with more, the SDK's own work on them would hide misroute's
+APP_DELAY_MS = 1000
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:recording"]
 WITHOUT_US = [*PYTEST, "-p", "no:misroute"]
 REPLAY = [*PYTEST, "bench.eval.yaml"]
@@ -63,6 +67,14 @@ class Bench:
         folder = self.recorded_project(cases)
         if not (folder / "reports/baseline.json").exists():
             Command(ACCEPT, folder).run()
+        return folder
+
+    def application(self, way_in: str, cases: int, delay_ms: int = 0) -> Path:
+        """Returns the folder of a project with an application. Without a delay, it is recorded."""
+        folder = self.project(f"{way_in}-{cases}-{delay_ms}", cases, delay_ms)
+        workload.put_behind_application(folder, way_in)
+        if not delay_ms and not (folder / "reports/baseline.json").exists():
+            Command([*RECORD, "--misroute-accept"], folder).run()
         return folder
 
     def medians(self, rounds: int, commands: dict[str, Command]) -> dict[str, Cost]:
@@ -178,6 +190,54 @@ def measure_others(bench: Bench) -> Iterator[Line]:
             yield "One unrelated test, instructions", name, f"{with_plugins / without:.3f}x", counts
 
 
+@contextlib.contextmanager
+def with_few_tools(bench: Bench) -> Iterator[Bench]:
+    tools = bench.tools[:APP_TOOLS]
+    with scripted_endpoint(bench.folder, tools, 10 * APP_CASES) as url:
+        yield replace(bench, tools=tools, url=url)
+
+
+def measure_app_replay(bench: Bench) -> Iterator[Line]:
+    with with_few_tools(bench) as bench:
+        variables = {"OPENAI_BASE_URL": f"{bench.url}/0", "OPENAI_API_KEY": "none"}
+        for way_in in ("function", "serve"):
+            folder = bench.application(way_in, APP_CASES)
+            alone = Command([sys.executable, "alone.py", way_in, str(CONCURRENCY)], folder, variables)
+            costs = bench.medians(5, {"alone": alone, "replay": Command(REPLAY, folder)})
+            what = "Replay of 300 cases, over the application alone"
+            yield ratio(what, way_in, costs["replay"], costs["alone"].seconds)
+
+
+def measure_app_recording(bench: Bench) -> Iterator[Line]:
+    """Each case waits for two answers, one after the other."""
+    ideal = math.ceil(APP_CASES / CONCURRENCY) * 2 * APP_DELAY_MS / 1000
+    with with_few_tools(bench) as bench:
+        commands = {}
+        for way_in in ("function", "serve"):
+            folder = bench.application(way_in, APP_CASES, APP_DELAY_MS)
+            commands[way_in] = Command(RECORD, folder, clears=("cassettes", "reports"))
+        for way_in, cost in bench.medians(3, commands).items():
+            yield ratio("Recording of 300 cases, over the ideal", way_in, cost, ideal)
+
+
+def measure_app_cores(bench: Bench) -> Iterator[Line]:
+    cores = os.cpu_count() or 1
+    with with_few_tools(bench) as bench:
+        replay = Command(REPLAY, bench.application("command", 10 * cores))
+        cost = bench.medians(3, {"replay": replay})["replay"]
+    busy = f"{cost.cpu_seconds / cost.seconds:.2f} of {cores}"
+    measured = f"CPU {cost.cpu_seconds:.2f} s in {cost.seconds:.2f} s"
+    yield "Cores that a replay keeps busy", "command", busy, measured
+
+
+def measure_app_scale(bench: Bench) -> Iterator[Line]:
+    with with_few_tools(bench) as bench:
+        few = Command(REPLAY, bench.application("function", APP_CASES))
+        many = Command(REPLAY, bench.application("function", 10 * APP_CASES))
+        costs = bench.medians(3, {"few": few, "many": many})
+    yield ratio("Replay of 3,000 cases, over 300", "function", costs["many"], costs["few"].seconds)
+
+
 ROWS = {
     "replay": measure_replay,
     "recording": measure_recording,
@@ -185,14 +245,18 @@ ROWS = {
     "samples": measure_samples,
     "others": measure_others,
     "memory": measure_memory,
+    "app-replay": measure_app_replay,
+    "app-recording": measure_app_recording,
+    "app-cores": measure_app_cores,
+    "app-scale": measure_app_scale,
 }
 
 
 @contextlib.contextmanager
-def scripted_endpoint(folder: Path, tools: list[Tool]) -> Iterator[str]:
+def scripted_endpoint(folder: Path, tools: list[Tool], cases: int = CASES) -> Iterator[str]:
     """Serves the right answers from a process of its own, and yields its URL."""
     script = folder / "answers.json"
-    script.write_text(json.dumps(workload.make_cases(tools, CASES)), encoding="utf-8")
+    script.write_text(json.dumps(workload.make_cases(tools, cases)), encoding="utf-8")
     words = [sys.executable, str(HERE / "endpoint.py"), str(script)]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
         try:

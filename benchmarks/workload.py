@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,14 @@ from misroute.core.tool import Tool
 
 VERBS = ["get", "list", "create", "update", "delete", "search"]
 WORDS = "owner name page state label branch title body filter since sort path scope".split()  # noqa: SIM905
+WAYS_IN = {
+    "function": {"function": "agent.py:answer"},
+    "serve": {
+        "serve": ["{python}", "service.py"],
+        "request": {"path": "/chat", "json": {"message": "{prompt}"}},
+    },
+    "command": {"command": ["{python}", "agent.py", "{prompt}"]},
+}
 
 
 def generated_tools(number: int = 114) -> list[Tool]:
@@ -99,6 +108,15 @@ def write_project(
     folder.mkdir(exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def put_behind_application(folder: Path, way_in: str) -> None:
+    """Makes a project's suite run its cases through the application in `application/`."""
+    shutil.copytree(Path(__file__).with_name("application"), folder, dirs_exist_ok=True)
+    path = folder / "bench.eval.yaml"
+    suite = json.loads(path.read_bytes())
+    del suite["tools"]
+    path.write_text(json.dumps(suite | {"app": WAYS_IN[way_in]}), encoding="utf-8")
 
 
 def copy_cassettes(folder: Path, cases: list[dict[str, Any]], recorded: int) -> None:
