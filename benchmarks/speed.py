@@ -202,7 +202,9 @@ def measure_app_replay(bench: Bench) -> Iterator[Line]:
         variables = {"OPENAI_BASE_URL": f"{bench.url}/0", "OPENAI_API_KEY": "none"}
         for way_in in ("function", "serve"):
             folder = bench.application(way_in, APP_CASES)
-            alone = Command([sys.executable, "alone.py", way_in, str(CONCURRENCY)], folder, variables)
+            alone = Command(
+                [sys.executable, "alone.py", way_in, str(CONCURRENCY)], folder, variables
+            )
             costs = bench.medians(5, {"alone": alone, "replay": Command(REPLAY, folder)})
             what = "Replay of 300 cases, over the application alone"
             yield ratio(what, way_in, costs["replay"], costs["alone"].seconds)

@@ -101,6 +101,29 @@ def test_embeddings_keep_their_model(start, endpoint, monkeypatch, has_base_url)
     assert (endpoint.requests[0].path, endpoint.requests[0].body) == ("/v1/embeddings", body)
 
 
+@pytest.mark.parametrize("way", ["true", "stream"])
+def test_an_application_that_reads_raw_responses_is_forwarded(start, endpoint, way):
+    """LiteLLM does. The header would change what misroute's own SDK returns."""
+    proxied = start()
+    proxied.send(f"{endpoint.url}/chat/completions", CHAT, {"X-Stainless-Raw-Response": way})
+    endpoint.script = Raw({"choices": [{"message": {"content": "Hi"}}]})
+    forward(proxied)
+    assert len(endpoint.requests) == 1
+
+
+def test_a_variable_that_langchain_refuses_beside_azure_is_left_unset(start, monkeypatch):
+    assert start().variables["OPENAI_API_BASE"]
+    assert start(env={"OPENAI_API_BASE": ""}).variables["OPENAI_API_BASE"] == ""
+    vault = Vault()
+    vault.stand_in_for(["AZURE_OPENAI_ENDPOINT"])
+    assert "OPENAI_API_BASE" not in start(vault=vault).variables
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
+    assert "OPENAI_API_BASE" not in start().variables
+    monkeypatch.setenv("OPENAI_API_BASE", "http://gateway.test/v1")
+    proxied = start()
+    assert proxied.variables["OPENAI_API_BASE"].startswith(proxied.lane.url)
+
+
 def test_azure_needs_no_settings_and_no_variables_in_a_replay(start, endpoint, monkeypatch):
     azure = {
         "AZURE_OPENAI_ENDPOINT": endpoint.url.removesuffix("/v1"),

@@ -36,6 +36,7 @@ OPENAI = Maker(
         "GROQ_API_BASE": "https://api.groq.com/openai/v1",
         "GROQ_BASE_URL": "https://api.groq.com",
     },
+    clashing_variables={"OPENAI_API_BASE": "AZURE_OPENAI_"},  # in LangChain
     choosing_variables={
         "AZURE_OPENAI_ENDPOINT": ("OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION"),
         "AZURE_API_BASE": ("AZURE_API_VERSION",),

@@ -47,6 +47,8 @@ class Maker:
     other_url_variables: Mapping[str, str] = field(default_factory=dict)  # each with its suffix
     # The variables that name an address, each with the address that holds if it is not set.
     url_variables: Mapping[str, str] = field(default_factory=dict)
+    # Those that break another provider's client by being set, each with how its variables begin.
+    clashing_variables: Mapping[str, str] = field(default_factory=dict)
     # Those that choose a provider by being set, each with the others that its SDK then needs.
     choosing_variables: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Puts the region into such an address, from a request's path and its `authorization` header.

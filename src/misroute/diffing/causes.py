@@ -86,7 +86,7 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     groups["called now"] = _of_tools(by_tool, newly_called)
     groups["expected"] = _of_tools(by_tool, expected)
     groups["called before"] = _of_tools(by_tool, before)
-    groups["it touches every case"] = _of_kinds(judged, *_SETTINGS)
+    groups["it bears on every tool"] = _of_kinds(judged, *_SETTINGS)
     groups["the application acts on its answer"] = of_side
 
     suspects: dict[int, Suspect] = {}

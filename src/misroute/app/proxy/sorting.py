@@ -22,12 +22,12 @@ from misroute.files.jsonfile import parse_json
 
 _VIA_VARIABLE = re.compile(r"/~(\w+)(.*)")
 _NO_MODELS = re.compile(r"(/v1)?(/health\w*|/traces/ingest|/api/hello)?")
-# The headers that belong to one connection, one encoding of the body or one attempt.
+# The headers that belong to one connection, one encoding of the body, one attempt or one SDK.
 _NOT_FORWARDED = re.compile(
     r"host|connection|keep-alive|te|upgrade|expect|transfer-encoding|accept-encoding|proxy-.*"
     r"|content-(length|encoding|type)|x-stainless-(retry-count|.*timeout)|idempotency-key"
     r"|traceparent|tracestate|baggage|sentry-trace|x-(ms-)?(client-)?request-id|amz-sdk-.*"
-    r"|x-amz-(date|security-token|content-sha256)"
+    r"|x-amz-(date|security-token|content-sha256)|x-stainless-raw-response"
 )
 _READABLE = "Chat Completions, Responses, Messages, Gemini's generateContent or Converse"
 _LARGEST_OTHER_BODY = limits.MB  # of those that are looked into, though their path says nothing

@@ -190,13 +190,19 @@ class Variables:
             alike = [name for name, default in maker.url_variables.items() if default == usual]
             if not self.meant.get(maker.url_variable) and any(map(self.meant.get, alike)):
                 del addresses[maker.url_variable]
+            for name, prefix in maker.clashing_variables.items():
+                is_needed = self.meant.get(name) or self._own.get(name)
+                if not is_needed and any(
+                    each.startswith(prefix) for each in self.meant | self._own
+                ):
+                    del addresses[name]
             for name in maker.choosing_variables:
                 if name in self._own or name in self._app.env:
                     addresses[name] = _address(self.meant.get(name, ""), maker)
         for name, text in self._app.env.items():
             if text == "{url}" and is_url(self.meant.get(name, "")):
                 addresses[name] = Address(self.meant[name].strip(), "/v1")
-            elif "{url}" in text:
+            elif "{url}" in text or not text:
                 addresses.pop(name, None)
         return addresses
 
