@@ -52,15 +52,15 @@ def test_placeholders_give_back_any_text():
         assert with_prompt(with_placeholders(fields, prompt), prompt) == fields
 
 
-def test_it_starts_once_for_a_replay_and_never_for_a_deselected_suite(project):
+def test_a_command_starts_for_the_probe_and_each_case_and_never_for_a_deselected_suite(project):
     write_app(project, "chat()", [{"prompt": text, "expect": "no_tool"} for text in "abc"])
     project.run("-k", "unrelated")
     project.run("--collect-only")
     assert starts(project) == []
     project.record().assert_outcomes(passed=3)
-    assert len(starts(project)) == 2
+    assert len(starts(project)) == 4
     project.run().assert_outcomes(passed=3)
-    assert len(starts(project)) == 3
+    assert len(starts(project)) == 8
 
 
 def test_one_word_makes_it_stale_and_the_diff_shows_that_word(project):
@@ -124,10 +124,11 @@ def test_what_varies_is_shown_and_a_pin_mends_it_but_spares_the_prompt(project, 
     code = "chat(system=f'Today is {time.time_ns()}.')"
     cases = [{"prompt": "Order 123456789012345", "expect": "no_tool"}]
     write_app(project, code, cases)
-    output = printed(project.record())
+    project.record()
+    output = printed(project.run())
     assert "Today is [-" in output
     assert "`pin" in output
-    assert endpoint.requests == []
+    endpoint.requests.clear()
     write_app(project, code, cases, pin={r"\d{12,}": "Monday"})
     project.record().assert_outcomes(passed=1)
     project.run().assert_outcomes(passed=1)
@@ -145,13 +146,11 @@ def test_a_pin_mends_what_varies_in_a_tool(project, endpoint):
     assert tool["function"]["description"] == "Orders up to Monday."
 
 
-def test_per_case_serves_an_application_that_picks_tools_by_the_prompt(project, endpoint):
+def test_an_application_may_pick_tools_by_the_prompt(project, endpoint):
     code = "chat(tools=['refund'] if 'money' in prompt else ['get_order'])"
     cases = [{"prompt": "My money!", "expect": "refund"}, {"prompt": "user", "expect": "no_tool"}]
     endpoint.script = {"My money!": call("refund")}
     write_app(project, code, cases)
-    assert "per_case: true" in printed(project.record())
-    write_app(project, code, cases, per_case=True)
     project.record().assert_outcomes(passed=2)
     assert {request.prompt: list(request.tools) for request in endpoint.requests} == {
         "My money!": ["refund"],
@@ -159,7 +158,7 @@ def test_per_case_serves_an_application_that_picks_tools_by_the_prompt(project, 
     }
     before = len(starts(project))
     project.run("-k", "money").assert_outcomes(passed=1, deselected=1)
-    assert len(starts(project)) == before + 1
+    assert len(starts(project)) == before + 2
 
 
 def test_earlier_requests_without_tools_get_the_reply(project, endpoint):
@@ -256,12 +255,8 @@ def test_a_recording_checks_the_saved_capture_where_the_application_starts(proje
 @pytest.mark.parametrize(
     ("code", "keys", "said"),
     [
-        ("sys.exit('no config found')", {}, ["status 1", "no config found", "OPENAI_BASE_URL"]),
-        ("print('waiting'); time.sleep(60)", {"timeout": 1}, ["`timeout`", "waiting", "`env`"]),
-        ("chat(tools=[])", {}, ["with 0 tools", "`reply`"]),
-        ("post({}, '/embeddings')", {}, ["POST /v1/embeddings (refused)"]),
-        ("chat('A fixed question')", {}, ["does not hold the prompt"]),
-        ("chat(prompt.upper())", {}, ["rewrites the prompt", "per_case"]),
+        ("sys.exit('no config found')", {}, ["status 1", "no config found", "`command`"]),
+        ("print('waiting'); time.sleep(60)", {"timeout": 1}, ["`timeout`", "waiting", "`env"]),
         ("", {"command": ["no-such-program"]}, ["can't start `no-such-program`"]),
         ("", {"cwd": "nowhere"}, ["Correct `cwd`"]),
         ("", {"pin": {"(": "x"}}, ["no regular expression"]),

@@ -1,7 +1,6 @@
 """Handoffs of an application: their arguments, guardrails, and the commands that follow a run."""
 
 import datetime
-import re
 import uuid
 from typing import Literal
 
@@ -57,18 +56,15 @@ def test_made_up_arguments_pass_the_application_s_validation():
     assert (form.large, form.share) == (1001, 0.5)
 
 
-@pytest.mark.parametrize("reply", ["No.", "ok"])
-def test_a_late_guardrail_is_not_taken_for_an_agent_without_tools(project, endpoint, reply):
-    endpoint.script = iter([call("transfer_to_billing"), "Hello."])
-    case = {"prompt": "Hi", "steps": [{"expect": "transfer_to_billing"}, {"expect": "no_tool"}]}
+@pytest.mark.parametrize(("reply", "outcome"), [("No.", "pass"), ("ok", "error")])
+def test_the_application_acts_on_the_reply_to_a_late_guardrail(project, endpoint, reply, outcome):
+    endpoint.script = call("transfer_to_billing")
+    steps = [{"expect": "transfer_to_billing"}, {"expect": "no_tool"}]
+    case = {"id": "hi", "prompt": "Hi", "steps": steps}
     write_app(project, GUARDED, [case], handoffs=["transfer_to_*"], reply=reply)
-    output = printed(project.record())
-    systems = [request.messages[0]["content"] for request in endpoint.requests]
-    if reply == "No.":
-        assert systems == ["You triage.", "You only talk."]
-    else:
-        assert systems == []
-        assert "give that as `reply`" in output
+    assert ("no verdict" in printed(project.record())) is (outcome == "error")
+    assert project.outcomes() == {"hi": outcome}
+    assert [request.messages[0]["content"] for request in endpoint.requests] == ["You triage."]
 
 
 def test_evaluate_tools_and_lint_reach_the_agent_after_a_handoff(project, endpoint):
@@ -112,37 +108,14 @@ def test_the_next_agent_gets_the_model_s_own_argument(project, endpoint):
     project.run().assert_outcomes(passed=1)
 
 
-@pytest.mark.parametrize(
-    ("more", "named"),
-    [
-        ("answered(said, 'ok')", None),
-        ("[]", "turns"),
-        ("[{'role': 'assistant', 'content': json.dumps(said)}]", "turns, looks"),
-    ],
-    ids=["kept", "hidden", "retold"],
-)
-def test_cases_whose_history_the_next_agent_would_lose_are_named(project, more, named):
-    code = TRIAGE.replace('answered(said, "Billing has taken over.")', more)
-    hello = {"expect": "no_tool"}
-    asked = {"user": "Refund me", "expect": "transfer_to_billing"}
-    cases = [
-        REFUND,
-        {"id": "ends", "prompt": "Hi", "steps": [hello, asked]},
-        {"id": "turns", "prompt": "Hi", "steps": [hello, asked, {"expect": "refund"}]},
-        REFUND | {"id": "looks", "steps": [{"expect": "get_order"}, *REFUND["steps"]]},
-    ]
-    write_app(project, code, cases, handoffs=["transfer_to_*"])
-    found = re.search("would really get: (.*)", printed(project.run()))
-    assert (found and found[1]) == named
-
-
-def test_two_handoffs_of_one_name_are_warned_of(project):
-    code = """
-    said = chat(tools=["transfer_to_billing", tool("transfer_up", "To the manager.")])
-    chat(tools=[tool("transfer_up", "To the lawyer.")], more=answered(said, "ok"))
-    """
-    write_app(project, code, handoffs=["transfer_*"])
-    assert "several agents have a handoff named transfer_up" in printed(project.run())
+def test_the_next_agent_gets_the_history_as_the_application_retells_it(project, endpoint):
+    endpoint.script = route
+    retold = "[{'role': 'assistant', 'content': 'I called ' + said['tool_calls'][0]['id']}]"
+    code = TRIAGE.replace('answered(said, "Billing has taken over.")', retold)
+    write_app(project, code, [REFUND], handoffs=["transfer_to_*"])
+    project.record().assert_outcomes(passed=1)
+    assert endpoint.requests[1].messages[-1]["content"].startswith("I called call")
+    project.run().assert_outcomes(passed=1)
 
 
 def test_any_of_a_handoff_s_enums_may_pick_the_agent(project, endpoint):

@@ -25,9 +25,10 @@ Value = TypeVar("Value")
 # How many seconds a held request stays open after the last thing that the application did or got.
 _PATIENCE = 6.0  # where the recording says that more is to come
 _GRACE_BESIDE = {True: 1.0, False: 0.2}  # with a side request beside it, by whether it is new
-_GRACE_OF_NEW = 0.2  # where no recording says what to expect
+_GRACE_OF_NEW = 0.25  # where no recording says what to expect
 _GRACE = 0.03
 _POLL = 0.01
+_MOST_SIDE_REQUESTS = 1000  # in one play, as an application may loop
 
 
 @dataclass(eq=False)
@@ -83,6 +84,7 @@ class Traffic:
         self._is_slow = is_slow
         self._held: Exchange | None = None
         self._futures: list[Future[Any]] = []
+        self._asked: dict[tuple[int, str], Future[Answered]] = {}  # by turn and identity
         self._put_back: list[Exchange] = []
         self._open: list[SideCall] = []
         self._failed: list[SideCall] = []
@@ -108,12 +110,16 @@ class Traffic:
                 )
             self._attend(_POLL if self._open else 0.5)
 
-    def answer(self, ask: Callable[[], Answered]) -> Answered | None:
+    def answer(self, identity: str, ask: Callable[[], Answered]) -> Answered | None:
         """Returns the held request's answer, or None if the application no longer waits for it."""
         expects_no_need = self.decides or self._conduct() is Conduct.GIVES_UP
         if expects_no_need and not self.is_awaited():
             return None
-        future = self._start(ask)
+        if (self.turn, identity) in self._asked:  # it only grew tired of waiting, and tries again
+            self._given_up.discard(self.turn)
+        else:
+            self._asked[self.turn, identity] = self._start(ask)
+        future = self._asked[self.turn, identity]
         while not future.done():
             self._attend(_POLL)
         if future.exception() is None:
@@ -200,14 +206,17 @@ class Traffic:
                 return recording.conduct
         return None
 
+    def _lacks_side_requests(self) -> bool:
+        """Whether the recording has more of them in this turn than have come."""
+        expected = sum(bool(slot.side) for slot in self._recorded if slot.turn == self.turn)
+        return sum(call.turn == self.turn for call in self.side.values()) < expected
+
     def _grace(self) -> float:
         """How long the application gets to send or to act on a side request."""
         is_new = self.turn in self._new_turns
         conduct = self._conduct()
         recorded = [each for slot, each in self._recorded.items() if slot.turn == self.turn]
-        expected = sum(bool(slot.side) for slot in self._recorded if slot.turn == self.turn)
-        arrived = sum(call.turn == self.turn for call in self.side.values())
-        if arrived < expected or (conduct is Conduct.GIVES_UP and not is_new):
+        if self._lacks_side_requests() or (conduct is Conduct.GIVES_UP and not is_new):
             return _PATIENCE + max(each.response.latency for each in recorded)
         if conduct or self.turn in self._overlaps:
             return _GRACE_BESIDE[is_new]
@@ -234,7 +243,7 @@ class Traffic:
 
     def _closing_grace(self) -> float:
         """Side requests that were sent together may still be arriving."""
-        if len(self._recorded) > 1 or self._is_slow:
+        if self._lacks_side_requests() or self.turn in self._new_turns:
             return _GRACE_OF_NEW
         return _GRACE
 
@@ -263,6 +272,10 @@ class Traffic:
                 self._open_side(event)
             if self._open and (self._held or self.waiting):
                 self._overlaps.add(self.turn)
+        # An answer may end the application, so those that were sent with it get time to arrive.
+        may_end = self._open and self._conduct() is Conduct.GIVES_UP
+        if may_end and self._lacks_side_requests() and self._idle_seconds < _GRACE_OF_NEW:
+            return
         for call in list(self._open):
             if call.future.done():
                 self._open.remove(call)
@@ -272,6 +285,11 @@ class Traffic:
         request = self._read_side(exchange)
         identity = request.request.identity
         if identity not in self.side:
+            if len(self.side) == _MOST_SIDE_REQUESTS:
+                raise CaseError(
+                    f"the application sent more than {_MOST_SIDE_REQUESTS:,} side requests in one "
+                    "case.\nLook for a loop, or give it less to work on."
+                )
             turn = self.turn
             future = self._start(lambda: self._answer_side(request, turn))
             self.side[identity] = SideCall(request, turn, future, [])

@@ -155,8 +155,9 @@ class AppDialogue(Dialogue):
         assert self._held is not None
         request = as_meant(self._request(self._held, offered), self._held.exchange)
         turn = len(self.sample.steps)
+        ask = partial(self._ask, self._setup, request, turn)
         try:
-            answered = self._traffic.answer(partial(self._ask, self._setup, request, turn))
+            answered = self._traffic.answer(request.identity, ask)
         except NoRecording:
             if not self._traffic.put_back():
                 raise

@@ -22,6 +22,7 @@ from misroute.core.trials import Trial
 from misroute.engine.player import Player, StoppedError
 from misroute.engine.pool import Pool
 from misroute.files.project import Project
+from misroute.suites.app import Application
 from misroute.suites.names import unknown_name
 from misroute.suites.suite import Suite
 from misroute.suites.variants import Variant
@@ -43,6 +44,7 @@ class AppTrials:
         if not player.store.may_ask:
             self._pool = Pool(REPLAYS_AT_ONCE)
         self._doubtful: list[tuple[Trial, Result]] = []
+        self._idle_forbids: set[str] = set()
         self._variant_problems: dict[str | None, str] = {}
         plain = {trial.case for trial in trials if trial.key.variant is None}
         self._knows_all_tools = len(plain) == len(suite.cases)
@@ -74,6 +76,11 @@ class AppTrials:
                 steps = [step for step in steps if _names_only(step, [*own, *offered])]
             if problem := unknown_name(steps, [*offered, *own]):
                 trial, result = self._player.with_problem(trial, problem)
+            elif tool := _forbidden_behind_handoff(self._app.agents.app, trial, result):
+                self._idle_forbids.add(
+                    f"{trial.case.at}: the case ends at a handoff, before any agent has {tool}, so "
+                    "its `forbid` tests nothing. Put the handoff in `allow`, or add a step."
+                )
             self._pool.submit(partial(self._finish, finish, trial), result)
 
     def _play(self, finish: Finish, trial: Trial) -> None:
@@ -127,7 +134,8 @@ class AppTrials:
 
     @property
     def warnings(self) -> Iterator[str]:
-        """Warns of an entry of `handoffs` that matches no tool."""
+        """Says what tests less than it seems to."""
+        yield from sorted(self._idle_forbids)
         if not self._knows_all_tools or not all(each.done() for each in self.futures.values()):
             return
         app = self._app.agents.app
@@ -172,6 +180,18 @@ def replay_through_app(
 def _is_cut_off(trial: Trial, result: Result) -> bool:
     """Whether it has no score, and never saw any tools."""
     return result.passed is None and trial.setup.asks_nothing
+
+
+def _forbidden_behind_handoff(app: Application, trial: Trial, result: Result) -> str | None:
+    """Names a tool that a case forbids and was never offered, if it passed with a handoff."""
+    last_calls = []
+    for sample in result.samples:
+        if result.passed and sample.steps:
+            last_calls += sample.steps[-1].calls
+    if not any(app.hands_off(call.name) for call in last_calls):
+        return None
+    forbidden = {pattern.tool for pattern in trial.steps[-1].forbid}
+    return min(forbidden - _tool_names(trial.setup.catalogues), default=None)
 
 
 def _reached_steps(trial: Trial, result: Result) -> list[Step]:
