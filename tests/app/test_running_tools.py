@@ -135,7 +135,7 @@ def test_a_provider_s_mcp_server_needs_run_too(project, endpoint):
 def test_a_guardrail_that_is_a_forced_call_is_a_tool_like_any_other(project, endpoint):
     code = """
     def answer(prompt):
-        if "fine" in chat("Check it.", prompt, ["verdict"])["tool_calls"][0]["function"]["arguments"]:
+        if "fine" in str(chat("Check it.", prompt, ["verdict"])):
             agent(prompt)
     """
     endpoint.script = lambda request: (
@@ -144,6 +144,58 @@ def test_a_guardrail_that_is_a_forced_call_is_a_tool_like_any_other(project, end
     write_staged(project, code, run=["verdict"], suite={"allow": ["verdict"]})
     project.record().assert_outcomes(passed=2)
     assert len(endpoint.requests) == 4
+
+
+def test_a_forced_call_beside_the_agent_has_its_turn_first_in_any_order(project, endpoint):
+    code = """
+    def answer(prompt):
+        def ask():
+            time.sleep(0.1 * (late == "agent"))
+            chat("You help.", prompt, ["refund"])
+
+        late = open("late").read()
+        thread = threading.Thread(target=ask, daemon=True)
+        thread.start()
+        time.sleep(0.1 * (late == "guardrail"))
+        if "Hello" in str(chat("Check it.", prompt, ["verdict"])):
+            return
+        thread.join()
+    """
+    endpoint.script = lambda request: (
+        call("verdict", query=request.prompt) if "verdict" in request.tools else call("refund")
+    )
+    write_staged(project, code, run=["verdict"], suite={"allow": ["verdict"]})
+    project.write("late", "guardrail")
+    project.record().assert_outcomes(passed=2)
+    recorded = project.report()
+    for late in ("agent", "guardrail"):
+        project.write("late", late)
+        project.run().assert_outcomes(passed=2)
+        assert project.report() == recorded
+
+
+def test_the_result_of_another_query_is_no_edit(project, endpoint):
+    code = "def answer(prompt): agent(prompt, run=lambda name: open('result').read())"
+    for query, result, is_edit in [("a", "A.", False), ("b", "B.", False), ("b", "C.", True)]:
+        project.write("result", result)
+        endpoint.script = iter([call("search", query=query), call("refund")])
+        write_staged(project, code, [DETOUR], run=["search"])
+        project.run("--misroute=rerecord", *["--misroute-accept"] * (query == "a"))
+        assert ("agent search" in project.misroute("diff").out) is is_edit
+        project.run("--misroute-accept")
+
+
+def test_a_renamed_label_keeps_its_baseline_and_its_answers(project, endpoint):
+    endpoint.script = model
+    code = "def answer(prompt): side('Guard rude', prompt); agent(prompt)"
+    write_staged(project, code, [REFUND, HELLO | {"expect": "search"}])
+    project.accept()
+    endpoint.requests.clear()
+    models = {"other": {"base_url": endpoint.url, "retries": 0}}
+    write_staged(project, code, [REFUND, HELLO | {"expect": "search"}], suite={"models": models})
+    project.run("--misroute-prune")
+    project.record().assert_outcomes(passed=1, xfailed=1)
+    assert endpoint.requests == []
 
 
 def test_a_later_message_goes_through_an_application_that_takes_an_id(project, endpoint):

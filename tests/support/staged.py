@@ -43,7 +43,7 @@ def side(system, prompt):
 def embed(text):
     return post({"model": "embedder", "input": text}, "/embeddings")["data"][0]["embedding"]
 
-def agent(prompt, system="You help.", tools=("refund", "search"), more=(), run=lambda name: "Done."):
+def agent(prompt, system="You help.", tools=("refund", "search"), more=(), run=lambda _: "Done."):
     more = list(more)
     while True:
         said = chat(system, prompt, tools, more)

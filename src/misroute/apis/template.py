@@ -33,6 +33,7 @@ from misroute.core.models import ModelSettings
 SYSTEM = "⟦system⟧"
 HANDOFF = "⟦handoff⟧"
 OTHER_RESULTS = "⟦results⟧"  # beside HANDOFF: those of the same answer's other calls, by tool
+CALLS_HASH = "⟦calls⟧"  # beside HANDOFF too: tells which arguments its results are for
 
 _GEMINI_KEYS = ("functionCall", "functionResponse", "function_call", "function_response")
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "id")
@@ -109,6 +110,16 @@ def other_results(api: ApiSpec, frame: JsonObject) -> JsonObject:
         if _is_handoff(entry):
             return wire.as_object(entry.get(OTHER_RESULTS))
     return {}
+
+
+def with_results_of(frame: JsonObject | None, other: JsonObject | None) -> JsonObject | None:
+    """Returns the frame with the other's results, if the two are for calls with other arguments."""
+    for key, entries in (frame or {}).items():
+        own = list(filter(_is_handoff, wire.as_objects(entries)))
+        theirs = list(filter(_is_handoff, wire.as_objects((other or {}).get(key))))
+        if frame and own and theirs and own[0].get(CALLS_HASH) != theirs[0].get(CALLS_HASH):
+            return frame | {key: [theirs[0] if _is_handoff(each) else each for each in entries]}
+    return frame
 
 
 def plain_texts(entry: Any) -> list[str]:
@@ -308,8 +319,16 @@ def with_placeholders(value: Any, prompt: str) -> Any:
         if spelling:
             placeholders.setdefault(spelling, placeholder)
     longest_first = sorted(placeholders, key=len, reverse=True)
-    pattern = re.compile("|".join(map(re.escape, longest_first)))
-    return map_texts(value, lambda text: pattern.sub(lambda match: placeholders[match[0]], text))
+
+    def mark(text: str) -> str:
+        present = [spelling for spelling in longest_first if spelling in text]
+        if len(present) == 1:  # the usual, and a pattern for each prompt is slow to compile
+            return text.replace(present[0], placeholders[present[0]])
+        if present:
+            return re.sub("|".join(map(re.escape, present)), lambda m: placeholders[m[0]], text)
+        return text
+
+    return map_texts(value, mark)
 
 
 def has_placeholder(value: Any) -> bool:

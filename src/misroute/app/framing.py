@@ -13,6 +13,7 @@ from misroute.apis.credentials import masked_params
 from misroute.apis.serving import RawRequest, Sent
 from misroute.apis.table import APIS
 from misroute.apis.template import (
+    CALLS_HASH,
     HANDOFF,
     OTHER_RESULTS,
     argument_placeholder,
@@ -26,7 +27,7 @@ from misroute.apis.template import (
 )
 from misroute.apis.toolsets import read_tools
 from misroute.core.answers import Answer, Call
-from misroute.core.jsontext import JsonObject, compact, map_texts, only, without
+from misroute.core.jsontext import JsonObject, compact, digest, map_texts, only, without
 from misroute.suites.app import Application
 
 PINNED_ID = "00000000-0000-4000-8000-000000000000"
@@ -76,6 +77,8 @@ class Framer:
             return Framed(whole, bare)
         turns = [self._past_entry(entry, past) for entry in turns]
         handoff = _handoff_entry(turns, past)
+        if past.call and past.call.arguments and not self._app.hands_off(past.call.name):
+            handoff[CALLS_HASH] = digest(", ".join(map(str, past.answers[-1].calls)))
         return Framed(_with_past(whole, key, turns), _with_past(bare, key, [handoff]))
 
     def raw(self, raw: RawRequest, past: Past) -> tuple[JsonObject, JsonObject]:

@@ -11,6 +11,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from misroute.apis.toolsets import read_tools
 from misroute.app.launch.visits import Ended, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.side import SideRequest
@@ -18,6 +19,7 @@ from misroute.cassettes.recordings import Conduct, Recording, Slot
 from misroute.cassettes.store import NoRecording
 from misroute.core.answers import Answer, Answered, Response
 from misroute.core.errors import CaseError
+from misroute.core.tool import ShapeError
 from misroute.suites.app import Application
 
 Value = TypeVar("Value")
@@ -112,6 +114,8 @@ class Traffic:
 
     def answer(self, identity: str, ask: Callable[[], Answered]) -> Answered | None:
         """Returns the held request's answer, or None if the application no longer waits for it."""
+        if self._gives_way(identity):
+            return None
         expects_no_need = self.decides or self._conduct() is Conduct.GIVES_UP
         if expects_no_need and not self.is_awaited():
             return None
@@ -127,7 +131,7 @@ class Traffic:
         elif not isinstance(future.exception(), NoRecording):
             self._finish_side_requests()
             future.result()
-        if not self.is_awaited():
+        if not self.is_awaited() or self._gives_way(identity):
             return None
         return future.result()
 
@@ -160,10 +164,35 @@ class Traffic:
         self.waiting.append(self._held)
         return True
 
+    def _gives_way(self, identity: str) -> bool:
+        """Lets the held request wait again, if one that is sent with it is to have its turn first.
+
+        That is the recording's first, or else one whose calls may all run, such as a guardrail's.
+        """
+        assert self._held is not None
+        turns = {slot.turn for slot, each in self._recorded.items() if each.identity == identity}
+        if self.turn in turns:
+            return False
+        comes_later = max(turns, default=0) > self.turn
+        while comes_later and not (self.waiting or self.ended) and self._idle_seconds < _PATIENCE:
+            self._attend(_POLL)
+        has_check = any(map(self._may_all_run, self.waiting)) and not self._may_all_run(self._held)
+        return (comes_later or has_check) and self.put_back()
+
+    def _may_all_run(self, exchange: Exchange) -> bool:
+        assert exchange.sent is not None
+        try:
+            tools = read_tools(exchange.sent.tools, exchange.sent.api)
+        except ShapeError:  # its own turn will say so
+            return False
+        return all(self._app.may_run(tool.name) for tool in tools)
+
     def begin_turn(self, turn: int, answer: Answer) -> None:
         """To be called just before the held request is given this answer."""
         self.turn = turn
         self._put_back.clear()
+        if self.waiting:
+            self._overlaps.add(turn)
         self._tell(answer)
         self._last_activity = time.monotonic()
 

@@ -112,7 +112,7 @@ def _describe_unscored(trial: Trial, result: Result, baseline: Baseline, options
     sample = result.typical_sample
     if sample and sample.reason:
         lines += sample.reason.splitlines()
-    if result.outcome is Outcome.STALE and trial.setup.frame is not None:
+    if result.outcome is Outcome.STALE and (trial.setup.frame or trial.setup.asks_nothing):
         lines.append("If nobody edited that, and it changes from run to run, `pin` it under `app`.")
     if result.outcome is not Outcome.ERROR:
         lines.append(f"Run: {options.command('--misroute=record')}")

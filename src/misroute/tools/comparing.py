@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from misroute.apis.template import with_results_of
 from misroute.core.edits import Edit, SidePlace, by_name, shared_keys, signature_of
 from misroute.core.jsontext import JsonObject, compact, without
 from misroute.core.results import Configuration
@@ -53,7 +54,9 @@ def _agent_edits(base: Configuration, head: Configuration) -> list[Edit]:
     edits = []
     for name in head.agents | base.agents:
         if name in base.agents and name in head.agents:
-            for edit in find_edits(base.agents[name], head.agents[name]):
+            old, new = base.agents[name], head.agents[name]
+            new = replace(new, frame=with_results_of(new.frame, old.frame))
+            for edit in find_edits(old, new):
                 edits.append(replace(edit, agent=name))
         elif name in head.agents and _has_own_way_to(name, head, base):
             edits.append(Edit("agent", None, None, asdict(head.agents[name]), agent=name))
