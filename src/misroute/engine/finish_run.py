@@ -14,6 +14,7 @@ from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import Mode, NoRecording
 from misroute.core.answers import Answered, Outcome
 from misroute.core.errors import InputError, shown_path
+from misroute.core.jsontext import compact
 from misroute.core.results import Key, Report
 from misroute.core.text import count
 from misroute.core.trials import Setup, Trial
@@ -198,13 +199,19 @@ def _still_needed(
 ) -> set[Path]:
     """Returns the cassettes that answer the first request of a trial whose own cassette doesn't."""
     holders: dict[Question, list[Path]] = {}
+    identities: dict[Path, str] = {}
     for path in unused:
-        if question := _first_recorded(Cassette(str(path))):
+        cassette = Cassette(str(path))
+        identities[path] = "".join(each.identity for each in cassette.of_sample(0).values())
+        if question := _first_recorded(cassette):
             holders.setdefault(question, []).append(path)
     needed: set[Path] = set()
-    if not holders:
-        return needed
     for trial in trials:
+        if trial.needs_app or trial.setup.asks_nothing:  # what it will ask is not known yet
+            if not folder.open(trial.key._replace(variant=None)).recordings:
+                prompt = compact(trial.case.prompt)[1:-1]
+                needed.update(path for path in unused if prompt in identities[path])
+            continue
         question = _first_asked(trial)
         if question is None or question not in holders:
             continue
