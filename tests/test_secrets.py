@@ -276,12 +276,13 @@ def test_a_retest_sends_a_secret_that_only_the_baseline_has(project, endpoint, m
 
 def test_a_saved_capture_needs_its_variable_only_to_record(project, endpoint, monkeypatch):
     monkeypatch.setenv("SHOP_API_TOKEN", TOKEN)
-    write_app(project, "chat(system=os.environ['SHOP_API_TOKEN'])", saved="app.json")
+    code = "chat(system=os.environ['SHOP_API_TOKEN'])"
+    write_app(project, code, saved="app.json")
     project.misroute("capture", "evals/shop.eval.yaml", "-o", "evals/app.json")
     monkeypatch.delenv("SHOP_API_TOKEN")
     assert "SHOP_API_TOKEN, which the request holds, is not set" in printed(project.record())
     assert not endpoint.requests
-    write_app(project, "", saved="app.json", command=[])
+    write_app(project, code, saved="app.json", command=[])
     monkeypatch.setenv("SHOP_API_TOKEN", ROTATED)
     project.record().assert_outcomes(passed=1)
     assert system_of(endpoint.requests[0]) == ROTATED

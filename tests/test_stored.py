@@ -9,6 +9,7 @@ from support.endpoint import Raw, call
 from support.project import tool
 
 STORED = Path(__file__).parent / "stored"
+LATEST = "reports/latest.json"
 
 
 def is_within(old, new):
@@ -36,10 +37,22 @@ def test_the_first_release_replays_as_it_did(project):
 
 def test_the_second_release_replays_as_it_did_with_its_retests(project):
     stored = open_stored(project, "format-1-retests")
+    shutil.copy(LATEST, "stored.json")
     project.run("--misroute-variant=all").assert_outcomes(passed=17, xfailed=20, failed=5)
-    # That release showed the case's default result for a handoff, and sent the application's.
-    stored["results"][1]["samples"][0]["steps"][0]["returned"] = ["Billing has taken over."]
-    assert is_within(stored, project.report())
+    assert "None to the tools" in project.misroute("diff", "stored.json", LATEST).out
+    report = project.report()
+    by_tools = {}  # the configurations of an application share their lists of tools
+    for each in report["configurations"].values():
+        if "tools" in each:
+            by_tools[each.get("tools_hash")] = each["tools"]
+    for each in report["configurations"].values():
+        each.setdefault("tools", by_tools.get(each.get("tools_hash")))
+    # An application's case reports only the agents that it reached, and what their tools returned.
+    hello, refund = stored["results"][:2]
+    hello["configuration"] = report["results"][0]["configuration"]
+    assert report["configurations"][hello["configuration"]]["system"] == "You triage."
+    refund["samples"][0]["steps"][0]["returned"] = ["Billing has taken over."]
+    assert is_within(stored, report)
     verdicts = Counter(r["retest"]["verdict"] for r in project.report()["results"] if "retest" in r)
     assert verdicts == {"real": 5, "noise": 5}
 

@@ -11,7 +11,6 @@ from support.endpoint import Raw
 
 from misroute.apis.table import APIS
 from misroute.core.answers import Answer, Call
-from misroute.engine.seeing import capture_suite
 
 AWKWARD = ' Say "hi"\n{x} ${HOME} {url} \\1 <b> & 你好\n'
 
@@ -55,14 +54,9 @@ def sent_directly(project):
     return taken_with_tools(project.endpoint)
 
 
-def accept_after_one_capture(project, steps, **keys):
-    """Goes by a saved capture, as a recording would start the slow SDK twice for each agent."""
-    suite = write_suite(project, steps, **keys)
-    captures = capture_suite(suite, project.path, verify=False)
-    project.write("evals/request.json", captures.to_text())
-    write_suite(project, steps, command=[], saved="request.json", **keys)
-    project.accept().assert_outcomes(passed=1)
+def accept(project, steps, **keys):
     write_suite(project, steps, **keys)
+    project.accept().assert_outcomes(passed=1)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +75,7 @@ def test_the_request_is_the_same_and_one_word_makes_it_stale(
     project.write("agent.py", code)
     [(own_path, own_body)] = sent_directly(project)
     assert (own_path, own_body.get("stream", False)) == (path, is_streamed)
-    accept_after_one_capture(project, [{"expect": "no_tool"}], reply="Kind.")
+    accept(project, [{"expect": "no_tool"}], reply="Kind.")
     assert taken_with_tools(endpoint) == [(path, own_body)]
 
     project.write("agent.py", code.replace("shoppers", "pirates"))
@@ -109,5 +103,5 @@ def test_the_requests_after_handoffs_of_the_agents_sdk_are_the_same(project, end
     steps = [{"expect": name} for name in ("transfer_to_billing", "transfer_to_legal", "no_tool")]
     own = sent_directly(project)
     assert [body["model"] for _, body in own] == ["own-model", "billing-model", "legal-model"]
-    accept_after_one_capture(project, steps, handoffs=["transfer_to_*"], reply=verdict)
+    accept(project, steps, handoffs=["transfer_to_*"], reply=verdict)
     assert taken_with_tools(endpoint) == own

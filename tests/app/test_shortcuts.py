@@ -113,6 +113,7 @@ def test_a_harmless_change_is_noted_by_a_run_of_all_cases(project, save):
     for expected in (4, 0):
         result, started = new_starts(project)
         assert (result.ret, started) == (0, expected)
+        assert project.misroute("diff").err == ""
 
 
 def test_where_it_cannot_run_a_change_makes_cases_stale(project, save, monkeypatch, snapshot):
@@ -171,9 +172,11 @@ def test_by_default_it_watches_what_git_tracks_less_misroute_s_own(project, endp
     project.write("prompts/system.txt", "Help.")
     project.write("README.md", "A shop.")
     project.write(".gitignore", "starts.log\n__pycache__\n")
-    assert "git tracks none" in project.misroute("capture", SUITE, "--output", SAVED).out
+    project.misroute("capture", SUITE, "--output", SAVED)
     project.accept()
-    assert new_starts(project)[1] == 4  # nothing is watched, so it doesn't hold
+    assert new_starts(project)[1] == 0
+    project.write("scratch.txt", "Without git, any file may matter.")
+    assert new_starts(project)[1] == 4
     for command in ("init -q", "add agent.py README.md prompts cases evals cassettes reports"):
         subprocess.run(["git", *command.split()], check=True)
     said = project.misroute("capture", SUITE, "--output", SAVED).out
@@ -184,6 +187,14 @@ def test_by_default_it_watches_what_git_tracks_less_misroute_s_own(project, endp
     assert new_starts(project)[1] == 0
     Path("prompts/system.txt").unlink()
     assert new_starts(project)[1] == 4
+
+
+def test_a_glob_that_matches_nothing_never_holds(project, save, monkeypatch):
+    save("chat()", CASES[:1], watch=["*.py", "promts/*"])
+    project.accept()
+    monkeypatch.setenv("IN_CI", "1")
+    assert "`promts/*` under `watch` matches no file" in printed(project.run())
+    assert project.outcomes() == {"hello": "stale"}
 
 
 def test_an_older_capture_opens_and_is_treated_as_changed(project):

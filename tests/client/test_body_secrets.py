@@ -42,7 +42,7 @@ def test_an_applications_token_is_captured_as_a_variable(project, endpoint, monk
     said = {{"messages": [{{"role": "user", "content": prompt}}]}}
     post({body} | said, "/v1/messages", "ANTHROPIC_BASE_URL")
     """
-    write_app(project, code)
+    write_app(project, code, run=["wiki"])
     assert_sent_but_not_kept(project, endpoint, monkeypatch)
     shown = project.misroute("capture", "evals/shop.eval.yaml")
     assert shown.status == 0

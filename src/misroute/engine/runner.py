@@ -32,7 +32,7 @@ from misroute.engine.options import Options
 from misroute.engine.player import Player, StoppedError
 from misroute.engine.retesting import Retester
 from misroute.engine.rulings import Ruling, Status, rule
-from misroute.files.inputs import from_root, noting_inputs
+from misroute.files.inputs import from_root, note_input, noting_inputs
 from misroute.files.project import suite_name
 from misroute.reports.files import NewerFormatError
 from misroute.suites.finding import find_suites
@@ -184,6 +184,7 @@ class Runner:
         played = [self._begun.get(trial.key, trial) for trial in declared.trials]
         declared = replace(declared, trials=played)
         report = Report(not disturbance and declared.is_covered_by(self._included), [])
+        about_captures = [] if disturbance else self._update_captures()
         report.inputs = from_root(self._inputs, self.options.project.root)
         if report.complete:
             report.variants = declared.variants
@@ -204,9 +205,7 @@ class Runner:
             self.lines.append(f"Asked the model: {self._models.status()}.")
         if stopped := self._models.given_up:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
-        for app in self._player.apps.values():
-            if app.saved and not disturbance:
-                self.lines += app.saved.update(is_recording=self._store.may_ask)
+        self.lines += about_captures
         others = self._other_cassettes()
         gaps = [] if disturbance else self._gaps(report, declared)
         ending = Ending(
@@ -298,6 +297,17 @@ class Runner:
         declared = self._declared or Declared()
         against.follow_renames(declared.trials, declared)
         return against
+
+    def _update_captures(self) -> list[str]:
+        """Returns what there is to say about it. The report notes each file as it then is."""
+        lines = []
+        for app in self._player.apps.values():
+            if app.saved:
+                lines += app.saved.update(is_recording=self._store.may_ask)
+                self._inputs.pop(app.saved.path, None)
+                with noting_inputs(self._inputs):
+                    note_input(app.saved.path)
+        return lines
 
     def _other_cassettes(self) -> list[Key]:
         """The keys of applications' starts, and of the retests that a verdict rests on, or may."""

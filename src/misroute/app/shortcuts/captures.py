@@ -80,7 +80,8 @@ class Capture:
         except KeyError as missing:
             problem = f"the saved capture is damaged: it lacks {missing}"
             raise InputError(problem, _REMEDY, where) from None
-        older: dict[str | None, _Older] = {**stored.per_case}
+        older: dict[str | None, _Older] = {}
+        older.update(stored.per_case.items())
         if stored.capture:
             older[None] = stored.capture
         if not scripts and not older:
@@ -172,16 +173,17 @@ def request_changes(before: AppRequest | None, after: AppRequest | None) -> list
 
 def _changes_since_older(older: _Older, script: Script, prompt: str) -> list[str]:
     """It knows no side request, and of a later agent only what that is told at any time."""
-    first, *later = [*filter(None, map(with_tools, script.requests.values()))] or [None]
+    first = script.first_with_tools
     if first is None:
         if script.steps[-1].does == "sends" or script.heard:
             return []
         return request_changes(older.request, None)
     lines = request_changes(filled(older.request, prompt), filled(first, prompt))
     agents = [_agent_of(sent) for sent in (older.request, *older.handoffs.values())]
-    for sent in filter(None, later):
+    for sent in list(filter(None, map(with_tools, script.requests.values())))[1:]:
         found = [request_changes(agent, _agent_of(sent)) for agent in agents]
-        lines += min(found, key=len)
+        nearest = min(found, key=len)
+        lines += nearest
     return lines
 
 

@@ -67,7 +67,7 @@ class Notes:
                 f"It holds until one of {count(len(self.files), 'watched file')} changes.",
             ]
         lines.append(
-            f"It holds until one of the {count(len(self.files), 'file')} that git tracks changes. "
+            f"It holds until one of the {count(len(self.files), 'file')} of the project changes. "
             "To watch only those that shape\nthe requests, start from this, and save it again:"
         )
         return [*lines, proposed]
@@ -81,7 +81,7 @@ class Saved:
         assert app.saved is not None
         self._suite = suite
         self._notes = notes
-        self._path = app.saved
+        self.path = app.saved
         self._name = shown_path(app.saved)
         self._capture = Capture.read(app.saved, app.at)
         app.vault.allow(self._capture.secrets)
@@ -137,7 +137,7 @@ class Saved:
         if _same(new, old):
             return []
         try:
-            write_text(self._path, new.to_text())
+            write_text(self.path, new.to_text())
         except InputError as error:
             return [f"{self._name} is out of date: {error.problem}."]
         return [f"Brought {self._name} up to date with the application. Commit it."]

@@ -45,14 +45,14 @@ def watch_problem(app: Application, files: Mapping[str, str]) -> str | None:
         if not _matching(pattern, app):
             return f"`{pattern}` under `watch` matches no file in {shown_path(app.cwd)}/"
     if not files:
-        return f"git tracks none of its files in {shown_path(app.cwd)}/, and `watch` names none"
+        return f"{shown_path(app.cwd)}/ holds none of its files, and `watch` names none"
     return None
 
 
 def proposed_watch(app: Application, project: Project) -> list[str]:
     """Returns globs for the application's files, less its tests and the usual notes."""
     patterns = set()
-    for name in _without_own(_tracked(app) or _untracked(app.cwd), app, project):
+    for name in _without_own(_tracked(app), app, project):
         path = PurePosixPath(name)
         if path.parts[0].lower().startswith(_UNPROPOSED):
             continue
@@ -66,9 +66,14 @@ def proposed_watch(app: Application, project: Project) -> list[str]:
 
 
 def _tracked(app: Application) -> list[str]:
-    """Returns what git tracks under `cwd`, with the application's script if that is still new."""
+    """Returns what git tracks under `cwd`, with the application's script if that is still new.
+
+    Where git tracks nothing, it returns what a project would commit.
+    """
     names = listed_files(app.cwd, "--recurse-submodules")
-    if names and app.files:
+    if not names:
+        return list(_untracked(app.cwd))
+    if app.files:
         names += listed_files(app.cwd, "--others", "--exclude-standard", "--", *map(str, app.files))
     return names
 
@@ -77,7 +82,8 @@ def _untracked(top: Path) -> Iterator[str]:
     for folder, subfolders, files in os.walk(top):
         subfolders[:] = [name for name in subfolders if name[0] != "." and name not in _LIBRARIES]
         for name in files:
-            yield shown_path(Path(folder, name), top)
+            if name[0] != "." and not name.endswith(".log") and os.path.isfile(f"{folder}/{name}"):
+                yield shown_path(Path(folder, name), top)
 
 
 def _matching(pattern: str, app: Application) -> list[str]:
