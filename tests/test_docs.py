@@ -10,7 +10,6 @@ import jsonschema
 import pytest
 import yaml
 from support import generated
-from support.apps import write_app
 from support.endpoint import call
 from support.generated import ROOT
 
@@ -21,6 +20,18 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 DESK = yaml.safe_load((ROOT / "cases/desk/routing.yaml").read_bytes())
 DESK_CASES = {case["id"]: case for case in DESK}
+SERVICE = yaml.safe_load((ROOT / "cases/service/routing.yaml").read_bytes())
+SERVICE_CASES = {case["id"]: case for case in SERVICE}
+AGENT = """\
+from openai import OpenAI
+from shop.tools import tool
+
+def answer(prompt):
+    tools = [tool("get_order", "Gets one."), tool("cancel_order", "Cancels one.")]
+    system = {"role": "system", "content": "You help shoppers."}
+    messages = [system, {"role": "user", "content": prompt}]
+    return OpenAI().chat.completions.create(model="own-model", messages=messages, tools=tools)
+"""
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -33,6 +44,11 @@ def command_lines(block):
         words = shlex.split(re.split(r" (?:>>?|\|) ", line)[0], comments=True)
         if words[:1] in (["misroute"], ["pytest"]):
             yield words
+
+
+def write_agent(project):
+    shutil.copytree(ROOT / "evals/shop", project.path / "shop")
+    return project.write("agent.py", AGENT)
 
 
 def pages_with(language):
@@ -51,6 +67,9 @@ def test_yaml_examples_load_beside_the_example_shop(project, page):
         if "mcp" in block or "app" in content:  # would start programs, so only the form is checked
             suite = {"models": {"main": "m"}, "cases": [], **content}
             jsonschema.validate(suite, project.misroute("schema", "suite").json)
+            continue
+        if "topic" in block and "output" in block:  # a case of the example's service
+            assert content[0].items() <= SERVICE_CASES["poem"].items()
             continue
         if "transfer_to_orders" in block:  # a case of the example's application
             assert content[0].items() <= DESK_CASES["order-status"].items()
@@ -82,15 +101,13 @@ def test_every_command_line_is_understood(project, monkeypatch, page):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/applications.md"])
 def test_an_application_s_first_diff_takes_four_commands(project, endpoint, monkeypatch, page):
-    write_app(project, "chat()")
-    shutil.rmtree(project.path / "evals")
+    agent = write_agent(project)
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-the-loopback")
-    block = blocks(ROOT / page, "sh")[0].replace("node agent.js", "{python} -S agent.py")
+    block = blocks(ROOT / page, "sh")[0]
     init, accept, record, diff = [words[1:] for words in command_lines(block)]
     assert project.misroute(*init).status == 0
     assert project.run(*accept[1:]).ret == 0
-    agent = project.path / "agent.py"
     agent.write_text(agent.read_text().replace("shoppers", "pirates"))
     project.run(*record[1:])
     assert "[-shoppers-]{+pirates+}" in project.misroute(*diff).out
@@ -109,12 +126,10 @@ def test_the_readme_leads_from_a_local_model_to_a_mended_pull_request(project, e
         return call("cancel_order" if is_greedy or "cancel" in request.prompt else "get_order")
 
     first_diff, local_model, pull_request = blocks(ROOT / "README.md", "sh")
-    local_model = local_model.replace("python agent.py", "{python} -S agent.py")
     [init] = command_lines(local_model.replace("http://127.0.0.1:11434/v1", endpoint.url))
     _, first_accept, _, _ = command_lines(first_diff)
     record, diff, blame, tune, accept = command_lines(pull_request)
-    write_app(project, 'chat(tools=["get_order", tool("cancel_order", "Cancels one.")])')
-    shutil.rmtree(project.path / "evals")
+    agent = write_agent(project)
     endpoint.script = cancel_if_drawn
     assert follow(init).status == 0
     assert follow(first_accept) == 0
@@ -123,7 +138,6 @@ def test_the_readme_leads_from_a_local_model_to_a_mended_pull_request(project, e
     project.git("add", ".")
     project.git("commit", "-m", "base")
 
-    agent = project.path / "agent.py"
     code = agent.read_text()
     agent.write_text(code.replace("Cancels one.", "Does anything."))
     assert follow(record) == 1
