@@ -142,6 +142,14 @@ def test_output_judges_a_router_and_alone_it_ends_the_case_there(project, endpoi
     assert project.outcomes() == {"refund": "wrong_tool", "alone": "wrong_tool"}
 
 
+def test_a_router_that_leads_no_case_to_a_tool_is_named_as_the_cause(project):
+    checked = REFUND | {"output": {"queue": "billing"}}
+    unchecked = REFUND | {"id": "unchecked", "prompt": "A refund, please"}
+    write_staged(project, ROUTED.replace(' it.", p', ' never", p'), [checked, unchecked])
+    assert "The application offered it in no case" in printed(project.record())
+    assert project.outcomes() == {"refund": "wrong_tool", "unchecked": "error"}
+
+
 def test_the_agent_gets_the_question_as_the_model_rewrote_it(project, endpoint):
     write_staged(project, "def answer(prompt): agent(side('Rewrite it.', prompt))")
     project.record().assert_outcomes(passed=2)

@@ -22,12 +22,17 @@ from misroute.core.trials import Trial
 from misroute.engine.player import Player, StoppedError
 from misroute.engine.pool import Pool
 from misroute.files.project import Project
+from misroute.judging.output import wrong_output
 from misroute.suites.app import Application
 from misroute.suites.names import unknown_name
 from misroute.suites.suite import Suite
 from misroute.suites.variants import Variant
 
 REPLAYS_AT_ONCE = 32
+_NEVER_OFFERED = (
+    "\nThe application offered it in no case. If the name is right, look at what chooses the "
+    "tools, such as a router or a guardrail. `misroute diff` shows the edits."
+)
 
 Finish = Callable[[Trial, Result], None]  # takes a trial as it was played, and its result
 
@@ -75,6 +80,8 @@ class AppTrials:
             if not self._knows_all_tools:
                 steps = [step for step in steps if _names_only(step, [*own, *offered])]
             if problem := unknown_name(steps, [*offered, *own]):
+                if not all(_names_only(step, [*own, *offered]) for step in steps):
+                    problem += _NEVER_OFFERED
                 trial, result = self._player.with_problem(trial, problem)
             elif tool := _forbidden_behind_handoff(self._app.agents.app, trial, result):
                 self._idle_forbids.add(
@@ -195,13 +202,15 @@ def _forbidden_behind_handoff(app: Application, trial: Trial, result: Result) ->
 
 
 def _reached_steps(trial: Trial, result: Result) -> list[Step]:
-    """A later step may name a tool of an agent that the model's mistake kept it from."""
-    last = 0
+    """A step may name a tool of an agent that the model's or a router's mistake kept it from."""
+    count = 0
     for sample in result.samples:
         if sample.failed_step is None:
             return list(trial.steps)
-        last = max(last, sample.failed_step)
-    return list(trial.steps[: last + 1])
+        count = max(count, sample.failed_step)
+        if not (sample.steps and wrong_output(sample.steps[-1].routes)):
+            count = max(count, sample.failed_step + 1)
+    return list(trial.steps[:count])
 
 
 def _names_only(step: Step, catalogues: Sequence[Catalogue]) -> bool:
