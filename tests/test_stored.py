@@ -52,6 +52,7 @@ def test_the_second_release_replays_as_it_did_with_its_retests(project):
     hello["configuration"] = report["results"][0]["configuration"]
     assert report["configurations"][hello["configuration"]]["system"] == "You triage."
     refund["samples"][0]["steps"][0]["returned"] = ["Billing has taken over."]
+    del stored["inputs"]["evals/request.json"]  # the run has noted the files in it
     assert is_within(stored, report)
     verdicts = Counter(r["retest"]["verdict"] for r in project.report()["results"] if "retest" in r)
     assert verdicts == {"real": 5, "noise": 5}

@@ -77,6 +77,15 @@ def test_a_capture_replays_as_the_application_did_and_starts_nothing(project, sa
     assert Path(SAVED).read_text() == saved
 
 
+def test_a_capture_works_under_xdist_and_in_a_dry_run(project, save):
+    save(GUARDED)
+    project.accept()
+    assert new_starts(project, "--misroute=record", "--misroute-dry-run")[1] == 0
+    edit("if chat(", "# A comment.\nif chat(")
+    project.pytester.runpytest_subprocess("evals", "-n2").assert_outcomes(passed=3)
+    assert new_starts(project)[1] == 0
+
+
 def test_a_capture_follows_a_handoff_and_shows_an_edit_behind_it(project, endpoint, save):
     steps = [{"expect": "transfer_to_billing"}, {"expect": "refund"}]
     save(TRIAGE, [{"prompt": "Refund me", "steps": steps}], handoffs=["transfer_to_*"])

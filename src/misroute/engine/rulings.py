@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain, islice
 
+from misroute.app.shortcuts.saved import CANNOT_STAND_IN
 from misroute.cassettes.store import Mode
 from misroute.core.answers import Outcome
 from misroute.core.results import Result, Sample
@@ -104,12 +105,14 @@ def _is_chance(result: Result, known: Result, renames: Renames) -> bool:
 def _describe_unscored(trial: Trial, result: Result, baseline: Baseline, options: Options) -> str:
     if trial.problem and (renamed := _unfollowed_renames(trial, result, baseline, options)):
         return _indented(f"{trial.case.at}: {result.outcome}", renamed)
+    sample = result.typical_sample
+    if sample and sample.reason and CANNOT_STAND_IN in sample.reason:  # no recording mends that
+        return _indented(f"{trial.case.at}: {result.outcome}", sample.reason.splitlines())
     lines = []
     if result.outcome is Outcome.STALE:
         lines.append("The request has changed since it was recorded:")
     elif result.outcome is Outcome.UNRECORDED:
         lines.append("No recording yet.")
-    sample = result.typical_sample
     if sample and sample.reason:
         lines += sample.reason.splitlines()
     if result.outcome is Outcome.STALE and (trial.setup.frame or trial.setup.asks_nothing):

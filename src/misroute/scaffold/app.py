@@ -22,7 +22,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject, compact, map_texts, readable, without
 from misroute.core.models import Model
-from misroute.core.text import count, listing, shorten
+from misroute.core.text import count, shorten
 from misroute.core.vault import Vault
 from misroute.files.disk import read_text
 from misroute.files.dotenv import dotenv_variables
@@ -244,8 +244,8 @@ def _fix_what_varies(
     if pins:
         declared["pin"] = declared.get("pin", {}) | pins
         notes.append(
-            f"Its requests hold {listing(variation.kinds)}. So that recordings last, the suite "
-            f"has {count(len(pins), 'pin')}.\nThe model is told the fixed text there."
+            f"Its requests hold {' and '.join(variation.kinds)}.\nSo that recordings last, the "
+            f"suite has {count(len(pins), 'pin')}. The model is told the fixed text there."
         )
     if variation.unpinned:
         lines = ["This varies too, and would make recordings stale:"]

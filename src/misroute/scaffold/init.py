@@ -89,7 +89,7 @@ def start_project(
                 suites, summary.model, installation, reports, has_app=bool(app)
             )
             if installation.needs_variable and not is_taken(here / WORKFLOW):
-                summary.notes.append(_SOURCE_NOTE)
+                summary.notes += ["", _SOURCE_NOTE] if app else [_SOURCE_NOTE]
 
         new_files: dict[Path, Content] = {}
         for path, text in files.items():

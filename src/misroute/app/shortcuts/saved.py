@@ -21,6 +21,7 @@ from misroute.files.project import Project
 from misroute.suites.app import Application
 from misroute.suites.suite import Suite
 
+CANNOT_STAND_IN = "can't stand in for the application"
 _MOST_NAMES = 8
 
 
@@ -106,7 +107,7 @@ class Saved:
         if not self._capture.has(case):
             cause = "it lacks this case"
         return (
-            f"{self._name} can't stand in for the application: {self.change or cause}\n"
+            f"{self._name} {CANNOT_STAND_IN}: {self.change or cause}\n"
             "The application can't run here. Where it can, run the tests and commit that file, "
             f"or save it anew:\n  {self._save_again}"
         )
