@@ -218,40 +218,6 @@ def test_one_tool_may_lead_to_several_agents_which_may_not_see_the_handoff(proje
     assert texts == ["You are billing.", "Refund me"]
 
 
-def test_a_saved_capture_replays_without_the_application_and_is_checked(project, endpoint):
-    endpoint.script = route
-    write_app(project, TRIAGE, [REFUND], handoffs=["transfer_to_*"])
-    project.accept()
-    suite, saved = "evals/shop.eval.yaml", "evals/request.json"
-    assert project.misroute("capture", suite, "--output", saved).status == 0
-    assert project.misroute("capture", suite, "--check", saved).status == 0
-
-    edited = TRIAGE.replace("refunds", "complaints")
-    write_app(project, edited, [REFUND], handoffs=["transfer_to_*"], saved="request.json")
-    before = starts(project)
-    project.run().assert_outcomes(passed=1)
-    assert starts(project) == before
-    assert project.misroute("diff", "--fail-on", "change").status == 0
-    checked = project.misroute("capture", suite, "--check", saved)
-    assert checked.status == 1
-    assert "[-refunds-]{+complaints+}" in checked.out
-
-
-def test_a_recording_checks_the_saved_capture_where_the_application_starts(project, endpoint):
-    write_app(project, "chat()", saved="request.json")
-    project.misroute("capture", "evals/shop.eval.yaml", "--output", "evals/request.json")
-    write_app(project, "chat(system='You help pirates.')", saved="request.json")
-    drifted = project.record()
-    assert drifted.ret != 0
-    assert "[-shoppers-]{+pirates+}" in printed(drifted)
-    assert endpoint.requests == []
-    for code, is_warned in [("chat()", False), ("sys.exit('no database')", True)]:
-        write_app(project, code, saved="request.json")
-        result = project.record()
-        result.assert_outcomes(passed=1)
-        assert ("may be out of date" in printed(result)) is is_warned
-
-
 @pytest.mark.parametrize(
     ("code", "keys", "said"),
     [

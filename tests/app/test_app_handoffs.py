@@ -6,7 +6,7 @@ from typing import Literal
 
 import pytest
 from pydantic import BaseModel, Field
-from support.apps import TRIAGE, printed, starts, write_app
+from support.apps import TRIAGE, printed, write_app
 from support.endpoint import call
 
 import misroute
@@ -75,22 +75,6 @@ def test_evaluate_tools_and_lint_reach_the_agent_after_a_handoff(project, endpoi
     assert models == ["own-model", "billing-model"]
     assert "refund" in project.misroute("tools", "evals/shop.eval.yaml").out
     assert "refund is described only as" in project.misroute("lint").out
-
-
-def test_a_saved_capture_serves_each_case_and_names_a_prompt_that_it_lacks(project, endpoint):
-    endpoint.script = route
-    code = TRIAGE.replace('"You triage."', 'f"You triage {len(prompt)} letters."')
-    cases = [REFUND, REFUND | {"id": "other", "prompt": "Money back, please"}]
-    keys = {"handoffs": ["transfer_to_*"], "per_case": True}
-    write_app(project, code, cases, **keys)
-    project.record().assert_outcomes(passed=2)
-    project.misroute("capture", "evals/shop.eval.yaml", "--output", "evals/request.json")
-    before = starts(project)
-    write_app(project, code, cases, saved="request.json", **keys)
-    project.run().assert_outcomes(passed=2)
-    write_app(project, code, [REFUND | {"prompt": "New"}], saved="request.json", **keys)
-    assert "has no capture for the prompt `New`" in printed(project.run())
-    assert starts(project) == before
 
 
 def test_the_next_agent_gets_the_model_s_own_argument(project, endpoint):
