@@ -119,6 +119,16 @@ def test_a_guardrail_beside_the_agent_that_only_now_blocks_is_seen_in_a_replay(p
     project.run().assert_outcomes(passed=1, failed=1)
 
 
+def test_a_block_counts_if_it_comes_only_once_the_agent_s_request_is_over(project):
+    code = BESIDE.replace("time.sleep(0.05)", "thread.join()")
+    write_staged(project, code, [REFUND | {"expect": "no_tool"}, HELLO], refuses=["Blocked"])
+    project.write("late", "guardrail")
+    project.record().assert_outcomes(passed=2)
+    project.write("late", "agent")
+    project.run().assert_outcomes(passed=2)
+    assert ran(project) == []
+
+
 def test_a_side_request_that_is_no_longer_sent_leaves_the_cassette(project):
     write_staged(project, "def answer(prompt): side('Guard', prompt); sys.exit()", [HELLO])
     project.record()

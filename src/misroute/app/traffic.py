@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from misroute.apis.toolsets import read_tools
-from misroute.app.launch.visits import Ended, Visit
+from misroute.app.launch.visits import CASE_IS_OVER, Ended, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.side import SideRequest
 from misroute.cassettes.recordings import Conduct, Recording, Slot
@@ -151,6 +151,25 @@ class Traffic:
         if not self.is_decided:
             self._given_up.add(self.turn)
         return False
+
+    def blocks_once_refused(self) -> bool:
+        """Refuses the held request for good, and says whether the application then ends in a block.
+
+        Some look at a guardrail that ran beside a request only once that request is over.
+        """
+        assert self._held is not None
+        is_beside = self.turn in self._overlaps or self._conduct() is not None
+        # With 400 in `refuses`, the refusal itself would pass for a block.
+        if not (is_beside and self._app.refuses) or "400" in self._app.refuses:
+            return False
+        event: Exchange | Ended | None = self._held
+        deadline = time.monotonic() + _PATIENCE
+        while isinstance(event, Exchange):
+            event.refuse(CASE_IS_OVER)
+            event = self._visit.next(deadline - time.monotonic())
+        if event and event.refused:
+            self.ended = event
+        return self.ended is not None
 
     def put_back(self) -> bool:
         """Lets the held request wait again, if another that was sent with it is yet to be tried.

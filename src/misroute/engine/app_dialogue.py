@@ -83,6 +83,7 @@ class AppDialogue(Dialogue):
             is_slow=stage.store.may_ask,
         )
         self._is_in_app = True  # once it is not, the requests are built
+        self._step = -1  # the number of the one that is being taken
         self._has_begun = False
         self._held: _Held | None = None
         self._answered: tuple[Request, Answered] | None = None  # the held request's
@@ -115,7 +116,8 @@ class AppDialogue(Dialogue):
         )
 
     def _take(self, step: Step) -> None:
-        if step.has_only_output and step is self._trial.steps[-1] and step.output:
+        self._step += 1
+        if step.output and step.has_only_output and self._step + 1 == len(self._trial.steps):
             self._traffic.decides = partial(_answers_output, step.output)
         super()._take(step)
 
@@ -127,8 +129,7 @@ class AppDialogue(Dialogue):
         """A tool may go by an alias, which only its catalogue knows."""
         catalogues = [held.own.catalogue for held in self._met.values()]
         if any(catalogue.aliases for catalogue in catalogues):
-            position = [each is step for each in self._trial.steps].index(True)
-            step = self._stage.patches.steps(self._trial.case, catalogues)[position]
+            step = self._stage.patches.steps(self._trial.case, catalogues)[self._step]
         return super()._for_calls(step)
 
     def _side_texts(self) -> list[str]:
@@ -143,11 +144,28 @@ class AppDialogue(Dialogue):
             if self._held is None:
                 self._make_no_call(progress, self._why_no_request())
                 return False
+            before, rest = replace(self.sample, steps=list(self.sample.steps)), progress.rest
             try:
-                return super()._take_turn(progress)
+                goes_on = super()._take_turn(progress)
             except _Withdrawn:
                 self._take_request()
+                continue
+            if not (self._is_held_back(goes_on) and self._traffic.blocks_once_refused()):
+                return goes_on
+            self._forget_held()
+            self.sample, self._held, self._unanswered = before, None, None
+            progress = StepProgress(rest)
         return super()._take_turn(progress)
+
+    def _is_held_back(self, goes_on: bool) -> bool:
+        """Whether the answer that was just judged ends the application's part in the case."""
+        if not self._is_in_app or self.sample.outcome is Outcome.FILTERED_OUT:
+            return False
+        if goes_on:
+            return not self._may_pass_on(None)
+        if self.sample.outcome is not Outcome.PASS or self._step + 1 == len(self._trial.steps):
+            return True
+        return not self._may_pass_on(self._trial.steps[self._step + 1].user)
 
     def _next_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
         if not self._is_in_app:

@@ -57,20 +57,19 @@ class Dialogue:
         self._unanswered: tuple[Answer, tuple[Returns, ...]] | None = None
 
     def play(self) -> Sample:
-        sample = self.sample
         try:
             for number, step in enumerate(self._trial.steps):
                 self._take(step)
-                if sample.outcome is not Outcome.PASS:
-                    sample.failed_step = number
+                if self.sample.outcome is not Outcome.PASS:
+                    self.sample.failed_step = number
                     break
         except NoRecording as missing:
-            sample.outcome, sample.reason = missing.outcome, missing.reason
+            self.sample.outcome, self.sample.reason = missing.outcome, missing.reason
             if self._agent and missing.outcome is Outcome.STALE:
-                sample.reason = f"(agent {self._agent})\n{sample.reason}"
+                self.sample.reason = f"(agent {self._agent})\n{missing.reason}"
         except CaseError as error:
-            sample.outcome, sample.reason = Outcome.ERROR, str(error)
-        return sample
+            self.sample.outcome, self.sample.reason = Outcome.ERROR, str(error)
+        return self.sample
 
     def _take(self, step: Step) -> None:
         self._go_on(step.user)
