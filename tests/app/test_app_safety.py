@@ -61,10 +61,10 @@ def test_another_variable_may_hold_the_address(project):
     project.record().assert_outcomes(passed=1)
 
 
-def test_no_process_outlives_a_capture(project):
+def test_no_process_outlives_a_run(project):
     write_app(project, CHILDREN + "chat()")
     project.run()
-    assert len(starts(project)) == 4
+    assert len(starts(project)) == 8  # four for the probe, and four for the case
     assert survivors(project) == []
 
 

@@ -162,6 +162,8 @@ class Traffic:
         # With 400 in `refuses`, the refusal itself would pass for a block.
         if not (is_beside and self._app.refuses) or "400" in self._app.refuses:
             return False
+        if not self._app.command:  # or its failure on our refusal would be put down to other cases
+            self._visit.leave()
         event: Exchange | Ended | None = self._held
         deadline = time.monotonic() + _PATIENCE
         while isinstance(event, Exchange):
@@ -229,11 +231,14 @@ class Traffic:
 
     @property
     def conduct(self) -> dict[int, Conduct | None]:
-        """What to record of each turn that is new, or in which it gives up and didn't before."""
+        """What to record of each turn that is new, or in which it acts otherwise than before."""
         conduct: dict[int, Conduct | None] = {}
         for turn in range(self.turn + 1):
             gives_up = turn in self._given_up
-            if turn in self._new_turns or gives_up != (self._conduct(turn) is Conduct.GIVES_UP):
+            is_news = turn in self._new_turns or (
+                turn in self._overlaps and not self._conduct(turn)
+            )
+            if is_news or gives_up != (self._conduct(turn) is Conduct.GIVES_UP):
                 conduct[turn] = None
                 if gives_up:
                     conduct[turn] = Conduct.GIVES_UP
