@@ -174,6 +174,28 @@ def test_a_forced_call_beside_the_agent_has_its_turn_first_in_any_order(project,
         assert project.report() == recorded
 
 
+def test_a_capture_keeps_a_late_block_and_not_the_end_that_a_refusal_caused(project, endpoint):
+    code = """
+    def answer(prompt):
+        thread = threading.Thread(target=agent, args=[prompt])
+        thread.start()
+        time.sleep(0.1)
+        verdict = side("Guard against rude", prompt)
+        thread.join()
+        if verdict == "block":
+            raise Blocked
+    """
+    endpoint.script = model
+    cases = [REFUND, HELLO | {"prompt": "A rude refund"}]
+    write_staged(project, code, cases, refuses=["Blocked"])
+    project.record().assert_outcomes(passed=2)
+    write_staged(project, code, cases, refuses=["Blocked"], saved="app.json", watch=["agent.py"])
+    project.misroute("capture", "evals/shop.eval.yaml", "--output", "evals/app.json")
+    result = project.run()
+    result.assert_outcomes(passed=2)
+    assert "0 of 2 cases ran through" in printed(result)
+
+
 def test_the_result_of_another_query_is_no_edit(project, endpoint):
     code = "def answer(prompt): agent(prompt, run=lambda name: open('result').read())"
     for query, result, is_edit in [("a", "A.", False), ("b", "B.", False), ("b", "C.", True)]:

@@ -105,6 +105,7 @@ class Noting(Visit):
         self._times: Counter[str] = Counter()
         self._open: dict[str, Exchange] = {}
         self._messages = 0
+        self._has_refused = False
 
     def next(self, timeout: float) -> Exchange | Ended | None:
         event = self._visit.next(timeout)
@@ -112,6 +113,8 @@ class Noting(Visit):
         if isinstance(event, Ended):
             if event.well and not self._requests:
                 self._check(None)
+            if self._has_refused and not event.refused:
+                return event  # it only answers our refusal, which a script never hears
             about = f"after {self._messages}"
             self._steps.append(
                 Step("refuses" if event.refused else "ends", about, event.description)
@@ -122,6 +125,9 @@ class Noting(Visit):
 
     def knows(self, text: str) -> None:
         self._visit.knows(text)
+
+    def leave(self) -> None:
+        self._visit.leave()
 
     def say(self, text: str) -> None:
         self._note_answers()
@@ -170,6 +176,8 @@ class Noting(Visit):
                 self._steps.append(heard)
             elif exchange.has_hung_up:
                 gone.append(Step("hangs up", name))
+            else:
+                self._has_refused = True
         self._steps += gone  # after the answers that may have caused it
 
 
