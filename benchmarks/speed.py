@@ -71,9 +71,11 @@ class Bench:
 
     def application(self, way_in: str, cases: int, delay_ms: int = 0) -> Path:
         """Returns the folder of a project with an application. Without a delay, it is recorded."""
-        folder = self.project(f"{way_in}-{cases}-{delay_ms}", cases, delay_ms)
-        workload.put_behind_application(folder, way_in)
-        if not delay_ms and not (folder / "reports/baseline.json").exists():
+        folder = self.folder / f"{way_in}-{cases}-{delay_ms}"
+        if (folder / "reports/baseline.json").exists():
+            return folder
+        workload.put_behind_application(self.project(folder.name, cases, delay_ms), way_in)
+        if not delay_ms:
             Command([*RECORD, "--misroute-accept"], folder).run()
         return folder
 
