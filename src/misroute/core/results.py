@@ -46,27 +46,50 @@ FEWEST_PAIRS = 12
 class RetestVerdict(StrEnum):
     REAL = "real"
     NOISE = "noise"
+    OUTSIDE = "outside"  # the old request fails now too, so the edit didn't do it
     UNDECIDED = "undecided"
+
+
+class RetestKind(StrEnum):
+    """What a retest is to confirm."""
+
+    BREAK = "break"  # that a case got worse
+    FIRST = "first"  # that a new or reworded case fails
+    FIX = "fix"  # that a known failure passes
+
+
+class RetestStop(StrEnum):
+    """Why a retest that could be made has no verdict yet."""
+
+    CUT_SHORT = "cut_short"
+    TEN_REAL = "ten_real"  # it was skipped, as ten other cases were confirmed as `real`
+    TEN_OUTSIDE = "ten_outside"  # likewise, and some or all of the ten were `outside`
 
 
 @dataclass(frozen=True, slots=True)
 class Retest:
-    """What came of asking a case again, in pairs, under the old and the new configuration."""
+    """What came of asking a case again, before the baseline learns something new of it."""
 
     verdict: RetestVerdict
-    base: tuple[int, int]  # passed, asked
+    # Passed, asked. The base is asked only if the head's answers leave a doubt. If the two have
+    # one configuration, these are the counts that the baseline had.
+    base: tuple[int, int]
     head: tuple[int, int]
     against: str  # the hash of the base's configuration
-    remark: str | None = None  # what else than the counts made it `real`
+    remark: str | None = None  # what the counts don't say
     # Whether the base failed too, in a milder way. Then each answer that is no worse counts.
     of_known_failure: bool = False
+    kind: RetestKind = RetestKind.BREAK
+    anew: bool = False  # the run was `live` or `rerecord`, where `outside` is no excuse
 
     @property
     def excuses(self) -> bool:
-        """Whether the failure counts as chance.
+        """Whether it found that the first answer says nothing about the edit.
 
         An undecided one does, unless the base passed most of its retests and the head failed most.
         """
+        if self.verdict is RetestVerdict.OUTSIDE:
+            return not self.anew
         if self.verdict is not RetestVerdict.UNDECIDED:
             return self.verdict is RetestVerdict.NOISE
         base_passed_most = 2 * self.base[0] > self.base[1]
@@ -74,10 +97,12 @@ class Retest:
         return not (base_passed_most and head_failed_most)
 
     def __str__(self) -> str:
-        before = f"{self.base[0]} of {self.base[1]}"
-        now = f"{self.head[0]} of {self.head[1]}"
+        counts = f"{self.head[0]} of {self.head[1]} more"
+        if self.base[1]:
+            before = f"{self.base[0]} of {self.base[1]}"
+            counts = f"{before} before, {self.head[0]} of {self.head[1]} now"
         counted = "no worse than the known failure in" if self.of_known_failure else "passed"
-        text = f"{self.verdict} ({counted} {before} before, {now} now)"
+        text = f"{self.verdict} ({counted} {counts})"
         if self.remark:
             text += f": {self.remark}"
         return text
@@ -214,6 +239,9 @@ class Result:
     location: str | None = None  # file:line, from the project's root
     retest: Retest | None = None
     retest_problem: str | None = None  # why a retest that was due has no verdict
+    retest_stop: RetestStop | None = None  # set if recording can still give it one
+    # Passed, asked: the case's latest answers. Only a baseline has it, once there are several.
+    steadiness: tuple[int, int] | None = field(default=None, compare=False)
     # (role, text) of the case's messages, for reading, if it has more than its prompt.
     history: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
@@ -224,9 +252,16 @@ class Result:
     @property
     def is_protected(self) -> bool:
         """Whether a baseline that holds it guarantees a pass: it passed, or failed by chance."""
+        if self.retest is not None and self.retest.kind is RetestKind.FIX:
+            return bool(self.passed) and self.retest.verdict is RetestVerdict.REAL
         if self.retest is not None and self.passed is False:
             return self.retest.excuses and not self.retest.of_known_failure
-        return bool(self.passed)
+        return bool(self.passed) and self.retest_stop is None
+
+    @property
+    def is_unconfirmed_fix(self) -> bool:
+        """Whether it is a known failure that passed, and did not go on passing in its retest."""
+        return bool(self.passed) and not self.is_protected
 
     @property
     def has_forbidden_call(self) -> bool:

@@ -5,7 +5,14 @@ from fractions import Fraction
 from statistics import multimode
 
 from misroute.core.answers import Call, Outcome
-from misroute.core.results import Configuration, Result, Sample
+from misroute.core.results import (
+    Configuration,
+    Result,
+    RetestKind,
+    RetestStop,
+    RetestVerdict,
+    Sample,
+)
 from misroute.core.schemas import look_up
 from misroute.suites.checks import edited_functions, read_checks
 from misroute.tools.comparing import is_only_upgraded
@@ -17,6 +24,8 @@ Renames = Mapping[str, str]
 def how_broken(base: Result, head: Result, renames: Renames) -> str | None:
     """Says how the head is worse than the base, or returns None if it is not. Both are scored."""
     if not got_worse(base, head, renames) or is_excused(base, head, renames):
+        return None
+    if is_incomplete(head):
         return None
     if lost_its_pass(base, head):
         return "passed in the baseline"
@@ -33,11 +42,39 @@ def got_worse(base: Result, head: Result, renames: Renames) -> bool:
 def lost_its_pass(base: Result, head: Result) -> bool:
     """Whether the head fails where the base guarantees a pass.
 
-    A failure that a retest excused guarantees one too, but only against the next edit.
+    A failure that a retest excused guarantees one too, but only against a new answer.
     """
     if head.passed is not False or not base.is_protected:
         return False
-    return bool(base.passed) or base.configuration != head.configuration
+    if base.passed or base.configuration != head.configuration or head.retest_stop:
+        return True
+    return head.retest is not None and head.retest.anew and head.retest != base.retest
+
+
+def is_fixed(base: Result, head: Result) -> bool:
+    """Whether a known failure now passes, and no retest put that down to luck."""
+    return bool(head.passed) and head.is_protected and not base.is_protected
+
+
+def is_outside(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether the head got worse, and a retest found that this base's request now fails too.
+
+    No edit is to blame then. It is excused too, unless the run was `live` or `rerecord`.
+    """
+    retest = head.retest
+    if retest is None or retest.verdict is not RetestVerdict.OUTSIDE:
+        return False
+    if retest.against != base.configuration:
+        return False
+    return got_worse(base, head, renames) and may_be_excused(base, head, renames)
+
+
+def is_incomplete(result: Result) -> bool:
+    """Whether it got worse after the model changed, and was not retested.
+
+    It is neither broken nor excused, and no run or diff that has it may be green.
+    """
+    return result.retest_stop is RetestStop.TEN_OUTSIDE
 
 
 def keeps_its_excuse(base: Result, head: Result, before: Configuration, now: Configuration) -> bool:
@@ -48,8 +85,12 @@ def keeps_its_excuse(base: Result, head: Result, before: Configuration, now: Con
 
 
 def is_excused(base: Result, head: Result, renames: Renames) -> bool:
-    """Whether a retest against this very base put the failure down to chance."""
-    if head.retest is None or head.retest.against != base.configuration:
+    """Whether a retest against this very base put the failure down to chance or to the model."""
+    if head.retest is None:
+        return False
+    if head.retest.kind is RetestKind.FIRST:
+        return head.is_protected and base.messages_hash != head.messages_hash and not base.critical
+    if head.retest.kind is RetestKind.FIX or head.retest.against != base.configuration:
         return False
     if head.retest.of_known_failure and base.is_protected:
         return False
@@ -60,7 +101,7 @@ def may_be_excused(base: Result, head: Result, renames: Renames) -> bool:
     """Whether the head's failure is of a kind that a retest can excuse."""
     if base.critical or head.critical or head.has_forbidden_call or head.has_unconfirmed_call:
         return False
-    return base.configuration != head.configuration and not is_edited(base, head, renames)
+    return not is_edited(base, head, renames)
 
 
 def is_edited(base: Result, head: Result, renames: Renames) -> bool:
@@ -96,6 +137,8 @@ def _how_worse(result: Result, known: Result, renames: Renames) -> str | None:
         return "a forbidden call"
     if result.has_unconfirmed_call and not known.has_unconfirmed_call:
         return "an unconfirmed call"
+    if known.passed:  # by luck, so how it usually fails is not known
+        return None
     if tool := _newly_held_tool(result, known, renames):
         return f"a wrong call of {tool}, which the suite's `confirm` would hold"
     steps = _failing_steps(result)

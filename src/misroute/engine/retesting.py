@@ -33,6 +33,8 @@ def is_due(result: Result, baseline: Baseline, configuration: Configuration) -> 
     if known is None:
         return False
     renames = baseline.renames_since(result, configuration)
+    if known.configuration == result.configuration:
+        return False
     return got_worse(known, result, renames) and may_be_excused(known, result, renames)
 
 
