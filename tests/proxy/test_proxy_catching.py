@@ -69,6 +69,7 @@ def test_a_raw_request_is_caught(start, method, path, body, kind):
         ("POST", "/api/chat", CHAT, "Ollama's /api/chat"),
         ("POST", "/v1/completions", {"model": "m", "prompt": "Hi"}, "legacy Completions"),
         ("POST", "/v1/images/generations", {"prompt": "Hi"}, "Images API"),
+        ("POST", "/v1/chat/completions", CHAT | {"functions": [{"name": "f"}]}, "`functions`"),
         ("POST", "/ask", CHAT, "POST /ask"),
         ("POST", "/v1/chat/completions", b"{", "is not JSON"),
     ],

@@ -30,6 +30,7 @@ _GRACE_BESIDE = {True: 1.0, False: 0.2}  # with a side request beside it, by whe
 _GRACE_OF_NEW = 0.25  # where no recording says what to expect
 _GRACE = 0.03
 _POLL = 0.01
+_SHORTEST_TIMEOUT = 0.75  # an application that ends sooner has not been waiting for its model
 _MOST_SIDE_REQUESTS = 1000  # in one play, as an application may loop
 
 
@@ -94,6 +95,11 @@ class Traffic:
         self._overlaps: set[int] = set()
         self._given_up: set[int] = set()
         self._last_activity = time.monotonic()
+        self._has_side_answer = False  # one to act on, since it last asked a model
+
+    @property
+    def has_side_request_beside(self) -> bool:
+        return self.turn in self._overlaps or self._conduct() is not None
 
     def next_request(self) -> Exchange | None:
         """Returns the next request with tools, or None if the application's part ends without."""
@@ -158,9 +164,8 @@ class Traffic:
         Some look at a guardrail that ran beside a request only once that request is over.
         """
         assert self._held is not None
-        is_beside = self.turn in self._overlaps or self._conduct() is not None
         # With 400 in `refuses`, the refusal itself would pass for a block.
-        if not (is_beside and self._app.refuses) or "400" in self._app.refuses:
+        if not (self.has_side_request_beside and self._app.refuses) or "400" in self._app.refuses:
             return False
         if not self._app.command:  # or its failure on our refusal would be put down to other cases
             self._visit.leave()
@@ -314,6 +319,8 @@ class Traffic:
         """Takes what the application does within this time, and gives it the answers that came."""
         while event := self._visit.next(seconds):
             seconds = 0
+            if isinstance(event, Ended):
+                self._check_for_timeout(event)
             self._last_activity = time.monotonic()
             if isinstance(event, Ended):
                 self.ended = event
@@ -333,6 +340,18 @@ class Traffic:
             if call.future.done():
                 self._open.remove(call)
                 self._close_side(call)
+
+    def _check_for_timeout(self, ended: Ended) -> None:
+        """Raises if the application ended only because its model was slow. That is no block."""
+        is_asking = not all(future.done() for future in self._futures)
+        if ended.refused or self._has_side_answer or not is_asking:
+            return
+        if self._idle_seconds > _SHORTEST_TIMEOUT:
+            raise CaseError(
+                "the application stopped waiting before its model had answered, and "
+                f"{ended.description}.\nA recording keeps that answer, so run it again. Or raise "
+                "the application's own time limit."
+            )
 
     def _open_side(self, exchange: Exchange) -> None:
         request = self._read_side(exchange)
@@ -357,6 +376,7 @@ class Traffic:
         if not call.is_answered:
             self._failed.append(call)
             return
+        self._has_side_answer = True
         slot, answered = call.future.result()
         if slot is not None:
             self._note_answer(answered[0], call.turn)
@@ -387,6 +407,7 @@ class Traffic:
             except Exception as error:  # whoever reads the future raises it
                 future.set_exception(error)
 
+        self._has_side_answer = False
         if self._is_slow:
             self._futures.append(future)
             threading.Thread(target=fulfil, daemon=True).start()

@@ -27,6 +27,12 @@ from misroute.judging.progress import StepProgress
 from misroute.suites.models import CaseParams
 from misroute.suites.trials import Patches
 
+_UNSEEN_BLOCK = (
+    "a guardrail runs beside the Agents SDK's `run_streamed`, where misroute can't see it block. "
+    "So a case may pass although its prompt is blocked. Check the guardrail's answer with "
+    "`output` in each case, or give the guardrail `run_in_parallel=False`."
+)
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -187,9 +193,19 @@ class AppDialogue(Dialogue):
             self._forget_held()
             raise _Withdrawn
         self._add_turn(answered, shortlist, is_built=self._has_history)
+        self._warn_of_unseen_block(self._held.exchange)
         self._answered = (request, answered)
         self._is_in_app = not answered[1].paused
         return answered[1]
+
+    def _warn_of_unseen_block(self, exchange: Exchange) -> None:
+        """The Agents SDK reports a streamed run's tripwire only after an answer, which we hold."""
+        if not (exchange.sent and exchange.sent.stream and exchange.destination):
+            return
+        is_sdk = dict(exchange.destination.headers).get("user-agent", "").startswith("Agents/")
+        is_checked = self._trial.steps[self._step].output
+        if is_sdk and self._traffic.has_side_request_beside and not is_checked:
+            self._stage.agents.warnings[f"{self._app.at}: {_UNSEEN_BLOCK}"] = None
 
     def _request(self, held: _Held, offered: Catalogue) -> Request:
         """Returns the request as it was sent. Any that is built later goes on from that."""

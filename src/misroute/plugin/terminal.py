@@ -19,6 +19,8 @@ from misroute.engine.runner import Runner
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _LINE = re.compile(r" \(line \d+\)")
 _CHANGE = re.compile(r"\[-.*?-\]|\{\+.*?\+\}")
+_CRASH = re.compile(r"\s*the application (raised \w+|(exited with status|answered with HTTP) \d+)")
+_FRAME = re.compile(r'File ".*", line \d+')
 _MOST_WARNINGS = 10
 INTERVAL = 5.0  # seconds between two lines of progress
 
@@ -76,7 +78,12 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
 
 
 def _gist(reason: str) -> str:
-    """Returns a reason without line numbers, and without the words around a marked change."""
+    """Returns a reason without line numbers, and without the words around a marked change.
+
+    Of a crash it keeps the kind and the place, as what was printed differs from case to case.
+    """
+    if crash := _CRASH.match(reason):
+        return "\n".join([crash[0], *_FRAME.findall(reason)[-1:]])
     lines = []
     for line in _LINE.sub("", reason).splitlines():
         lines.append("".join(_CHANGE.findall(line)) or line)

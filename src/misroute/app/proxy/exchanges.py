@@ -36,6 +36,13 @@ def error_reply(reason: str, status: int = 400) -> Reply:
     return Reply(status, "application/json", json.dumps(body).encode())
 
 
+def _has_unjudged_choices(sent: Sent) -> bool:
+    """Whether it asks for several answers with tools. Only the first one's calls are checked."""
+    settings = wire.as_object(sent.fields.get("generationConfig"))
+    number = sent.fields.get("n") or settings.get("candidateCount") or 1
+    return bool(sent.tools) and number != 1
+
+
 class Exchange:
     """One request to a model. Exactly one of `sent`, `raw` and `refusal` is set.
 
@@ -74,8 +81,9 @@ class Exchange:
         sent = self.sent
         if sent is not None:
             is_stream = wire.is_stream(response.body.removeprefix(BOM))
+            differs = (api, is_stream) != (sent.api, sent.stream)
             # An error that is scored, such as a filter's, reaches the application as an error.
-            if response.status < 300 and (api, is_stream) != (sent.api, sent.stream):
+            if response.status < 300 and (differs or _has_unjudged_choices(sent)):
                 self.write(answer)
                 return
         body = self._put_back(response.body).encode("utf-8", "replace")

@@ -127,6 +127,9 @@ class Sorter:
         sent = APIS[match.api].serving.read(path, body)
         if sent is None:
             return _refused(f"sent {head.method} {_shown(head)}, which misroute can't read")
+        if sent.fields.get("functions"):  # it would pass for a side request, and its call be run
+            problem = "offers its tools as `functions`, which misroute can't read"
+            return Exchange(refusal=f"the application {problem}. Have it offer them as `tools`.")
         destination = replace(destination, model=sent.model)
         return Exchange(sent=sent, destination=destination, put_back=put_back)
 
