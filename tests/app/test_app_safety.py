@@ -82,3 +82,19 @@ def test_no_process_outlives_a_run_that_is_stopped(project, stop):
     if stop == signal.SIGKILL:
         wait_until(lambda: not survivors(project))
     assert survivors(project) == []
+
+
+def test_a_replay_never_reaches_an_address_in_the_code(project, endpoint, monkeypatch):
+    code = f"""
+    from urllib.request import Request, urlopen
+    body = dict(model="m", messages=[dict(role="user", content=prompt)], tools=[tool("refund")])
+    headers = {{"content-type": "application/json"}}
+    urlopen(Request("{endpoint.url}/chat/completions", json.dumps(body).encode(), headers))
+    open("tool-ran", "w")
+    """
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    write_app(project, code, suite={"models": {"main": {}}})
+    project.record().assert_outcomes(passed=1)
+    project.run().assert_outcomes(passed=1)
+    assert endpoint.prompts == ["Hello"]
+    assert not (project.path / "tool-ran").exists()

@@ -19,7 +19,9 @@ from misroute.engine.runner import Runner
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _LINE = re.compile(r" \(line \d+\)")
 _CHANGE = re.compile(r"\[-.*?-\]|\{\+.*?\+\}")
-_CRASH = re.compile(r"\s*the application (raised \w+|(exited with status|answered with HTTP) \d+)")
+_CRASH = re.compile(
+    r"\s*the application (raised \w+|(exited with status|answered with HTTP) \d+|gave no whole)"
+)
 _FRAME = re.compile(r'File ".*", line \d+')
 _MOST_WARNINGS = 10
 INTERVAL = 5.0  # seconds between two lines of progress
