@@ -1,33 +1,27 @@
-"""How often the gate is red on a harmless edit, and on a harmful one, when answers flip by chance.
+"""How often the gate errs in a year of pull requests, each of which is accepted.
 
-Run: python benchmarks/pull_requests.py [--seed N] [--times N] [--only simulated|played]
+Run: python benchmarks/pull_requests.py [SEED...]
 
-It plays whole pull requests through the product, and many more through the retest's rule alone.
-It exits with 1 if any two ways to a verdict disagree, or a goal is missed. docs/retests.md gives
-the method and the tables.
+It exits with 1 if a limit is passed. docs/retests.md gives the method and the figures.
 """
 
 import argparse
 import sys
+import tempfile
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from noisy_answers import HARD_BREAKS, SOFT_BREAKS, Answers, Setting, Verdicts
-from playing import DisagreementError, play
 from tabulate import tabulate
+from year import Team
 
-from misroute.core.results import FEWEST_PAIRS, USUAL_PAIRS
+from misroute.cassettes.store import Mode
 
-# The pull requests of each setting. Every fourth is harmful, starting with the first.
-SIMULATED = 4000
-PLAYED = {40: 8, 100: 4, 200: 4, 2000: 1}  # by the number of cases
-
-
-def settings() -> list[Setting]:
-    found = [Setting(100, 5)]
-    for cases in (40, 200, 2000):
-        found += [Setting(cases, flips) for flips in (2, 5, 10)]
-        found += [Setting(cases, 5, two_kinds=True), Setting(cases, 5, coin_tosses=True)]
-    return sorted(found)
+SEEDS = range(101, 111)  # the test was tuned on seeds under 100
+CASES = 150
+PULL_REQUESTS = 200
+DRIFTS = (70, 140)  # the pull requests before which the model changes
+DRIFTING = 12  # cases
+PROBES = 2  # for each pull request and each kind of harm
 
 
 @dataclass
@@ -35,137 +29,118 @@ class Share:
     count: int = 0
     of: int = 0
 
-    def add(self, happened: bool) -> None:
-        self.count += happened
-        self.of += 1
+    def add(self, count: int, of: int = 1) -> None:
+        self.count += count
+        self.of += of
 
     @property
     def value(self) -> float:
-        return self.count / self.of
+        return self.count / max(1, self.of)
 
     def __str__(self) -> str:
-        if self.of < 1000:
-            return f"{self.count} of {self.of}"
-        return f"{self.value:.2%} of {self.of:,}"
+        return f"{self.value:.2%} ({self.count:,} of {self.of:,})"
 
 
 @dataclass
 class Tally:
-    """The figures of one setting."""
-
-    red_without_retest: Share = field(default_factory=Share)  # of harmless edits
-    red: Share = field(default_factory=Share)
-    hard_breaks: Share = field(default_factory=Share)  # red, of those that lost their pass
-    soft_breaks: Share = field(default_factory=Share)
-    requests: list[int] = field(default_factory=list)  # further ones, for each harmless edit
-
-    def add(self, answers: Answers, verdicts: Verdicts) -> None:
-        if not answers.is_harmful:
-            self.red_without_retest.add(bool(verdicts.newly_worse))
-            self.red.add(bool(verdicts.red))
-            self.requests.append(verdicts.further_requests)
-            return
-        for case, retest in verdicts.retests.items():
-            if retest.of_known_failure:
-                continue
-            if case in HARD_BREAKS:
-                self.hard_breaks.add(case in verdicts.red)
-            elif case in SOFT_BREAKS:
-                self.soft_breaks.add(case in verdicts.red)
-
-    @property
-    def mean_requests(self) -> float:
-        return sum(self.requests) / max(1, len(self.requests))
+    harmless: Share = field(default_factory=Share)
+    harms: dict[float, Share] = field(default_factory=lambda: {0: Share(), 0.5: Share()})
+    drift: Share = field(default_factory=Share)
+    requests: Share = field(default_factory=Share)
+    quiet_nights: Share = field(default_factory=Share)
+    drifted_nights: Share = field(default_factory=Share)
 
 
-def tally_played(setting: Setting, seed: int, runs: int) -> Tally:
-    tally = Tally()
-    for number in range(runs):
-        answers = Answers(setting, seed, number)
-        try:
-            tally.add(answers, play(answers))
-        except DisagreementError as error:
-            sys.exit(f"Pull request {number} of {setting} disagrees. {error}")
-    return tally
+def play_year(team: Team, tally: Tally, pull_requests: int = PULL_REQUESTS) -> None:
+    for _ in range(CASES):
+        team.write_case()
+    team.accept(team.run(Mode.RECORD, team.model.rates))
+    for number in range(1, pull_requests + 1):
+        drifted = drift(team) if number in DRIFTS else set()
+        harmed = pull_request(team, tally, number, drifted)
+        if drifted or (number % 10 == 2 and not harmed):
+            night(team, tally, drifted)
+        if not harmed:
+            probe(team, tally)
 
 
-def tally_simulated(setting: Setting, seed: int, runs: int, most_pairs: int) -> Tally:
-    tally = Tally()
-    for number in range(runs):
-        answers = Answers(setting, seed, number)
-        tally.add(answers, answers.simulate(most_pairs))
-    return tally
+def drift(team: Team) -> set[str]:
+    """Half of the cases that the new model treats otherwise always fail. The rest get any rate."""
+    cases = team.chance.sample(team.steady_cases(), DRIFTING)
+    for position, case in enumerate(cases):
+        team.model.rates[case] = team.chance.random() * (position % 2)
+    return set(cases)
 
 
-def missed_goals(setting: Setting, tally: Tally) -> list[str]:
-    """The goals are set for 5% of answers flipping."""
-    if setting.flips != 5:
-        return []
-    missed = []
-    if tally.red.value > 0.01:
-        missed.append(f"{setting}: {tally.red} harmless edits are red, which is over 1%")
-    if tally.hard_breaks.value < 0.99:
-        missed.append(f"{setting}: {tally.hard_breaks} hard breaks are red, which is under 99%")
-    if setting == Setting(100, 5) and tally.mean_requests > 70:
-        missed.append(f"{setting}: {tally.mean_requests:.0f} further requests, which is over 70")
-    return missed
+def pull_request(team: Team, tally: Tally, number: int, drifted: set[str]) -> bool:
+    """Edits the prompt, and perhaps adds, rewords or harms a case. Returns whether it harmed."""
+    team.edit()
+    own = None  # a case whose failure would be this pull request's doing
+    harm = {5: 0, 15: 0.5}.get(number % 20)
+    if harm is not None:
+        own = team.chance.choice(team.steady_cases())
+        team.harm(own, harm)
+    elif number % 10 == 3:
+        own = team.write_case()
+    elif number % 10 == 8:
+        own = team.write_case(team.chance.choice(list(team.model.rates)))
+    before = team.model.requests
+    run = team.run(Mode.RECORD, team.model.rates)
+    stale = len(run.report.results)
+    tally.requests.add(team.model.requests - before - stale, stale)
+    red = run.red | team.broken(run)
+    if harm is None:
+        if own and team.model.rates[own] < 0.95:
+            red.discard(own)  # a new case that does fail is rightly red until it is accepted
+        tally.harmless.add(bool(red))
+    elif not next(each for each in run.report.results if each.case == own).passed:
+        tally.harms[harm].add(own in run.red & team.broken(run))
+    tally.drift.add(len(red & drifted), len(drifted))
+    team.accept(run)
+    return harm is not None
 
 
-def print_table(title: str, tallies: dict[Setting, Tally]) -> None:
-    rows = []
-    for setting, tally in tallies.items():
-        noise = f"{setting.flips}%"
-        if setting.coin_tosses:
-            noise += ", coin tosses"
-        if setting.two_kinds:
-            noise += ", two kinds"
-        row = [f"{setting.cases:,}", noise]
-        for share in (tally.red_without_retest, tally.red, tally.hard_breaks, tally.soft_breaks):
-            row.append(str(share))
-        rows.append([*row, f"{tally.mean_requests:,.0f}"])
-    headers = ["Cases", "Flips", "Harmless, no retest", "Harmless", "95% to 5%", "95% to 60%"]
-    table = tabulate(rows, [*headers, "Requests"], "pipe", disable_numparse=True, stralign="right")
-    print(f"{title}\n\n{table}\n", flush=True)
+def night(team: Team, tally: Tally, drifted: set[str]) -> None:
+    """A red night is answered by accepting a rerecord."""
+    red = team.run(Mode.LIVE, team.model.rates).red
+    (tally.drifted_nights if drifted else tally.quiet_nights).add(bool(red))
+    if red:
+        team.accept(team.run(Mode.RERECORD, team.model.rates))
 
 
-def simulate_all(seed: int, times: int) -> list[str]:
-    """Prints the tables of the rule alone. Returns the goals that it missed."""
-    usual, fewest, missed = {}, {}, []
-    for setting in settings():
-        usual[setting] = tally_simulated(setting, seed, SIMULATED * times, USUAL_PAIRS)
-        missed += missed_goals(setting, usual[setting])
-        if setting.coin_tosses:
-            fewest[setting] = tally_simulated(setting, seed, SIMULATED * times, FEWEST_PAIRS)
-    print_table("Red by the rule alone", usual)
-    print_table(f"The same, if the limit were {FEWEST_PAIRS} pairs", fewest)
-    return missed
-
-
-def play_all(seed: int, times: int) -> None:
-    played, total = {}, 0
-    for setting in settings():
-        runs = PLAYED[setting.cases] * times
-        if setting == Setting(2000, 5):
-            runs *= 2  # so that a harmless one is played at this size too
-        played[setting] = tally_played(setting, seed, runs)
-        total += runs
-    print_table("Red in whole pull requests", played)
-    print(f"Recording, replay, diff and the rule alone agree on all {total:,} pull requests.")
+def probe(team: Team, tally: Tally) -> None:
+    """Tries harmful edits that are never merged, as a year has too few for a precise figure."""
+    merged = team.setup
+    for rate, share in tally.harms.items():
+        team.edit()
+        cases = team.chance.sample(team.steady_cases(), PROBES)
+        for case in cases:
+            team.harm(case, rate)
+        run = team.run(Mode.RECORD, cases, first_fails=True)
+        share.add(len(run.red & team.broken(run)), len(cases))
+    team.setup = merged
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--times", type=int, default=1, help="multiplies the numbers of runs")
-    parser.add_argument("--only", choices=["simulated", "played"])
-    args = parser.parse_args()
-    missed = []
-    if args.only != "played":
-        missed = simulate_all(args.seed, args.times)
-    if args.only != "simulated":
-        play_all(args.seed, args.times)
-    if missed:
-        sys.exit("\n".join(["Goals missed:", *missed]))
+    parser.add_argument("seeds", nargs="*", type=int, default=SEEDS)
+    tally = Tally()
+    for seed in parser.parse_args().seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            play_year(Team(Path(folder), seed), tally)
+    hard, soft = tally.harms.values()
+    rows = [
+        ("Harmless pull requests that are red", tally.harmless, tally.harmless.value < 0.01),
+        ("A steady case that now always fails is red", hard, hard.value >= 0.99),
+        ("One that falls to 50% is red, once it has failed", soft, soft.value >= 0.8),
+        ("Drifted cases that are blamed on an edit", tally.drift, tally.drift.count == 0),
+        ("More requests than one for each case", tally.requests, tally.requests.value <= 0.8),
+        ("Red nights after a drift", tally.drifted_nights, True),
+        ("Other red nights", tally.quiet_nights, True),
+    ]
+    print(tabulate([(title, str(share)) for title, share, _ in rows], tablefmt="plain"))
+    if missed := [title for title, _, holds in rows if not holds]:
+        sys.exit("\n".join(["Past its limit:", *missed]))
 
 
 if __name__ == "__main__":

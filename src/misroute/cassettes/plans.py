@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import PositiveInt, TypeAdapter
+from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
 
 from misroute.cassettes.cassette import (
     CONFIGURATIONS,
@@ -17,7 +17,14 @@ from misroute.cassettes.cassette import (
     read_or_empty,
     retest_key,
 )
-from misroute.core.results import Configuration, Key, Result
+from misroute.core.results import (
+    Configuration,
+    Key,
+    Result,
+    RetestKind,
+    RetestStop,
+    RetestVerdict,
+)
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import parse_json
 
@@ -38,6 +45,21 @@ class Plan:
     baseline: str | None  # the case's configuration in the working tree's baseline at the time
     suspects: PositiveInt  # see SequentialTest
     known_failure: Result | None = None  # the base's result, if the case failed there too
+    kind: RetestKind = RetestKind.BREAK
+    steadiness: tuple[NonNegativeInt, NonNegativeInt] | None = None  # the baseline's, for a break
+    shortlists: tuple[str, ...] = ()  # what a filter offered in the base's turns
+    anew: bool = False  # it was made by `rerecord`
+    stop: RetestStop | None = None  # why it was skipped
+    verdict: RetestVerdict | None = None  # only to count to ten: a replay judges the answers
+
+    @property
+    def subject(self) -> tuple[str, str, str]:
+        return self.configuration, self.messages_hash, self.expectation_hash
+
+    @property
+    def has_base(self) -> bool:
+        """Whether there is an older configuration to ask."""
+        return self.kind is RetestKind.BREAK and self.against != self.configuration
 
 
 class Plans:
@@ -58,13 +80,17 @@ class Plans:
             self._configurations[plan.against] = _read(path, Configuration)
         return self._configurations[plan.against]
 
-    def save(self, key: Key, plan: Plan, base: Configuration) -> None:
+    def save(self, key: Key, plan: Plan, base: Configuration | None) -> None:
         """Writes whichever of the two files is missing or differs. Raises OSError."""
-        if self.configuration(plan) is None:
+        if base and self.configuration(plan) is None:
             _write(self._configuration_path(plan.against), base)
             self._configurations[plan.against] = base
         if self.load(key) != plan:
             _write(self._path(key), plan)
+
+    def discard(self, key: Key) -> None:
+        """Raises OSError."""
+        self._path(key).unlink(missing_ok=True)
 
     def _path(self, key: Key) -> Path:
         return self._folder / plan_of(cassette_name(retest_key(key)))

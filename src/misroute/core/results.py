@@ -37,9 +37,9 @@ class Key(NamedTuple):
         return (self.suite, self.model, self.variant or "", self.case)
 
 
-# The most pairs of answers in one retest, unless the suite asks for more.
-USUAL_PAIRS = 24
-# A suite may write as few as this, but gets the usual: so few would give false alarms.
+# The most pairs of answers in one retest, unless the suite gives a number.
+USUAL_PAIRS = 48
+# A suite may write as few as this, but gets twice as many: so few would give false alarms.
 FEWEST_PAIRS = 12
 
 

@@ -1,4 +1,6 @@
-"""Is a flip real or chance? The sequential test of retests, `blame`, `mutate` and `tune`.
+"""Is a flip real or chance? The plain sequential test, for a case of which nothing is known.
+
+`blame`, `mutate` and `tune` use it, and so does a retest whose plan has no record of steadiness.
 
 It weighs two accounts of the answers so far. By one, the case passed 95% of the time under the
 base and passes 5% of the time under the head. By the other, both sides pass at one rate: the one
@@ -14,12 +16,13 @@ from dataclasses import dataclass
 
 from misroute.core.results import RetestVerdict
 
+PLAIN_PAIRS = 24  # enough to see a fall to nothing
 HOPELESS_PAIRS = 8  # if neither side has passed by then, the cause is in neither configuration
 
 # After any edit, about one passing case in twenty fails by chance. The test allows for twice that.
 _CASES_PER_SUSPECT = 10
 _STEADY = 0.95
-_REAL_RATIO = 100  # for each case that is expected to be retested
+REAL_RATIO = 100  # for each case that is expected to be retested
 _NOISE_RATIO = 0.002
 # A test that lasts longer is mostly of an unsteady case, which may end red if it stays undecided.
 _EARLY_PAIRS = 12
@@ -77,20 +80,20 @@ class SequentialTest:
         if self.odds is not None:
             return 1 / self.odds, self.odds
         if self.pairs <= _EARLY_PAIRS:
-            return _NOISE_RATIO, _REAL_RATIO * self.suspects
-        return _LATE_NOISE_RATIO, _REAL_RATIO * self.suspects
+            return _NOISE_RATIO, REAL_RATIO * self.suspects
+        return _LATE_NOISE_RATIO, REAL_RATIO * self.suspects
 
     def _log_ratio(self) -> float:
         answers = 2 * self.pairs
         as_if_broken = self.base_passes + self.pairs - self.head_passes
-        broken = _log_likelihood(as_if_broken, answers, _STEADY)
+        broken = log_likelihood(as_if_broken, answers, _STEADY)
         passes = self.base_passes + self.head_passes
         if self.odds is not None:
-            return broken - _log_likelihood(passes, answers, _STEADY)
+            return broken - log_likelihood(passes, answers, _STEADY)
         if passes in (0, answers):
             return broken  # the best single rate explains every answer
-        return broken - _log_likelihood(passes, answers, passes / answers)
+        return broken - log_likelihood(passes, answers, passes / answers)
 
 
-def _log_likelihood(hits: int, trials: int, rate: float) -> float:
+def log_likelihood(hits: int, trials: int, rate: float) -> float:
     return hits * math.log(rate) + (trials - hits) * math.log(1 - rate)

@@ -14,6 +14,7 @@ from misroute.core.results import Configuration, Key, Report, Result
 from misroute.core.trials import Trial
 from misroute.diffing.broken import is_edited, keeps_its_excuse
 from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
+from misroute.diffing.steadiness import Counts, record_of, record_with
 from misroute.files.project import Project, is_suite_file, suite_name
 from misroute.reports.files import read_report
 from misroute.suites.checks import expectation_hash, messages_hash
@@ -163,9 +164,10 @@ class Baseline:
         for key, result in self.results.items():
             if declared.has(key) or key in elsewhere:
                 results[key] = result
+        retested = {trial.key for trial in declared.trials if trial.case.sampling.retest}
         for result in run.results:
             if is_acceptable(result):
-                results[result.key] = self._with_kept_excuse(result, run)
+                results[result.key] = self._entry(result, run, result.key in retested)
         for alike in self.ambiguous:
             if not all(key in results for key in alike.head):
                 for key in alike.base:
@@ -182,6 +184,24 @@ class Baseline:
         loaded = {key.suite for key in declared.keys}
         return {key for key in self.results if key.suite not in loaded}
 
+    def _entry(self, result: Result, run: Report, has_retests: bool) -> Result:
+        """What the baseline learns from a result: only what was confirmed, and how steady it is."""
+        known = self.known(result.key)
+        entry = self._with_kept_excuse(result, run)
+        if known is None or known.messages_hash not in ("", result.messages_hash):
+            if result.retest:
+                entry = replace(entry, steadiness=_pair(record_with(Counts(), result)))
+            return entry
+        if result.is_unconfirmed_fix:
+            entry = replace(entry, outcome=known.outcome, samples=known.samples)
+            entry = replace(entry, passed=known.passed, selected=known.selected, flaky=known.flaky)
+        if not has_retests or result.variant is not None:
+            return entry
+        is_new = known.configuration != result.configuration
+        if is_new or (result.retest and result.retest != known.retest):
+            return replace(entry, steadiness=_pair(record_with(record_of(known), result)))
+        return replace(entry, steadiness=known.steadiness)
+
     def _with_kept_excuse(self, result: Result, run: Report) -> Result:
         """An excused failure stays protected until the case or its configuration changes."""
         known = self.known(result.key)
@@ -195,11 +215,15 @@ class Baseline:
 
 
 def is_acceptable(result: Result) -> bool:
-    """Whether it may enter the baseline: it is scored, and is no critical failure."""
-    if result.passed is None:
+    """Whether it may enter the baseline: scored, awaiting no retest, and no critical failure."""
+    if result.passed is None or result.retest_stop:
         return False
     must_pass = result.critical and result.variant is None
     return result.passed or not must_pass
+
+
+def _pair(record: Counts) -> tuple[int, int]:
+    return record.passed, record.asked
 
 
 def _digest(path: Path) -> bytes | None:

@@ -117,16 +117,21 @@ class Ending:
         except OSError as error:
             raise _unwritable(project.baseline, error) from None
         if changes:
-            failing = [result.key for result in accepted if not result.passed]
+            failing = [result.key for result in accepted if not result.is_protected]
             failures = count(len(failing), "known failure")
             taken = count(len(accepted), "result")
             path = shown_path(project.baseline)
             self.lines.append(f"Accepted {taken} into {path}, with {failures}.")
             if failing:
                 self.lines.append(f"Known failures: {case_names(failing)}")
-        if len(accepted) < len(self.report.results):
-            refused = count(len(self.report.results) - len(accepted), "result")
-            self.lines.append(f"Not accepted, as unscored or critical and failing: {refused}.")
+        waiting = [result.key for result in self.report.results if result.retest_stop]
+        if refused := len(self.report.results) - len(accepted) - len(waiting):
+            results = count(refused, "result")
+            self.lines.append(f"Not accepted, as unscored or critical and failing: {results}.")
+        if waiting:
+            command = self.options.command("--misroute=record", "--misroute-accept")
+            self.lines.append(f"Not accepted, as their retests are not done: {case_names(waiting)}")
+            self.lines.append(f"  Run: {command}")
         return changes
 
     def prune(self) -> None:

@@ -29,7 +29,7 @@ _BEHIND_SIDE = (
     "What the application sends after a side request that has no recording can't be seen yet. "
     "Each step counts as one request, and its tokens as few."
 )
-_RETEST_COST = "Retests are not counted. A case that newly fails is asked about 6 to 20 times more."
+_RETEST_COST = "Retests are not counted. A case whose outcome changes is asked 1 to 20 times more."
 
 
 @dataclass

@@ -1,7 +1,9 @@
-"""Retests a case that does worse than in the baseline after an edit: real, or chance?"""
+"""Asks a case again before the baseline learns something new of it: real, chance, or drift?"""
 
-from collections.abc import Mapping
-from dataclasses import replace
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from misroute.cassettes.cassette import retest_key
@@ -10,44 +12,62 @@ from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import Mode
 from misroute.core.answers import Outcome
 from misroute.core.errors import CaseError, InputError
-from misroute.core.results import Configuration, Key, Result, Retest, RetestVerdict
+from misroute.core.results import (
+    USUAL_PAIRS,
+    Configuration,
+    Key,
+    Result,
+    Retest,
+    RetestKind,
+    RetestStop,
+    RetestVerdict,
+)
 from misroute.core.trials import Trial
-from misroute.diffing.broken import Renames, got_worse, may_be_excused
-from misroute.diffing.sequential import SequentialTest
+from misroute.diffing.broken import Renames, got_worse, is_edited, may_be_excused
+from misroute.diffing.sequential import PLAIN_PAIRS, SequentialTest
+from misroute.diffing.steadiness import (
+    BreakTest,
+    Counts,
+    record_of,
+    verdict_on_first_failure,
+    verdict_on_fix,
+)
 from misroute.engine.baseline import Baseline
+from misroute.diffing.drift import shortlists_of, why_not_outside
 from misroute.engine.options import Options
 from misroute.engine.player import Player, used_slots
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.reports.files import for_baseline
+from misroute.suites.checks import expectation_hash, messages_hash
 from misroute.suites.suite import Suite
 from misroute.tools.comparing import tool_renames
 
-_OUTSIDE = (
-    "the cause lies outside the configuration, in a filter's code, the host or the model itself"
-)
+ENOUGH_CONFIRMED = 10
+_CONFIRMED = (RetestVerdict.REAL, RetestVerdict.OUTSIDE)
+_REMARKS = {
+    (RetestKind.BREAK, RetestVerdict.OUTSIDE): (
+        "the old request fails now too, so the model changed, or the pass was luck"
+    ),
+    (RetestKind.FIRST, RetestVerdict.NOISE): "it mostly passes",
+    (RetestKind.FIRST, RetestVerdict.REAL): "it mostly fails",
+    (RetestKind.FIX, RetestVerdict.NOISE): "the pass was luck, so it stays a known failure",
+    (RetestKind.FIX, RetestVerdict.REAL): "it is fixed",
+}
 
 
-def is_due(result: Result, baseline: Baseline, configuration: Configuration) -> bool:
-    """Whether a retest against this baseline could excuse the result."""
-    known = baseline.known(result.key)
-    if known is None:
-        return False
-    renames = baseline.renames_since(result, configuration)
-    if known.configuration == result.configuration:
-        return False
-    return got_worse(known, result, renames) and may_be_excused(known, result, renames)
+class _CutShortError(CaseError):
+    """An answer of a retest has no score."""
 
 
-def _meets_the_base(answer: Result, plan: Plan, renames: Renames) -> bool:
-    """Whether a retest's answer counts: it passes, or is no worse than the base's own failure."""
-    if plan.known_failure is None:
-        return bool(answer.passed)
-    return not got_worse(plan.known_failure, answer, renames)
+@dataclass
+class _Side:
+    """The answers that a retest has had under one configuration."""
 
-
-def _is_against(plan: Plan, known: Result) -> bool:
-    """Whether the plan has this result's configuration, and asks as much as it guarantees."""
-    return plan.against == known.configuration and known.is_protected == (not plan.known_failure)
+    trial: Trial
+    first_number: int  # the base's answers have the odd numbers, and the head's the even ones
+    renames: Renames
+    counts: Counts = field(default_factory=Counts)
+    failures: list[Result] = field(default_factory=list)
 
 
 class Retester:
@@ -60,97 +80,143 @@ class Retester:
         player: Player,
         baseline: Baseline,
         against: Baseline | None,
+        selected: Mapping[Key, Trial],
     ) -> None:
         """`against` is the baseline that --misroute-against names, if it does."""
         self._options = options
         self._player = player
         self._baseline = baseline
         self._against = against
-        self.under_way: set[Key] = set()  # the trials that are being retested
+        self._selected = selected
+        self._is_anew = options.mode in (Mode.LIVE, Mode.RERECORD)
         self._plans = Plans(options.project.cassettes)
         self._reconfigurers = {name: Reconfigurer(suite) for name, suite in suites.items()}
+        self.under_way: set[Key] = set()  # the trials that are being retested
+        self._breaks: dict[Key, RetestVerdict | None] = {}  # confirmed, or None while under way
+        self._has_ended = threading.Condition()
 
     def retest(self, trial: Trial, result: Result) -> Result:
         """Returns the result with its retest, or with the reason why a due one has no verdict."""
-        if not trial.case.sampling.retest or result.passed is not False or result.variant:
-            return result
-        if result.critical or result.has_forbidden_call or result.has_unconfirmed_call:
+        if not trial.case.sampling.retest or result.passed is None or result.variant:
             return result
         try:
             chosen = self._choose(trial, result)
             if chosen is None:
+                if self._options.mode is Mode.RERECORD:
+                    with suppress(OSError):
+                        self._plans.discard(trial.key)  # it was about an answer that is gone
                 return result
-            plan, configuration = chosen
-            base = self._base_trial(trial, configuration)
-            self._keep(trial, plan, configuration)
             self.under_way.add(trial.key)
-            return self._test(base, self._head_trial(trial, configuration), plan, result)
+            return self._carry_out(trial, result, *chosen)
         except CaseError as error:
-            return replace(result, retest_problem=" ".join(str(error).split()))
+            stop = RetestStop.CUT_SHORT if isinstance(error, _CutShortError) else None
+            return replace(result, retest_problem=" ".join(str(error).split()), retest_stop=stop)
         finally:
             self.under_way.discard(trial.key)
 
-    def _choose(self, trial: Trial, result: Result) -> tuple[Plan, Configuration] | None:
-        """The retest to make: against a named revision, as recorded, or against the baseline."""
+    def _choose(self, trial: Trial, result: Result) -> tuple[Plan, Configuration | None] | None:
+        """The retest to make: against a named revision, as recorded, or against the baseline.
+
+        With the plan comes the base's configuration, if that is to be asked.
+        """
+        is_grave = result.critical or result.has_forbidden_call or result.has_unconfirmed_call
+        if is_grave and not result.passed:
+            return None
         recorded = self._recorded_plan(result)
-        configuration = trial.setup.configuration
-        if self._against and is_due(result, self._against, configuration):
-            return self._plan(trial, result, self._against, recorded)
+        if self._against and self._is_break(trial, result, self._against):
+            return self._plan_break(trial, result, self._against, recorded)
+        if recorded and not recorded.has_base:
+            return recorded, None
         if recorded and (base := self._plans.configuration(recorded)):
             return recorded, base
-        if is_due(result, self._baseline, configuration):
-            return self._plan(trial, result, self._baseline, recorded)
+        if self._is_break(trial, result, self._baseline):
+            return self._plan_break(trial, result, self._baseline, recorded)
+        if self._options.mode is Mode.REPLAY:
+            return None  # what was recorded without a retest counts as it is
+        known = self._baseline.known(result.key)
+        if known is None or known.messages_hash not in ("", result.messages_hash):
+            if result.passed:
+                return None
+            return self._plan(result, RetestKind.FIRST, result.configuration), None
+        renames = self._baseline.renames_since(result, trial.setup.configuration)
+        if result.passed and not known.is_protected and not is_edited(known, result, renames):
+            return self._plan(result, RetestKind.FIX, known.configuration), None
         return None
+
+    def _is_break(self, trial: Trial, result: Result, reference: Baseline) -> bool:
+        """Whether a new answer is worse than the reference's, in a way that a retest may excuse."""
+        known = reference.known(result.key)
+        if known is None or result.passed:
+            return False
+        renames = reference.renames_since(result, trial.setup.configuration)
+        if not self._is_anew and known.configuration == result.configuration:
+            return False
+        is_worse = known.is_protected or got_worse(known, result, renames)
+        return is_worse and may_be_excused(known, result, renames)
 
     def _recorded_plan(self, result: Result) -> Plan | None:
         """The plan for this very case and configuration, unless the baseline has moved on."""
-        if self._options.mode is Mode.LIVE:
-            return None
         known = self._baseline.known(result.key)
+        if self._is_anew or (result.passed and _passed_at_once(known)):
+            return None
         plan = self._plans.load(result.key)
         if plan is None and known is not None:
             plan = self._plans.load(self._baseline.accepted_key(result.key))  # it was renamed
-        if plan is None:
-            return None
         subject = (result.configuration, result.messages_hash, result.expectation_hash)
-        if (plan.configuration, plan.messages_hash, plan.expectation_hash) != subject:
+        if plan is None or plan.subject != subject:
             return None
-        if known is None or _is_against(plan, known):
+        if result.passed != (plan.kind is RetestKind.FIX):
+            return None
+        if known is None:
             return plan
+        if plan.kind is RetestKind.FIX:
+            is_open = not known.is_protected and known.configuration == plan.against
+            return plan if is_open or known.configuration == result.configuration else None
+        was_accepted = known.configuration == result.configuration and not known.passed
+        if plan.kind is RetestKind.FIRST:
+            return plan if was_accepted or known.messages_hash != result.messages_hash else None
         if known.configuration == plan.baseline and plan.baseline != plan.against:
             return plan  # it was made with --misroute-against
-        was_accepted = known.configuration == result.configuration and not known.passed
-        return plan if was_accepted else None
+        return plan if was_accepted or _is_against(plan, known) else None
 
-    def _plan(
+    def _plan_break(
         self, trial: Trial, result: Result, reference: Baseline, recorded: Plan | None
-    ) -> tuple[Plan, Configuration]:
+    ) -> tuple[Plan, Configuration | None]:
         """A retest against the reference's configuration. Raises CaseError if there can be none."""
         known = reference.known(result.key)
         assert known is not None  # a retest is due
-        base = reference.configurations.get(known.configuration)
-        if base is None:
-            raise CaseError("the baseline lacks its configuration, so that can't be asked")
-        if self._reconfigurers[trial.key.suite].lacks_endpoint(trial, base):
-            raise CaseError(
-                "the baseline's model was served elsewhere, so it can't be asked. To retest, keep "
-                "it in the suite under another label"
-            )
-        if recorded and _is_against(recorded, known):
+        base = None
+        if known.configuration != result.configuration:
+            base = reference.configurations.get(known.configuration)
+            if base is None:
+                raise CaseError("the baseline lacks its configuration, so that can't be asked")
+            if self._reconfigurers[trial.key.suite].lacks_endpoint(trial, base):
+                raise CaseError(
+                    "the baseline's model was served elsewhere, so it can't be asked. To retest, "
+                    "keep it in the suite under another label"
+                )
+        if recorded and recorded.kind is RetestKind.BREAK and _is_against(recorded, known):
             return recorded, base
         if self._options.mode is Mode.REPLAY:
             raise CaseError(f"not recorded yet. Run: {self._options.command('--misroute=record')}")
+        plan = self._plan(result, RetestKind.BREAK, known.configuration)
+        plan = replace(plan, anew=self._is_anew, shortlists=shortlists_of(known))
+        if known.is_protected:
+            passed, asked = record_of(known)
+            return replace(plan, steadiness=(passed, asked)), base
+        return replace(plan, steadiness=(0, 0), known_failure=for_baseline(known)), base
+
+    def _plan(self, result: Result, kind: RetestKind, against: str) -> Plan:
         own = self._baseline.known(result.key)
-        plan = Plan(
-            against=known.configuration,
+        return Plan(
+            against=against,
             configuration=result.configuration,
             messages_hash=result.messages_hash,
             expectation_hash=result.expectation_hash,
             baseline=own.configuration if own else None,
             suspects=self._suspects,
-            known_failure=None if known.is_protected else for_baseline(known),
+            kind=kind,
         )
-        return plan, base
 
     @cached_property
     def _suspects(self) -> int:
@@ -158,6 +224,94 @@ class Retester:
         results = (self._against or self._baseline).results.values()
         protected = sum(result.is_protected and result.variant is None for result in results)
         return SequentialTest.suspects_among(protected)
+
+    def _carry_out(
+        self, trial: Trial, first: Result, plan: Plan, configuration: Configuration | None
+    ) -> Result:
+        base = None
+        if configuration:
+            base = _Side(self._base_trial(trial, configuration), 1, {})
+        with self._turn(trial.key, plan) as stop:
+            plan = replace(plan, stop=stop, verdict=plan.verdict if stop is None else None)
+            self._keep(trial.key, plan, configuration)
+            if stop:
+                return replace(first, retest_problem=self._why_skipped(stop), retest_stop=stop)
+            own = trial.setup.configuration
+            renames = tool_renames(configuration, own) if configuration else {}
+            head = _Side(_head_trial(trial, configuration or own), 2, renames)
+            retest = self._test(plan, base, head)
+            if base and configuration and retest.verdict is RetestVerdict.OUTSIDE:
+                configurations = configuration, base.trial.setup.configuration, own
+                failures = base.failures, [first, *head.failures]
+                if why := why_not_outside(plan.shortlists, *configurations, *failures, renames):
+                    retest = replace(retest, verdict=RetestVerdict.REAL, remark=why)
+            if plan.steadiness is not None:
+                self._keep(trial.key, replace(plan, verdict=retest.verdict), configuration)
+            if trial.key in self._breaks and retest.verdict in _CONFIRMED:
+                self._breaks[trial.key] = retest.verdict
+        return replace(first, retest=retest)
+
+    @contextmanager
+    def _turn(self, key: Key, plan: Plan) -> Iterator[RetestStop | None]:
+        """Yields why a retest is skipped, if it is. One that could be an eleventh has to wait.
+
+        Which ten come first depends on timing, so a replay goes by what the plan says.
+        """
+        if self._options.mode is Mode.REPLAY:
+            yield plan.stop
+            return
+        if self._options.accept or plan.kind is not RetestKind.BREAK:
+            yield None
+            return
+        stop = None
+        with self._has_ended:
+            if plan.stop:
+                self._breaks.update(self._confirmed_earlier)
+            if plan.verdict is None:  # else it costs nothing
+                self._has_ended.wait_for(self._can_tell_if_skipped)
+                stop = self._stop()
+            if stop is None:
+                self._breaks.setdefault(key, None)
+        try:
+            yield stop
+        finally:
+            with self._has_ended:
+                if self._breaks.get(key) is None:
+                    self._breaks.pop(key, None)
+                self._has_ended.notify_all()
+
+    def _can_tell_if_skipped(self) -> bool:
+        return len(self._breaks) < ENOUGH_CONFIRMED or self._stop() is not None
+
+    def _stop(self) -> RetestStop | None:
+        verdicts = list(filter(None, self._breaks.values()))
+        if len(verdicts) < ENOUGH_CONFIRMED:
+            return None
+        if RetestVerdict.OUTSIDE in verdicts and not self._is_anew:
+            return RetestStop.TEN_OUTSIDE
+        return RetestStop.TEN_REAL
+
+    @cached_property
+    def _confirmed_earlier(self) -> dict[Key, RetestVerdict]:
+        """The breaks that this run will replay, so that recording twice asks no more than once."""
+        confirmed = {}
+        for key, trial in list(self._selected.items()):
+            plan = self._plans.load(key)
+            if plan is None or plan.verdict not in _CONFIRMED or trial.needs_app:
+                continue
+            known = self._baseline.known(key)
+            subject = (trial.setup.hash, messages_hash(trial), expectation_hash(trial))
+            if known and plan.subject == subject and _is_against(plan, known):
+                confirmed[key] = plan.verdict
+        return confirmed
+
+    def _why_skipped(self, stop: RetestStop) -> str:
+        if stop is RetestStop.TEN_OUTSIDE:
+            return (
+                "skipped after ten cases, as old requests fail now too. Record the main branch "
+                "again first, with --misroute=rerecord --misroute-accept, and merge it in"
+            )
+        return "skipped, as ten other cases are confirmed. Mend those, and record again"
 
     def _base_trial(self, trial: Trial, configuration: Configuration) -> Trial:
         renames = tool_renames(configuration, trial.setup.configuration)
@@ -169,58 +323,100 @@ class Retester:
             raise CaseError(f"the baseline's filter, {configuration.filter}, is not in the suite")
         return base
 
-    def _head_trial(self, trial: Trial, base: Configuration) -> Trial:
-        """An application runs afresh, but its unchanged side requests keep their answers."""
-        if trial.side_answers is None:
-            return trial
-        kept = {}
-        for agent in [base, *base.agents.values()]:
-            for request in agent.side or []:
-                name = request.hash_with("", {})
-                if name in trial.side_answers:
-                    kept[name] = trial.side_answers[name]
-        return replace(trial, needs_app=True, side_answers=kept)
-
-    def _keep(self, trial: Trial, plan: Plan, base: Configuration) -> None:
+    def _keep(self, key: Key, plan: Plan, base: Configuration | None) -> None:
         if self._options.mode in (Mode.RECORD, Mode.RERECORD):
             try:
-                self._plans.save(trial.key, plan, base)
+                self._plans.save(key, plan, base)
             except OSError as error:
-                raise CaseError(f"can't save its plan: {error.strerror}") from None
+                raise _CutShortError(f"can't save its plan: {error.strerror}") from None
 
-    def _test(self, base: Trial, head: Trial, plan: Plan, first: Result) -> Result:
-        """Asks in pairs until the test decides. The first failure is no evidence for it."""
-        test = SequentialTest(head.case.sampling.retest, plan.suspects)
-        renames = tool_renames(base.setup.configuration, head.setup.configuration)
+    def _test(self, plan: Plan, base: _Side | None, head: _Side) -> Retest:
+        """Asks until the plan's test decides. The first answer is no evidence for it."""
+        limit = head.trial.case.sampling.retest
         used: set[Slot] = set()
-        remark = None
-        verdict = None
+        verdict = remark = None
         while verdict is None:
-            before = self._ask(base, 2 * test.pairs + 1, used)
-            now = self._ask(head, 2 * test.pairs + 2, used)
-            test.add(_meets_the_base(before, plan, {}), _meets_the_base(now, plan, renames))
-            verdict = test.verdict
-            if now.has_forbidden_call or now.has_unconfirmed_call:
-                verdict = RetestVerdict.REAL
+            side = head
+            if base and _needs_base(plan, limit, base.counts, head.counts):
+                side = base
+            answer = self._ask(side, plan, used)
+            verdict = _verdict(plan, limit, base.counts if base else Counts(), head.counts)
+            if side is head and (answer.has_forbidden_call or answer.has_unconfirmed_call):
+                verdict = RetestVerdict.NOISE if plan.kind is RetestKind.FIX else RetestVerdict.REAL
                 remark = "asked again, it made a forbidden or an unconfirmed call"
-            elif test.is_hopeless:
-                remark = _OUTSIDE
-        self._player.store.finish(retest_key(head.key), used)
-        counts = (test.base_passes, test.pairs), (test.head_passes, test.pairs)
-        retest = Retest(verdict, *counts, plan.against, remark, plan.known_failure is not None)
-        return replace(first, retest=retest)
+        self._player.store.finish(retest_key(head.trial.key), used)
+        before = base.counts if base else Counts(*plan.steadiness or ())
+        return Retest(
+            verdict,
+            (before.passed, before.asked),
+            (head.counts.passed, head.counts.asked),
+            plan.against,
+            remark or _REMARKS.get((plan.kind, verdict)),
+            of_known_failure=plan.known_failure is not None,
+            kind=plan.kind,
+            anew=plan.anew,
+        )
 
-    def _ask(self, trial: Trial, number: int, used: set[Slot]) -> Result:
-        """Plays the trial anew, with all its samples. Raises CaseError if that gives no score."""
-        sampling = trial.case.sampling
-        first_sample = number * (sampling.samples + sampling.recheck)
-        again = replace(trial, first_sample=first_sample)
-        result = self._player.play_samples(again, retest_key(trial.key))
+    def _ask(self, side: _Side, plan: Plan, used: set[Slot]) -> Result:
+        """Plays a side anew, with all its samples. Raises CaseError if that gives no score."""
+        sampling = side.trial.case.sampling
+        number = side.first_number + 2 * side.counts.asked
+        again = replace(side.trial, first_sample=number * (sampling.samples + sampling.recheck))
+        result = self._player.play_samples(again, retest_key(again.key))
         if result.passed is None:
             problem = "it was cut short"
             if result.outcome is Outcome.ERROR and result.typical_sample:
                 problem += f": {result.typical_sample.reason}"
             command = self._options.command("--misroute=record")
-            raise CaseError(f"{problem.rstrip('.')}. To go on: {command}")
+            raise _CutShortError(f"{problem.rstrip('.')}. To go on: {command}")
         used.update(used_slots(again, result) or ())
+        counts = result.passed
+        if plan.known_failure:
+            counts = not got_worse(plan.known_failure, result, side.renames)
+        side.counts = side.counts.plus(counts)
+        if not counts:
+            side.failures.append(result)
         return result
+
+
+def _needs_base(plan: Plan, limit: int, base: Counts, head: Counts) -> bool:
+    if plan.steadiness is None:
+        return base.asked == head.asked
+    return BreakTest(Counts(*plan.steadiness), limit, plan.suspects).needs_base(base, head)
+
+
+def _verdict(plan: Plan, limit: int, base: Counts, head: Counts) -> RetestVerdict | None:
+    """None while another answer is needed."""
+    if plan.kind is RetestKind.FIRST:
+        return verdict_on_first_failure(head)
+    if plan.kind is RetestKind.FIX:
+        return verdict_on_fix(head)
+    if plan.steadiness is not None:
+        test = BreakTest(Counts(*plan.steadiness), limit, plan.suspects, plan.has_base)
+        return test.verdict(base, head)
+    if base.asked != head.asked:
+        return None
+    pairs = PLAIN_PAIRS if limit == USUAL_PAIRS else limit
+    return SequentialTest(pairs, plan.suspects, head.asked, base.passed, head.passed).verdict
+
+
+def _passed_at_once(known: Result | None) -> bool:
+    """Whether a pass needs no look for a plan, which would slow a replay."""
+    return known is None or (known.is_protected and not (known.passed and known.retest))
+
+
+def _is_against(plan: Plan, known: Result) -> bool:
+    """Whether the plan has this result's configuration, and asks as much as it guarantees."""
+    return plan.against == known.configuration and known.is_protected == (not plan.known_failure)
+
+
+def _head_trial(trial: Trial, base: Configuration) -> Trial:
+    """An application runs afresh, but its unchanged side requests keep their answers."""
+    if trial.side_answers is None:
+        return trial
+    kept = {}
+    for request in base.side_requests:
+        name = request.hash_with("", {})
+        if name in trial.side_answers:
+            kept[name] = trial.side_answers[name]
+    return replace(trial, needs_app=True, side_answers=kept)

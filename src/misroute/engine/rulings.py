@@ -8,13 +8,20 @@ from itertools import chain, islice
 from misroute.app.shortcuts.saved import CANNOT_STAND_IN
 from misroute.cassettes.store import Mode
 from misroute.core.answers import Outcome
-from misroute.core.results import Result, Sample
+from misroute.core.results import Result, RetestKind, Sample
 from misroute.core.text import count, printable, shorten
 from misroute.core.trials import Trial
-from misroute.diffing.broken import Renames, how_broken, is_edited, lost_its_pass, may_be_excused
+from misroute.diffing.broken import (
+    Renames,
+    how_broken,
+    is_edited,
+    is_incomplete,
+    lost_its_pass,
+    may_be_excused,
+)
 from misroute.diffing.lost import ways_weakened
 from misroute.diffing.pairing import Pair
-from misroute.engine.baseline import Baseline
+from misroute.engine.baseline import Baseline, is_acceptable
 from misroute.engine.options import Options
 from misroute.judging.samples import deciding_rule
 
@@ -73,7 +80,7 @@ def _rule_on_outcome(trial: Trial, result: Result, baseline: Baseline, options: 
         return Ruling(Status.EXCUSED, f"{result.outcome} (known failure)")
     if not options.gate:
         return Ruling(Status.EXCUSED, f"{result.outcome} ({why}; the gate is off)")
-    if options.accept and not result.critical:
+    if options.accept and is_acceptable(result):
         return Ruling(Status.EXCUSED, f"{result.outcome} (accepted)")
     return Ruling(Status.FAILED, _describe_misroute(trial, result, why, baseline, options))
 
@@ -86,6 +93,10 @@ def objection(result: Result, known: Result | None, renames: Renames | None = No
     renames = renames or {}
     if result.critical:
         return "critical"
+    if is_incomplete(result):
+        return "incomplete"
+    if result.retest and result.retest.kind is RetestKind.FIRST and result.is_protected:
+        return None
     if known is None or known.passed is None:
         return "not in the baseline"
     if not lost_its_pass(known, result) and is_edited(known, result, renames):
@@ -235,6 +246,9 @@ def _got(sample: Sample) -> str:
 def _advice(result: Result, options: Options) -> str:
     if result.critical:
         return "A critical case can't be accepted. Mend the tools or the prompt, and record again."
+    if result.retest_stop and options.mode is not Mode.LIVE:
+        command = options.command("--misroute=record", "--misroute-accept")
+        return f"Intended? It is accepted only with its retest. Run: {command}"
     return how_to_accept(options)
 
 

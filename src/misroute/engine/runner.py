@@ -113,7 +113,9 @@ class Runner:
             refuse_namesakes(list(self.suites.values()), find_suites(options.project.root))
         self._load_baseline(trials)
         against = self._load_against()
-        self._retester = Retester(options, self.suites, self._player, self._baseline, against)
+        self._retester = Retester(
+            options, self.suites, self._player, self._baseline, against, self._begun
+        )
         for name, suite in self.suites.items():
             own = [trial for trial in trials if trial.needs_app and trial.key.suite == name]
             if own:

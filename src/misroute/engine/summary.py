@@ -6,15 +6,16 @@ from collections.abc import Collection, Iterator, Sequence
 from misroute.cassettes.store import Mode
 from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.errors import shown_path
-from misroute.core.results import Key, Report, Result
+from misroute.core.results import Key, Report, Result, RetestStop
 from misroute.core.text import count
-from misroute.diffing.broken import how_broken
+from misroute.diffing.broken import how_broken, is_fixed, is_incomplete, is_outside
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Options
 from misroute.engine.rulings import objection
 
 _MOST_NAMES = 8
 _MOST_RETESTS = 20
+_SKIPS = (RetestStop.TEN_REAL, RetestStop.TEN_OUTSIDE)
 
 
 def accuracy_lines(results: Sequence[Result]) -> Iterator[str]:
@@ -29,14 +30,21 @@ def accuracy_lines(results: Sequence[Result]) -> Iterator[str]:
 
 def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Iterator[str]:
     """The cases that broke, were fixed or were removed since the baseline."""
-    changes: dict[str, list[Key]] = {"broken": [], "fixed": [], "removed": list(removed)}
+    changes: dict[str, list[Key]] = {"broken": [], "outside": [], "incomplete": [], "fixed": []}
+    changes["removed"] = list(removed)
     for result in run.results:
         known = baseline.known(result.key)
         if known is None or known.passed is None or result.variant is not None:
             continue
-        if result.passed is False and _is_broken(result, known, run, baseline):
-            changes["broken"].append(result.key)
-        elif result.passed and known.passed is False:
+        if result.passed is False:
+            renames = baseline.renames_since(result, run.configurations[result.configuration])
+            if is_incomplete(result):
+                changes["incomplete"].append(result.key)
+            elif is_outside(known, result, renames):
+                changes["outside"].append(result.key)
+            elif _is_broken(result, known, run, baseline):
+                changes["broken"].append(result.key)
+        elif is_fixed(known, result):
             changes["fixed"].append(result.key)
     for change, keys in changes.items():
         if keys:
@@ -51,7 +59,7 @@ def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]
         known = baseline.known(result.key)
         if result.retest and not (known and known.retest == result.retest):
             retested.append(result)
-    retested.sort(key=lambda result: bool(result.retest and result.retest.excuses))
+    retested.sort(key=lambda result: bool(result.passed or result.is_protected))
     if retested:
         yield f"Retested {count(len(retested), 'case')}:"
     for result in retested[:_MOST_RETESTS]:
@@ -59,6 +67,9 @@ def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]
         yield f"  {name}: {result.retest}"
     if len(retested) > _MOST_RETESTS:
         yield f"  and {len(retested) - _MOST_RETESTS:,} more, which `misroute diff` lists"
+    skips = Counter(each.retest_problem for each in results if each.retest_stop in _SKIPS)
+    for why, cases in skips.items():
+        yield f"{count(cases, 'retest')} {why}."
 
 
 def reuse_lines(reused: int, mode: Mode) -> Iterator[str]:
@@ -153,7 +164,7 @@ def _is_fixed(result: Result, baseline: Baseline) -> bool:
     known = baseline.known(result.key)
     if known is None or result.variant is not None:
         return False
-    return bool(result.passed) and not known.passed
+    return is_fixed(known, result)
 
 
 def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:

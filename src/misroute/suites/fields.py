@@ -46,7 +46,7 @@ def _pairs(value: Any) -> int:
     if text in ("false", "no", "off"):
         return 0
     if text.isdecimal() and len(text) < 9 and FEWEST_PAIRS <= int(text) <= limits.SAMPLES:
-        return max(int(text), USUAL_PAIRS)
+        return max(int(text), 2 * FEWEST_PAIRS)
     raise ValueError(f"should be true, false or a number from {FEWEST_PAIRS} to {limits.SAMPLES}")
 
 

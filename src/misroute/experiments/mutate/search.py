@@ -9,10 +9,10 @@ from itertools import zip_longest
 from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
-from misroute.core.results import USUAL_PAIRS, RetestVerdict
+from misroute.core.results import RetestVerdict
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
-from misroute.diffing.sequential import SequentialTest
+from misroute.diffing.sequential import PLAIN_PAIRS, SequentialTest
 from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.tools.words import Neighbours
@@ -160,7 +160,7 @@ def _catches(experiment: Experiment, trial: Trial, mutant: Mutant) -> bool:
 
 def _is_confirmed(experiment: Experiment, base: Trial, mutated: Trial, mutant: Mutant) -> bool:
     """Runs a retest. The failure that chose the case is no evidence, so its samples start at 1."""
-    test = SequentialTest(USUAL_PAIRS, SequentialTest.suspects_among(len(mutant.trials)))
+    test = SequentialTest(PLAIN_PAIRS, SequentialTest.suspects_among(len(mutant.trials)))
     samples = range(1, 1 + _FEWEST_PAIRS)
     while test.verdict is None:
         mutant_passes = _passes(experiment, map(mutated.once, samples))
