@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tabulate import tabulate
-from year import Team
+from year import STEADY, Team
 
 from misroute.cassettes.store import Mode
 
@@ -73,8 +73,13 @@ def drift(team: Team) -> set[str]:
 
 
 def pull_request(team: Team, tally: Tally, number: int, drifted: set[str]) -> bool:
-    """Edits the prompt, and perhaps adds, rewords or harms a case. Returns whether it harmed."""
-    team.edit()
+    """Edits the prompt, and perhaps adds, rewords or harms a case. Returns whether it harmed.
+
+    One that rewords a case edits nothing else, or the case would count as weakened.
+    """
+    if number % 10 != 8:
+        team.edit()
+    cases = list(team.model.rates)
     own = None  # a case whose failure would be this pull request's doing
     harm = {5: 0, 15: 0.5}.get(number % 20)
     if harm is not None:
@@ -82,15 +87,16 @@ def pull_request(team: Team, tally: Tally, number: int, drifted: set[str]) -> bo
         team.harm(own, harm)
     elif number % 10 == 3:
         own = team.write_case()
+        cases.append(own)
     elif number % 10 == 8:
-        own = team.write_case(team.chance.choice(list(team.model.rates)))
+        own = team.write_case(team.chance.choice(cases))
+        cases = [own]
     before = team.model.requests
-    run = team.run(Mode.RECORD, team.model.rates)
-    stale = len(run.report.results)
-    tally.requests.add(team.model.requests - before - stale, stale)
+    run = team.run(Mode.RECORD, cases)
+    tally.requests.add(team.model.requests - before - len(cases), len(cases))
     red = run.red | team.broken(run)
     if harm is None:
-        if own and team.model.rates[own] < 0.95:
+        if own and team.model.rates[own] < STEADY:
             red.discard(own)  # a new case that does fail is rightly red until it is accepted
         tally.harmless.add(bool(red))
     elif not next(each for each in run.report.results if each.case == own).passed:

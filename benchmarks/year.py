@@ -25,7 +25,7 @@ from misroute.suites.loading import read_suite
 
 # A case's pass rate has this beta distribution. In groups of five answers it gives 0 to 5 passes
 # about as often as home-assistant-datasets has them: 605, 87, 70, 85, 182 and 2,620 times.
-ALPHA, BETA = 0.152, 0.042
+ALPHA, BETA = 0.152, 0.043
 STEADY = 0.95  # a case that passes at least this often may be harmed
 
 
@@ -134,7 +134,9 @@ class Team:
         trials = list(map(self._trial, self.model.rates))
         declared = Declared(frozenset(trial.key for trial in trials), trials=trials)
         report = self.baseline.accept(run.report, declared)
-        used = {each.configuration: report.configurations[each.configuration] for each in report.results}
+        used = {
+            each.configuration: report.configurations[each.configuration] for each in report.results
+        }
         self.baseline = Baseline({result.key: result for result in report.results}, used)
 
     def is_protected(self, case: str) -> bool:

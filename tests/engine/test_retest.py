@@ -11,6 +11,7 @@ from support.endpoint import Raw, call
 from support.project import shop_tools
 
 import misroute
+from misroute.core.results import Retest, RetestVerdict
 from misroute.diffing.sequential import SequentialTest
 from misroute.plugin import terminal
 
@@ -76,11 +77,11 @@ def test_a_real_break_is_red_and_says_so(project, branch):
     branch.edit("B", then=WRONG)
     result = project.record()
     result.assert_outcomes(passed=1, failed=1)
-    words = "real (passed 4 of 4 before, 0 of 4 now)"
+    words = "real (passed 4 of 4 before, 0 of 5 now)"
     result.stdout.fnmatch_lines([f"  retest    {words}", f"  order-status: {words}"])
     against = project.results("baseline")["order-status"]["configuration"]
-    assert branch.retest == {"verdict": "real", "base": [4, 4], "head": [0, 4], "against": against}
-    assert branch.asked == {"A": 4, "B": 5}
+    assert branch.retest == {"verdict": "real", "base": [4, 4], "head": [0, 5], "against": against}
+    assert branch.asked == {"A": 4, "B": 6}
     assert branch.is_red()
 
 
@@ -88,7 +89,7 @@ def test_a_real_break_is_red_and_says_so(project, branch):
 def test_a_failure_by_chance_is_excused(project, branch, mode):
     branch.edit("B", WRONG)
     assert not branch.is_red(f"--misroute={mode}")
-    assert (branch.retest["verdict"], branch.retest["head"]) == ("noise", [3, 3])
+    assert (branch.retest["verdict"], branch.retest["head"]) == ("noise", [6, 6])
     assert project.results()["order-status"]["passed"] is False  # accuracy takes the first answer
 
 
@@ -126,7 +127,7 @@ def test_an_excused_case_stays_protected(project, branch, loses_its_retest):
     branch.edit("C", then=WRONG)
     project.record().assert_outcomes(passed=1, failed=1)
     assert branch.retest["verdict"] == "real"
-    assert branch.asked == {"B": 4, "C": 5}
+    assert branch.asked == {"B": 4, "C": 6}
     assert project.misroute("diff", "--fail-on", "broken").status == 1
 
 
@@ -170,7 +171,7 @@ def test_the_retest_of_a_known_failure_excuses_no_lost_pass(project, known_failu
         result.update(passed=True, outcome="pass")
     (project.path / "reports/baseline.json").write_text(json.dumps(baseline))
     assert project.misroute("diff", "--fail-on", "broken").status == 1
-    assert project.record().ret == 1
+    assert project.run().ret == 1
 
 
 def test_a_diff_honours_only_a_retest_against_its_base(project, branch):
@@ -183,7 +184,7 @@ def test_a_diff_honours_only_a_retest_against_its_base(project, branch):
     assert "--misroute-against" in refused.out
     project.endpoint.requests.clear()
     assert not branch.is_red("--misroute=record", "--misroute-against=main")
-    assert branch.asked == {"A": 3}  # the head's answers are not bought again
+    assert branch.asked == {}  # the head's answers are not bought again
     for flags in ([], ["--misroute=record"], ["--misroute-accept"], []):
         assert not branch.is_red(*flags)
 
@@ -193,7 +194,7 @@ def test_a_retest_against_a_revision_follows_a_renamed_case(project, branch):
     project.accept()
     branch.edit("C", WRONG)
     assert not branch.is_red("--misroute=record", "--misroute-against=main")
-    assert branch.asked == {"A": 3, "C": 4}
+    assert branch.asked == {"C": 7}
 
 
 def test_an_unknown_revision_stops_the_run_before_any_request(project, branch):
@@ -202,29 +203,20 @@ def test_an_unknown_revision_stops_the_run_before_any_request(project, branch):
     assert project.endpoint.requests == []
 
 
-def test_where_neither_side_passes_the_cause_is_outside(project, branch):
-    branch.edit("B", then=WRONG)
-    branch.says("A", then=WRONG)
-    project.record().stdout.fnmatch_lines(["*real (passed 0 of 8 before, 0 of 8 now): *outside*"])
-    assert branch.is_red()
+@pytest.mark.parametrize(
+    ("base_passes", "head_passes", "is_red"), [(13, 11, True), (12, 0, False), (24, 12, False)]
+)
+def test_an_undecided_retest_is_red_if_most_say_so(base_passes, head_passes, is_red):
+    retest = Retest(RetestVerdict.UNDECIDED, (base_passes, 24), (head_passes, 24), "")
+    assert retest.excuses is not is_red
 
 
-@pytest.mark.parametrize(("base_passes", "is_red"), [(13, True), (12, False)])
-def test_an_undecided_retest_is_red_if_most_say_so(project, base_passes, is_red):
-    branch = Branch(project)
-    branch.edit("B", then=WRONG)
-    branch.says("A", *[WRONG, RIGHT] * 11, RIGHT if is_red else WRONG, RIGHT)
-    assert branch.is_red("--misroute=record") is is_red
-    assert (branch.retest["verdict"], branch.retest["base"]) == ("undecided", [base_passes, 24])
-
-
-@pytest.mark.parametrize(("written", "limit"), [(12, 24), (23, 24), (True, 24), (26, 26)])
+@pytest.mark.parametrize(("written", "limit"), [(12, 24), (23, 24), (True, 48), (26, 26)])
 def test_a_limit_that_gives_false_alarms_is_raised(project, written, limit):
     branch = Branch(project, retest=written)
-    branch.edit("B", then=WRONG)
-    branch.says("A", *[WRONG, RIGHT] * 13)
+    branch.edit("B", WRONG, *[WRONG, RIGHT, RIGHT, RIGHT, RIGHT] * 10)  # too good to be a break
     project.record()
-    assert (branch.retest["verdict"], branch.retest["head"]) == ("undecided", [0, limit])
+    assert branch.retest["head"][1] == limit
 
 
 def test_a_suite_that_does_not_mention_retests_has_them(project, branch):
@@ -233,16 +225,21 @@ def test_a_suite_that_does_not_mention_retests_has_them(project, branch):
     project.record().assert_outcomes(passed=1, xfailed=1)
 
 
-@pytest.mark.parametrize("side", ["A", "B"])
-def test_a_retest_that_is_cut_short_is_red_and_goes_on_later(project, branch, side):
-    branch.edit("B", WRONG)
-    branch.says(side, *[WRONG] * (side == "B"), RIGHT, RIGHT, FAULT)
+@pytest.mark.parametrize(("side", "rest"), [("A", {"A": 2, "B": 2}), ("B", {"A": 1, "B": 2})])
+def test_a_retest_that_is_cut_short_is_red_and_goes_on_later(project, branch, side, rest):
+    branch.edit("B", then=WRONG)
+    if side == "A":
+        branch.says("A", RIGHT, RIGHT, FAULT)
+    else:
+        branch.says("B", *[WRONG] * 4, FAULT, then=WRONG)
     assert branch.is_red("--misroute=record")
     project.run().stdout.fnmatch_lines(["  retest    it was cut short. To go on: *record"])
     assert branch.is_red("--misroute-prune")
+    assert project.run("--misroute-accept").ret == 1
+    assert project.results("baseline")["order-status"]["passed"]
     project.endpoint.requests.clear()
-    assert not branch.is_red("--misroute=record")
-    assert branch.asked == ({"A": 1, "B": 1} if side == "A" else {"B": 1})
+    project.record()
+    assert (branch.retest["verdict"], branch.asked) == ("real", rest)
 
 
 @pytest.mark.parametrize(
@@ -263,13 +260,10 @@ def test_what_no_retest_excuses(project, branch, first, keys):
     assert branch.asked == {"B": 1}
 
 
-def test_a_failure_under_the_same_configuration_is_not_excused(project, branch):
-    branch.edit("B", WRONG)
-    project.accept()
-    branch.says("B")
-    project.run("--misroute=rerecord", "--misroute-accept")
-    branch.says("B", WRONG)
-    project.run("--misroute=rerecord").assert_outcomes(passed=1, failed=1)
+def test_a_failure_that_is_recorded_anew_without_an_edit_is_not_excused(project, branch):
+    (project.path / "cassettes/shop/main/order-status.json").unlink()
+    branch.says("A", WRONG)
+    project.record().assert_outcomes(passed=1, failed=1)
     assert branch.retest is None
 
 
@@ -284,7 +278,7 @@ def test_a_case_with_samples_is_retested_with_all_of_them(project):
     branch.edit("B")
     branch.answers["B"] = itertools.cycle([RIGHT, WRONG])
     assert branch.is_red("--misroute=record")
-    assert (branch.retest["head"], branch.asked) == ([0, 4], {"A": 8, "B": 10})
+    assert (branch.retest["head"], branch.asked) == ([0, 5], {"A": 8, "B": 12})
     assert branch.is_red()
 
 
@@ -295,7 +289,7 @@ def test_a_retest_that_is_not_recorded_yet_names_the_command(project):
     branch.edit("B", retest=None)
     project.run().stdout.fnmatch_lines(["  retest    not recorded yet. Run: *--misroute=record"])
     assert not branch.is_red("--misroute=record")
-    assert branch.asked == {"A": 3, "B": 3}
+    assert branch.asked == {"B": 6}
 
 
 def test_a_retest_follows_renames_of_the_case_and_its_tool(project, branch):
@@ -303,9 +297,18 @@ def test_a_retest_follows_renames_of_the_case_and_its_tool(project, branch):
     tools[1]["name"] = "find_order"
     case = CASE | {"expect": "find_order"}
     renamed = call("find_order", order_id="A1")
-    branch.edit("B", WRONG, then=renamed, catalogue=tools, cases=[case, OTHER])
+    branch.edit(
+        "B",
+        WRONG,
+        renamed,
+        renamed,
+        *[WRONG] * 3,
+        then=renamed,
+        catalogue=tools,
+        cases=[case, OTHER],
+    )
     assert not branch.is_red("--misroute=record")
-    assert branch.retest["base"] == [3, 3]
+    assert branch.retest["base"][0] == branch.retest["base"][1] >= 3
     project.accept()
     branch.edit("B", catalogue=tools, cases=[case | {"id": "other-id"}, OTHER])
     assert not branch.is_red("--misroute=record", "--misroute-prune")

@@ -24,6 +24,7 @@ from misroute.core.results import (
 )
 from misroute.core.trials import Trial
 from misroute.diffing.broken import Renames, got_worse, is_edited, may_be_excused
+from misroute.diffing.drift import shortlists_of, why_not_outside
 from misroute.diffing.sequential import PLAIN_PAIRS, SequentialTest
 from misroute.diffing.steadiness import (
     BreakTest,
@@ -33,7 +34,6 @@ from misroute.diffing.steadiness import (
     verdict_on_fix,
 )
 from misroute.engine.baseline import Baseline
-from misroute.diffing.drift import shortlists_of, why_not_outside
 from misroute.engine.options import Options
 from misroute.engine.player import Player, used_slots
 from misroute.engine.reconfigure import Reconfigurer
