@@ -31,13 +31,14 @@ def evaluate(
     variants: Names = None,
     concurrency: int = 8,
     against: str | None = None,
+    batch: bool = False,
     root: PathLike | None = None,
 ) -> Run:
     """Runs suites as pytest would, and writes `reports/latest.json`.
 
     `paths` are suites or folders of suites, by default all of the project's. `mode`, `models`,
-    `variants`, `concurrency` and `against` are as in pytest's `--misroute` flags. `root` is the
-    project's folder, by default the one that pytest would choose.
+    `variants`, `concurrency`, `against` and `batch` are as in pytest's `--misroute` flags. `root`
+    is the project's folder, by default the one that pytest would choose.
     """
     from misroute.cassettes.store import Mode
     from misroute.engine.options import Options
@@ -57,6 +58,7 @@ def evaluate(
         variants=_listed(variants),
         concurrency=concurrency,
         against=against,
+        batch=batch,
         paths=_listed(paths),
     )
     runner = Runner(options)

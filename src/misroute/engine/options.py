@@ -30,6 +30,7 @@ class Options:
     gate: bool = True
     skip_stale: bool = False
     against: str | None = None  # the revision or file whose baseline retests are made against
+    batch: bool = False
     # The rest serves only the advice on what to run next.
     program: Sequence[str] = ("pytest",)
     paths: Sequence[str] = ()
@@ -44,6 +45,10 @@ class Options:
                 "baseline."
             )
             raise InputError(problem, "Use --misroute=rerecord.")
+        asks_nothing = self.mode is Mode.REPLAY and not self.dry_run
+        if self.batch and (asks_nothing or self.mode is Mode.LIVE):
+            problem = f"--misroute-batch records, so it can't go with --misroute={self.mode}."
+            raise InputError(problem, "Use --misroute=record or --misroute=rerecord.")
         if self.concurrency < 1:
             raise InputError("--misroute-concurrency must be 1 or more.", "The default is 8.")
 

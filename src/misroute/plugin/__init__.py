@@ -37,6 +37,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="Send and write nothing; show how many requests it would take, and their cost.",
     )
+    add(
+        "--misroute-batch",
+        action="store_true",
+        help="Record through OpenAI's or Anthropic's batch API: half the price, within 24 hours.",
+    )
     add("--misroute-model", action="append", metavar="LABEL", help="Only this model (repeatable).")
     add(
         "--misroute-variant",

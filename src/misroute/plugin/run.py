@@ -194,6 +194,7 @@ def read_options(config: pytest.Config) -> Options:
             concurrency=option.misroute_concurrency,
             gate=option.misroute_gate == "on",
             skip_stale=option.misroute_stale == "skip",
+            batch=option.misroute_batch,
             against=option.misroute_against,
             program=("misroute", "run") if _command(config) else ("pytest",),
             paths=_given_paths(config),
