@@ -7,7 +7,7 @@ from typing import Any
 from misroute.apis.faults import Fault, FaultKind
 from misroute.core.answers import Call
 from misroute.core.jsontext import JsonObject, compact, digest
-from misroute.core.text import well_formed
+from misroute.core.text import shorten, well_formed
 from misroute.files.jsonfile import parse_json
 
 DONE = "[DONE]"
@@ -104,6 +104,14 @@ def as_count(value: Any) -> int:
     if isinstance(value, int | float) and 0 < value < 2**40:
         return int(value)
     return 0
+
+
+def served_by(model: Any, fingerprint: Any = None) -> str | None:
+    """Returns who a response says has answered, as in `gpt-5-2026-08-07 (fp_44709d6fcb)`."""
+    name = as_text(model).strip()
+    if mark := as_text(fingerprint).strip():
+        name = f"{name} ({mark})".lstrip()
+    return well_formed(shorten(name, 200)) or None
 
 
 def image_url(part: Any) -> Any:

@@ -103,6 +103,7 @@ class Answer:
     found: list[str] = field(default_factory=list)  # the tools that the provider's searches loaded
     namespaces: tuple[str, ...] = ()  # that of each call, or an empty text; only Responses has them
     paused: bool = False  # the provider broke off its own work, and goes on if it is asked again
+    served_by: str | None = None  # the model that the response names, and its fingerprint
 
 
 Answered = tuple[Response, Answer]  # as it came, and as it reads

@@ -124,6 +124,7 @@ def read(body: JsonObject) -> Answer:
         usage=_usage(body.get("usage")),
         echo=[_echo(message, entries, ids)],
         call_ids=ids,
+        served_by=wire.served_by(body.get("model"), body.get("system_fingerprint")),
     )
 
 

@@ -120,7 +120,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
     message: JsonObject = {}
     texts: dict[str, list[str]] = {}
     calls = _Calls(offered)
-    finish = native_finish = usage = None
+    finish = native_finish = usage = model = fingerprint = None
     done = answered = False
     for event in events:
         if not isinstance(event, dict):
@@ -129,6 +129,8 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         if event.get("error"):
             return event
         usage = event.get("usage") or wire.as_object(event.get("x_groq")).get("usage") or usage
+        model = event.get("model") or model
+        fingerprint = event.get("system_fingerprint") or fingerprint
         for choice in wire.as_objects(event.get("choices")):
             if choice.get("error"):
                 return choice
@@ -146,7 +148,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         message[key] = "".join(parts)
     message["tool_calls"] = calls.finished()
     choice = {"message": message, "finish_reason": finish, "native_finish_reason": native_finish}
-    return {"choices": [choice], "usage": usage}
+    return {"choices": [choice], "usage": usage, "model": model, "system_fingerprint": fingerprint}
 
 
 def _absorb(

@@ -83,7 +83,14 @@ def read(body: JsonObject) -> Answer:
         echo=[block for block in blocks if not _is_blank(block)],
         call_ids=ids,
         hosted=hosted,
+        served_by=_served_by(body),
     )
+
+
+def _served_by(body: JsonObject) -> str | None:
+    """Bedrock names the model only where a prompt router chose it."""
+    router = wire.as_object(wire.as_object(body.get("trace")).get("promptRouter"))
+    return wire.served_by(router.get("invokedModelId"))
 
 
 def _blocks(body: JsonObject, *, may_lack: bool) -> list[JsonObject]:

@@ -157,9 +157,10 @@ def _is_bare_text(part: JsonObject) -> bool:
 
 def read(body: JsonObject) -> Answer:
     usage = _usage(body.get("usageMetadata"))
+    served_by = wire.served_by(body.get("modelVersion"))
     if blocked := _block_reason(body):
         reason = f"the prompt was blocked for `{shown(blocked)}`"
-        return Answer(flaw=Outcome.BLOCKED, flaw_reason=reason, usage=usage)
+        return Answer(flaw=Outcome.BLOCKED, flaw_reason=reason, usage=usage, served_by=served_by)
     candidate = _first_candidate(body)
     if not candidate:
         raise wire.no_answer("candidates")
@@ -187,6 +188,7 @@ def read(body: JsonObject) -> Answer:
         echo=echo,
         call_ids=wire.distinct_ids(given_ids, compact(list(map(str, calls)))),
         hosted=hosted_in(candidate, echo),
+        served_by=served_by,
     )
 
 

@@ -66,7 +66,9 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         if event.get("error"):
             return event
         if kind == "message_start":
-            usage |= wire.as_object(wire.as_object(event.get("message")).get("usage"))
+            started = wire.as_object(event.get("message"))
+            message["model"] = started.get("model")
+            usage |= wire.as_object(started.get("usage"))
         elif kind == "content_block_start":
             blocks[index] = wire.as_object(event.get("content_block"))
         elif kind == "content_block_delta" and wire.as_text(delta.get("type")) in _DELTAS:
@@ -116,6 +118,7 @@ def read(body: JsonObject) -> Answer:
         hosted=tools.hosted_in(blocks),
         found=tools.found_by_searches(blocks),
         paused=stop == "pause_turn" and not calls,
+        served_by=wire.served_by(body.get("model")),
     )
 
 

@@ -51,6 +51,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
     items: dict[int, JsonObject] = {}
     pieces: dict[int, list[str]] = {}
     response: JsonObject | None = None
+    model = None
     for event in events:
         if not isinstance(event, dict):
             response = response or {}
@@ -59,6 +60,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         index = wire.as_count(event.get("output_index"))
         if event.get("error"):
             return event
+        model = wire.as_object(event.get("response")).get("model") or model
         if kind in _LAST_EVENTS:
             response = {"status": kind.partition(".")[2]} | wire.as_object(event.get("response"))
         elif kind in ("response.output_item.added", "response.output_item.done"):
@@ -77,7 +79,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
             item["content"] = [{"type": "output_text", "text": "".join(parts)}]
     if items and not response.get("output"):
         response["output"] = [items[index] for index in sorted(items)]
-    return response
+    return response | {"model": model}
 
 
 def read(body: JsonObject) -> Answer:
@@ -106,6 +108,7 @@ def read(body: JsonObject) -> Answer:
         hosted=hosted,
         found=output_items.found_by_searches(items),
         namespaces=tuple(wire.as_text(call.get("namespace")) for call in calls),
+        served_by=wire.served_by(body.get("model"), body.get("system_fingerprint")),
     )
 
 
