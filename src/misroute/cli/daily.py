@@ -175,6 +175,29 @@ def diff(args: argparse.Namespace) -> int:
     return int(bool(failures))
 
 
+def history_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "revisions",
+        nargs="*",
+        metavar="REVISIONS",
+        help="a git revision or a range, such as `v1.2..main` (default: all up to HEAD)",
+    )
+    parser.add_argument("--case", metavar="ID", help="show this case alone")
+    add_output_arguments(parser, html=True)
+
+
+def history(args: argparse.Namespace) -> int:
+    from misroute.diffing.documents import history_document
+    from misroute.diffing.history import read_history
+    from misroute.views.history import history_view
+
+    found = read_history(find_project(), args.revisions, args.case)
+    show(args, lambda: history_document(found), lambda: history_view(found))
+    if args.format == "json" or args.output:  # or else they have just been shown
+        warn(found.warnings)
+    return 0
+
+
 def lint_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "targets",

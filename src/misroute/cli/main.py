@@ -39,6 +39,12 @@ _COMMANDS = {
         experiments.generate_arguments,
         experiments.generate,
     ),
+    "history": (
+        "Read the baselines in git: each commit's accuracy, tokens and edits, "
+        "and the cases that flip most.",
+        daily.history_arguments,
+        daily.history,
+    ),
     "import": (
         "Make a suite and cases from a spreadsheet, request logs, "
         "a skill's triggers or BFCL's files.",

@@ -1,10 +1,11 @@
-"""What `misroute diff --format json` gives."""
+"""What `misroute diff` and `misroute history` give with `--format json`."""
 
 from dataclasses import asdict
 
 from misroute.core.jsontext import JsonObject
 from misroute.diffing.causes import Break, Retested
 from misroute.diffing.comparison import Comparison, Difference, Omission
+from misroute.diffing.history import Change, History
 from misroute.diffing.pairing import Group, Pair, case_ids
 from misroute.reports.columns import Column
 
@@ -95,4 +96,36 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "tools": [asdict(tool) for tool in comparison.tools],
         "edits": [edit.to_dict() for edit in edits],
         "usage": {"base": asdict(base), "head": asdict(head)},
+    }
+
+
+def history_document(history: History) -> JsonObject:
+    has_columns = history.has_columns
+    unsteady = []
+    for track in history.unsteady:
+        entry: JsonObject = {"case": track.key.case, "flips": track.flips}
+        if has_columns:
+            entry |= {"suite": track.key.suite, "model": track.key.model}
+        unsteady.append(entry)
+    return {
+        "format": FORMAT,
+        "commits": [_change(each) for each in history.changes],
+        "unsteady": unsteady,
+        "left_out": [{"commit": commit.short, "why": why} for commit, why in history.unreadable],
+        "shallow": history.is_shallow,
+    }
+
+
+def _change(change: Change) -> JsonObject:
+    figures = change.figures
+    return {
+        "commit": change.commit.short,
+        "date": change.commit.date,
+        "subject": change.commit.subject,
+        "passed": figures.passed,
+        "scored": figures.scored,
+        "broken": sorted({key.case for key in change.broken}),
+        "fixed": sorted({key.case for key in change.fixed}),
+        "tokens": {"input": figures.tokens_in, "output": figures.tokens_out},
+        "edits": [edit.to_dict() for edit in change.edits],
     }

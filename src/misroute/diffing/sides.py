@@ -168,16 +168,20 @@ def _split_range(name: str) -> _Range:
 
 def _from_file(path: Path) -> Side:
     report = read_report(path)
-    _check_configurations(report, path)
+    check_configurations(report, path)
     return Side(shown_path(path), report)
 
 
 def _from_git(name: str, project: Project) -> Side:
-    repository = Repository(project.root, name)
+    repository = Repository(
+        project.root,
+        f"`{name}` is not a file, and can't be read as a revision",
+        ", or name a report file",
+    )
     if ":" in name and (blob := repository.find(name, "blob")):
         return Side(name, _read_blob(repository, blob, name))
     commit, label = _find_commit(repository, name)
-    path = _baseline_path(repository, project)
+    path = baseline_path(repository, project)
     blob = repository.find(f"{commit}:{path}", "blob")
     if blob is None:
         path = _former_path(repository, project, commit, f"{label} has no baseline at {path}")
@@ -199,7 +203,7 @@ def _find_commit(repository: Repository, name: str) -> tuple[str, str]:
     return commit, f"{start} ({commit[:7]})"
 
 
-def _baseline_path(repository: Repository, project: Project) -> str:
+def baseline_path(repository: Repository, project: Project) -> str:
     baseline = project.baseline.resolve()
     if not baseline.is_relative_to(repository.root):
         problem = f"{shown_path(baseline)} lies outside the git repository, so no revision has it"
@@ -231,7 +235,7 @@ def _read_blob(repository: Repository, blob: str, origin: str) -> Report:
     data = repository.read(blob, origin)
     try:
         report = parse_report(data, Path(origin))
-        _check_configurations(report, Path(origin))
+        check_configurations(report, Path(origin))
     except NewerFormatError:
         raise
     except InputError as error:
@@ -240,7 +244,7 @@ def _read_blob(repository: Repository, blob: str, origin: str) -> Report:
     return report
 
 
-def _check_configurations(report: Report, origin: Path) -> None:
+def check_configurations(report: Report, origin: Path) -> None:
     """Raises InputError for a tool or a model that edits and costs could not read.
 
     The file format leaves both free.

@@ -22,7 +22,7 @@ class Merge:
     def __init__(self, project: Project) -> None:
         """Raises InputError while a file that people write holds conflict markers."""
         self._project = project
-        self._repository = Repository(project.root, None)
+        self._repository = Repository(project.root, "there is no merge to settle")
         self.conflicts: list[Conflict] = []
         for conflict in self._repository.conflicts():
             if self._is_baseline(conflict) or project.cassettes.resolve() in conflict.path.parents:

@@ -3,13 +3,15 @@
 import os
 import posixpath
 import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from misroute.core import limits
 from misroute.core.errors import InputError
 
-_DEEPEN = (
+DEEPEN = (
     "This clone is shallow: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 )
 
@@ -33,15 +35,46 @@ class Conflict(NamedTuple):
     theirs: str | None
 
 
-class Repository:
-    """The repository around a folder. `wanted` is the revision that it is needed for, if any."""
+class Commit(NamedTuple):
+    id: str
+    parents: list[str]
+    short: str  # its id, as git abbreviates it
+    date: str  # the author's, as in 2026-08-20
+    subject: str
 
-    def __init__(self, folder: Path, wanted: str | None) -> None:
+
+class Blobs:
+    """Reads many files from one running `git cat-file --batch`."""
+
+    def __init__(self, questions: IO[bytes], answers: IO[bytes]) -> None:
+        self._questions = questions
+        self._answers = answers
+
+    def read(self, name: str) -> bytes | None:
+        """Returns the contents of `COMMIT:PATH`, or None if there is no such file."""
+        self._questions.write(os.fsencode(name) + b"\n")
+        self._questions.flush()
+        header = self._answers.readline().split()
+        if not header:
+            raise InputError("git can't read it", "Fetch it again, or run `git fsck`.")
+        if header[-1] == b"missing":
+            return None
+        size = int(header[-1])
+        if size > limits.REPORT_BYTES:
+            for left in range(size + 1, 0, -limits.MB):
+                self._answers.read(min(left, limits.MB))
+            problem = f"it is larger than the limit of {limits.REPORT_BYTES // limits.MB} MB"
+            raise InputError(problem, "Name other revisions.")
+        data = self._answers.read(size)
+        self._answers.readline()
+        return data
+
+
+class Repository:
+    """The repository around a folder. `lead` and `or_else` frame the error if there is none."""
+
+    def __init__(self, folder: Path, lead: str, or_else: str = "") -> None:
         self.root = folder
-        lead = f"`{wanted}` is not a file, and can't be read as a revision"
-        or_else = ", or name a report file"
-        if wanted is None:
-            lead, or_else = "there is no merge to settle", ""
         try:
             found = self._run("rev-parse", "--show-toplevel")
         except OSError:
@@ -69,16 +102,16 @@ class Repository:
         remedy = "Check the name with `git branch --all`, or fetch it with `git fetch`."
         if self.find(f"origin/{revision}", "commit"):
             remedy = f"Did you mean `origin/{revision}`?"
-        elif self._is_shallow():
-            remedy = f"{remedy}\n  {_DEEPEN}"
+        elif self.is_shallow():
+            remedy = f"{remedy}\n  {DEEPEN}"
         raise InputError(f"`{revision}` is neither a file nor a git revision", remedy)
 
     def merge_base(self, one: str, other: str) -> str:
         if found := self._ask("merge-base", self.commit(one), self.commit(other)):
             return found
         remedy = f"Name the revision itself: `{one}`."
-        if self._is_shallow():
-            remedy = _DEEPEN
+        if self.is_shallow():
+            remedy = DEEPEN
         raise InputError(f"`{one}` and `{other}` have no merge base", remedy)
 
     def files_named(self, commit: str, name: str) -> list[str]:
@@ -96,6 +129,46 @@ class Repository:
         if found.returncode:
             raise InputError(f"git can't read {label}", "Fetch it again, or run `git fsck`.")
         return found.stdout
+
+    @contextmanager
+    def blobs(self) -> Iterator[Blobs]:
+        command = ["git", "cat-file", "--batch"]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, cwd=self.root, stdin=pipe, stdout=pipe) as process:
+            assert process.stdin is not None
+            assert process.stdout is not None
+            yield Blobs(process.stdin, process.stdout)
+
+    def commits(self, revisions: Sequence[str], paths: list[str]) -> list[Commit]:
+        """Returns the commits that changed these files, oldest first. Raises InputError.
+
+        The parents of each are the nearest commits before it that changed them too.
+        """
+        if not revisions and not self.find("HEAD", "commit"):
+            return []
+        options = ["--date-order", "--reverse", "--parents", "--date=short", "--format=%h %ad %s"]
+        selection = ["--end-of-options", *(revisions or ["HEAD"]), "--", *paths]
+        listed = self._run("--literal-pathspecs", "rev-list", *options, *selection)
+        if listed.returncode:
+            said = os.fsdecode(listed.stderr).partition("\n")[0].removeprefix("fatal: ")
+            remedy = "Name a revision or a range, as in `main` or `v1.2..main`."
+            if self.is_shallow():
+                remedy = f"{remedy}\n  {DEEPEN}"
+            raise InputError(f"git can't list the commits: {said}", remedy)
+        lines = listed.stdout.decode(errors="replace").split("\n")
+        commits = []
+        for ids, facts in zip(lines[::2], lines[1::2], strict=False):
+            _, own, *parents = ids.split()
+            short, date, subject = facts.split(" ", 2)
+            commits.append(Commit(own, parents, short, date, subject))
+        return commits
+
+    def former_paths(self, path: str, revisions: Sequence[str]) -> list[str]:
+        """Returns the paths from which a file was moved, the latest first."""
+        options = ["--follow", "--diff-filter=R", "--name-status", "-z", "--format="]
+        selection = ["--no-show-signature", "--end-of-options", *revisions, "--", path]
+        moves = self._ask("--literal-pathspecs", "log", *options, *selection) or ""
+        return moves.split("\0")[1::3]
 
     def conflicts(self) -> list[Conflict]:
         """Returns the files that a merge, a rebase or a cherry-pick has left unmerged."""
@@ -117,7 +190,7 @@ class Repository:
             said = os.fsdecode(added.stderr).partition("\n")[0]
             raise InputError(f"git can't stage them: {said}", "Mend that, and run `git add`.")
 
-    def _is_shallow(self) -> bool:
+    def is_shallow(self) -> bool:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"
 
     def _ask(self, *arguments: str) -> str | None:

@@ -43,6 +43,37 @@ def parse_report(data: bytes, origin: Path) -> Report:
     return report
 
 
+class SeriesReader:
+    """Reads one version of a report after another, and parses only the results that changed."""
+
+    def __init__(self) -> None:
+        self._results: dict[bytes, Result] = {}  # of the last version, by their lines
+
+    def parse(self, data: bytes, origin: Path) -> Report:
+        """As `parse_report`. Versions share the very results that they have in common."""
+        try:
+            return self._parse_by_lines(data, origin)
+        except (InputError, ValueError):  # it is laid out otherwise, or damaged
+            return parse_report(data, origin)
+
+    def _parse_by_lines(self, data: bytes, origin: Path) -> Report:
+        lines = data.split(b"\n")
+        start = lines.index(b'"results": [') + 1
+        end = lines.index(b"]}", start)
+        validate = _result_adapter().validator.validate_json
+        results = {}
+        for line in filter(None, lines[start:end]):
+            line = line.removesuffix(b",")
+            results[line] = self._results.get(line) or validate(line)
+        self._results = results
+        frame = b"\n".join(lines[:start] + lines[end:])
+        report = _validated(_parse_content(frame, origin), origin)
+        report.results = list(results.values())
+        _refuse_repeats(report, origin)
+        _mask_configurations(report, origin)
+        return report
+
+
 def write_report(path: Path, report: Report, *, as_baseline: bool = False) -> None:
     """Replaces the file in one step. A baseline has its results `for_baseline`. Raises OSError."""
     with replacing(path) as partial, partial.open("wb") as file:
@@ -164,6 +195,11 @@ def _bare_turn(turn: Turn) -> Turn:
 @cache
 def _adapter() -> TypeAdapter[Report]:
     return TypeAdapter(Report)
+
+
+@cache
+def _result_adapter() -> TypeAdapter[Result]:
+    return TypeAdapter(Result)
 
 
 def _mask_configurations(report: Report, file: Path) -> None:

@@ -14,7 +14,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from misroute.core.jsontext import map_texts
 from misroute.core.text import printable
 from misroute.views import terms, wording
-from misroute.views.model import CaseTable, HeatMap, Plot, Section, Span, Table, Text, View, spans
+from misroute.views.model import (
+    CaseTable,
+    Chart,
+    HeatMap,
+    Plot,
+    Section,
+    Span,
+    Table,
+    Text,
+    View,
+    spans,
+)
 
 _MOST_ENTRIES = 200  # the table of cases has them all
 _REACHES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
@@ -185,8 +196,15 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters.update(spans=spans, plain=_plain, shown=_shown, axis=_axis, shade=_shade)
     environment.globals.update(address=address, most_entries=_MOST_ENTRIES)
+    environment.filters["svg"] = _svg
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment
+
+
+def _svg(chart: Chart) -> str:
+    from misroute.views.charts import as_svg  # which few pages need
+
+    return as_svg(chart)
 
 
 def _shown(text: str) -> str:

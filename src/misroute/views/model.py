@@ -101,8 +101,17 @@ class HeatMap:
     cases: dict[tuple[str, str], list[str]]  # their ids
 
 
+@dataclass
+class Chart:
+    """A line through labelled values. Only HTML draws it, so a table has the same figures."""
+
+    caption: str
+    items: Sequence[tuple[str, float]]
+    is_percent: bool = False
+
+
 Listing = Lines | Table | Entries | Code
-Block = Listing | Plot | HeatMap
+Block = Listing | Plot | HeatMap | Chart
 
 
 @dataclass
