@@ -135,6 +135,13 @@ class Diff(Output):
     warnings: list[str]  # that files changed since the latest run
 
     @property
+    def status(self) -> str:
+        """`worse`, `no_worse`, `better` or `incomplete`, as the headline says."""
+        from misroute.diffing.fail_on import find_status
+
+        return find_status(self._difference).value
+
+    @property
     def verdict(self) -> str | None:
         """`regression`, `improvement`, `inconclusive` or `unchanged`; None if no case pairs."""
         verdict = self._difference.verdict

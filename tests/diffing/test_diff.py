@@ -32,7 +32,7 @@ def statuses(project, *args):
 
 IN_WORDS = {
     "regression": "Worse",
-    "inconclusive": "Perhaps worse",
+    "inconclusive": "Worse",
     "improvement": "Better",
     "unchanged": "No worse",
 }
@@ -60,7 +60,7 @@ def test_verdicts(project, cases, broken, fixed, p_value, verdict, expected):
     assert selection["interval"][0] < selection["delta"] < selection["interval"][1]
     shown = project.misroute("diff")
     assert shown.status == 0
-    assert shown.out.startswith(f"{IN_WORDS[verdict]}: {broken} broken and {fixed} fixed")
+    assert shown.out.startswith(f"{IN_WORDS[verdict]}: {broken} of {cases:,} cases broke")
     assert p_value in shown.out
     assert statuses(project) == expected
 
@@ -114,7 +114,7 @@ def test_edited_added_and_removed_cases(shop):
     assert lists == [["new"], ["sum"], ["order", "stock"], []]
     assert (comparison["paired"], comparison["overall"]["broken"]) == (1, ["order"])
     out = shop.misroute("diff").out
-    assert out.splitlines()[0].endswith("3 not compared")
+    assert out.splitlines()[0] == "Worse: 2 of 2 cases broke, and 1 was deleted"
     for said in ("added since the base: new", "the messages changed: stock", "was edited: order"):
         assert said in out
 
@@ -140,7 +140,7 @@ def test_stale_results_are_not_compared_but_their_edit_is_shown(shop):
     assert comparison["not_run"] == comparison["unscored"] == ["order", "stock", "sum"]
     shown = shop.misroute("diff", "--fail-on", "broken")
     assert (shown.status, "3 unscored results" in shown.err) == (2, True)
-    assert shown.out.startswith("Nothing compared")
+    assert shown.out.startswith("Incomplete: 3 cases got no result")
     assert "unscored in the head (stale)" in shown.out
     assert "Get one [-order-]{+purchase+} by its id." in shown.out
     assert 'parameters.properties.order_id.type: "string" -> "integer"' in shown.out

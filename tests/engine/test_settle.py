@@ -50,7 +50,7 @@ def test_one_command_settles_them_but_accepts_no_break_unasked(project, endpoint
     stopped = project.misroute("settle")
     assert (stopped.status, "misroute settle --accept" in stopped.out) == (1, True)
     assert unmerged(project)
-    assert project.misroute("diff").out.startswith("Perhaps worse: 1 broken")
+    assert project.misroute("diff").out.startswith("Worse: 1 of")
 
     assert project.misroute("settle", "--accept").status == 0
     assert len(endpoint.requests) == 2

@@ -156,4 +156,4 @@ def test_a_report_of_nothing_says_so(project, kind, results, said):
     assert said in page
     assert "incomplete" in page
     diff = project.misroute("diff", "reports/latest.json", "--format", kind)
-    assert "Nothing compared" in diff.out
+    assert "Incomplete: " in diff.out

@@ -31,7 +31,7 @@ def test_the_answers_come_first_however_much_changed(project, format):
     write_edit(project, configuration(edited=NAMES), broken=40)
     out = project.misroute("diff", "--format", format).out
     first = "\n".join(out.splitlines()[:25]).replace("`", "").replace("*", "")
-    assert "Worse: 40 broken and 0 fixed" in first.splitlines()[0]
+    assert "Worse: 40 of 40 cases broke" in first.splitlines()[0]
     assert "More cases fell than noise explains. None was retested" in first
     assert "this regression is beyond noise" in first
     assert "c00: get_order -> lookup; guess: ~ description of lookup" in first
@@ -75,11 +75,10 @@ def test_the_nearest_edits_likeliest_first(project, head, nearest):
 @pytest.mark.parametrize(
     ("base", "head", "answer", "reason"),
     [
-        ([result("a")], [result("a")], "No worse", "No case broke."),
-        ([result("a")], [result("a", "wrong_tool")], "Perhaps worse", "which noise could do"),
+        ([result("a")], [result("a")], "No worse", "100.0% -> 100.0%"),
+        ([result("a")], [result("a", "wrong_tool")], "Worse", "chance is not ruled out"),
         ([result("a")], [result("a", "wrong_tool", critical=True)], "Worse", "is no excuse"),
-        ([result("a"), result("b")], [result("a")], "Less is tested", "removes or weakens 1"),
-        ([result("a"), result("b")], [result("a"), result("b", "stale")], "Not known", "no result"),
+        ([result("a"), result("b")], [result("a"), result("b", "stale")], "Incomplete", "record"),
     ],
 )
 def test_the_title_says_whether_it_is_worse_and_the_next_line_why(
@@ -96,7 +95,7 @@ def test_counts_that_differ_and_a_fixed_case_that_fails_are_explained(project):
     now = {"args": "wrong_arguments", "worse": "wrong_tool", "half": "wrong_arguments"}
     write_sides(project, *([result(*each) for each in side.items()] for side in (before, now)))
     out = project.misroute("diff", "--all").out
-    assert out.startswith("Perhaps worse: 2 broken and 1 fixed")
+    assert out.startswith("Worse: 2 of 3 cases broke, and 1 was fixed")
     assert "Fixed only in the choice of tool, and still failing: half" in out
     assert "Broken overall, but not in selection (1): args" in out
     assert "Broken, but not overall, having failed before too (1): worse" in out
@@ -123,7 +122,7 @@ def test_blames_finding_stands_beside_the_case_while_it_is_true(project):
     branch(project, breaks, number=2, catalogue=catalogue(**edits), retest=True)
     out = project.misroute("diff").out
     top = out.partition("Broken cases")[0]
-    assert top.startswith("Worse: 1 broken and 0 fixed")
+    assert top.startswith("Worse: 1 of 2 cases broke")
     assert "Asking again confirmed 1 of 1 broken case." in top
     assert "inconclusive" not in top
     assert project.misroute("diff", "--format", "json").json["verdict"] == "inconclusive"
@@ -160,4 +159,4 @@ def test_a_variant_runs_on_the_cases_that_failed_last(project, endpoint, monkeyp
     flags = ["-p", "misroute.plugin", "--lf", "--misroute-variant=x", "--misroute=record"]
     project.pytester.runpytest_inprocess(path, *flags).assert_outcomes(passed=1, failed=1)
     assert endpoint.prompts == ["c1"]
-    assert "0 broken and 1 fixed of 1" in project.misroute("diff", "--variant", "x").out
+    assert "1 case was fixed" in project.misroute("diff", "--variant", "x").out

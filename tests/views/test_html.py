@@ -99,7 +99,7 @@ def test_the_table_filters_and_searches_10000_cases(project, page, show):
 def test_the_first_screen_has_the_verdict_the_edit_and_a_broken_case(project, page, show, size):
     write_release(project)
     show("diff", size=size)
-    assert page.inner_text("h1").startswith("Worse: 12 broken")
+    assert page.inner_text("h1").startswith("Worse: 12 of")
     for part in ("h1", "del:text('one order')", "ins:text('data')", "a:has-text('c03')"):
         assert is_on_screen(page.locator(part)), part
 

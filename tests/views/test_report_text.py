@@ -72,7 +72,7 @@ def test_markdown_fits_even_with_hundreds_of_suites(project):
     write_sides(project, *sides)
     out = project.misroute("diff", "--format", "markdown").out
     assert len(out.encode()) <= 65_536
-    assert out.startswith("## Perhaps worse: 150 broken")
+    assert out.startswith("## **Worse**: 150 of")
     assert "more parts" in out.splitlines()[-1]
 
 

@@ -65,6 +65,8 @@ class Suspect(NamedTuple):
 
 def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     """Returns those of the pair's edits that touch its case, the likeliest cause first."""
+    if pair.has_outside_cause:
+        return []
     expected = {*pair.base.expected_tools, *pair.head.expected_tools}
     before, now = called_tools(pair.base), called_tools(pair.head)
     newly_called = now - before - expected

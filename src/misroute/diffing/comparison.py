@@ -23,7 +23,7 @@ _AMBIGUOUS = "perhaps renamed, but several cases have these messages"
 
 
 class Verdict(StrEnum):
-    """What a comparison found. Of several verdicts, the first in this order is the headline."""
+    """What a comparison found. Of several verdicts, the first in this order stands for all."""
 
     REGRESSION = "regression"
     IMPROVEMENT = "improvement"
@@ -74,6 +74,13 @@ class Comparison:
         for tool in self.tools:
             verdicts.append(tool.verdict)
         return _foremost(verdicts)
+
+
+class ModelChange(NamedTuple):
+    """Who served the same cases in the base and in the head, by the responses' own word."""
+
+    before: tuple[str, ...]
+    after: tuple[str, ...]  # only those that are new
 
 
 class Omission(NamedTuple):
@@ -157,6 +164,16 @@ class Difference:
         return cases
 
     @cached_property
+    def model_changes(self) -> dict[Column, ModelChange]:
+        """By the head's column. A side that doesn't name its models shows no change."""
+        changes = {}
+        for comparison in self.comparisons:
+            change = _model_change(comparison.group.matched)
+            if change and self.pairing.within != "models":
+                changes[comparison.group.head] = change
+        return changes
+
+    @cached_property
     def omissions(self) -> list[Omission]:
         return _omissions(self.pairing)
 
@@ -227,6 +244,19 @@ def _compare(pairing: Pairing) -> list[Comparison]:
     return comparisons
 
 
+def _model_change(pairs: list[Pair]) -> ModelChange | None:
+    before: set[str] = set()
+    after: set[str] = set()
+    for base, head in pairs:
+        old, new = base.served_by, head.served_by
+        if old and new and old != new:
+            before |= old
+            after |= new
+    if after <= before:  # as where a provider spreads requests over the same few builds
+        return None
+    return ModelChange(tuple(sorted(before)), tuple(sorted(after - before)))
+
+
 def _foremost(verdicts: list[Verdict | None]) -> Verdict | None:
     for verdict in Verdict:
         if verdict in verdicts:
@@ -289,7 +319,7 @@ def _tally_by_tool(pairs: list[Pair]) -> dict[str, _Tally]:
             tally.cases += 1
             if pair.fell:
                 tally.broken.append(pair.head.case)
-            elif pair.fixed:
+            elif pair.rose:
                 tally.fixed.append(pair.head.case)
     return dict(sorted(tallies.items()))
 

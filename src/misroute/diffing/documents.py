@@ -5,6 +5,7 @@ from dataclasses import asdict
 from misroute.core.jsontext import JsonObject
 from misroute.diffing.causes import Break, Retested
 from misroute.diffing.comparison import Comparison, Difference, Omission
+from misroute.diffing.fail_on import find_status
 from misroute.diffing.history import Change, History
 from misroute.diffing.pairing import Group, Pair, case_ids
 from misroute.reports.columns import Column
@@ -17,6 +18,7 @@ def diff_document(difference: Difference) -> JsonObject:
         "format": FORMAT,
         "base": difference.base_label,
         "head": difference.head_label,
+        "status": find_status(difference),
         "verdict": difference.verdict,
         "complete": difference.pairing.head.complete,
         "comparisons": [_comparison(each, difference) for each in difference.comparisons],
@@ -77,6 +79,9 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
     group = comparison.group
     edits = difference.edits[group.head]
     base, head = difference.usage[group.head]
+    served_by = None
+    if change := difference.model_changes.get(group.head):
+        served_by = {"base": list(change.before), "head": list(change.after)}
     return {
         **group.head._asdict(),
         "base_model": group.base.model,
@@ -88,6 +93,9 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "not_run": group.not_run,
         "unscored": case_ids(group.unscored),
         "broken": _broken(group, comparison.retests),
+        "fixed": case_ids(pair for pair in group.pairs if pair.fixed),
+        "outside": case_ids(group.outside),
+        "served_by": served_by,
         "causes": [_causes(each) for each in difference.breaks if each.column == group.head],
         "lost": [loss._asdict() for loss in difference.losses[group.head]],
         "retests": [_retest(each) for each in comparison.retests.values()],

@@ -1,18 +1,54 @@
-"""`--fail-on`: whether a comparison can be relied on, and whether it found what was asked."""
+"""A diff's status and `--fail-on`: whether it can be relied on, and what it found."""
 
 from collections import Counter
 from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
 
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Result
 from misroute.core.text import count
+from misroute.diffing.broken import is_incomplete
 from misroute.diffing.comparison import Comparison, Difference, Verdict
 from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.reports.columns import is_scored
 from misroute.reports.files import for_baseline
 
 FAIL_ON = ("broken", "lost", "significant", "change")
+
+
+class Status(StrEnum):
+    """The one answer to whether the head is worse. `--fail-on lost` exits by it."""
+
+    WORSE = "worse"  # with 1
+    NO_WORSE = "no_worse"
+    BETTER = "better"
+    INCOMPLETE = "incomplete"  # with 2
+
+
+class Gap(NamedTuple):
+    """Why finding nothing would not mean that nothing is wrong."""
+
+    headline: str
+    problem: str
+    remedy: str
+
+
+def find_status(difference: Difference) -> Status:
+    """Goes by the same two questions as `find_failures` does for `lost`."""
+    if find_gap(["lost"], difference):
+        return Status.INCOMPLETE
+    if reason_to_fail("lost", difference):
+        return Status.WORSE
+    for comparison in difference.counted:
+        for pair in comparison.group.pairs:
+            if not (pair.fixed and pair.head.passed):
+                continue
+            is_confirmed = pair.head.retest is not None and not difference.pairing.within
+            if is_confirmed or difference.verdict is Verdict.IMPROVEMENT:
+                return Status.BETTER
+    return Status.NO_WORSE
 
 
 def find_failures(kinds: Sequence[str], difference: Difference) -> dict[str, str]:
@@ -22,47 +58,56 @@ def find_failures(kinds: Sequence[str], difference: Difference) -> dict[str, str
             raise InputError(f"there is no `{kind}` to fail on", suggest(kind, FAIL_ON))
     if not kinds:
         return {}
-    if difference.outdated:
-        problem = f"--fail-on can't decide, as {difference.outdated.problem}"
-        raise InputError(problem, difference.outdated.remedy)
-    groups = [comparison.group for comparison in difference.counted]
-    _require_whole(difference.pairing, groups)
+    if gap := find_gap(kinds, difference):
+        raise InputError(f"--fail-on can't decide, as {gap.problem}", gap.remedy)
     failures = {}
     for kind in kinds:
         if reason := reason_to_fail(kind, difference):
             failures[kind] = reason
-    if "lost" not in failures:  # cases are lost even where none is left to pair
-        _require_pairs(kinds, groups)
     return failures
 
 
-def _require_whole(pairing: Pairing, groups: list[Group]) -> None:
-    """Raises InputError where finding nothing would not mean that nothing is wrong."""
-    unscored = _count_unscored(pairing, groups)
-    missing = sum(len(group.missing) for group in groups)
-    if not pairing.head.complete:
-        problem = f"{pairing.head_name} is incomplete"
-        remedy = "Run pytest on every suite to its end, without -k, -x, --lf or --misroute-model."
-    elif unscored:
-        problem = f"{pairing.head_name} has {count(unscored, 'unscored result')}"
-        remedy = "Run pytest with --misroute=record, and mend any errors that it shows."
-    elif pairing.within and missing:
-        problem = f"{count(missing, 'case')} ran on one side only"
-        remedy = "Run pytest on every suite to its end, without -k, -x or --lf."
-    else:
-        return
-    raise InputError(f"--fail-on can't decide, as {problem}", remedy)
-
-
-def _require_pairs(kinds: Sequence[str], groups: list[Group]) -> None:
-    """Raises InputError if nothing was compared. `lost` also compares cases that do not pair."""
+def find_gap(kinds: Sequence[str], difference: Difference) -> Gap | None:
+    """Says why the diff can't decide on these kinds, or returns None if it can."""
+    if outdated := difference.outdated:
+        return Gap("files have changed since the run", outdated.problem, outdated.remedy)
+    groups = [comparison.group for comparison in difference.counted]
+    if gap := _gap_in_run(difference.pairing, groups):
+        return gap
+    if "lost" in kinds and reason_to_fail("lost", difference):
+        return None  # cases are lost even where none is left to pair
     for group in groups:
         if group.pairs or group.broken:
-            return
+            return None
         if set(kinds) == {"lost"} and (group.reworded or group.ambiguous):
-            return
+            return None  # `lost` also compares cases that do not pair
     remedy = "Cases pair by their messages. Compare runs that share some."
-    raise InputError("--fail-on can't decide, as no case pairs", remedy)
+    return Gap("no case could be compared", "no case pairs", remedy)
+
+
+def _gap_in_run(pairing: Pairing, groups: list[Group]) -> Gap | None:
+    if not pairing.head.complete:
+        remedy = "Run pytest on every suite to its end, without -k, -x, --lf or --misroute-model."
+        return Gap("some cases did not run", f"{pairing.head_name} is incomplete", remedy)
+    if unscored := _count_unscored(pairing, groups):
+        problem = f"{pairing.head_name} has {count(unscored, 'unscored result')}"
+        remedy = "Run pytest with --misroute=record, and mend any errors that it shows."
+        return Gap(f"{count(unscored, 'case')} got no result", problem, remedy)
+    missing = sum(len(group.missing) for group in groups)
+    if pairing.within and missing:
+        problem = f"{count(missing, 'case')} ran on one side only"
+        return Gap(
+            problem, problem, "Run pytest on every suite to its end, without -k, -x or --lf."
+        )
+    waiting = 0
+    for group in groups:
+        for pair in group.matched:
+            waiting += is_incomplete(pair.head)
+    if waiting:
+        problem = f"so many cases fail without the edit too that {waiting:,} more got no retest"
+        remedy = "Record the main branch again first: pytest --misroute=rerecord --misroute-accept"
+        return Gap(problem, problem, remedy)
+    return None
 
 
 def reason_to_fail(kind: str, difference: Difference) -> str | None:
@@ -124,7 +169,7 @@ def _other_outcomes(groups: list[Group]) -> str | None:
     changed = 0
     for group in groups:
         for pair in group.pairs:
-            if pair.broken or pair.fell or pair.fixed or pair.base.outcome is not pair.head.outcome:
+            if pair.broken or pair.fell or pair.rose or pair.base.outcome is not pair.head.outcome:
                 changed += 1
     if not changed:
         return None
@@ -186,6 +231,8 @@ def _how_it_differs(pair: Pair) -> str | None:
         return "with other tools, system prompt or model settings"
     if base.samples != head.samples or _arguments(base) != _arguments(head):
         return "with other calls or tokens"
+    if base.served_by and head.served_by and base.served_by != head.served_by:
+        return "served by another model"
     if base != head:
         return "with other tags or details"
     return None

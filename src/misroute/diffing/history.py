@@ -236,7 +236,7 @@ class _Step:
 def _passes_alike(old: Result, new: Result) -> bool:
     if old.messages_hash != new.messages_hash or old.prompt != new.prompt:
         return False
-    return bool(old.passed and new.passed and old.retest is None)
+    return bool(old.passed and new.passed and old.is_protected)
 
 
 def _changed_from_all(steps: list[_Step]) -> Iterator[tuple[Key, list[Pair]]]:

@@ -105,6 +105,8 @@ def _why_lost(pair: Pair, pairing: Pairing) -> str | None:
         ways.append(
             f"the tool {tool} is gone, and the new one is too unlike it to count as a rename"
         )
+    if pair.head.is_unconfirmed_fix and not pairing.within:
+        ways.append("it is now a known failure that passed by luck")
     if ways:
         parts.append(f"weakened: {'; '.join(ways)}")
     return "; ".join(parts) or None
@@ -112,7 +114,7 @@ def _why_lost(pair: Pair, pairing: Pairing) -> str | None:
 
 def _is_broken(pair: Pair) -> bool:
     """Whether it fails, and neither this retest nor the base's puts that down to chance."""
-    if pair.head.passed is not False:
+    if pair.head.passed is not False or pair.excused:
         return False
     return pair.broken or is_edited(pair.base, pair.head, pair.renames)
 

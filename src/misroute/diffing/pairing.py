@@ -9,8 +9,15 @@ from typing import Literal, NamedTuple
 
 from misroute.core.edits import Edit, by_name
 from misroute.core.errors import InputError, suggest
-from misroute.core.results import Configuration, Key, Report, Result
-from misroute.diffing.broken import Renames, got_worse, how_broken, is_excused, keeps_its_excuse
+from misroute.core.results import Configuration, Key, Report, Result, RetestVerdict
+from misroute.diffing.broken import (
+    Renames,
+    got_worse,
+    how_broken,
+    is_excused,
+    is_fixed,
+    keeps_its_excuse,
+)
 from misroute.diffing.changes import distinct_edits
 from misroute.diffing.renames import Lookalikes, Matches, match_leftovers, traits_of
 from misroute.reports.columns import Column, by_column, is_scored
@@ -45,7 +52,27 @@ class Pair:
     def excused(self) -> bool:
         """Whether it got worse, and a retest against this base put that down to chance."""
         base, head = self
+        if self.has_outside_cause:
+            return False
         return got_worse(base, head, self.renames) and is_excused(base, head, self.renames)
+
+    @property
+    def has_outside_cause(self) -> bool:
+        """Whether a retest found that the base's request fails now too, so no edit is to blame."""
+        retest = self.head.retest
+        if retest is None or retest.verdict is not RetestVerdict.OUTSIDE:
+            return False
+        return retest.against == self.base.configuration
+
+    @property
+    def outside(self) -> bool:
+        """Whether it fails without being broken, for a cause that this or the last retest found."""
+        base, head = self
+        if head.passed is not False or self.broken:
+            return False
+        if head.retest is not None and head.retest != base.retest:
+            return self.has_outside_cause
+        return base.retest is not None and base.retest.verdict is RetestVerdict.OUTSIDE
 
     @property
     def fell(self) -> bool:
@@ -54,10 +81,22 @@ class Pair:
         return bool((base.passed and not head.passed) or (base.selected and not head.selected))
 
     @property
-    def fixed(self) -> bool:
-        """Whether the case gained a pass, or a selection."""
+    def rose(self) -> bool:
+        """Whether its first answers gained a pass or a selection, as the statistics count."""
         base, head = self
         return bool((head.passed and not base.passed) or (head.selected and not base.selected))
+
+    @property
+    def fixed(self) -> bool:
+        """Whether a known failure gained a selection, or a pass that was no luck."""
+        if self.head.passed:
+            return is_fixed(self.base, self.head)
+        return self.rose and not self.base.is_protected
+
+    @property
+    def lucky(self) -> bool:
+        """Whether a known failure passed, and its retest did not confirm that."""
+        return self.head.is_unconfirmed_fix and not self.base.passed
 
 
 @dataclass
@@ -92,6 +131,10 @@ class Group:
     def broken(self) -> list[Pair]:
         """The broken cases, with those that stay out of the statistics last."""
         return [pair for pair in self.pairs + self.reworded + self.presumed if pair.broken]
+
+    @property
+    def outside(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.outside]
 
     @property
     def not_run(self) -> list[str]:

@@ -207,6 +207,7 @@ class Dialogue:
                 hosted=list(answer.hosted),
                 found=list(answer.found),
                 built=is_built,
+                served_by=answer.served_by,
             )
         )
 

@@ -21,9 +21,11 @@ _STATUSES = {False: "failed", None: "unscored", True: "passed"}
 _CHANGES = [
     "broken",
     "removed",
+    "outside",
     "excused",
     "fixed",
     "partly fixed",
+    "lucky",
     "not compared",
     "still failing",
     "still passing",
@@ -125,6 +127,10 @@ def _changes(
 def _change(pair: Pair) -> str:
     if pair.broken:
         return "broken"
+    if pair.outside:
+        return "outside"
+    if pair.lucky:
+        return "lucky"
     if pair.excused:
         return "excused"
     if pair.fixed and pair.head.passed:

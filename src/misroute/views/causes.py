@@ -70,7 +70,7 @@ def _guess_note(difference: Difference) -> Lines:
     if difference.pairing.within == "models":  # which blame doesn't compare
         return Lines([])
     for each in difference.counted_breaks:
-        if each.edits and each.finding is None:
+        if each.edits and each.finding is None and not each.pair.has_outside_cause:
             said = "Guesses go by a case's tools. For proof:"
             return Lines([[f"{said} ", quote(difference.blame_command)]])
     return Lines([])
@@ -136,6 +136,8 @@ def _retest(found: Break) -> Text:
 
 def _cause(found: Break) -> Text:
     base, head = found.pair
+    if found.pair.has_outside_cause:
+        return "the old request fails now too, so no edit is to blame"
     if found.finding is not None:
         if found.finding.edits:
             return ["blame: ", _together(found.finding.edits)]

@@ -8,22 +8,25 @@ from markupsafe import Markup
 
 from misroute.views.model import Chart
 
-_WIDTH, _HEIGHT = 640, 260
+_WIDTH, _HEIGHT = 560, 250
 _LABELS = 4  # along the bottom
 
 
 def as_svg(chart: Chart) -> Markup:
-    points = [(position, value) for position, (_, value) in enumerate(chart.items)]
-    last = len(points) - 1
+    last = len(chart.items) - 1
+    points = []
+    for position, (_, value) in enumerate(chart.items):
+        points.append((position / max(last, 1), value))
     drawing = leather.Chart()
     if last:
         drawing.add_line(points)
     else:
         drawing.add_dots(points)
-    drawing.add_x_scale(-0.03 * last - 0.2, 1.06 * last + 0.2)
+    labelled = sorted({round(last * step / (_LABELS - 1)) for step in range(_LABELS)})
+    drawing.add_x_scale(0, 1)
     drawing.add_x_axis(
-        ticks=sorted({round(last * step / (_LABELS - 1)) for step in range(_LABELS)}),
-        tick_formatter=lambda position, *_: chart.items[position][0],
+        ticks=[points[position][0] for position in labelled],
+        tick_formatter=lambda _, index, __: chart.items[labelled[index]][0],
     )
     ticks = _ticks(chart)
     unit = "%" if chart.is_percent else ""

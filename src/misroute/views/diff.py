@@ -21,7 +21,7 @@ from misroute.views.flips import (
     retest_lines,
 )
 from misroute.views.model import Block, Estimate, Lines, Plot, Section, Span, Table, Text, View
-from misroute.views.verdict import summary, title, verdict_span
+from misroute.views.verdict import outside_blocks, summary, title, verdict_span
 from misroute.views.wording import names, number, percent, points, quote
 
 _CAUSES, _EDITS = "Likely causes", "Edits"
@@ -45,6 +45,7 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
         Section("", [summary(difference)], essential=True),
         Section("Broken cases", broken_lines(difference), essential=True),
         Section(_CAUSES, likely_causes(difference), essential=True),
+        Section("Outside this change", outside_blocks(difference), essential=True),
     ]
     accuracy = _accuracy(paired)
     lost = Section("Lost", [lost_lines(difference)])
@@ -147,11 +148,13 @@ def _other_counts(comparison: Comparison) -> Lines:
     lost_pass, lost_tool = set(comparison.overall.broken), set(comparison.selection.broken)
     fixed = set(comparison.overall.fixed)
     paired = set(case_ids(group.pairs))
+    lucky = {pair.head.case for pair in group.pairs if pair.lucky}
     cases = {
         "Broken overall, but not in selection": (broken & lost_pass) - lost_tool,
         "Broken, but not overall, having failed before too": (broken & paired) - lost_pass,
         "Broken, but in neither row, being reworded or renamed": broken - paired,
         "Counted here as broken, though a retest excused them": (lost_pass | lost_tool) - broken,
+        "Counted here as fixed, though a retest did not confirm them": fixed & lucky,
         "Fixed in selection alone, and still failing": set(comparison.selection.fixed) - fixed,
     }
     lines: list[Text] = []

@@ -35,7 +35,7 @@ def fixed_cases(comparisons: Sequence[Comparison]) -> Entries:
 
 
 def retest_lines(difference: Difference) -> Lines:
-    """A line for each broken or excused case that was retested, with the broken ones first."""
+    """A line for each case whose retest decided something, with the broken ones first."""
     broken: list[Text] = []
     excused: list[Text] = []
     for comparison in difference.comparisons:
@@ -45,7 +45,7 @@ def retest_lines(difference: Difference) -> Lines:
                 line = [quote(comparison.group.head), " ", *line]
             if each.pair.broken:
                 broken.append(line)
-            elif each.pair.excused:
+            elif each.pair.excused or each.pair.outside or each.pair.lucky or each.pair.fixed:
                 excused.append(line)
     return Lines(broken + excused, bullets=True)
 

@@ -32,6 +32,8 @@ STATUSES = {
     "fixed": "it failed, and now passes or at least picks the right tools",
     "partly fixed": "it now picks the right tools, but still fails",
     "excused": "it now fails, but a retest put that down to chance",
+    "outside": "it now fails, but so does the request that passed before",
+    "lucky": "it is a known failure that passed, but did not go on passing in its retest",
     "not compared": "it is new, reworded, or has no score on one side",
     "unscored": "it has no usable recording, so it neither passes nor fails",
 }

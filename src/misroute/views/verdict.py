@@ -1,30 +1,32 @@
 """The top of a diff: its title, and in plain words whether the head is worse."""
 
-from typing import NamedTuple
+from collections import Counter
 
 from misroute.core.text import count
 from misroute.diffing.causes import Break
 from misroute.diffing.comparison import Comparison, Difference, Verdict
+from misroute.diffing.fail_on import Status, find_gap, find_status
+from misroute.diffing.pairing import Pair, case_ids
 from misroute.views import wording
-from misroute.views.model import Lines, Span, Style, Text, left_out
+from misroute.views.model import Block, Lines, Span, Style, Text, left_out
 from misroute.views.wording import names, percent, quote
 
 _MOST_COMPARISONS = 3
-_WORSE = Span("Worse", "bad")
-_BEYOND_NOISE = "More cases fell than noise explains."
+_MOST_MODELS = 3
+_HEADLINES = {
+    Status.WORSE: Span("Worse", "bad"),
+    Status.NO_WORSE: Span("No worse", "good"),
+    Status.BETTER: Span("Better", "good"),
+    Status.INCOMPLETE: Span("Incomplete", "unsure"),
+}
 _STYLES: dict[Verdict | None, Style] = {
     Verdict.REGRESSION: "bad",
     Verdict.IMPROVEMENT: "good",
     Verdict.INCONCLUSIVE: "unsure",
     None: "unsure",
 }
-
-
-class _Conclusion(NamedTuple):
-    """Whether the head is worse, in a few words for the title, and the sentence that says why."""
-
-    words: Span
-    reason: str
+_OUTSIDE = "These fail with the old request too, so no edit is to blame. They stay protected."
+_NO_NEW_NAME = "No response names another model: it changed unannounced, or the pass was luck."
 
 
 def verdict_span(verdict: Verdict | None) -> Span:
@@ -33,7 +35,7 @@ def verdict_span(verdict: Verdict | None) -> Span:
 
 def title(difference: Difference) -> Text:
     """Whether the head is worse, the counts and, within one report, what is compared."""
-    parts: list[str | Span] = [_conclude(difference).words, ": ", _counts(difference)]
+    parts: list[str | Span] = [_HEADLINES[find_status(difference)], ": ", _sentence(difference)]
     groups = difference.pairing.groups
     if difference.within is None or not groups:
         return parts
@@ -50,8 +52,10 @@ def summary(difference: Difference) -> Lines:
     breaks = difference.counted_breaks
     paired = [each for each in difference.counted if each.group.pairs]
     lines: list[Text] = []
-    if reason := _conclude(difference).reason:
-        lines.append(reason)
+    if gap := find_gap(["lost"], difference):
+        lines.append(Span(gap.remedy, "plain"))
+    if breaks:
+        lines.append(_evidence(difference, breaks))
     if breaks and (losses := difference.further_losses):
         lines.append([Span("Also lost", "bad"), ", as removed or weakened: ", *names(losses)])
     paired.sort(key=lambda each: list(Verdict).index(each.verdict or Verdict.UNCHANGED))
@@ -59,82 +63,102 @@ def summary(difference: Difference) -> Lines:
         lines.append(_accuracy(comparison))
     if len(paired) > _MOST_COMPARISONS:
         lines.append(f"{left_out(len(paired) - _MOST_COMPARISONS)}, under Accuracy")
-    lines += _still_failing(paired)
+    lines += _not_what_they_seem(paired)
+    if not any(each.group.outside for each in difference.counted):  # whose section says it
+        lines += _model_changes(difference)
     lines.append(["base: ", quote(difference.base_label)])
     lines.append(["head: ", quote(difference.head_label)])
     return Lines(lines)
 
 
-def _counts(difference: Difference) -> str:
-    paired = broken = excused = fixed = compared = omitted = lost = 0
+def outside_blocks(difference: Difference) -> list[Block]:
+    """The cases that fail for a cause that is not the head's, and what is known of that cause."""
+    lines: list[Text] = []
+    for comparison in difference.counted:
+        for pair in comparison.group.outside:
+            line: list[str | Span] = [quote(pair.head.case)]
+            if len(difference.counted) > 1:
+                line += [" in ", quote(comparison.group.head)]
+            lines.append([*line, f": {pair.head.outcome}", *_times_passed(pair)])
+    if not lines:
+        return []
+    known = _model_changes(difference) or [_NO_NEW_NAME]
+    return [Lines([_OUTSIDE, *known]), Lines(lines, bullets=True)]
+
+
+def _times_passed(pair: Pair) -> list[str]:
+    retest = pair.head.retest
+    if retest is None or retest == pair.base.retest:
+        return [", as it was found to do before this change"]
+    if not retest.base[1] or retest.of_known_failure:
+        return []
+    return [f"; the old request passed {retest.base[0]} of {count(retest.base[1], 'time')}"]
+
+
+def _model_changes(difference: Difference) -> list[Text]:
+    """A line for each change of the model, however many suites have it."""
+    lines: list[Text] = []
+    for before, after in dict.fromkeys(difference.model_changes.values()):
+        old, new = names(before, _MOST_MODELS), names(after, _MOST_MODELS)
+        lines.append(["The model changed: answers came from ", *old, ", and now from ", *new, "."])
+    return lines
+
+
+def _sentence(difference: Difference) -> str:
+    """Says what happened, as in "3 of 60 cases broke, and 1 was deleted"."""
+    compared = 0
+    cases: Counter[str] = Counter()
     for comparison in difference.counted:
         group = comparison.group
-        paired += len(group.pairs)
-        broken += len(group.broken)
-        for pair in group.pairs:
-            excused += pair.excused
-            fixed += pair.fixed
-        omitted += len(group.added) + len(group.removed) + len(group.not_run) + len(group.reworded)
-        lost += len(difference.losses[group.head])
-        if group.pairs:
-            compared += 1
-    losses = f"; {lost:,} lost" if difference.further_losses else ""
-    if not paired and broken:
-        return f"{count(broken, 'broken case')}; no case pairs for the statistics{losses}"
-    if not paired:
-        return f"no case pairs{losses}"
-    said = f"{broken:,} broken and {fixed:,} fixed of {count(paired, 'paired case')}"
-    if compared > 1:
-        said += f" in {compared} comparisons"
-    if excused:
-        said += f"; {excused:,} excused by a retest"
-    said += losses
-    if omitted:
-        said += f"; {omitted:,} not compared"
-    elif not difference.pairing.head.complete:
-        said += "; the run is incomplete"
-    return said
+        compared += len(group.pairs) + len(group.reworded) + len(group.presumed)
+        broken = set(case_ids(group.broken))
+        for case, why in difference.losses[group.head]:
+            if why.startswith("broken"):
+                broken.add(case)
+            elif why.startswith("removed"):
+                cases["deleted"] += 1
+            else:
+                cases["weakened"] += 1
+        cases["broke"] += len(broken)
+        cases["fixed"] += sum(pair.fixed for pair in group.pairs)
+        cases["outside"] += len(group.outside)
+
+    gap = find_gap(["lost"], difference)
+    is_lost = cases["deleted"] or cases["weakened"]
+    clauses = []
+    if cases["broke"]:
+        clauses.append(f"{cases['broke']:,} of {count(compared, 'case')} broke")
+    elif not (gap or is_lost):
+        clauses.append(f"0 of {count(compared, 'case')} broke")
+    for what in ("deleted", "weakened", "fixed"):
+        if number := cases[what]:
+            subject = f"{number:,}" if clauses else count(number, "case")
+            clauses.append(f"{subject} {'was' if number == 1 else 'were'} {what}")
+    if cases["outside"] and not gap:
+        clauses.append(f"{cases['outside']:,} failed with or without this change")
+    if gap:
+        clauses.insert(0, gap.headline)
+    *first, last = clauses
+    if not first:
+        return last
+    return f"{', '.join(first)}, and {last}"
 
 
-def _conclude(difference: Difference) -> _Conclusion:
-    """Weighs the evidence on single cases together with the statistical verdict on all of them."""
-    if breaks := difference.counted_breaks:
-        return _conclude_from_breaks(difference, breaks)
-    verdict = difference.verdict
-    if verdict is None:
-        return _Conclusion(Span("Nothing compared", "unsure"), "")
-    if verdict is Verdict.REGRESSION:
-        return _Conclusion(_WORSE, _BEYOND_NOISE)
-    if losses := difference.further_losses:
-        reason = f"No case broke, but the head removes or weakens {count(len(losses), 'case')}."
-        return _Conclusion(Span("Less is tested", "bad"), reason)
-    has_unscored = any(each.group.unscored for each in difference.counted)
-    if has_unscored or not difference.pairing.head.complete:
-        reason = "No compared case broke, but some have no result."
-        return _Conclusion(Span("Not known", "unsure"), reason)
-    if verdict is Verdict.IMPROVEMENT:
-        reason = "No case broke, and more were fixed than noise explains."
-        return _Conclusion(Span("Better", "good"), reason)
-    return _Conclusion(Span("No worse", "good"), "No case broke.")
-
-
-def _conclude_from_breaks(difference: Difference, breaks: list[Break]) -> _Conclusion:
+def _evidence(difference: Difference, breaks: list[Break]) -> str:
+    """Says how sure it is that the broken cases are no chance."""
     if confirmed := sum(each.is_real or each.is_proven for each in breaks):
-        cases = count(len(breaks), "broken case")
-        return _Conclusion(_WORSE, f"Asking again confirmed {confirmed:,} of {cases}.")
+        return f"Asking again confirmed {confirmed:,} of {count(len(breaks), 'broken case')}."
     if grave := sum(map(_is_grave, breaks)):
         reason = f"{count(grave, 'case')} broke where chance is no excuse"
-        return _Conclusion(_WORSE, f"{reason} (critical, or a forbidden or unconfirmed call).")
-    verdict = difference.verdict
-    untested = ""
-    if not any(each.retested for each in breaks):
-        untested = " None was retested."
-    if verdict is Verdict.REGRESSION:
-        return _Conclusion(_WORSE, _BEYOND_NOISE + untested)
-    reason = f"{count(len(breaks), 'case')} broke, which noise could do.{untested}"
-    if verdict is Verdict.IMPROVEMENT:
-        return _Conclusion(Span("Better on the whole", "unsure"), reason)
-    return _Conclusion(Span("Perhaps worse", "unsure"), reason)
+        return f"{reason} (critical, or a forbidden or unconfirmed call)."
+    is_retested = any(each.retested for each in breaks)
+    if difference.verdict is Verdict.REGRESSION:
+        if is_retested:
+            return "More cases fell than noise explains."
+        return "More cases fell than noise explains. None was retested."
+    if is_retested:
+        return "A broken case counts unless a retest excuses it."
+    return "No broken case was asked again, so chance is not ruled out."
 
 
 def _is_grave(found: Break) -> bool:
@@ -167,12 +191,20 @@ def _accuracy(comparison: Comparison) -> Text:
     return line
 
 
-def _still_failing(comparisons: list[Comparison]) -> list[Text]:
-    cases = []
+def _not_what_they_seem(comparisons: list[Comparison]) -> list[Text]:
+    """Names the cases whose first answers say more than turned out to be so."""
+    excused, lucky, partly_fixed = [], [], []
     for comparison in comparisons:
         for pair in comparison.group.pairs:
-            if pair.fixed and not pair.head.passed:
-                cases.append(pair.head.case)
-    if not cases:
-        return []
-    return [["Fixed only in the choice of tool, and still failing: ", *names(cases)]]
+            if pair.excused:
+                excused.append(pair.head.case)
+            elif pair.lucky:
+                lucky.append(pair.head.case)
+            elif pair.fixed and not pair.head.passed:
+                partly_fixed.append(pair.head.case)
+    leads = {
+        "Failed by chance, as asking again showed: ": excused,
+        "Passed once, but asking again did not confirm it: ": lucky,
+        "Fixed only in the choice of tool, and still failing: ": partly_fixed,
+    }
+    return [[lead, *names(cases)] for lead, cases in leads.items() if cases]

@@ -90,6 +90,7 @@ class Blamed:
     not_compared: int  # cases that have no score on one side, or other messages
     errors: list[str]  # why the model could not be asked
     account: Account
+    outside: list[str]  # the cases that fail with the old request too, so none was examined
 
 
 class Diagnosis:

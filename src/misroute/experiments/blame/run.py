@@ -125,10 +125,13 @@ def blame(
     `models` holds the labels whose cases are wanted.
     """
     broken: list[Pair] = []
+    outside: list[str] = []
     not_compared = 0
     for group in _chosen_groups(pairing, models):
         for pair in group.pairs:
-            if pair.broken:
+            if pair.outside or (pair.broken and pair.has_outside_cause):
+                outside.append(pair.head.case)
+            elif pair.broken:
                 broken.append(pair)
         not_compared += len(group.not_run) + len(group.reworded)
     edits = pairing.edits(broken)
@@ -150,7 +153,7 @@ def blame(
     for case in diagnoses:
         if case.error and case.error not in errors:
             errors.append(case.error)
-    return Blamed(conclusions, edits, not_compared, errors, experiment.account())
+    return Blamed(conclusions, edits, not_compared, errors, experiment.account(), outside)
 
 
 def _chosen_groups(pairing: Pairing, models: Sequence[str] | None) -> list[Group]:

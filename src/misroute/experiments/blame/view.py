@@ -24,7 +24,7 @@ _UNDOING = {"added": "remove the ", "removed": "put back the "}
 def blame_view(blamed: Blamed) -> View:
     cases = count(len(blamed.conclusions), "broken case")
     if not blamed.conclusions:
-        title = "No case is broken"
+        title = "No edit broke a case" if blamed.outside else "No case is broken"
         sections = [_not_compared(blamed)]
     elif blamed.account.estimate is not None:
         title = f"Dry run: {cases}, {count(len(blamed.edits), 'edit')}"
@@ -33,6 +33,9 @@ def blame_view(blamed: Blamed) -> View:
         found = sum(bool(conclusion.causes) for conclusion in blamed.conclusions)
         title = f"Found the cause of {found:,} of {cases}"
         sections = _conclusion_sections(blamed)
+    if blamed.outside:
+        lead = "These fail with the old request too, so no edit is to blame: "
+        sections.append(Section("", [Lines([[lead, *names(blamed.outside)]])], essential=True))
     return View("blame", title, sections)
 
 
