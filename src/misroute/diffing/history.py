@@ -9,7 +9,7 @@ from typing import NamedTuple
 from misroute.core.answers import Outcome
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError, suggest
-from misroute.core.results import Key, Report, Result
+from misroute.core.results import Key, Report, Result, SideAnswer, Turn
 from misroute.diffing.causes import called_tools
 from misroute.diffing.pairing import Pair, pair_reports
 from misroute.diffing.sides import baseline_path, check_configurations
@@ -267,7 +267,8 @@ def _figures(results: list[Result]) -> Figures:
             scored += 1
             passed += result.passed
         for sample in result.samples:
-            for request in (*sample.steps, *sample.side):
+            requests: list[Turn | SideAnswer] = [*sample.steps, *sample.side]
+            for request in requests:
                 if request.usage:
                     tokens_in += request.usage.input
                     tokens_out += request.usage.output
