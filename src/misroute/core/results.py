@@ -177,6 +177,8 @@ class Turn:
     returned: tuple[str, ...] = field(default=(), compare=False)
     built: bool = False  # misroute made this request, as the application's part was over
     asked: bool = True  # False where an application offered no tools, so that there is no request
+    # The model that the response names, and its fingerprint. Older reports lack it.
+    served_by: str | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True)
@@ -279,6 +281,16 @@ class Result:
             if sample.outcome is Outcome.PASS:
                 for turn in sample.steps:
                     names.update(call.name for call in turn.calls)
+        return names
+
+    @property
+    def served_by(self) -> set[str]:
+        """The models that its responses name."""
+        names = set()
+        for sample in self.samples:
+            for turn in sample.steps:
+                if turn.served_by:
+                    names.add(turn.served_by)
         return names
 
     @property
