@@ -1,18 +1,9 @@
-import re
-import shlex
 import subprocess
-from importlib.resources import files
-from pathlib import Path
 
 import pytest
-import yaml
 from support.endpoint import call
 from support.project import shop_tools, tool
 from support.reports import report, result
-
-from misroute.cli.main import build_parser
-
-WORKFLOW = files("misroute.scaffold").joinpath("templates/github.yml").read_text("utf-8")
 
 
 @pytest.fixture(autouse=True)
@@ -163,17 +154,3 @@ def test_without_git_files_still_compare(project, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "Install git" in refusal(project, "main")
     assert broken(project, "reports/baseline.json", "reports/baseline.json") == []
-
-
-def test_the_workflows_commands_parse_and_gate_on_the_merge_base():
-    jobs = yaml.safe_load(WORKFLOW)["jobs"].values()
-    lines = [line for job in jobs for s in job["steps"] for line in s.get("run", "").splitlines()]
-    ours = [re.split(r" >> | \| ", line)[0] for line in lines if line.startswith("misroute")]
-    parsed = [build_parser().parse_args(shlex.split(line)[1:]) for line in ours]
-    gates = [(each.base, each.fail_on) for each in parsed if getattr(each, "fail_on", None)]
-    assert gates == [("origin/main...", ["lost"]), (None, ["significant"])]
-
-
-def test_the_docs_quote_the_workflow_as_it_is():
-    page = (Path(__file__).parents[2] / "docs/ci.md").read_text("utf-8")
-    assert f"```yml\n{WORKFLOW}```" in page

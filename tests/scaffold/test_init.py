@@ -9,8 +9,6 @@ from support.endpoint import call
 from support.project import shop_tools, tool
 from support.screens import screen
 
-from misroute.scaffold.new_files import template
-
 SERVER = """
     from mcp.server import MCPServer
 
@@ -108,8 +106,9 @@ def test_a_second_run_adds_only_what_is_new(project, init):
     project.write("requirements.txt", "wheels/misroute-0.1.0-py3-none-any.whl")
     before = project.files(".")
     output = init("--github")
-    workflow = {".github/workflows/misroute.yml": template("github.yml").encode()}
-    assert project.files(".") == before | workflow
+    after = project.files(".")
+    assert b"pip install -r requirements.txt" in after.pop(".github/workflows/misroute.yml")
+    assert after == before
     assert re.search(r"kept +evals/agent.eval.yaml", output.out)
     assert "Its tools and model are unchanged" in output.out
 

@@ -1,22 +1,55 @@
-"""The workflow that `init --github` writes."""
+"""The workflow that `init --github` writes, for each kind of project."""
 
-import json
-import os
 import shutil
 import subprocess
 
 import pytest
 import yaml
 
-from misroute.scaffold.workflow import Installation
-
 URL = "http://127.0.0.1:1/v1"
 
 
-def steps(project, *args):
+@pytest.fixture(autouse=True)
+def _unknown_source(request, monkeypatch):
+    if "source" not in request.fixturenames:
+        monkeypatch.setattr("misroute.scaffold.installation._own_source", lambda: None)
+
+
+def written(project, *args, name="misroute"):
+    """Runs `init --github`, and returns the workflow."""
     assert project.misroute("init", "--github", *args).status == 0
-    workflow = yaml.safe_load((project.path / ".github/workflows/misroute.yml").read_text())
-    return {step.get("name"): step for job in workflow["jobs"].values() for step in job["steps"]}
+    return written_at(project.path / f".github/workflows/{name}.yml")
+
+
+def written_at(path):
+    """Returns a workflow. actionlint checks it, if that is installed."""
+    if shutil.which("actionlint"):
+        subprocess.run(["actionlint", path], check=True)
+    return yaml.safe_load(path.read_text("utf-8"))
+
+
+def variables(workflow, name):
+    steps = [step for job in workflow["jobs"].values() for step in job["steps"]]
+    return next(step for step in steps if step.get("name") == name).get("env", {})
+
+
+def installs(workflow):
+    """The steps that install, which both jobs share, each as one line."""
+    found = []
+    for job in ("replay", "drift"):
+        lines = []
+        for step in workflow["jobs"][job]["steps"][1:]:
+            if "name" in step:
+                break
+            line = step.get("run") or " ".join(
+                [step["uses"], *map(str, step.get("with", {}).values())]
+            )
+            if "working-directory" in step:
+                line += f" IN {step['working-directory']}"
+            lines.append(line)
+        found.append(lines)
+    assert found[0] == found[1]
+    return found[0]
 
 
 def secrets(*names):
@@ -32,8 +65,10 @@ def secrets(*names):
         (["--model", "m", "--base-url", URL], []),
     ],
 )
-def test_it_names_the_new_models_key(project, args, names):
-    assert steps(project, *args)["Ask the model"].get("env", {}) == secrets(*names)
+def test_only_the_night_gets_the_new_models_key(project, args, names):
+    workflow = written(project, *args)
+    assert variables(workflow, "Ask the model") == secrets(*names)
+    assert "secrets." not in str(workflow["jobs"]["replay"])
 
 
 def test_it_names_the_variables_of_suites_that_exist(project):
@@ -42,25 +77,52 @@ def test_it_names_the_variables_of_suites_that_exist(project):
         "b": {"model": "m", "base_url": "${URL}", "headers": {"X-Key": "Bearer ${TOKEN}"}},
     }
     project.suite([], models=models)
-    assert steps(project)["Ask the model"]["env"] == secrets("ANTHROPIC_API_KEY", "TOKEN", "URL")
+    expected = secrets("ANTHROPIC_API_KEY", "TOKEN", "URL")
+    assert variables(written(project), "Ask the model") == expected
 
 
-def test_a_label_lets_a_loss_through(project):
-    step = steps(project)["Compare with main"]
-    assert "--fail-on lost" in step["run"]
-    assert "labels.*.name, 'misroute-allow-loss'" in step["continue-on-error"]
+def test_an_mcp_source_gets_its_extra_its_program_and_its_variables(project):
+    remote = {"mcp": URL, "headers": {"Authorization": "Bearer ${TOOLS_TOKEN}"}}
+    local = {"mcp": ["uvx", "server", "${HOME}"], "env": {"A": "${GITHUB_PAT}"}}
+    project.suite([{"prompt": "${SAID}", "expect": "no_tool", "tools": local}], tools=[remote])
+    workflow = written(project)
+    expected = secrets("TOOLS_TOKEN") | {"GITHUB_PAT": "${{ secrets.MISROUTE_GITHUB_PAT }}"}
+    assert variables(workflow, "Replay") == variables(workflow, "Ask the model") == expected
+    assert installs(workflow)[0] == UV
+    assert installs(workflow)[-1].startswith('pip install "misroute[mcp] @ ${MISROUTE_SOURCE')
+
+
+def test_bedrock_gets_its_extra_and_its_region(project):
+    project.write("requirements.txt", "./misroute-0.1.0.tar.gz")
+    project.suite([], models={"main": {"model": "m", "api": "converse"}})
+    workflow = written(project)
+    expected = secrets("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK")
+    expected["AWS_REGION"] = "${{ vars.AWS_REGION || secrets.AWS_REGION }}"
+    assert variables(workflow, "Ask the model") == expected
+    assert installs(workflow)[-1].startswith("pip install 'botocore>=")
+
+
+def test_the_night_gets_the_secrets_that_recordings_list(project, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-81f3a9c2d7e4b6")
+    project.suite([{"prompt": "a", "expect": "no_tool"}], system="Use tok-81f3a9c2d7e4b6.")
+    project.accept()
+    workflow = written(project)
+    assert variables(workflow, "Ask the model") == secrets("SHOP_TOKEN")
+    assert variables(workflow, "Replay") == {}
 
 
 LISTED = '["misroute @ git+https://example.invalid/misroute"]'
 FROM_VARIABLE = '"${MISROUTE_SOURCE:?set this repository variable}"'
-UV_PATH = 'echo "$PWD/.venv/bin" >> "$GITHUB_PATH"'
-POETRY_PATH = 'echo "$(poetry env info --path)/bin" >> "$GITHUB_PATH"'
+PYTHON = "actions/setup-python@v6 3.13"
+NODE = "actions/setup-node@v6 24"
+UV = "astral-sh/setup-uv@v7"
+THIS_PYTHON = '--python "$(command -v python)"'
+VENV = "python -m venv .venv"
+ON_PATH = 'echo "$PWD/.venv/bin" >> "$GITHUB_PATH"'
+PIP = f"pip install {FROM_VARIABLE}"
 PROJECTS = [
-    ({}, [f"pip install {FROM_VARIABLE}"]),
-    (
-        {"requirements.txt": "openai\n# misroute\n"},
-        ["pip install -r requirements.txt", f"pip install {FROM_VARIABLE}"],
-    ),
+    ({}, [PIP]),
+    ({"requirements.txt": "openai\n# misroute\n"}, ["pip install -r requirements.txt", PIP]),
     (
         {"requirements.txt": "openai", "requirements-dev.txt": "./misroute-0.1.0.tar.gz"},
         ["pip install -r requirements-dev.txt -r requirements.txt"],
@@ -71,41 +133,151 @@ PROJECTS = [
     ),
     (
         {"uv.lock": "", "pyproject.toml": f"[dependency-groups]\nevals = {LISTED}"},
-        ["uv sync --locked --group evals", UV_PATH],
+        [UV, f"uv sync --locked {THIS_PYTHON} --group evals", ON_PATH],
     ),
     (
         {"pyproject.toml": "[project]\nname = 'misroute-demo'\n[tool.uv]"},
-        ["uv sync", UV_PATH, f"uv pip install {FROM_VARIABLE}"],
+        [UV, f"uv sync {THIS_PYTHON}", ON_PATH, f"uv {PIP}"],
     ),
     (
         {"pyproject.toml": "[tool.poetry.group.test.dependencies]\nmisroute = {git = 'x'}"},
-        ["pipx install poetry", "poetry install --with test", POETRY_PATH],
+        ["pipx install poetry", VENV, "poetry install --with test", ON_PATH],
+    ),
+    (
+        {"pdm.lock": "", "pyproject.toml": f"[tool.pdm.dev-dependencies]\ntest = {LISTED}"},
+        ["pipx install pdm", VENV, "pdm use --first .venv", "pdm install --group test", ON_PATH],
+    ),
+    (
+        {"Pipfile.lock": "", "Pipfile": "[dev-packages]\nmisroute = {git = 'x'}"},
+        ["pipx install pipenv", VENV, "pipenv install --deploy --dev", ON_PATH],
     ),
     (
         {"package.json": '{"scripts": {"build": "tsc"}}', "package-lock.json": "{}"},
-        [f"pip install {FROM_VARIABLE}", "npm ci", "npm run build --if-present"],
+        [PIP, NODE, "npm ci", "npm run build"],
+    ),
+    ({"package.json": "{}"}, [PIP, NODE, "npm install"]),
+    (
+        {"package.json": "{}", "pnpm-lock.yaml": ""},
+        [PIP, NODE, "corepack enable && pnpm install --frozen-lockfile"],
     ),
     (
-        {"package.json": "{}", "uv.lock": "", "pyproject.toml": f"project.dependencies = {LISTED}"},
-        ["uv sync --locked", UV_PATH, "npm install"],
+        {"package.json": "{}", "yarn.lock": "", ".yarnrc.yml": ""},
+        [PIP, NODE, "corepack enable && yarn install --immutable"],
+    ),
+    (
+        {"package.json": "{}", "bun.lock": ""},
+        [PIP, NODE, "oven-sh/setup-bun@v2", "bun install --frozen-lockfile"],
     ),
 ]
 
 
 @pytest.mark.parametrize(("files", "commands"), PROJECTS)
-def test_it_installs_the_project_as_the_project_does(project, monkeypatch, files, commands):
-    monkeypatch.setattr("misroute.scaffold.workflow._own_source", lambda: None)
+def test_it_installs_the_project_as_the_project_does(project, files, commands):
     for name, text in files.items():
         project.write(name, text)
+    assert installs(written(project)) == [PYTHON, *commands]
+
+
+def test_init_says_what_is_left_to_set(project):
     printed = project.misroute("init", "--github").out
-    path = project.path / ".github/workflows/misroute.yml"
-    jobs = yaml.safe_load(path.read_text())["jobs"]
-    for job in (jobs["replay"], jobs["drift"]):
-        unnamed = [step for step in job["steps"] if "run" in step and "name" not in step]
-        assert [step["run"] for step in unnamed] == commands
-    assert ("MISROUTE_SOURCE" in printed) == (FROM_VARIABLE in " ".join(commands))
-    if shutil.which("actionlint"):
-        subprocess.run(["actionlint", path], check=True)
+    assert "repository variable MISROUTE_SOURCE" in printed
+    assert "secrets of the repository: OPENAI_API_KEY." in printed
+
+
+OWN_PIP = '"$RUNNER_TEMP/misroute/bin/pip" install'
+
+
+@pytest.mark.parametrize(
+    ("files", "own"),
+    [
+        ({".python-version": "3.10.14\n"}, ".python-version"),
+        ({"pyproject.toml": "[project]\nrequires-python = '>=3.9,<3.11'"}, "3.10"),
+        ({"pyproject.toml": "[tool.poetry.dependencies]\npython = '~3.10'"}, "3.10"),
+        ({"Pipfile": "[requires]\npython_version = '3.9'"}, "3.9"),
+    ],
+)
+def test_an_application_keeps_a_python_that_is_too_old_for_misroute(project, files, own):
+    for name, text in files.items():
+        project.write(name, text)
+    project.write("evals/a.eval.yaml", {"app": {"command": ["python", "a.py", "{prompt}"]}})
+    lines = installs(written(project))
+    assert lines[0] == f"actions/setup-python@v6 {own}"
+    assert f"{PYTHON} False" in lines
+    assert [line for line in lines if OWN_PIP in line] == [f"{OWN_PIP} {FROM_VARIABLE}"]
+
+
+def test_code_that_runs_in_misroutes_python_has_its_dependencies_there(project):
+    project.write(".python-version", "3.10")
+    project.write("requirements.txt", "openai")
+    project.write("evals/a.eval.yaml", {"app": {"function": "a.py:answer"}})
+    assert f"{OWN_PIP} --ignore-requires-python -r requirements.txt" in installs(written(project))
+
+
+def test_a_project_that_depends_on_misroute_gets_a_python_for_both(project):
+    project.write(".python-version", "3.10")
+    project.write("requirements.txt", "./misroute-0.1.0.tar.gz")
+    assert installs(written(project)) == [PYTHON, "pip install -r requirements.txt"]
+
+
+def test_an_application_in_another_folder_is_installed(project):
+    project.write("api/requirements.txt", "flask")
+    project.write("web/package.json", "{}")
+    app = {
+        "function": "a.py:f",
+        "cwd": "../api",
+        "python": ".venv/bin/python",
+        "env": {"A": "${DB}"},
+    }
+    project.write("evals/a.eval.yaml", {"app": app})
+    project.write("evals/web/b.eval.yaml", {"app": {"command": ["node"], "cwd": "../../web"}})
+    workflow = written(project)
+    link, *rest = installs(workflow)[1:]
+    assert link.startswith("test -e api/.venv || ln -s ")
+    assert rest == [PIP, "pip install -r requirements.txt IN api", NODE, "npm install IN web"]
+    assert variables(workflow, "Replay") == secrets("DB")
+
+
+def test_a_member_of_a_workspace_is_installed_from_its_lock_files(project, monkeypatch):
+    project.git("init")
+    project.write("pyproject.toml", "[tool.uv.workspace]\nmembers = ['apps/*']")
+    for name in ("uv.lock", "pnpm-lock.yaml", "pnpm-workspace.yaml", "apps/a/pytest.ini"):
+        project.write(name, "")
+    project.write("apps/a/pyproject.toml", f"project.dependencies = {LISTED}")
+    project.write("apps/a/package.json", "{}")
+    project.write("apps/a/.python-version", "3.12")
+    monkeypatch.chdir("apps/a")
+    assert installs(written(project, name="misroute-apps-a")) == [
+        "actions/setup-python@v6 apps/a/.python-version",
+        UV,
+        f"uv sync --locked {THIS_PYTHON}",
+        f"{ON_PATH} IN .",
+        NODE,
+        "corepack enable && pnpm install --frozen-lockfile IN .",
+    ]
+
+
+def test_projects_of_one_repository_share_no_name(project, monkeypatch):
+    project.git("init")
+    folders = ["apps/shop", "apps-shop", "it's a 商店"]
+    for folder in folders * 2:
+        monkeypatch.chdir(project.write(f"{folder}/pytest.ini", "").parent)
+        assert project.misroute("init", "--github").status == 0
+    paths = list(project.path.glob(".github/workflows/*"))
+    workflows = [written_at(path) for path in paths]
+    checks = sorted(workflow["jobs"]["replay"]["name"] for workflow in workflows)
+    assert checks == sorted(f"replay ({folder})" for folder in folders)
+    assert len({workflow["name"] for workflow in workflows}) == len(folders)
+
+
+def test_it_finds_the_default_branch_from_another_one(project):
+    project.git("init", "--initial-branch=feature")
+    project.git("commit", "--allow-empty", "-m", "first")
+    project.git("branch", "master")
+    assert written(project)[True]["push"]["branches"] == ["master"]  # YAML reads `on` as true
+    shutil.rmtree(project.path / ".github")
+    project.git("update-ref", "refs/remotes/origin/release/2", "HEAD")
+    project.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/release/2")
+    assert written(project)[True]["push"]["branches"] == ["release/2"]
 
 
 @pytest.mark.parametrize(
@@ -121,26 +293,4 @@ def test_misroute_comes_from_where_it_was_installed_from(project, monkeypatch, u
     origin = {"url": url, "vcs_info": {"commit_id": "abc"}}
     project.write("site/misroute-1.dist-info/direct_url.json", origin)
     monkeypatch.syspath_prepend(project.path / "site")
-    assert f"- run: pip install {source}" in Installation(project.path).steps
-
-
-@pytest.mark.skipif(not shutil.which("jq"), reason="the stand-in for gh needs jq")
-@pytest.mark.parametrize(
-    ("author", "request_line"),
-    [("Bot", "PATCH issues/comments/2"), ("User", "POST issues/7/comments")],
-)
-def test_one_comment_is_kept_up_to_date(project, author, request_line):
-    script = steps(project)["Keep one comment up to date"]["run"]
-    comments = [
-        {"id": 1, "user": {"type": "Bot"}, "body": "Coverage fell."},
-        {"id": 2, "user": {"type": author}, "body": "<!-- misroute -->\nold"},
-    ]
-    project.write("comments.json", json.dumps(comments))
-    gh = '#!/bin/sh\nif [ "$2" = --paginate ]; then jq "$5" comments.json; else echo "$4 $5"; fi\n'
-    project.write("bin/gh", gh).chmod(0o755)
-    project.write("diff.md", "## `$(echo x)` 100%s")
-    env = {"PATH": f"bin:{os.environ['PATH']}", "ISSUES": "issues", "NUMBER": "7", "RUN": "run"}
-    ran = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True)
-    assert ran.stdout == f"{request_line}\n"
-    posted = (project.path / "comment.md").read_text()
-    assert posted.startswith("<!-- misroute -->\n## `$(echo x)` 100%s\n")
+    assert installs(written(project)) == [PYTHON, f"pip install {source}"]

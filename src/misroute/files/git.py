@@ -114,6 +114,16 @@ class Repository:
             remedy = DEEPEN
         raise InputError(f"`{one}` and `{other}` have no merge base", remedy)
 
+    def default_branch(self) -> str | None:
+        """Returns the one that `origin` names, or else one with a usual name, or else this one."""
+        if named := self._ask("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"):
+            return named.removeprefix("refs/remotes/origin/")
+        for place in ("refs/remotes/origin", "refs/heads"):
+            for name in ("main", "master", "trunk", "develop"):
+                if self.find(f"{place}/{name}", "commit"):
+                    return name
+        return self._ask("branch", "--show-current")
+
     def files_named(self, commit: str, name: str) -> list[str]:
         """Returns the paths in a commit of the files with this name, in any folder."""
         listing = self._ask("ls-tree", "-r", "-z", "--name-only", commit) or ""

@@ -25,6 +25,10 @@ _REMEDY = (
     "Restore it from git, or write it anew: a baseline with `pytest --misroute-accept` over "
     "every case, any other report by running pytest again."
 )
+_SETTLE = (
+    "Run `misroute settle`, which joins the two sides of a baseline. If the merge is committed "
+    "already, restore the file from git."
+)
 
 
 class NewerFormatError(InputError):
@@ -161,7 +165,8 @@ def _parse_content(data: bytes, origin: Path) -> object:
         return parse_json(data, most_values=limits.REPORT_VALUES)
     except json.JSONDecodeError as error:
         if b"\n<<<<<<< " in b"\n" + data:
-            raise _damaged("it holds a merge conflict", origin, error.lineno) from None
+            problem = "the report holds a merge conflict"
+            raise InputError(problem, _SETTLE, Location(origin, error.lineno)) from None
         raise _damaged(f"not valid JSON ({error.msg})", origin, error.lineno) from None
     except ValueError as error:
         raise _damaged(str(error), origin) from None

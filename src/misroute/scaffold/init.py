@@ -2,8 +2,11 @@
 
 import json
 import textwrap
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import yaml
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, shown_path
@@ -11,6 +14,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.files.disk import Content, read_bytes
 from misroute.files.project import Project, is_suite_file
 from misroute.files.rootdir import find_project, pytest_options
+from misroute.files.yamlfile import read_yaml
 from misroute.scaffold.app import NewApp, load_app
 from misroute.scaffold.app_options import AppOptions
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
@@ -26,16 +30,13 @@ from misroute.scaffold.new_files import (
 )
 from misroute.scaffold.sources import load_source
 from misroute.scaffold.starter_cases import draft_cases
-from misroute.scaffold.workflow import SOURCE_VARIABLE, Installation, workflow_text
+from misroute.scaffold.suite_needs import SuiteNeeds
+from misroute.scaffold.workflow import new_workflow
+from misroute.suites.finding import find_suites
 
 SUITE = Path("evals/agent.eval.yaml")
 TOOLS = Path("evals/tools.yaml")
 CASES = Path("cases/agent.yaml")
-WORKFLOW = Path(".github/workflows/misroute.yml")
-_SOURCE_NOTE = (
-    "Your dependencies don't list misroute, and it is not on PyPI. For the workflow, set the\n"
-    f"repository variable {SOURCE_VARIABLE} to its `git+` URL."
-)
 _STARTER_SYSTEM = "You are the assistant of an online shop."
 
 _GENERATED = "linguist-generated"
@@ -83,13 +84,10 @@ def start_project(
         if rooted is None:
             files[here / "pytest.ini"] = template("pytest.ini.txt")
         if github:
-            installation = Installation(here)
-            reports = shown_path(project.reports, here)
-            files[here / WORKFLOW] = workflow_text(
-                suites, summary.model, installation, reports, has_app=bool(app)
-            )
-            if installation.needs_variable and not is_taken(here / WORKFLOW):
-                summary.notes += ["", _SOURCE_NOTE] if app else [_SOURCE_NOTE]
+            workflow = new_workflow(here, project, _suite_needs(here, project, files, summary))
+            files[workflow.path] = workflow.text
+            if workflow.notes and not is_taken(workflow.path):
+                summary.notes += ["", *workflow.notes] if app else workflow.notes
 
         new_files: dict[Path, Content] = {}
         for path, text in files.items():
@@ -110,6 +108,20 @@ def rooted_project() -> Project | None:
     if pytest_options(project.root) is not None:
         return project
     return None
+
+
+def _suite_needs(
+    here: Path, project: Project, files: dict[Path, str], summary: InitSummary
+) -> SuiteNeeds:
+    """Returns what the suites need: those that are there, and the one among `files`."""
+    needs = SuiteNeeds()
+    for path in find_suites(here / SUITE.parent):
+        with suppress(InputError):
+            needs.add_suite(path, read_yaml(path), project)
+    if summary.model:
+        suite = yaml.safe_load(files[here / SUITE])
+        needs.add_suite(here / SUITE, suite, project, summary.model.settings.api)
+    return needs
 
 
 def _files_for_tools(
