@@ -51,10 +51,16 @@ def test_each_api_plain_and_streamed(api, body, served_by):
     assert answer_in(text, api).served_by == served_by
 
 
-def test_the_baseline_keeps_it(project, endpoint):
+def test_the_baseline_keeps_it_and_a_red_night_names_the_change(project, endpoint):
     project.suite([{"id": "hi", "prompt": "Hi", "expect": "no_tool"}])
     endpoint.script = Raw(CHAT | {"choices": [{"message": SAID}]})
     project.record()
     project.accept()
     [turn] = project.results("baseline")["hi"]["samples"][0]["steps"]
     assert turn["served_by"] == "m-2 (fp_1)"
+
+    blank = {"role": "assistant", "content": ""}
+    endpoint.script = Raw({"model": "m-3", "choices": [{"message": blank}]})
+    night = project.run("--misroute=live")
+    night.assert_outcomes(failed=1)
+    assert "answers came from m-2 (fp_1), and now from m-3." in night.stdout.str()

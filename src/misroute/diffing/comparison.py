@@ -168,7 +168,7 @@ class Difference:
         """By the head's column. A side that doesn't name its models shows no change."""
         changes = {}
         for comparison in self.comparisons:
-            change = _model_change(comparison.group.matched)
+            change = find_model_change(comparison.group.matched)
             if change and self.pairing.within != "models":
                 changes[comparison.group.head] = change
         return changes
@@ -244,7 +244,8 @@ def _compare(pairing: Pairing) -> list[Comparison]:
     return comparisons
 
 
-def _model_change(pairs: list[Pair]) -> ModelChange | None:
+def find_model_change(pairs: list[Pair]) -> ModelChange | None:
+    """Returns who else serves these cases now, if anyone does."""
     before: set[str] = set()
     after: set[str] = set()
     for base, head in pairs:

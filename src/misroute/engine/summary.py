@@ -7,8 +7,10 @@ from misroute.cassettes.store import Mode
 from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.errors import shown_path
 from misroute.core.results import Key, Report, Result, RetestStop
-from misroute.core.text import count
+from misroute.core.text import count, listing, printable
 from misroute.diffing.broken import how_broken, is_fixed, is_incomplete, is_outside
+from misroute.diffing.comparison import find_model_change
+from misroute.diffing.pairing import Pair
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Options
 from misroute.engine.rulings import objection
@@ -29,13 +31,15 @@ def accuracy_lines(results: Sequence[Result]) -> Iterator[str]:
 
 
 def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Iterator[str]:
-    """The cases that broke, were fixed or were removed since the baseline."""
+    """The cases that broke, were fixed or were removed since the baseline, and a new model."""
+    pairs = []
     changes: dict[str, list[Key]] = {"broken": [], "outside": [], "incomplete": [], "fixed": []}
     changes["removed"] = list(removed)
     for result in run.results:
         known = baseline.known(result.key)
         if known is None or known.passed is None or result.variant is not None:
             continue
+        pairs.append(Pair(known, result))
         if result.passed is False:
             renames = baseline.renames_since(result, run.configurations[result.configuration])
             if is_incomplete(result):
@@ -49,6 +53,10 @@ def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Ite
     for change, keys in changes.items():
         if keys:
             yield f"{len(keys):,} {change}: {case_names(keys)}"
+    has_failures = changes["broken"] or changes["outside"] or changes["incomplete"]
+    if has_failures and (served := find_model_change(pairs)):
+        old, new = listing(list(served.before)), listing(list(served.after))
+        yield printable(f"The model changed: answers came from {old}, and now from {new}.")
 
 
 def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]:

@@ -45,9 +45,13 @@ def retest_lines(difference: Difference) -> Lines:
                 line = [quote(comparison.group.head), " ", *line]
             if each.pair.broken:
                 broken.append(line)
-            elif each.pair.excused or each.pair.outside or each.pair.lucky or each.pair.fixed:
+            elif _is_decided_by_retest(each.pair):
                 excused.append(line)
     return Lines(broken + excused, bullets=True)
+
+
+def _is_decided_by_retest(pair: Pair) -> bool:
+    return pair.excused or pair.has_outside_cause or pair.lucky or pair.fixed
 
 
 def _cases(comparisons: Sequence[Comparison], is_wanted: Callable[[Pair], bool]) -> Entries:

@@ -74,22 +74,24 @@ def summary(difference: Difference) -> Lines:
 def outside_blocks(difference: Difference) -> list[Block]:
     """The cases that fail for a cause that is not the head's, and what is known of that cause."""
     lines: list[Text] = []
+    known = _model_changes(difference)
     for comparison in difference.counted:
         for pair in comparison.group.outside:
+            if pair.has_outside_cause and not known:  # or else it was found before this change
+                known = [_NO_NEW_NAME]
             line: list[str | Span] = [quote(pair.head.case)]
             if len(difference.counted) > 1:
                 line += [" in ", quote(comparison.group.head)]
             lines.append([*line, f": {pair.head.outcome}", *_times_passed(pair)])
     if not lines:
         return []
-    known = _model_changes(difference) or [_NO_NEW_NAME]
     return [Lines([_OUTSIDE, *known]), Lines(lines, bullets=True)]
 
 
 def _times_passed(pair: Pair) -> list[str]:
     retest = pair.head.retest
-    if retest is None or retest == pair.base.retest:
-        return [", as it was found to do before this change"]
+    if retest is None or not pair.has_outside_cause:
+        return [", and it failed in the base too"]
     if not retest.base[1] or retest.of_known_failure:
         return []
     return [f"; the old request passed {retest.base[0]} of {count(retest.base[1], 'time')}"]
