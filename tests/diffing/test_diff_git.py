@@ -51,7 +51,7 @@ def test_a_branch_cannot_accept_what_its_new_tool_took(project, endpoint):
     shown = project.misroute("diff", "main...", "--fail-on", "significant", "--all")
     assert shown.status == 1
     in_order = [
-        "Worse: 8 broken and 0 fixed of 40",
+        "Worse: 8 of 40 cases broke",
         "0.0078",
         "+ tool lookup",
         'before    get_order(order_id="A1")',
