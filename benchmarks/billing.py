@@ -81,12 +81,12 @@ class Bill:
         """Charges for a request, at this share of the prices, and returns its response."""
         tariff = self.tariff
         prefixes, marked = _prefixes(body)
+        mode = body.get("prompt_cache_options", {}).get("mode")
         stops = marked
         if tariff.rule == "automatic":
             stops = prefixes
-        elif tariff.rule == "implicit":
-            if body.get("prompt_cache_options", {}).get("mode") != "explicit":
-                stops = [*marked, prefixes[-1]]
+        elif tariff.rule == "implicit" and mode != "explicit":
+            stops = [*marked, prefixes[-1]]
         stops = [(name, tokens) for name, tokens in stops if tokens >= tariff.shortest]
         read = written = 0
         for name, tokens in stops:

@@ -77,6 +77,7 @@ _NEVER_FITS = re.compile(r"\brequest too large\b", re.I)
 _LASTING_QUOTA = re.compile(r'"quotaId":"[^"]*PerDay|"quotaValue":"0"|Quota exceeded.*limit: 0\b')
 _RETRY_DELAY = re.compile(r'"retryDelay":"(\d{1,9}(?:\.\d+)?)s"')
 _NOT_SERVED_HERE = re.compile(r"location is not supported|not available in your country", re.I)
+_NO_CAPACITY = 498  # Groq's, in its flex tier
 _RATE_LIMIT_CODES = ("429", "rate_limit_error", "rate_limit_exceeded")
 
 
@@ -159,7 +160,7 @@ def classify(status: int, error: Any) -> Fault:
         if delay := _RETRY_DELAY.search(compact(error)):
             limited.asked_wait = float(delay[1])
         return limited
-    if status < 300 or status >= 500 or status in (408, 409, 425):
+    if status < 300 or status >= 500 or status in (408, 409, 425, _NO_CAPACITY):
         return Fault(FaultKind.SERVER, detail, transient=True)
     return Fault(FaultKind.REJECTED, detail)
 

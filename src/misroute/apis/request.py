@@ -1,9 +1,11 @@
 """A request to a model. Its tools are kept apart, so that they are serialised and stored once."""
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from misroute.apis import wire
+from misroute.apis.caching import Caching, Marks, has_marks
 from misroute.apis.conversation import Conversation
 from misroute.apis.names import with_namespaces, with_skills_activated
 from misroute.apis.serving import RawRequest
@@ -26,10 +28,33 @@ class Request:
     in_address: JsonObject = field(default_factory=dict)  # `model` and `stream`, if not in the body
     destination: Destination | None = None  # where it goes, if not where the label's settings say
     raw: RawRequest | None = None  # then it asks for no answer, and its response is not read
+    # These two are for prompt caching, and no part of its identity.
+    marks: Marks | None = None
+    repeats: int = 1  # how many requests with its tools and system prompt its own case will send
+
+    @property
+    def caching(self) -> Caching | None:
+        """How its model caches prompts, if that is known."""
+        if self.raw:
+            return None
+        model = self.in_address.get("model") or self.body.get("model")
+        return APIS[self.api].caching(str(model).lower())
 
     @property
     def payload(self) -> str:
-        """The body as it is sent."""
+        """The body as it is sent. Its marks give way to any that the body has already."""
+        plain = self._unmarked_payload()
+        if not (self.marks and self.caching and self.caching.mark):
+            return plain
+        body = tools = json.loads(plain)
+        for key in APIS[self.api].shape.place:
+            tools = wire.as_object(tools).get(key)
+        if has_marks(body, wire.as_objects(tools)):
+            return plain
+        self.caching.mark(body, self.marks)
+        return compact(body)
+
+    def _unmarked_payload(self) -> str:
         if self.raw:
             return compact(self.body)
         shape = APIS[self.api].shape

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from misroute.apis.caching import Caching
 from misroute.apis.conversation import Conversation, with_chat_parts
 from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, classify
@@ -89,6 +90,7 @@ class ApiSpec:
     limits: Limits
     # The parameters that make the model answer with JSON that fits a schema.
     json_params: Callable[[JsonObject], JsonObject]
+    caching: Callable[[str], Caching | None]  # from a model's name in lower case, if it is known
     # Prepares a case's own messages for `build`. Either raises CaseError for what has no place.
     translate: Callable[[Conversation], Conversation] = with_chat_parts
     # Further keys of its own that `params` may not have, each with the usual key that it is like.

@@ -16,6 +16,7 @@ from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
 from misroute.apis.table import APIS
+from misroute.apis.tiers import FLEX_SECONDS, tier_of
 from misroute.client.endpoint import Endpoint, endpoint_for
 from misroute.client.masking import with_secrets, without_secrets
 from misroute.client.rate_limit import RateLimiter, RateLimiters
@@ -37,6 +38,7 @@ class Connection:
 
     def __init__(self, model: Model, limiters: RateLimiters) -> None:
         self._settings = model.settings
+        self._has_own_timeout = "timeout" in model.written
         self._vault = model.vault
         self._limiters = limiters
         self._secrets = Secrets()
@@ -71,8 +73,13 @@ class Connection:
                 with ENVIRONMENT_LOCK:
                     from misroute.client.transport import Transport
 
-                    self._transports[base_url] = Transport(base_url, self._settings.timeout)
+                    self._transports[base_url] = Transport(base_url, self._timeout(request))
             return endpoint, self._transports[base_url], self._limiters.of(base_url, model)
+
+    def _timeout(self, request: Request) -> float:
+        if tier_of(request.body) == "flex" and not self._has_own_timeout:
+            return FLEX_SECONDS
+        return self._settings.timeout
 
     def _send(self, request: Request) -> tuple[Response, Answer]:
         endpoint, transport, limiter = self._open(request)

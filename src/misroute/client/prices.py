@@ -5,9 +5,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from misroute.apis.table import APIS
-from misroute.core.answers import Usage
+from misroute.core.answers import BATCH, Usage
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import is_public
+
+_BATCH_SHARE = 0.5
 
 
 class _Tokens(NamedTuple):
@@ -28,7 +30,10 @@ def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> flo
         amount = (usage.input - cached - written) * price["input"]
         amount += cached * price.get("cached_input", price["input"])
         amount += written * price.get("cache_write", price["input"])
-        return float(amount + usage.output * price["output"]) / 1e6
+        amount += usage.output * price["output"]
+        if usage.tier == BATCH:  # any other tier is the label's own, and so is its price
+            amount *= _BATCH_SHARE
+        return float(amount) / 1e6
     name, url = model.get("model"), _priced_at(model)
     if isinstance(name, str):
         name = name.removeprefix("models/")  # as Google lists them
@@ -36,7 +41,10 @@ def cost(model: JsonObject, usage: Usage, recorded_at: str | None = None) -> flo
         return None
     for_an_hour = max(0, min(usage.cache_write_1h, written))
     tokens = _Tokens(usage.input, usage.output, cached, written, for_an_hour)
-    return _published(name, url, tokens, recorded_at)
+    amount = _published(name, url, tokens, recorded_at, usage.tier)
+    if amount and usage.tier == BATCH and amount == _published(name, url, tokens, recorded_at):
+        return amount * _BATCH_SHARE  # the list has no price for this model's batches
+    return amount
 
 
 def _priced_at(model: JsonObject) -> str | None:
@@ -65,16 +73,27 @@ def _is_published(name: str, url: str | None) -> bool:
 
 
 @lru_cache(maxsize=65536)
-def _published(name: str, url: str | None, used: _Tokens, recorded_at: str | None) -> float | None:
+def _published(
+    name: str, url: str | None, used: _Tokens, recorded_at: str | None, tier: str = ""
+) -> float | None:
     import genai_prices
 
     tokens = genai_prices.Usage(**used._asdict())
     moment = datetime.fromisoformat(recorded_at) if recorded_at else None
+    context = {}
+    if tier == BATCH:
+        context["processing"] = tier
+    elif tier:
+        context["service_tier"] = tier
     # The price at the suite's own endpoint if that is known, else at the model's maker.
     for provider_url in dict.fromkeys([url, None]):
         try:
             found = genai_prices.calc_price(
-                tokens, name, provider_api_url=provider_url, genai_request_timestamp=moment
+                tokens,
+                name,
+                provider_api_url=provider_url,
+                genai_request_timestamp=moment,
+                price_context=context,
             )
         except (LookupError, ValueError):
             continue

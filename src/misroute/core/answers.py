@@ -7,6 +7,7 @@ from typing import Any
 from misroute.core.jsontext import JsonObject, readable
 
 NO_TOOL = "no_tool"
+BATCH = "batch"  # the tier of an answer that came in a batch
 
 
 class Outcome(StrEnum):
@@ -84,6 +85,7 @@ class Usage:
     # The part of `input` that was written to a cache. Older reports lack it.
     cache_write: int = field(default=0, compare=False)
     cache_write_1h: int = field(default=0, compare=False)  # the part of that which lasts an hour
+    tier: str = ""  # one that has prices of its own: BATCH, or a service tier such as `flex`
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from misroute.apis import wire
 from misroute.apis.chat import stream
+from misroute.apis.chat.caching import caching_of
 from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.finish_reasons import read_finish_reason
 from misroute.apis.limits import Limits
@@ -242,6 +243,7 @@ API = ApiSpec(
     assemble=stream.assemble,
     read=read,
     json_params=json_params,
+    caching=caching_of,
     limits=Limits(
         of_model=lambda model, url: provider_at(url, OPENAI_LIMITS),
         named={"openai": OPENAI_LIMITS, "deepseek": DEEPSEEK_LIMITS},

@@ -120,7 +120,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
     message: JsonObject = {}
     texts: dict[str, list[str]] = {}
     calls = _Calls(offered)
-    finish = native_finish = usage = model = fingerprint = None
+    finish = native_finish = usage = model = fingerprint = tier = None
     done = answered = False
     for event in events:
         if not isinstance(event, dict):
@@ -130,6 +130,7 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
             return event
         usage = event.get("usage") or wire.as_object(event.get("x_groq")).get("usage") or usage
         model = event.get("model") or model
+        tier = event.get("service_tier") or tier
         fingerprint = event.get("system_fingerprint") or fingerprint
         for choice in wire.as_objects(event.get("choices")):
             if choice.get("error"):
@@ -148,7 +149,8 @@ def assemble(events: Iterable[JsonObject | str], offered: Collection[str]) -> Js
         message[key] = "".join(parts)
     message["tool_calls"] = calls.finished()
     choice = {"message": message, "finish_reason": finish, "native_finish_reason": native_finish}
-    return {"choices": [choice], "usage": usage, "model": model, "system_fingerprint": fingerprint}
+    served = {"model": model, "system_fingerprint": fingerprint, "service_tier": tier}
+    return {"choices": [choice], "usage": usage, **served}
 
 
 def _absorb(

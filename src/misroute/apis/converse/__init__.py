@@ -13,6 +13,7 @@ from misroute.apis import wire
 from misroute.apis.conversation import Conversation
 from misroute.apis.converse.access import AMAZON
 from misroute.apis.converse.answers import classify, of_logged_events, read
+from misroute.apis.converse.caching import caching_of
 from misroute.apis.converse.history import write_turns
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.limits import Limits, Provider
@@ -208,6 +209,7 @@ API = ApiSpec(
     assemble=_refuse_events,
     read=read,
     json_params=json_params,
+    caching=caching_of,
     limits=Limits(of_model=_limits_of, named={"bedrock": _LIMITS}),
     shape=_ConverseShape(
         api="converse",

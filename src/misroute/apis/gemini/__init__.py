@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from misroute.apis import wire
+from misroute.apis.caching import Caching
 from misroute.apis.conversation import Conversation
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.finish_reasons import read_finish_reason, shown
@@ -323,6 +324,7 @@ API = ApiSpec(
     assemble=assemble,
     read=read,
     json_params=json_params,
+    caching=lambda model: Caching(4096, lambda body: body.get("systemInstruction")),
     limits=Limits(
         of_model=lambda model, url: _LIMITS,
         named={"gemini": _LIMITS},

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 from misroute.apis import wire
 from misroute.apis.finish_reasons import read_finish_reason
 from misroute.apis.messages import history, tools
+from misroute.apis.messages.caching import caching_of
 from misroute.apis.serving import Route, Routes, Sent, Served, Serving, as_events, as_json, sent_to
 from misroute.apis.spec import ApiSpec, Logged, Maker
 from misroute.core.answers import Answer, Outcome, Usage
@@ -211,6 +212,7 @@ API = ApiSpec(
     assemble=assemble,
     read=read,
     json_params=json_params,
+    caching=caching_of,
     limits=tools.LIMITS,
     shape=tools.SHAPE,
     logged=Logged(

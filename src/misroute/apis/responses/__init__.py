@@ -10,6 +10,7 @@ from misroute.apis.finish_reasons import flaw_of, read_finish_reason, shown
 from misroute.apis.limits import Limits
 from misroute.apis.openai_shared import OPENAI, OPENAI_LIMITS, OPENAI_PARAMS, provider_at
 from misroute.apis.responses import history, output_items, tools
+from misroute.apis.responses.caching import caching_of
 from misroute.apis.serving import (
     Route,
     Routes,
@@ -237,6 +238,7 @@ API = ApiSpec(
     assemble=assemble,
     read=read,
     json_params=json_params,
+    caching=caching_of,
     limits=Limits(of_model=lambda model, url: provider_at(url, _LIMITS)),
     shape=tools.SHAPE,
     logged=Logged(
