@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from misroute.apis.request import Request, build_request
+from misroute.client.budget import Budget
 from misroute.client.client import Client
 from misroute.client.rate_limit import RateLimiters
 from misroute.core.answers import Answered, Usage
@@ -26,35 +27,11 @@ _FEW_ABOVE = 4  # Ollama keeps the first tokens, and then half of the rest
 _MADE_UP = (2000, 4000)  # counts that a stand-in for a model gives to every request
 
 
-class OutOfBudgetError(Exception):
-    """The next request would pass the limit, so it was not sent."""
-
-
-class Budget:
-    """Counts every attempt at a request, retries included. Safe to share between threads."""
-
-    def __init__(self, most: int | None = None) -> None:
-        self.most = most  # None for no limit
-        self.requests = 0
-        self._lock = threading.Lock()
-
-    def covers(self, requests: int) -> bool:
-        """Whether so many more requests could be sent."""
-        return self.most is None or self.requests + requests <= self.most
-
-    def spend(self) -> None:
-        """Counts one attempt, or raises OutOfBudgetError."""
-        with self._lock:
-            if not self.covers(1):
-                raise OutOfBudgetError
-            self.requests += 1
-
-
 class Models:
     """Keeps a client for each model, and counts what is spent. Safe to share between threads."""
 
     def __init__(self, budget: Budget | None = None) -> None:
-        self._budget = budget or Budget()
+        self.budget = budget or Budget()
         self._clients: dict[Model, Client] = {}
         self._paces = RateLimiters()
         self._cut_check = CutCheck()
@@ -110,7 +87,12 @@ class Models:
 
     def _send(self, setup: Setup, request: Request) -> Answered:
         _refuse_bad_schemas(request.tools)
-        response, answer = self._client(setup.model).ask(request)
+        reservation = self.budget.reserve(setup, request)
+        try:
+            response, answer = self._client(setup.model).ask(request)
+            self.budget.settle(reservation, answer.usage)
+        finally:
+            self.budget.release(reservation)
         self._answered.append((setup, answer.usage))
         return response, answer
 
@@ -123,7 +105,7 @@ class Models:
             if self._is_stopped:
                 raise CaseError("the run was stopped")
             if model not in self._clients:
-                self._clients[model] = Client(model, lambda _: self._budget.spend(), self._paces)
+                self._clients[model] = Client(model, lambda _: self.budget.spend(), self._paces)
             return self._clients[model]
 
 
