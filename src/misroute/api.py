@@ -32,13 +32,14 @@ def evaluate(
     concurrency: int = 8,
     against: str | None = None,
     batch: bool = False,
+    max_cost: float | None = None,
     root: PathLike | None = None,
 ) -> Run:
     """Runs suites as pytest would, and writes `reports/latest.json`.
 
-    `paths` are suites or folders of suites, by default all of the project's. `mode`, `models`,
-    `variants`, `concurrency`, `against` and `batch` are as in pytest's `--misroute` flags. `root`
-    is the project's folder, by default the one that pytest would choose.
+    `paths` are suites or folders of suites, by default all of the project's. `root` is the
+    project's folder, by default the one that pytest would choose. The others are as in pytest's
+    `--misroute` flags.
     """
     from misroute.cassettes.store import Mode
     from misroute.engine.options import Options
@@ -59,6 +60,7 @@ def evaluate(
         concurrency=concurrency,
         against=against,
         batch=batch,
+        max_cost=max_cost,
         paths=_listed(paths),
     )
     runner = Runner(options)
@@ -103,6 +105,7 @@ def blame(
     variant: str | None = None,
     models: Names = None,
     max_requests: int | None = None,
+    max_cost: float | None = None,
     concurrency: int = 8,
     dry_run: bool = False,
     progress: Callable[..., None] | None = None,
@@ -115,7 +118,7 @@ def blame(
     blamed = experiment.blame(
         _difference(base, head, None, variant, project).pairing,
         project,
-        Limits(max_requests, concurrency, dry_run, progress),
+        Limits(max_requests, concurrency, dry_run, progress, max_cost),
         models=_listed(models) or None,
     )
     document = partial(experiment.blame_document, blamed)
@@ -132,6 +135,7 @@ def generate(
     output: PathLike | None = None,
     language: str | None = None,
     max_requests: int | None = None,
+    max_cost: float | None = None,
     concurrency: int = 8,
     dry_run: bool = False,
     progress: Callable[..., None] | None = None,
@@ -147,7 +151,7 @@ def generate(
     drafted = experiment.generate(
         path,
         project,
-        Limits(max_requests, concurrency, dry_run, progress),
+        Limits(max_requests, concurrency, dry_run, progress, max_cost),
         per_tool=per_tool,
         tools=_listed(tools),
         output=None if output is None else Path(root or "", output),
@@ -165,6 +169,7 @@ def mutate(
     tools: Names = None,
     model: str | None = None,
     max_requests: int | None = None,
+    max_cost: float | None = None,
     concurrency: int = 8,
     dry_run: bool = False,
     progress: Callable[..., None] | None = None,
@@ -174,7 +179,7 @@ def mutate(
     from misroute.experiments import mutate as experiment
 
     path, project = _suite_and_project(suite, root)
-    limits = Limits(max_requests, concurrency, dry_run, progress)
+    limits = Limits(max_requests, concurrency, dry_run, progress, max_cost)
     mutated = experiment.mutate(path, project, limits, tools=_listed(tools), model=model)
     document = partial(experiment.mutate_document, mutated)
     view = partial(experiment.mutate_view, mutated)
@@ -191,6 +196,7 @@ def tune(
     apply: bool = False,
     force: bool = False,
     max_requests: int | None = None,
+    max_cost: float | None = None,
     concurrency: int = 8,
     dry_run: bool = False,
     progress: Callable[..., None] | None = None,
@@ -208,7 +214,7 @@ def tune(
     tuned = experiment.tune(
         path,
         project,
-        Limits(max_requests, concurrency, dry_run, progress),
+        Limits(max_requests, concurrency, dry_run, progress, max_cost),
         tools=_listed(tools),
         models=_listed(models),
         seed=seed,

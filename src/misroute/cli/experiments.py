@@ -174,6 +174,9 @@ def _add_experiment_arguments(parser: argparse.ArgumentParser, *, default_budget
         help=f"send no more than this (default: {default_budget})",
     )
     parser.add_argument(
+        "--max-cost", type=float, metavar="DOLLARS", help="stop before the cost would pass this sum"
+    )
+    parser.add_argument(
         "--concurrency", type=int, default=8, metavar="N", help="requests at once (default: 8)"
     )
     parser.add_argument(
@@ -193,6 +196,7 @@ def _experiment_options(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     with contextlib.closing(display), contextlib.redirect_stdout(sys.stderr):
         yield {
             "max_requests": args.max_requests,
+            "max_cost": args.max_cost,
             "concurrency": args.concurrency,
             "dry_run": args.dry_run,
             "progress": display.show,

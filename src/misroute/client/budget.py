@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from misroute.apis.request import Request
 from misroute.client.prices import cost, dollars
 from misroute.core.answers import Usage
-from misroute.core.errors import InputError
+from misroute.core.errors import CaseError, InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import estimate_tokens
 from misroute.core.trials import Setup
 
-# Real tokens for each estimated one: before a model has answered, and over the most that it counted.
-_FIRST_MARGIN = 1.5
-_MARGIN = 1.05
+_FIRST_MARGIN = 1.5  # real tokens for each estimated one, until a model has answered
+_MARGIN = 1.05  # from then on, over the most that it has counted
 _LONG_OUTPUT = 8192  # tokens, for a request that sets no limit
 _SHORT_OUTPUT = 100
 _KEPT_FOR_A_SURPRISE = 0.1  # of the whole sum, at most
@@ -80,7 +79,7 @@ class Budget:
     def reserve(self, setup: Setup, request: Request) -> Reservation | None:
         """Waits until the request fits beside those under way. Without a limit, returns None.
 
-        Raises OutOfBudgetError if it doesn't fit even alone, and InputError if it has no price.
+        Raises OutOfBudgetError if it doesn't fit even alone, and CaseError if it has no price.
         """
         if self.max_cost is None:
             return None
@@ -173,8 +172,8 @@ class Budget:
         amounts = []
         for output in (longest, max(longest // 2, limit)):
             amount = _dearest(model, math.ceil(tokens), output, '"ttl":"1h"' in text)
-            if amount is None:
-                raise _no_price(setup)
+            if amount is None:  # an application's or a baseline's model, which shows only now
+                raise CaseError(str(_no_price(setup)))
             amounts.append(amount * share)
         return Reservation(model, size, min(amounts), amounts[1], share)
 
@@ -200,6 +199,6 @@ def _name(model: JsonObject) -> str:
 
 def _no_price(setup: Setup) -> InputError:
     name = setup.configuration.model.get("model")
-    problem = f"{setup.model.at}: the price of {name} is unknown, so no limit on cost can be kept"
+    problem = f"the price of {name} is unknown, so no limit on cost can be kept"
     remedy = "Give it a `price` in dollars for a million tokens: `price: {input: 1, output: 5}`."
-    return InputError(problem, remedy)
+    return InputError(problem, remedy, setup.model.at)

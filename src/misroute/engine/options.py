@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from misroute.cassettes.store import Mode
+from misroute.client.budget import check_max_cost
 from misroute.core.errors import InputError, suggest
 from misroute.core.results import Key
 from misroute.core.text import printable
@@ -31,6 +32,7 @@ class Options:
     skip_stale: bool = False
     against: str | None = None  # the revision or file whose baseline retests are made against
     batch: bool = False
+    max_cost: float | None = None  # in dollars
     # The rest serves only the advice on what to run next.
     program: Sequence[str] = ("pytest",)
     paths: Sequence[str] = ()
@@ -49,6 +51,7 @@ class Options:
         if self.batch and (asks_nothing or self.mode is Mode.LIVE):
             problem = f"--misroute-batch records, so it can't go with --misroute={self.mode}."
             raise InputError(problem, "Use --misroute=record or --misroute=rerecord.")
+        check_max_cost(self.max_cost, "--misroute-max-cost")
         if self.concurrency < 1:
             raise InputError("--misroute-concurrency must be 1 or more.", "The default is 8.")
 

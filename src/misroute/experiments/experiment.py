@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 from misroute.apis.request import Request
 from misroute.cassettes.store import AnswerStore, Mode
+from misroute.client.budget import Budget, OutOfBudgetError
 from misroute.core.answers import Answer, Answered, Usage
 from misroute.core.errors import InputError
 from misroute.core.models import Model
@@ -16,7 +17,7 @@ from misroute.core.results import Configuration, Key, Result
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Setup, Trial
 from misroute.engine.forecast import estimate_usage
-from misroute.engine.models import Budget, Models, OutOfBudgetError
+from misroute.engine.models import Models
 from misroute.engine.player import Player
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.experiments.limits import Account, Limits, Progress
@@ -49,7 +50,7 @@ class Experiment:
         max_requests = limits.max_requests
         if max_requests is None:
             max_requests = usual_budget
-        self.budget = Budget(max_requests)
+        self.budget = Budget(max_requests, limits.max_cost)
         self.estimate = Spending()  # of the requests that `foresee` was told of
         self.doing = ""  # in a few words, for the progress
         self._project = project
@@ -82,12 +83,16 @@ class Experiment:
 
     def account(self) -> Account:
         """Returns what it has cost so far or, in a dry run, what it would cost."""
+        stopped = None
+        if self.budget.is_spent:
+            stopped = self.budget.why_stopped("--max-cost")
         return Account(
             requests=self.budget.requests,
             reused=self._store.reused,
             max_requests=self.max_requests,
             spending=self._models.spending,
             estimate=self.estimate if self._is_dry_run else None,
+            stopped=stopped,
         )
 
     def suite(self, name: str) -> Suite:
@@ -137,6 +142,8 @@ class Experiment:
         A sample's number names its answer in `.misroute/`. For a further answer to one request,
         play `trial.once(number)` with a further number.
         """
+        trials = list(trials)
+        self.budget.require_prices(trial.setup for trial in trials)
         play = partial(self._player.play_samples, cassette=None)
         futures = [self._player.pool.submit(play, trial) for trial in trials]
         for future in futures:
@@ -147,6 +154,7 @@ class Experiment:
     def write(self, writer: Model, task: Task) -> Answer:
         """Has a model write JSON. Raises OutOfBudgetError, or CaseError if it can't be asked."""
         setup, request = writing_request(writer, task)
+        self.budget.require_prices([setup])
         _, answer = self._player.ask(setup, request, task.attempt)
         self._report()
         return answer

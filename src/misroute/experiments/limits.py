@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
+from misroute.client.budget import check_max_cost
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
@@ -27,8 +28,10 @@ class Limits:
     concurrency: int = 8
     dry_run: bool = False  # it plays from the cache alone, sends nothing and writes nothing
     progress: Callable[[Progress], None] | None = None
+    max_cost: float | None = None  # in dollars
 
     def __post_init__(self) -> None:
+        check_max_cost(self.max_cost, "--max-cost")
         if not isinstance(self.max_requests or 0, int) or not isinstance(self.concurrency, int):
             raise InputError("`max_requests` and `concurrency` must be whole numbers", "Mend that.")
         if self.max_requests is not None and self.max_requests < 0:
@@ -44,6 +47,7 @@ class Account:
     max_requests: int
     spending: Spending
     estimate: Spending | None  # of a dry run
+    stopped: str | None = None  # what to say, if the limit in dollars ended it
 
     def document(self) -> JsonObject:
         """Returns the fields that start an experiment's JSON."""
@@ -55,6 +59,8 @@ class Account:
         }
         if self.estimate is not None:
             document |= {"dry_run": True, "estimate": asdict(self.estimate)}
+        if self.stopped:
+            document["stopped"] = self.stopped
         return document
 
     def section(self) -> Section:
@@ -72,7 +78,9 @@ class Account:
         if self.reused:
             answers = count(self.reused, "answer")
             lines.append(f"{answers} came from .misroute/. Delete it to ask afresh.")
-        return Section("Requests", [Lines(lines)], essential=self.estimate is not None)
+        if self.stopped:
+            lines.append(f"{self.stopped}. Run it again to go on: the answers so far are kept.")
+        return Section("Requests", [Lines(lines)], essential=bool(self.estimate or self.stopped))
 
 
 def _amounts(spending: Spending) -> str:

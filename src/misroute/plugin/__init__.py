@@ -42,6 +42,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="Record through OpenAI's or Anthropic's batch API: half the price, within 24 hours.",
     )
+    add(
+        "--misroute-max-cost",
+        type=float,
+        metavar="DOLLARS",
+        help="Stop asking before the cost would pass this sum, and keep the answers so far.",
+    )
     add("--misroute-model", action="append", metavar="LABEL", help="Only this model (repeatable).")
     add(
         "--misroute-variant",

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from misroute.client.budget import Budget, OutOfBudgetError
 from misroute.core.edits import Edit
 from misroute.core.errors import CaseError
 from misroute.core.text import listing
 from misroute.diffing.changes import edit_identity
 from misroute.diffing.pairing import Pair
-from misroute.engine.models import Budget, OutOfBudgetError
 from misroute.experiments.blame.mixtures import (
     NOTHING,
     Mixer,

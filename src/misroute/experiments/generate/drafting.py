@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from misroute.client.budget import OutOfBudgetError
 from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import Model
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
-from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.generate.case_file import CaseFile
 from misroute.experiments.generate.tasks import (

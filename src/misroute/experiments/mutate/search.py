@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import zip_longest
 
+from misroute.client.budget import OutOfBudgetError
 from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
@@ -13,7 +14,6 @@ from misroute.core.results import RetestVerdict
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
 from misroute.diffing.sequential import PLAIN_PAIRS, SequentialTest
-from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.tools.words import Neighbours
 

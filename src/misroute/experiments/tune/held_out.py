@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from misroute.client.budget import OutOfBudgetError
 from misroute.core.jsontext import compact, digest
 from misroute.core.trials import Case, Trial
 from misroute.diffing.comparison import Verdict, verdict_on
-from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.tune.router import Flips, Results, Router, Wording, is_guard
 from misroute.files.disk import locked, write_text
 from misroute.files.project import Project

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from misroute.client.budget import OutOfBudgetError
 from misroute.core.errors import CaseError
 from misroute.core.limits import SAMPLES
 from misroute.core.models import Model
 from misroute.core.results import Key, Result
 from misroute.core.trials import Setup, Trial
-from misroute.engine.models import OutOfBudgetError
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.writing import Task
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from misroute.client.budget import OutOfBudgetError
+from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
 from misroute.core.text import count
-from misroute.core.trials import Trial
-from misroute.engine.models import OutOfBudgetError
+from misroute.core.trials import Setup, Trial
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools, choose_writer
 from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
@@ -106,7 +107,10 @@ class _Tuner:
         self._opening = usual_requests(each for each in self._seen if each.key not in recorded)
         self._router = Router(experiment, recorded)
         shown = showable_prompts(training, validation + self._held_out)
-        proposer = Proposer(self._router, choose_writer(suite), self._tools, shown)
+        writer = choose_writer(suite)
+        setups = [trial.setup for trial in trials]
+        experiment.budget.require_prices([*setups, Setup(writer, Catalogue([]), None)])
+        proposer = Proposer(self._router, writer, self._tools, shown)
         self._search = Search(self._router, proposer, tools, training, validation)
 
     def estimate(self, labels: list[str]) -> Tuned:

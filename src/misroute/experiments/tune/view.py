@@ -179,7 +179,7 @@ def _search_lines(tuned: Tuned) -> list[Text]:
     if tuned.is_writer_useless:
         lines.append("The writer gave nothing usable. Name a stronger `writer` in the suite.")
     if tuned.ending is SearchEnd.BUDGET_SPENT:
-        lines.append("The budget ended the search. With a larger --max-requests it goes on.")
+        lines.append("The budget ended the search. With a larger one it goes on.")
     return lines
 
 
