@@ -84,7 +84,7 @@ def new_workflow(here: Path, project: Project, needs: SuiteNeeds) -> Workflow:
 def _find_place(here: Path) -> Place:
     top, branch = here, None
     with suppress(InputError):
-        repository = Repository(here, None)
+        repository = Repository(here, "there is no repository")
         top, branch = repository.root, repository.default_branch()
     folder = here.relative_to(top).as_posix()
     name = "misroute"
