@@ -32,14 +32,15 @@ def evaluate(
     concurrency: int = 8,
     against: str | None = None,
     batch: bool = False,
+    quick: bool = False,
     max_cost: float | None = None,
     root: PathLike | None = None,
 ) -> Run:
     """Runs suites as pytest would, and writes `reports/latest.json`.
 
     `paths` are suites or folders of suites, by default all of the project's. `root` is the
-    project's folder, by default the one that pytest would choose. The others are as in pytest's
-    `--misroute` flags.
+    project's folder, by default the one that pytest would choose. The other arguments are as in
+    pytest's `--misroute` flags.
     """
     from misroute.cassettes.store import Mode
     from misroute.engine.options import Options
@@ -60,6 +61,7 @@ def evaluate(
         concurrency=concurrency,
         against=against,
         batch=batch,
+        quick=quick,
         max_cost=max_cost,
         paths=_listed(paths),
     )

@@ -64,6 +64,7 @@ class AnswerStore:
         self.folder = CassetteFolder(project.cassettes)
         self.reused = 0  # answers found outside their trial's cassette; a replay only counts them
         self.warnings: dict[str, str] = {}  # by what they are about, so that each shows once
+        self.withheld: set[Key] = set()  # trials that get only what is recorded
         self.project = project
         self._mode = mode
         self._ask_model = ask_model
@@ -93,6 +94,8 @@ class AnswerStore:
         """
         if key is None:
             return self._answer_from_scratch(slot.sample, setup, request)
+        if self._mode in (Mode.LIVE, Mode.RERECORD):
+            self._refuse_withheld(key)
         if self._mode is Mode.LIVE:
             return self._ask(setup, request)
 
@@ -105,6 +108,7 @@ class AnswerStore:
                 raise self._refusal(key, cassette, slot, setup, request)
             found = self._find_elsewhere(key, slot, request)
         if found is None:
+            self._refuse_withheld(key)
             found = self._ask(setup, request)
         if self._may_write:
             self._preserve(key)
@@ -212,6 +216,10 @@ class AnswerStore:
                 self.warnings[cassette.path] = str(error)
         self._index.close()
 
+    def _refuse_withheld(self, key: Key) -> None:
+        if key in self.withheld:
+            raise NoRecording(Outcome.UNRECORDED)
+
     def _ask(self, setup: Setup, request: Request) -> Answered:
         if self._ask_model is None:
             raise NoRecording(Outcome.UNRECORDED)
@@ -229,6 +237,8 @@ class AnswerStore:
                 found = None
                 if self._mode is Mode.RECORD:
                     found = self._find_elsewhere(key, slot, request)
+                if found is None:
+                    self._refuse_withheld(key)
                 self._side_answers[asked] = found or self._ask(setup, request)
             return self._side_answers[asked]
 

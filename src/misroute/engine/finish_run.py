@@ -174,6 +174,9 @@ class Ending:
         return [path for path in unused if path not in needed], needed
 
     def _require_calm(self, flag: str) -> None:
+        if self.options.quick:
+            problem = f"a quick run skips most cases, so it can't {flag} anything"
+            raise InputError(problem, "Run it again without `quick`.")
         if self.disturbance:
             problem = f"--misroute-{flag} was refused after {self.disturbance}"
             raise InputError(problem, "Give the flag again in a run that ends without one.")

@@ -32,6 +32,7 @@ class Options:
     skip_stale: bool = False
     against: str | None = None  # the revision or file whose baseline retests are made against
     batch: bool = False
+    quick: bool = False
     max_cost: float | None = None  # in dollars
     # The rest serves only the advice on what to run next.
     program: Sequence[str] = ("pytest",)
@@ -52,6 +53,10 @@ class Options:
             problem = f"--misroute-batch records, so it can't go with --misroute={self.mode}."
             raise InputError(problem, "Use --misroute=record or --misroute=rerecord.")
         check_max_cost(self.max_cost, "--misroute-max-cost")
+        if self.quick and (self.accept or self.prune):
+            flag = "--misroute-accept" if self.accept else "--misroute-prune"
+            problem = f"{flag} can't go with --misroute-quick, which skips most cases."
+            raise InputError(problem, "Leave out --misroute-quick.")
         if self.concurrency < 1:
             raise InputError("--misroute-concurrency must be 1 or more.", "The default is 8.")
 

@@ -48,6 +48,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="DOLLARS",
         help="Stop asking before the cost would pass this sum, and keep the answers so far.",
     )
+    add(
+        "--misroute-quick",
+        action="store_true",
+        help="Ask only the fifth of the cases that is likeliest to break. It can't be accepted.",
+    )
     add("--misroute-model", action="append", metavar="LABEL", help="Only this model (repeatable).")
     add(
         "--misroute-variant",
@@ -87,7 +92,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     """Checks unusual flags at once, and leaves every other run without our imports."""
     option = config.option
-    writes_more = option.misroute_accept or option.misroute_report
+    writes_more = option.misroute_accept or option.misroute_prune or option.misroute_report
     if writes_more or option.misroute_concurrency != _CONCURRENCY:
         from misroute.plugin.run import read_options
 

@@ -195,6 +195,7 @@ def read_options(config: pytest.Config) -> Options:
             gate=option.misroute_gate == "on",
             skip_stale=option.misroute_stale == "skip",
             batch=option.misroute_batch,
+            quick=option.misroute_quick,
             max_cost=option.misroute_max_cost,
             against=option.misroute_against,
             program=("misroute", "run") if _command(config) else ("pytest",),
