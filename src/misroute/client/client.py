@@ -156,7 +156,7 @@ class Client:
             likeness = fault.detail[:40]  # further on, a request's id may differ
             if fault.transient:
                 self._failures[likeness] += 1
-            message = _describe(fault, self._model)
+            message = describe(fault, self._model)
             if fault.fatal or self._failures[likeness] >= FAILURES_TO_STOP:
                 self._stop_message = message
                 self.gave_up = True
@@ -186,7 +186,7 @@ def _refuse_long_wait(fault: Fault) -> None:
         raise fault
 
 
-def _describe(fault: Fault, model: Model) -> str:
+def describe(fault: Fault, model: Model) -> str:
     name = model.settings.model
     if model.public_url:
         name += f" at {model.public_url}"

@@ -9,7 +9,8 @@ import inspect
 import os
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -20,11 +21,13 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import openai
 
 from misroute.apis.credentials import filter_http_logs, without_http_logs
-from misroute.apis.faults import Fault, FaultKind, lasting
+from misroute.apis.faults import Fault, FaultKind, classify, lasting
+from misroute.apis.wire import as_object
 from misroute.client.endpoint import Endpoint
 from misroute.client.rate_limit import RetryHeaders, read_retry_headers
 from misroute.core import limits
 from misroute.core.answers import Response
+from misroute.files.jsonfile import parse_json
 
 # The library that the installed SDK is built on: httpx before openai 3, and httpx2 from then on.
 _SDK_CLIENT = openai.DefaultHttpxClient.__bases__[0]
@@ -72,12 +75,13 @@ class Transport:
         except http.InvalidURL:
             problem = "`base_url` has a host, port or character that a URL can't have"
             raise lasting(FaultKind.NETWORK, problem, "Correct it.") from None
+        self._http = self._http_client()
         self._sdk = openai.OpenAI(
             api_key="unused",  # the headers decide
             base_url=base_url,
             max_retries=0,
             timeout=http.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-            http_client=self._http_client(),
+            http_client=self._http,
         )
         filter_http_logs()
 
@@ -95,6 +99,30 @@ class Transport:
             latency=round(latency, 3),
         )
         return response, read_retry_headers(received.status, received.headers)
+
+    def lines(self, endpoint: Endpoint, body: Iterator[bytes] | None) -> Iterator[bytes]:
+        """Yields a response's lines, for a batch: neither it nor the body is ever held whole."""
+        headers = {}
+        for name, value in {**self._sdk.default_headers, **self._headers_for_sdk(endpoint)}.items():
+            if isinstance(value, str):
+                headers[name] = value
+        options = {"headers": headers, "content": body, "timeout": self._sdk.timeout}
+        try:
+            with (
+                without_http_logs(),
+                self._http.stream(endpoint.method, _url(endpoint), **options) as raw,
+            ):
+                rest = b""
+                for chunk in raw.iter_bytes():
+                    *whole, rest = (rest + chunk).split(b"\n")
+                    if len(rest) > limits.RESPONSE_BYTES:
+                        raise _TooLarge
+                    yield from whole
+                yield rest
+        except _ErrorStatus as error:
+            raise _refusal(error.received) from None
+        except (_TooLarge, http.HTTPError, http.InvalidURL, OSError) as error:
+            raise self._fault(error) from None
 
     def close(self) -> None:
         self._sdk.close()
@@ -130,9 +158,7 @@ class Transport:
         return respelt
 
     def _exchange(self, endpoint: Endpoint, payload: str, started: float) -> _Received:
-        url = endpoint.base_url + endpoint.path
-        if endpoint.query:
-            url += ("&" if "?" in url else "?") + urlencode(endpoint.query, quote_via=quote)
+        url = _url(endpoint)
         body = payload.encode("utf-8", "backslashreplace")
         send: Any = partial(self._sdk.post, **{_BYTES_ARGUMENT: body})
         if endpoint.method == "GET":
@@ -183,6 +209,22 @@ class Transport:
             detail = f"timed out after {self._timeout:g} s"
             return Fault(FaultKind.NETWORK, detail, remedy=remedy, transient=True)
         return Fault(FaultKind.NETWORK, f"the connection broke: {cause}", transient=True)
+
+
+def _url(endpoint: Endpoint) -> str:
+    url = endpoint.base_url + endpoint.path
+    if endpoint.query:
+        url += ("&" if "?" in url else "?") + urlencode(endpoint.query, quote_via=quote)
+    return url
+
+
+def _refusal(received: _Received) -> Fault:
+    error: Any = received.body.decode("utf-8", "replace")
+    with suppress(ValueError):
+        error = as_object(parse_json(error)).get("error") or error
+    fault = classify(received.status, error)
+    fault.asked_wait = read_retry_headers(received.status, received.headers).wait
+    return fault
 
 
 def _setup_fault() -> Fault | None:
