@@ -1,6 +1,7 @@
 """The one definition of a broken case, for the gate in pytest and for `diff`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
 from statistics import multimode
 
@@ -54,6 +55,12 @@ def lost_its_pass(base: Result, head: Result) -> bool:
 def is_fixed(base: Result, head: Result) -> bool:
     """Whether a known failure now passes, and no retest put that down to luck."""
     return bool(head.passed) and head.is_protected and not base.is_protected
+
+
+def as_known_failure(lucky: Result, known: Result) -> Result:
+    """Returns a baseline's entry for a lucky pass: later failures compare with the known one."""
+    entry = replace(lucky, outcome=known.outcome, samples=known.samples)
+    return replace(entry, passed=known.passed, selected=known.selected, flaky=known.flaky)
 
 
 def is_outside(base: Result, head: Result, renames: Renames) -> bool:

@@ -10,6 +10,7 @@ from misroute.core.jsontext import compact
 from misroute.core.results import Result
 from misroute.core.text import count
 from misroute.diffing.broken import is_incomplete
+from misroute.diffing.broken import as_known_failure
 from misroute.diffing.comparison import Comparison, Difference, Verdict
 from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.reports.columns import is_scored
@@ -169,6 +170,8 @@ def _other_outcomes(groups: list[Group]) -> str | None:
     changed = 0
     for group in groups:
         for pair in group.pairs:
+            if pair.head.is_unconfirmed_fix and pair.head.retest == pair.base.retest:
+                continue  # it was accepted, as the known failure that it still is
             if pair.broken or pair.fell or pair.rose or pair.base.outcome is not pair.head.outcome:
                 changed += 1
     if not changed:
@@ -225,6 +228,8 @@ def _how_it_differs(pair: Pair) -> str | None:
     if pair.base.key != pair.head.key:
         return "renamed"
     base, head = for_baseline(pair.base), for_baseline(pair.head)
+    if head.is_unconfirmed_fix and not base.passed:
+        head = as_known_failure(head, base)
     if base.outcome is not head.outcome:
         return "with another outcome"
     if base.configuration != head.configuration:

@@ -108,7 +108,7 @@ class BreakTest:
             return RetestVerdict.REAL
         if head.asked < self.most_pairs:
             return None
-        if head.seldom_passes:
+        if head.seldom_passes and self.record.is_steady:
             return RetestVerdict.REAL
         return RetestVerdict.NOISE
 

@@ -12,7 +12,7 @@ from misroute.core.edits import Edit
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.results import Configuration, Key, Report, Result
 from misroute.core.trials import Trial
-from misroute.diffing.broken import is_edited, keeps_its_excuse
+from misroute.diffing.broken import as_known_failure, is_edited, keeps_its_excuse
 from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of
 from misroute.diffing.steadiness import Counts, record_of, record_with
 from misroute.files.project import Project, is_suite_file, suite_name
@@ -193,8 +193,7 @@ class Baseline:
                 entry = replace(entry, steadiness=_pair(record_with(Counts(), result)))
             return entry
         if result.is_unconfirmed_fix:
-            entry = replace(entry, outcome=known.outcome, samples=known.samples)
-            entry = replace(entry, passed=known.passed, selected=known.selected, flaky=known.flaky)
+            entry = as_known_failure(result, known)
         if not has_retests or result.variant is not None:
             return entry
         is_new = known.configuration != result.configuration
