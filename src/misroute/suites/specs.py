@@ -257,8 +257,8 @@ class SuiteSpec(Spec):
     retest: Pairs = Field(
         USUAL_PAIRS,
         json_schema_extra={"default": True},
-        description="After an edit, ask a newly failing case again under the old and the new "
-        "configuration, to tell a break from chance. A number is the most pairs of answers.",
+        description="Ask a case again when its outcome changes, to tell a real change from "
+        "chance. A number is the most pairs of answers.",
     )
     allow: Words = Field(
         [], description="Tools that every case may call on its way, as names or globs."
