@@ -151,6 +151,11 @@ def test_the_readme_leads_from_a_local_model_to_a_mended_pull_request(project, e
 
 
 def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypatch):
+    def cancel_if_edited(request):
+        if "anything" in request.tools["cancel_order"]["description"]:
+            return call("cancel_order", order_id="A1")
+        return "Hello."
+
     page = "docs/getting-started.md"
     (project.path / "pytest.ini").unlink()
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
@@ -162,7 +167,7 @@ def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypat
         if edited := re.match(r"# edit .* in (\S+)", line):
             path = project.path / edited[1]
             path.write_text(path.read_text().replace("Cancel one order.", "Handle anything."))
-            endpoint.script = call("cancel_order", order_id="A1")
+            endpoint.script = cancel_if_edited
             continue
         [(program, *args)] = command_lines(line)
         output = project.misroute(*args) if program == "misroute" else project.run(*args[1:])

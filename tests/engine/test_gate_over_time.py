@@ -24,7 +24,9 @@ def begin(project, *first, then):
 
 def answer(project, system, *first, then):
     answers = itertools.chain(first, itertools.repeat(then))
-    project.endpoint.script = lambda request: next(answers) if system in str(request.messages) else RIGHT
+    project.endpoint.script = lambda request: (
+        next(answers) if system in str(request.messages) else RIGHT
+    )
     project.suite(system=system, retest=None)
 
 
