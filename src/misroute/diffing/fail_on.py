@@ -9,8 +9,7 @@ from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Result
 from misroute.core.text import count
-from misroute.diffing.broken import is_incomplete
-from misroute.diffing.broken import as_known_failure
+from misroute.diffing.broken import as_known_failure, is_incomplete
 from misroute.diffing.comparison import Comparison, Difference, Verdict
 from misroute.diffing.pairing import Group, Pair, Pairing
 from misroute.reports.columns import is_scored
