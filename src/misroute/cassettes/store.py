@@ -15,6 +15,7 @@ from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
 from misroute.apis.toolsets import serialise
 from misroute.cassettes import staleness
+from misroute.cassettes.batched import BatchedAnswers
 from misroute.cassettes.cassette import (
     Cassette,
 )
@@ -36,6 +37,7 @@ _MOST_FILES_FOR_ADVICE = 2000
 _LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 AskModel = Callable[[Setup, Request], Answered]
+Defer = Callable[[str, Key, Setup, Request], None]  # takes a request's id in a batch first
 
 
 class Mode(StrEnum):
@@ -65,6 +67,8 @@ class AnswerStore:
         self.reused = 0  # answers found outside their trial's cassette; a replay only counts them
         self.warnings: dict[str, str] = {}  # by what they are about, so that each shows once
         self.withheld: set[Key] = set()  # trials that get only what is recorded
+        self.batched = BatchedAnswers(project)
+        self.defer: Defer | None = None  # while it is set, it gets what would be asked
         self.project = project
         self._mode = mode
         self._ask_model = ask_model
@@ -100,8 +104,12 @@ class AnswerStore:
             return self._ask(setup, request)
 
         cassette = self._cassette(key)
-        found = None
-        if self._mode is not Mode.RERECORD:
+        found = item_id = None
+        if self._mode is not Mode.REPLAY and (self.defer or self.batched.may_have_any):
+            address = self._address_of(setup.model.settings)
+            item_id = digest(compact([key, slot, request.api, address, request.identity]))
+            found = _read(self.batched.find(item_id), request)
+        if found is None and self._mode is not Mode.RERECORD:
             if replayed := self._replay(cassette, slot, setup, request):
                 return replayed
             if self._mode is Mode.REPLAY:
@@ -109,10 +117,15 @@ class AnswerStore:
             found = self._find_elsewhere(key, slot, request)
         if found is None:
             self._refuse_withheld(key)
+            if self.defer and item_id:
+                self.defer(item_id, key, setup, request)
+                raise NoRecording(Outcome.UNRECORDED)
             found = self._ask(setup, request)
         if self._may_write:
             self._preserve(key)
             self._save(cassette, slot, setup, request, found[0])
+            if item_id:
+                self.batched.note_saved(item_id)
         return found
 
     def answer_side(
