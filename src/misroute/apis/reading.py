@@ -7,6 +7,7 @@ from typing import Any
 
 from misroute.apis import wire
 from misroute.apis.calls_in_text import leaked_call
+from misroute.apis.cost.tiers import tier_of
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.finish_reasons import scored_error
 from misroute.apis.lost_calls import lost_call
@@ -15,7 +16,6 @@ from misroute.apis.request import Request
 from misroute.apis.spec import ApiSpec
 from misroute.apis.table import APIS
 from misroute.apis.thinking import text_for_filters, without_thinking
-from misroute.apis.tiers import tier_of
 from misroute.core.answers import Answer, Call, Outcome, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject

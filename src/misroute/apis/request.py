@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from misroute.apis import wire
-from misroute.apis.caching import Caching, Marks, has_marks
 from misroute.apis.conversation import Conversation
+from misroute.apis.cost.caching import Caching, Marks, has_marks
 from misroute.apis.names import with_namespaces, with_skills_activated
 from misroute.apis.serving import RawRequest
 from misroute.apis.table import APIS

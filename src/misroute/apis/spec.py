@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from misroute.apis.caching import Caching
 from misroute.apis.conversation import Conversation, with_chat_parts
+from misroute.apis.cost.caching import Caching
 from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, classify
 from misroute.apis.limits import Limits

@@ -11,12 +11,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
+from misroute.apis.cost.tiers import FLEX_SECONDS, tier_of
 from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
 from misroute.apis.table import APIS
-from misroute.apis.tiers import FLEX_SECONDS, tier_of
 from misroute.client.endpoint import Endpoint, endpoint_for
 from misroute.client.masking import with_secrets, without_secrets
 from misroute.client.rate_limit import RateLimiter, RateLimiters

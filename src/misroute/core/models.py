@@ -35,6 +35,7 @@ class ModelSettings:
     price: dict[str, float] | None
     timeout: float
     retries: int
+    cache: bool = True
 
 
 @dataclass(frozen=True, repr=False)  # a repr would show the secrets

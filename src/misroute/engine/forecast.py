@@ -1,35 +1,34 @@
 """What a run would cost, without sending anything."""
 
-import contextlib
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from misroute.apis.faults import Fault
-from misroute.apis.reading import read_answer
-from misroute.apis.request import build_request
+from misroute.apis.request import Request, build_request
 from misroute.cassettes.folder import CassetteFolder
-from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import AnswerStore, Mode
-from misroute.core.answers import Outcome, Usage
+from misroute.client.caching import Prefix, prefixes_of, worth_caching
+from misroute.client.prices import cost, dollars
+from misroute.core.answers import BATCH, Outcome, Usage
 from misroute.core.errors import CaseError
 from misroute.core.results import Configuration, Result, Sample
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Trial
 from misroute.engine.app_trials import play_through_app
+from misroute.engine.cost.counting import ASSUMED_OUTPUT_TOKENS, learn_counting
 from misroute.engine.dialogue import apply_filter
+from misroute.engine.options import Options
 from misroute.engine.player import Player
 from misroute.engine.summary import heading
 from misroute.files.project import Project
 from misroute.reports.usage import Spending
 from misroute.suites.suite import Suite
 
-ASSUMED_OUTPUT_TOKENS = 100
+_MOST_RETESTS = 20
 _BEHIND_SIDE = (
     "What the application sends after a side request that has no recording can't be seen yet. "
     "Each step counts as one request, and its tokens as few."
 )
-_RETEST_COST = "Retests are not counted. A case whose outcome changes is asked 1 to 20 times more."
 
 
 @dataclass
@@ -39,11 +38,14 @@ class _Estimate:
     spending: Spending = field(default_factory=Spending)
     rechecks: int = 0  # the requests that rechecks could add
     reused: int = 0  # the answers that would be copied from other cassettes
+    retest: float = 0  # the most that the retest of one case could cost
 
     def __str__(self) -> str:
         text = count(self.spending.requests, "request")
         if self.spending.requests:
             text += f"; estimated: {self.spending.amounts}"
+        if self.spending.input and self.spending.cached_input:
+            text += f"; {100 * self.spending.cached_input // self.spending.input}% cached"
         if self.rechecks:
             text += f"; rechecks could add {self.rechecks:,}"
         if self.reused:
@@ -52,14 +54,16 @@ class _Estimate:
 
 
 def dry_run_lines(
-    trials: Sequence[Trial], suites: Mapping[str, Suite], project: Project, mode: Mode
+    trials: Sequence[Trial], suites: Mapping[str, Suite], options: Options
 ) -> Iterator[str]:
+    project, mode = options.project, options.mode
     if mode is Mode.REPLAY:
         mode = Mode.RECORD
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in trials:
         groups[heading(trial.key)].append(trial)
-    total = 0
+    total, retest = 0, 0.0
+    cached: set[Prefix] = set()
     played: list[tuple[Trial, Result]] = []
     player = Player(AnswerStore(project, mode), project.root)
     try:
@@ -69,7 +73,11 @@ def dry_run_lines(
                 own = play_through_app(player, suites[group[0].key.suite], group, project)
             else:
                 own = [player.play_out(trial) for trial in group]
-            estimate = _estimate(own, project, mode)
+            key = group[0].key
+            alike = [trial for trial in suites[key.suite].trials if trial.key.model == key.model]
+            estimate, requests = _estimate(own, mode)
+            _price(estimate, requests, alike, player.store.folder, cached, options.batch)
+            retest = max(retest, estimate.retest)
             estimate.reused = player.store.reused - reused_before
             total += estimate.spending.requests
             played += own
@@ -82,13 +90,20 @@ def dry_run_lines(
     if any(_unanswered_side(trial) for trial, _ in played):
         yield _BEHIND_SIDE
     if any(trial.case.sampling.retest for trial in trials):
-        yield _RETEST_COST
+        most = f", at up to {dollars(retest)} a case" if retest else ""
+        yield f"Retests ask a case whose outcome changes 1 to {_MOST_RETESTS} times more{most}."
     yield f"Dry run: --misroute={mode} would send {count(total, 'request')}. Nothing was sent."
 
 
-def _estimate(played: Sequence[tuple[Trial, Result]], project: Project, mode: Mode) -> _Estimate:
-    """Counts what is left to ask of trials that were played as far as the recordings reach."""
+def _estimate(
+    played: Sequence[tuple[Trial, Result]], mode: Mode
+) -> tuple[_Estimate, list[tuple[Trial, Request]]]:
+    """Counts what is left to ask of trials that were played as far as the recordings reach.
+
+    It leaves each trial's own requests to be priced, and gives the first for all its `repeats`.
+    """
     estimate = _Estimate()
+    requests = []
     for trial, result in played:
         samples = result.samples
         if trial.problem or _is_filtered_at_once(samples[0]):
@@ -104,10 +119,61 @@ def _estimate(played: Sequence[tuple[Trial, Result]], project: Project, mode: Mo
             estimate.spending.add(request, Usage(size, 0, ASSUMED_OUTPUT_TOKENS), sampling.samples)
         if not missing:
             continue
-        estimate.spending.add(trial.setup.configuration, estimate_usage(trial, project), missing)
+        if first := _first_request(trial):
+            requests.append((trial, replace(first, repeats=missing)))
+        else:
+            estimate.spending.add(trial.setup.configuration, Usage(0, 0, 0), missing)
         if not (trial.case.critical or is_rechecked):
             estimate.rechecks += sampling.recheck * trial.usual_turns
-    return estimate
+    return estimate, requests
+
+
+def _price(
+    estimate: _Estimate,
+    requests: list[tuple[Trial, Request]],
+    alike: Sequence[Trial],
+    folder: CassetteFolder,
+    cached: set[Prefix],
+    batch: bool,
+) -> None:
+    """Adds one model's requests. `alike` are all its trials, and `cached` grows as they go."""
+    if not requests:
+        return
+    counting = learn_counting(alike, requests[0][1], folder)
+    uses: Counter[Prefix] = Counter()
+    for trial, request in requests:
+        if trial.setup.model.settings.cache:
+            uses.update(dict.fromkeys(prefixes_of(request), request.repeats))
+    for trial, request in requests:
+        configuration, usage = trial.setup.configuration, counting.usage(request)
+        shared = worth_caching(prefixes_of(request), uses)
+        first = _with_cache(usage, request, shared, cached, counting.scale)
+        cached.update(shared)
+        later = _with_cache(usage, request, shared, cached, counting.scale)
+        if trial.case.sampling.retest:  # asked directly; the base's prefix has to be written
+            anew = _with_cache(usage, request, shared, (), counting.scale)
+            most = (cost(configuration.model, later) or 0) * (_MOST_RETESTS * trial.usual_turns - 1)
+            estimate.retest = max(estimate.retest, most + (cost(configuration.model, anew) or 0))
+        if batch:
+            first, later = replace(first, tier=BATCH), replace(later, tier=BATCH)
+        estimate.spending.add(configuration, first)
+        estimate.spending.add(configuration, later, request.repeats - 1)
+
+
+def _with_cache(
+    usage: Usage, request: Request, shared: list[Prefix], cached: Container[Prefix], scale: float
+) -> Usage:
+    """Returns the usage of a request that reads the prefixes that are cached, and writes others."""
+    if request.caching is None:
+        return usage
+    read = longest = 0
+    for prefix in shared:
+        if prefix.tokens * scale >= request.caching.shortest:
+            longest = min(round(prefix.tokens * scale), usage.input)
+            if prefix in cached:
+                read = longest
+    written = longest - read if request.caching.charges_writes else 0
+    return replace(usage, cached_input=read, cache_write=written)
 
 
 def _unanswered_side(trial: Trial) -> list[Configuration]:
@@ -120,25 +186,23 @@ def _unanswered_side(trial: Trial) -> list[Configuration]:
 
 
 def estimate_usage(trial: Trial, project: Project) -> Usage:
-    """The tokens of a trial's first request: the input by its size, the output as last time."""
+    """The tokens of a trial's first request, if nothing is cached."""
+    request = _first_request(trial)
+    if request is None:
+        return Usage(0, 0, 0)
+    return learn_counting([trial], request, CassetteFolder(project.cassettes)).usage(request)
+
+
+def _first_request(trial: Trial) -> Request | None:
     setup, messages = trial.setup, trial.case.messages
     try:
         offered = apply_filter(setup, trial.steps[0], [*messages])[0]
     except CaseError:
         offered = setup.catalogue
     try:
-        request = build_request(setup, [*messages], offered)
+        return build_request(setup, [*messages], offered)
     except CaseError:  # the run will say why
-        return Usage(0, 0, 0)
-    size = estimate_tokens(request.identity) + offered.estimated_tokens
-    output = ASSUMED_OUTPUT_TOKENS
-    recording = CassetteFolder(project.cassettes).open(trial.key).recordings.get(Slot(0, 0))
-    if recording and recording.api == request.api:
-        with contextlib.suppress(Fault):
-            usage = read_answer(request, recording.response).usage
-            if usage:
-                output = usage.output
-    return Usage(size, 0, output)
+        return None
 
 
 def _is_filtered_at_once(sample: Sample) -> bool:

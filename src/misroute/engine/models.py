@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from misroute.apis.request import Request, build_request
 from misroute.client.budget import Budget
+from misroute.client.caching import PromptCache
 from misroute.client.client import Client
 from misroute.client.rate_limit import RateLimiters
 from misroute.core.answers import Answered, Usage
@@ -32,6 +33,7 @@ class Models:
 
     def __init__(self, budget: Budget | None = None) -> None:
         self.budget = budget or Budget()
+        self.cache = PromptCache()
         self._clients: dict[Model, Client] = {}
         self._paces = RateLimiters()
         self._cut_check = CutCheck()
@@ -42,7 +44,7 @@ class Models:
 
     def ask(self, setup: Setup, request: Request) -> Answered:
         """Returns the model's answer. Raises CaseError or OutOfBudgetError."""
-        response, answer = self._send(setup, request)
+        response, answer = self.cache.ask(setup.model, request, partial(self._send, setup))
         self._cut_check.check(setup, request, answer.usage, partial(self._count_tokens, setup))
         return response, answer
 
@@ -75,6 +77,10 @@ class Models:
         parts = ["no answer yet"]
         if spending.requests:
             parts = [f"{count(spending.requests, 'request')}, {spending.amounts}"]
+        if spending.input:
+            parts.append(
+                f"{min(100, 100 * (spending.cached_input or 0) // spending.input)}% cached"
+            )
         retries = waiting = 0
         for client in list(self._clients.values()):
             retries += client.retries
@@ -105,7 +111,9 @@ class Models:
             if self._is_stopped:
                 raise CaseError("the run was stopped")
             if model not in self._clients:
-                self._clients[model] = Client(model, lambda _: self.budget.spend(), self._paces)
+                self._clients[model] = Client(
+                    model, lambda _: self.budget.spend(), self._paces, self.cache
+                )
             return self._clients[model]
 
 

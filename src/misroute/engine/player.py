@@ -18,6 +18,7 @@ from misroute.core.results import Key, Result, Sample
 from misroute.core.trials import Setup, Trial
 from misroute.engine.app_dialogue import Played
 from misroute.engine.applications import StartedApp
+from misroute.engine.cost.foresight import requests_left
 from misroute.engine.dialogue import play_sample
 from misroute.engine.models import cut_prompt_warning
 from misroute.engine.pool import Pool
@@ -125,6 +126,8 @@ class Player:
 
     def _play_sample(self, trial: Trial, cassette: Key | None, number: int) -> Played:
         def ask(setup: Setup, request: Request, turn: int) -> Answered:
+            if self.store.may_ask:
+                request = replace(request, repeats=requests_left(trial, cassette, turn))
             response, answer = self.store.answer(cassette, Slot(number, turn), setup, request)
             if warning := cut_prompt_warning(setup.model, request, answer.usage):
                 self.store.warnings.setdefault(f"cut {setup.model.at}", warning)

@@ -16,6 +16,7 @@ from misroute.core.models import Model
 from misroute.core.results import Configuration, Key, Result
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Setup, Trial
+from misroute.engine.cost.foresight import announce
 from misroute.engine.forecast import estimate_usage
 from misroute.engine.models import Models
 from misroute.engine.player import Player
@@ -144,6 +145,8 @@ class Experiment:
         """
         trials = list(trials)
         self.budget.require_prices(trial.setup for trial in trials)
+        trials = list(trials)
+        announce(trials, self._models.cache, self._store, in_scratch=True)
         play = partial(self._player.play_samples, cassette=None)
         futures = [self._player.pool.submit(play, trial) for trial in trials]
         for future in futures:

@@ -1,7 +1,7 @@
 """Prompt caching in Chat Completions, through which gateways also serve other makers' models."""
 
-from misroute.apis import openai_caching
-from misroute.apis.caching import (
+from misroute.apis.cost import openai_caching
+from misroute.apis.cost.caching import (
     Caching,
     Marks,
     add_cache_control,

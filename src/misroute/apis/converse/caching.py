@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from misroute.apis.caching import Caching, Marks, shortest_of_claude
+from misroute.apis.cost.caching import Caching, Marks, shortest_of_claude
 from misroute.core.jsontext import JsonObject
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}

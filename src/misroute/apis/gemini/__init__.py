@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from misroute.apis import wire
-from misroute.apis.caching import Caching
 from misroute.apis.conversation import Conversation
+from misroute.apis.cost.caching import Caching
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.finish_reasons import read_finish_reason, shown
 from misroute.apis.gemini import logs

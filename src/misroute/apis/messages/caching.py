@@ -1,6 +1,6 @@
 """Prompt caching in the Messages API."""
 
-from misroute.apis.caching import (
+from misroute.apis.cost.caching import (
     Caching,
     Marks,
     add_cache_control,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from misroute.apis import openai_caching
-from misroute.apis.caching import Caching, Marks
+from misroute.apis.cost import openai_caching
+from misroute.apis.cost.caching import Caching, Marks
 from misroute.core.jsontext import JsonObject
 
 

@@ -8,9 +8,11 @@ from dataclasses import replace
 from functools import partial
 
 from misroute.apis.request import Request, build_request
+from misroute.cassettes.cassette import retest_key
 from misroute.cassettes.store import AnswerStore
 from misroute.client.caching import PromptCache
 from misroute.core.errors import CaseError, Location
+from misroute.core.results import Key
 from misroute.core.trials import Trial
 
 
@@ -26,9 +28,12 @@ def announce(
         cache.expect(own[0].setup.model, partial(_unanswered, own, store, in_scratch))
 
 
-def requests_left(trial: Trial, turn: int) -> int:
+def requests_left(trial: Trial, cassette: Key | None, turn: int) -> int:
     """The requests that a trial's samples send from this turn on, if they pass."""
-    return len(_samples(trial)) * max(1, trial.usual_turns - turn)
+    samples = len(_samples(trial))
+    if cassette == retest_key(trial.key):
+        samples = 2  # or more, though they are played one by one
+    return samples * max(1, trial.usual_turns - turn)
 
 
 def _unanswered(
@@ -57,9 +62,7 @@ def _samples(trial: Trial) -> range:
 
 
 def _is_recorded(trial: Trial, sample: int, request: Request, store: AnswerStore) -> bool:
-    if not store.replays:
-        return False
-    for slot, recording in store.folder.open(trial.key).of_sample(sample).items():
+    for slot, recording in store.recorded(trial.key, sample).items():
         if slot.side or slot.turn:
             continue
         if not trial.needs_app:

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from misroute.apis import wire
-from misroute.apis.caching import Caching, Marks, as_blocks
+from misroute.apis.cost.caching import Caching, Marks, as_blocks
 from misroute.core.jsontext import JsonObject
 
 _SHORTEST = 1024
