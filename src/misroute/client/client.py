@@ -12,6 +12,7 @@ import tenacity
 
 from misroute.apis.faults import Fault, FaultKind, KeyRefused, NoSuchModel, RateLimited
 from misroute.apis.request import Request
+from misroute.client.caching import PromptCache
 from misroute.client.connection import Connection
 from misroute.client.endpoint import is_signed, key_variable
 from misroute.client.rate_limit import LONGEST_DELAY, RateLimiter, RateLimiters, Round
@@ -38,10 +39,11 @@ class Client:
         model: Model,
         before_sending: Callable[[Request], None],
         limiters: RateLimiters | None = None,
+        cache: PromptCache | None = None,
     ) -> None:
         """Makes a client. `before_sending` is called before every attempt, and may raise.
 
-        The clients of one run are given the same `limiters`, so that they share a server's limit.
+        The clients of one run are given the same `limiters` and `cache`, as they share servers.
         """
         self.gave_up = False
         self.retries = 0  # attempts that were repeated so far
@@ -49,6 +51,7 @@ class Client:
         self._model = model
         self._before_sending = before_sending
         self._connection = Connection(model, limiters or RateLimiters())
+        self._cache = cache or PromptCache()
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._stop_message = "the run was stopped"
@@ -106,7 +109,7 @@ class Client:
                 if next(earlier_sends):
                     with self._lock:
                         self.retries += 1
-                answered = self._connection.send(request)
+                answered = self._cache.send(self._model, request, self._connection.send)
                 break
             except RateLimited as fault:
                 if not fault.transient:

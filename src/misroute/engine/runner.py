@@ -18,6 +18,7 @@ from misroute.diffing.sides import load_side
 from misroute.engine import summary
 from misroute.engine.app_trials import AppTrials
 from misroute.engine.baseline import Baseline, Declared, find_declared, refuse_namesakes
+from misroute.engine.cost.foresight import announce
 from misroute.engine.finish_run import Ending
 from misroute.engine.forecast import dry_run_lines
 from misroute.engine.losses import (
@@ -107,10 +108,11 @@ class Runner:
             options.check_names(list(self.suites.values()))
         self._begun = {trial.key: trial for trial in trials}
         if options.dry_run:
-            self.lines += dry_run_lines(trials, self.suites, options.project, options.mode)
+            self.lines += dry_run_lines(trials, self.suites, options)
             return
         if options.writes:
             refuse_namesakes(list(self.suites.values()), find_suites(options.project.root))
+        announce(trials, self._models.cache, self._store)
         self._load_baseline(trials)
         against = self._load_against()
         self._retester = Retester(
@@ -205,6 +207,7 @@ class Runner:
         self.lines += summary.retest_lines(report.results, self._baseline)
         if self._models.spending.requests:
             self.lines.append(f"Asked the model: {self._models.status()}.")
+            self.lines += self._models.cache.notes
         if stopped := self._models.given_up:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
         self.lines += about_captures

@@ -164,6 +164,7 @@ class ModelSpec(Spec):
     price: PriceSpec | None = Field(None, description="Instead of the published price.")
     timeout: float = Field(120, gt=0, le=86400, description="Seconds for one attempt.")
     retries: int = Field(4, ge=0, le=20, description="Further attempts after a transient fault.")
+    cache: bool = Field(True, description="Have the provider cache what requests share.")
 
 
 class VariantSpec(Spec):
