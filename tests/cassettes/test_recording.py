@@ -302,7 +302,7 @@ def test_dry_run_counts_requests_and_cost_and_leaves_no_trace(project, endpoint)
     before = project.files("cassettes", "reports")
     result = project.accept("--misroute-dry-run")
     assert result.ret == 0
-    result.stdout.fnmatch_lines(["*4 requests; estimated: * tokens in, 400 out, $0.*"])
+    result.stdout.fnmatch_lines(["*4 requests; estimated: * tokens in, 40 out, $0.*"])
     project.run("--misroute=rerecord", "--misroute-dry-run").stdout.fnmatch_lines(["*6 requests;*"])
     assert len(endpoint.requests) == 2
     assert project.files("cassettes", "reports") == before

@@ -11,7 +11,7 @@ from botocore.validate import validate_parameters
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
-from support import bodies
+from support import bedrock, bodies
 from support.endpoint import Raw, call
 from support.project import tool
 
@@ -93,7 +93,8 @@ def check_with_sdk():
 def test_marks_suit_the_sdk_and_change_no_text_or_recording(
     project, endpoint, check_with_sdk, key, model, prompt
 ):
-    endpoint.script = lambda request: "Hello."
+    if key == "cachePoint":
+        endpoint.script = bedrock.response({"text": "Hello."})
     write(project, model, 2, **prompt)
     project.record().assert_outcomes(passed=2)
     marked = [request.body for request in endpoint.requests]
@@ -206,11 +207,9 @@ def test_an_applications_requests_are_marked(project, endpoint):
     project.run().assert_outcomes(passed=3)
 
 
-def billing(request):
-    """Counts 10,000 tokens, of which it caches 9,900 at a mark."""
-    usage = {"input_tokens": 100, "output_tokens": 5, "cache_read_input_tokens": 9900}
-    if request is billing.endpoint.requests[0]:
-        usage["cache_creation_input_tokens"] = usage.pop("cache_read_input_tokens")
+def billed(kind):
+    """An answer to 10,000 tokens, of which 9,900 were read from the cache or written to it."""
+    usage = {"input_tokens": 100, "output_tokens": 5, f"cache_{kind}_input_tokens": 9900}
     content = [{"type": "text", "text": "Hello."}]
     return Raw({"content": content, "stop_reason": "end_turn", "usage": usage})
 
@@ -220,7 +219,7 @@ def dollars(result, start):
 
 
 def test_the_dry_run_counts_caching_as_the_model_did(project, endpoint):
-    billing.endpoint, endpoint.script = endpoint, billing
+    endpoint.script = iter([billed("creation"), *[billed("read")] * 9])
     write(project, CLAUDE | {"price": PRICE}, 10, retest=None)
     recorded = project.record()
     recorded.stdout.fnmatch_lines(["Asked the model: 10 requests, *, $2.23; 89% cached."])

@@ -253,8 +253,8 @@ def test_a_long_recording_shows_progress_tokens_and_cost(project, endpoint, monk
     endpoint.script = lambda request: time.sleep(1.2 if request.prompt == "p1" else 0) or "Hello."
     project.record().stdout.fnmatch_lines(
         [
-            "misroute: 1 of 2 cases done; 1 request, * tokens in, 10 out, $0.0100",
-            "Asked the model: 2 requests, * tokens in, 20 out, $0.0200.",
+            "misroute: 1 of 2 cases done; 1 request, * tokens in, 10 out, $0.0100; 0% cached",
+            "Asked the model: 2 requests, * tokens in, 20 out, $0.0200; 0% cached.",
         ]
     )
 
