@@ -1,6 +1,6 @@
 """Makes single attempts at a model's requests, and lets no secret out.
 
-Everything that handles a key runs below `Connection._shielded`. What leaves it is scrubbed, and has
+Everything that handles a key runs below `shielded`. What leaves it is scrubbed, and has
 none of the frames or chained exceptions whose variables pytest's `--showlocals` would print.
 """
 
@@ -48,11 +48,11 @@ class Connection:
 
     def limiter(self, request: Request) -> RateLimiter:
         """Returns the rate limiter for a request. Raises Fault if nothing can be sent to it."""
-        return self._shielded(lambda: self._open(request))[2]
+        return shielded(lambda: self._open(request), self._secrets)[2]
 
     def send(self, request: Request) -> tuple[Response, Answer]:
         """Makes one attempt. Raises Fault if it brings no answer."""
-        return self._shielded(lambda: self._send(request))
+        return shielded(lambda: self._send(request), self._secrets)
 
     def close(self) -> None:
         for transport in list(self._transports.values()):
@@ -104,26 +104,28 @@ class Connection:
                 fault.transient = headers.should_retry
             raise
 
-    def _shielded(self, work: Callable[[], _T]) -> _T:
-        """Returns what `work` returns, or raises what it raises without any secret."""
-        escaping: BaseException
-        try:
-            return work()
-        except Fault as fault:
-            fault.detail = self._secrets.scrub_message(fault.detail)
-            fault.args = (fault.detail,)
-            escaping = fault
-        except Exception as error:
-            escaping = self._unforeseen(error)
-        except BaseException as interruption:  # Ctrl-C, or a test's time-out
-            escaping = interruption
-        # Raised outside the handlers, as Python would otherwise chain the original to it.
-        escaping.__cause__ = None
-        escaping.__context__ = None
-        raise escaping.with_traceback(None)
 
-    def _unforeseen(self, error: Exception) -> Fault:
-        said = shorten(self._secrets.scrub_message(str(error)), 300)
-        detail = f"the request failed with an unforeseen {type(error).__name__}: {said}"
-        remedy = "Check the model's settings. If they are right, report this as a bug in misroute."
-        return Fault(FaultKind.NETWORK, detail, remedy=remedy)
+def shielded(work: Callable[[], _T], secrets: Secrets) -> _T:
+    """Returns what `work` returns, or raises what it raises without any secret."""
+    escaping: BaseException
+    try:
+        return work()
+    except Fault as fault:
+        fault.detail = secrets.scrub_message(fault.detail)
+        fault.args = (fault.detail,)
+        escaping = fault
+    except Exception as error:
+        escaping = _unforeseen(error, secrets)
+    except BaseException as interruption:  # Ctrl-C, or a test's time-out
+        escaping = interruption
+    # Raised outside the handlers, as Python would otherwise chain the original to it.
+    escaping.__cause__ = None
+    escaping.__context__ = None
+    raise escaping.with_traceback(None)
+
+
+def _unforeseen(error: Exception, secrets: Secrets) -> Fault:
+    said = shorten(secrets.scrub_message(str(error)), 300)
+    detail = f"the request failed with an unforeseen {type(error).__name__}: {said}"
+    remedy = "Check the model's settings. If they are right, report this as a bug in misroute."
+    return Fault(FaultKind.NETWORK, detail, remedy=remedy)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from misroute.apis.request import Request, build_request
@@ -9,7 +10,7 @@ from misroute.client.budget import Budget
 from misroute.client.caching import PromptCache
 from misroute.client.client import Client
 from misroute.client.rate_limit import RateLimiters
-from misroute.core.answers import Answered, Usage
+from misroute.core.answers import BATCH, Answered, Usage
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
@@ -47,6 +48,12 @@ class Models:
         response, answer = self.cache.ask(setup.model, request, partial(self._send, setup))
         self._cut_check.check(setup, request, answer.usage, partial(self._count_tokens, setup))
         return response, answer
+
+    def note_batched(self, setup: Setup, usage: Usage | None) -> None:
+        """Counts an answer that came in a batch."""
+        if usage:
+            usage = replace(usage, tier=BATCH)
+        self._answered.append((setup, usage))
 
     def stop(self) -> None:
         """Sends nothing more. Answers that are on their way may still arrive."""
@@ -92,7 +99,7 @@ class Models:
         return "; ".join(parts)
 
     def _send(self, setup: Setup, request: Request) -> Answered:
-        _refuse_bad_schemas(request.tools)
+        refuse_bad_schemas(request.tools)
         reservation = self.budget.reserve(setup, request)
         try:
             response, answer = self._client(setup.model).ask(request)
@@ -118,7 +125,7 @@ class Models:
 
 
 @lru_cache(maxsize=16)
-def _refuse_bad_schemas(tools: Catalogue) -> None:
+def refuse_bad_schemas(tools: Catalogue) -> None:
     for tool in tools:
         if problem := schema_problem(tool):
             raise CaseError(f"{problem}\nMend it: no request is sent with it.")
