@@ -51,15 +51,15 @@ def test_a_journal_torn_anywhere_loses_only_its_last_answer(tmp_path, writes):
     saved = {Slot(number, 0): recording(f"答\n\u2028\ud800 {number}") for number in range(4)}
     killed = Cassette(str(path))
     for number in range(3):
-        killed.save(Slot(number, 0), saved[number, 0])
+        killed.save(Slot(number, 0), saved[Slot(number, 0)])
     first, whole = path.read_bytes(), journal.read_bytes()
     for cut in range(whole.rindex(b"\n"), len(whole), 7):
         path.write_bytes(first)
         journal.write_bytes(whole[:cut])
         resumed = Cassette(str(path))
-        assert list(resumed.recordings) == [(0, 0), (1, 0)]
-        resumed.save(Slot(3, 0), saved[3, 0])
-        resumed.save(Slot(2, 0), saved[2, 0])
+        assert list(resumed.recordings) == [Slot(0, 0), Slot(1, 0)]
+        resumed.save(Slot(3, 0), saved[Slot(3, 0)])
+        resumed.save(Slot(2, 0), saved[Slot(2, 0)])
         Cassette(str(path)).settle(None)
         assert path.read_bytes() == format_cassette(saved).encode("utf-8", "backslashreplace")
         assert not journal.exists()
@@ -104,7 +104,7 @@ def test_an_answer_is_saved_while_a_users_module_is_being_imported(tmp_path):
     with ENVIRONMENT_LOCK:
         saving.start()
         saving.join(30)
-        assert Cassette(str(path)).recordings == {(0, 0): recording("x")}
+        assert Cassette(str(path)).recordings == {Slot(0, 0): recording("x")}
 
 
 def test_any_failure_to_save_is_the_case_s_error_and_keeps_the_answer(

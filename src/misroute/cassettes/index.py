@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from misroute.apis.faults import Fault
+from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
 from misroute.cassettes.cassette import (
     JOURNAL_SUFFIX,
@@ -20,7 +22,7 @@ from misroute.cassettes.cassette import (
 from misroute.cassettes.folder import recording_files
 from misroute.cassettes.recordings import Recording, parse_cassette, parse_journal
 from misroute.core import limits
-from misroute.core.answers import Response
+from misroute.core.answers import Answered, Response
 from misroute.core.models import server_of
 from misroute.core.results import Key
 
@@ -80,6 +82,13 @@ class Index:
                     holder = self._further_holders[hash((question, likeness))]
                     break
             return self._responses(holder).get(question)
+
+    def responses(self) -> Iterator[tuple[Question, Response]]:
+        """Yields every recorded answer."""
+        for name in recording_files(self._folder):
+            with self._lock:
+                responses = {} if self._is_closed else self._read_responses(name)
+            yield from responses.items()
 
     def preserve(self, key: Key) -> None:
         """Keeps a copy of a trial's files until `close`, as a later trial may need them."""
@@ -141,6 +150,16 @@ class Index:
         start, size = self._preserved[name]
         self._copies.seek(start)
         return self._copies.read(size)
+
+
+def read_found(response: Response | None, request: Request) -> Answered | None:
+    """Reads a response that was found. A damaged one counts as none."""
+    if response is None:
+        return None
+    try:
+        return response, read_answer(request, response)
+    except Fault:
+        return None
 
 
 def _likenesses(cassette: str) -> Iterator[str]:

@@ -113,6 +113,7 @@ def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
         body=_checked(stored["body"]["string"], str),
         recorded_at=_checked(facts["recorded_at"], str),
         latency=_checked(facts["latency"], int | float),
+        server=_checked(facts.get("server"), str | None),
     )
     recording = Recording(
         api=_checked(facts["api"], str),
@@ -169,6 +170,8 @@ def _stored_response(slot: Slot, recording: Recording) -> JsonObject:
         "recorded_at": response.recorded_at,
         "latency": response.latency,
     }
+    if response.server:
+        facts["server"] = response.server
     if slot.side:
         facts["side"] = slot.side
     if recording.conduct:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 from misroute.apis.faults import Fault
@@ -16,25 +16,23 @@ from misroute.apis.request import Request
 from misroute.apis.toolsets import serialise
 from misroute.cassettes import staleness
 from misroute.cassettes.batched import BatchedAnswers
-from misroute.cassettes.cassette import (
-    Cassette,
-)
+from misroute.cassettes.cassette import Cassette, retest_key
 from misroute.cassettes.folder import CassetteFolder
-from misroute.cassettes.index import Index, Question
+from misroute.cassettes.index import Index, Question, read_found
 from misroute.cassettes.recordings import Conduct, Recording, Slot
+from misroute.client.budget import OutOfBudgetError
 from misroute.client.client import FAILURES_TO_STOP
-from misroute.client.endpoint import resolved_address
 from misroute.core.answers import Answered, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
 from misroute.core.results import Key
 from misroute.core.trials import Setup
-from misroute.files.disk import make_scratch
 from misroute.files.project import Project
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000
 _LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_OVER_BUDGET = "It was not asked, to stay within --misroute-max-cost."
 
 AskModel = Callable[[Setup, Request], Answered]
 Defer = Callable[[str, Key, Setup, Request], None]  # takes a request's id in a batch first
@@ -56,7 +54,7 @@ class NoRecording(Exception):
 
 
 class AnswerStore:
-    """Looks in a trial's own cassette, then in the others, and then asks, as the mode allows.
+    """Looks in a trial's own cassette, then for an earlier answer, then asks, as the mode allows.
 
     Without `ask_model` it finds the same recordings, and asks and writes nothing. It is safe to
     share between threads.
@@ -74,8 +72,12 @@ class AnswerStore:
         self._ask_model = ask_model
         self._may_write = ask_model is not None and mode is not Mode.REPLAY
         self._index = Index(project.cassettes)
+        if mode is not Mode.REPLAY:
+            from misroute.cassettes.archive import Archive
+
+            self._archive = Archive(project, self._index)
         self._open: dict[Key, Cassette] = {}
-        self._address_of = lru_cache(maxsize=None)(resolved_address)
+        self._never_reused: set[Key] = set()
         self._scratch_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._also_used: dict[Key, set[Slot]] = defaultdict(set)  # see `note_sample`
         # The side answers of this run, which the variants of a case share.
@@ -98,32 +100,31 @@ class AnswerStore:
         """
         if key is None:
             return self._answer_from_scratch(slot.sample, setup, request)
-        if self._mode in (Mode.LIVE, Mode.RERECORD):
-            self._refuse_withheld(key)
         if self._mode is Mode.LIVE:
-            return self._ask(setup, request)
+            return self._buy(key, slot, setup, request)
 
         cassette = self._cassette(key)
         found = item_id = None
         if self._mode is not Mode.REPLAY and (self.defer or self.batched.may_have_any):
-            address = self._address_of(setup.model.settings)
-            item_id = digest(compact([key, slot, request.api, address, request.identity]))
-            found = _read(self.batched.find(item_id), request)
+            server = [request.url, self._archive.server_mark(setup, request)]
+            item_id = digest(compact([key, slot, request.api, *server, request.identity]))
+            found = read_found(self.batched.find(item_id), request)
+            if found and self._may_write:
+                found = self._note_server(found, setup, request)
+                self._keep(key, slot, request, found[0])
         if found is None and self._mode is not Mode.RERECORD:
             if replayed := self._replay(cassette, slot, setup, request):
                 return replayed
             if self._mode is Mode.REPLAY:
                 raise self._refusal(key, cassette, slot, setup, request)
-            found = self._find_elsewhere(key, slot, request)
+            found = self._find_elsewhere(key, slot, setup, request)
         if found is None:
-            self._refuse_withheld(key)
-            if self.defer and item_id:
+            if self.defer and item_id and key not in self.withheld:
                 self.defer(item_id, key, setup, request)
                 raise NoRecording(Outcome.UNRECORDED)
-            found = self._ask(setup, request)
+            found = self._buy(key, slot, setup, request)
         if self._may_write:
-            self._preserve(key)
-            self._save(cassette, slot, setup, request, found[0])
+            self._save(key, slot, setup, request, found[0])
             if item_id:
                 self.batched.note_saved(item_id)
         return found
@@ -146,15 +147,14 @@ class AnswerStore:
         if self._mode is Mode.REPLAY:
             # An application may embed its documents in whichever case comes first.
             if kept is None and request.raw:
-                kept = _read(self._index.find(question, key), request)
+                kept = read_found(self._index.find(question, key), request)
             if kept is None:
                 self._check_whole(self._cassette(key))
                 raise NoRecording(Outcome.UNRECORDED)
             return slot, kept
         found = kept or self._shared_side_answer(key, slot, setup, request)
         if self._may_write and self._mode is not Mode.LIVE:
-            self._preserve(key)
-            self._save(self._cassette(key), slot, setup, request, found[0])
+            self._save(key, slot, setup, request, found[0])
         return slot, found
 
     def side_refusal(
@@ -191,13 +191,16 @@ class AnswerStore:
                 cassette.has_new_answers = True  # so that it goes: a replay would wait for it
             elif conduct.get(slot.turn, recording.conduct) != recording.conduct:
                 self._preserve(key)
-                with self._saving(cassette):
+                with self._saving(cassette.path):
                     cassette.save(slot, replace(recording, conduct=conduct[slot.turn]))
 
     def has_in_scratch(self, sample: int, setup: Setup, request: Request) -> bool:
         """Says whether an experiment has paid for this answer already."""
-        path = self._scratch_path(sample, setup, request)
-        return _read_scratch(path, sample, request) is not None
+        return self._archive.find_own(None, sample, setup, request) is not None
+
+    def never_reuse(self, key: Key) -> None:
+        """Has every answer that this cassette lacks asked anew."""
+        self._never_reused.add(key)
 
     def finish(self, key: Key, used: Collection[Slot] | None) -> None:
         """Settles a trial's cassette. Raises CaseError if it can't be written.
@@ -212,7 +215,7 @@ class AnswerStore:
         try:
             if cassette and cassette.has_new_answers and self._may_write:
                 self._preserve(key)
-                with self._saving(cassette):
+                with self._saving(cassette.path):
                     cassette.settle(used)
         finally:
             with self._lock:  # only now, so that `close` waits for a cassette that is being written
@@ -228,17 +231,39 @@ class AnswerStore:
             except CaseError as error:
                 self.warnings[cassette.path] = str(error)
         self._index.close()
-
-    def _refuse_withheld(self, key: Key) -> None:
-        if key in self.withheld:
-            raise NoRecording(Outcome.UNRECORDED)
+        if self._mode is not Mode.REPLAY:
+            self._archive.close()
 
     def _ask(self, setup: Setup, request: Request) -> Answered:
         if self._ask_model is None:
             raise NoRecording(Outcome.UNRECORDED)
         if self._halt:
             raise CaseError(self._halt)
-        return self._ask_model(setup, request)
+        return self._note_server(self._ask_model(setup, request), setup, request)
+
+    def _note_server(self, bought: Answered, setup: Setup, request: Request) -> Answered:
+        response, answer = bought
+        with contextlib.suppress(OSError):  # the new answer matters more
+            self._archive.note_served_by(answer.served_by, setup, request)
+        return replace(response, server=self._archive.server_mark(setup, request)), answer
+
+    def _buy(self, key: Key, slot: Slot, setup: Setup, request: Request) -> Answered:
+        """Asks for a trial. One that the budget doesn't cover stays unrecorded."""
+        if key in self.withheld:
+            raise NoRecording(Outcome.UNRECORDED)
+        try:
+            bought = self._ask(setup, request)
+        except OutOfBudgetError:
+            raise NoRecording(Outcome.UNRECORDED, _OVER_BUDGET) from None
+        self._keep(key, slot, request, bought[0])
+        return bought
+
+    def _keep(self, key: Key, slot: Slot, request: Request, response: Response) -> None:
+        with contextlib.suppress(OSError):  # the cassette matters more
+            if self._mode is Mode.RERECORD:
+                self._archive.note_rerecorded(key)
+            if self._mode is not Mode.LIVE:
+                self._archive.keep(key, slot.sample, request, response)
 
     def _shared_side_answer(self, key: Key, slot: Slot, setup: Setup, request: Request) -> Answered:
         """Buys a side answer once for a case, however many variants it has."""
@@ -249,10 +274,8 @@ class AnswerStore:
             if asked not in self._side_answers:
                 found = None
                 if self._mode is Mode.RECORD:
-                    found = self._find_elsewhere(key, slot, request)
-                if found is None:
-                    self._refuse_withheld(key)
-                self._side_answers[asked] = found or self._ask(setup, request)
+                    found = self._find_elsewhere(key, slot, setup, request)
+                self._side_answers[asked] = found or self._buy(key, slot, setup, request)
             return self._side_answers[asked]
 
     def _cassette(self, key: Key) -> Cassette:
@@ -281,7 +304,7 @@ class AnswerStore:
     def _check_whole(self, cassette: Cassette, damage: str | None = None) -> None:
         damage = damage or cassette.damage
         if damage:
-            problem = f"the cassette {self._shown(cassette)} is damaged: {damage}"
+            problem = f"the cassette {self._shown(cassette.path)} is damaged: {damage}"
             if self._mode is Mode.REPLAY:
                 raise CaseError(f"{problem}\nRestore it, or replace it with --misroute=record.")
             self.warnings[cassette.path] = f"{problem}. It is recorded anew."
@@ -290,8 +313,9 @@ class AnswerStore:
         self, key: Key, cassette: Cassette, slot: Slot, setup: Setup, request: Request
     ) -> NoRecording:
         """Returns why a replay has no answer, and counts it if another cassette has one."""
-        if self._has_few_files:
-            self._find_elsewhere(key, slot, request)
+        question = Question.of(request, slot.sample)
+        if self._has_few_files and read_found(self._index.find(question, key), request):
+            self._count_reuse()
         recording = cassette.recordings.get(slot)
         if recording is None:
             return NoRecording(Outcome.UNRECORDED)
@@ -304,34 +328,44 @@ class AnswerStore:
     def _has_few_files(self) -> bool:
         return not self._index.has_more_files_than(_MOST_FILES_FOR_ADVICE)
 
-    def _find_elsewhere(self, key: Key, slot: Slot, request: Request) -> Answered | None:
-        response = self._index.find(Question.of(request, slot.sample), key)
-        found = _read(response, request)
+    def _find_elsewhere(
+        self, key: Key, slot: Slot, setup: Setup, request: Request
+    ) -> Answered | None:
+        """Takes what this cassette once had, else another cassette's, else any earlier answer.
+
+        An answer keeps its sample's number wherever it goes, so none counts twice in a retest.
+        """
+        if key in self._never_reused:
+            return None
+        cassette = self._cassette(key)
+        found = None
+        if not cassette.damage:  # else it is not known which answer it held
+            found = self._archive.find_own(key, slot.sample, setup, request)
+        if found is None:
+            found = read_found(self._index.find(Question.of(request, slot.sample), key), request)
+            is_stale = slot in cassette.recordings  # else its case may be renamed
+            if found and is_stale and self._archive.is_outdated(found, setup, request):
+                found = None
+        is_retest = key == retest_key(key)  # it takes no experiment's: that picks what went well
+        if found is None and not (is_retest or cassette.damage):
+            found = self._archive.find_any(key, slot.sample, setup, request)
         if found:
             self._count_reuse()
         return found
 
     def _answer_from_scratch(self, sample: int, setup: Setup, request: Request) -> Answered:
-        path = self._scratch_path(sample, setup, request)
+        """An experiment gets no recording's answer: it may be the failure that is examined."""
+        path = self._archive.path(sample, setup, request)
         with self._lock:
             lock = self._scratch_locks[path]
         with lock:  # a second thread with this request waits for the first one's answer
-            if found := _read_scratch(path, sample, request):
+            if found := self._archive.find_own(None, sample, setup, request):
                 self._count_reuse()
                 return found
             response, answer = self._ask(setup, request)
-            cassette = Cassette(str(path))
-            recording = Recording(request.api, request.url, request.identity, response)
-            with self._saving(cassette):
-                make_scratch(self.project)
-                cassette.save(Slot(sample, 0), recording)
+            with self._saving(str(path)):
+                self._archive.keep(None, sample, request, response)
             return response, answer
-
-    def _scratch_path(self, sample: int, setup: Setup, request: Request) -> Path:
-        """Goes by the server that would be asked, as a variable may name another one each time."""
-        address = self._address_of(setup.model.settings)
-        name = digest(compact([request.api, address, request.identity, sample]))
-        return self.project.scratch / "answers" / name[:2] / f"{name}.json"
 
     def _count_reuse(self) -> None:
         with self._lock:
@@ -344,10 +378,15 @@ class AnswerStore:
                 self._index.preserve(key)
 
     def _save(
-        self, cassette: Cassette, slot: Slot, setup: Setup, request: Request, response: Response
+        self, key: Key, slot: Slot, setup: Setup, request: Request, response: Response
     ) -> None:
         """Saves the answer, and only then its catalogue, which costs nothing to make again."""
-        with self._saving(cassette):
+        cassette = self._cassette(key)
+        self._preserve(key)
+        if self._mode is Mode.RECORD and not cassette.has_new_answers:
+            with contextlib.suppress(OSError):  # the new answer matters more
+                self._archive.keep_replaced(key, dict(cassette.recordings), setup)
+        with self._saving(cassette.path):
             catalogue = serialise(setup.catalogue, request.api)
             secrets = setup.model.vault.names_to_record(request.identity)
             catalogue_hash = offered = None
@@ -368,28 +407,28 @@ class AnswerStore:
                     self.folder.save_catalogue(catalogue)
 
     @contextlib.contextmanager
-    def _saving(self, cassette: Cassette) -> Iterator[None]:
-        """Surrounds a change to a cassette. Whatever goes wrong becomes its case's error."""
+    def _saving(self, path: str) -> Iterator[None]:
+        """Surrounds a change to a file. Whatever goes wrong becomes its case's error."""
         try:
             yield
         except OSError as error:
             is_lasting = error.errno in _LASTING_ERRORS
-            raise self._not_saved(cassette, error.strerror, is_lasting) from None
+            raise self._not_saved(path, error.strerror, is_lasting) from None
         except Exception as error:
-            raise self._not_saved(cassette, f"{type(error).__name__}: {error}", False) from None
+            raise self._not_saved(path, f"{type(error).__name__}: {error}", False) from None
         self._failed_saves = 0
 
-    def _not_saved(self, cassette: Cassette, cause: str | None, is_lasting: bool) -> CaseError:
+    def _not_saved(self, path: str, cause: str | None, is_lasting: bool) -> CaseError:
         """Stops the asking if saving seems bound to fail again: each answer would be lost."""
-        problem = f"can't save {self._shown(cassette)}: {cause}"
+        problem = f"can't save {self._shown(path)}: {cause}"
         self._failed_saves += 1
         if is_lasting or self._failed_saves >= FAILURES_TO_STOP:
             self._halt = self._halt or f"{problem}\nStopped asking. Mend that, and record again."
             return CaseError(self._halt)
         return CaseError(f"{problem}\nMend that, and record again.")
 
-    def _shown(self, cassette: Cassette) -> str:
-        return shown_path(Path(cassette.path), self.project.root)
+    def _shown(self, path: str) -> str:
+        return shown_path(Path(path), self.project.root)
 
 
 def _answers(recording: Recording, slot: Slot, setup: Setup, request: Request) -> bool:
@@ -400,20 +439,3 @@ def _answers(recording: Recording, slot: Slot, setup: Setup, request: Request) -
     if setup.frame is None or not slot.turn or recorded[:2] != asked[:2]:
         return False
     return staleness.says_the_same(recording, request)
-
-
-def _read_scratch(path: Path, sample: int, request: Request) -> Answered | None:
-    recording = Cassette(str(path)).recordings.get(Slot(sample, 0))
-    if recording is None:
-        return None
-    return _read(recording.response, request)
-
-
-def _read(response: Response | None, request: Request) -> Answered | None:
-    """Reads a response that was found. A damaged one counts as none."""
-    if response is None:
-        return None
-    try:
-        return response, read_answer(request, response)
-    except Fault:
-        return None

@@ -59,7 +59,7 @@ class Response:
     body: str
     recorded_at: str = ""
     latency: float = 0.0
-    server: str | None = None  # see cassettes.archive.server_mark
+    server: str | None = None  # see Archive.server_mark
 
 
 @dataclass(frozen=True, slots=True)

@@ -228,6 +228,9 @@ class Retester:
     def _carry_out(
         self, trial: Trial, first: Result, plan: Plan, configuration: Configuration | None
     ) -> Result:
+        is_renamed = self._baseline.accepted_key(trial.key) != trial.key
+        if plan.kind is RetestKind.FIX and not (is_renamed and self._recorded_plan(first)):
+            self._player.store.never_reuse(retest_key(trial.key))
         base = None
         if configuration:
             base = _Side(self._base_trial(trial, configuration), 1, {})

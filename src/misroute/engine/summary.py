@@ -81,12 +81,13 @@ def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]
 
 
 def reuse_lines(reused: int, mode: Mode) -> Iterator[str]:
-    """What there is to say of the answers that were found in other cassettes."""
+    """What there is to say of the answers that were found outside their own cassette."""
     if reused and mode is Mode.REPLAY:
         answers = count(reused, "missing answer")
         yield f"Other cassettes hold {answers}, which recording copies without a request."
     elif reused:
-        yield f"Reused {count(reused, 'answer')} from other cassettes, without a request."
+        answers = count(reused, "answer")
+        yield f"Reused {answers} from other cassettes or earlier runs, without a request."
 
 
 def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[str]:

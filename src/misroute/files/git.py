@@ -1,8 +1,10 @@
 """The few questions that are put to git. None of them touches the working tree."""
 
+import contextlib
 import os
 import posixpath
 import subprocess
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -213,3 +215,52 @@ class Repository:
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
         command = ["git", *arguments]
         return subprocess.run(command, cwd=self.root, stdin=subprocess.DEVNULL, capture_output=True)
+
+
+class CommittedFiles:
+    """Reads files as HEAD has them, from any thread. One git process starts at the first read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._git: subprocess.Popen[bytes] | None = None
+        self._is_over = False
+        self._lock = threading.Lock()
+
+    def read(self, path: Path) -> bytes:
+        """Returns nothing without git, a repository, a commit or the file."""
+        with self._lock:
+            if self._is_over:
+                return b""
+            try:
+                return self._read(Path(os.path.relpath(path, self._folder)).as_posix())
+            except (OSError, ValueError):
+                self._is_over = True
+                return b""
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_over = True
+            if self._git:
+                self._git.kill()
+                with contextlib.suppress(OSError, ValueError):
+                    self._git.communicate()
+
+    def _read(self, name: str) -> bytes:
+        if self._git is None:
+            self._git = subprocess.Popen(
+                ["git", "cat-file", "--batch"],
+                cwd=self._folder,
+                env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would download
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
+        assert self._git.stdin
+        assert self._git.stdout
+        self._git.stdin.write(os.fsencode(f"HEAD:./{name}\n"))
+        self._git.stdin.flush()
+        header = self._git.stdout.readline()
+        if header.endswith(b" missing\n"):
+            return b""
+        _, _, size = header.split()
+        return self._git.stdout.read(int(size) + 1)[:-1]

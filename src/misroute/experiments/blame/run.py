@@ -139,6 +139,7 @@ def blame(
 
     with Experiment(project, limits, usual_budget) as experiment:
         conclusions, diagnoses = _prepare(broken, pairing, experiment)
+        experiment.budget.require_prices(case.trial.setup for case in diagnoses)
         if broken and not limits.dry_run:
             experiment.announce(f"{count(len(broken), 'broken case')}, {count(len(edits), 'edit')}")
         diagnose(list(diagnoses.values()), experiment)
