@@ -269,7 +269,7 @@ def test_a_retest_sends_a_secret_that_only_the_baseline_has(project, endpoint, m
     monkeypatch.setenv("SHOP_API_TOKEN", ROTATED)
     project.suite(HELLO, system="Be brief.", retest=True)
     endpoint.requests.clear()
-    endpoint.script = chain([""], repeat("Hello."))
+    endpoint.script = chain([""] * 4, repeat("Hello."))
     project.record()
     assert set(map(system_of, endpoint.requests)) == {"Be brief.", f"Use {ROTATED}."}
 

@@ -95,3 +95,26 @@ def test_mutate_plays_the_recorded_requests_behind_a_guardrail(project, endpoint
     assert "refund" in project.misroute("mutate").out
     assert endpoint.requests
     assert guards(endpoint) == []
+
+
+def drifted(request):
+    if "Refund" in request.prompt and request.tools:
+        return "No."
+    return model(request)
+
+
+def test_a_change_of_the_model_is_outside(project, endpoint):
+    accept(project)
+    endpoint.script = drifted
+    write_staged(project, GUARDED.replace("agent(prompt)", "agent(prompt, 'Help.')"), suite=RETEST)
+    for result in (project.record(), project.run()):
+        result.assert_outcomes(passed=1, xfailed=1)
+        assert "refund: outside" in printed(result)
+
+
+def test_an_edited_side_request_is_never_outside(project, endpoint):
+    accept(project)
+    endpoint.script = drifted
+    code = GUARDED.replace("agent(prompt)", "agent(prompt, 'Help.')")
+    write_staged(project, code.replace("insults", "rudeness"), suite=RETEST)
+    assert "refund: real" in printed(project.record())

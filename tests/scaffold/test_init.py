@@ -50,7 +50,8 @@ def test_the_printed_commands_lead_from_an_empty_folder_to_a_diff(project, endpo
     assert {"order-status", "greeting"} <= {c for c, o in project.outcomes().items() if o == "pass"}
     tools = project.path / "evals/tools.yaml"
     tools.write_text(tools.read_text().replace("Get the status and", "Get"))
-    endpoint.script = "Sorry."
+    found = call("get_order", order_id="B2040")
+    endpoint.script = lambda each: found if "Get the status and" in str(each.body) else "Sorry."
     assert run_printed(project, record).ret == 1
     output = run_printed(project, diff)
     assert output.status == 0
