@@ -69,7 +69,7 @@ def evaluate(
     for folder in given or [project.root]:
         runner.passed_over += find_suites(folder, named=may_be_misnamed)
     ending, rulings = runner.run(suites_at(given, project.root))
-    return Run(ending, rulings, runner.warnings)
+    return Run(ending, rulings, [*runner.warnings, *runner.schedule.lines[:1]])
 
 
 def diff(

@@ -19,6 +19,7 @@ from misroute.core.results import Key, Result
 from misroute.core.steps import Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
+from misroute.engine.cost.schedule import Schedule, by_prefix
 from misroute.engine.player import Player, StoppedError
 from misroute.engine.pool import Pool
 from misroute.files.project import Project
@@ -48,14 +49,16 @@ class AppTrials:
         self._pool = player.pool
         if not player.store.may_ask:
             self._pool = Pool(REPLAYS_AT_ONCE)
+        self._schedule: Schedule | None = None
         self._doubtful: list[tuple[Trial, Result]] = []
         self._idle_forbids: set[str] = set()
         self._variant_problems: dict[str | None, str] = {}
         plain = {trial.case for trial in trials if trial.key.variant is None}
         self._knows_all_tools = len(plain) == len(suite.cases)
 
-    def start(self, finish: Finish, project: Project) -> None:
+    def start(self, finish: Finish, project: Project, schedule: Schedule | None = None) -> None:
         """Plays them in threads. A trial's future is done once `finish` has returned for it."""
+        self._schedule = schedule
         threading.Thread(target=self._lead, args=[finish, project], daemon=True).start()
 
     def _lead(self, finish: Finish, project: Project) -> None:
@@ -71,7 +74,12 @@ class AppTrials:
                     future.set_exception(error)
 
     def _play_all(self, trials: Sequence[Trial], finish: Finish) -> None:
-        wait([self._pool.submit(partial(self._play, finish), trial) for trial in trials])
+        play = partial(self._play, finish)
+        if self._schedule and self._schedule.looks_ahead:
+            firsts = [group[0] for group in by_prefix(trials).values()]
+            shown = self._pool.map(play, firsts)  # what they send shows the edits
+            trials = self._schedule.order([each for each in trials if each not in firsts], shown)
+        wait([self._pool.submit(play, trial) for trial in trials])
         doubtful, self._doubtful = self._doubtful, []
         offered = _merged(list(self._app.catalogues))
         for trial, result in doubtful:
@@ -90,19 +98,22 @@ class AppTrials:
                 )
             self._pool.submit(partial(self._finish, finish, trial), result)
 
-    def _play(self, finish: Finish, trial: Trial) -> None:
+    def _play(self, finish: Finish, trial: Trial) -> Trial:
+        """Returns the trial as far as it was played."""
+        if self._schedule:
+            self._schedule.wait_to_begin(trial.key)
         if problem := self._variant_problems.get(trial.key.variant):
             self._finish(finish, *self._player.with_problem(trial, problem))
-            return
+            return trial
         try:
             trial, result = self._player.play_out(trial)
         except StoppedError:
             self._knows_all_tools = False
             self.futures[trial.key].set_result(None)
-            return
+            return trial
         except BaseException as error:
             self.futures[trial.key].set_exception(error)
-            return
+            return trial
         app = self._app.agents.app
         if result.passed is None and (trial.setup.asks_nothing or app.run or app.handoffs):
             self._knows_all_tools = False  # it may have offered more, had it got its answers
@@ -110,6 +121,7 @@ class AppTrials:
             self._doubtful.append((trial, result))
         else:
             self._finish(finish, trial, result)
+        return trial
 
     def _finish(self, finish: Finish, trial: Trial, result: Result) -> None:
         try:

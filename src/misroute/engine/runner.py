@@ -2,43 +2,53 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from misroute.cassettes.cassette import retest_key, start_key
-from misroute.cassettes.store import AnswerStore, Mode
-from misroute.core.errors import InputError
-from misroute.core.garbage import garbage_collector_paused
-from misroute.core.results import Key, Report, Result
-from misroute.core.text import count
-from misroute.core.trials import Trial
-from misroute.diffing.sides import load_side
-from misroute.engine import summary
+from misroute.cassettes.store import AnswerStore
 from misroute.engine.app_trials import AppTrials
-from misroute.engine.baseline import Baseline, Declared, find_declared, refuse_namesakes
-from misroute.engine.cost.foresight import announce
+from misroute.engine.baseline import Baseline
+from misroute.engine.baseline import Declared
 from misroute.engine.finish_run import Ending
-from misroute.engine.forecast import dry_run_lines
-from misroute.engine.losses import (
-    Gap,
-    find_misnamed,
-    find_unread_cases,
-    refuse_changes,
-    removed_cases,
-)
+from misroute.engine.losses import Gap
+from misroute.core.errors import InputError
+from misroute.core.results import Key
+from misroute.cassettes.store import Mode
 from misroute.engine.models import Models
-from misroute.engine.options import Options
-from misroute.engine.player import Player, StoppedError
-from misroute.engine.retesting import Retester
-from misroute.engine.rulings import Ruling, Status, rule
-from misroute.files.inputs import from_root, note_input, noting_inputs
-from misroute.files.project import suite_name
 from misroute.reports.files import NewerFormatError
-from misroute.suites.finding import find_suites
-from misroute.suites.loading import read_suite
+from misroute.engine.options import Options
+from misroute.engine.player import Player
+from misroute.core.results import Report
+from misroute.core.results import Result
+from misroute.engine.retesting import Retester
+from misroute.engine.rulings import Ruling
+from misroute.engine.cost.schedule import Schedule
+from misroute.engine.rulings import Status
+from misroute.engine.player import StoppedError
 from misroute.suites.suite import Suite
+from misroute.core.trials import Trial
+from misroute.engine.cost.foresight import announce
+from misroute.core.text import count
+from misroute.engine.forecast import dry_run_lines
+from misroute.engine.baseline import find_declared
+from misroute.engine.losses import find_misnamed
+from misroute.suites.finding import find_suites
+from misroute.engine.losses import find_unread_cases
+from misroute.files.inputs import from_root
+from misroute.core.garbage import garbage_collector_paused
+from misroute.diffing.sides import load_side
+from misroute.files.inputs import note_input
+from misroute.files.inputs import noting_inputs
+from misroute.suites.loading import read_suite
+from misroute.engine.losses import refuse_changes
+from misroute.engine.baseline import refuse_namesakes
+from misroute.engine.losses import removed_cases
+from misroute.cassettes.cassette import retest_key
+from misroute.engine.rulings import rule
+from misroute.cassettes.cassette import start_key
+from misroute.files.project import suite_name
+from misroute.engine import summary
 
 
 class Runner:
@@ -66,7 +76,7 @@ class Runner:
         self._begun: dict[Key, Trial] = {}  # with what their application sends, if they have one
         self._results: dict[Key, Result] = {}
         self._included: dict[Key, Result] = {}  # the results that go into the report
-        self._failed: set[Key] = set()  # only if the run is to stop after some failures
+        self.schedule = Schedule(options, self._player, self._baseline, [])
 
     def run(self, paths: Iterable[Path]) -> tuple[Ending, dict[Key, Ruling]]:
         """Takes every step in turn, for a caller that has nothing to do in between."""
@@ -107,6 +117,10 @@ class Runner:
         if not self.had_collection_error:
             options.check_names(list(self.suites.values()))
         self._begun = {trial.key: trial for trial in trials}
+        if options.dry_run and options.quick:
+            self._load_baseline(trials)
+            Schedule(options, self._player, self._baseline, []).order(trials)
+            trials = [trial for trial in trials if trial.key not in self._store.withheld]
         if options.dry_run:
             self.lines += dry_run_lines(trials, self.suites, options)
             return
@@ -114,6 +128,7 @@ class Runner:
             refuse_namesakes(list(self.suites.values()), find_suites(options.project.root))
         announce(trials, self._models.cache, self._store)
         self._load_baseline(trials)
+        self.schedule = Schedule(options, self._player, self._baseline, list(self._begun))
         against = self._load_against()
         self._retester = Retester(
             options, self.suites, self._player, self._baseline, against, self._begun
@@ -130,16 +145,15 @@ class Runner:
         A replay that needs no application is quicker without a thread. It is played when its
         ruling is asked for, unless `replays_too` is set.
         """
-        finish = partial(self._finish, most_failures=most_failures)
+        self.schedule.most_failures = most_failures
+        trials = self.schedule.order([each for each in self._begun.values() if not each.needs_app])
         for app_trials in self._app_trials:
             self.futures.update(app_trials.futures)
-            app_trials.start(finish, self.options.project)
+            app_trials.start(self._finish, self.options.project, self.schedule)
         if self.options.mode is Mode.REPLAY and not replays_too:
             return
-        play = partial(self._play, most_failures=most_failures)
-        for key, trial in list(self._begun.items()):
-            if key not in self.futures:
-                self.futures[key] = self._player.pool.submit(play, trial)
+        for trial in trials:
+            self.futures[trial.key] = self._player.pool.submit(self._play, trial)
 
     def ruling(self, trial: Trial) -> Ruling:
         """Plays the trial, or waits for the thread that does, and rules on its result."""
@@ -148,6 +162,8 @@ class Runner:
             self.futures[key].result()
         elif key not in self._results:
             self._play(self._begun[key])
+        if key in self.schedule.left_out:
+            return Ruling(Status.SKIPPED, "not among the likeliest to break (--misroute-quick)")
         return rule(self._begun[key], self._results.get(key), self._baseline, self.options)
 
     def include(self, trial: Trial) -> None:
@@ -225,34 +241,34 @@ class Runner:
         )
         ending.carry_out()
         self.lines += ending.lines
-        self.lines += summary.advice_lines(report, self._baseline, self.options)
+        advice = summary.advice_lines(report, self._baseline, self.options)
+        self.lines += self.schedule.lines or advice
         return ending
 
-    def _play(self, trial: Trial, most_failures: int = 0) -> None:
+    def _play(self, trial: Trial) -> None:
+        self.schedule.wait_to_begin(trial.key)
         with suppress(StoppedError):
-            self._finish(trial, self._player.play(trial), most_failures)
+            self._finish(trial, self._player.play(trial))
 
-    def _finish(self, trial: Trial, result: Result, most_failures: int) -> None:
-        """Retests a trial that was played, if that is due, and keeps its result.
-
-        It cancels later trials as soon as the run is bound to stop before it gets to them.
-        """
+    def _finish(self, trial: Trial, result: Result) -> None:
+        """Retests a trial that was played, if that is due, and keeps its result."""
         assert self._retester is not None  # the run has begun
-        try:
+        if self.schedule.leaves_out(result):
+            return
+        with ExitStack() as stack, suppress(StoppedError):
+            if self._counts_as_failure(trial, result):
+                stack.enter_context(self.schedule.suspecting(trial.key))
             result = self._retester.retest(trial, result)
-        except StoppedError:
-            return
-        self._begun[trial.key] = trial
-        self._results[trial.key] = result
-        if not most_failures:
-            return
-        if rule(trial, result, self._baseline, self.options).status is not Status.FAILED:
-            return
-        self._failed.add(trial.key)
-        if len(self._failed) >= most_failures:
-            keys = list(self._begun)
-            failed = [position for position, key in enumerate(keys) if key in self._failed]
-            self._player.cancel(keys[failed[most_failures - 1] + 1 :])
+            self._begun[trial.key] = trial
+            self._results[trial.key] = result
+            if self._counts_as_failure(trial, result):
+                self.schedule.note_failure(trial.key)
+
+    def _counts_as_failure(self, trial: Trial, result: Result) -> bool:
+        """Whether it is red, in a run that is to stop after some failures."""
+        if not self.schedule.most_failures:
+            return False
+        return rule(trial, result, self._baseline, self.options).status is Status.FAILED
 
     def _gaps(self, report: Report, declared: Declared) -> list[Gap]:
         """A run that deselects every case, as for another test's sake, has none."""

@@ -8,12 +8,15 @@ fetch rulings. They talk through files in a temporary folder, the mailbox.
 import json
 import shutil
 import time
+from collections.abc import Generator
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+from misroute.cassettes.store import Mode
 from misroute.core.jsontext import digest
 from misroute.core.results import Key
 from misroute.engine.rulings import Ruling, Status
@@ -39,6 +42,14 @@ class Worker(Participant):
         }
         self._mailbox.mkdir(mode=0o700, exist_ok=True)
         write_text(self._mailbox / _COLLECTED, json.dumps(collected))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        """Waits before pytest-timeout starts its clock, as the case may be the last to be asked."""
+        asks = self.runner.options.mode is not Mode.REPLAY
+        if asks and item.nodeid in self.trials and not item.get_closest_marker("skip"):
+            self.ruling(item.nodeid)
+        return (yield)
 
     def ruling(self, nodeid: str) -> Ruling:
         if self.runner.options.dry_run:

@@ -142,8 +142,12 @@ class LocalRun(Leader):
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
         """Holds another kind of test back until the asking is over, or its mocks be recorded.
 
-        As the outermost wrapper, it waits before pytest-timeout starts that test's clock.
+        As the outermost wrapper, it waits before pytest-timeout starts that test's clock. So does
+        a case that is asked out of turn, as it may have to wait for all the others.
         """
+        trial = self.trials.get(item.nodeid)
+        if trial and self.runner.schedule.may_wait_long(trial):
+            self._wait_for(trial.key)
         if item.nodeid not in self.trials and not self._is_asking_over:
             for key in self.runner.futures:
                 self._wait_for(key)

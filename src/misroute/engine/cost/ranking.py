@@ -1,4 +1,4 @@
-"""Guesses which cases an edit breaks, from words alone. It decides an order, and never a verdict."""
+"""Guesses which cases an edit breaks, from words alone. It decides an order, never a verdict."""
 
 import math
 from collections import Counter, defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
+from misroute.core.answers import NO_TOOL
 from misroute.core.edits import Edit
 from misroute.core.jsontext import digest
 from misroute.core.results import Result
@@ -80,10 +81,11 @@ def _spread(trials: Sequence[Trial], risks: dict[Trial, float]) -> list[Trial]:
     for trial in sorted(trials, key=lambda each: (-risks[each], digest(each.key.case))):
         groups[tuple(trial.expected_tools)].append(trial)
     worth, turn = {}, {}
-    for group in groups.values():
+    for tools, group in groups.items():
+        start = 0 if tools == (NO_TOOL,) else 0.5  # any tool can steal these, so they go first
         for place, trial in enumerate(group):
             worth[trial] = risks[trial] / math.sqrt(1 + place)
-            turn[trial] = (place + 0.5) / math.sqrt(len(group))
+            turn[trial] = (start + place) / math.sqrt(len(group))
     riskiest = iter(sorted(worth, key=lambda trial: -worth[trial]))
     sample = iter(sorted(turn, key=lambda trial: (risks[trial] >= _NAMES_THE_TOOL, turn[trial])))
 
