@@ -6,49 +6,39 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from misroute.cassettes.store import AnswerStore
-from misroute.engine.app_trials import AppTrials
-from misroute.engine.baseline import Baseline
-from misroute.engine.baseline import Declared
-from misroute.engine.finish_run import Ending
-from misroute.engine.losses import Gap
+from misroute.cassettes.cassette import retest_key, start_key
+from misroute.cassettes.store import AnswerStore, Mode
 from misroute.core.errors import InputError
-from misroute.core.results import Key
-from misroute.cassettes.store import Mode
-from misroute.engine.models import Models
-from misroute.reports.files import NewerFormatError
-from misroute.engine.options import Options
-from misroute.engine.player import Player
-from misroute.core.results import Report
-from misroute.core.results import Result
-from misroute.engine.retesting import Retester
-from misroute.engine.rulings import Ruling
-from misroute.engine.cost.schedule import Schedule
-from misroute.engine.rulings import Status
-from misroute.engine.player import StoppedError
-from misroute.suites.suite import Suite
-from misroute.core.trials import Trial
-from misroute.engine.cost.foresight import announce
-from misroute.core.text import count
-from misroute.engine.forecast import dry_run_lines
-from misroute.engine.baseline import find_declared
-from misroute.engine.losses import find_misnamed
-from misroute.suites.finding import find_suites
-from misroute.engine.losses import find_unread_cases
-from misroute.files.inputs import from_root
 from misroute.core.garbage import garbage_collector_paused
+from misroute.core.results import Key, Report, Result
+from misroute.core.text import count
+from misroute.core.trials import Trial
 from misroute.diffing.sides import load_side
-from misroute.files.inputs import note_input
-from misroute.files.inputs import noting_inputs
-from misroute.suites.loading import read_suite
-from misroute.engine.losses import refuse_changes
-from misroute.engine.baseline import refuse_namesakes
-from misroute.engine.losses import removed_cases
-from misroute.cassettes.cassette import retest_key
-from misroute.engine.rulings import rule
-from misroute.cassettes.cassette import start_key
-from misroute.files.project import suite_name
 from misroute.engine import summary
+from misroute.engine.app_trials import AppTrials
+from misroute.engine.baseline import Baseline, Declared, find_declared, refuse_namesakes
+from misroute.engine.cost.foresight import announce
+from misroute.engine.cost.schedule import Schedule
+from misroute.engine.finish_run import Ending
+from misroute.engine.forecast import dry_run_lines
+from misroute.engine.losses import (
+    Gap,
+    find_misnamed,
+    find_unread_cases,
+    refuse_changes,
+    removed_cases,
+)
+from misroute.engine.models import Models
+from misroute.engine.options import Options
+from misroute.engine.player import Player, StoppedError
+from misroute.engine.retesting import Retester
+from misroute.engine.rulings import Ruling, Status, rule
+from misroute.files.inputs import from_root, note_input, noting_inputs
+from misroute.files.project import suite_name
+from misroute.reports.files import NewerFormatError
+from misroute.suites.finding import find_suites
+from misroute.suites.loading import read_suite
+from misroute.suites.suite import Suite
 
 
 class Runner:
