@@ -8,6 +8,7 @@ from pathlib import Path
 
 from misroute.cassettes.cassette import retest_key, start_key
 from misroute.cassettes.store import AnswerStore, Mode
+from misroute.client.budget import Budget
 from misroute.core.errors import InputError
 from misroute.core.garbage import garbage_collector_paused
 from misroute.core.results import Key, Report, Result
@@ -52,7 +53,7 @@ class Runner:
         self.had_collection_error = False
         self.passed_over: list[Path] = []  # files that were seen, and not taken for suites
         self._inputs: dict[Path, str] = {}
-        self._models = Models()
+        self._models = Models(Budget(max_cost=options.max_cost))
         self._store = AnswerStore(options.project, options.mode, self._models.ask)
         concurrency = options.concurrency
         if options.mode is Mode.REPLAY:
@@ -116,6 +117,8 @@ class Runner:
             return
         if options.writes:
             refuse_namesakes(list(self.suites.values()), find_suites(options.project.root))
+        if options.mode is not Mode.REPLAY:
+            self._models.budget.require_prices(trial.setup for trial in trials)
         announce(trials, self._models.cache, self._store)
         self._load_baseline(trials)
         self.schedule = Schedule(options, self._player, self._baseline, list(self._begun))
@@ -232,7 +235,11 @@ class Runner:
         ending.carry_out()
         self.lines += ending.lines
         advice = summary.advice_lines(report, self._baseline, self.options)
-        self.lines += self.schedule.lines or advice
+        if self._models.budget.is_spent:
+            ending.problems.append(summary.over_budget(self._models.budget, self.options))
+            self.lines += str(ending.problems[-1]).splitlines()
+        else:
+            self.lines += self.schedule.lines or advice
         return ending
 
     def _play(self, trial: Trial) -> None:

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from misroute.cassettes.store import Mode
+from misroute.client.budget import Budget
 from misroute.core.answers import NO_TOOL, Outcome
-from misroute.core.errors import shown_path
+from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Key, Report, Result, RetestStop
 from misroute.core.text import count, listing, printable
 from misroute.diffing.broken import how_broken, is_fixed, is_incomplete, is_outside
@@ -88,6 +89,17 @@ def reuse_lines(reused: int, mode: Mode) -> Iterator[str]:
     elif reused:
         answers = count(reused, "answer")
         yield f"Reused {answers} from other cassettes or earlier runs, without a request."
+
+
+def over_budget(budget: Budget, options: Options) -> InputError:
+    """What a run that --misroute-max-cost has stopped spent, and how to go on."""
+    command = options.command("--misroute=record")
+    remedy = f"Its answers are kept. To buy only the rest: {command}"
+    if options.mode is Mode.RERECORD:
+        remedy = f"The other cases keep their old recordings. To add what is missing: {command}"
+    elif options.mode is Mode.LIVE:
+        remedy = "A live run keeps no answer. Raise the limit, or select fewer cases."
+    return InputError(f"{budget.why_stopped('--misroute-max-cost')}.", remedy)
 
 
 def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[str]:
