@@ -118,13 +118,13 @@ def test_tools_are_marked_where_system_prompts_differ(project, endpoint):
     assert ["cache_control" in each.body["tools"][-1] for each in endpoint.requests] == [True] * 4
 
 
-@pytest.mark.parametrize("model", [CLAUDE, {"model": "deepseek-flash"}], ids=str)
-def test_one_request_goes_first_and_the_rest_together(project, endpoint, model):
+@pytest.mark.parametrize(("model", "firsts"), [(CLAUDE, 1), ({"model": "deepseek-flash"}, 2)])
+def test_one_request_goes_first_and_the_rest_together(project, endpoint, model, firsts):
     endpoint.script = slowly
     write(project, model)
     project.record().assert_outcomes(passed=4)
     assert endpoint.requests[1].time - endpoint.requests[0].time >= 0.2
-    assert endpoint.most_at_once == 3
+    assert endpoint.most_at_once == 4 - firsts
 
 
 @pytest.mark.parametrize(
@@ -261,3 +261,18 @@ def test_no_capacity_in_groqs_flex_tier_is_tried_again(project, endpoint):
     endpoint.script = iter([Raw({"error": "capacity_exceeded"}, 498, {"retry-after": 0}), "Hi."])
     write(project, {"retries": 1}, 1)
     project.record().assert_outcomes(passed=1)
+
+
+def test_an_experiments_requests_are_marked(project, endpoint):
+    write(project, CLAUDE, 2)
+    project.accept()
+    endpoint.script = lambda seen: call("tool_0") if "1 now" in str(seen.tools) else "Hello."
+    write(project, CLAUDE, 2, catalogue=long_tools(" now"))
+    project.record()
+    endpoint.requests.clear()
+    assert "tool_1" in project.misroute("blame").out
+    mixtures = {
+        str([each["description"] for each in seen.tools.values()]) for seen in endpoint.requests
+    }
+    # A mixture's first request may not know that more will follow.
+    assert sum(marks(endpoint)) >= len(endpoint.requests) - len(mixtures) > 0

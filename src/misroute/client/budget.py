@@ -4,8 +4,9 @@ import math
 import re
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from misroute.apis.cost.tiers import tier_of
 from misroute.apis.request import Request
 from misroute.client.prices import cost, dollars
 from misroute.core.answers import Usage
@@ -171,7 +172,8 @@ class Budget:
             longest = limit = 0
         amounts = []
         for output in (longest, max(longest // 2, limit)):
-            amount = _dearest(model, math.ceil(tokens), output, '"ttl":"1h"' in text)
+            usage = Usage(math.ceil(tokens), 0, output, tier=tier_of(request.body))
+            amount = _dearest(model, usage, '"ttl":"1h"' in text)
             if amount is None:  # an application's or a baseline's model, which shows only now
                 raise CaseError(str(_no_price(setup)))
             amounts.append(amount * share)
@@ -185,12 +187,13 @@ def check_max_cost(amount: object, flag: str) -> None:
         raise InputError(f"{flag} must be a number of dollars, 0 or more.", "For example: 2.50")
 
 
-def _dearest(model: JsonObject, tokens: int, output: int, for_an_hour: bool) -> float | None:
+def _dearest(model: JsonObject, usage: Usage, for_an_hour: bool) -> float | None:
     """Returns the cost if no token is read from a cache, and all may be written to one."""
-    plain = cost(model, Usage(tokens, 0, output))
+    plain = cost(model, usage)
     if plain is None:
         return None
-    return max(plain, cost(model, Usage(tokens, 0, output, tokens, tokens * for_an_hour)) or 0)
+    written = replace(usage, cache_write=usage.input, cache_write_1h=usage.input * for_an_hour)
+    return max(plain, cost(model, written) or 0)
 
 
 def _name(model: JsonObject) -> str:

@@ -23,7 +23,7 @@ from misroute.core.text import estimate_tokens
 
 _LIFETIME = 300  # seconds for which every provider keeps an entry that is not read
 _UNDERCOUNT = 1.25  # a model may count so many times the tokens that are estimated
-_MOST_FIRSTS = 2  # requests that go alone and fail, before the others stop waiting
+_MOST_FAILURES = 2  # requests that go alone and fail, before the others stop waiting
 _FEWEST_TO_JUDGE = 3  # requests that should have read the cache
 
 # Given a label's first request with a long prefix, yields those that are still to be sent.
@@ -38,6 +38,7 @@ class Prefix:
     tools: str  # a hash
     system: str  # a hash, or "" if it ends after the tools
     tokens: int = field(compare=False)  # an estimate
+    firsts: int = field(compare=False)  # as in Caching
 
 
 def prefixes_of(request: Request) -> list[Prefix]:
@@ -51,10 +52,11 @@ def prefixes_of(request: Request) -> list[Prefix]:
         serialised = serialise(request.tools, request.api)
         tools, tokens = serialised.hash, estimate_tokens(serialised.text)
         if caching.marks_tools:
-            prefixes.append(Prefix(server, tools, "", tokens))
+            prefixes.append(Prefix(server, tools, "", tokens, caching.firsts))
     if system := caching.system(request.body):
         text = compact(system)
-        prefixes.append(Prefix(server, tools, digest(text), tokens + estimate_tokens(text)))
+        tokens += estimate_tokens(text)
+        prefixes.append(Prefix(server, tools, digest(text), tokens, caching.firsts))
     return [each for each in prefixes if each.tokens * _UNDERCOUNT >= caching.shortest]
 
 
@@ -85,7 +87,7 @@ class PromptCache:
         self._seen: Counter[Prefix] = Counter()
         self._being_written: set[Prefix] = set()
         self._failures: Counter[Prefix] = Counter()
-        self._used_at: dict[Prefix, float] = {}
+        self._answered_at: dict[Prefix, list[float]] = defaultdict(list)
         self._takes_marks: set[tuple[str, bool]] = set()  # servers, and whether tools were marked
         self._refusers: dict[str, str] = {}  # by the server: the label that found out
         self._hits: dict[str, list[bool]] = defaultdict(list)  # by label
@@ -170,9 +172,8 @@ class PromptCache:
         """Waits while another request writes one of these. Yields whether all are cached."""
         with self._changed:
             self._changed.wait_for(lambda: self._being_written.isdisjoint(shared))
-            expired = time.monotonic() - _LIFETIME
-            cold = [each for each in shared if self._used_at.get(each, expired) <= expired]
-            own = [each for each in cold if self._failures[each] < _MOST_FIRSTS]
+            cold = [each for each in shared if not self._is_cached(each)]
+            own = [each for each in cold if self._failures[each] < _MOST_FAILURES]
             self._being_written.update(own)
         try:
             yield bool(shared) and not cold
@@ -181,11 +182,17 @@ class PromptCache:
                 self._failures.update(own)
             raise
         else:
-            self._used_at.update(dict.fromkeys(shared, time.monotonic()))
+            with self._changed:
+                for prefix in shared:
+                    self._answered_at[prefix].append(time.monotonic())
         finally:
             with self._changed:
                 self._being_written.difference_update(own)
                 self._changed.notify_all()
+
+    def _is_cached(self, prefix: Prefix) -> bool:
+        times = self._answered_at[prefix]
+        return len(times) >= prefix.firsts and time.monotonic() - times[-1] < _LIFETIME
 
 
 def _server(request: Request) -> str:

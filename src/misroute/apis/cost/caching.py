@@ -40,6 +40,7 @@ class Caching:
     mark: Callable[[JsonObject, Marks], None] | None = None
     charges_writes: bool = False  # at the marks, and then it caches nowhere else
     marks_tools: bool = True  # whether a prefix may end after the tools
+    firsts: int = 1  # the requests with a prefix that it answers before one reads the cache
 
 
 def has_marks(body: JsonObject, tools: list[JsonObject]) -> bool:

@@ -25,7 +25,7 @@ def caching_of(
     if gpt or _REASONING.search(model):
         return Caching(_SHORTEST, system, _add_key)
     if "deepseek" in model:
-        return Caching(_SHORTEST, system)  # a shorter prefix is not worth a wait
+        return Caching(_SHORTEST, system, firsts=2)  # a shorter prefix is not worth a wait
     return None
 
 
