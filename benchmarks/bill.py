@@ -1,6 +1,6 @@
 """What it costs to record 1,000 cases with 114 tools again, after one description was edited.
 
-    python benchmarks/bill.py [--cases 1000] [--only Anthropic] [--tools tools.json]
+    python benchmarks/bill.py [--cases 1000] [--only Anthropic] [--tools tools.json] [--batch]
 
 The bills are simulated, by the endpoint in billing.py. Twenty cases are recorded before the edit,
 and the dry run learns from them how the model counts tokens. The second error is that of a dry run
@@ -15,7 +15,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from billing import TARIFFS, Bill, BillingServer, Tariff
+from billing import BATCH_SHARE, TARIFFS, Bill, BillingServer, Tariff
+from billing_batches import BatchServer
 from tabulate import tabulate
 from workload import load_tools
 
@@ -23,6 +24,8 @@ from misroute.core.tool import Tool
 
 RECORDED_BEFORE = 20
 MOST_OF_LIST_PRICE, MOST_ERROR = 1 / 8, 0.3
+MOST_WITH_BATCHES = 1 / 12
+WITH_BATCHES = [name for name in TARIFFS if name.startswith(("Anthropic", "OpenAI"))]
 SYSTEM = "You look after a team's repositories. Call a tool when one fits the request."
 
 
@@ -82,17 +85,21 @@ def main() -> int:
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--only", action="append", choices=TARIFFS)
     parser.add_argument("--tools", type=Path)
+    parser.add_argument("--batch", action="store_true", help="record with --misroute-batch")
     arguments = parser.parse_args()
     tools = load_tools(arguments.tools)
     rows = []
     status = 0
-    for name in arguments.only or TARIFFS:
-        bill, error, unaided = measure(BillingServer(TARIFFS[name]), tools, arguments.cases)
+    names, flags, rate, most = list(TARIFFS), [], 1.0, MOST_OF_LIST_PRICE
+    if arguments.batch:
+        names, flags, rate, most = WITH_BATCHES, ["--misroute-batch"], BATCH_SHARE, MOST_WITH_BATCHES
+    for name in arguments.only or names:
+        bill, error, unaided = measure(BatchServer(TARIFFS[name]), tools, arguments.cases, *flags)
         share = bill.dollars / bill.list_price
         amounts = (f"${bill.list_price:.2f}", f"${bill.dollars:.2f}", f"1/{1 / share:.1f}")
-        above = f"{bill.dollars / bill.least() - 1:.1%}"
+        above = f"{bill.dollars / bill.least(rate) - 1:.1%}"
         rows.append((name, *amounts, above, f"{error:+.1%}", f"{unaided:+.1%}"))
-        if share > MOST_OF_LIST_PRICE or abs(error) > MOST_ERROR:
+        if share > most or abs(error) > MOST_ERROR:
             status = 1
     headers = ["Provider", "List price", "Bill", "Share", "Above the least", "Dry run's error"]
     print(tabulate(rows, [*headers, "Without recordings"], "github", disable_numparse=True))

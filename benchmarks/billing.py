@@ -10,7 +10,8 @@ import json
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections import ChainMap, Counter
+from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -74,7 +75,7 @@ class Bill:
     list_price: float = 0  # with no caching and no batch
     writes: int = 0  # requests that were charged for writing
     rows: list[list[tuple[str, int]]] = field(default_factory=list)  # each request's prefixes
-    _entries: dict[str, int] = field(default_factory=dict)  # how often each was stored
+    _entries: MutableMapping[str, int] = field(default_factory=dict)  # how often each was stored
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def answer(self, body: Json, share: float = 1) -> Json:
@@ -106,6 +107,19 @@ class Bill:
             self.list_price += tariff.dollars(tokens)
             self.rows.append(prefixes)
         return _response(tariff, tokens, read, written)
+
+    def answer_at_once(self, bodies: list[Json], share: float) -> list[Json]:
+        """Answers requests that all arrive before any response has begun."""
+        before, delay = dict(self._entries), self.delay
+        after, self.delay = Counter(before), 0
+        answers = []
+        for body in bodies:
+            stored: dict[str, int] = {}
+            self._entries = ChainMap(stored, before)
+            answers.append(self.answer(body, share))
+            after.update(stored.keys())
+        self._entries, self.delay = after, delay
+        return answers
 
     def least(self, share: float = 1) -> float:
         """The least that the prices allow: the prefix that all requests share is written once."""
