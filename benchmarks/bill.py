@@ -92,7 +92,12 @@ def main() -> int:
     status = 0
     names, flags, rate, most = list(TARIFFS), [], 1.0, MOST_OF_LIST_PRICE
     if arguments.batch:
-        names, flags, rate, most = WITH_BATCHES, ["--misroute-batch"], BATCH_SHARE, MOST_WITH_BATCHES
+        names, flags, rate, most = (
+            WITH_BATCHES,
+            ["--misroute-batch"],
+            BATCH_SHARE,
+            MOST_WITH_BATCHES,
+        )
     for name in arguments.only or names:
         bill, error, unaided = measure(BatchServer(TARIFFS[name]), tools, arguments.cases, *flags)
         share = bill.dollars / bill.list_price

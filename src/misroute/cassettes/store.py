@@ -35,7 +35,7 @@ _LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 _OVER_BUDGET = "It was not asked, to stay within --misroute-max-cost."
 
 AskModel = Callable[[Setup, Request], Answered]
-Defer = Callable[[str, Key, Setup, Request], None]  # takes a request's id in a batch first
+Defer = Callable[[str, Key, Slot, Setup, Request], None]  # takes a request's id in a batch first
 
 
 class Mode(StrEnum):
@@ -120,7 +120,7 @@ class AnswerStore:
             found = self._find_elsewhere(key, slot, setup, request)
         if found is None:
             if self.defer and item_id and key not in self.withheld:
-                self.defer(item_id, key, setup, request)
+                self.defer(item_id, key, slot, setup, request)
                 raise NoRecording(Outcome.UNRECORDED)
             found = self._buy(key, slot, setup, request)
         if self._may_write:

@@ -1,6 +1,7 @@
 """A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from misroute.client.budget import Budget
 from misroute.core.errors import InputError
 from misroute.core.garbage import garbage_collector_paused
 from misroute.core.results import Key, Report, Result
-from misroute.core.text import count
+from misroute.core.text import count, printable
 from misroute.core.trials import Trial
 from misroute.diffing.sides import load_side
 from misroute.engine import summary
@@ -52,6 +53,7 @@ class Runner:
         self.lines: list[str] = []  # the summary
         self.had_collection_error = False
         self.passed_over: list[Path] = []  # files that were seen, and not taken for suites
+        self.say: Callable[[str], None] = _say  # shows a line at once, as a batch takes long
         self._inputs: dict[Path, str] = {}
         self._models = Models(Budget(max_cost=options.max_cost))
         self._store = AnswerStore(options.project, options.mode, self._models.ask)
@@ -108,6 +110,10 @@ class Runner:
         if not self.had_collection_error:
             options.check_names(list(self.suites.values()))
         self._begun = {trial.key: trial for trial in trials}
+        if options.batch:
+            from misroute.engine.cost.batches import refuse_unbatchable
+
+            refuse_unbatchable(trials)
         if options.dry_run and options.quick:
             self._load_baseline(trials)
             Schedule(options, self._player, self._baseline, []).order(trials)
@@ -140,6 +146,7 @@ class Runner:
         """
         self.schedule.most_failures = most_failures
         trials = self.schedule.order([each for each in self._begun.values() if not each.needs_app])
+        self._record_in_batches(trials)
         for app_trials in self._app_trials:
             self.futures.update(app_trials.futures)
             app_trials.start(self._finish, self.options.project, self.schedule)
@@ -193,6 +200,8 @@ class Runner:
     def end(self, *, interrupted: bool = False) -> Ending:
         """After `stop`: writes the report, accepts and prunes if asked, and fills in `lines`."""
         disturbance = self._disturbance(interrupted)
+        if not disturbance:
+            self._store.batched.discard_saved()
         declared = self._declared or Declared()
         played = [self._begun.get(trial.key, trial) for trial in declared.trials]
         declared = replace(declared, trials=played)
@@ -241,6 +250,19 @@ class Runner:
         else:
             self.lines += self.schedule.lines or advice
         return ending
+
+    def _record_in_batches(self, trials: Sequence[Trial]) -> None:
+        """Any recording collects the batches that an earlier one left. Raises InputError."""
+        records = self.options.mode in (Mode.RECORD, Mode.RERECORD)
+        if not (records and (self.options.batch or self._store.batched.may_have_any)):
+            return
+        from misroute.engine.cost.batches import Batches
+
+        try:
+            Batches(self.options, self._player, self._models, self.say).record(trials)
+        except InputError:
+            self._declared = None  # so the run counts as ended by an error
+            raise
 
     def _play(self, trial: Trial) -> None:
         self.schedule.wait_to_begin(trial.key)
@@ -359,6 +381,10 @@ class Runner:
         if self._declared is None:
             return "an error"
         return None
+
+
+def _say(line: str) -> None:
+    sys.stderr.write(printable(f"misroute: {line}\n", multiline=True))
 
 
 def _needs_no_retest(result: Result) -> bool:

@@ -95,7 +95,8 @@ class Controller(Leader):
         with as_usage_error():
             runner.begin(list(self.trials.values()))
         if not runner.options.dry_run:
-            runner.play_in_threads(self.config.option.maxfail or 0, replays_too=True)
+            with as_usage_error():
+                runner.play_in_threads(self.config.option.maxfail or 0, replays_too=True)
             for nodeid, trial in self.trials.items():
                 runner.futures[trial.key].add_done_callback(partial(self._deliver, nodeid))
 

@@ -65,6 +65,7 @@ class Leader(Participant):
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
         self._progress = Progress(config, self.runner)
+        self.runner.say = self._progress.say
         self._interrupted = False
 
     def ruling(self, nodeid: str) -> Ruling:
@@ -135,7 +136,8 @@ class LocalRun(Leader):
         if self.runner.options.dry_run:
             return True
         if not runs_no_test:
-            self.runner.play_in_threads(option.maxfail or 0)
+            with as_usage_error():
+                self.runner.play_in_threads(option.maxfail or 0)
         return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

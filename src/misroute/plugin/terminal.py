@@ -116,13 +116,16 @@ class Progress:
         now = time.monotonic()
         if now - self._shown < min(60.0, max(INTERVAL, (now - self._started) / 6)):
             return
-        self._shown = now
+        self.say(self._runner.progress())
+
+    def say(self, line: str) -> None:
+        self._shown = time.monotonic()
         terminal = self._plugins.get_plugin("terminalreporter")
         capture = self._plugins.get_plugin("capturemanager")
         if terminal is None:
             return
         with capture.global_and_fixture_disabled() if capture else nullcontext():
-            terminal.write(f"\nmisroute: {self._runner.progress()}\n", flush=True)
+            terminal.write(printable(f"\nmisroute: {line}\n", multiline=True), flush=True)
 
 
 def report_gap(session: pytest.Session, gap: Gap) -> None:

@@ -21,6 +21,7 @@ from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
 from misroute.apis.table import APIS
+from misroute.cassettes.recordings import Slot
 from misroute.client.batches.jobs import Job, Note, read_notes, split
 from misroute.client.batches.server import BatchServer
 from misroute.client.budget import OutOfBudgetError, Reservation
@@ -49,6 +50,7 @@ _WITHOUT = "Record it without --misroute-batch, and choose the rest by path or -
 
 class _Missing(NamedTuple):
     key: Key
+    slot: Slot
     setup: Setup
     request: Request
 
@@ -80,7 +82,8 @@ class Batches:
         self._say = say
         self._answers = player.store.batched
         self._missing: dict[str, _Missing] = {}  # by the id that each has in a batch
-        self._sent: set[str] = set()  # none is sent in a second batch
+        # None goes into a second batch, even if its request differs each time that it is built.
+        self._tried: set[tuple[Key, Slot]] = set()
         self._cached: set[Prefix] = set()  # by the rounds so far
         self._reserved: dict[str, Reservation | None] = {}
         self._servers: dict[Model, BatchServer] = {}
@@ -89,7 +92,6 @@ class Batches:
 
     def record(self, trials: Sequence[Trial]) -> None:
         """Collects an earlier run's batches, and sends more if asked to. Raises InputError."""
-        trials = [trial for trial in trials if not trial.needs_app]
         with self._closing, writing(self._answers.folder, "Mend that, and record again."):
             self._lock()
             try:
@@ -164,10 +166,12 @@ class Batches:
         waiting = {missing.key for missing in self._missing.values()}
         return [trial for trial in trials if trial.key in waiting]
 
-    def _note_missing(self, item_id: str, key: Key, setup: Setup, request: Request) -> None:
+    def _note_missing(
+        self, item_id: str, key: Key, slot: Slot, setup: Setup, request: Request
+    ) -> None:
         refuse_bad_schemas(request.tools)
-        if item_id not in self._sent:
-            self._missing[item_id] = _Missing(key, setup, request)
+        if (key, slot) not in self._tried:
+            self._missing[item_id] = _Missing(key, slot, setup, request)
 
     def _send_round(self) -> None:
         """Sends as much of what is missing as the limit on cost allows."""
@@ -181,7 +185,7 @@ class Batches:
         )
         groups: dict[tuple[str, Model], dict[str, Request]] = defaultdict(dict)
         for item_id in self._reserved:
-            key, setup, request = due[item_id]
+            key, _, setup, request = due[item_id]
             groups[key.suite, setup.model][item_id] = request
         for (suite, model), requests in groups.items():
             server = self._server(model)
@@ -201,7 +205,7 @@ class Batches:
         """
         prefixes = {}
         uses: Counter[Prefix] = Counter(self._cached)
-        for item_id, (_, setup, request) in self._missing.items():
+        for item_id, (_, _, setup, request) in self._missing.items():
             prefixes[item_id] = prefixes_of(request) if setup.model.settings.cache else []
             uses.update(prefixes[item_id])
         due = {}
@@ -278,7 +282,8 @@ class Batches:
         job.discard()
         line = f"the {_named(job.note)} has ended: {len(answered):,} answered"
         if batch.stage is Stage.ENDED:
-            self._sent.update(job.note.items)
+            for item_id in self._missing.keys() & job.note.items:
+                self._tried.add((self._missing[item_id].key, self._missing[item_id].slot))
             if left := len(job.note.items) - len(answered):
                 line += f"; {left:,} failed or expired, and will be asked directly"
         self._say(line)
@@ -346,8 +351,10 @@ def _address(model: Model) -> str:
 
 
 def _named(note: Note) -> str:
-    name = f"batch {note.batch}".strip()
-    return f"{name} ({count(len(note.items), 'request')} to {note.label})"
+    name = f"batch of {count(len(note.items), 'request')} to {note.label}"
+    if note.batch:
+        name += f" ({note.batch})"
+    return name
 
 
 def _done(batch: Batch | None) -> int:
