@@ -79,6 +79,7 @@ def test_pytest_and_evaluate_give_the_same_results_and_rulings(
     report, requests, files = project.report(), len(endpoint.requests), project.files("cassettes")
 
     shutil.rmtree(project.path / "cassettes")
+    shutil.rmtree(project.path / ".misroute", ignore_errors=True)
     shutil.copytree(tmp_path / "cassettes", project.path / "cassettes")
     (project.path / "reports/latest.json").unlink()
     endpoint.requests.clear()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import bodies
+from support.apps import write_app
 from support.branches import branch, catalogue, says
 from support.endpoint import Raw, call
 
@@ -67,6 +68,21 @@ def test_retests_count(project, endpoint):
     assert len(till.paid) > 2
     assert sum(till.paid) <= 0.35
     assert "--misroute-max-cost" in run.problems[0]
+
+
+def test_an_applications_side_requests_count_and_are_bought_once(project, endpoint):
+    till = Till(endpoint)
+    till.says = "Fine."
+    code = 'chat(system="word " * 4000, tools=())\nchat(system=open("system").read())'
+    cases = [case | {"expect": "no_tool"} for case in CASES[:4]]
+    write_app(project, code, cases, label=PRICED, suite={"retest": False})
+    project.write("system", "A")
+    assert project.record("--misroute-max-cost=0.2").ret == pytest.ExitCode.TESTS_FAILED
+    assert 0.1 < sum(till.paid) <= 0.2
+    for system, requests in [("A", 8), ("B", 12), ("A", 12)]:
+        project.write("system", system)
+        project.record().assert_outcomes(passed=4)
+        assert len(till.paid) == requests
 
 
 def test_an_unknown_price_is_refused_before_anything_is_sent(project, endpoint):

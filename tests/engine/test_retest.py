@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import shutil
 import time
 from collections import Counter
 
@@ -262,6 +263,8 @@ def test_what_no_retest_excuses(project, branch, first, keys):
 
 def test_a_failure_that_is_recorded_anew_without_an_edit_is_not_excused(project, branch):
     (project.path / "cassettes/shop/main/order-status.json").unlink()
+    project.git("commit", "-am", "without its cassette")
+    shutil.rmtree(project.path / ".misroute")
     branch.says("A", WRONG)
     project.record().assert_outcomes(passed=1, failed=1)
     assert branch.retest is None
