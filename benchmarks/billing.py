@@ -122,13 +122,15 @@ class Bill:
         return answers
 
     def least(self, share: float = 1) -> float:
-        """The least that the prices allow: the prefix that all requests share is written once."""
+        """The least that the prices allow: what all requests share is read as soon as it can be."""
         shared = 0
         for column in zip(*self.rows, strict=False):
             if len(set(column)) == 1:
                 shared = column[0][1]
-        total = self.tariff.dollars(self.rows[0][-1][1], written=shared)
-        for row in self.rows[1:]:
+        total = 0.0
+        for row in self.rows[: self.tariff.sightings]:
+            total += self.tariff.dollars(row[-1][1], written=shared)
+        for row in self.rows[self.tariff.sightings :]:
             total += self.tariff.dollars(row[-1][1], read=shared)
         return share * total
 

@@ -1,7 +1,7 @@
 """What a run would cost, without sending anything."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from misroute.apis.request import Request, build_request
@@ -63,7 +63,7 @@ def dry_run_lines(
     for trial in trials:
         groups[heading(trial.key)].append(trial)
     total, retest = 0, 0.0
-    cached: set[Prefix] = set()
+    sent: Counter[Prefix] = Counter()
     played: list[tuple[Trial, Result]] = []
     player = Player(AnswerStore(project, mode), project.root)
     try:
@@ -76,7 +76,7 @@ def dry_run_lines(
             key = group[0].key
             alike = [trial for trial in suites[key.suite].trials if trial.key.model == key.model]
             estimate, requests = _estimate(own, mode)
-            _price(estimate, requests, alike, player.store.folder, cached, options.batch)
+            _price(estimate, requests, alike, player.store.folder, sent, options.batch)
             retest = max(retest, estimate.retest)
             estimate.reused = player.store.reused - reused_before
             total += estimate.spending.requests
@@ -133,10 +133,10 @@ def _price(
     requests: list[tuple[Trial, Request]],
     alike: Sequence[Trial],
     folder: CassetteFolder,
-    cached: set[Prefix],
+    sent: Counter[Prefix],
     batch: bool,
 ) -> None:
-    """Adds one model's requests. `alike` are all its trials, and `cached` grows as they go."""
+    """Adds one model's requests. `alike` are all its trials, and `sent` grows as they go."""
     if not requests:
         return
     counting = learn_counting(alike, requests[0][1], folder)
@@ -147,11 +147,11 @@ def _price(
     for trial, request in requests:
         configuration, usage = trial.setup.configuration, counting.usage(request)
         shared = worth_caching(prefixes_of(request), uses)
-        first = _with_cache(usage, request, shared, cached, counting.scale)
-        cached.update(shared)
-        later = _with_cache(usage, request, shared, cached, counting.scale)
+        first = _with_cache(usage, request, shared, sent, counting.scale)
+        sent.update(dict.fromkeys(shared, request.repeats))
+        later = _with_cache(usage, request, shared, sent, counting.scale)
         if trial.case.sampling.retest:  # asked directly; the base's prefix has to be written
-            anew = _with_cache(usage, request, shared, (), counting.scale)
+            anew = _with_cache(usage, request, shared, Counter(), counting.scale)
             most = (cost(configuration.model, later) or 0) * (_MOST_RETESTS * trial.usual_turns - 1)
             estimate.retest = max(estimate.retest, most + (cost(configuration.model, anew) or 0))
         if batch:
@@ -161,7 +161,7 @@ def _price(
 
 
 def _with_cache(
-    usage: Usage, request: Request, shared: list[Prefix], cached: Container[Prefix], scale: float
+    usage: Usage, request: Request, shared: list[Prefix], sent: Counter[Prefix], scale: float
 ) -> Usage:
     """Returns the usage of a request that reads the prefixes that are cached, and writes others."""
     if request.caching is None:
@@ -170,7 +170,7 @@ def _with_cache(
     for prefix in shared:
         if prefix.tokens * scale >= request.caching.shortest:
             longest = min(round(prefix.tokens * scale), usage.input)
-            if prefix in cached:
+            if sent[prefix] >= prefix.firsts:
                 read = longest
     written = longest - read if request.caching.charges_writes else 0
     return replace(usage, cached_input=read, cache_write=written)

@@ -45,7 +45,7 @@ class Caching:
 
 def has_marks(body: JsonObject, tools: list[JsonObject]) -> bool:
     """Whether the user or the application has marked a request. A schema's keys are no marks."""
-    keys = set()
+    keys: set[str] = set()
     for entry in tools:
         keys.update(entry, wire.as_object(entry.get("function")))
     rest = compact(without(body, ["tools", "toolConfig"]))
