@@ -98,7 +98,9 @@ class Batches:
                 self._take_up(trials)
                 if self._options.batch:
                     self._play_rounds(trials)
-            except (KeyboardInterrupt, InputError):
+            except (KeyboardInterrupt, InputError) as error:
+                if isinstance(error, InputError) and self._models.spending.requests:
+                    self._say(f"asked the model: {self._models.status()}")  # no summary follows
                 for job in self._jobs:
                     if job.path.exists():
                         self._say(self._goes_on(job))
