@@ -113,9 +113,10 @@ def test_a_case_that_now_fails_anyway_protects_nothing(project, endpoint, record
 
 
 def test_what_was_not_finished_is_not_protected(project, endpoint, recorded):
+    kept = project.files(".misroute/answers")
     estimate = mutate(project, "--dry-run")["estimate"]
     assert estimate["requests"] > 0
-    assert (endpoint.requests, project.files(".misroute/answers")) == ([], {})
+    assert (endpoint.requests, project.files(".misroute/answers")) == ([], kept)
     found = mutate(project, "--tool=track", "--max-requests=3")
     assert (found["score"], found["tools"][0]["why"]) == (0, "unfinished")
     assert len(endpoint.requests) == 3
