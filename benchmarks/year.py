@@ -43,6 +43,9 @@ class Model:
     def finish(self, *_: object) -> None:
         """There is no cassette to settle."""
 
+    def never_reuse(self, *_: object) -> None:
+        """Every answer is new."""
+
     def play_samples(self, trial: Trial, _: object = None) -> Result:
         case = trial.key.case
         rate = self.harms.get((case, trial.setup.hash), self.rates[case])
