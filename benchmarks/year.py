@@ -46,6 +46,9 @@ class Model:
     def never_reuse(self, *_: object) -> None:
         """Every answer is new."""
 
+    def keep_up_with(self, *_: object) -> None:
+        """Likewise."""
+
     def play_samples(self, trial: Trial, _: object = None) -> Result:
         case = trial.key.case
         rate = self.harms.get((case, trial.setup.hash), self.rates[case])

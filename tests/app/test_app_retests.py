@@ -2,6 +2,7 @@
 
 import itertools
 
+import pytest
 from support.apps import printed
 from support.endpoint import call
 from support.staged import HELLO, REFUND, model, system_of, write_staged
@@ -118,3 +119,22 @@ def test_an_edited_side_request_is_never_outside(project, endpoint):
     code = GUARDED.replace("agent(prompt)", "agent(prompt, 'Help.')")
     write_staged(project, code.replace("insults", "rudeness"), suite=RETEST)
     assert "refund: real" in printed(project.record())
+
+
+@pytest.mark.parametrize(("path", "verdict"), [("", "outside"), ("/other", "real")])
+def test_another_server_in_the_code_is_never_outside(project, endpoint, path, verdict):
+    code = """
+    from urllib.request import Request, urlopen
+    def answer(prompt):
+        messages = [dict(role="system", content="{}"), dict(role="user", content=prompt)]
+        body = json.dumps(dict(model="m", messages=messages, tools=[tool("refund")])).encode()
+        urlopen(Request("{}/chat/completions", body, {{"content-type": "application/json"}}))
+    """
+    suite = RETEST | {"models": {"main": {}}}
+    endpoint.script = model
+    write_staged(project, code.format("Help.", endpoint.url), suite=suite)
+    project.accept().assert_outcomes(passed=2)
+    endpoint.script = drifted
+    write_staged(project, code.format("Be kind.", endpoint.url + path), suite=suite)
+    for result in (project.record(), project.run()):
+        assert f"refund: {verdict}" in printed(result)

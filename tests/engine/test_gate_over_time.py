@@ -1,9 +1,10 @@
 """The baseline learns only what was confirmed, and drift is red at night."""
 
 import itertools
+import re
 
 import pytest
-from support.endpoint import call
+from support.endpoint import Raw, call
 from test_retest import CASE, FORBIDDEN, OTHER, RIGHT, WRONG, WRONG_ARGUMENTS, Branch
 
 FLAGS_THAT_CHANGE_NOTHING = [[], ["--misroute=record"], ["-k", "order"]]
@@ -203,3 +204,93 @@ def test_retests_stop_after_ten_unless_the_run_is_accepted(project, has_drifted,
     project.run("--misroute-accept").assert_outcomes(failed=3, xfailed=10)
     assert project.accept().ret == 0
     assert all("retest" in result for result in project.results("baseline").values())
+
+
+@pytest.mark.parametrize("setting", ["headers", "query"])
+def test_other_headers_or_another_query_are_not_outside(project, branch, setting):
+    models = {
+        "headers": {"headers": {"x-route": "cheap"}},
+        "query": {"base_url": project.endpoint.url + "?route=cheap"},
+    }
+    branch.edit("B", then=WRONG, model=models[setting])
+    branch.says("A", then=WRONG)
+    assert branch.is_red("--misroute=record")
+    assert "headers" in branch.retest["remark"]
+    replays_alike(project, 1)
+
+
+def test_a_rotated_key_is_no_other_header(project):
+    branch = Branch(project, model={"headers": {"x-route": "a", "api-key": "one"}})
+    branch.edit("B", then=WRONG, model={"headers": {"x-route": "a", "api-key": "two"}})
+    branch.says("A", then=WRONG)
+    assert not branch.is_red("--misroute=record")
+
+
+def age_answers(project):
+    for folder in ("cassettes", ".misroute"):
+        for name, data in project.files(folder).items():
+            project.write(name, re.sub(rb"(recorded_at\W+)\d{4}", rb"\g<1>2020", data))
+
+
+@pytest.mark.parametrize(("before", "now"), [(RIGHT, WRONG), (WRONG, RIGHT)])
+def test_an_earlier_retest_does_not_speak_for_the_old_request_today(project, branch, before, now):
+    branch.edit("B", then=WRONG)
+    branch.says("A", then=before)
+    project.record()
+    age_answers(project)
+    branch.edit("C", then=WRONG)
+    branch.says("A", then=now)
+    assert branch.is_red("--misroute=record") is (now is RIGHT)
+    replays_alike(project, int(now is RIGHT))
+
+
+def test_the_next_wording_reuses_the_old_request_s_answers(project, branch):
+    for system in "BC":
+        branch.edit(system, then=WRONG)
+        assert branch.is_red("--misroute=record")
+    assert branch.asked == {"C": 6}
+
+
+def serve(project, branch, model):
+    def script(request):
+        reply = branch.route(request)
+        message = {"role": "assistant", "content": "Hello."}
+        if request.prompt == "order":
+            function = {"name": "search_orders", "arguments": "{}"}
+            if reply is RIGHT:
+                function = {"name": "get_order", "arguments": '{"order_id": "A1"}'}
+            message["tool_calls"] = [{"id": "c", "type": "function", "function": function}]
+        return Raw({"model": model, "choices": [{"message": message, "finish_reason": "stop"}]})
+
+    project.endpoint.script = script
+
+
+def test_an_earlier_model_does_not_speak_for_the_old_request(project, branch):
+    serve(project, branch, "m-1")
+    branch.edit("B", then=WRONG)
+    assert branch.is_red("--misroute=record")
+    serve(project, branch, "m-2")
+    branch.edit("C", then=WRONG)
+    branch.says("A", then=WRONG)
+    assert not branch.is_red("--misroute=record")
+    replays_alike(project, 0)
+
+
+@pytest.mark.parametrize("model", ["m-1", "m-2"])
+def test_no_edit_is_guessed_for_a_critical_case_if_the_model_changed(project, model):
+    branch = Branch(project, cases=[CASE | {"critical": True}, OTHER])
+    serve(project, branch, "m-1")
+    project.run("--misroute=rerecord", "--misroute-accept")
+    serve(project, branch, model)
+    branch.edit("B", then=WRONG)
+    assert project.record().ret == 1
+    output = project.misroute("diff", "--fail-on", "lost")
+    assert output.status == 1
+    assert ("guess:" in output.out) is (model == "m-1")
+
+
+def test_a_case_that_always_wavered_is_red_at_night_only_if_it_never_passes(project):
+    begin(project, WRONG, WRONG, then=RIGHT)
+    answer(project, "A", *[WRONG] * 20, RIGHT, then=WRONG)
+    assert project.run("--misroute=live").ret == 0
+    assert project.run("--misroute=live").ret == 1

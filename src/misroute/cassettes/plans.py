@@ -48,6 +48,8 @@ class Plan:
     kind: RetestKind = RetestKind.BREAK
     steadiness: tuple[NonNegativeInt, NonNegativeInt] | None = None  # the baseline's, for a break
     shortlists: tuple[str, ...] = ()  # what a filter offered in the base's turns
+    server: str | None = None  # the one that gave the base's first answer; see Turn.server
+    has_other_headers: bool = False  # than the base had, or another query
     anew: bool = False  # it was made by `rerecord`
     stop: RetestStop | None = None  # why it was skipped
     verdict: RetestVerdict | None = None  # only to count to ten: a replay judges the answers

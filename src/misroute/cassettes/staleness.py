@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -12,17 +13,19 @@ from misroute.apis.template import entries_of, plain_texts, role_of, tools_with_
 from misroute.apis.toolsets import read_tools, write_tools
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.recordings import Recording
+from misroute.core.answers import Answered
 from misroute.core.catalogue import Catalogue, unfolded
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject, compact, map_values, readable, without, without_none
 from misroute.core.models import server_of
-from misroute.core.results import Configuration
+from misroute.core.results import Configuration, Result
 from misroute.core.secrets import hide_replaced, scrub
 from misroute.core.text import marked_diff
 from misroute.files.jsonfile import parse_json
 from misroute.tools.comparing import find_edits
 
 _MOST_LINES = 30
+_SAME_SITTING = timedelta(hours=1)  # a provider need not say that it has changed its model
 _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"
 _ONLY_THE_ORDER = (
     "Only the order of the tools differs. If it varies by run, set `sort_tools: true` under `app`."
@@ -198,3 +201,17 @@ def _has_only_texts(turn: JsonObject) -> bool:
     """Whether it is a turn of Gemini's or Bedrock's with nothing but text in its parts."""
     parts = wire.as_objects(turn.get("parts") or turn.get("content"))
     return bool(parts) and all(part.keys() == {"text"} for part in parts)
+
+
+def predates(found: Answered, result: Result) -> bool:
+    """Whether an answer may be of an earlier model than the one that gave this result."""
+    response, answer = found
+    times = [turn.recorded_at or "" for sample in result.samples for turn in sample.steps]
+    try:
+        latest = datetime.fromisoformat(max(times))
+        age = latest - datetime.fromisoformat(response.recorded_at)
+    except (TypeError, ValueError):  # a time is not known
+        return False
+    if answer.served_by and result.served_by and answer.served_by not in result.served_by:
+        return age >= timedelta(0)
+    return age > _SAME_SITTING

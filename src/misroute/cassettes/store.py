@@ -25,7 +25,7 @@ from misroute.client.client import FAILURES_TO_STOP
 from misroute.core.answers import Answered, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
-from misroute.core.results import Key
+from misroute.core.results import Key, Result
 from misroute.core.trials import Setup
 from misroute.files.project import Project
 
@@ -78,6 +78,7 @@ class AnswerStore:
             self._archive = Archive(project, self._index)
         self._open: dict[Key, Cassette] = {}
         self._never_reused: set[Key] = set()
+        self._examined: dict[Key, Result] = {}  # see `keep_up_with`
         self._scratch_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._also_used: dict[Key, set[Slot]] = defaultdict(set)  # see `note_sample`
         # The side answers of this run, which the variants of a case share.
@@ -113,7 +114,8 @@ class AnswerStore:
                 found = self._note_server(found, setup, request)
                 self._keep(key, slot, request, found[0])
         if found is None and self._mode is not Mode.RERECORD:
-            if replayed := self._replay(cassette, slot, setup, request):
+            replayed = self._replay(cassette, slot, setup, request)
+            if replayed and not self._is_behind(key, replayed):
                 return replayed
             if self._mode is Mode.REPLAY:
                 raise self._refusal(key, cassette, slot, setup, request)
@@ -201,6 +203,14 @@ class AnswerStore:
     def never_reuse(self, key: Key) -> None:
         """Has every answer that this cassette lacks asked anew."""
         self._never_reused.add(key)
+
+    def keep_up_with(self, key: Key, examined: Result) -> None:
+        """Has a retest ask anew what an earlier model than this result's may have answered."""
+        if self._mode is Mode.RECORD:
+            self._examined[key] = examined
+
+    def _is_behind(self, key: Key, found: Answered) -> bool:
+        return key in self._examined and staleness.predates(found, self._examined[key])
 
     def finish(self, key: Key, used: Collection[Slot] | None) -> None:
         """Settles a trial's cassette. Raises CaseError if it can't be written.
@@ -349,8 +359,9 @@ class AnswerStore:
         is_retest = key == retest_key(key)  # it takes no experiment's: that picks what went well
         if found is None and not (is_retest or cassette.damage):
             found = self._archive.find_any(key, slot.sample, setup, request)
-        if found:
-            self._count_reuse()
+        if found is None or self._is_behind(key, found):
+            return None
+        self._count_reuse()
         return found
 
     def _answer_from_scratch(self, sample: int, setup: Setup, request: Request) -> Answered:

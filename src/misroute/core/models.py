@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from ipaddress import ip_address
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from misroute.core.errors import Location
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.secrets import is_secret_name
 from misroute.core.tool import Api
 from misroute.core.vault import Vault
 
@@ -70,6 +71,18 @@ class Model:
         if self.settings.base_url is None:
             return None
         return without_secrets(self.settings.base_url).rstrip("/")
+
+    @cached_property
+    def sent_with(self) -> str:
+        """A short digest of its headers and query as written, without keys, or else empty."""
+        query = (self.settings.base_url or "").partition("?")[2]
+        pairs = []
+        for name, value in [*self.settings.headers.items(), *parse_qsl(query)]:
+            if not is_secret_name(name.upper().replace("-", "_")):
+                pairs.append((name.lower(), value))
+        if not pairs:
+            return ""
+        return digest(compact(sorted(pairs)))[:6]  # too short to confirm a guess at a value
 
 
 def without_secrets(address: str) -> str:

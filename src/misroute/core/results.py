@@ -179,6 +179,8 @@ class Turn:
     asked: bool = True  # False where an application offered no tools, so that there is no request
     # The model that the response names, and its fingerprint. Older reports lack it.
     served_by: str | None = field(default=None, compare=False)
+    # The recording's digest of the server, where a variable or an application names that.
+    server: str | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True)
@@ -244,6 +246,7 @@ class Result:
     retest_stop: RetestStop | None = None  # set if recording can still give it one
     # Passed, asked: the case's latest answers. Only a baseline has it, once there are several.
     steadiness: tuple[int, int] | None = field(default=None, compare=False)
+    sent_with: str = field(default="", compare=False)  # see Model.sent_with
     # (role, text) of the case's messages, for reading, if it has more than its prompt.
     history: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 

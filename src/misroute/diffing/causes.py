@@ -65,7 +65,7 @@ class Suspect(NamedTuple):
 
 def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     """Returns those of the pair's edits that touch its case, the likeliest cause first."""
-    if pair.has_outside_cause:
+    if pair.has_outside_cause or may_be_drift(pair, edits):
         return []
     expected = {*pair.base.expected_tools, *pair.head.expected_tools}
     before, now = called_tools(pair.base), called_tools(pair.head)
@@ -98,6 +98,15 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     if not suspects and len(edits) == 1:
         return [Suspect(edits[0], "the only edit")]
     return list(suspects.values())
+
+
+def may_be_drift(pair: Pair, edits: list[Edit]) -> bool:
+    """Whether the provider changed the model under a failure of a kind that is never retested."""
+    base, head = pair
+    is_grave = head.critical or head.has_forbidden_call or head.has_unconfirmed_call
+    if not is_grave or _of_kinds(edits, "model", "app_model", "base_url"):
+        return False
+    return bool(base.served_by and head.served_by) and base.served_by.isdisjoint(head.served_by)
 
 
 def _failed_on_the_side(result: Result) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from misroute.cassettes.plans import Plan
 from misroute.core.results import Configuration, Result
 from misroute.diffing.broken import Renames, got_worse
 
@@ -14,8 +15,16 @@ def shortlists_of(result: Result) -> tuple[str, ...]:
     return tuple(turn.shortlist.names_hash for turn in sample.steps if turn.shortlist)
 
 
+def server_of_answer(result: Result) -> str | None:
+    """The digest of the server that answered first, unless the configuration has its address."""
+    sample = result.typical_sample
+    if sample is None or not sample.steps:
+        return None
+    return sample.steps[0].server
+
+
 def why_not_outside(
-    shortlists: Sequence[str],
+    plan: Plan,
     accepted: Configuration,
     asked: Configuration,
     head: Configuration,
@@ -25,13 +34,15 @@ def why_not_outside(
 ) -> str | None:
     """Both sides of a retest fail. Says why the pull request may still be to blame, if it may.
 
-    `asked` is what the working tree made of the `accepted` configuration, and `shortlists` are
-    those of the accepted result.
+    `asked` is what the working tree made of the `accepted` configuration.
     """
-    if _addresses(asked) != _addresses(accepted):
+    servers = {plan.server, *map(server_of_answer, base_failures)} - {None}
+    if _addresses(asked) != _addresses(accepted) or len(servers) > 1:
         return "the address changed, so the request that passed can't be sent where it went"
+    if plan.has_other_headers:
+        return "the headers or the address's query changed, so the old request can't be sent"
     for failure in base_failures:
-        turns = zip(shortlists_of(failure), shortlists, strict=False)
+        turns = zip(shortlists_of(failure), plan.shortlists, strict=False)
         if any(now != before for now, before in turns):
             return "the filter now offers other tools, so the request that passed can't be sent"
     if accepted.frame is not None or accepted.side is not None:

@@ -100,6 +100,8 @@ class BreakTest:
     def _verdict_by_record(self, head: Counts) -> RetestVerdict | None:
         bound = _FAILS_STEADILY
         if not self.record.is_steady:
+            if head.passed:  # it has not fallen to nothing, and may always have been this poor
+                return RetestVerdict.NOISE
             bound *= 2
         if head.likelihood(_NEVER) - head.likelihood(_HALF) > bound:
             return RetestVerdict.REAL

@@ -208,6 +208,7 @@ class Dialogue:
                 found=list(answer.found),
                 built=is_built,
                 served_by=answer.served_by,
+                server=response.server,
             )
         )
 

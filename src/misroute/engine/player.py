@@ -172,6 +172,7 @@ class Player:
             messages_hash=messages_hash(trial),
             expectation_hash=expectation_hash(trial),
             checks=write_checks(trial),
+            sent_with=trial.setup.model.sent_with,
             location=f"{_shown_path(case.at.path, self._root)}:{case.at.line}",
             history=history(case.messages),
         )

@@ -24,7 +24,7 @@ from misroute.core.results import (
 )
 from misroute.core.trials import Trial
 from misroute.diffing.broken import Renames, got_worse, is_edited, may_be_excused
-from misroute.diffing.drift import shortlists_of, why_not_outside
+from misroute.diffing.drift import server_of_answer, shortlists_of, why_not_outside
 from misroute.diffing.sequential import PLAIN_PAIRS, SequentialTest
 from misroute.diffing.steadiness import (
     BreakTest,
@@ -200,7 +200,13 @@ class Retester:
         if self._options.mode is Mode.REPLAY:
             raise CaseError(f"not recorded yet. Run: {self._options.command('--misroute=record')}")
         plan = self._plan(result, RetestKind.BREAK, known.configuration)
-        plan = replace(plan, anew=self._is_anew, shortlists=shortlists_of(known))
+        plan = replace(
+            plan,
+            anew=self._is_anew,
+            shortlists=shortlists_of(known),
+            server=server_of_answer(known),
+            has_other_headers=known.sent_with != result.sent_with,
+        )
         if known.is_protected:
             passed, asked = record_of(known)
             return replace(plan, steadiness=(passed, asked)), base
@@ -231,6 +237,8 @@ class Retester:
         is_renamed = self._baseline.accepted_key(trial.key) != trial.key
         if plan.kind is RetestKind.FIX and not (is_renamed and self._recorded_plan(first)):
             self._player.store.never_reuse(retest_key(trial.key))
+        if plan.steadiness is not None and plan.verdict is None:
+            self._player.store.keep_up_with(retest_key(trial.key), first)
         base = None
         if configuration:
             base = _Side(self._base_trial(trial, configuration), 1, {})
@@ -246,7 +254,7 @@ class Retester:
             if base and configuration and retest.verdict is RetestVerdict.OUTSIDE:
                 configurations = configuration, base.trial.setup.configuration, own
                 failures = base.failures, [first, *head.failures]
-                if why := why_not_outside(plan.shortlists, *configurations, *failures, renames):
+                if why := why_not_outside(plan, *configurations, *failures, renames):
                     retest = replace(retest, verdict=RetestVerdict.REAL, remark=why)
             if plan.steadiness is not None:
                 self._keep(trial.key, replace(plan, verdict=retest.verdict), configuration)

@@ -7,7 +7,7 @@ from misroute.core.edits import Edit
 from misroute.core.results import Result
 from misroute.core.text import Mark, brief_diff, count, shorten
 from misroute.diffing.broken import is_edited
-from misroute.diffing.causes import Break
+from misroute.diffing.causes import Break, may_be_drift
 from misroute.diffing.changes import edit_identity
 from misroute.diffing.comparison import Difference
 from misroute.diffing.pairing import Group, Pair, Pairing
@@ -144,6 +144,8 @@ def _cause(found: Break) -> Text:
         if found.finding.flaky:
             return "blame: flaky"
         return ["blame: ", quote(found.finding.reason)]
+    if may_be_drift(found.pair, found.edits):
+        return "the model changed, so no edit is guessed"
     was_edited = is_edited(base, head, found.pair.renames)
     if found.causes and was_edited:
         return ["the case was edited; guess: ", _together(found.causes)]
