@@ -8,6 +8,7 @@ evals: $(VENV)/.runtime
 	$(BIN)/pytest evals/ --misroute-variant=all -q
 
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest tests/ -n auto -q
 
 lint: $(VENV)/.dev

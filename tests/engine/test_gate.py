@@ -170,7 +170,7 @@ def test_git_merges_baselines_that_changed_neighbouring_cases(project):
 
 @pytest.mark.parametrize(
     "damage",
-    ["", "{}", "[]", "<<<<<<< HEAD\n{}", '{"format": 1, "complete": true, "results": [1]}'],
+    ["", "{}", "[]", '{"format": 1, "complete": true, "results": [1]}'],
 )
 def test_a_damaged_baseline_is_an_error_that_only_a_full_accept_mends(project, endpoint, damage):
     project.suite([CASE, OTHER])

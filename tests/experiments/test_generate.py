@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 from support import bedrock
-from support.apps import TRIAGE, write_app
+from support.apps import HANDED_OVER, TRIAGE, write_app
 from support.endpoint import Raw, call
 from support.project import tool
 from support.screens import screen
@@ -262,7 +262,11 @@ def test_the_language_is_that_of_the_cases_unless_one_is_named(project, endpoint
 
 
 def test_a_case_for_another_agent_s_tool_allows_the_handoff(project, endpoint):
-    write_app(project, TRIAGE, handoffs=["transfer_to_*"])
+    write_app(project, TRIAGE, [HANDED_OVER], handoffs=["transfer_to_*"])
+    writer, endpoint.script = endpoint.script, iter([call("transfer_to_billing"), "Hello."])
+    project.record().assert_outcomes(passed=1)
+    endpoint.script = writer
+    endpoint.requests.clear()
     generate(project, "--tool=refund", "--per-tool=1", "--output=evals/more.yaml")
     (case,) = written(project, "evals/more.yaml")
     assert (case["expect"], case["allow"]) == ("refund", ["transfer_to_billing"])

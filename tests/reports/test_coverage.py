@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from support.apps import TRIAGE, write_app
+from support.apps import HANDED_OVER, TRIAGE, write_app
 from support.endpoint import Raw, call
 from support.project import tool
 from support.reports import report, result
@@ -73,8 +73,8 @@ def test_skills_count_as_tools(project, endpoint):
 
 
 def test_every_agent_s_tools_count(project, endpoint):
-    write_app(project, TRIAGE, [{"prompt": "Hi", "expect": "no_tool"}], handoffs=["transfer_*"])
-    endpoint.script = "Hello."
+    write_app(project, TRIAGE, [HANDED_OVER], handoffs=["transfer_*"])
+    endpoint.script = iter([call("transfer_to_billing"), "Hello."])
     project.record()
     configuration = next(iter(project.report()["configurations"].values()))
     [agent, *_] = configuration["agents"].values()

@@ -42,6 +42,9 @@ chat(system="You handle refunds.", tools=["refund"], more=more, model="billing-m
 open("tool-ran", "w")
 """
 
+# A case that reaches TRIAGE's second agent, and so makes its tools known.
+HANDED_OVER = {"prompt": "Hi", "steps": [{"expect": "transfer_to_billing"}, {"expect": "no_tool"}]}
+
 
 def write_app(project, code, cases=None, *, label=None, suite=None, **keys):
     """Writes agent.py and a suite for it."""

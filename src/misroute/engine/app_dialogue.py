@@ -175,7 +175,10 @@ class AppDialogue(Dialogue):
 
     def _next_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
         if not self._is_in_app:
-            return super()._next_answer(offered, shortlist)
+            request = self._built_request(offered)
+            self._answered = (request, self._ask(self._setup, request, len(self.sample.steps)))
+            self._add_turn(self._answered[1], shortlist, is_built=True)
+            return self._answered[1][1]
         assert self._held is not None
         request = as_meant(self._request(self._held, offered), self._held.exchange)
         turn = len(self.sample.steps)
@@ -225,6 +228,11 @@ class AppDialogue(Dialogue):
                 self._take_request()
             else:
                 self._is_in_app = False
+        elif self._held and self._only_hands_off():
+            # Only the application knows the next agent. The turns with that agent are built too.
+            self._pass_on()
+            self._take_request()
+            self._is_in_app = self._held is None
         if not self._is_in_app:
             super()._go_on(user)
         elif user is not None:
@@ -244,6 +252,13 @@ class AppDialogue(Dialogue):
             if not self._app.may_run(name) or name not in self._held.own.catalogue:
                 return False
         return True
+
+    def _only_hands_off(self) -> bool:
+        """Whether the last answer, to a built request, is a handoff that the application offers."""
+        if self._unanswered is None:
+            return False
+        names = [self._own_name(call) for call in self._unanswered[0].calls]
+        return bool(names) and all(map(self._app.hands_off, names)) and self._may_pass_on(None)
 
     def _own_name(self, call: Call) -> str:
         """Returns what the application calls a tool that a variant may have renamed."""

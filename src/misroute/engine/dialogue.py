@@ -17,7 +17,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, suggest
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.matchers import Matcher
-from misroute.core.messages import Computed, Returns, ToolResult, brief_result
+from misroute.core.messages import Computed, Returns, ToolResult, brief_result, last_prompt
 from misroute.core.results import Sample, Shortlist, Turn
 from misroute.core.steps import Step
 from misroute.core.trials import Setup, Trial
@@ -268,9 +268,15 @@ class Dialogue:
         result = handoff_result(api, frame or {})
         if result is None:  # the application tells this agent nothing of the turns so far
             self._framed = len(self._conversation)
-            self._opening = [{"role": "user", "content": self._trial.case.prompt}]
+            self._opening = [{"role": "user", "content": self._prompt_of_frame()}]
         elif call is not None:
             self._take_results(other_results(api, frame), call, result)
+
+    def _prompt_of_frame(self) -> str:
+        """Returns what the user said last, unless the frame has the later messages itself."""
+        if self._ways[LATER_MESSAGE]:
+            return self._trial.case.prompt
+        return last_prompt(tuple(as_chat(self._conversation)))
 
     def _take_results(self, others: JsonObject, call: Call, result: str) -> None:
         """Puts the application's own results in the place of the case's, in the last answer."""
