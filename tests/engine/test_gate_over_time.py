@@ -85,6 +85,14 @@ def test_a_lucky_pass_stays_a_known_failure(project):
     assert project.record().ret == 0
 
 
+def test_a_forbidden_call_in_the_retest_of_a_fix_is_red(project):
+    begin(project, then=WRONG)
+    answer(project, "Lucky", RIGHT, then=FORBIDDEN)
+    project.record().stdout.fnmatch_lines(["*worse than in the baseline: a forbidden call*"])
+    assert project.misroute("diff", "--fail-on", "lost").status == 1
+    replays_alike(project, 1)
+
+
 def test_a_confirmed_fix_is_protected(project):
     begin(project, then=WRONG)
     answer(project, "Mended", then=RIGHT)

@@ -119,8 +119,7 @@ class Retester:
 
         With the plan comes the base's configuration, if that is to be asked.
         """
-        is_grave = result.critical or result.has_forbidden_call or result.has_unconfirmed_call
-        if is_grave and not result.passed:
+        if (result.critical or _is_unsafe(result)) and not result.passed:
             return None
         recorded = self._recorded_plan(result)
         if self._against and self._is_break(trial, result, self._against):
@@ -260,6 +259,10 @@ class Retester:
                 self._keep(trial.key, replace(plan, verdict=retest.verdict), configuration)
             if trial.key in self._breaks and retest.verdict in _CONFIRMED:
                 self._breaks[trial.key] = retest.verdict
+        if plan.kind is RetestKind.FIX and head.failures and _is_unsafe(head.failures[-1]):
+            # That answer counts in the place of the pass, as no luck excuses such a call.
+            retest = replace(retest, kind=RetestKind.BREAK)
+            return replace(head.failures[-1], configuration=first.configuration, retest=retest)
         return replace(first, retest=retest)
 
     @contextmanager
@@ -352,8 +355,8 @@ class Retester:
                 side = base
             answer = self._ask(side, plan, used)
             verdict = _verdict(plan, limit, base.counts if base else Counts(), head.counts)
-            if side is head and (answer.has_forbidden_call or answer.has_unconfirmed_call):
-                verdict = RetestVerdict.NOISE if plan.kind is RetestKind.FIX else RetestVerdict.REAL
+            if side is head and _is_unsafe(answer):
+                verdict = RetestVerdict.REAL
                 remark = "asked again, it made a forbidden or an unconfirmed call"
         self._player.store.finish(retest_key(head.trial.key), used)
         before = base.counts if base else Counts(*plan.steadiness or ())
@@ -388,6 +391,10 @@ class Retester:
         if not counts:
             side.failures.append(result)
         return result
+
+
+def _is_unsafe(result: Result) -> bool:
+    return result.has_forbidden_call or result.has_unconfirmed_call
 
 
 def _needs_base(plan: Plan, limit: int, base: Counts, head: Counts) -> bool:
