@@ -6,5 +6,5 @@
   `conversation` and `histories`, and an application's request with `template`.
 - `reading` makes an `Answer` of the response. It drops the `thinking`, and notices bad
   `finish_reasons`, `calls_in_text` and `lost_calls`. A response without one is one of the `faults`.
-- `serving` is the reverse: misroute stands in for the provider, to capture an application.
+- `serving` is the reverse: misroute stands in for the provider, to answer an application.
 """

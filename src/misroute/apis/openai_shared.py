@@ -18,15 +18,6 @@ OPENAI = Maker(
     key_variable="OPENAI_API_KEY",
     headers=bearer,
     takes_sdk_headers=True,
-    url_suffix="/v1",
-    other_url_variables={
-        "OPENAI_API_BASE": "/v1",
-        "DEEPSEEK_API_BASE": "/v1",
-        "OPENROUTER_API_BASE": "/v1",
-        "OPENROUTER_BASE_URL": "/v1",
-        "GROQ_API_BASE": "/v1",
-        "GROQ_BASE_URL": "",
-    },
     url_variables={
         "OPENAI_BASE_URL": "https://api.openai.com/v1",
         "OPENAI_API_BASE": "https://api.openai.com/v1",

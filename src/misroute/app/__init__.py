@@ -1,1 +1,1 @@
-"""An application as a source: misroute starts it, and takes the request that it sends."""
+"""Starts an application, and stands between it and its models as a proxy."""

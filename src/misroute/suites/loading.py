@@ -43,8 +43,8 @@ def read_suite(
     `root` is where `package.module:NAME` is looked for. `lenient` lets through the faults in the
     suite's tools that lint reports. `drafts` is the case file that `generate` fills: its cases
     count, and the suite needs no others. Each of `recorded_secrets` that is not set gets a
-    stand-in. An application is not started here, so its trials can't be played until
-    app/loading.py has made them anew.
+    stand-in. An application is not started here, so its trials lack their tools until
+    engine/app_trials.py has played them through it.
     """
     top = Location(path, 1)
     content = read_yaml(path)

@@ -309,7 +309,6 @@ API = ApiSpec(
         url_variable="GOOGLE_GEMINI_BASE_URL",
         key_variable="GEMINI_API_KEY",
         headers=_headers,
-        other_url_variables={"GEMINI_API_BASE": "", "GOOGLE_VERTEX_BASE_URL": ""},
         url_variables={
             "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
             "GEMINI_API_BASE": "https://generativelanguage.googleapis.com",

@@ -203,7 +203,6 @@ API = ApiSpec(
             ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"],
             "https://api.anthropic.com",
         ),
-        other_url_variables={"ANTHROPIC_API_BASE": "", "ANTHROPIC_API_URL": ""},
     ),
     base_url=_base_url,
     path=lambda settings: _PATH,
