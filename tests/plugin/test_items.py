@@ -53,7 +53,7 @@ signal.signal(signal.SIGTERM, lambda *_: pytest.exit("terminated"))
 
 
 def test_pytest_exit_stops_a_run_that_waits_for_an_answer(recorded, monkeypatch):
-    monkeypatch.setattr(Runner, "ruling", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(Runner, "play_and_rule", lambda *_: signal.raise_signal(signal.SIGTERM))
     recorded.write("conftest.py", EXIT_ON_SIGNAL)
     handler = signal.getsignal(signal.SIGTERM)
     try:

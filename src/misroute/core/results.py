@@ -201,7 +201,7 @@ class Sample:
     """One play of a case, from its prompt to its last step or its first failure."""
 
     outcome: Outcome
-    steps: list[Turn]
+    steps: list[Turn]  # its turns, as report files name them; one step of a case may take several
     failed_step: int | None = None  # counts the case's steps from 0
     forbidden: bool = False  # a forbidden call was made, whatever the outcome
     unconfirmed: bool = False  # likewise
@@ -226,8 +226,8 @@ class Result:
     model: str
     variant: str | None
     outcome: Outcome
-    passed: bool | None
-    selected: bool | None
+    passed: bool | None  # None if a sample has no score
+    selected: bool | None  # it chose the right tools, whatever their arguments; None likewise
     flaky: bool
     samples: list[Sample]
     prompt: str = ""  # the last thing that the user says before the first step

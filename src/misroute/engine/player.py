@@ -159,9 +159,13 @@ class Player:
         for sample in samples:
             if sample.outcome is Outcome.ERROR and sample.reason:
                 sample.reason = _without_machine_paths(sample.reason, self._root)
+        counted = tally(case, samples)
         return Result(
             *trial.key,
-            *tally(case, samples),
+            outcome=counted.outcome,
+            passed=counted.passed,
+            selected=counted.selected,
+            flaky=counted.flaky,
             samples=samples,
             prompt=case.prompt,
             expected=[str(step) for step in trial.steps],

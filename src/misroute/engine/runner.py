@@ -81,7 +81,7 @@ class Runner:
             self.begin(trials)
             self.play_in_threads()
             for trial in trials:
-                rulings[trial.key] = self.ruling(trial)
+                rulings[trial.key] = self.play_and_rule(trial)
                 self.include(trial)
         except BaseException:
             self.stop(wait=False)
@@ -141,8 +141,8 @@ class Runner:
     def play_in_threads(self, most_failures: int = 0, *, replays_too: bool = False) -> None:
         """Starts the trials. The asking stops once `most_failures` have failed, unless that is 0.
 
-        A replay that needs no application is quicker without a thread. It is played when its
-        ruling is asked for, unless `replays_too` is set.
+        A replay that needs no application is quicker without a thread. It is left to
+        `play_and_rule`, unless `replays_too` is set.
         """
         self.schedule.most_failures = most_failures
         trials = self.schedule.order([each for each in self._begun.values() if not each.needs_app])
@@ -155,7 +155,7 @@ class Runner:
         for trial in trials:
             self.futures[trial.key] = self._player.pool.submit(self._play, trial)
 
-    def ruling(self, trial: Trial) -> Ruling:
+    def play_and_rule(self, trial: Trial) -> Ruling:
         """Plays the trial, or waits for the thread that does, and rules on its result."""
         key = trial.key
         if key in self.futures:

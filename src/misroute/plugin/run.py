@@ -69,7 +69,7 @@ class Leader(Participant):
         self._interrupted = False
 
     def ruling(self, nodeid: str) -> Ruling:
-        return self.runner.ruling(self.trials[nodeid])
+        return self.runner.play_and_rule(self.trials[nodeid])
 
     def show_progress(self) -> None:
         if self.runner.options.mode is not Mode.REPLAY:
