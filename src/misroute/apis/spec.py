@@ -44,6 +44,7 @@ class Maker:
     takes_sdk_headers: bool = False
     cloud: Cloud | None = None
     # The rest is for an application, whose SDK is to be sent to misroute.
+
     # The variables that name an address, each with the address that holds if it is not set.
     url_variables: Mapping[str, str] = field(default_factory=dict)
     # Those that break another provider's client by being set, each with how its variables begin.

@@ -28,6 +28,7 @@ from misroute.apis.template import (
 from misroute.apis.toolsets import read_tools
 from misroute.core.answers import Answer, Call
 from misroute.core.jsontext import JsonObject, compact, digest, map_texts, only, without
+from misroute.core.messages import SYSTEM_ROLES
 from misroute.suites.app import Application
 
 PINNED_ID = "00000000-0000-4000-8000-000000000000"
@@ -114,7 +115,7 @@ class Framer:
             if named.get("name") in past.renames:
                 named["name"] = past.renames[named["name"]]
         is_a_result = any(result_in(holder) is not None for holder in holders)
-        if is_a_result or role_of(wire.as_object(entry)) in ("user", "system", "developer"):
+        if is_a_result or role_of(wire.as_object(entry)) in ("user", *SYSTEM_ROLES):
             return self._pinned(entry, past)
         return entry
 

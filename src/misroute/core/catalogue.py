@@ -193,6 +193,14 @@ def unfolded(sent: Iterable[Tool]) -> list[Tool]:
     return tools
 
 
+def known_names(catalogues: Iterable[Catalogue]) -> set[str]:
+    """Returns every name that their tools go by, and those of their namespaces."""
+    names: set[str] = set()
+    for catalogue in catalogues:
+        names.update(catalogue.by_name, catalogue.aliases, catalogue.namespaces)
+    return names
+
+
 def _activator(skills: list[Tool]) -> Tool:
     name = {"type": "string", "enum": [tool.name for tool in skills]}
     schema = {"type": "object", "properties": {"name": name}, "required": ["name"]}

@@ -45,6 +45,18 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
+def texts_in(value: Any) -> list[str]:
+    """Returns the texts of a JSON value, in order. Keys are left out."""
+    texts: list[str] = []
+
+    def note(text: str) -> str:
+        texts.append(text)
+        return text
+
+    map_texts(value, note)
+    return texts
+
+
 def digest(text: str) -> str:
     """Returns a text's short hash. Stored files hold these, so it must never change."""
     return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()[:16]

@@ -14,7 +14,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import quote, quote_plus, unquote
 
-from misroute.core.jsontext import map_texts
+from misroute.core.jsontext import texts_in
 
 SHORTEST_SECRET = 8  # a shorter value is a placeholder, such as `EMPTY` or `ollama`
 PASSWORD = ":password"  # follows a variable's name, for the password inside its value
@@ -237,7 +237,7 @@ def hide_replaced(old: Any, new: Any, listed: Iterable[str] = ()) -> None:
     names = {*listed, *_met.names.values()}
     if not names:
         return
-    old_texts, new_texts = _texts_in(old), _texts_in(new)
+    old_texts, new_texts = dict.fromkeys(texts_in(old)), dict.fromkeys(texts_in(new))
     before = "\n".join(text for text in old_texts if text not in new_texts)
     after = "\n".join(text for text in new_texts if text not in old_texts)
     placeholders = re.compile("|".join(re.escape(placeholder(name)) for name in names))
@@ -257,18 +257,6 @@ def hide_replaced(old: Any, new: Any, listed: Iterable[str] = ()) -> None:
             if not is_public and not placeholders.search(scrub(secret)):
                 name = "OLD_" + found[0].strip("${}")
                 remember(dict.fromkeys(spellings(secret), name))
-
-
-def _texts_in(data: Any) -> dict[str, None]:
-    """Returns each text of a JSON value once, in order."""
-    texts: dict[str, None] = {}
-
-    def note(text: str) -> str:
-        texts[text] = None
-        return text
-
-    map_texts(data, note)
-    return texts
 
 
 def _replacements(before: str, after: str) -> Iterator[tuple[str, str]]:

@@ -104,10 +104,10 @@ def brief_diff(before: str, after: str, context: int) -> list[tuple[Mark, str]]:
     return runs
 
 
-def marked_diff(before: str, after: str, context: int = 40) -> str:
+def marked_diff(before: str, after: str) -> str:
     """Returns a word diff on one line, marked as git does: `kept [-removed-]{+added+}`."""
     marked = ""
-    for change, text in brief_diff(before, after, context):
+    for change, text in brief_diff(before, after, context=40):
         marked += MARKS.get(change, "{}").format(text)
     return printable(marked)
 

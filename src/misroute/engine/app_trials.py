@@ -12,7 +12,7 @@ from functools import partial
 from itertools import zip_longest
 
 from misroute.cassettes.store import AnswerStore, Mode
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, known_names
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Key, Result
@@ -137,14 +137,14 @@ class AppTrials:
         for trial in self._trials:
             if trial.key.variant:
                 named.update(self._suite.variants[trial.key.variant].patches)
-        if not self._knows_all_tools and not named <= _tool_names(list(self._app.catalogues)):
+        if not self._knows_all_tools and not named <= known_names(list(self._app.catalogues)):
             label = self._trials[0].key.model
             others = [each for each in plain_trials(self._suite) if each.key.model == label]
             for trial, _ in replay_through_app(self._suite, others, project):
                 self._app.catalogues.update(dict.fromkeys(trial.setup.catalogues))
         self._app.learn_variants()
         if self._knows_all_tools:
-            known = _tool_names(list(self._app.catalogues))
+            known = known_names(list(self._app.catalogues))
             for name in {trial.key.variant for trial in self._trials}:
                 try:
                     self._suite.variants.get(name or "", Variant()).knowing(known)
@@ -158,7 +158,7 @@ class AppTrials:
         if not self._knows_all_tools or not all(each.done() for each in self.futures.values()):
             return
         app = self._app.agents.app
-        names = sorted(_tool_names(list(self._app.catalogues)))
+        names = sorted(known_names(list(self._app.catalogues)))
         for pattern in app.handoffs:
             if not any(map(replace(app, handoffs=[pattern]).hands_off, names)):
                 problem = f"`{pattern}` under `handoffs` matches no tool"
@@ -210,7 +210,7 @@ def _forbidden_behind_handoff(app: Application, trial: Trial, result: Result) ->
     if not any(app.hands_off(call.name) for call in last_calls):
         return None
     forbidden = {pattern.tool for pattern in trial.steps[-1].forbid}
-    return min(forbidden - _tool_names(trial.setup.catalogues), default=None)
+    return min(forbidden - known_names(trial.setup.catalogues), default=None)
 
 
 def _reached_steps(trial: Trial, result: Result) -> list[Step]:
@@ -226,14 +226,7 @@ def _reached_steps(trial: Trial, result: Result) -> list[Step]:
 
 
 def _names_only(step: Step, catalogues: Sequence[Catalogue]) -> bool:
-    return {pattern.tool for pattern in step.patterns} <= _tool_names(catalogues)
-
-
-def _tool_names(catalogues: Sequence[Catalogue]) -> set[str]:
-    names: set[str] = set()
-    for catalogue in catalogues:
-        names.update(catalogue.by_name, catalogue.aliases, catalogue.namespaces)
-    return names
+    return {pattern.tool for pattern in step.patterns} <= known_names(catalogues)
 
 
 def _merged(catalogues: Sequence[Catalogue]) -> list[Catalogue]:

@@ -19,7 +19,7 @@ from misroute.cassettes.cassette import start_key
 from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import AnswerStore, NoRecording
 from misroute.core.answers import Answered, Outcome
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, known_names
 from misroute.core.errors import CaseError, InputError
 from misroute.core.results import Configuration, Key, Sample
 from misroute.core.trials import Setup, Trial
@@ -119,9 +119,7 @@ class StartedApp:
 
     def learn_variants(self) -> None:
         """To be called once its tools are known: a patch of any other name adds a tool."""
-        known: set[str] = set()
-        for catalogue in list(self.catalogues):
-            known.update(catalogue.by_name, catalogue.aliases, catalogue.namespaces)
+        known = known_names(list(self.catalogues))
         for name, variant in self.suite.variants.items():
             added = {tool for tool, (patch, _) in variant.patches.items() if patch} - known
             self._patches[name] = Patches(

@@ -12,7 +12,7 @@ from typing import Any
 from misroute.apis.credentials import masked, masked_params
 from misroute.apis.serving import Sent
 from misroute.core.errors import InputError, Location, did_you_mean
-from misroute.core.jsontext import JsonObject, map_texts
+from misroute.core.jsontext import JsonObject, map_texts, texts_in
 from misroute.core.models import Model
 from misroute.core.secrets import is_secret_name
 from misroute.core.trials import Case
@@ -178,12 +178,8 @@ def read_app(entry: Any, at: Location, models: Iterable[Model], vault: Vault) ->
 def placeholders_in(template: Any) -> list[str]:
     """Returns the names of the placeholders in the texts of a JSON value."""
     names: list[str] = []
-
-    def note(text: str) -> str:
-        names.extend(PLACEHOLDER.findall(expand(text, lambda _: "")))
-        return text
-
-    map_texts(template, note)
+    for text in texts_in(template):
+        names += PLACEHOLDER.findall(expand(text, lambda _: ""))
     return names
 
 

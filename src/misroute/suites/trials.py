@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, known_names
 from misroute.core.errors import InputError
 from misroute.core.results import Key
 from misroute.core.steps import Step, renamed_steps
@@ -157,10 +157,7 @@ def _tool_names(bases: Bases) -> set[str]:
         catalogues.update(setups[0].catalogues)
         if "catalogue" in case.overrides:
             catalogues.add(case.overrides["catalogue"])
-    names: set[str] = set()
-    for catalogue in catalogues:
-        names.update(catalogue.by_name, catalogue.aliases, catalogue.namespaces)
-    return names
+    return known_names(catalogues)
 
 
 def _require_policy(suite: Suite, steps: tuple[Step, ...]) -> None:

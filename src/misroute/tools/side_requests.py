@@ -3,7 +3,7 @@
 import re
 
 from misroute.apis.table import APIS
-from misroute.core.jsontext import map_texts
+from misroute.core.jsontext import texts_in
 from misroute.core.results import Configuration
 from misroute.core.text import one_line
 
@@ -16,7 +16,7 @@ _MOST_PAIRS = 400  # of requests to compare. With more, none is taken for anothe
 def side_name(request: Configuration) -> str:
     """Returns the first words of a chat request, or the kind of any other."""
     if is_chat(request):
-        for text in [request.system or "", *_texts(request)]:
+        for text in [request.system or "", *texts_in(request.frame)]:
             if " " in text.strip():  # which a role or a type is not
                 return f'"{one_line(text, _LONGEST_NAME)}"'
     return f"for {request.model.get('api')}"
@@ -62,17 +62,5 @@ def _likeness(one: Configuration, other: Configuration) -> float:
 
 
 def _words(request: Configuration) -> set[str]:
-    text = " ".join([request.system or "", *_texts(request)])
+    text = " ".join([request.system or "", *texts_in(request.frame)])
     return set(_PLACEHOLDER.sub(" ", text).split())
-
-
-def _texts(request: Configuration) -> list[str]:
-    """Returns the texts of its frame."""
-    texts: list[str] = []
-
-    def note(text: str) -> str:
-        texts.append(text)
-        return text
-
-    map_texts(request.frame, note)
-    return texts

@@ -8,6 +8,7 @@ from typing import Any
 from misroute.apis import wire
 from misroute.apis.cost.caching import Caching, Marks, as_blocks
 from misroute.core.jsontext import JsonObject
+from misroute.core.messages import SYSTEM_ROLES
 
 _SHORTEST = 1024
 _GPT = re.compile(r"\bgpt-(\d)(?:\.(\d+))?(?!\d)")
@@ -58,4 +59,4 @@ def _add_key(body: JsonObject, marks: Marks) -> None:
 
 
 def _is_system(message: JsonObject) -> bool:
-    return message.get("role") in ("system", "developer")
+    return message.get("role") in SYSTEM_ROLES

@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import Any
 
 from misroute.app.proxy.exchanges import Exchange
-from misroute.core.jsontext import JsonObject, map_texts
+from misroute.core.jsontext import JsonObject, texts_in
 from misroute.files.jsonfile import parse_json
 
 _SHORTEST_CLUE = 8  # in letters, digits and spaces; a shorter text turns up by chance
@@ -29,12 +29,8 @@ def _fold_line(line: str) -> str:
 
 def _folded_lines(value: Any) -> list[str]:
     lines: list[str] = []
-
-    def note(text: str) -> str:
-        lines.extend(filter(None, map(_fold_line, text.splitlines())))
-        return text
-
-    map_texts(value, note)
+    for text in texts_in(value):
+        lines += filter(None, map(_fold_line, text.splitlines()))
     return lines
 
 
