@@ -276,3 +276,25 @@ def test_an_experiments_requests_are_marked(project, endpoint):
     }
     # A mixture's first request may not know that more will follow.
     assert sum(marks(endpoint)) >= len(endpoint.requests) - len(mixtures) > 0
+
+
+def test_an_experiments_dry_run_counts_caching(project, endpoint):
+    written = set()
+
+    def bill(request):
+        tools = json.dumps(request.body["tools"])
+        answer = billed("read" if tools in written else "creation")
+        written.add(tools)
+        answer.body["content"] = [{"type": "tool_use", "id": "a", "name": "tool_0", "input": {}}]
+        answer.body["stop_reason"] = "tool_use"
+        return answer
+
+    endpoint.script = bill
+    cases = [{"id": f"c{n}", "prompt": f"Job {n}", "expect": "tool_0"} for n in range(12)]
+    project.suite(cases, catalogue=long_tools(), model=CLAUDE | {"price": PRICE})
+    project.accept()
+    found = []
+    for flags in (["--dry-run"], []):
+        said = project.misroute("mutate", "--tool=tool_0", *flags).out
+        found.append(re.search(r"out, \$([\d.]+); \d+% cached", said))
+    assert float(found[0][1]) == pytest.approx(float(found[1][1]), rel=0.1)

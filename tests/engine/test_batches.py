@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import pytest
 from pydantic import TypeAdapter
+from support import bodies
 from support.batches import BatchEndpoint
 from support.endpoint import Endpoint, Raw, call
 from support.project import shop_tools, tool
@@ -432,3 +433,68 @@ def test_a_request_that_never_repeats_goes_into_one_batch(project, endpoint):
     project.suite([{"id": "long", "prompt": "long", "steps": steps}])
     project.record(BATCH).assert_outcomes(passed=1)
     assert (endpoint.sizes, len(endpoint.requests)) == ([1, 1], 1)
+
+
+def leave_a_batch(project, *flags):
+    """Ends a run when its batch is paid for, and not yet fetched."""
+    project.endpoint.on = lambda latest: Raw("{}", 400) if latest.stage == "download" else None
+    result = project.record(BATCH, *flags)
+    project.endpoint.on = lambda latest: None
+    return result
+
+
+@pytest.mark.parametrize("since", ["nothing", "rerecord", "served_by"])
+def test_an_answer_that_was_left_lying_goes_out_of_date(project, endpoint, since, monkeypatch):
+    served, render = {"model": "may"}, bodies.render
+    monkeypatch.setattr(
+        bodies, "render", lambda *args: json.dumps(json.loads(render(*args)) | served)
+    )
+    project.suite(cases(), system="A")
+    project.accept()
+    project.suite(cases(), system="B")
+    leave_a_batch(project)
+    project.suite(cases(), system="A")
+    project.record()
+    endpoint.script = "I can't."
+    if since == "rerecord":
+        project.run("--misroute=rerecord")
+    if since == "served_by":
+        served["model"] = "june"
+        project.suite(cases(), system="C")
+        project.record()
+    project.suite(cases(), system="B")
+    result = project.record()
+    if since == "nothing":
+        result.assert_outcomes(passed=3)
+        assert "Reused 3 answers" in said(result)
+    else:
+        result.assert_outcomes(failed=3)
+    assert not left_over(project)
+
+
+def test_a_rerecording_takes_no_answer_that_a_recording_left(project, endpoint):
+    project.suite(cases())
+    endpoint.ending = "cancelled"
+    project.record(BATCH)
+    endpoint.script = "I can't."
+    project.run("--misroute=rerecord").assert_outcomes(failed=3)
+
+
+def test_a_report_has_the_batch_rate_and_no_latency(project):
+    project.suite(cases(), model={"price": PRICE})
+    closing = said(project.record(BATCH))
+    project.run()
+    (summary,) = project.misroute("report", "--format", "json").json["summaries"]
+    assert f"${summary['usage']['cost']:.4f}" in closing
+    assert summary["latency"] is None
+
+
+def test_going_on_keeps_the_limit_and_counts_the_earlier_batch(project, endpoint):
+    project.suite(cases(12), model={"price": PRICE})
+    limit = "--misroute-max-cost=0.8"
+    assert f"To fetch it: pytest evals --misroute=record {BATCH} {limit}" in said(
+        leave_a_batch(project, limit)
+    )
+    result = project.record(BATCH, limit)
+    assert sum(len(json.dumps(seen.body)) // 4 for seen in endpoint.batched) / 2000 <= 0.8
+    assert f"To buy only the rest: pytest evals --misroute=record {BATCH}" in said(result)

@@ -16,7 +16,7 @@ from misroute.apis.request import Request
 from misroute.apis.spec import ApiSpec
 from misroute.apis.table import APIS
 from misroute.apis.thinking import text_for_filters, without_thinking
-from misroute.core.answers import Answer, Call, Outcome, Response
+from misroute.core.answers import BATCH, Answer, Call, Outcome, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import BOM, one_line, well_formed
@@ -40,7 +40,8 @@ def read_answer(request: Request, response: Response) -> Answer:
     error = _error(response.status, body)
     if error is None:
         answer = _with_reply_only(api.read(body), request.tools.callable, api)
-        if answer.usage and (tier := tier_of(body, request.body)):
+        tier = BATCH if response.in_batch else tier_of(body, request.body)
+        if answer.usage and tier:
             answer = replace(answer, usage=replace(answer.usage, tier=tier))
         answer = _with_lost_call_noticed(answer, as_received, request.tools.callable)
         answer = with_tools_named(answer, request.tools)

@@ -102,7 +102,7 @@ class Archive:
         response, answer = found
         if response.server and response.server != self.server_mark(setup, request):
             return True
-        return self._has_other_since(_time_of(response), answer.served_by, setup, request)
+        return self.has_other_since(_time_of(response), answer.served_by, setup, request)
 
     def keep(self, key: Key | None, sample: int, request: Request, response: Response) -> None:
         """Keeps an answer that has just been bought. Raises OSError."""
@@ -118,12 +118,18 @@ class Archive:
             path = self._path(Question.of(recording, slot.sample), kept.response.server)
             self._put(path, _owner(key), kept)
 
-    def note_rerecorded(self, key: Key) -> None:
-        """From now on, the case is given no answer from before this run. Raises OSError."""
+    def was_rerecorded(self, key: Key, since: float) -> bool:
+        return since < _read_times(self._rerecorded_path(key)).get("time", 0)
+
+    def note_rerecorded(self, key: Key, began: float | None = None) -> None:
+        """From now on, the case is given no answer from before this run. Raises OSError.
+
+        `began` is the start of an earlier run that this one goes on from.
+        """
         path = self._rerecorded_path(key)
         if path not in self._rerecorded:
             self._rerecorded.add(path)
-            self._write(path, {"time": self._began})
+            self._write(path, {"time": began or self._began})
 
     def note_served_by(self, served_by: str | None, setup: Setup, request: Request) -> None:
         """Notes who has just answered. Raises OSError."""
@@ -142,10 +148,10 @@ class Archive:
         if not candidates:
             return None
         kept = max(candidates, key=lambda each: each.time)
-        if key and kept.time < _read_times(self._rerecorded_path(key)).get("time", 0):
+        if key and self.was_rerecorded(key, kept.time):
             return None
         found = read_found(kept.response, request)
-        if found is None or self._has_other_since(kept.time, found[1].served_by, setup, request):
+        if found is None or self.has_other_since(kept.time, found[1].served_by, setup, request):
             return None
         return found
 
@@ -160,7 +166,7 @@ class Archive:
             if (Question.of(recording, slot.sample), recording.response.server) == asked:
                 yield _Kept(_time_of(recording.response), recording.response)
 
-    def _has_other_since(
+    def has_other_since(
         self, since: float, served_by: str | None, setup: Setup, request: Request
     ) -> bool:
         """Says whether a later answer of this model and server names another `served_by`."""

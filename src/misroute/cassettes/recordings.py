@@ -114,6 +114,7 @@ def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
         recorded_at=_checked(facts["recorded_at"], str),
         latency=_checked(facts["latency"], int | float),
         server=_checked(facts.get("server"), str | None),
+        in_batch=_checked(facts.get("batch", False), bool),
     )
     recording = Recording(
         api=_checked(facts["api"], str),
@@ -172,6 +173,8 @@ def _stored_response(slot: Slot, recording: Recording) -> JsonObject:
     }
     if response.server:
         facts["server"] = response.server
+    if response.in_batch:
+        facts["batch"] = True
     if slot.side:
         facts["side"] = slot.side
     if recording.conduct:

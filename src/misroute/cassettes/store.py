@@ -65,7 +65,7 @@ class AnswerStore:
         self.reused = 0  # answers found outside their trial's cassette; a replay only counts them
         self.warnings: dict[str, str] = {}  # by what they are about, so that each shows once
         self.withheld: set[Key] = set()  # trials that get only what is recorded
-        self.batched = BatchedAnswers(project)
+        self.batched = BatchedAnswers(project, is_anew=mode is Mode.RERECORD)
         self.defer: Defer | None = None  # while it is set, it gets what would be asked
         self.project = project
         self._mode = mode
@@ -109,10 +109,7 @@ class AnswerStore:
         if self._mode is not Mode.REPLAY and (self.defer or self.batched.may_have_any):
             server = [request.url, self._archive.server_mark(setup, request)]
             item_id = digest(compact([key, slot, request.api, *server, request.identity]))
-            found = read_found(self.batched.find(item_id), request)
-            if found and self._may_write:
-                found = self._note_server(found, setup, request)
-                self._keep(key, slot, request, found[0])
+            found = self._take_batched(item_id, key, slot, setup, request)
         if found is None and self._mode is not Mode.RERECORD:
             replayed = self._replay(cassette, slot, setup, request)
             if replayed and not self._is_behind(key, replayed):
@@ -128,7 +125,7 @@ class AnswerStore:
         if self._may_write:
             self._save(key, slot, setup, request, found[0])
             if item_id:
-                self.batched.note_saved(item_id)
+                self.batched.saved.add(item_id)
         return found
 
     def answer_side(
@@ -268,10 +265,34 @@ class AnswerStore:
         self._keep(key, slot, request, bought[0])
         return bought
 
-    def _keep(self, key: Key, slot: Slot, request: Request, response: Response) -> None:
+    def _take_batched(
+        self, item_id: str, key: Key, slot: Slot, setup: Setup, request: Request
+    ) -> Answered | None:
+        """An answer that an earlier run left lying goes out of date like any other earlier one."""
+        batched = self.batched.find(item_id)
+        if batched is None or not (found := read_found(batched.response, request)):
+            return None
+        if batched.time != self.batched.began and item_id not in self.batched.saved:
+            if self._archive.was_rerecorded(key, batched.time):
+                return None
+            if self._mode is Mode.RERECORD:
+                if not batched.is_anew:
+                    return None
+            elif self._archive.has_other_since(batched.time, found[1].served_by, setup, request):
+                return None
+            else:
+                self._count_reuse()
+        if self._may_write:
+            found = self._note_server(found, setup, request)
+            self._keep(key, slot, request, found[0], batched.time)
+        return found
+
+    def _keep(
+        self, key: Key, slot: Slot, request: Request, response: Response, began: float | None = None
+    ) -> None:
         with contextlib.suppress(OSError):  # the cassette matters more
             if self._mode is Mode.RERECORD:
-                self._archive.note_rerecorded(key)
+                self._archive.note_rerecorded(key, began)
             if self._mode is not Mode.LIVE:
                 self._archive.keep(key, slot.sample, request, response)
 

@@ -131,6 +131,12 @@ class Budget:
             self.cost += paid
             self.release(reservation)
 
+    def count_paid(self, setup: Setup, usage: Usage) -> None:
+        """Counts an answer for which nothing was set aside."""
+        if self.max_cost is not None:
+            with self._changed:
+                self.cost += cost(setup.configuration.model, usage) or 0
+
     def release(self, reservation: Reservation | None) -> None:
         """Gives back what was set aside. After `settle` it does nothing."""
         with self._changed:

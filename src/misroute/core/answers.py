@@ -60,6 +60,7 @@ class Response:
     recorded_at: str = ""
     latency: float = 0.0
     server: str | None = None  # see Archive.server_mark
+    in_batch: bool = False  # then it cost less, and has no latency
 
 
 @dataclass(frozen=True, slots=True)

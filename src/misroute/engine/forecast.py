@@ -185,12 +185,18 @@ def _unanswered_side(trial: Trial) -> list[Configuration]:
     return requests
 
 
-def estimate_usage(trial: Trial, project: Project) -> Usage:
-    """The tokens of a trial's first request, if nothing is cached."""
+def estimate_usage(trial: Trial, project: Project, *, is_shared: bool) -> tuple[Usage, Usage]:
+    """The tokens of a trial's first request, and of a later one with the same prefix."""
     request = _first_request(trial)
     if request is None:
-        return Usage(0, 0, 0)
-    return learn_counting([trial], request, CassetteFolder(project.cassettes)).usage(request)
+        return Usage(0, 0, 0), Usage(0, 0, 0)
+    counting = learn_counting([trial], request, CassetteFolder(project.cassettes))
+    usage, shared = counting.usage(request), []
+    if is_shared and trial.setup.model.settings.cache:
+        shared = prefixes_of(request)[-1:]
+    cached = Counter({prefix: prefix.firsts for prefix in shared})
+    first = _with_cache(usage, request, shared, Counter(), counting.scale)
+    return first, _with_cache(usage, request, shared, cached, counting.scale)
 
 
 def _first_request(trial: Trial) -> Request | None:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache, partial
 
 from misroute.apis.request import Request, build_request
@@ -10,7 +9,7 @@ from misroute.client.budget import Budget
 from misroute.client.caching import PromptCache
 from misroute.client.client import Client
 from misroute.client.rate_limit import RateLimiters
-from misroute.core.answers import BATCH, Answered, Usage
+from misroute.core.answers import Answered, Usage
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
@@ -51,8 +50,6 @@ class Models:
 
     def note_batched(self, setup: Setup, usage: Usage | None) -> None:
         """Counts an answer that came in a batch."""
-        if usage:
-            usage = replace(usage, tier=BATCH)
         self._answered.append((setup, usage))
 
     def stop(self) -> None:

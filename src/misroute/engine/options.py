@@ -95,6 +95,15 @@ class Options:
             words.append(f"--misroute-against={self.against}")
         return printable(shlex.join(words))
 
+    def command_to_go_on(self, mode: Mode, *flags: str, has_limit: bool = True) -> str:
+        """Like `command`, with this run's flags for saving money."""
+        words = [f"--misroute={mode}", *flags]
+        if self.batch:
+            words.append("--misroute-batch")
+        if has_limit and self.max_cost is not None:
+            words.append(f"--misroute-max-cost={self.max_cost:g}")
+        return self.command(*words)
+
 
 def _require_known(noun: str, given: Sequence[str], known: Sequence[str]) -> None:
     for name in given:

@@ -93,7 +93,7 @@ def reuse_lines(reused: int, mode: Mode) -> Iterator[str]:
 
 def over_budget(budget: Budget, options: Options) -> InputError:
     """What a run that --misroute-max-cost has stopped spent, and how to go on."""
-    command = options.command("--misroute=record")
+    command = options.command_to_go_on(Mode.RECORD, has_limit=False)
     remedy = f"Its answers are kept. To buy only the rest: {command}"
     if options.mode is Mode.RERECORD:
         remedy = f"The other cases keep their old recordings. To add what is missing: {command}"

@@ -137,6 +137,10 @@ class Experiment:
         """Whether the configuration's model was served elsewhere, and has left the suite."""
         return self._reconfigurers[trial.key.suite].lacks_endpoint(trial, configuration)
 
+    def expect(self, trials: Iterable[Trial]) -> None:
+        """Takes word of trials to come, so that the first request with their prefix caches it."""
+        announce(trials, self._models.cache, self._store, in_scratch=True)
+
     def play(self, trials: Iterable[Trial]) -> list[Result]:
         """Plays the trials at once. Raises OutOfBudgetError if the budget did not cover them all.
 
@@ -145,8 +149,7 @@ class Experiment:
         """
         trials = list(trials)
         self.budget.require_prices(trial.setup for trial in trials)
-        trials = list(trials)
-        announce(trials, self._models.cache, self._store, in_scratch=True)
+        self.expect(trials)
         play = partial(self._player.play_samples, cassette=None)
         futures = [self._player.pool.submit(play, trial) for trial in trials]
         for future in futures:
@@ -176,9 +179,14 @@ class Experiment:
         """Calls `work` for several items at once. It may call `play` and `write`."""
         return self._player.pool.map(work, list(items))
 
-    def foresee(self, trial: Trial, requests: int) -> None:
-        """Adds requests like this trial's first to `estimate`, as far as the budget would go."""
-        self._foresee(trial.setup, estimate_usage(trial, self._project), requests)
+    def foresee(self, trial: Trial, requests: int, wordings: int = 1) -> None:
+        """Adds requests like this trial's first to `estimate`, as far as the budget would go.
+
+        They are spread over so many `wordings`, each of which has to be written to the cache.
+        """
+        first, later = estimate_usage(trial, self._project, is_shared=requests > wordings)
+        self._foresee(trial.setup, first, min(wordings, requests))
+        self._foresee(trial.setup, later, requests - wordings)
 
     def _foresee(self, setup: Setup, usage: Usage, requests: int) -> None:
         with self._lock:

@@ -74,7 +74,7 @@ class Account:
         else:
             lines = [f"{self.requests:,} of {self.max_requests:,}."]
             if self.spending.requests:
-                lines[0] += f" {self.spending.amounts}. No recording was changed."
+                lines[0] += f" {_with_share(self.spending)}. No recording was changed."
         if self.reused:
             answers = count(self.reused, "answer")
             lines.append(f"{answers} came from .misroute/. Delete it to ask afresh.")
@@ -86,4 +86,10 @@ class Account:
 def _amounts(spending: Spending) -> str:
     if not spending.requests:
         return "no request"
-    return f"{count(spending.requests, 'request')}, {spending.amounts}"
+    return f"{count(spending.requests, 'request')}, {_with_share(spending)}"
+
+
+def _with_share(spending: Spending) -> str:
+    if not (spending.input and spending.cached_input):
+        return spending.amounts
+    return f"{spending.amounts}; {min(100, 100 * spending.cached_input // spending.input)}% cached"

@@ -7,7 +7,7 @@ from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
-from misroute.core.answers import Outcome
+from misroute.core.answers import BATCH, Outcome
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Report, Result, Route, SearchMiss, Shortlist
 from misroute.reports.columns import Column, by_column, is_scored
@@ -232,7 +232,8 @@ def _latency(results: list[Result]) -> dict[str, float] | None:
     for result in results:
         for sample in result.samples:
             for turn in requests_of(sample):
-                if turn.latency is not None:
+                in_batch = turn.usage is not None and turn.usage.tier == BATCH
+                if turn.latency is not None and not in_batch:
                     seconds.append(turn.latency)
     if not seconds:
         return None

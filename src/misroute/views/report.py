@@ -152,7 +152,7 @@ def _latency(summaries: Sequence[Summary]) -> Block:
     if rows:
         return Table(["model", *percentiles], rows)
     if any(summary.scored for summary in summaries):
-        return Lines(["The report holds no timings. A baseline never does."])
+        return Lines(["The report holds no timings. A baseline never does, nor does a batch."])
     return Lines(["No case was scored, so there are no timings."])
 
 

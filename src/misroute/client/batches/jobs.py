@@ -32,6 +32,7 @@ class Note:
     earlier: list[str] = field(default_factory=list)  # the server's newest batches before this one
     upload: str = ""
     batch: str = ""  # its id, once that is certain
+    sent: float = field(default_factory=time.time)
 
 
 def read_notes(folder: Path) -> dict[Path, Note]:

@@ -70,7 +70,7 @@ class BatchServer:
         asked = replace(request, marks=None).payload if request else ""
         text = self._secrets.scrub_answer(text, asked)
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        return Response(200, "application/json", text, recorded_at=now)
+        return Response(200, "application/json", text, recorded_at=now, in_batch=True)
 
     def read(self, described: JsonObject) -> Batch:
         batch = self.api.read(described)

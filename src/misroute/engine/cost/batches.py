@@ -296,21 +296,21 @@ class Batches:
             return
         missing = self._missing.get(item_id)
         response = job.server.response(body, missing.request if missing else None)
-        self._answers.put(item_id, response)
+        self._answers.put(item_id, response, None if missing else job.note.sent)
         answered.add(item_id)
         if missing:
             with suppress(Fault):  # then the store finds no answer in it either
                 usage = read_answer(missing.request, response).usage
+                self._models.note_batched(missing.setup, usage)
+                if usage and item_id not in self._reserved:  # the run that was cut short sent it
+                    self._models.budget.count_paid(missing.setup, usage)
                 if usage:  # the reservation has the batch's share of the price already
                     usage = replace(usage, tier="")
                 self._models.budget.settle(self._reserved.get(item_id), usage)
-                self._models.note_batched(missing.setup, usage)
 
     def _goes_on(self, job: Job) -> str:
         model = job.server.model
-        flags = [f"--misroute={self._options.mode}"]
-        if self._options.batch:
-            flags.append("--misroute-batch")
+        flags = ["--misroute-quick"] if self._options.quick else []
         cancel = "use the provider's console"
         if job.note.batch:
             address = model.public_url or resolved_address(model.settings).rstrip("/")
@@ -318,7 +318,7 @@ class Batches:
             cancel += f", or POST with your key to {url}/{job.note.batch}/cancel"
         return (
             f"the {_named(job.note)} goes on at the server, and is paid for.\n"
-            f"  To fetch it: {self._options.command(*flags)}\n"
+            f"  To fetch it: {self._options.command_to_go_on(self._options.mode, *flags)}\n"
             f"  To cancel it, {cancel}"
         )
 

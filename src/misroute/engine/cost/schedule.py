@@ -96,7 +96,7 @@ class Schedule:
         mode = Mode.RECORD if self._options.mode is Mode.REPLAY else self._options.mode
         return [
             f"Quick run: skipped {skipped}, the least likely to break. It can't be accepted.",
-            f"To ask them all: {self._options.command(f'--misroute={mode}')}",
+            f"To ask them all: {self._options.command_to_go_on(mode)}",
         ]
 
     def wait_to_begin(self, key: Key) -> None:

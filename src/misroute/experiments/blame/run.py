@@ -198,7 +198,8 @@ def _foresee(diagnoses: dict[BrokenCase, Diagnosis], experiment: Experiment) -> 
         if diagnosis.conclusion.reason == OUT_OF_BUDGET:
             diagnosis.conclusion.reason = "a dry run sends no request"
             answers = max(_expected_answers(case) - diagnosis.search.answers, _FEWEST_ANSWERS)
-            experiment.foresee(case.trial, answers * case.trial.usual_turns)
+            wordings = answers // _FEWEST_ANSWERS
+            experiment.foresee(case.trial, answers * case.trial.usual_turns, wordings)
 
 
 def _expected_answers(case: BrokenCase) -> int:

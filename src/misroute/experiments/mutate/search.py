@@ -126,6 +126,8 @@ def _offers(trial: Trial, name: str) -> bool:
 def try_mutant(experiment: Experiment, mutant: Mutant) -> None:
     """Fills in which case catches the mutant, or why that is not known."""
     try:
+        for trial in mutant.trials[1:2]:
+            experiment.expect([experiment.reword(trial, mutant.descriptions).once(0)])
         for trial in mutant.trials:
             is_caught = _catches(experiment, trial, mutant)
             mutant.asked += 1

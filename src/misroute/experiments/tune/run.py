@@ -125,7 +125,7 @@ class _Tuner:
             for trial in self._seen:
                 first_trials.setdefault(trial.key.model, trial)
             for trial in first_trials.values():
-                self._experiment.foresee(trial, share)
+                self._experiment.foresee(trial, share, 1 + 2 * len(self._search.tools))
         return tuned
 
     def run(self, labels: list[str]) -> Tuned:
