@@ -17,6 +17,8 @@ for _name in (
     "misroute.experiments.tune",
     "misroute.apis.calls_in_text",
     "misroute.client.transport",
+    "misroute.engine.applications",
+    "misroute.engine.forecast",
     "misroute.plugin.collection",
     "multiprocessing.synchronize",  # tqdm's; a second import reads freed memory in Python 3.11
     "pandas",

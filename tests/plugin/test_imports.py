@@ -40,7 +40,8 @@ def loaded(project, *args):
 def test_a_replay_loads_no_client_and_no_data_library(project):
     project.suite("[{prompt: a, expect: no_tool}]")
     project.record()
-    assert not loaded(project, "evals") & {"openai", "pandas", "scipy", "vcr", "genai_prices"}
+    heavy = {"openai", "pandas", "scipy", "vcr", "genai_prices", "h11", "psutil"}
+    assert not loaded(project, "evals") & heavy
 
 
 def test_after_a_recording_other_code_can_use_both_libraries(project, endpoint):

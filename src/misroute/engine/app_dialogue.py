@@ -10,7 +10,7 @@ from misroute.app.framing import Framer, Past
 from misroute.app.launch.visits import Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.side import SideRequest, as_meant, check_servers, read_side, serve
-from misroute.app.traffic import SideCall, SideFailure, Traffic
+from misroute.app.traffic import SideFailure, Traffic
 from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import AnswerStore, NoRecording
 from misroute.core.answers import Answer, Answered, Call, Outcome
@@ -18,10 +18,10 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError
 from misroute.core.matchers import Matcher
 from misroute.core.models import Model
-from misroute.core.results import Key, Sample, Shortlist
+from misroute.core.results import Key, Shortlist
 from misroute.core.steps import Step
 from misroute.core.trials import Setup, Trial
-from misroute.engine.dialogue import LATER_MESSAGE, Ask, Dialogue
+from misroute.engine.dialogue import LATER_MESSAGE, Ask, Dialogue, Played
 from misroute.judging.output import judge_output
 from misroute.judging.progress import StepProgress
 from misroute.suites.models import CaseParams
@@ -44,16 +44,6 @@ class Stage:
     params: CaseParams
     patches: Patches
     label: Model
-
-
-@dataclass
-class Played:
-    """A sample, with what the application sent in it."""
-
-    sample: Sample
-    setups: dict[str | None, Setup]  # by agent; None is the first
-    catalogues: list[Catalogue]  # those that it offered, before any variant's patches
-    side: list[tuple[str | None, SideCall]]  # each with the agent before which it was sent
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ from misroute.core.catalogue import Catalogue, known_names
 from misroute.core.errors import CaseError, InputError
 from misroute.core.results import Configuration, Key, Sample
 from misroute.core.trials import Setup, Trial
-from misroute.engine.app_dialogue import AppDialogue, Played, Stage
-from misroute.engine.dialogue import Ask
+from misroute.engine.app_dialogue import AppDialogue, Stage
+from misroute.engine.dialogue import Ask, Played
 from misroute.suites.models import CaseParams
 from misroute.suites.suite import Suite
 from misroute.suites.trials import Patches

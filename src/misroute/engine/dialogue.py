@@ -4,7 +4,8 @@ import copy
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from misroute.apis.conversation import Conversation, PastAnswer, as_chat
 from misroute.apis.request import Request, build_request
@@ -25,11 +26,24 @@ from misroute.judging.output import judge_output, output_route
 from misroute.judging.progress import StepProgress, search_misses
 from misroute.judging.steps import Judgement
 
+if TYPE_CHECKING:
+    from misroute.app.traffic import SideCall
+
 MOST_PAUSES = 5  # in one answer
 LATER_MESSAGE = "after a message"  # the way to the request that follows a step's `user`
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
 Ask = Callable[[Setup, Request, int], Answered]
+
+
+@dataclass
+class Played:
+    """A sample, with what the application sent in it."""
+
+    sample: Sample
+    setups: dict[str | None, Setup]  # by agent; None is the first
+    catalogues: list[Catalogue]  # those that it offered, before any variant's patches
+    side: "list[tuple[str | None, SideCall]]"  # each with the agent that it came before
 
 
 def play_sample(trial: Trial, ask: Ask) -> Sample:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
@@ -16,15 +17,16 @@ from misroute.core.errors import CaseError, shown_path
 from misroute.core.messages import history
 from misroute.core.results import Key, Result, Sample
 from misroute.core.trials import Setup, Trial
-from misroute.engine.app_dialogue import Played
-from misroute.engine.applications import StartedApp
 from misroute.engine.cost.foresight import requests_left
-from misroute.engine.dialogue import play_sample
+from misroute.engine.dialogue import Played, play_sample
 from misroute.engine.models import cut_prompt_warning
 from misroute.engine.pool import Pool
 from misroute.judging.samples import needs_recheck, tally
 from misroute.suites.checks import expectation_hash, messages_hash, write_checks
 from misroute.suites.suite import Suite
+
+if TYPE_CHECKING:
+    from misroute.engine.applications import StartedApp
 
 _shown_path: Callable[[Path, Path], str] = lru_cache(maxsize=1024)(shown_path)
 
@@ -68,8 +70,10 @@ class Player:
         """Plays the first samples, then any rechecks. `cassette` is as in `AnswerStore.answer`."""
         return self._play_samples(trial, cassette)[1]
 
-    def start_app(self, suite: Suite) -> StartedApp:
+    def start_app(self, suite: Suite) -> "StartedApp":
         """Starts the suite's application, which runs until `stop`. Raises InputError."""
+        from misroute.engine.applications import StartedApp  # only now, as it loads the proxy
+
         if suite.name not in self.apps:
             self.apps[suite.name] = StartedApp(suite, self.store)
             self.apps[suite.name].start()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain, islice
 
-from misroute.app.shortcuts.saved import CANNOT_STAND_IN
 from misroute.cassettes.store import Mode
 from misroute.core.answers import Outcome
 from misroute.core.results import Result, RetestKind, Sample
@@ -24,6 +23,7 @@ from misroute.diffing.pairing import Pair
 from misroute.engine.baseline import Baseline, is_acceptable
 from misroute.engine.options import Options
 from misroute.judging.samples import deciding_rule
+from misroute.suites.app import CANNOT_STAND_IN
 
 WIDEST_VALUE = 600
 _MOST_EDITS = 6

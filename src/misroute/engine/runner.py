@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from misroute.cassettes.cassette import retest_key, start_key
 from misroute.cassettes.store import AnswerStore, Mode
@@ -17,12 +18,10 @@ from misroute.core.text import count, printable
 from misroute.core.trials import Trial
 from misroute.diffing.sides import load_side
 from misroute.engine import summary
-from misroute.engine.app_trials import AppTrials
 from misroute.engine.baseline import Baseline, Declared, find_declared, refuse_namesakes
 from misroute.engine.cost.foresight import announce
 from misroute.engine.cost.schedule import Schedule
 from misroute.engine.finish_run import Ending
-from misroute.engine.forecast import dry_run_lines
 from misroute.engine.losses import (
     Gap,
     find_misnamed,
@@ -41,6 +40,9 @@ from misroute.reports.files import NewerFormatError
 from misroute.suites.finding import find_suites
 from misroute.suites.loading import read_suite
 from misroute.suites.suite import Suite
+
+if TYPE_CHECKING:
+    from misroute.engine.app_trials import AppTrials
 
 
 class Runner:
@@ -119,6 +121,8 @@ class Runner:
             Schedule(options, self._player, self._baseline, []).order(trials)
             trials = [trial for trial in trials if trial.key not in self._store.withheld]
         if options.dry_run:
+            from misroute.engine.forecast import dry_run_lines
+
             self.lines += dry_run_lines(trials, self.suites, options)
             return
         if options.writes:
@@ -135,6 +139,8 @@ class Runner:
         for name, suite in self.suites.items():
             own = [trial for trial in trials if trial.needs_app and trial.key.suite == name]
             if own:
+                from misroute.engine.app_trials import AppTrials
+
                 with noting_inputs(self._inputs):
                     self._app_trials.append(AppTrials(self._player, suite, own))
 

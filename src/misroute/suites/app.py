@@ -25,6 +25,7 @@ from misroute.files.yamlfile import locate
 from misroute.suites.fields import PLACEHOLDER
 from misroute.suites.specs import PROBE, AppSpec, RequestSpec
 
+CANNOT_STAND_IN = "can't stand in for the application"  # is said of an outdated `saved` capture
 _GOES_WITH = {"request": "serve", "args": "function", "kwargs": "function", "python": "function"}
 
 

@@ -18,10 +18,9 @@ from misroute.core.text import count, listing
 from misroute.core.trials import Case, Trial
 from misroute.files.disk import write_text
 from misroute.files.project import Project
-from misroute.suites.app import Application
+from misroute.suites.app import CANNOT_STAND_IN, Application
 from misroute.suites.suite import Suite
 
-CANNOT_STAND_IN = "can't stand in for the application"
 _MOST_NAMES = 8
 
 
