@@ -1,4 +1,4 @@
-"""Says why a recording no longer answers a request."""
+"""Says whether a recording still answers a request, and why not."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from misroute.apis.table import APIS
 from misroute.apis.template import entries_of, plain_texts, role_of, tools_with_other_results
 from misroute.apis.toolsets import read_tools, write_tools
 from misroute.cassettes.folder import CassetteFolder
-from misroute.cassettes.recordings import Recording
+from misroute.cassettes.index import Question
+from misroute.cassettes.recordings import Recording, Slot
 from misroute.core.answers import Answered
 from misroute.core.catalogue import Catalogue, unfolded
 from misroute.core.edits import Edit
@@ -21,6 +22,7 @@ from misroute.core.models import server_of
 from misroute.core.results import Configuration, Result
 from misroute.core.secrets import hide_replaced, scrub
 from misroute.core.text import marked_diff
+from misroute.core.trials import Setup
 from misroute.files.jsonfile import parse_json
 from misroute.tools.comparing import find_edits
 
@@ -65,7 +67,17 @@ def explain(recording: Recording, request: Request, folder: CassetteFolder) -> s
     return "\n".join(lines)
 
 
-def says_the_same(recording: Recording, request: Request) -> bool:
+def still_answers(recording: Recording, slot: Slot, setup: Setup, request: Request) -> bool:
+    """An application and misroute may write the model's earlier turns differently, to no effect."""
+    recorded, asked = Question.of(recording, slot.sample), Question.of(request, slot.sample)
+    if recorded == asked:
+        return True
+    if setup.frame is None or not slot.turn or recorded[:2] != asked[:2]:
+        return False
+    return _says_the_same(recording, request)
+
+
+def _says_the_same(recording: Recording, request: Request) -> bool:
     """Whether they differ only in how their messages are written, which no model sees."""
     try:
         recorded = dict(parse_json(recording.identity))

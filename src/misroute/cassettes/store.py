@@ -1,10 +1,9 @@
 """The one store of paid answers. It finds the answer to a request, or else asks and saves it."""
 
 import contextlib
-import errno
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property
@@ -20,8 +19,8 @@ from misroute.cassettes.cassette import Cassette, retest_key
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.index import Index, Question, read_found
 from misroute.cassettes.recordings import Conduct, Recording, Slot
+from misroute.cassettes.saving import SaveGuard
 from misroute.client.budget import OutOfBudgetError
-from misroute.client.client import FAILURES_TO_STOP
 from misroute.core.answers import Answered, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
@@ -31,7 +30,6 @@ from misroute.files.project import Project
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000
-_LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 _OVER_BUDGET = "It was not asked, to stay within --misroute-max-cost."
 
 AskModel = Callable[[Setup, Request], Answered]
@@ -84,8 +82,7 @@ class AnswerStore:
         # The side answers of this run, which the variants of a case share.
         self._side_answers: dict[tuple[Key, Question], Answered] = {}
         self._side_locks: dict[tuple[Key, Question], threading.Lock] = defaultdict(threading.Lock)
-        self._failed_saves = 0  # in a row
-        self._halt: str | None = None  # why no further answer is worth paying for
+        self._guard = SaveGuard(project.root)
         self._lock = threading.Lock()
 
     @property
@@ -190,7 +187,7 @@ class AnswerStore:
                 cassette.has_new_answers = True  # so that it goes: a replay would wait for it
             elif conduct.get(slot.turn, recording.conduct) != recording.conduct:
                 self._preserve(key)
-                with self._saving(cassette.path):
+                with self._guard.saving(cassette.path):
                     cassette.save(slot, replace(recording, conduct=conduct[slot.turn]))
 
     def has_in_scratch(self, sample: int, setup: Setup, request: Request) -> bool:
@@ -222,7 +219,7 @@ class AnswerStore:
         try:
             if cassette and cassette.has_new_answers and self._may_write:
                 self._preserve(key)
-                with self._saving(cassette.path):
+                with self._guard.saving(cassette.path):
                     cassette.settle(used)
         finally:
             with self._lock:  # only now, so that `close` waits for a cassette that is being written
@@ -244,8 +241,8 @@ class AnswerStore:
     def _ask(self, setup: Setup, request: Request) -> Answered:
         if self._ask_model is None:
             raise NoRecording(Outcome.UNRECORDED)
-        if self._halt:
-            raise CaseError(self._halt)
+        if self._guard.halt:
+            raise CaseError(self._guard.halt)
         return self._note_server(self._ask_model(setup, request), setup, request)
 
     def _note_server(self, bought: Answered, setup: Setup, request: Request) -> Answered:
@@ -321,7 +318,7 @@ class AnswerStore:
         """Returns the answer in the trial's own cassette, or None if it has none."""
         recording = cassette.recordings.get(slot)
         damage = None
-        if recording and _answers(recording, slot, setup, request):
+        if recording and staleness.still_answers(recording, slot, setup, request):
             try:
                 answer = read_answer(request, recording.response)
             except Fault as fault:
@@ -395,7 +392,7 @@ class AnswerStore:
                 self._count_reuse()
                 return found
             response, answer = self._ask(setup, request)
-            with self._saving(str(path)):
+            with self._guard.saving(str(path)):
                 self._archive.keep(None, sample, request, response)
             return response, answer
 
@@ -418,7 +415,7 @@ class AnswerStore:
         if self._mode is Mode.RECORD and not cassette.has_new_answers:
             with contextlib.suppress(OSError):  # the new answer matters more
                 self._archive.keep_replaced(key, dict(cassette.recordings), setup)
-        with self._saving(cassette.path):
+        with self._guard.saving(cassette.path):
             catalogue = serialise(setup.catalogue, request.api)
             secrets = setup.model.vault.names_to_record(request.identity)
             catalogue_hash = offered = None
@@ -438,36 +435,5 @@ class AnswerStore:
                 with contextlib.suppress(OSError):  # only explanations need the file
                     self.folder.save_catalogue(catalogue)
 
-    @contextlib.contextmanager
-    def _saving(self, path: str) -> Iterator[None]:
-        """Surrounds a change to a file. Whatever goes wrong becomes its case's error."""
-        try:
-            yield
-        except OSError as error:
-            is_lasting = error.errno in _LASTING_ERRORS
-            raise self._not_saved(path, error.strerror, is_lasting) from None
-        except Exception as error:
-            raise self._not_saved(path, f"{type(error).__name__}: {error}", False) from None
-        self._failed_saves = 0
-
-    def _not_saved(self, path: str, cause: str | None, is_lasting: bool) -> CaseError:
-        """Stops the asking if saving seems bound to fail again: each answer would be lost."""
-        problem = f"can't save {self._shown(path)}: {cause}"
-        self._failed_saves += 1
-        if is_lasting or self._failed_saves >= FAILURES_TO_STOP:
-            self._halt = self._halt or f"{problem}\nStopped asking. Mend that, and record again."
-            return CaseError(self._halt)
-        return CaseError(f"{problem}\nMend that, and record again.")
-
     def _shown(self, path: str) -> str:
         return shown_path(Path(path), self.project.root)
-
-
-def _answers(recording: Recording, slot: Slot, setup: Setup, request: Request) -> bool:
-    """An application and misroute may write the model's earlier turns differently, to no effect."""
-    recorded, asked = Question.of(recording, slot.sample), Question.of(request, slot.sample)
-    if recorded == asked:
-        return True
-    if setup.frame is None or not slot.turn or recorded[:2] != asked[:2]:
-        return False
-    return staleness.says_the_same(recording, request)
