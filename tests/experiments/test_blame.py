@@ -258,3 +258,21 @@ def test_a_model_whose_provider_is_gone_from_the_suite_is_explained(project, end
     endpoint.script = lambda request: "No." if request.body["model"] == "new" else Raw("", 404)
     output = project.misroute("blame")
     assert (output.status, "under another" in " ".join(output.out.split())) == (0, True)
+
+
+def test_one_edit_to_system_prompts_that_differ_by_case_is_one_cause(project, endpoint):
+    def write(tone, last):
+        systems = [f"This is Ann. Be {tone}.", f"This is Bob. Be {tone}.", f"This is Cy. {last}"]
+        pairs = zip(cases(3), systems, strict=True)
+        project.suite([case | {"system": system} for case, system in pairs], catalogue=catalogue())
+
+    endpoint.script = model(lambda case, request: "lazy" in request.messages[0]["content"])
+    write("kind", "Work.")
+    project.accept()
+    write("lazy", "Stay lazy.")
+    project.record("--tb=no")
+    text = " ".join(project.misroute("blame").out.split())
+    assert text.count("~ system prompt") == 2
+    assert "in the system prompt: [-Be lazy.-]{+Be kind.+}" in text
+    assert "in the system prompt: [-Stay lazy.-]{+Work.+}" in text
+    assert "Ann" not in text

@@ -1,7 +1,7 @@
 """The four stages of a broken case: reproduce it, find a cause, try the revert, narrow it."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -69,6 +69,21 @@ class Conclusion:
         for number in edit_numbers(self.revert):
             reverts.append((self.mixer.edits[number], self.mixer.value(number, kept)))
         return reverts
+
+    def reverted_sentences(self, position: int) -> list[SentenceChange]:
+        """The sentences to undo in the edit at this position of `reverts`."""
+        number = edit_numbers(self.revert)[position]
+        return self.sentences_of(frozenset(piece for piece in self.revert if piece.edit == number))
+
+    def identity_of(self, mixture: Mixture) -> list[str]:
+        """What these pieces change, without the text around it, which may differ by case."""
+        if self.mixer is None:
+            return []
+        identities = []
+        for number in edit_numbers(mixture):
+            made = replace(self.mixer.edits[number], after=self.mixer.value(number, mixture))
+            identities.append(edit_identity(made))
+        return identities
 
     def edits_of(self, mixture: Mixture) -> list[Edit]:
         if self.mixer is None:

@@ -60,8 +60,7 @@ def _conclusion_sections(blamed: Blamed) -> list[Section]:
     flaky, undecided = [], []
     for conclusion in blamed.conclusions:
         if conclusion.causes:
-            shown = [_cause_title(conclusion), _cause_rows(conclusion), _revert_rows(conclusion)]
-            by_cause[repr(shown)].append(conclusion)
+            by_cause[_finding(conclusion)].append(conclusion)
         elif conclusion.flaky:
             flaky.append(_unexplained_entry(conclusion))
         else:
@@ -82,6 +81,16 @@ def _not_compared(blamed: Blamed) -> Section:
         cases = count(blamed.not_compared, "case")
         lines.append(f"{cases}: not run, not scored or reworded. See `diff`.")
     return Section("Not compared", [Lines(lines)], essential=True)
+
+
+def _finding(conclusion: Conclusion) -> str:
+    """A text that cases share if the same changes broke them, and the same revert was tried."""
+    causes = []
+    for cause in conclusion.causes:
+        for position, part in enumerate(cause):
+            causes.append((position, _part_title(conclusion, part), conclusion.identity_of(part)))
+    revert = conclusion.identity_of(conclusion.revert)
+    return repr([causes, revert, conclusion.revert_mends, conclusion.reason])
 
 
 def _cause_entry(alike: list[Conclusion]) -> Entry:
@@ -132,10 +141,17 @@ def _part_rows(conclusion: Conclusion, part: Mixture) -> list[Row]:
 
 
 def _revert_rows(conclusion: Conclusion) -> list[Row]:
+    """A system prompt is not quoted whole, as an application builds one for each case."""
     rows: list[Row] = []
-    for edit, value in conclusion.reverts:
+    for position, (edit, value) in enumerate(conclusion.reverts):
         subject = Span(edit.title[2:])  # without its sign
-        if edit.is_prose and value:
+        sentences = conclusion.reverted_sentences(position)
+        if edit.kind == "system" and sentences:
+            undoing: list[str | Span] = ["in the ", subject, ":"]
+            for before, after in sentences:
+                undoing += [" ", *replaced(after, before, _LONGEST)]
+            rows.append(("revert", undoing))
+        elif edit.is_prose and value:
             rows.append(("revert", ["set the ", subject, " to: ", Span(shorten(value, _LONGEST))]))
         elif edit.kind == "renamed":
             rows.append(("revert", ["rename ", Span(edit.after), " back to ", Span(edit.before)]))
