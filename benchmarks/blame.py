@@ -12,7 +12,8 @@ from pathlib import Path
 from tabulate import tabulate
 
 from misroute.core.answers import Outcome
-from misroute.core.results import Configuration, Result
+from misroute.core.configuration import Configuration
+from misroute.core.results import Result
 from misroute.diffing.pairing import Pair
 from misroute.experiments.blame.diagnosis import Conclusion, Diagnosis, diagnose
 from misroute.experiments.blame.mixtures import Mixer, Mixture

@@ -17,8 +17,9 @@ from pathlib import Path
 from tabulate import tabulate
 
 from misroute.core.answers import Call, Outcome, Usage
+from misroute.core.configuration import Configuration
 from misroute.core.jsontext import digest
-from misroute.core.results import Configuration, Report, Result, Sample, Turn
+from misroute.core.results import Report, Result, Sample, Turn
 from misroute.reports.files import format_report
 
 TOOLS = [f"get_record_{number}" for number in range(114)]

@@ -9,16 +9,8 @@ import pytest
 from support.project import shop_tools, tool
 
 from misroute.core.answers import Call, Outcome, Usage
-from misroute.core.results import (
-    Configuration,
-    Report,
-    Result,
-    Retest,
-    RetestVerdict,
-    Sample,
-    SideAnswer,
-    Turn,
-)
+from misroute.core.configuration import Configuration
+from misroute.core.results import Report, Result, Retest, RetestVerdict, Sample, SideAnswer, Turn
 from misroute.diffing.pairing import Pair
 from misroute.engine.baseline import Baseline
 from misroute.engine.rulings import objection

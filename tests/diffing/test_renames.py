@@ -7,7 +7,8 @@ from support.endpoint import call
 from support.reports import report, result, write_sides
 
 from misroute.core.answers import Outcome
-from misroute.core.results import Configuration, Report, Result
+from misroute.core.configuration import Configuration
+from misroute.core.results import Report, Result
 from misroute.diffing.pairing import pair_reports
 
 RIGHT, WRONG = call("get_order", order_id="A1"), call("search_orders")

@@ -5,7 +5,7 @@ from support.endpoint import call
 from support.project import shop_tools, tool
 
 import misroute
-from misroute.core.results import Configuration
+from misroute.core.configuration import Configuration
 from misroute.tools.comparing import find_edits, tool_renames
 
 STOCK = call("get_inventory", product_id="P1")

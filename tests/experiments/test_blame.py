@@ -7,7 +7,7 @@ from support.endpoint import Raw, call
 from support.project import tool
 from support.screens import screen
 
-from misroute.core.results import Configuration
+from misroute.core.configuration import Configuration
 from misroute.core.tool import Tool
 from misroute.experiments.blame.mixtures import Mixer
 from misroute.tools.comparing import find_edits

@@ -13,10 +13,11 @@ from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import AnswerStore
 from misroute.core.answers import Answer, Answered, Response
 from misroute.core.catalogue import Catalogue
+from misroute.core.configuration import Configuration
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, compact, without
 from misroute.core.models import Model
-from misroute.core.results import Configuration, Key, SideAnswer
+from misroute.core.results import Key, SideAnswer
 from misroute.core.trials import Setup
 from misroute.suites.app import Application
 

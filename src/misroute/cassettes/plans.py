@@ -17,14 +17,8 @@ from misroute.cassettes.cassette import (
     read_or_empty,
     retest_key,
 )
-from misroute.core.results import (
-    Configuration,
-    Key,
-    Result,
-    RetestKind,
-    RetestStop,
-    RetestVerdict,
-)
+from misroute.core.configuration import Configuration
+from misroute.core.results import Key, Result, RetestKind, RetestStop, RetestVerdict
 from misroute.files.disk import write_text
 from misroute.files.jsonfile import parse_json
 

@@ -16,10 +16,11 @@ from misroute.cassettes.index import Question
 from misroute.cassettes.recordings import Recording, Slot
 from misroute.core.answers import Answered
 from misroute.core.catalogue import Catalogue, unfolded
+from misroute.core.configuration import Configuration
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject, compact, map_values, readable, without, without_none
 from misroute.core.models import server_of
-from misroute.core.results import Configuration, Result
+from misroute.core.results import Result
 from misroute.core.secrets import hide_replaced, scrub
 from misroute.core.text import marked_diff
 from misroute.core.trials import Setup

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 from misroute.core.answers import Answered, Call
 from misroute.core.catalogue import Catalogue
+from misroute.core.configuration import Configuration
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import last_prompt
 from misroute.core.models import Model
-from misroute.core.results import Configuration, Key
+from misroute.core.results import Key
 from misroute.core.schemas import required_enums
 from misroute.core.steps import Step, expected_tools
 from misroute.core.tool import Tool

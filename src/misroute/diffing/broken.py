@@ -6,14 +6,8 @@ from fractions import Fraction
 from statistics import multimode
 
 from misroute.core.answers import Call, Outcome
-from misroute.core.results import (
-    Configuration,
-    Result,
-    RetestKind,
-    RetestStop,
-    RetestVerdict,
-    Sample,
-)
+from misroute.core.configuration import Configuration
+from misroute.core.results import Result, RetestKind, RetestStop, RetestVerdict, Sample
 from misroute.core.schemas import look_up
 from misroute.suites.checks import edited_functions, read_checks
 from misroute.tools.comparing import is_only_upgraded

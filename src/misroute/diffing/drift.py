@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from misroute.cassettes.plans import Plan
-from misroute.core.results import Configuration, Result
+from misroute.core.configuration import Configuration
+from misroute.core.results import Result
 from misroute.diffing.broken import Renames, got_worse
 
 

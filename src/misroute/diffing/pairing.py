@@ -7,9 +7,10 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from misroute.core.configuration import Configuration
 from misroute.core.edits import Edit, by_name
 from misroute.core.errors import InputError, suggest
-from misroute.core.results import Configuration, Key, Report, Result, RetestVerdict
+from misroute.core.results import Key, Report, Result, RetestVerdict
 from misroute.diffing.broken import (
     Renames,
     got_worse,

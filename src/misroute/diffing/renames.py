@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
+from misroute.core.configuration import Configuration
 from misroute.core.jsontext import compact
-from misroute.core.results import Configuration, Key, Result
+from misroute.core.results import Key, Result
 from misroute.reports.columns import Column
 
 

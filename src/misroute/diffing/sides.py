@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from misroute.core.configuration import Configuration
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.results import Configuration, Report
+from misroute.core.results import Report
 from misroute.core.text import count
 from misroute.diffing.causes import Findings
 from misroute.diffing.comparison import Difference

@@ -20,8 +20,9 @@ from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import AnswerStore, NoRecording
 from misroute.core.answers import Answered, Outcome
 from misroute.core.catalogue import Catalogue, known_names
+from misroute.core.configuration import Configuration
 from misroute.core.errors import CaseError, InputError
-from misroute.core.results import Configuration, Key, Sample
+from misroute.core.results import Key, Sample
 from misroute.core.trials import Setup, Trial
 from misroute.engine.app_dialogue import AppDialogue, Stage
 from misroute.engine.dialogue import Ask, Played

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from misroute.cassettes.folder import CassetteFolder
 from misroute.core import limits
+from misroute.core.configuration import Configuration
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.results import Configuration, Key, Report, Result
+from misroute.core.results import Key, Report, Result
 from misroute.core.trials import Trial
 from misroute.diffing.broken import as_known_failure, is_edited, keeps_its_excuse
 from misroute.diffing.renames import Lookalikes, Traits, match_leftovers, traits, traits_of

@@ -10,8 +10,9 @@ from misroute.cassettes.store import AnswerStore, Mode
 from misroute.client.caching import Prefix, prefixes_of, worth_caching
 from misroute.client.prices import cost, dollars
 from misroute.core.answers import BATCH, Outcome, Usage
+from misroute.core.configuration import Configuration
 from misroute.core.errors import CaseError
-from misroute.core.results import Configuration, Result, Sample
+from misroute.core.results import Result, Sample
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Trial
 from misroute.engine.app_trials import play_through_app

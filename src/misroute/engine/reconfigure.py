@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from misroute.core.catalogue import Catalogue
+from misroute.core.configuration import Configuration
 from misroute.core.errors import CaseError, Location
 from misroute.core.jsontext import JsonObject, compact
 from misroute.core.models import Model
-from misroute.core.results import Configuration
 from misroute.core.steps import Step
 from misroute.core.tool import ShapeError, Tool
 from misroute.core.trials import Filter, Setup, Trial

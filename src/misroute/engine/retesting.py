@@ -11,10 +11,10 @@ from misroute.cassettes.plans import Plan, Plans
 from misroute.cassettes.recordings import Slot
 from misroute.cassettes.store import Mode
 from misroute.core.answers import Outcome
+from misroute.core.configuration import Configuration
 from misroute.core.errors import CaseError, InputError
 from misroute.core.results import (
     USUAL_PAIRS,
-    Configuration,
     Key,
     Result,
     Retest,

@@ -1,9 +1,10 @@
 """A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
 
+import gc
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,6 @@ from misroute.cassettes.cassette import retest_key, start_key
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.client.budget import Budget
 from misroute.core.errors import InputError
-from misroute.core.garbage import garbage_collector_paused
 from misroute.core.results import Key, Report, Result
 from misroute.core.text import count, printable
 from misroute.core.trials import Trial
@@ -43,6 +43,18 @@ from misroute.suites.suite import Suite
 
 if TYPE_CHECKING:
     from misroute.engine.app_trials import AppTrials
+
+
+@contextmanager
+def garbage_collector_paused() -> Iterator[None]:
+    """For work that makes many objects and no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Runner:

@@ -11,9 +11,10 @@ from misroute.apis.request import Request
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.client.budget import Budget, OutOfBudgetError
 from misroute.core.answers import Answer, Answered, Usage
+from misroute.core.configuration import Configuration
 from misroute.core.errors import InputError
 from misroute.core.models import Model
-from misroute.core.results import Configuration, Key, Result
+from misroute.core.results import Key, Result
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Setup, Trial
 from misroute.engine.cost.foresight import announce

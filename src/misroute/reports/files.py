@@ -10,9 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from misroute.apis.credentials import masked, masked_params
 from misroute.core import limits
+from misroute.core.configuration import Configuration
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact, digest, readable
-from misroute.core.results import Configuration, Report, Result, Turn
+from misroute.core.results import Report, Result, Turn
 from misroute.core.secrets import scrub
 from misroute.core.vault import Vault
 from misroute.files.disk import read_bytes, replacing

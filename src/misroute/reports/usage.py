@@ -7,7 +7,8 @@ from datetime import datetime
 
 from misroute.client.prices import cost, dollars
 from misroute.core.answers import Outcome, Usage
-from misroute.core.results import Configuration, Report, Result, Sample, SideAnswer, Turn
+from misroute.core.configuration import Configuration
+from misroute.core.results import Report, Result, Sample, SideAnswer, Turn
 from misroute.core.text import count
 
 

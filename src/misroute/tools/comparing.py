@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from misroute.apis.template import with_results_of
+from misroute.core.configuration import Configuration
 from misroute.core.edits import Edit, SidePlace, by_name, shared_keys, signature_of
 from misroute.core.jsontext import JsonObject, compact, without
-from misroute.core.results import Configuration
 from misroute.core.secrets import hide_replaced
 from misroute.core.text import sentences
 from misroute.core.tool import described, descriptions_of

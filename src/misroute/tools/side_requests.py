@@ -3,8 +3,8 @@
 import re
 
 from misroute.apis.table import APIS
+from misroute.core.configuration import Configuration
 from misroute.core.jsontext import texts_in
-from misroute.core.results import Configuration
 from misroute.core.text import one_line
 
 _ALIKE = 0.4  # the share of their words that two versions of one request have in common

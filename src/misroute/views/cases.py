@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from misroute.core.answers import Outcome
-from misroute.core.results import Configuration, Report, Result, Sample, Turn
+from misroute.core.configuration import Configuration
+from misroute.core.results import Report, Result, Sample, Turn
 from misroute.core.text import MARKS, count, shorten
 from misroute.diffing.causes import Break
 from misroute.diffing.comparison import Difference

@@ -1,9 +1,9 @@
 """`misroute tools`: what a source holds, and how that differs from a saved copy."""
 
 from misroute.core.catalogue import Catalogue, skill_entry
+from misroute.core.configuration import Configuration
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject
-from misroute.core.results import Configuration
 from misroute.core.text import count, estimate_tokens, shorten
 from misroute.core.tool import Tool
 from misroute.tools.comparing import find_edits

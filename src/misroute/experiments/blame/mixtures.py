@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import product, zip_longest
 from typing import Any, NamedTuple
 
+from misroute.core.configuration import Configuration
 from misroute.core.edits import Edit
-from misroute.core.results import Configuration
 from misroute.core.text import sentences
 from misroute.diffing.pairing import Pair
 from misroute.tools.comparing import find_edits

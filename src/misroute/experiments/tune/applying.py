@@ -4,8 +4,8 @@ import os
 import stat
 from pathlib import Path
 
+from misroute.core.configuration import Configuration
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.results import Configuration
 from misroute.diffing.comparison import Verdict
 from misroute.experiments.tune.findings import Mend, Tuned
 from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
