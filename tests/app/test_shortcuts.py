@@ -71,7 +71,7 @@ def test_a_capture_replays_as_the_application_did_and_starts_nothing(project, sa
     result, started = new_starts(project)
     result.assert_outcomes(passed=3)
     assert started == 0
-    assert "0 of 3 cases ran through the application" in printed(result)
+    assert "0 of 3 cases ran through the application, and 3 reused its requests" in printed(result)
     assert project.misroute("diff", "--fail-on", "change").status == 0
     assert project.misroute("capture", SUITE, "--check", SAVED).status == 0
     assert Path(SAVED).read_text() == saved

@@ -183,6 +183,14 @@ def test_a_variable_can_be_given_and_a_failure_leaves_nothing(project, args):
     assert written_suite(project)["app"]["env"] == {"LLM_URL": "{url}"}
 
 
+def test_a_failure_shows_the_user_s_own_app_with_the_key_that_it_may_lack(project):
+    project.write("agent.py", "import its_own_library")
+    failed = project.misroute("init", "--app", "agent.py:answer")
+    keys = '{"function": "agent.py:answer", "python": ".venv/bin/python"}'
+    assert failed.status == 2
+    assert f"misroute init --app '{keys}'" in failed.err
+
+
 def test_the_workflow_has_the_key_of_the_application_s_api(project):
     code = """
     post({'model': 'm', 'max_tokens': 9, 'tools': [{'name': 'a', 'input_schema': {}}],

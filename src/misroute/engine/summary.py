@@ -190,14 +190,17 @@ def _is_fixed(result: Result, baseline: Baseline) -> bool:
 
 def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
     """Says how much of the applications' cases was their own work. `in_app` ran through them."""
-    cases = through = built = fixed = 0
+    cases = through = spared = built = fixed = 0
     replaced = set()
     for result in report.results:
         configuration = report.configurations[result.configuration]
         if configuration.frame is None and configuration.side is None:
             continue
         cases += 1
-        through += result.key in in_app
+        if result.key in in_app:
+            through += 1
+        elif result.passed is not None:
+            spared += 1
         for sample in result.samples:
             built += sum(turn.built for turn in sample.steps)
             fixed += sum(answer.fixed for answer in sample.side)
@@ -209,8 +212,11 @@ def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
     model = "no label replaced its model"
     if replaced:
         model = f"a label replaced its model {', '.join(sorted(replaced))}"
+    ran = f"{through:,} of {count(cases, 'case')} ran through the application"
+    if spared:
+        ran += f", and {spared:,} reused its requests (`saved` or `per_case: false`)"
     yield (
-        f"Covered: {through:,} of {count(cases, 'case')} ran through the application; "
+        f"Covered: {ran}; "
         f"{count(built, 'turn')} built; {count(fixed, 'side request')} got a fixed `reply`; "
         f"{model}."
     )

@@ -38,10 +38,6 @@ _LIKE_AN_AGENT = re.compile(
     r"([_-]|(?-i:[A-Z])|$)|^(?!.*human).*[_-](agent|expert|specialist|assistant)$"
 )
 _PORT_PATIENCE = 3  # seconds
-_OTHER_KEYS = (
-    "Give init a variable as --env 'LLM_URL={url}', and any other key as "
-    """--app '{command: [node, agent.js, "{prompt}"], timeout: 120}'."""
-)
 _SIDE_ANSWERS = (
     "Your application acts on the answers to requests that offer no tools, such as a guardrail's.\n"
     "init gave it stand-ins. In a test it gets the model's answers, so point it at test data."
@@ -84,7 +80,7 @@ def load_app(given: AppOptions, options: ModelOptions, suite: Path, root: Path) 
         if first.look.main:
             catalogue = sent_catalogue(app.masked(first.look.main), at)
     except InputError as error:
-        raise InputError(error.problem, _remedy_for_init(error, app)) from None
+        raise InputError(error.problem, _remedy_for_init(error, given, app)) from None
 
     model = _model(label, options, first.look)
     suggested = _suggested(app, catalogue, first.look)
@@ -133,9 +129,12 @@ def _run_twice(
     return first, second
 
 
-def _remedy_for_init(error: InputError, app: Application) -> str:
+def _remedy_for_init(error: InputError, given: AppOptions, app: Application) -> str:
     if "`serve`" not in error.remedy or not app.command:
-        return f"{error.remedy} {_OTHER_KEYS}"
+        return (
+            f"{error.remedy}\n  Give init a variable as --env 'NAME=VALUE', and any other key "
+            f"in a mapping, as in:\n    misroute init --app {shlex.quote(_with_a_key(given, app))}"
+        )
     words = []
     for previous, word in zip(["", *app.command], app.command, strict=False):
         if previous in ("--port", "-p") and word.isdecimal():
@@ -149,6 +148,16 @@ def _remedy_for_init(error: InputError, app: Application) -> str:
         f"    misroute init --app {keys}\n"
         '  It must listen on "{port}" or on PORT. If it is no service, give it a `timeout`.'
     )
+
+
+def _with_a_key(given: AppOptions, app: Application) -> str:
+    """The user's own `--app` as a mapping, with the key that it most often lacks."""
+    keys = without(typed_keys(given), ["env"])  # whose values may be private
+    if app.function:
+        keys.setdefault("python", ".venv/bin/python")
+    else:
+        keys.setdefault("timeout", 120)
+    return readable(keys)
 
 
 def _model(label: Model, options: ModelOptions, seen: Look) -> NewModel:
