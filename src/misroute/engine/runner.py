@@ -1,10 +1,9 @@
 """A run from its first suite to its summary. pytest and `misroute.evaluate` both drive it."""
 
-import gc
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +33,7 @@ from misroute.engine.options import Options
 from misroute.engine.player import Player, StoppedError
 from misroute.engine.retesting import Retester
 from misroute.engine.rulings import Ruling, Status, rule
+from misroute.files.garbage import garbage_collector_paused
 from misroute.files.inputs import from_root, note_input, noting_inputs
 from misroute.files.project import suite_name
 from misroute.reports.files import NewerFormatError
@@ -43,18 +43,6 @@ from misroute.suites.suite import Suite
 
 if TYPE_CHECKING:
     from misroute.engine.app_trials import AppTrials
-
-
-@contextmanager
-def garbage_collector_paused() -> Iterator[None]:
-    """For work that makes many objects and no garbage."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Runner:

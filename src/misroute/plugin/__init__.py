@@ -103,7 +103,7 @@ class SuiteFile(pytest.File):
     """Made for every suite beside a selected file too, so only collecting it imports anything."""
 
     def collect(self) -> Iterable[pytest.Item]:
-        from misroute.engine.runner import garbage_collector_paused
+        from misroute.files.garbage import garbage_collector_paused
 
         with garbage_collector_paused():
             from misroute.plugin.collection import collect_trials

@@ -10,7 +10,7 @@ from misroute.core.results import Key
 from misroute.core.text import printable
 from misroute.core.trials import Trial
 from misroute.engine.rulings import Status
-from misroute.engine.runner import garbage_collector_paused
+from misroute.files.garbage import garbage_collector_paused
 from misroute.plugin.distributed import Worker
 from misroute.plugin.run import LocalRun, Participant
 from misroute.plugin.terminal import Failure
