@@ -249,6 +249,15 @@ def test_a_dry_run_counts_side_requests_and_sends_nothing(project, endpoint):
     assert "would send 2 requests" in printed(project.run("--misroute-dry-run"))
 
 
+def test_a_dry_run_says_when_a_request_at_the_start_hides_the_cases(project):
+    write_staged(project, "embed('Our policy')\ndef answer(prompt): agent(prompt)")
+    assert "asks a model as it starts" in printed(project.run("--misroute-dry-run"))
+    project.record("-k", "hello")
+    after = printed(project.run("--misroute-dry-run"))
+    assert "asks a model as it starts" not in after
+    assert "would send 1 request." in after
+
+
 def test_live_and_rerecord_ask_the_side_requests_too(project, endpoint):
     write_staged(project, GUARDED)
     project.run("--misroute=live").assert_outcomes(passed=2)

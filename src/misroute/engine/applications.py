@@ -87,6 +87,11 @@ class StartedApp:
             if failure and self._app.can_start and not self.saved.change:
                 self.agents.warnings[self.saved.unchecked(failure)] = None
 
+    @property
+    def lacks_an_answer_to_start(self) -> bool:
+        """Whether a request of its start got no answer, so that it could take no case."""
+        return self._start_failure is not None
+
     def _try_start(self) -> InputError | None:
         """Starts it once. Returns why it can take no case, unless a request of its start is why."""
         with self._starting:

@@ -30,6 +30,10 @@ _BEHIND_SIDE = (
     "What the application sends after a side request that has no recording can't be seen yet. "
     "Each step counts as one request, and its tokens as few."
 )
+_BEHIND_START = (
+    "The application asks a model as it starts, and that has no recording, so no case's requests "
+    "can be seen yet. Expect more than this. Record one case (-k), and make the dry run again."
+)
 
 
 @dataclass
@@ -90,6 +94,8 @@ def dry_run_lines(
             yield f"{trial.case.at}: {trial.problem}"
     if any(_unanswered_side(trial) for trial, _ in played):
         yield _BEHIND_SIDE
+    if any(app.lacks_an_answer_to_start for app in player.apps.values()):
+        yield _BEHIND_START
     if any(trial.case.sampling.retest for trial in trials):
         most = f", at up to {dollars(retest)} a case" if retest else ""
         yield f"Retests ask a case whose outcome changes 1 to {_MOST_RETESTS} times more{most}."
