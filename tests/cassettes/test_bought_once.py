@@ -209,3 +209,21 @@ def test_the_oldest_answers_go_when_there_are_too_many(project, record):
         os.utime(path, (0, 0))
     record("B")
     assert 0 < sum(not path.exists() for path in old) <= 6
+
+
+@pytest.mark.parametrize("is_pruned", [True, False])
+def test_old_failures_of_the_base_excuse_no_new_break(project, endpoint, record, is_pruned):
+    keys = {"cases": CASES[:1], "retest": None}
+    record("A", "--misroute-accept", **keys)
+    endpoint.script = WRONG
+    record("B", **keys)
+    assert project.results()["c0"]["retest"]["verdict"] == "outside"
+    assert record("B", **keys) == 0
+    if is_pruned:
+        record("A", "--misroute-prune", **keys)
+    endpoint.script = lambda request: WRONG if request.messages[0]["content"] == "bad" else RIGHT
+    record("bad", **keys)
+    record.result.assert_outcomes(failed=1)
+    retest = project.results()["c0"]["retest"]
+    project.run().assert_outcomes(failed=1)
+    assert project.results()["c0"]["retest"] == retest

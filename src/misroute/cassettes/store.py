@@ -76,6 +76,8 @@ class AnswerStore:
             self._archive = Archive(project, self._index)
         self._open: dict[Key, Cassette] = {}
         self._never_reused: set[Key] = set()
+        self._renewed: set[tuple[Key, int]] = set()  # samples that take only this run's answers
+        self._bought: set[tuple[Key, Slot]] = set()  # in this run
         self._examined: dict[Key, Result] = {}  # see `keep_up_with`
         self._scratch_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._also_used: dict[Key, set[Slot]] = defaultdict(set)  # see `note_sample`
@@ -107,7 +109,8 @@ class AnswerStore:
             server = [request.url, self._archive.server_mark(setup, request)]
             item_id = digest(compact([key, slot, request.api, *server, request.identity]))
             found = self._take_batched(item_id, key, slot, setup, request)
-        if found is None and self._mode is not Mode.RERECORD:
+        is_renewed = (key, slot.sample) in self._renewed and not self.has_bought(key, [slot])
+        if found is None and self._mode is not Mode.RERECORD and not is_renewed:
             replayed = self._replay(cassette, slot, setup, request)
             if replayed and not self._is_behind(key, replayed):
                 return replayed
@@ -206,6 +209,14 @@ class AnswerStore:
     def _is_behind(self, key: Key, found: Answered) -> bool:
         return key in self._examined and staleness.predates(found, self._examined[key])
 
+    def has_bought(self, key: Key, slots: Collection[Slot]) -> bool:
+        """Says whether this run has asked the model for all of these."""
+        return all((key, slot) in self._bought for slot in slots if not slot.side)
+
+    def renew(self, key: Key, samples: range) -> None:
+        """Has these samples asked anew, even if their cassette holds answers from before."""
+        self._renewed.update((key, sample) for sample in samples)
+
     def finish(self, key: Key, used: Collection[Slot] | None) -> None:
         """Settles a trial's cassette. Raises CaseError if it can't be written.
 
@@ -259,6 +270,7 @@ class AnswerStore:
             bought = self._ask(setup, request)
         except OutOfBudgetError:
             raise NoRecording(Outcome.UNRECORDED, _OVER_BUDGET) from None
+        self._bought.add((key, slot))
         self._keep(key, slot, request, bought[0])
         return bought
 

@@ -87,7 +87,10 @@ def find_gap(kinds: Sequence[str], difference: Difference) -> Gap | None:
 
 def _gap_in_run(pairing: Pairing, groups: list[Group]) -> Gap | None:
     if not pairing.head.complete:
-        remedy = "Run pytest on every suite to its end, without -k, -x, --lf or --misroute-model."
+        remedy = (
+            "Run pytest on every suite to its end, without -k, -x, --lf, --misroute-model or "
+            "--misroute-quick."
+        )
         return Gap("some cases did not run", f"{pairing.head_name} is incomplete", remedy)
     if unscored := _count_unscored(pairing, groups):
         problem = f"{pairing.head_name} has {count(unscored, 'unscored result')}"

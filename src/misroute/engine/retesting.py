@@ -68,6 +68,8 @@ class _Side:
     renames: Renames
     counts: Counts = field(default_factory=Counts)
     failures: list[Result] = field(default_factory=list)
+    has_old_failure: bool = False  # from before this run
+    is_renewed: bool = False  # it takes no answer from before this run
 
 
 class Retester:
@@ -250,6 +252,11 @@ class Retester:
             renames = tool_renames(configuration, own) if configuration else {}
             head = _Side(_head_trial(trial, configuration or own), 2, renames)
             retest = self._test(plan, base, head)
+            if base and base.has_old_failure and self._is_new_excuse(plan, retest):
+                # The model may have recovered since, and then this failure is the edit's.
+                base = _Side(base.trial, base.first_number, base.renames, is_renewed=True)
+                head = _Side(head.trial, head.first_number, head.renames)
+                retest = self._test(plan, base, head)
             if base and configuration and retest.verdict is RetestVerdict.OUTSIDE:
                 configurations = configuration, base.trial.setup.configuration, own
                 failures = base.failures, [first, *head.failures]
@@ -264,6 +271,11 @@ class Retester:
             retest = replace(retest, kind=RetestKind.BREAK)
             return replace(head.failures[-1], configuration=first.configuration, retest=retest)
         return replace(first, retest=retest)
+
+    def _is_new_excuse(self, plan: Plan, retest: Retest) -> bool:
+        is_open = plan.steadiness is not None and plan.verdict is None
+        is_excuse = retest.verdict is RetestVerdict.OUTSIDE
+        return is_open and is_excuse and self._options.mode is Mode.RECORD
 
     @contextmanager
     def _turn(self, key: Key, plan: Plan) -> Iterator[RetestStop | None]:
@@ -375,21 +387,27 @@ class Retester:
         """Plays a side anew, with all its samples. Raises CaseError if that gives no score."""
         sampling = side.trial.case.sampling
         number = side.first_number + 2 * side.counts.asked
-        again = replace(side.trial, first_sample=number * (sampling.samples + sampling.recheck))
-        result = self._player.play_samples(again, retest_key(again.key))
+        width = sampling.samples + sampling.recheck
+        again = replace(side.trial, first_sample=number * width)
+        key, store = retest_key(again.key), self._player.store
+        if side.is_renewed:
+            store.renew(key, range(again.first_sample, again.first_sample + width))
+        result = self._player.play_samples(again, key)
         if result.passed is None:
             problem = "it was cut short"
             if result.outcome is Outcome.ERROR and result.typical_sample:
                 problem += f": {result.typical_sample.reason}"
             command = self._options.command("--misroute=record")
             raise _CutShortError(f"{problem.rstrip('.')}. To go on: {command}")
-        used.update(used_slots(again, result) or ())
+        slots = used_slots(again, result) or ()
+        used.update(slots)
         counts = result.passed
         if plan.known_failure:
             counts = not got_worse(plan.known_failure, result, side.renames)
         side.counts = side.counts.plus(counts)
         if not counts:
             side.failures.append(result)
+            side.has_old_failure |= not store.has_bought(key, slots)
         return result
 
 
