@@ -49,6 +49,9 @@ class Model:
     def keep_up_with(self, *_: object) -> None:
         """Likewise."""
 
+    def has_bought(self, *_: object) -> bool:
+        return True
+
     def play_samples(self, trial: Trial, _: object = None) -> Result:
         case = trial.key.case
         rate = self.harms.get((case, trial.setup.hash), self.rates[case])

@@ -189,7 +189,11 @@ CHILDREN = """
 sleeper = [sys.executable, "-S", "-c", "import time; time.sleep(300)"]
 for options in ({}, {"start_new_session": True}, {"start_new_session": True, "env": {}}):
     open("starts.log", "a").write(f"{subprocess.Popen(sleeper, **options).pid}\\n")
-def answer(prompt): ask(prompt)
+def answer(prompt):
+    try:
+        ask(prompt)
+    except OSError:  # misroute was killed. Only its parent shows whose the third child is.
+        time.sleep(300)
 """
 
 

@@ -129,7 +129,7 @@ def test_revisions_that_give_no_report(project):
     assert "neither a file nor a git revision" in refusal(project, "--", "--all")
     project.write("reports/baseline.json", "<<<<<<< HEAD\n")
     commit(project)
-    assert ":reports/baseline.json:1: the report is damaged" in refusal(project, "main")
+    assert ":reports/baseline.json:1: the report holds a merge conflict" in refusal(project, "main")
     project.write("reports/baseline.json", {"format": 2})
     commit(project)
     assert "Upgrade misroute" in refusal(project, "main")

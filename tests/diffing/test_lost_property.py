@@ -32,7 +32,9 @@ class Branch:
     def route(self, request):
         subject, number = request.prompt.split()[:2]
         # A rewording that spells out the tool gets the broken case to pass again.
-        if self.victim and subject == self.victim["subject"] and "use" not in request.prompt:
+        is_victim = self.victim and subject == self.victim["subject"]
+        is_edited = "Help less." in str(request.messages)  # or else it would be the model's drift
+        if is_victim and is_edited and "use" not in request.prompt:
             number = WRONG
         return call(self.tools[int(number)], id="A1")
 

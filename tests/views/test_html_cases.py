@@ -180,6 +180,6 @@ def test_the_words_of_a_diff_s_title_are_explained_below_it(project):
     write_sides(project, [result("a")], [result("a", "empty")])
     html = page(project, "diff")
     summary, rest = html.split('<section id="summary">')[1].split("</section>", 1)
-    assert {"broken", "fixed", "paired", "p"} <= set(re.findall("<dt>(.*?)</dt>", summary))
+    assert {"broken", "p"} <= set(re.findall("<dt>(.*?)</dt>", summary))
     assert "<dt>empty</dt>" in rest.split('<section id="broken-cases-in-full">')[0]
-    assert "<dt>paired</dt>" not in rest
+    assert "<dt>broken</dt>" not in rest

@@ -1,5 +1,6 @@
 """`${VAR}` in the settings of a model or an MCP server, whose values may be secret."""
 
+import os
 import re
 import threading
 from collections.abc import Callable
@@ -10,6 +11,12 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Listing `os.environ` raises if a variable vanishes meanwhile, and pytest removes one in every
 # teardown. So a teardown holds this, as does whatever may list them in another thread.
 ENVIRONMENT_LOCK = threading.RLock()
+
+
+def environment() -> dict[str, str]:
+    """Returns a copy of the environment's variables. Any thread may call it."""
+    with ENVIRONMENT_LOCK:
+        return dict(os.environ)
 
 
 def expand(text: str, look_up: Callable[[str], str]) -> str:

@@ -12,6 +12,7 @@ from typing import IO, NamedTuple
 
 from misroute.core import limits
 from misroute.core.errors import InputError
+from misroute.core.variables import environment
 
 DEEPEN = (
     "This clone is shallow: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
@@ -250,7 +251,7 @@ class CommittedFiles:
             self._git = subprocess.Popen(
                 ["git", "cat-file", "--batch"],
                 cwd=self._folder,
-                env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would download
+                env=environment() | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would download
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

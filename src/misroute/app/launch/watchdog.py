@@ -3,6 +3,8 @@
 It runs beside the application, in a session of its own. So the application ends even if misroute
 is killed outright. Its argument is a variable that marks the application's environment. Each line
 of its input is the id of a process that has started, or minus the id of one that has ended.
+
+It can't know an orphan that has left the application's session and dropped its environment too.
 """
 
 import contextlib
