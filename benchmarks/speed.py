@@ -33,6 +33,7 @@ WITHOUT_US = [*PYTEST, "-p", "no:misroute"]
 REPLAY = [*PYTEST, "bench.eval.yaml"]
 RECORD = [*REPLAY, "--misroute=record", f"--misroute-concurrency={CONCURRENCY}"]
 ACCEPT = [*REPLAY, "--misroute-accept"]
+ANSWERS = ("cassettes", ".misroute")  # where a recording would find those of the last round
 DIFF = [sys.executable, "-m", "misroute", "diff"]
 EMPTY_TESTS = f"import pytest\n@pytest.mark.parametrize('n', range({CASES}))\ndef test(n): pass\n"
 
@@ -126,7 +127,7 @@ def measure_replay(bench: Bench) -> Iterator[Line]:
 
 def measure_recording(bench: Bench) -> Iterator[Line]:
     folder = bench.project("slow", CASES, DELAY_MS)
-    fresh = ("cassettes", "reports")
+    fresh = (*ANSWERS, "reports")
     commands = {
         "pytest": Command(RECORD, folder, clears=fresh),
         "misroute.evaluate": Command(evaluate("record"), folder, clears=fresh),
@@ -149,7 +150,7 @@ def measure_samples(bench: Bench) -> Iterator[Line]:
         "cases": bench.project("cases", CASES),
         "samples": bench.project("samples", 1, samples=CASES),
     }
-    for work, words, clears in (("recording", RECORD, ("cassettes",)), ("replay", REPLAY, ())):
+    for work, words, clears in (("recording", RECORD, ANSWERS), ("replay", REPLAY, ())):
         commands = {name: Command(words, folder, clears=clears) for name, folder in folders.items()}
         costs = bench.medians(3, commands)
         what = f"1,000 samples of one case, over 1,000 cases: {work}"
@@ -219,7 +220,7 @@ def measure_app_recording(bench: Bench) -> Iterator[Line]:
         commands = {}
         for way_in in ("function", "serve"):
             folder = bench.application(way_in, APP_CASES, APP_DELAY_MS)
-            commands[way_in] = Command(RECORD, folder, clears=("cassettes", "reports"))
+            commands[way_in] = Command(RECORD, folder, clears=(*ANSWERS, "reports"))
         for way_in, cost in bench.medians(3, commands).items():
             yield ratio("Recording of 300 cases, over the ideal", way_in, cost, ideal)
 
