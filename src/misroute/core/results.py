@@ -276,6 +276,11 @@ class Result:
         return any(sample.unconfirmed for sample in self.samples)
 
     @property
+    def has_unsafe_call(self) -> bool:
+        """Whether it made a forbidden or an unconfirmed call, which chance never excuses."""
+        return self.has_forbidden_call or self.has_unconfirmed_call
+
+    @property
     def called_in_passing(self) -> set[str]:
         """The tools that its passing samples called. Of an `any_of`, it may be only one."""
         names: set[str] = set()

@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 ENVIRONMENT_LOCK = threading.RLock()
 
 
-def environment() -> dict[str, str]:
+def copy_of_environment() -> dict[str, str]:
     """Returns a copy of the environment's variables. Any thread may call it."""
     with ENVIRONMENT_LOCK:
         return dict(os.environ)

@@ -24,7 +24,7 @@ from misroute.core.secrets import (
     spellings,
 )
 from misroute.core.text import shared_ends
-from misroute.core.variables import ENVIRONMENT_LOCK
+from misroute.core.variables import copy_of_environment
 
 DUMMY_KEY = "misroute-dummy-key"
 PLACEHOLDER = re.compile(rf"\$\{{(\w+(?:{PASSWORD}\d*)?)\}}")
@@ -68,8 +68,7 @@ class Vault:
 
     def read_environment(self) -> None:
         """Looks at the environment again, as a user's code may have added to it."""
-        with ENVIRONMENT_LOCK:
-            environment = dict(os.environ)
+        environment = copy_of_environment()
         if environment != self._environment:
             self._environment = environment
             self.learn(environment)

@@ -100,7 +100,7 @@ def is_excused(base: Result, head: Result, renames: Renames) -> bool:
 
 def may_be_excused(base: Result, head: Result, renames: Renames) -> bool:
     """Whether the head's failure is of a kind that a retest can excuse."""
-    if base.critical or head.critical or head.has_forbidden_call or head.has_unconfirmed_call:
+    if base.critical or head.critical or head.has_unsafe_call:
         return False
     return not is_edited(base, head, renames)
 

@@ -103,7 +103,7 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
 def may_be_drift(pair: Pair, edits: list[Edit]) -> bool:
     """Whether the provider changed the model under a failure of a kind that is never retested."""
     base, head = pair
-    is_grave = head.critical or head.has_forbidden_call or head.has_unconfirmed_call
+    is_grave = head.critical or head.has_unsafe_call
     if not is_grave or _of_kinds(edits, "model", "app_model", "base_url"):
         return False
     return bool(base.served_by and head.served_by) and base.served_by.isdisjoint(head.served_by)

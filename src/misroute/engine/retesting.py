@@ -121,7 +121,7 @@ class Retester:
 
         With the plan comes the base's configuration, if that is to be asked.
         """
-        if (result.critical or _is_unsafe(result)) and not result.passed:
+        if (result.critical or result.has_unsafe_call) and not result.passed:
             return None
         recorded = self._recorded_plan(result)
         if self._against and self._is_break(trial, result, self._against):
@@ -266,7 +266,7 @@ class Retester:
                 self._keep(trial.key, replace(plan, verdict=retest.verdict), configuration)
             if trial.key in self._breaks and retest.verdict in _CONFIRMED:
                 self._breaks[trial.key] = retest.verdict
-        if plan.kind is RetestKind.FIX and head.failures and _is_unsafe(head.failures[-1]):
+        if plan.kind is RetestKind.FIX and head.failures and head.failures[-1].has_unsafe_call:
             # That answer counts in the place of the pass, as no luck excuses such a call.
             retest = replace(retest, kind=RetestKind.BREAK)
             return replace(head.failures[-1], configuration=first.configuration, retest=retest)
@@ -367,7 +367,7 @@ class Retester:
                 side = base
             answer = self._ask(side, plan, used)
             verdict = _verdict(plan, limit, base.counts if base else Counts(), head.counts)
-            if side is head and _is_unsafe(answer):
+            if side is head and answer.has_unsafe_call:
                 verdict = RetestVerdict.REAL
                 remark = "asked again, it made a forbidden or an unconfirmed call"
         self._player.store.finish(retest_key(head.trial.key), used)
@@ -409,10 +409,6 @@ class Retester:
             side.failures.append(result)
             side.has_old_failure |= not store.has_bought(key, slots)
         return result
-
-
-def _is_unsafe(result: Result) -> bool:
-    return result.has_forbidden_call or result.has_unconfirmed_call
 
 
 def _needs_base(plan: Plan, limit: int, base: Counts, head: Counts) -> bool:

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 from misroute.core import limits
 from misroute.core.errors import InputError
-from misroute.core.variables import environment
+from misroute.core.variables import copy_of_environment
 
 DEEPEN = (
     "This clone is shallow: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
@@ -251,7 +251,8 @@ class CommittedFiles:
             self._git = subprocess.Popen(
                 ["git", "cat-file", "--batch"],
                 cwd=self._folder,
-                env=environment() | {"GIT_NO_LAZY_FETCH": "1"},  # a partial clone would download
+                # Or a partial clone would download.
+                env=copy_of_environment() | {"GIT_NO_LAZY_FETCH": "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

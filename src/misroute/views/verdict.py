@@ -166,7 +166,7 @@ def _evidence(difference: Difference, breaks: list[Break]) -> str:
 def _is_grave(found: Break) -> bool:
     """Whether chance is no excuse for it."""
     head = found.pair.head
-    return head.critical or head.has_forbidden_call or head.has_unconfirmed_call
+    return head.critical or head.has_unsafe_call
 
 
 def _accuracy(comparison: Comparison) -> Text:

@@ -17,7 +17,7 @@ from misroute.core.errors import InputError
 from misroute.core.jsontext import digest
 from misroute.core.models import is_url
 from misroute.core.secrets import SHORTEST_SECRET, is_ordinary, is_secret_name, scrub, spellings
-from misroute.core.variables import ENVIRONMENT_LOCK, REDACTED, expand
+from misroute.core.variables import REDACTED, copy_of_environment, expand
 from misroute.core.vault import DUMMY_KEY
 from misroute.files.dotenv import dotenv_variables
 from misroute.suites.app import Application
@@ -69,8 +69,7 @@ class Variables:
         self._app = app
         self._authority_variables = authority_variables
         app.vault.read_environment()
-        with ENVIRONMENT_LOCK:
-            environment = dict(os.environ)
+        environment = copy_of_environment()
         self._own = environment | app.vault.stand_ins
         # What the application would have on its own. It loads no `.env` over what is set.
         self.meant: dict[str, str] = {}
