@@ -234,6 +234,7 @@ class Result:
     expected_tools: list[str] = field(default_factory=list)  # or `no_tool`; none if it only forbids
     tags: list[str] = field(default_factory=list)
     critical: bool = False
+    draft: bool = False  # nobody has confirmed its expectation, so it is shown and never judged
     configuration: str = ""  # a key of Report.configurations
     messages_hash: str = ""
     expectation_hash: str = ""  # expectations and sampling

@@ -65,6 +65,7 @@ class Case:
     # The ids of all cases that one entry's `prompts` gave, sorted. Empty for any other case.
     paraphrases: tuple[str, ...] = ()
     input: JsonObject = field(default_factory=dict)  # what else an application is given
+    draft: bool = False  # nobody has confirmed its expectation
 
     @property
     def prompt(self) -> str:

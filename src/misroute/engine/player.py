@@ -176,6 +176,7 @@ class Player:
             expected_tools=trial.expected_tools,
             tags=case.tags,
             critical=case.critical,
+            draft=case.draft,
             configuration=trial.setup.hash,
             messages_hash=messages_hash(trial),
             expectation_hash=expectation_hash(trial),

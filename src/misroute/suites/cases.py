@@ -147,6 +147,7 @@ class CaseReader:
             sampling=sampling,
             tags=list(dict.fromkeys(spec.tags)),
             critical=spec.critical,
+            draft=spec.draft,
             overrides=overrides or _EMPTY,
             params=masked_params(spec.params, self._python.vault) or _EMPTY,
             input=spec.input or _EMPTY,

@@ -126,6 +126,7 @@ class CaseSpec(ExpectationsSpec):
     input: Params = Field({}, description='Other data for the application, as "{input.name}".')
     tags: Words = Field([], description="Slices in reports; selectable with -k.")
     critical: bool = Field(False, description="Can never be accepted as a known failure.")
+    draft: bool = Field(False, description="Nobody has confirmed it: it runs, but guards nothing.")
     variants: SkipValidation[dict[str, ExpectationsSpec] | None] = Field(
         None, description="What is right instead, under a variant."
     )
