@@ -84,3 +84,38 @@ def test_a_saved_list_leaves_out_tools_that_a_host_would_hide(project, endpoint,
     project.suite(CASE, tools=name)
     assert "warning" not in project.record().stdout.str()
     assert list(endpoint.requests[0].tools) == ["shown", "last"]
+
+
+def test_a_prefix_tells_apart_the_tools_of_two_servers(project):
+    source = {"mcp": SERVER, "cwd": ".."}
+    project.suite(CASE, tools=[source, source])
+    output = project.misroute("tools", "evals/shop.eval.yaml")
+    assert "a second tool is named shown" in output.err
+    assert "`prefix: wiki_`" in output.err
+
+    project.suite(CASE, tools=[source, source | {"prefix": "wiki_", "sort_tools": True}])
+    suite = read_suite(project.path / "evals/shop.eval.yaml", project.path)
+    assert list(suite.catalogue.by_name) == ["shown", "last", "wiki_last", "wiki_shown"]
+    plain, prefixed = suite.catalogue.notes.listings
+    assert (plain.name, plain.instructions, plain.tools) == ("shop", mcp_server.INSTRUCTIONS, TOOLS)
+    assert [tool["name"] for tool in prefixed.tools] == ["wiki_last", "wiki_redraw", "wiki_shown"]
+
+
+def test_a_skill_that_is_linked_into_two_folders_is_one_skill(project):
+    project.write("evals/own/pdf/SKILL.md", "---\nname: pdf\ndescription: Read a PDF.\n---\n")
+    (project.path / "evals/linked").mkdir()
+    (project.path / "evals/linked/pdf").symlink_to(project.path / "evals/own/pdf")
+    project.suite(CASE, tools=[{"skills": "own"}, {"skills": "linked"}])
+    catalogue = read_suite(project.path / "evals/shop.eval.yaml", project.path).catalogue
+    assert [tool.name for tool in catalogue] == ["pdf"]
+    assert catalogue.notes.skill_files == {"pdf": project.path / "evals/own/pdf/SKILL.md"}
+
+
+@pytest.mark.parametrize("version", [{"openapi": "3.1.0"}, {"swagger": "2.0"}])
+@pytest.mark.parametrize("name", ["api.json", "api.yaml"])
+def test_an_openapi_file_is_called_what_it_is(project, name, version):
+    project.write(name, version | {"paths": {"/orders": {"get": {"operationId": "orders"}}}})
+    output = project.misroute("tools", name)
+    assert output.status == 2
+    assert "OpenAPI" in output.err
+    assert "`app`" in output.err

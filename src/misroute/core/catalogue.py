@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from misroute.core.jsontext import JsonObject, compact, digest
@@ -32,6 +33,15 @@ class Serialised:
 
 
 @dataclass(frozen=True, slots=True)
+class Listing:
+    """What an MCP server said of itself, without secrets."""
+
+    name: str  # its own, which may be empty
+    instructions: str | None
+    tools: list[Any]  # as it wrote them, but for `prefix` and `sort_tools`
+
+
+@dataclass(frozen=True, slots=True)
 class SourceNotes:
     """What sources give besides their tools."""
 
@@ -39,11 +49,20 @@ class SourceNotes:
     agent_prompts: list[str] = field(default_factory=list)  # of whole agents under `tools`
     warnings: list[str] = field(default_factory=list)
     hidden: dict[str, str] = field(default_factory=dict)  # how to offer each tool that hosts hide
+    listings: list[Listing] = field(default_factory=list)  # one for each MCP server
+    skill_files: dict[str, Path] = field(default_factory=dict)  # each SKILL.md, by the skill's name
 
     @property
     def default_system(self) -> str | None:
         """The system prompt for a suite that gives none."""
         return "\n\n".join(self.agent_prompts) or None
+
+    def is_from_server(self, name: str) -> bool:
+        """Whether an MCP server listed a tool of this name."""
+        for listing in self.listings:
+            if any(entry.get("name") == name for entry in listing.tools):
+                return True
+        return False
 
     def appended_to(self, system: str | None) -> str | None:
         """Returns a system prompt with the instructions after it, each after an empty line."""

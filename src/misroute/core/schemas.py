@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from misroute.core.jsontext import JsonObject, composed
+from misroute.core.jsontext import JsonObject, composed, map_values
 from misroute.core.tool import Tool
 
 _SAME_VALUE = ("anyOf", "oneOf", "allOf", "then", "else")
@@ -162,6 +162,18 @@ def required_of(schema: JsonObject) -> list[str]:
     if not isinstance(names, list):
         return []
     return [name for name in names if isinstance(name, str)]
+
+
+def with_required_sorted(value: Any) -> Any:
+    """Returns a copy of some JSON in which each `required` lists its names in order."""
+    if isinstance(value, list):
+        return [with_required_sorted(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    copy = map_values(value, with_required_sorted)
+    if isinstance(copy.get("required"), list):
+        copy["required"].sort(key=str)
+    return copy
 
 
 def enum_of(schema: JsonObject) -> list[Any]:

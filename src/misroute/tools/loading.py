@@ -95,7 +95,10 @@ def catalogue_of(located: list[Located], notes: SourceNotes) -> Catalogue:
                 problem = f"a second tool is named {tool.name}"
                 if places[tool.name]:
                     problem += f" (the first: {places[tool.name]})"
-                raise InputError(problem, "Rename or remove one of them.", where)
+                remedy = "Rename or remove one of them."
+                if notes.is_from_server(tool.name):
+                    remedy = "Give its server a `prefix`, such as `prefix: wiki_`, beside `mcp`."
+                raise InputError(problem, remedy, where)
             places[tool.name] = where
     return catalogue
 
@@ -143,11 +146,9 @@ def _load_tools(
                 located += _load_tools(entry, where, python, notes, lenient)
         return _qualified(located)
     if isinstance(declared, dict) and "mcp" in declared:
-        server = read_server(declared, at)
-        python.vault.learn(server.env)
-        return _read_entries(list_tools(server, notes), at, notes, lenient, server)
+        return _load_server(read_server(declared, at), python.vault, notes, lenient)
     if isinstance(declared, dict) and _names_skills(declared):
-        return list(read_skills(declared, at, lenient=lenient))
+        return _load_skills(declared, at, notes, lenient)
     if not isinstance(declared, str):
         return _read_entries(declared, at, notes, lenient)
     if is_python_source(declared):
@@ -156,6 +157,32 @@ def _load_tools(
             value = _as_json_data(value, declared, at, notes)
         return _read_entries(value, at, notes, lenient)
     return _read_file(declared, at.path.parent, at, notes, lenient)
+
+
+def _load_server(
+    server: McpServer, vault: Vault, notes: SourceNotes, lenient: bool
+) -> list[Located]:
+    vault.learn(server.env)
+    listing = list_tools(server)
+    if server.instructions and listing.instructions:
+        notes.instructions.append(listing.instructions)
+    instructions, tools = masked([listing.instructions, listing.tools], vault)
+    notes.listings.append(replace(listing, instructions=instructions, tools=tools))
+    return _read_entries(listing.tools, server.at, notes, lenient, server)
+
+
+def _load_skills(
+    declared: dict[str, Any], at: Location, notes: SourceNotes, lenient: bool
+) -> list[Located]:
+    """A skill that is linked into several of the listed folders counts once."""
+    known = {path.resolve() for path in notes.skill_files.values()}
+    located: list[Located] = []
+    for skill, where in read_skills(declared, at, lenient=lenient):
+        if where.path.resolve() not in known:
+            known.add(where.path.resolve())
+            notes.skill_files[skill.name] = where.path
+            located.append((skill, where))
+    return located
 
 
 def _names_skills(declared: dict[str, Any]) -> bool:
@@ -267,6 +294,10 @@ def _entries(value: Any, at: Location) -> list[Any]:
     if isinstance(value, dict) and "mcpServers" in value:
         remedy = "Name the server itself as the source: `{mcp: [command, arg, ...]}`."
         raise InputError("this is an MCP client's configuration, not a list of tools", remedy, at)
+    if isinstance(value, dict) and ("openapi" in value or "swagger" in value):
+        problem = "this is an OpenAPI description of an HTTP API, not a list of tools"
+        remedy = "Each framework makes other tools of it, so test your application with `app`."
+        raise InputError(problem, remedy, at)
     if isinstance(value, dict) and "toolConfig" in value and "tools" not in value:
         value = value["toolConfig"]  # a request to Bedrock
     if isinstance(value, dict) and "tools" in value and not is_nest(value):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
@@ -12,10 +13,11 @@ from typing import IO, Any, TextIO, cast
 from urllib.parse import parse_qsl, urlsplit
 
 from misroute.core import limits
-from misroute.core.catalogue import SourceNotes
+from misroute.core.catalogue import Listing
 from misroute.core.errors import InputError, Location, shown_path, suggest
 from misroute.core.jsontext import BOOLEANS, compact
 from misroute.core.models import without_secrets
+from misroute.core.schemas import with_required_sorted
 from misroute.core.secrets import spellings
 from misroute.core.text import shorten
 from misroute.core.variables import REDACTED, expand, header_problem
@@ -29,7 +31,7 @@ DEFAULT_TIMEOUT = 60.0
 _LONGEST_TIMEOUT = 86400
 _SHORTEST_SECRET = 4  # a shorter value, such as `1`, would blot out half of a message
 AS_HOST = "as_host"
-_KEYS = ("mcp", "timeout", "instructions", "sort_tools", AS_HOST)
+_KEYS = ("mcp", "timeout", "instructions", "sort_tools", "prefix", AS_HOST)
 _FORMS = "Write `mcp: [command, arg, ...]` or `mcp: https://host/mcp`."
 MOST_PAGES = 1000
 _STDERR_LINES = 20
@@ -51,6 +53,7 @@ class McpServer:
     instructions: bool  # its instructions follow the system prompt
     as_host: bool  # tools for its own interface are hidden, and an empty cursor is followed
     sort_tools: bool
+    prefix: str  # goes before the name of each of its tools
 
     def scrub(self, text: str) -> str:
         """Returns the text without the secrets, even where one is only part of a word."""
@@ -90,6 +93,7 @@ def read_server(declared: dict[str, Any], at: Location) -> McpServer:
         instructions=reader.switch("instructions"),
         as_host=reader.switch(AS_HOST, default="true"),
         sort_tools=reader.switch("sort_tools"),
+        prefix=reader.prefix(),
     )
 
 
@@ -114,6 +118,13 @@ class _Reader:
         if written not in BOOLEANS:
             raise self.error(f"`{key}` must be true or false", "Write one of the two.", key)
         return BOOLEANS[written]
+
+    def prefix(self) -> str:
+        written = self._declared.get("prefix") or ""
+        if not isinstance(written, str) or not re.fullmatch(r"[A-Za-z0-9_.-]*", written):
+            remedy = "Use letters, digits, `_` and `-`, as in `prefix: wiki_`."
+            raise self.error("`prefix` can't begin a tool's name", remedy, "prefix")
+        return str(written)
 
     def command(self, cwd: Path) -> tuple[str, list[str] | str]:
         words = self._declared["mcp"]
@@ -188,8 +199,8 @@ def is_for_models(entry: Any) -> bool:
     return True
 
 
-def list_tools(server: McpServer, notes: SourceNotes) -> list[Any]:
-    """Returns the entries of every page, as the server wrote them, and adds to the notes."""
+def list_tools(server: McpServer) -> Listing:
+    """Starts the server or connects to it, and reads every page of its tools."""
     if util.find_spec("mcp") is None:
         remedy = "Install it: pip install 'misroute[mcp]'"
         raise InputError("an MCP source needs the package mcp", remedy, server.at)
@@ -203,11 +214,12 @@ def list_tools(server: McpServer, notes: SourceNotes) -> list[Any]:
             problem, remedy = listing.explain(_first_cause(error))
             problem = f"the MCP server {server.title} {problem}{_tail(stderr, server)}"
             raise InputError(problem, remedy, server.at) from None
-    if server.instructions and listing.instructions:
-        notes.instructions.append(listing.instructions)
+    for entry in entries:
+        if isinstance(entry, dict) and entry.get("name") and isinstance(entry["name"], str):
+            entry["name"] = server.prefix + entry["name"]
     if server.sort_tools:
-        entries.sort(key=_name_of)
-    return entries
+        entries = with_required_sorted(sorted(entries, key=_name_of))
+    return Listing(listing.name, listing.instructions, entries)
 
 
 def _name_of(entry: Any) -> str:
@@ -222,6 +234,7 @@ class _EndlessError(Exception):
 
 class _Listing:
     def __init__(self, server: McpServer) -> None:
+        self.name = ""
         self.entries: list[Any] = []
         self.instructions: str | None = None
         self._server = server
@@ -238,6 +251,8 @@ class _Listing:
                 client = Client(await self._transport(stack, stderr), middleware=[self._keep])
                 await stack.enter_async_context(client)
                 self.instructions = client.instructions
+                if client.server_info:
+                    self.name = client.server_info.name
                 cursor = await self._turn_pages(client, None)
                 while cursor == "" and self._server.as_host:
                     cursor = await self._follow_empty_cursor(client)
@@ -250,9 +265,8 @@ class _Listing:
         server = self._server
         if isinstance(server.target, list):
             program, *args = server.target
-            command = StdioServerParameters(
-                command=program, args=args, env=server.env, cwd=server.cwd
-            )
+            env = {"PYTHONHASHSEED": "0", **server.env}  # so that a set has one order
+            command = StdioServerParameters(command=program, args=args, env=env, cwd=server.cwd)
             return stdio_client(command, cast(TextIO, stderr))
         hooks = {"response": [self._note_status]}
         http = httpx2.AsyncClient(headers=server.headers, timeout=None, event_hooks=hooks)
