@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -45,7 +46,7 @@ def test_it_drafts_what_is_lacking_and_the_suite_runs_it(project, endpoint):
     wanted = {"get_order": 1, "get_inventory": 2, "search_orders": 2, "cancel_order": 2}
     assert Counter(case["expect"] for case in cases) == wanted | {"no_tool": 2}
     assert [case["id"] for case in cases] == [each["id"] for each in found["kept"]]
-    assert all("generated" in case["tags"] for case in cases)
+    assert all("generated" in case["tags"] and case["draft"] is True for case in cases)
     assert "model-labelled" in (project.path / OUTPUT).read_text().splitlines()[0]
     assert found["requests"] == len(endpoint.requests)
     assert not any("tools" in request.body for request in endpoint.requests)
@@ -57,7 +58,8 @@ def test_it_drafts_what_is_lacking_and_the_suite_runs_it(project, endpoint):
 
     # No draft was dropped for failing: this model gets only the near misses right.
     endpoint.script = "Hello."
-    project.record().assert_outcomes(passed=2, failed=8)
+    project.record()
+    assert Counter(each["passed"] for each in project.results().values()) == {True: 2, False: 8}
     endpoint.script = writer
     assert len(generate(project, "--per-tool=3", "--tool=get_order")["kept"]) == 1
     assert (project.path / OUTPUT).read_bytes().startswith(before[OUTPUT])
@@ -73,12 +75,35 @@ def test_poor_drafts_are_dropped_with_their_reason(project, endpoint):
         "我的包裹到哪里了": "language",
         "Stop parcel B7": "disagreement",
     }
-    endpoint.script = Writer({"get_order": poor}, {"Stop parcel B7": "cancel_order"})
+    endpoint.script = Writer({"get_order": poor}, {"Stop parcel B7": "who knows"})
     found = generate(project, "--tool=get_order", "--per-tool=7")
     assert {each["prompt"]: each["why"] for each in found["dropped"]} == poor
-    assert found["dropped"][-1]["relabelled"] == "cancel_order"
     assert len(written(project)) == 6
     assert not poor.keys() & {case["prompt"] for case in written(project)}
+
+
+@pytest.mark.parametrize("format", ["json", "markdown", "terminal"])
+def test_a_draft_with_two_labels_is_kept_and_the_pair_reported(project, endpoint, format):
+    prompt = "Stop parcel B7"
+    endpoint.script = Writer({"get_order": [prompt]}, {prompt: "cancel_order"})
+    output = project.misroute("generate", "--tool=get_order", f"--format={format}")
+    disputed, agreed = written(project)
+    assert (disputed["prompt"], disputed["expect"]) == (prompt, "get_order")
+    assert disputed["tags"][-1] == "or:cancel_order"
+    assert agreed["tags"] == ["generated"]
+    if format == "json":
+        pair = {"expect": "get_order", "relabelled": "cancel_order", "prompts": [prompt]}
+        assert (output.json["disagreements"], output.json["dropped"]) == ([pair], [])
+    else:
+        assert re.search(f"get_order.*cancel_order.*{prompt}", output.out)
+    assert "lacks no case" in project.misroute("generate", "--tool=get_order").out
+
+
+def test_a_dry_run_of_many_tools_is_short(project):
+    project.suite(CASES, catalogue=[tool("get_order"), *(tool(f"job_{n}") for n in range(113))])
+    out = project.misroute("generate", "--dry-run").out
+    assert "3 cases for each of job_0, job_1" in out
+    assert len(out.splitlines()) < 15
 
 
 def test_the_terminal_shows_what_was_kept_and_dropped(project, endpoint, snapshot):

@@ -192,7 +192,7 @@ def _experiment_options(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
     Meanwhile, what users' code prints goes to stderr.
     """
-    display = _Display()
+    display = Display()
     with contextlib.closing(display), contextlib.redirect_stdout(sys.stderr):
         yield {
             "max_requests": args.max_requests,
@@ -203,7 +203,7 @@ def _experiment_options(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
         }
 
 
-class _Display:
+class Display:
     """A bar on a terminal. Anywhere else, such as in a CI log, a line now and then."""
 
     def __init__(self) -> None:

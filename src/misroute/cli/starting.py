@@ -1,20 +1,25 @@
 """The commands that start a suite: `init`, `import` and `schema`."""
 
 import argparse
+import contextlib
 import json
 import shlex
+import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from misroute.apis.table import APIS
-from misroute.cli.output import emit
+from misroute.cli.experiments import Display
+from misroute.cli.output import emit, show
 from misroute.client.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, printable
 
 if TYPE_CHECKING:
     from misroute.core.catalogue import Catalogue
+    from misroute.experiments.limits import Limits
     from misroute.importers.drafts import Imported
     from misroute.scaffold.models import ModelOptions, NewModel
 
@@ -39,6 +44,26 @@ def init_arguments(parser: argparse.ArgumentParser) -> None:
     _add_tools_argument(parser, "start from your own tools")
     _add_model_arguments(parser)
     parser.add_argument("--github", action="store_true", help="add a GitHub Actions workflow")
+    parser.add_argument(
+        "--generate",
+        action="store_true",
+        help="also draft cases, record them, and show which tools the model confuses; "
+        "it states the cost and asks first",
+    )
+    parser.add_argument("--yes", action="store_true", help="with --generate: don't ask")
+    parser.add_argument(
+        "--per-tool", type=_positive, metavar="N", help="with --generate: cases (default: 3)"
+    )
+    parser.add_argument(
+        "--max-cost", type=float, metavar="DOLLARS", help="with --generate: stop before this sum"
+    )
+    parser.add_argument(
+        "--concurrency",
+        type=_positive,
+        metavar="N",
+        help="with --generate: requests at once (default: 8)",
+    )
+    parser.set_defaults(format="terminal", output=None)
 
 
 def init(args: argparse.Namespace) -> int:
@@ -51,7 +76,10 @@ def init(args: argparse.Namespace) -> int:
         app = AppOptions(args.app, args.env)
     elif args.env:
         raise InputError("--env is for an application", "Add --app APP, or leave it out.")
-    summary = start_project(args.tools, options, github=args.github, app=app)
+    limits = _limits(args)
+    summary = start_project(
+        args.tools, options, github=args.github, app=app, will_generate=args.generate
+    )
 
     lines = []
     groups = {"wrote": summary.written, "added to": summary.extended, "kept": summary.kept}
@@ -65,6 +93,11 @@ def init(args: argparse.Namespace) -> int:
     if notes:
         lines += [*notes, ""]
 
+    if args.generate:
+        if summary.model is None:
+            lines += ["There is a suite already. Going on with the tools and model in it.", ""]
+        print(printable("\n".join(lines), multiline=True), flush=True)
+        return _find_confusions(args, limits)
     if summary.model is None:
         lines += _advice_for_old_suite(has_options=bool(app or args.tools or options.given()))
     else:
@@ -74,6 +107,63 @@ def init(args: argparse.Namespace) -> int:
             lines += ["", *_drafting_advice(summary.tools, summary.uncovered)]
     print(printable("\n".join(lines), multiline=True))
     return 0
+
+
+def _limits(args: argparse.Namespace) -> "Limits":
+    """Checks the flags that belong to --generate, before any file is written."""
+    from misroute.experiments.generate.run import check_per_tool
+    from misroute.experiments.limits import Limits
+
+    for name in ("per_tool", "max_cost", "concurrency"):
+        if getattr(args, name) is not None and not args.generate:
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} is for --generate", "Add --generate, or leave it out.")
+    if args.per_tool:
+        check_per_tool(args.per_tool)
+    return Limits(concurrency=args.concurrency or Limits.concurrency, max_cost=args.max_cost)
+
+
+def _find_confusions(args: argparse.Namespace, limits: "Limits") -> int:
+    from misroute.experiments.choosing import choose_suite
+    from misroute.files.rootdir import find_project
+    from misroute.scaffold.first_findings import GO_ON, FirstRun
+    from misroute.scaffold.init import SUITE
+
+    project, display = find_project(), Display()
+    suite = SUITE.resolve()
+    if not suite.exists():
+        suite = choose_suite(suite.parent, project)
+    run = FirstRun(suite, project, replace(limits, progress=display.show), args.per_tool or 3)
+    with contextlib.redirect_stdout(sys.stderr):  # what users' code prints
+        plan = run.plan()
+    if plan.estimate.requests:
+        emit(printable("\n".join(plan.lines()), multiline=True), None)
+        if not (args.yes or _agrees()):
+            print("Nothing was sent. Run the same command again when you are ready.")
+            return 0
+        print(flush=True)
+    try:
+        with contextlib.closing(display), contextlib.redirect_stdout(sys.stderr):
+            findings = run.carry_out(plan)
+    except KeyboardInterrupt:
+        print(f"Interrupted. {GO_ON}", file=sys.stderr)
+        raise
+    show(args, dict, lambda: findings.view)
+    if findings.problem:
+        sys.stdout.flush()
+        raise findings.problem
+    return 0
+
+
+def _agrees() -> bool:
+    sys.stdout.flush()
+    if not (sys.stdin and sys.stdin.isatty()):
+        problem = "nothing was sent, as there is no terminal to ask you at"
+        raise InputError(problem, "To agree to the cost, run it again with --yes.")
+    try:
+        return input("Go on? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
 
 
 def _advice_for_old_suite(*, has_options: bool) -> list[str]:
@@ -251,8 +341,8 @@ def _model_options(args: argparse.Namespace) -> "ModelOptions":
 
 def _add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
     forms = (
-        "a JSON or YAML file, file.py:NAME, package.module:NAME, '{mcp: [command, arg]}' "
-        "or '{skills: DIR}'"
+        "an MCP server's URL or its command in quotes, a folder of skills, a JSON or YAML file, "
+        "file.py:NAME or package.module:NAME"
     )
     parser.add_argument("--tools", metavar="SOURCE", help=f"{purpose}: {forms}")
 

@@ -46,6 +46,7 @@ _GENERATED = "linguist-generated"
 class InitSummary:
     """What `init` did with each file."""
 
+    will_generate: bool = False  # drafts will take the place of the starter cases
     written: list[Path] = field(default_factory=list)
     extended: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
@@ -56,7 +57,12 @@ class InitSummary:
 
 
 def start_project(
-    tools: str | None, options: ModelOptions, *, github: bool, app: AppOptions | None = None
+    tools: str | None,
+    options: ModelOptions,
+    *,
+    github: bool,
+    app: AppOptions | None = None,
+    will_generate: bool = False,
 ) -> InitSummary:
     """Writes the files that the working directory lacks: all of them, or none.
 
@@ -69,7 +75,7 @@ def start_project(
     rooted = rooted_project()
     project = rooted or Project(here, here / "cassettes", here / "reports")
     folder = here / SUITE.parent
-    summary = InitSummary()
+    summary = InitSummary(will_generate)
     with new_folder(folder):
         files: dict[Path, str] = {}
         suites = [path for path in folder.iterdir() if is_suite_file(path.name)]
@@ -80,6 +86,10 @@ def start_project(
             files |= _files_for_app(here, new_app, summary)
         else:
             files |= _files_for_tools(here, project.root, tools, options, summary)
+        if will_generate and summary.model and summary.model.missing_key:
+            problem = f"{summary.model.missing_key} is not set, and --generate asks the model"
+            remedy = "Set it, or name another model with --model and --base-url."
+            raise InputError(problem, f"{remedy} Nothing was written or sent.")
         files |= schema_files(folder)
         if rooted is None:
             files[here / "pytest.ini"] = template("pytest.ini.txt")
@@ -136,11 +146,11 @@ def _files_for_tools(
     if tools:
         source = load_source(tools, suite, root)
         return {
-            suite: suite_text(suite, source.declared, None, model, _case_pattern(here)),
+            suite: suite_text(suite, source.declared, None, model, _case_pattern(here, summary)),
             here / CASES: _cases_text(here, source.catalogue, summary),
         }
     return {
-        suite: suite_text(suite, TOOLS.name, _STARTER_SYSTEM, model, _case_pattern(here)),
+        suite: suite_text(suite, TOOLS.name, _STARTER_SYSTEM, model, _case_pattern(here, summary)),
         here / TOOLS: template("starter_tools.yaml"),
         here / CASES: _cases_text(here, None, summary),
     }
@@ -156,7 +166,7 @@ def _files_for_app(here: Path, app: NewApp, summary: InitSummary) -> dict[Path, 
         model=app.model.declared,
         api=app.model.settings.api,
         suggested=app.suggested,
-        cases=_case_pattern(here),
+        cases=_case_pattern(here, summary),
     )
     return {
         suite: schema_header("suite", suite, suite.parent) + text,
@@ -164,11 +174,13 @@ def _files_for_app(here: Path, app: NewApp, summary: InitSummary) -> dict[Path, 
     }
 
 
-def _case_pattern(here: Path) -> str:
+def _case_pattern(here: Path, summary: InitSummary) -> str:
     """Returns `cases/*.yaml`, unless the folder has other files, which need not hold cases."""
     cases = here / CASES
     if all(path == cases for path in cases.parent.glob("*.yaml")):
         cases = cases.with_stem("*")
+    elif summary.will_generate:
+        cases = cases.with_stem(f"{cases.stem}*")
     return shown_path(cases, here / SUITE.parent)
 
 
@@ -179,6 +191,9 @@ def _cases_text(
     case_input: JsonObject | None = None,
 ) -> str:
     """Returns the case file. Without a catalogue, it has the cases of the example tools."""
+    header = schema_header("cases", here / CASES, here / SUITE.parent)
+    if summary.will_generate:
+        return header + render("first_draft.yaml.jinja", input=case_input)
     drafts = None
     uncovered: list[str] = []
     if catalogue is not None:
@@ -186,7 +201,6 @@ def _cases_text(
         summary.tools = len(drafts) + len(uncovered)
         summary.uncovered = len(uncovered)
     names = textwrap.wrap(", ".join(uncovered), 90, break_long_words=False, break_on_hyphens=False)
-    header = schema_header("cases", here / CASES, here / SUITE.parent)
     return header + render(
         "starter_cases.yaml.jinja", drafts=drafts, uncovered=names, input=case_input
     )

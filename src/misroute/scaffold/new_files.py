@@ -40,7 +40,10 @@ def suite_text(path: Path, tools: Any, system: str | None, model: JsonObject, *c
 
 
 def schema_files(suite_folder: Path) -> dict[Path, str]:
-    return {_schema_path(kind, suite_folder): schema_text(kind) for kind in get_args(FileKind)}
+    """Returns the schemas for editors, and the file that keeps them and itself out of git."""
+    files = {_schema_path(kind, suite_folder): schema_text(kind) for kind in get_args(FileKind)}
+    ignore = suite_folder / "schemas" / ".gitignore"
+    return files | {ignore: "".join(f"/{path.name}\n" for path in [*files, ignore])}
 
 
 def schema_header(kind: FileKind, file: Path, suite_folder: Path) -> str:

@@ -26,10 +26,12 @@ class CaseFile:
     def __init__(self, path: Path, writer: str) -> None:
         """Raises InputError unless a case can be appended to the file. It writes nothing."""
         self.path = path
-        self._cases: list[JsonObject] = []
-        self._header = yamlfile.comment(
-            f"Cases tagged `generated` are {_MARK}: `misroute generate` had {writer} draft them"
-        ) + yamlfile.comment("and check their labels. Read them, and correct what is wrong.")
+        lines = [
+            f"Cases tagged `generated` are {_MARK}: `misroute generate` had {writer} draft them.",
+            "Read each, correct what is wrong, and delete its `draft: true` to make it count.",
+            "A tag `or:NAME` means that a second opinion expected NAME instead. You decide.",
+        ]
+        self._header = "".join(map(yamlfile.comment, lines))
         before = self._text()
         sample = {"id": "sample", "prompt": "sample"}
         if _entries(self._with(before, [sample])) != [*(_entries(before) or []), sample]:
@@ -37,18 +39,14 @@ class CaseFile:
             remedy = "It must be a list with `- ` before each case. Or choose another --output."
             raise InputError(problem, remedy, Location(path))
 
-    def append(self, case: JsonObject) -> None:
-        """Keeps a case for `save`."""
-        self._cases.append(case)
-
-    def save(self) -> None:
+    def append(self, cases: list[JsonObject]) -> None:
         """Appends all the cases in one step, to the file as it is now."""
-        if not self._cases:
+        if not cases:
             return
         remedy = "Mend that, and run it again. No answer is lost."
         with writing(self.path, remedy):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        write_together({self.path: self._with(self._text(), self._cases)}, remedy)
+        write_together({self.path: self._with(self._text(), cases)}, remedy)
 
     def _text(self) -> str:
         """Returns the file as it is, with its BOM and its line ends."""

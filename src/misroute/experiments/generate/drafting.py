@@ -16,7 +16,6 @@ from misroute.core.models import Model
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
 from misroute.experiments.experiment import Experiment
-from misroute.experiments.generate.case_file import CaseFile
 from misroute.experiments.generate.tasks import (
     BOUNDARY,
     MOST_AT_ONCE,
@@ -38,6 +37,7 @@ _PLACEHOLDER = re.compile(r"\[[a-z][a-z _-]+\](?!\()|<[a-z]+[ _][a-z _]+>|\{[a-z
 
 SPARE_ATTEMPTS = 2  # for each gap, beyond those that it needs if every draft is kept
 TAG = "generated"
+SECOND_LABEL = "or:"  # starts the tag that holds the label of a second opinion that differs
 
 
 class Dropped(StrEnum):
@@ -50,7 +50,7 @@ class Dropped(StrEnum):
     ECHO = "echo"
     PLACEHOLDER = "placeholder"
     LANGUAGE = "language"
-    DISAGREEMENT = "disagreement"
+    DISAGREEMENT = "disagreement"  # the second opinion gave no single label
 
 
 class DraftFilter:
@@ -144,7 +144,7 @@ class Draft:
     prompt: str  # or, of an answer that held none, its start
     dropped: Dropped | None = None
     relabelled: str | None = None  # what the writer said when it checked, if that differs
-    id: str | None = None  # of its case
+    case: JsonObject | None = None  # its entry in the case file, if it is kept
 
 
 @dataclass
@@ -154,6 +154,7 @@ class Filling:
     gap: Gap
     drafts: list[Draft] = field(default_factory=list)
     has_boundary: bool = False
+    is_finished: bool = False  # it is filled, or its attempts are used up
     is_out_of_budget: bool = False
     error: str | None = None  # why the writer could not be asked
 
@@ -172,9 +173,9 @@ class Drafter:
     writer: Model
     tasks: Tasks
     filter: DraftFilter
-    file: CaseFile
     known: dict[str, list[str]]  # the suite's prompts, by what they expect
     ids: frozenset[str]  # of the suite's cases; one that was reworded keeps the id of its draft
+    input: JsonObject  # what the application needs beside a prompt
 
     def fill(self, filling: Filling) -> None:
         """Drafts until the gap is filled, or the attempts are used up.
@@ -190,6 +191,7 @@ class Drafter:
                     attempts_left -= 1
                 self._attempt(filling, task)
                 attempt += 1
+            filling.is_finished = True
         except OutOfBudgetError:
             filling.is_out_of_budget = True
         except CaseError as error:
@@ -233,16 +235,18 @@ class Drafter:
     def _consider(self, gap: Gap, prompt: str, is_boundary: bool) -> Draft:
         if objection := self.filter.objection(prompt, gap):
             return Draft(gap.label, shorten(prompt, 500), objection)
-        case = _case(gap, prompt, is_boundary)
-        if case["id"] in self.ids:
+        if paraphrase_id(gap.label, prompt) in self.ids:
             return Draft(gap.label, prompt, Dropped.REPEAT)
         label = self._label(gap, prompt)
-        if label != gap.label:
-            return Draft(gap.label, prompt, Dropped.DISAGREEMENT, label)
+        if label is None:
+            return Draft(gap.label, prompt, Dropped.DISAGREEMENT)
         if not self.filter.admit(prompt):
             return Draft(gap.label, prompt, Dropped.REPEAT)
-        self.file.append(case)
-        return Draft(gap.label, prompt, id=case["id"])
+        case = _case(gap, prompt, is_boundary, self.input)
+        if label == gap.label:
+            return Draft(gap.label, prompt, case=case)
+        case["tags"].append(SECOND_LABEL + label)
+        return Draft(gap.label, prompt, relabelled=label, case=case)
 
     def _label(self, gap: Gap, prompt: str) -> str | None:
         """Returns the label that the writer gives a prompt, or None if it gives no single one."""
@@ -254,9 +258,11 @@ class Drafter:
         return labels.pop()
 
 
-def _case(gap: Gap, prompt: str, is_boundary: bool) -> JsonObject:
+def _case(gap: Gap, prompt: str, is_boundary: bool, case_input: JsonObject) -> JsonObject:
     """Returns a case's entry. The draft stands only under `prompt`, where it is plain text."""
     case: JsonObject = {"id": paraphrase_id(gap.label, prompt), "prompt": prompt}
+    if case_input:
+        case["input"] = case_input
     tags = [TAG]
     if gap.label == NO_TOOL:
         case["expect"] = NO_TOOL
@@ -267,4 +273,4 @@ def _case(gap: Gap, prompt: str, is_boundary: bool) -> JsonObject:
         case["allow"] = list(map(call_pattern, gap.handoffs))
     if is_boundary:
         tags.append(BOUNDARY)
-    return case | {"tags": tags}
+    return case | {"draft": True, "tags": tags}

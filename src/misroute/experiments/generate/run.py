@@ -1,12 +1,13 @@
 """From a suite to the drafts that were kept for it, and those that were dropped."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from misroute.core.errors import InputError
+from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
 from misroute.core.trials import Case
 from misroute.experiments.choosing import choose_suite, choose_tools, choose_writer
@@ -34,7 +35,7 @@ MOST_PER_TOOL = 1000
 
 @dataclass(frozen=True)
 class Drafted:
-    suite: Path
+    suite: Suite  # as it was before
     output: Path
     is_read: bool  # whether the suite's `cases` take in the output
     writer: str
@@ -47,6 +48,15 @@ class Drafted:
         for filling in self.fillings:
             drafts += filling.drafts
         return drafts
+
+    @property
+    def lacking(self) -> Counter[str]:
+        """How many cases are still to be drafted, by what they expect."""
+        lacking: Counter[str] = Counter()
+        for filling in self.fillings:
+            if filling.lacking > 0:
+                lacking[filling.gap.label] += filling.lacking
+        return lacking
 
     @property
     def errors(self) -> list[str]:
@@ -67,15 +77,24 @@ def generate(
     tools: Sequence[str],
     output: Path | None,
     language: str | None,
+    finished_only: bool = False,
 ) -> Drafted:
-    """Appends the cases that the suite lacks to a case file. Raises InputError."""
-    if not 1 <= per_tool <= MOST_PER_TOOL:
-        raise InputError(f"--per-tool is {per_tool}", f"Give a number from 1 to {MOST_PER_TOOL:,}.")
+    """Appends the cases that the suite lacks to a case file. Raises InputError.
+
+    With `finished_only`, a gap that was cut short adds no case. The next run then has the same
+    questions about it, so it gets every answer that was paid for from `.misroute/`.
+    """
+    check_per_tool(per_tool)
     path = choose_suite(path, project)
     output = (output or file_for_drafts(path)).resolve()
     check_name(output)
     with _alone(project, limits):
-        return _generate(path, project, limits, per_tool, tools, output, language)
+        return _generate(path, project, limits, per_tool, tools, output, language, finished_only)
+
+
+def check_per_tool(per_tool: int) -> None:
+    if not 1 <= per_tool <= MOST_PER_TOOL:
+        raise InputError(f"--per-tool is {per_tool}", f"Give a number from 1 to {MOST_PER_TOOL:,}.")
 
 
 @contextmanager
@@ -96,6 +115,7 @@ def _generate(
     tools: Sequence[str],
     output: Path,
     language: str | None,
+    finished_only: bool,
 ) -> Drafted:
     suite = load_played(path, project, drafts=output)
     writer = choose_writer(suite)
@@ -106,7 +126,7 @@ def _generate(
 
     usual_budget = sum(map(_most_requests, fillings))
     with Experiment(project, limits, usual_budget) as experiment:
-        drafter = _drafter(experiment, suite, cases, file, language)
+        drafter = _drafter(experiment, suite, cases, language)
         experiment.doing = "drafting cases"
         if limits.dry_run:
             for filling in fillings:
@@ -117,10 +137,18 @@ def _generate(
             try:
                 experiment.map(drafter.fill, fillings)
             finally:
-                file.save()
+                file.append(_kept_cases(fillings, finished_only))
     is_read = reads_file(path, output)
     name = writer.settings.model
-    return Drafted(suite.path, output, is_read, name, fillings, experiment.account())
+    return Drafted(suite, output, is_read, name, fillings, experiment.account())
+
+
+def _kept_cases(fillings: list[Filling], finished_only: bool) -> list[JsonObject]:
+    cases = []
+    for filling in fillings:
+        if filling.is_finished or not finished_only:
+            cases += [draft.case for draft in filling.drafts if draft.case]
+    return cases
 
 
 def _most_requests(filling: Filling) -> int:
@@ -132,7 +160,6 @@ def _drafter(
     experiment: Experiment,
     suite: Suite,
     cases: list[Case],
-    file: CaseFile,
     named_language: str | None,
 ) -> Drafter:
     prompts = []
@@ -148,4 +175,7 @@ def _drafter(
     draft_filter = DraftFilter(prompts, language)
     tasks = Tasks(language, suite.system)
     ids = frozenset(case.id for case in cases)
-    return Drafter(experiment, choose_writer(suite), tasks, draft_filter, file, known, ids)
+    case_input: JsonObject = {}
+    if suite.app and any(name.startswith("input") for name in suite.app.placeholders):
+        case_input = suite.cases[0].input
+    return Drafter(experiment, choose_writer(suite), tasks, draft_filter, known, ids, case_input)

@@ -8,7 +8,8 @@ from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import count, shorten
 from misroute.experiments.generate.drafting import Dropped
 from misroute.experiments.generate.run import Drafted
-from misroute.views.model import Command, Lines, Section, Span, Table, Text, View
+from misroute.views.model import Block, Command, Lines, Section, Span, Table, Text, View
+from misroute.views.wording import names
 
 _REASONS = {
     Dropped.UNUSABLE: "the answer held no prompt",
@@ -18,7 +19,7 @@ _REASONS = {
     Dropped.ECHO: "it echoes the description",
     Dropped.PLACEHOLDER: "it has a placeholder",
     Dropped.LANGUAGE: "it is in another language",
-    Dropped.DISAGREEMENT: "the label check disagreed",
+    Dropped.DISAGREEMENT: "the second opinion gave no label",
 }
 
 
@@ -27,29 +28,34 @@ def generate_document(drafted: Drafted) -> JsonObject:
     dropped = []
     for draft in drafted.drafts:
         entry: JsonObject = {"expect": draft.label, "prompt": draft.prompt}
-        if draft.dropped is None:
-            kept.append({"id": draft.id} | entry)
+        entry["relabelled"] = draft.relabelled
+        if draft.case:
+            kept.append({"id": draft.case["id"]} | entry)
         else:
-            dropped.append(entry | {"why": draft.dropped, "relabelled": draft.relabelled})
+            dropped.append(entry | {"why": draft.dropped})
+    disagreements = []
+    for (label, second), prompts in _disagreements(drafted):
+        disagreements.append({"expect": label, "relabelled": second, "prompts": prompts})
     return drafted.account.document() | {
         "output": shown_path(drafted.output),
         "writer": drafted.writer,
         "kept": kept,
         "dropped": dropped,
-        "lacking": dict(_lacking(drafted)),
+        "disagreements": disagreements,
+        "lacking": dict(drafted.lacking),
     }
 
 
 def generate_view(drafted: Drafted) -> View:
     output = Span(shown_path(drafted.output))
-    lacking = _lacking(drafted)
+    lacking = drafted.lacking
     if not drafted.fillings:
         more = Lines(["For more cases, raise --per-tool."])
         sections = [Section("Next", [more, Lines(_unread(drafted))], essential=True)]
         return View("generate", "The suite lacks no case", sections)
     if drafted.account.estimate is not None:
         title: Text = [f"Dry run: {count(lacking.total(), 'case')} to draft into ", output]
-        wanted = Section("Cases to draft", [_counts_table(lacking)])
+        wanted = Section("Cases to draft", [_counts(lacking)])
         return View("generate", title, [wanted, drafted.account.section()])
 
     kept = []
@@ -60,27 +66,47 @@ def generate_view(drafted: Drafted) -> View:
     title = [f"Kept {count(len(kept), 'case')} in ", output, f", and dropped {dropped}"]
     sections = [
         Section("Kept", [Table(["Expects", "Prompt"], kept, words=2)]),
+        Section("The writer gave two labels", _disagreement_blocks(drafted), essential=True),
         Section("Dropped", [_dropped_table(drafted)], essential=True),
-        Section("Still lacking", [_counts_table(lacking)], essential=True),
+        Section("Still lacking", [_counts(lacking)], essential=True),
         drafted.account.section(),
         Section("Next", [Lines(_next_steps(drafted, bool(kept)))], essential=True),
     ]
     return View("generate", title, sections)
 
 
-def _lacking(drafted: Drafted) -> Counter[str]:
-    lacking: Counter[str] = Counter()
-    for filling in drafted.fillings:
-        if filling.lacking > 0:
-            lacking[filling.gap.label] += filling.lacking
-    return lacking
+def _disagreements(drafted: Drafted) -> list[tuple[tuple[str, str], list[str]]]:
+    """Returns each pair of labels with its drafts' prompts, the commonest first."""
+    prompts = defaultdict(list)
+    for draft in drafted.drafts:
+        if draft.relabelled:
+            prompts[draft.label, draft.relabelled].append(draft.prompt)
+    return sorted(prompts.items(), key=lambda item: -len(item[1]))
 
 
-def _counts_table(counts: Counter[str]) -> Table:
+def _disagreement_blocks(drafted: Drafted) -> list[Block]:
     rows: list[list[Text]] = []
-    for label, cases in counts.items():
-        rows.append([Span(label), f"{cases:,}"])
-    return Table(["Expects", "Cases"], rows)
+    for (label, second), prompts in _disagreements(drafted):
+        rows.append([Span(label), Span(second), Span(shorten(prompts[0], 60)), f"{len(prompts):,}"])
+    if not rows:
+        return []
+    advice = "These may be easy to confuse. Each draft has its second label as a tag `or:NAME`."
+    headers = ["Drafted for", "Second opinion", "For example", "Drafts"]
+    return [Table(headers, rows, words=3), Lines([advice])]
+
+
+def _counts(counts: Counter[str]) -> Lines:
+    """Returns one line for all the labels that have the same number of cases."""
+    labels_by_count = defaultdict(list)
+    for label, cases in counts.most_common():
+        labels_by_count[cases].append(label)
+    lines: list[Text] = []
+    for cases, labels in labels_by_count.items():
+        start = f"{count(cases, 'case')} for "
+        if len(labels) > 1:
+            start += "each of "
+        lines.append([start, *names(labels), "."])
+    return Lines(lines)
 
 
 def _dropped_table(drafted: Drafted) -> Table:
@@ -98,17 +124,20 @@ def _next_steps(drafted: Drafted, has_kept: bool) -> list[Text]:
     lines: list[Text] = []
     if any(filling.is_out_of_budget for filling in drafted.fillings):
         lines.append("The budget was spent. Run it again for the rest.")
-    elif _lacking(drafted) and not drafted.errors:
+    elif drafted.lacking and not drafted.errors:
         lines.append("For what still lacks, run it again, or name a stronger `writer`.")
     if has_kept:
-        command = shlex.join(["pytest", shown_path(drafted.suite), "--misroute=record"])
+        command = shlex.join(["pytest", shown_path(drafted.suite.path), "--misroute=record"])
         lines += _unread(drafted)
-        lines.append(["The cases are model-labelled. Read them, and then run: ", Command(command)])
+        lines.append(
+            "These are model-labelled drafts. Delete `draft: true` where one is right."
+        )
+        lines.append(["To see the model's answers: ", Command(command)])
     return lines
 
 
 def _unread(drafted: Drafted) -> list[Text]:
     if drafted.is_read or not drafted.output.exists():
         return []
-    entry = readable(shown_path(drafted.output, drafted.suite.resolve().parent))
+    entry = readable(shown_path(drafted.output, drafted.suite.path.resolve().parent))
     return [["The suite doesn't read that file yet. Add to its `cases`: ", Span(entry)]]
