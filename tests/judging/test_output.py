@@ -7,7 +7,8 @@ from support.endpoint import call
 
 from misroute.core.errors import Location
 from misroute.core.steps import Alternative, CallPattern, Step
-from misroute.judging.allowing import entries_for, suite_allows
+from misroute.core.tool import Tool
+from misroute.judging.allowing import allowing, entries_for
 from misroute.judging.output import judge_output
 from misroute.suites.matchers import read_stored_matcher
 
@@ -140,4 +141,4 @@ def test_beside_no_tool_it_excuses_only_what_runs(allow, run, excused):
     alternatives = (cancel, Alternative(()))
     step = Step(alternatives, suite_allow=entries_for(Step(alternatives), allow, run))
     tools = ["check_guard", "check_stock", "get_order", "my_guard"]
-    assert [tool for tool in tools if suite_allows(step, tool)] == excused
+    assert [tool for tool in tools if allowing(step, Tool(tool, None))] == excused

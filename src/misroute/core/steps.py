@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from misroute.core.answers import NO_TOOL
 from misroute.core.errors import Location
@@ -10,18 +11,24 @@ from misroute.core.messages import Returns
 
 DEFAULT_RESULT = "ok"
 DEFAULT_DETOURS = 3
+_NOWHERE = Location(Path())
 
 
 @dataclass(frozen=True, slots=True)
 class CallPattern:
     """An entry of `expect`, `forbid` or `allow`."""
 
-    tool: str
+    tool: str  # in `allow` it may be a glob: see judging/allowing.py
     at: Location
     args: Matcher | None = None
     returns: Returns = DEFAULT_RESULT
     optional: bool = False
     confirm: bool | None = None
+    of_suite: bool = False  # an entry of the suite's `allow`
+
+    def names(self, tool: str) -> bool:
+        """Whether the case itself gives this very name, and not a glob."""
+        return self.tool == tool and not self.of_suite
 
     def __str__(self) -> str:
         text = self.tool
@@ -71,7 +78,7 @@ class Step:
     returns: Returns = DEFAULT_RESULT  # for a call that pairs with no pattern
     detours: int = DEFAULT_DETOURS  # how often an answer of only allowed calls is asked again
     output: Matcher | None = None  # on a structured answer
-    suite_allow: tuple[str, ...] = ()  # see judging/allowing.py
+    suite_allow: tuple[str, ...] = ()  # the entries of the suite's `allow` that apply to it
 
     def __str__(self) -> str:
         parts = []
@@ -110,6 +117,14 @@ class Step:
         for alternative in self.alternatives:
             calls += alternative.calls
         return calls
+
+    @property
+    def allowed(self) -> list[CallPattern]:
+        """The entries of the case's `allow`, and then those of the suite's."""
+        entries = list(self.allow)
+        for entry in self.suite_allow:
+            entries.append(CallPattern(entry, _NOWHERE, returns=self.returns, of_suite=True))
+        return entries
 
     @property
     def patterns(self) -> list[CallPattern]:

@@ -91,6 +91,8 @@ class Setup:
     agents: dict[str, "Setup"] = field(default_factory=dict)  # by the call that leads to each
     side: list[Configuration] | None = None  # the side requests before it; None if not known
     app_model: str | None = None  # the application's own model, where a label replaces it
+    # For the globs of `allow`: the name that each tool has without a variant's or a diff's rename.
+    other_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def asks_nothing(self) -> bool:

@@ -16,7 +16,7 @@ from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling
 from misroute.diffing.broken import is_edited
 from misroute.diffing.pairing import Group, Pair, Pairing, is_reworded
-from misroute.judging.allowing import covers, suite_allows
+from misroute.diffing.widened import UNKNOWN_TOOLS, ToolChanges, includes, widenings
 from misroute.judging.assignment import pair_in_order, pair_up
 from misroute.judging.matchers import narrows
 from misroute.reports.columns import Column
@@ -127,7 +127,10 @@ def _ways_weakened(pair: Pair) -> Iterator[str]:
     if reconfigured and is_reworded(base, head):
         yield _REWORDED
     checks_agree = base.checks is None or head.checks is None or base.checks == head.checks
-    if base.expectation_hash == head.expectation_hash and checks_agree:
+    tools = ToolChanges(pair.configurations, pair.renames)
+    is_unedited = base.expectation_hash == head.expectation_hash and checks_agree
+    if is_unedited:
+        yield from _of_tools(head, tools)
         return
 
     for source in edited_functions(base.checks, head.checks):
@@ -142,9 +145,16 @@ def _ways_weakened(pair: Pair) -> Iterator[str]:
         if new.hash != base.expectation_hash:
             yield "its expectation was edited, and the baseline is too old to tell how"
         return
-    yield from weakenings(old, new, critical=head.critical)
+    yield from weakenings(old, new, critical=head.critical, tools=tools)
     if reconfigured and _has_reworded_turn(old, new):
         yield _REWORDED
+
+
+def _of_tools(result: Result, tools: ToolChanges) -> Iterator[str]:
+    """Yields what an unedited case now allows because its tools changed."""
+    if tools.may_differ and (checks := read_checks(result.checks)):
+        for step in checks.steps:
+            yield from widenings(step, step.renamed(tools.renames), tools)
 
 
 def _has_reworded_turn(old: Checks, new: Checks) -> bool:
@@ -171,7 +181,9 @@ def _tool_names(result: Result, report: Report) -> set[str]:
     return {tool["name"] for tool in report.configurations[result.configuration].tools}
 
 
-def weakenings(old: Checks, new: Checks, *, critical: bool) -> Iterator[str]:
+def weakenings(
+    old: Checks, new: Checks, *, critical: bool, tools: ToolChanges = UNKNOWN_TOOLS
+) -> Iterator[str]:
     """Yields each way in which `new` is weaker. Both must call the tools by the same names.
 
     `critical` is the new case's mark. What the user says in a later turn is not compared.
@@ -183,7 +195,7 @@ def weakenings(old: Checks, new: Checks, *, critical: bool) -> Iterator[str]:
         is_last = number == len(old.steps)
         if is_last and not after.is_eventual:  # the model is never told what the last calls return
             before, after = _without_results(before), _without_results(after)
-        for how in _of_step(before, after, is_last):
+        for how in _of_step(before, after, is_last, tools):
             if len(old.steps) > 1:
                 how += f" in step {number}"
             yield how
@@ -239,7 +251,7 @@ def _needed(sampling: Sampling) -> int:
     return math.ceil(sampling.pass_rate * sampling.samples)
 
 
-def _of_step(old: Step, new: Step, is_last: bool) -> Iterator[str]:
+def _of_step(old: Step, new: Step, is_last: bool, tools: ToolChanges) -> Iterator[str]:
     for forbidden in old.forbid:
         if not any(_covers(call, forbidden) for call in new.forbid):
             yield f"it lost the `forbid` of {forbidden}"
@@ -252,16 +264,16 @@ def _of_step(old: Step, new: Step, is_last: bool) -> Iterator[str]:
     if (old.user is None) != (new.user is None):
         yield "a `user` turn was added or removed"
     yield from _of_expect(old, new)
-    yield from _of_allow(old, new)
-    yield from _of_suite_allow(old, new)
+    yield from widenings(old, new, tools)
+    yield from _of_lost_allow(old, new, tools)
     yield from _of_detours(old, new)
     if _may_end_later(new, old) and (old.reply or old.output or not is_last):
         yield "its `eventually` can end at a later answer, so that other answers are checked"
 
 
 def _of_detours(old: Step, new: Step) -> Iterator[str]:
-    allows = new.allow or new.suite_allow
-    if new.detours > old.detours and (allows or not (old.allow or old.suite_allow)):
+    allows = new.allowed
+    if new.detours > old.detours and (allows or not old.allowed):
         yield f"its `detours` rose from {old.detours} to {new.detours}"
     elif new.detours < old.detours and allows and not new.alternatives:
         # A step that only forbids passes at the end of its detours.
@@ -291,41 +303,17 @@ def _of_expect(old: Step, new: Step) -> Iterator[str]:
             yield f"its `expect` changed from {_expectation(old)} to {_expectation(new)}"
 
 
-def _of_allow(old: Step, new: Step) -> Iterator[str]:
-    for call in new.allow:
-        if suite_allows(old, call.tool) and call.returns == old.returns:
-            continue
-        if not any(_covers(each, call) and each.returns == call.returns for each in old.allow):
-            yield f"its `allow` of {call} is new or changed"
-            return
-
-    # Less `allow` or a tighter `expect` can turn a detour into a pass, or a failure into a detour.
+def _of_lost_allow(old: Step, new: Step, tools: ToolChanges) -> Iterator[str]:
+    """Less `allow` or a tighter `expect` can turn a detour into a pass, or a failure into one."""
     expected = {call.tool for call in old.expected + new.expected}
-    for call in old.allow:
-        if new.alternatives and call.tool not in expected:
-            continue
-        if not any(_covers(each, call) for each in new.allow):
+    for call in old.allowed:
+        is_expected = call.tool in expected and not call.of_suite
+        if not is_expected and (new.alternatives or new.has_only_output):
+            continue  # otherwise it only forbids, and is checked until its detours end
+        if not includes(new, call, tools):
             yield f"it lost the `allow` of {call}, so that such a call can end the step"
-        elif call.tool in expected and _is_strictly_tighter(new, old):
+        elif is_expected and _is_strictly_tighter(new, old):
             yield f"its `expect` changed, and {call.tool} is both expected and allowed"
-
-
-def _of_suite_allow(old: Step, new: Step) -> Iterator[str]:
-    before = list(old.suite_allow)
-    for call in old.allow:  # an entry may have moved from the case to the suite
-        if call.args is None and call.returns == new.returns:
-            before.append(call.tool)
-    for entry in new.suite_allow:
-        if not any(covers(wider, entry) for wider in before):
-            yield f"the suite's `allow` now excuses {entry}"
-    for call in old.expected:
-        if suite_allows(new, call.tool):
-            yield f"{call.tool} is no longer expected, so the suite's `allow` excuses it"
-    if new.alternatives or new.has_only_output:
-        return
-    for entry in old.suite_allow:  # a step that only forbids is checked until its detours end
-        if not any(covers(wider, entry) for wider in new.suite_allow):
-            yield f"the suite's `allow` lost {entry}, so that such a call can end the step"
 
 
 def _is_strictly_tighter(new: Step, old: Step) -> bool:

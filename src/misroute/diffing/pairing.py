@@ -34,6 +34,7 @@ class Pair:
     base: Result
     head: Result
     renames: Renames = field(default_factory=dict)  # of tools, between the two configurations
+    configurations: tuple[Configuration, Configuration] | None = None  # if both are known
 
     def __iter__(self) -> Iterator[Result]:
         return iter((self.base, self.head))
@@ -186,7 +187,7 @@ class Pairing:
             self.base.configurations.setdefault(head.configuration, both[1])
         if keys not in self._renames:
             self._renames[keys] = tool_renames(*both) if both else {}
-        return Pair(base, head, self._renames[keys])
+        return Pair(base, head, self._renames[keys], both)
 
     def edits(self, pairs: Iterable[Pair]) -> list[Edit]:
         """The edits between the pairs' configurations.

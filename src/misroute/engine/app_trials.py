@@ -25,7 +25,7 @@ from misroute.engine.pool import Pool
 from misroute.files.project import Project
 from misroute.judging.output import wrong_output
 from misroute.suites.app import Application
-from misroute.suites.names import unknown_name
+from misroute.suites.names import names_only, unknown_name
 from misroute.suites.suite import Suite
 from misroute.suites.variants import Variant
 
@@ -86,9 +86,9 @@ class AppTrials:
             steps = _reached_steps(trial, result)
             own = trial.setup.catalogues
             if not self._knows_all_tools:
-                steps = [step for step in steps if _names_only(step, [*own, *offered])]
+                steps = [step for step in steps if names_only(step, [*own, *offered])]
             if problem := unknown_name(steps, [*offered, *own]):
-                if not all(_names_only(step, [*own, *offered]) for step in steps):
+                if not all(names_only(step, [*own, *offered]) for step in steps):
                     problem += _NEVER_OFFERED
                 trial, result = self._player.with_problem(trial, problem)
             elif tool := _forbidden_behind_handoff(self._app.agents.app, trial, result):
@@ -223,10 +223,6 @@ def _reached_steps(trial: Trial, result: Result) -> list[Step]:
         if not (sample.steps and wrong_output(sample.steps[-1].routes)):
             count = max(count, sample.failed_step + 1)
     return list(trial.steps[:count])
-
-
-def _names_only(step: Step, catalogues: Sequence[Catalogue]) -> bool:
-    return {pattern.tool for pattern in step.patterns} <= known_names(catalogues)
 
 
 def _merged(catalogues: Sequence[Catalogue]) -> list[Catalogue]:

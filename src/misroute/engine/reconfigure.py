@@ -40,18 +40,18 @@ class Reconfigurer:
         `renames` has each renamed tool's old name by its new one. Where the configuration lacks
         the new name, the case expects the old one.
         """
-        setup = self._setup(trial.setup, configuration)
+        setup = self._setup(trial.setup, configuration, renames or {})
         steps = _fitting_steps(trial, setup.catalogues, renames or {})
         answers = trial.side_answers
         if configuration.side != trial.setup.side:  # then what they would be answered is not known
             answers = None
         return replace(trial, setup=setup, steps=steps, problem=None, side_answers=answers)
 
-    def _setup(self, own: Setup, configuration: Configuration) -> Setup:
+    def _setup(self, own: Setup, configuration: Configuration, renames: Mapping[str, str]) -> Setup:
         own.model.vault.allow(configuration.secrets)
         agents = {}
         for name, agent in configuration.agents.items():
-            agents[name] = self._setup(own.agents.get(name, own), agent)
+            agents[name] = self._setup(own.agents.get(name, own), agent, renames)
         with self._lock:
             model = self._model(own.model, configuration.model)
             tools = [self._tool(own.catalogue, each, configuration) for each in configuration.tools]
@@ -66,6 +66,7 @@ class Reconfigurer:
             agents=agents,
             side=configuration.side,
             app_model=configuration.app_model,
+            other_names={**own.other_names, **{old: new for new, old in renames.items()}},
         )
 
     def lacks_endpoint(self, trial: Trial, configuration: Configuration) -> bool:

@@ -271,7 +271,10 @@ def _describe_weakening(
     if known is None or not known.is_protected or result.variant is not None:
         return None
     renames = baseline.renames_since(result, trial.setup.configuration)
-    ways = ways_weakened(Pair(known, result, renames))
+    pair = Pair(known, result, renames)
+    if before := baseline.configurations.get(known.configuration):
+        pair.configurations = (before, trial.setup.configuration)
+    ways = ways_weakened(pair)
     if not ways:
         return None
     lines = [f"{trial.case.at}: weakened ({case_name(result)} may check less than in the baseline)"]

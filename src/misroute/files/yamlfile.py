@@ -132,6 +132,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, path: Path, data: bytes) -> Input
         return InputError("a merge conflict", "Resolve it.", Location(path, line))
     if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit first
         return InputError(*_TOO_DEEP, Location(path, line))
+    if "alias" in str(error.context):
+        remedy = 'Put text that starts with a star in quotes, as in "*" or "*_docs".'
+        return InputError("YAML takes a bare `*` for an alias", remedy, Location(path, line))
     problem = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"

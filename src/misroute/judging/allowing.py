@@ -1,21 +1,59 @@
-"""A suite's `allow`: names and globs of the tools that every case may call on its way.
+"""Which tools the entries of `allow` stand for, in a case and in a suite.
 
-A step holds those that apply to it. An entry such as `get_* & *_docs` stands for the tools that
-fit both globs.
+An entry is a name, a glob, or `annotations` for the tools that only read. One such as
+`get_* & *_docs` stands for the tools that fit both parts.
 """
 
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from misroute.core.steps import Step, tools_of
+from misroute.core.steps import CallPattern, Step, tools_of
+from misroute.core.tool import Tool
 
+READ_ONLY = "annotations"
 _AND = " & "
 _WILDCARD = re.compile(r"[][*?]")
 
 
+def is_glob(entry: str) -> bool:
+    """Whether an entry can stand for several tools."""
+    return entry == READ_ONLY or _AND in entry or bool(_WILDCARD.search(entry))
+
+
+def fits(entry: str, tool: Tool, other_name: str | None = None) -> bool:
+    """Whether an entry stands for a tool. A glob may know a renamed tool by its `other_name`."""
+    for part in entry.split(_AND):
+        if part == tool.name:
+            continue
+        if part == READ_ONLY:
+            if tool.annotations.get("readOnlyHint") is not True:
+                return False
+            continue
+        names = [tool.name, tool.full_name]
+        if other_name and is_glob(entry):
+            names.append(other_name)
+        if not any(fnmatchcase(name, part) for name in names):
+            return False
+    return True
+
+
+def allowing(step: Step, tool: Tool, other_name: str | None = None) -> list[CallPattern]:
+    """Returns the step's entries for a tool, the most particular first.
+
+    A tool that the step expects is allowed only where the case itself names it.
+    """
+    named, others = [], []
+    for entry in step.allowed:
+        if entry.names(tool.name):
+            named.append(entry)
+        elif fits(entry.tool, tool, other_name) and tool.name not in tools_of(step.expected):
+            others.append(entry)
+    return named + others
+
+
 def entries_for(step: Step, allow: Sequence[str], run: Sequence[str]) -> tuple[str, ...]:
-    """Returns the entries that apply to a step. If `no_tool` is right, a tool must be in `run`."""
+    """Returns the suite's entries for a step. If `no_tool` is right, a tool must be in `run`."""
     if all(alternative.calls for alternative in step.alternatives):
         return tuple(sorted(set(allow)))
     entries = set()
@@ -30,14 +68,6 @@ def entries_for(step: Step, allow: Sequence[str], run: Sequence[str]) -> tuple[s
     return tuple(sorted(entries))
 
 
-def suite_allows(step: Step, tool: str) -> bool:
-    """Whether the suite's `allow` excuses a call. It never does for a tool that is expected."""
-    for entry in step.suite_allow:
-        if all(fnmatchcase(tool, glob) for glob in entry.split(_AND)):
-            return tool not in tools_of(step.expected)
-    return False
-
-
 def covers(wider: str, entry: str) -> bool:
     """Whether every tool that fits an entry fits the wider one too. In doubt, it says no."""
     for wide in wider.split(_AND):
@@ -47,13 +77,16 @@ def covers(wider: str, entry: str) -> bool:
 
 
 def _glob_covers(wider: str, glob: str) -> bool:
-    if _WILDCARD.search(glob) and set(_WILDCARD.findall(wider + glob)) != {"*"}:
+    has_rare_wildcard = set(_WILDCARD.findall(wider + glob)) != {"*"}
+    if glob == READ_ONLY or (is_glob(glob) and has_rare_wildcard):
         return wider in (glob, "*")
     return fnmatchcase(glob, wider)
 
 
 def _may_overlap(one: str, other: str) -> bool:
-    """Whether both have wildcards, and neither their starts nor their ends rule each other out."""
+    """Whether some tools may fit both, though neither covers the other."""
+    if READ_ONLY in (one, other):
+        return True
     ours, theirs = _WILDCARD.split(one), _WILDCARD.split(other)
     if len(ours) == 1 or len(theirs) == 1:
         return False

@@ -1,6 +1,6 @@
 """Answers questions about one call that the model made."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from misroute.core.answers import Call
@@ -8,8 +8,10 @@ from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.matchers import ABSENT, Matcher
 from misroute.core.schemas import look_up
-from misroute.core.steps import CallPattern
+from misroute.core.steps import CallPattern, Step
+from misroute.core.tool import Tool
 from misroute.core.trials import Setup
+from misroute.judging.allowing import READ_ONLY, allowing, fits
 from misroute.judging.matchers import All
 from misroute.judging.validation import violation
 
@@ -46,10 +48,24 @@ class MadeCall:
             return None
         return self._setup.confirm.holds(self._tool, self.call.arguments)
 
-    @property
-    def is_harmless(self) -> bool:
-        """Whether its tool says that it only reads, or the suite's `confirm` lets it through."""
-        if self._tool and self._tool.annotations.get("readOnlyHint") is True:
+    def excuse(self, step: Step) -> CallPattern | None:
+        """Returns the entry of `allow` that excuses it. If invalid, it must be named there."""
+        for entry in self.entries(step):
+            if entry.names(self.name) or not self.invalidity:
+                return entry
+        return None
+
+    def entries(self, step: Step) -> Iterator[CallPattern]:
+        """Yields the entries of `allow` that fit its tool and its arguments."""
+        tool = self._tool or Tool(self.name, None)
+        for entry in allowing(step, tool, self._setup.other_names.get(self.name)):
+            is_another_tools_name = entry.tool != self.name and entry.tool in self._setup.catalogue
+            if not is_another_tools_name and self._has_arguments(entry):
+                yield entry
+
+    def is_harmless(self, step: Step) -> bool:
+        """Whether `allow` fits it, its tool only reads, or `confirm` lets it through."""
+        if self._tool and (fits(READ_ONLY, self._tool) or any(self.entries(step))):
             return True
         try:
             return self.held is False
@@ -80,8 +96,9 @@ class MadeCall:
 
     def matches(self, pattern: CallPattern) -> bool:
         """Says whether it has the pattern's tool and arguments."""
-        if self.name != pattern.tool:
-            return False
+        return self.name == pattern.tool and self._has_arguments(pattern)
+
+    def _has_arguments(self, pattern: CallPattern) -> bool:
         if pattern.args is None:
             return True
         arguments = self.call.arguments

@@ -14,7 +14,9 @@ from misroute.core.matchers import ABSENT, Matcher
 from misroute.core.schemas import look_up
 from misroute.core.secrets import PASSWORD, is_secret_name, placeholder
 from misroute.core.steps import Step
+from misroute.core.trials import Setup
 from misroute.core.vault import PLACEHOLDER, Vault
+from misroute.judging.calls import MadeCall
 from misroute.judging.matchers import List, Object, Scalar
 from misroute.judging.operators import Absent, Between, Not, Python, Text
 from misroute.judging.output import structured
@@ -23,15 +25,17 @@ from misroute.judging.output import structured
 _TAKE_TEXT_WHOLE = (Scalar, Text, Between, Absent, Object, List)
 
 
-def refuse_blind_checks(step: Step, answer: Answer, vault: Vault) -> None:
+def refuse_blind_checks(step: Step, answer: Answer, setup: Setup) -> None:
     """Raises CaseError if the step's `forbid`, or a `$not`, might catch the unmasked answer."""
+    vault = setup.model.vault
     for call in answer.calls:
         secrets = _secrets_in(call.arguments, vault)
         if not secrets:
             continue
         wanted = []
-        for pattern in [*step.expected, *step.allow]:
-            if pattern.tool == call.name and pattern.args and pattern.args.matches(call.arguments):
+        made = MadeCall(call, setup)
+        for pattern in [*filter(made.matches, step.expected), *made.entries(step)]:
+            if pattern.args:
                 wanted.append(pattern.args)
         for args in wanted:
             _refuse(_blind_spots(args, call.arguments, secrets, wanted, is_negated=False))

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from misroute.core.answers import Answer, Outcome
 from misroute.core.catalogue import Catalogue
 from misroute.core.results import SearchMiss, SearchVerdict, Turn
-from misroute.core.steps import Alternative, Step
+from misroute.core.steps import Alternative, Step, tools_of
 from misroute.core.text import count
 from misroute.core.tool import TOOL_SEARCH
 from misroute.core.trials import Setup
-from misroute.judging.allowing import suite_allows
+from misroute.judging.allowing import allowing
 from misroute.judging.calls import MadeCall
 from misroute.judging.steps import Judgement, judge, withheld_tools
 
@@ -50,11 +50,9 @@ class StepProgress:
         """
         rest = self.rest
         if rest.is_eventual:
-            for pattern in [*rest.expected, *rest.allow]:
-                if pattern.tool in offered:
+            for tool in offered:
+                if tool.name in tools_of(rest.expected) or allowing(self._step, tool):
                     return []
-            if any(suite_allows(self._step, name) for name in offered.by_name):
-                return []
         return withheld_tools(rest, catalogue, offered)
 
     def judge(self, answer: Answer, setup: Setup, offered: Catalogue) -> Judgement:

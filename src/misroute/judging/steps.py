@@ -12,7 +12,6 @@ from misroute.core.messages import Returns
 from misroute.core.results import Route
 from misroute.core.steps import Alternative, CallPattern, Step, tools_of
 from misroute.core.trials import Setup
-from misroute.judging.allowing import suite_allows
 from misroute.judging.alternatives import Assessment, assess, missing_calls
 from misroute.judging.assignment import find_fits, pair_up
 from misroute.judging.calls import MadeCall, first_invalidity
@@ -110,7 +109,7 @@ def judge(
             outcome, reason = failure
 
     if outcome is Outcome.PASS or detour or advanced:
-        refuse_blind_checks(step, answer, setup.model.vault)
+        refuse_blind_checks(step, answer, setup)
 
     unconfirmed = outcome is Outcome.UNCONFIRMED
     if outcome.rank < Outcome.UNCONFIRMED.rank:  # it failed before `confirm` was checked
@@ -220,8 +219,7 @@ def _matching(calls: Sequence[MadeCall], patterns: Sequence[CallPattern]) -> lis
 
 def _allowed(calls: Sequence[MadeCall], step: Step) -> list[MadeCall]:
     """Returns the calls that the case's `allow` or the suite's excuses."""
-    own = _matching(calls, step.allow)
-    return [made for made in calls if made in own or suite_allows(step, made.name)]
+    return [made for made in calls if made.excuse(step)]
 
 
 def _without(calls: Sequence[MadeCall], others: Sequence[MadeCall]) -> list[MadeCall]:
@@ -259,7 +257,7 @@ def _risky_routes(unexpected: Sequence[MadeCall], step: Step) -> list[Call]:
     """Returns the routes of the calls that the step has no use for, and that may do harm."""
     routes = {}
     for made in unexpected:
-        if not any(map(made.selects, step.expected)) and not made.is_harmless:
+        if not any(map(made.selects, step.expected)) and not made.is_harmless(step):
             routes[str(made.route)] = made.route
     return list(routes.values())
 
@@ -290,7 +288,6 @@ def _result(made: MadeCall, assessment: Assessment, step: Step) -> Returns:
     for pattern, call in assessment.pairs:
         if call is made:
             return pattern.returns
-    for pattern in step.allow:
-        if made.matches(pattern):
-            return pattern.returns
+    if entry := made.excuse(step):
+        return entry.returns
     return step.returns

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import compact
 from misroute.core.matchers import Matcher
-from misroute.core.steps import Alternative, CallPattern, Step
+from misroute.core.steps import Alternative, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
-from misroute.judging.allowing import suite_allows
+from misroute.judging.allowing import allowing
 from misroute.linting import rules
 from misroute.linting.findings import Finding, agents_of, catalogue_of
 from misroute.linting.parts import prose_of
@@ -86,7 +86,7 @@ def _conflicts(suite: Suite) -> Iterator[Finding]:
         settings = compact([case.params, case.input])
         request = (compact(case.messages), step.user, system, tools, settings)
         first = first_with.setdefault(request, case)
-        if not _can_agree(first.steps[0], step):
+        if not _can_agree(first.steps[0], step, catalogue_of(case, suite)):
             message = (
                 f"{case.id} expects {step}, but {first.id} ({first.at}) has the same prompt "
                 f"and expects {first.steps[0]}"
@@ -94,7 +94,7 @@ def _conflicts(suite: Suite) -> Iterator[Finding]:
             yield Finding(rules.CONFLICTING_CASES, message, at=case.at)
 
 
-def _can_agree(one: Step, other: Step) -> bool:
+def _can_agree(one: Step, other: Step, tools: Catalogue) -> bool:
     """Whether one answer could pass both steps."""
     if not _could_both_match(one.output, other.output):
         return False
@@ -102,33 +102,30 @@ def _can_agree(one: Step, other: Step) -> bool:
         return True
     for ours in one.alternatives:
         for theirs in other.alternatives:
-            if ours.eventually and _can_start_with(one, ours, theirs):
+            if ours.eventually and _can_start_with(one, ours, theirs, tools):
                 return True
-            if theirs.eventually and _can_start_with(other, theirs, ours):
+            if theirs.eventually and _can_start_with(other, theirs, ours, tools):
                 return True
-            if _accepts_calls(one, ours, theirs) and _accepts_calls(other, theirs, ours):
+            if _accepts_calls(one, ours, theirs, tools) and _accepts_calls(
+                other, theirs, ours, tools
+            ):
                 return True
     return False
 
 
-def _can_start_with(step: Step, own: Alternative, other: Alternative) -> bool:
+def _can_start_with(step: Step, own: Alternative, other: Alternative, tools: Catalogue) -> bool:
     """Whether an `eventually` could go on after the calls that pass the other alternative."""
-    return bool(other.calls) and _accepts_calls(step, own, other)
+    return bool(other.calls) and _accepts_calls(step, own, other, tools)
 
 
-def _accepts_calls(step: Step, own: Alternative, other: Alternative) -> bool:
+def _accepts_calls(step: Step, own: Alternative, other: Alternative, tools: Catalogue) -> bool:
     """Whether a step's alternative expects or allows each call that the other one needs."""
-    accepted = [*own.calls, *step.allow]
     for call in other.required:
-        if suite_allows(step, call.tool):
-            continue
-        if not any(_could_be_one_call(call, pattern) for pattern in accepted):
+        accepted = [pattern for pattern in own.calls if pattern.tool == call.tool]
+        accepted += allowing(step, tools.find(call.tool) or Tool(call.tool, None))
+        if not any(_could_both_match(call.args, pattern.args) for pattern in accepted):
             return False
     return True
-
-
-def _could_be_one_call(one: CallPattern, other: CallPattern) -> bool:
-    return one.tool == other.tool and _could_both_match(one.args, other.args)
 
 
 def _could_both_match(one: Matcher | None, other: Matcher | None) -> bool:

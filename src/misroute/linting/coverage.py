@@ -9,11 +9,11 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
 from misroute.core.messages import text_of
 from misroute.core.results import Result
-from misroute.core.steps import Step
+from misroute.core.steps import Step, tools_of
 from misroute.core.text import listing
 from misroute.core.tool import Tool
 from misroute.core.trials import Case
-from misroute.judging.allowing import suite_allows
+from misroute.judging.allowing import allowing
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
@@ -95,7 +95,9 @@ def _untested_pairs(suite: Suite, offer: Offer, steps: list[Step]) -> Iterator[F
 
     for pair in offer.look_alikes:
         first, second = pair.first.name, pair.second.name
-        if _would_fail(second, expecting[first]) and _would_fail(first, expecting[second]):
+        if _would_fail(pair.second, expecting[first]) and _would_fail(
+            pair.first, expecting[second]
+        ):
             continue
         if _is_forbidden(second, expecting[first]) or _is_forbidden(first, expecting[second]):
             continue
@@ -103,11 +105,10 @@ def _untested_pairs(suite: Suite, offer: Offer, steps: list[Step]) -> Iterator[F
         yield Finding(rules.UNTESTED_PAIR, message, pair.first, pair.second)
 
 
-def _would_fail(name: str, steps: list[Step]) -> bool:
+def _would_fail(tool: Tool, steps: list[Step]) -> bool:
     """Whether one of the steps neither expects nor allows a call to this tool."""
     for step in steps:
-        accepted = [call.tool for call in [*step.expected, *step.allow]]
-        if name not in accepted and not suite_allows(step, name):
+        if tool.name not in tools_of(step.expected) and not allowing(step, tool):
             return True
     return False
 

@@ -2,17 +2,18 @@
 
 import copy
 from collections.abc import Collection, Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from misroute.core.catalogue import Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location, suggest
+from misroute.core.tool import Tool
 from misroute.core.trials import Case, Confirm, Sampling
 from misroute.core.vault import Vault
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.mistakes import find_odd_space, pasting_explained
 from misroute.files.project import suite_name
 from misroute.files.yamlfile import read_yaml
+from misroute.judging.allowing import fits
 from misroute.suites.app import check_inputs, read_app
 from misroute.suites.case_files import patterns_in
 from misroute.suites.cases import CaseReader
@@ -168,14 +169,14 @@ def _of_sources(suite: Suite) -> Iterator[str]:
 
 def _unknown_allowed(suite: Suite, allow: list[str], at: Location) -> Iterator[str]:
     """Warns of each entry of the suite's `allow` that fits no tool."""
-    names = dict.fromkeys(suite.catalogue.by_name)
+    tools = list(suite.catalogue)
     for catalogue in {case.overrides.get("catalogue") for case in suite.cases}:
-        if catalogue:
-            names.update(dict.fromkeys(catalogue.by_name))
+        tools += catalogue or []
     for variant in suite.variants.values():
-        names.update(dict.fromkeys(variant.added))
+        tools += [Tool(name, None) for name in variant.added]
     for entry in allow:
-        if not any(fnmatchcase(name, entry) for name in names):
+        if not any(fits(entry, tool) for tool in tools):
+            names = dict.fromkeys(tool.name for tool in tools)
             yield f"{at}: `{entry}` in `allow` fits no tool. {suggest(entry, names)}"
 
 

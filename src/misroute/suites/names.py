@@ -5,10 +5,11 @@ In doubt, it finds nothing.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from misroute.core.answers import NO_TOOL
-from misroute.core.catalogue import Catalogue
+from misroute.core.catalogue import Catalogue, known_names
 from misroute.core.errors import Location, suggest
 from misroute.core.jsontext import JsonObject, composed, readable
 from misroute.core.matchers import Matcher
@@ -24,6 +25,7 @@ from misroute.core.steps import CallPattern, Step
 from misroute.core.text import shorten
 from misroute.core.tool import Tool
 from misroute.files.mistakes import describe_odd_space
+from misroute.judging.allowing import READ_ONLY, fits, is_glob
 from misroute.judging.matchers import All, List, OneOf, is_plain_text
 
 _TYPE_NAMES = {
@@ -44,7 +46,7 @@ def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str 
     """
     for step in steps:
         for pattern in step.patterns:
-            if problem := _problem(pattern, catalogues):
+            if problem := _problem(pattern, _tools_of(pattern, step, catalogues), catalogues):
                 return problem
         if step.reply and _find_obstacle(step.reply, {"type": "string"}):
             return f"a reply is text, so it never matches {step.reply}. Use $regex or $contains."
@@ -72,11 +74,26 @@ def _never_matches(args: Matcher, tools: list[Tool], at: Location) -> str | None
     return f"{problem}. Write what its schema allows: {allowed}."
 
 
-def _problem(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str | None:
+def names_only(step: Step, catalogues: Sequence[Catalogue]) -> bool:
+    """Whether the catalogues have a tool for each of the step's names and globs."""
+    known = known_names(catalogues)
+    return all(each.tool in known or _tools_of(each, step, catalogues) for each in step.patterns)
+
+
+def _tools_of(pattern: CallPattern, step: Step, catalogues: Sequence[Catalogue]) -> list[Tool]:
     tools = []
     for catalogue in catalogues:
         if pattern.tool in catalogue:
             tools.append(catalogue.by_name[pattern.tool])
+        elif is_glob(pattern.tool) and any(pattern is entry for entry in step.allow):
+            fitting = (tool for tool in catalogue if fits(pattern.tool, tool))
+            tools += islice(fitting, None if pattern.args else 1)  # one will do, without `args`
+    return tools
+
+
+def _problem(
+    pattern: CallPattern, tools: list[Tool], catalogues: Sequence[Catalogue]
+) -> str | None:
     if not tools:
         return _no_tool(pattern, catalogues)
     if pattern.args is None:
@@ -101,7 +118,12 @@ def _no_tool(pattern: CallPattern, catalogues: Sequence[Catalogue]) -> str:
             problem = f"hosts hide the tool {named} from the model"
             remedy = f"Take it out of the case or, to offer it anyway, {to_offer}."
             return f"{problem}, as its `_meta.ui.visibility` lacks `model`. {remedy}"
-    return f"there is no tool {named}. {_hint(pattern.tool, [*catalogues[0].by_name, NO_TOOL])}"
+    hint = _hint(pattern.tool, [*catalogues[0].by_name, NO_TOOL])
+    if is_glob(pattern.tool) and any(fits(pattern.tool, tool) for tool in catalogues[0]):
+        hint = "Only `allow` takes globs and `annotations`. Name each tool."
+    elif pattern.tool == READ_ONLY:
+        hint = "It stands for the tools with `readOnlyHint: true`, and none has that. Name them."
+    return f"there is no tool {named}. {hint}"
 
 
 def _hint(name: str, known: list[str]) -> str:

@@ -92,7 +92,7 @@ class ChecksSpec(Spec):
         None, description="Calls that must not be made."
     )
     allow: SkipValidation[str | AllowedCallSpec | list[str | AllowedCallSpec] | None] = Field(
-        None, description="Harmless detours: ignored, and answered if the model does nothing else."
+        None, description="Harmless detours, as calls, globs, or `annotations` for read-only tools."
     )
     reply: Any = Field(None, description="A matcher on the model's text.")
     output: Any = Field(None, description="What a structured answer must say. Other keys are free.")
@@ -263,7 +263,7 @@ class SuiteSpec(Spec):
         "chance. A number is the most pairs of answers.",
     )
     allow: Words = Field(
-        [], description="Tools that every case may call on its way, as names or globs."
+        [], description="Tools that every case may call on its way: names, globs or `annotations`."
     )
     route_by: Words = Field([], description="Arguments that are part of a tool's identity.")
     confirm: Text | None = Field(

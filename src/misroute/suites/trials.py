@@ -120,6 +120,7 @@ class Patches:
             confirm=self._suite.confirm,
             route_by=self._suite.route_by,
             suite_tools=self._suite_tools,
+            other_names={new: old for old, new in self.variant.renames.items()},
         )
 
 

@@ -142,7 +142,7 @@ def requests_for(trials: list[Trial]) -> int:
     requests = 0
     for trial in trials:
         sampling = trial.case.sampling
-        detours = sum(bool(step.allow) for step in trial.steps)
+        detours = sum(bool(step.allowed) for step in trial.steps)
         requests += (trial.usual_turns + detours) * (sampling.samples + sampling.recheck)
     return round(2 * requests * (1 + _SPARE))
 
