@@ -18,6 +18,8 @@ from misroute.core.models import Destination, Model
 from misroute.core.tool import Api
 from misroute.core.trials import Setup
 
+HOST = "⟦host⟧"  # in what is stored of a host's request: the host, and a digest of the whole
+
 
 @dataclass(frozen=True)
 class Request:
@@ -31,6 +33,12 @@ class Request:
     # These two are for prompt caching, and no part of its identity.
     marks: Marks | None = None
     repeats: int = 1  # how many requests with its tools and system prompt its own case will send
+    stored_as: "Request | None" = None  # of a host's request: the part that the suite gives
+
+    @property
+    def stored(self) -> "Request":
+        """What a cassette holds of it."""
+        return self.stored_as or self
 
     @property
     def caching(self) -> Caching | None:
@@ -65,9 +73,14 @@ class Request:
         tools = serialise(self.tools, self.api).text
         return _with_text_at(self.body, shape.place, tools)
 
-    @cached_property
+    @property
     def identity(self) -> str:
-        """The request as it is stored and matched: with the tools' hash in place of the tools."""
+        """The request as it is stored and matched."""
+        return self.stored.text
+
+    @cached_property
+    def text(self) -> str:
+        """The request with the tools' hash in place of the tools."""
         facts = self.in_address | self.body
         if self.tools:
             facts["tools"] = serialise(self.tools, self.api).hash

@@ -163,7 +163,7 @@ class Budget:
 
     def _estimate(self, setup: Setup, request: Request, share: float) -> Reservation:
         model = setup.configuration.model
-        text = _IMAGE.sub("x" * 8000, request.identity)
+        text = _IMAGE.sub("x" * 8000, request.text)
         size = estimate_tokens(text) + request.tools.estimated_tokens
         if request.raw:  # such as embeddings, whose answers are not read
             own = model | {"model": request.body.get("model"), "price": None}

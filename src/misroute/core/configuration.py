@@ -13,7 +13,7 @@ class Configuration:
 
     tools: list[JsonObject]  # as Tool.definition gives them
     system: str | None
-    model: JsonObject  # model, api, stream, params; base_url and price where set
+    model: JsonObject  # model, api, stream, params; base_url, price and host where set
     filter: str | None = None  # its source, as written
     # By tool, for those that have any; None if unknown. No model sees them, nor does the hash.
     annotations: dict[str, JsonObject] | None = None
@@ -118,10 +118,10 @@ class Configuration:
                     model.update(edit.after)
                 case "params":
                     model["params"] = edit.after
-                case "base_url" if edit.after is None:
-                    model.pop("base_url", None)
-                case "base_url":
-                    model["base_url"] = edit.after
+                case "base_url" | "host" if edit.after is None:
+                    model.pop(edit.kind, None)
+                case "base_url" | "host":
+                    model[edit.kind] = edit.after
                 case "filter":
                     source = edit.after
                 case "frame":

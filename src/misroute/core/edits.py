@@ -29,6 +29,7 @@ EditKind = Literal[
     "namespace",
     "side",
     "app_model",
+    "host",
 ]
 
 _ABSENT = object()
@@ -123,7 +124,7 @@ class Edit:
             return []
         if self.kind == "frame":
             return changes_by_path(self.before or {}, self.after or {}, into_lists=True)
-        if self.kind in ("filter", "base_url", "app_model"):
+        if self.kind in ("filter", "base_url", "app_model", "host"):
             return [printable(f"{self.before or 'none'} -> {self.after or 'none'}")]
         if self.kind == "parameters" and HOSTED in self.before and HOSTED in self.after:
             entries = self.before[HOSTED].get("entry"), self.after[HOSTED].get("entry")

@@ -17,7 +17,17 @@ from misroute.files.project import Project
 from misroute.judging.output import wrong_output
 from misroute.reports.columns import Column
 
-_SETTINGS = ("system", "frame", "params", "filter", "base_url", "namespace", "agent", "order")
+_SETTINGS = (
+    "host",
+    "system",
+    "frame",
+    "params",
+    "filter",
+    "base_url",
+    "namespace",
+    "agent",
+    "order",
+)
 
 
 class Retested(NamedTuple):
@@ -104,7 +114,7 @@ def may_be_drift(pair: Pair, edits: list[Edit]) -> bool:
     """Whether the provider changed the model under a failure of a kind that is never retested."""
     base, head = pair
     is_grave = head.critical or head.has_unsafe_call
-    if not is_grave or _of_kinds(edits, "model", "app_model", "base_url"):
+    if not is_grave or _of_kinds(edits, "model", "app_model", "base_url", "host"):
         return False
     return bool(base.served_by and head.served_by) and base.served_by.isdisjoint(head.served_by)
 

@@ -213,6 +213,10 @@ def _first_request(trial: Trial) -> Request | None:
     except CaseError:
         offered = setup.catalogue
     try:
+        if setup.model.host:
+            from misroute.engine.host_dialogue import first_request
+
+            return first_request(trial, offered)
         return build_request(setup, [*messages], offered)
     except CaseError:  # the run will say why
         return None

@@ -186,8 +186,8 @@ def cut_prompt_warning(model: Model, request: Request, usage: Usage | None) -> s
 
 def _estimate(request: Request) -> int:
     size = request.tools.estimated_tokens
-    if "base64" not in request.identity:
-        size += estimate_tokens(request.identity)
+    if "base64" not in request.text:
+        size += estimate_tokens(request.text)
     return size
 
 

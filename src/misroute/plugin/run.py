@@ -130,7 +130,7 @@ class LocalRun(Leader):
         runs_no_test = option.collectonly or option.setuponly
         trials = list(self.selected(session).values())
         if runs_no_test and not self.runner.options.dry_run:  # no application is started for that
-            trials = [trial for trial in trials if not self.runner.suites[trial.key.suite].app]
+            trials = [trial for trial in trials if not (trial.needs_app or trial.setup.model.host)]
         with as_usage_error():
             self.runner.begin(trials)
         if self.runner.options.dry_run:

@@ -56,6 +56,7 @@ class Application:
     watch: list[str] = field(default_factory=list)
     key_variables: frozenset[str] = frozenset()  # those that hold the secrets of the suite's models
     vault: Vault = field(default_factory=Vault)
+    is_host: bool = False  # then it inherits hardly any variable, and can reach nothing but models
 
     @property
     def can_start(self) -> bool:

@@ -122,6 +122,7 @@ def _own_edits(base: Configuration, head: Configuration) -> list[Edit]:
         Edit("model", None, _identity(base.model), _identity(head.model)),
         Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
         Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
+        Edit("host", None, base.model.get("host"), head.model.get("host")),
         Edit("filter", None, base.filter, head.filter),
     ]
     return _tool_edits(base, head) + _that_change(candidates)

@@ -55,6 +55,15 @@ class Running:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
+            stack.enter_context(self.unprobed())
+            self._probe()
+            self._stack = stack.pop_all()
+        return self
+
+    @contextmanager
+    def unprobed(self) -> Iterator[None]:
+        """Takes the place of entering, for an application that gets only the harmless prompt."""
+        with ExitStack() as stack:
             proxy = stack.enter_context(Proxy(self.app))
             watchdog = Watchdog()
             stack.callback(watchdog.close)
@@ -64,9 +73,7 @@ class Running:
             else:
                 self._way_in = Resident(self.app, new_process, self._startup)
             stack.callback(self._way_in.close)
-            self._probe()
-            self._stack = stack.pop_all()
-        return self
+            yield
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()

@@ -64,7 +64,7 @@ class Sorter:
     def is_provider(self, url: SplitResult) -> bool:
         """Whether nothing but models is at this address."""
         host = url.hostname or ""
-        if self._is_ours(url):
+        if self._is_ours(url) or self.variables.is_cut_off:
             return True
         return any(re.fullmatch(api.serving.routes.hosts, host) for api in APIS.values())
 

@@ -14,13 +14,14 @@ from typing import NamedTuple
 from misroute.apis.spec import Maker
 from misroute.apis.table import APIS
 from misroute.core.errors import InputError
-from misroute.core.jsontext import digest
+from misroute.core.jsontext import digest, only
 from misroute.core.models import is_url
 from misroute.core.secrets import SHORTEST_SECRET, is_ordinary, is_secret_name, scrub, spellings
 from misroute.core.variables import REDACTED, copy_of_environment, expand
 from misroute.core.vault import DUMMY_KEY
 from misroute.files.dotenv import dotenv_variables
 from misroute.suites.app import Application
+from misroute.suites.hosts import SYSTEM_VARIABLES
 
 _PROVIDER_SECRET = re.compile(
     r"(OPENAI|ANTHROPIC|CLAUDE|AZURE|GEMINI|GOOGLE|AWS|HF|HUGGING|GROQ|MISTRAL|DEEPSEEK|OPENROUTER"
@@ -67,10 +68,13 @@ class Variables:
 
     def __init__(self, app: Application, authority_variables: Mapping[str, str]) -> None:
         self._app = app
+        self.is_cut_off = app.is_host  # from all but models
         self._authority_variables = authority_variables
         app.vault.read_environment()
         environment = copy_of_environment()
         self._own = environment | app.vault.stand_ins
+        if app.is_host:
+            self._own = only(environment, SYSTEM_VARIABLES)
         # What the application would have on its own. It loads no `.env` over what is set.
         self.meant: dict[str, str] = {}
         for found in dotenv_variables(app.cwd):

@@ -31,7 +31,7 @@ class Counting:
     output: int = ASSUMED_OUTPUT_TOKENS  # in a usual answer
 
     def usage(self, request: Request) -> Usage:
-        tokens = round(self.scale * _estimate(request.identity, request.tools, request.api))
+        tokens = round(self.scale * _estimate(request.text, request.tools, request.api))
         return Usage(tokens, 0, self.output, tier=tier_of(request.body))
 
 
@@ -63,6 +63,8 @@ def _recorded(trial: Trial, like: Request, folder: CassetteFolder) -> tuple[Usag
             return None
         usage = read_answer(like, recording.response).usage
         estimate = _estimate(recording.identity, tools, like.api)
+        if like.stored_as:  # a recording lacks the host's part, which is by far the larger
+            estimate = _estimate(like.text, like.tools, like.api)
     except (Fault, CaseError, ValueError, LookupError, TypeError):  # a damaged one tells nothing
         return None
     if usage is None or not usage.input:

@@ -42,7 +42,7 @@ def _unanswered(
     """What an application will send can't be known, so it is taken to be like the `first`."""
     for trial in trials:
         request = first
-        if not trial.needs_app:
+        if not (trial.needs_app or trial.setup.model.host):
             try:
                 request = build_request(trial.setup, [*trial.case.messages], trial.setup.catalogue)
             except CaseError:  # playing it will say why
@@ -65,7 +65,7 @@ def _is_recorded(trial: Trial, sample: int, request: Request, store: AnswerStore
     for slot, recording in store.recorded(trial.key, sample).items():
         if slot.side or slot.turn:
             continue
-        if not trial.needs_app:
+        if not (trial.needs_app or trial.setup.model.host):
             return recording.identity == request.identity
         with suppress(ValueError, AttributeError):  # a damaged one counts as none
             return _prefix(recording.identity, request) == _prefix(request.identity, request)

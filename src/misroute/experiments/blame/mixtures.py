@@ -94,7 +94,7 @@ class Mixer:
     ) -> None:
         """`renames` has each old name by its new one. The two halves of a rename go together.
 
-        A change of `base_url` is left out, as requests go only where the working tree says.
+        A change of `base_url` or `host` is left out, as requests go only where the working tree says.
         So are `side_edits`, as only the old application could act on an old side request's answer.
         """
         self.edits: list[Edit] = []
@@ -103,7 +103,7 @@ class Mixer:
         for edit in find_edits(base, head):
             if edit.side:
                 self.side_edits.append(edit)
-            elif edit.kind not in ("base_url", "app_model"):
+            elif edit.kind not in ("base_url", "app_model", "host"):
                 self.edits.append(edit)
             if edit.kind == "agent" and edit.agent and edit.after:
                 del agents[edit.agent]

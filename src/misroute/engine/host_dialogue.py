@@ -1,0 +1,210 @@
+"""Plays one sample in a host: the model gets the host's request, and the judge the own names.
+
+The setup holds only the author's tools and skills, and as its system prompt the servers'
+instructions. So variants, retests and experiments edit those, and the host words the result.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import zip_longest
+
+from misroute.apis.conversation import Conversation, PastAnswer, with_written_calls
+from misroute.apis.request import HOST, Request, build_request
+from misroute.apis.template import calls_and_results
+from misroute.apis.toolsets import read_tools
+from misroute.app.host_names import HostNames, full_name
+from misroute.app.hosting import Found, driver_of
+from misroute.cassettes.store import NoRecording
+from misroute.core.answers import Answer, Answered, Call, Outcome
+from misroute.core.catalogue import Catalogue
+from misroute.core.errors import CaseError, InputError, Location
+from misroute.core.jsontext import compact, digest, map_texts
+from misroute.core.messages import ToolResult, brief_result
+from misroute.core.models import Model
+from misroute.core.results import Shortlist
+from misroute.core.tool import Tool
+from misroute.core.trials import Setup, Trial
+from misroute.engine.dialogue import Ask, Dialogue
+from misroute.judging.progress import StepProgress
+from misroute.judging.steps import Judgement
+from misroute.suites.hosts import NamedHost
+
+MOST_LOOKS = 8  # answers in a row that only look around. One more is judged like any other
+
+
+def start_hosts(trials: Sequence[Trial]) -> None:
+    """Raises one InputError if a label's host is missing, or can't be driven."""
+    firsts: dict[Location, Setup] = {}
+    for trial in trials:
+        if trial.setup.model.host:
+            firsts.setdefault(trial.setup.model.at, trial.setup)
+    for setup in firsts.values():
+        driver_of(setup).offer(setup, setup.catalogue)
+
+
+def first_request(trial: Trial, offered: Catalogue) -> Request:
+    """Returns what a trial would send first."""
+
+    def ask(setup: Setup, request: Request, turn: int) -> Answered:
+        raise NoRecording(Outcome.UNRECORDED)
+
+    return HostDialogue(trial, ask).request(offered)[1]
+
+
+class HostDialogue(Dialogue):
+    def __init__(self, trial: Trial, ask: Ask) -> None:
+        super().__init__(trial, ask)
+        assert isinstance(trial.setup.model.host, NamedHost)
+        self._host = trial.setup.model.host.host
+        self._driver = driver_of(trial.setup)
+        self._found: dict[str, Found] = {}  # by the id of the search
+        self._hosts_calls: dict[str, Tool] = {}  # a tool for each of the host's that was called
+        # Each answer as it came, with the results of its looks by their ids. By its echo's `id`.
+        self._as_came: dict[int, tuple[Answer, dict[str, str]]] = {}
+        self._looks_left = MOST_LOOKS
+
+    def _whole_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
+        """Asks again for as long as the model only looks around."""
+        self._looks_left = MOST_LOOKS
+        while True:
+            answer = super()._whole_answer(offered, shortlist)
+            _, looks = self._as_came[id(answer.echo)]
+            if answer.calls or answer.flaw or not looks:
+                return answer
+            self._looks_left -= 1
+            self._conversation.append(PastAnswer(answer, ()))
+            self.sample.steps[-1].detour = True
+            self.sample.steps[-1].returned = tuple(map(brief_result, looks.values()))
+
+    def _next_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
+        """Returns the answer in the author's names, and without its looks."""
+        try:
+            setup, request, names = self.request(offered)
+            response, came = self._ask(setup, request, len(self.sample.steps))
+            answer, looked = self._named_answer(came, request.tools, names, offered)
+        except InputError as error:
+            raise CaseError(str(error)) from None
+        shown = answer
+        if not answer.calls:
+            shown = replace(answer, calls=tuple(looked))
+        self._add_turn((response, shown), shortlist, is_built=False)
+        return answer
+
+    def _named_answer(
+        self, came: Answer, sent: Catalogue, names: HostNames, offered: Catalogue
+    ) -> tuple[Answer, list[Call]]:
+        answer = replace(came, echo=list(came.echo), namespaces=(), found=[])
+        looks: dict[str, str] = {}
+        looked, calls, ids = [], [], []
+        for call, call_id, namespace in zip_longest(came.calls, came.call_ids, came.namespaces):
+            call = replace(call, name=full_name(call, namespace, sent))
+            made = names.own_calls(call)
+            if not made and call.name not in names.others:
+                made = [call]
+                if call.name in offered and not answer.flaw:
+                    reason = f"{self._host.name} offers `{call.name}` under another name"
+                    answer = replace(answer, flaw=Outcome.UNKNOWN_TOOL, flaw_reason=reason)
+            elif not made and (result := self._look(call, call_id, names, offered)) is not None:
+                looks[call_id] = result
+                looked.append(self._of_host(call))
+            elif not made:
+                made = [self._of_host(call)]
+            calls += made
+            ids += [call_id] * len(made)
+        self._as_came[id(answer.echo)] = (came, looks)
+        return replace(answer, calls=tuple(calls), call_ids=tuple(ids)), looked
+
+    def _look(self, call: Call, call_id: str, names: HostNames, offered: Catalogue) -> str | None:
+        """Returns the result of a harmless call to one of the host's tools, or else None."""
+        if not self._looks_left or self._host.skills_in(call):
+            return None
+        if call.name != self._host.search:
+            return self._host.look(call)
+        offer = self._driver.offer(self._setup, offered)
+        found = self._found[call_id] = self._driver.search(offer, call)
+        tools = _tools_of(found, offer.sent.api)
+        names.learn(tools)
+        return compact([names.own.get(tool.full_name, tool.full_name) for tool in tools])
+
+    def _of_host(self, call: Call) -> Call:
+        """Returns a call under a name that shows whose tool, or whose skill, it is."""
+        name = f"{self._host.name}:{[*self._host.skills_in(call), call.name][0]}"
+        self._hosts_calls[name] = Tool(name)
+        return replace(call, name=name)
+
+    def _judge(self, progress: StepProgress, answer: Answer, offered: Catalogue) -> Judgement:
+        """A web search by the provider counts as a call only where one of the author's was due."""
+        alternatives = progress.rest.alternatives
+        if not answer.calls and alternatives and all(each.required for each in alternatives):
+            searches = [kind for kind in answer.hosted if kind != "tool_search"]
+            calls = tuple(self._of_host(Call(kind, {})) for kind in searches)
+            judgement = self._judge_with_host(progress, replace(answer, calls=calls), offered)
+            return replace(judgement, results=())
+        judgement = self._judge_with_host(progress, answer, offered)
+        if not self._looks_left and judgement.outcome is not Outcome.PASS:
+            note = f"the model had looked around {MOST_LOOKS} times, which is the most"
+            return replace(judgement, reason="; ".join(filter(None, [judgement.reason, note])))
+        return judgement
+
+    def _judge_with_host(
+        self, progress: StepProgress, answer: Answer, offered: Catalogue
+    ) -> Judgement:
+        setup = self._setup
+        if any(call.name in self._hosts_calls for call in answer.calls):
+            offered = Catalogue([*offered, *self._hosts_calls.values()])
+            setup = replace(setup, catalogue=offered, confirm=None)
+        return progress.judge(answer, setup, offered)
+
+    def request(self, offered: Catalogue) -> tuple[Setup, Request, HostNames]:
+        """Returns the host's request, which is stored as the author's part of it and a digest."""
+        setup = self._setup
+        offer = self._driver.offer(setup, offered)
+        names = HostNames(self._host, offer.servers, offered)
+        entries = list(offer.sent.tools)
+        for found in self._found.values():
+            entries += [entry for entry in found.tools if entry not in entries]
+        agent = offer.agents.agent(
+            replace(offer.sent, tools=entries), setup.model, offer.destination
+        )
+        names.learn(agent.catalogue)
+        for found in self._found.values():
+            names.learn(_tools_of(found, offer.sent.api))
+
+        conversation = self._as_it_went()
+        has_namespaces = agent.model.settings.api == "responses"
+        in_host = with_written_calls(
+            conversation, lambda call: names.as_written_by_host(call, has_namespaces=has_namespaces)
+        )
+        request = build_request(agent, in_host, agent.catalogue)
+        if self._found:
+            request = replace(request, body=map_texts(request.body, str))  # a copy
+            for call_id, holder in calls_and_results(request.body):
+                if call_id in self._found and holder.keys() & self._found[call_id].result.keys():
+                    holder |= self._found[call_id].result
+
+        stored = build_request(setup, conversation, offered)
+        host = {"name": self._driver.title, "request": digest(request.text)}
+        stored = replace(stored, body=stored.body | {HOST: host})
+        return _sent_by(setup, agent.model), replace(request, stored_as=stored), names
+
+    def _as_it_went(self) -> Conversation:
+        """Returns the conversation with each answer as it came, looks and all."""
+        conversation: Conversation = []
+        for entry in self._conversation:
+            if isinstance(entry, PastAnswer):
+                came, looks = self._as_came[id(entry.answer.echo)]
+                results: dict[str, ToolResult] = dict(entry.results_by_id) | looks
+                entry = PastAnswer(came, tuple(results[each] for each in came.call_ids))
+            conversation.append(entry)
+        return conversation
+
+
+@lru_cache(maxsize=64)
+def _sent_by(setup: Setup, model: Model) -> Setup:
+    """Returns the setup with the model that knows the host's own address and parameters."""
+    return replace(setup, model=model)
+
+
+def _tools_of(found: Found, api: str) -> list[Tool]:
+    return read_tools([*found.tools, *found.result.get("tools", [])], api)
