@@ -55,7 +55,7 @@ def _free_name(own: str, others: list[Server]) -> str:
 
 
 def _share_out(instructions: str, servers: list[Server]) -> None:
-    """Each keeps its own if they are whole paragraphs. The first that lost its own gets the rest."""
+    """Each keeps its own where they are unedited. The first whose own are not gets the rest."""
     rest = f"\n\n{instructions}\n\n"
     edited = []
     for server in servers:

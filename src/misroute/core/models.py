@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from ipaddress import ip_address
+from typing import Protocol
 from urllib.parse import parse_qsl, urlsplit
 
 from misroute.core.errors import Location
@@ -55,6 +56,17 @@ class Destination:
     unset_address: str = ""  # likewise for the address
 
 
+class HostOfModel(Protocol):
+    """A program, such as Codex, that stands between a case and its model."""
+
+    @property
+    def title(self) -> str:
+        """Its name and version."""
+
+    def close(self) -> None:
+        """Ends its process, if it has one."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     label: str
@@ -64,6 +76,7 @@ class Model:
     written: frozenset[str] = frozenset()  # the settings that the suite gives, and not a default
     vault: Vault = field(default_factory=Vault)  # the secrets that its requests may hold
     destination: Destination | None = None  # an application's; it counts without `base_url` only
+    host: HostOfModel | None = None
 
     @cached_property
     def public_url(self) -> str | None:

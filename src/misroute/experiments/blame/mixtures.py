@@ -94,7 +94,7 @@ class Mixer:
     ) -> None:
         """`renames` has each old name by its new one. The two halves of a rename go together.
 
-        A change of `base_url` or `host` is left out, as requests go only where the working tree says.
+        A change of `base_url` or `host` is left out, as only the working tree's can be asked.
         So are `side_edits`, as only the old application could act on an old side request's answer.
         """
         self.edits: list[Edit] = []
