@@ -1,14 +1,13 @@
 """The few questions that are put to git. None of them touches the working tree."""
 
-import contextlib
 import os
 import posixpath
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from misroute.core import limits
 from misroute.core.errors import InputError
@@ -47,30 +46,53 @@ class Commit(NamedTuple):
 
 
 class Blobs:
-    """Reads many files from one running `git cat-file --batch`."""
+    """Reads many files from one `git cat-file --batch`, which runs until `close`."""
 
-    def __init__(self, questions: IO[bytes], answers: IO[bytes]) -> None:
-        self._questions = questions
-        self._answers = answers
+    def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
+        self._git = subprocess.Popen(
+            ["git", "cat-file", "--batch"],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
 
-    def read(self, name: str) -> bytes | None:
-        """Returns the contents of `COMMIT:PATH`, or None if there is no such file."""
-        self._questions.write(os.fsencode(name) + b"\n")
-        self._questions.flush()
-        header = self._answers.readline().split()
+    def read(self, name: str, label: str = "it") -> bytes | None:
+        """Returns the contents of a blob or of `COMMIT:PATH`, or None if there is no such file."""
+        questions, answers = self._git.stdin, self._git.stdout
+        assert questions is not None
+        assert answers is not None
+        questions.write(os.fsencode(name) + b"\n")
+        questions.flush()
+        header = answers.readline().split()
         if not header:
-            raise InputError("git can't read it", "Fetch it again, or run `git fsck`.")
+            raise _unreadable(label)
         if header[-1] == b"missing":
             return None
         size = int(header[-1])
         if size > limits.REPORT_BYTES:
             for left in range(size + 1, 0, -limits.MB):
-                self._answers.read(min(left, limits.MB))
-            problem = f"it is larger than the limit of {limits.REPORT_BYTES // limits.MB} MB"
+                answers.read(min(left, limits.MB))
+            problem = f"{label} is larger than the limit of {limits.REPORT_BYTES // limits.MB} MB"
             raise InputError(problem, "Name other revisions.")
-        data = self._answers.read(size)
-        self._answers.readline()
+        data = answers.read(size)
+        if not answers.readline():
+            raise _unreadable(label)
         return data
+
+    def close(self) -> None:
+        self._git.kill()
+        with suppress(OSError, ValueError):
+            self._git.communicate()
+
+
+def _unreadable(label: str) -> InputError:
+    return InputError(f"git can't read {label}", "Fetch it again, or run `git fsck`.")
+
+
+def _complaint(failed: subprocess.CompletedProcess[bytes]) -> str:
+    return os.fsdecode(failed.stderr).partition("\n")[0].removeprefix("fatal: ")
 
 
 class Repository:
@@ -84,9 +106,8 @@ class Repository:
             remedy = f"Install git and put it on the PATH{or_else}."
             raise InputError(f"{lead}: git can't be run", remedy) from None
         if found.returncode:
-            said = os.fsdecode(found.stderr).partition("\n")[0].removeprefix("fatal: ")
             remedy = f"Run this inside the project's git repository{or_else}."
-            raise InputError(f"{lead}: {said}", remedy)
+            raise InputError(f"{lead}: {_complaint(found)}", remedy)
         self.root = Path(os.fsdecode(found.stdout).rstrip("\r\n")).resolve()
 
     def find(self, name: str, kind: str) -> str | None:
@@ -134,23 +155,14 @@ class Repository:
 
     def read(self, blob: str, label: str) -> bytes:
         """Returns the contents of a blob. `label` names it in messages."""
-        size = self._ask("cat-file", "-s", blob)
-        if size and int(size) > limits.REPORT_BYTES:
-            problem = f"{label} is larger than the limit of {limits.REPORT_BYTES // limits.MB} MB"
-            raise InputError(problem, "Compare with another revision.")
-        found = self._run("cat-file", "blob", blob)
-        if found.returncode:
-            raise InputError(f"git can't read {label}", "Fetch it again, or run `git fsck`.")
-        return found.stdout
+        with self.blobs() as blobs:
+            data = blobs.read(blob, label)
+        if data is None:
+            raise _unreadable(label)
+        return data
 
-    @contextmanager
-    def blobs(self) -> Iterator[Blobs]:
-        command = ["git", "cat-file", "--batch"]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, cwd=self.root, stdin=pipe, stdout=pipe) as process:
-            assert process.stdin is not None
-            assert process.stdout is not None
-            yield Blobs(process.stdin, process.stdout)
+    def blobs(self) -> "closing[Blobs]":
+        return closing(Blobs(self.root))
 
     def commits(self, revisions: Sequence[str], paths: list[str]) -> list[Commit]:
         """Returns the commits that changed these files, oldest first. Raises InputError.
@@ -163,11 +175,10 @@ class Repository:
         selection = ["--end-of-options", *(revisions or ["HEAD"]), "--", *paths]
         listed = self._run("--literal-pathspecs", "rev-list", *options, *selection)
         if listed.returncode:
-            said = os.fsdecode(listed.stderr).partition("\n")[0].removeprefix("fatal: ")
             remedy = "Name a revision or a range, as in `main` or `v1.2..main`."
             if self.is_shallow():
                 remedy = f"{remedy}\n  {DEEPEN}"
-            raise InputError(f"git can't list the commits: {said}", remedy)
+            raise InputError(f"git can't list the commits: {_complaint(listed)}", remedy)
         lines = listed.stdout.decode(errors="replace").split("\n")
         commits = []
         for ids, facts in zip(lines[::2], lines[1::2], strict=False):
@@ -200,8 +211,8 @@ class Repository:
         """Stages these files and folders, with whatever was deleted in them."""
         added = self._run("--literal-pathspecs", "add", "--all", "--", *map(str, paths))
         if added.returncode:
-            said = os.fsdecode(added.stderr).partition("\n")[0]
-            raise InputError(f"git can't stage them: {said}", "Mend that, and run `git add`.")
+            problem = f"git can't stage them: {_complaint(added)}"
+            raise InputError(problem, "Mend that, and run `git add`.")
 
     def is_shallow(self) -> bool:
         return self._ask("rev-parse", "--is-shallow-repository") == "true"
@@ -223,7 +234,7 @@ class CommittedFiles:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._git: subprocess.Popen[bytes] | None = None
+        self._blobs: Blobs | None = None
         self._is_over = False
         self._lock = threading.Lock()
 
@@ -233,36 +244,17 @@ class CommittedFiles:
             if self._is_over:
                 return b""
             try:
-                return self._read(Path(os.path.relpath(path, self._folder)).as_posix())
-            except (OSError, ValueError):
+                if self._blobs is None:
+                    no_download = {"GIT_NO_LAZY_FETCH": "1"}  # which a partial clone would make
+                    self._blobs = Blobs(self._folder, copy_of_environment() | no_download)
+                name = Path(os.path.relpath(path, self._folder)).as_posix()
+                return self._blobs.read(f"HEAD:./{name}") or b""
+            except (OSError, ValueError, InputError):
                 self._is_over = True
                 return b""
 
     def close(self) -> None:
         with self._lock:
             self._is_over = True
-            if self._git:
-                self._git.kill()
-                with contextlib.suppress(OSError, ValueError):
-                    self._git.communicate()
-
-    def _read(self, name: str) -> bytes:
-        if self._git is None:
-            self._git = subprocess.Popen(
-                ["git", "cat-file", "--batch"],
-                cwd=self._folder,
-                # Or a partial clone would download.
-                env=copy_of_environment() | {"GIT_NO_LAZY_FETCH": "1"},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            )
-        assert self._git.stdin
-        assert self._git.stdout
-        self._git.stdin.write(os.fsencode(f"HEAD:./{name}\n"))
-        self._git.stdin.flush()
-        header = self._git.stdout.readline()
-        if header.endswith(b" missing\n"):
-            return b""
-        _, _, size = header.split()
-        return self._git.stdout.read(int(size) + 1)[:-1]
+            if self._blobs:
+                self._blobs.close()
