@@ -16,7 +16,7 @@ from misroute.client.caching import PromptCache
 from misroute.client.connection import Connection
 from misroute.client.endpoint import is_signed, key_variable
 from misroute.client.rate_limit import LONGEST_DELAY, RateLimiter, RateLimiters, Round
-from misroute.core.answers import Answer, Response
+from misroute.core.answers import Answered
 from misroute.core.errors import CaseError
 from misroute.core.models import Model
 from misroute.core.text import count
@@ -58,7 +58,7 @@ class Client:
         self._has_answered = False
         self._failures: Counter[str] = Counter()  # since the last answer
 
-    def ask(self, request: Request) -> tuple[Response, Answer]:
+    def ask(self, request: Request) -> Answered:
         """Returns the model's answer. Raises CaseError, with the fault's class and what to fix."""
         try:
             return self._ask_with_retries(request)
@@ -73,7 +73,7 @@ class Client:
     def close(self) -> None:
         self._connection.close()
 
-    def _ask_with_retries(self, request: Request) -> tuple[Response, Answer]:
+    def _ask_with_retries(self, request: Request) -> Answered:
         if self._stopped.is_set():
             raise CaseError(self._stop_message)
         limiter = self._connection.limiter(request)
@@ -81,7 +81,7 @@ class Client:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(self._is_worth_retrying),
             stop=tenacity.stop_after_attempt(attempts),
-            wait=_delay,
+            wait=retry_delay,
             before_sleep=lambda state: _refuse_long_wait(_fault_of(state)),
             sleep=self._sleep,
         )
@@ -100,7 +100,7 @@ class Client:
 
     def _send_in_turn(
         self, request: Request, limiter: RateLimiter, earlier_sends: Iterator[int]
-    ) -> tuple[Response, Answer]:
+    ) -> Answered:
         """Sends until no rate limit turns the request away. That does not use up `retries`."""
         while True:
             sent_in = self._wait_for(limiter)
@@ -172,11 +172,11 @@ def _fault_of(state: tenacity.RetryCallState) -> Fault:
     return cast(Fault, state.outcome.exception())
 
 
-def _delay(state: tenacity.RetryCallState) -> float:
+def retry_delay(state: tenacity.RetryCallState) -> float:
     """Returns the seconds until the next attempt: as the server asks, or else by backing off."""
     asked_wait = _fault_of(state).asked_wait
     if asked_wait is not None:
-        return asked_wait
+        return min(asked_wait, LONGEST_DELAY)
     backoff = tenacity.wait_exponential(FIRST_DELAY, max=LONGEST_DELAY)
     return backoff(state) * random.uniform(0.75, 1)
 

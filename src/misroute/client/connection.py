@@ -20,7 +20,7 @@ from misroute.apis.table import APIS
 from misroute.client.endpoint import Endpoint, endpoint_for
 from misroute.client.masking import with_secrets, without_secrets
 from misroute.client.rate_limit import RateLimiter, RateLimiters
-from misroute.core.answers import Answer, Response
+from misroute.core.answers import Answered
 from misroute.core.jsontext import compact
 from misroute.core.models import Model
 from misroute.core.text import shorten
@@ -50,7 +50,7 @@ class Connection:
         """Returns the rate limiter for a request. Raises Fault if nothing can be sent to it."""
         return shielded(lambda: self._open(request), self._secrets)[2]
 
-    def send(self, request: Request) -> tuple[Response, Answer]:
+    def send(self, request: Request) -> Answered:
         """Makes one attempt. Raises Fault if it brings no answer."""
         return shielded(lambda: self._send(request), self._secrets)
 
@@ -81,7 +81,7 @@ class Connection:
             return FLEX_SECONDS
         return self._settings.timeout
 
-    def _send(self, request: Request) -> tuple[Response, Answer]:
+    def _send(self, request: Request) -> Answered:
         endpoint, transport, limiter = self._open(request)
         payload = request.payload
         sent = with_secrets(payload, self._vault)

@@ -137,8 +137,10 @@ class Transport:
                 limits=http.Limits(max_connections=None, max_keepalive_connections=None),
                 event_hooks={"response": [self._intercept_error]},
             )
-        except (ImportError, OSError, ValueError, http.InvalidURL) as error:
-            raise _setup_fault() or error from None
+        except (ImportError, OSError, ValueError, http.InvalidURL):
+            for problem, remedy in _unusable_variables():
+                raise lasting(FaultKind.NETWORK, problem, remedy) from None
+            raise
 
     def _headers_for_sdk(self, endpoint: Endpoint) -> dict[str, Any]:
         """Returns the endpoint's headers, and an `Omit` for each that the SDK must not add."""
@@ -227,16 +229,40 @@ def _refusal(received: _Received) -> Fault:
     return fault
 
 
-def _setup_fault() -> Fault | None:
-    """Returns the fault of a variable with which no HTTP client can be made, if there is one.
+def _unusable_variables() -> Iterator[tuple[str, str]]:
+    """Yields the problem and remedy of each variable with which no HTTP client can be made.
 
     No message repeats a proxy's URL, which may hold a password.
     """
-    for scheme in ("all", "https", "http"):
-        variable = _variable(f"{scheme}_proxy")
-        if variable and (fault := _proxy_fault(variable)):
-            return fault
-    return _certificate_file_fault() or _key_log_fault() or _no_proxy_fault()
+    for name in filter(None, map(_variable, ("all_proxy", "https_proxy", "http_proxy"))):
+        url = os.environ[name]
+        if "://" not in url:
+            url = f"http://{url}"
+        try:
+            http.Proxy(url)
+        except Exception:
+            remedy = f"Write it as http://HOST:PORT or socks5://HOST:PORT, or unset {name}."
+            yield f"{name} is not the URL of a proxy that can be used", remedy
+        if url.lower().startswith("socks") and importlib.util.find_spec("socksio") is None:
+            remedy = f"Install it (pip install socksio), or unset {name}."
+            yield f"{name} names a SOCKS proxy, which needs the package socksio", remedy
+    if path := os.environ.get("SSL_CERT_FILE"):
+        remedy = "Point it at a file of PEM certificates, or unset SSL_CERT_FILE."
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+        except ssl.SSLError:
+            yield "SSL_CERT_FILE names a file that holds no certificates", remedy
+        except OSError as error:
+            yield f"SSL_CERT_FILE names no file that can be read: {error.strerror}", remedy
+    if os.environ.get("SSLKEYLOGFILE"):
+        try:
+            ssl.create_default_context()  # which opens that file
+        except OSError as error:
+            remedy = "Correct it, or unset SSLKEYLOGFILE."
+            yield f"SSLKEYLOGFILE names no file that can be written: {error.strerror}", remedy
+    if exempt := _variable("no_proxy"):  # the one variable left that the library reads
+        remedy = f"Write it as hosts with commas between them, or unset {exempt}."
+        yield f"{exempt} holds an entry that can't be read", remedy
 
 
 def connection_remedy(base_url: str, error: str) -> str:
@@ -260,68 +286,6 @@ def _variable(name: str) -> str | None:
         if os.environ.get(spelling):
             return spelling
     return None
-
-
-def _proxy_fault(variable: str) -> Fault | None:
-    url = os.environ[variable]
-    if "://" not in url:
-        url = f"http://{url}"
-    try:
-        http.Proxy(url)
-    except Exception:
-        remedy = f"Write it as http://HOST:PORT or socks5://HOST:PORT, or unset {variable}."
-        return lasting(
-            FaultKind.NETWORK, f"{variable} is not the URL of a proxy that can be used", remedy
-        )
-    if url.lower().startswith("socks") and importlib.util.find_spec("socksio") is None:
-        remedy = f"Install it (pip install socksio), or unset {variable}."
-        return lasting(
-            FaultKind.NETWORK,
-            f"{variable} names a SOCKS proxy, which needs the package socksio",
-            remedy,
-        )
-    return None
-
-
-def _certificate_file_fault() -> Fault | None:
-    path = os.environ.get("SSL_CERT_FILE")
-    if not path:
-        return None
-    remedy = "Point it at a file of PEM certificates, or unset SSL_CERT_FILE."
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
-    except ssl.SSLError:
-        return lasting(
-            FaultKind.NETWORK, "SSL_CERT_FILE names a file that holds no certificates", remedy
-        )
-    except OSError as error:
-        return lasting(
-            FaultKind.NETWORK,
-            f"SSL_CERT_FILE names no file that can be read: {error.strerror}",
-            remedy,
-        )
-    return None
-
-
-def _key_log_fault() -> Fault | None:
-    if not os.environ.get("SSLKEYLOGFILE"):
-        return None
-    try:
-        ssl.create_default_context()  # which opens that file
-    except OSError as error:
-        problem = f"SSLKEYLOGFILE names no file that can be written: {error.strerror}"
-        return lasting(FaultKind.NETWORK, problem, "Correct it, or unset SSLKEYLOGFILE.")
-    return None
-
-
-def _no_proxy_fault() -> Fault | None:
-    """Blames NO_PROXY if it is set, as it is the one variable left that the library reads."""
-    variable = _variable("no_proxy")
-    if variable is None:
-        return None
-    remedy = f"Write it as hosts with commas between them, or unset {variable}."
-    problem = f"{variable} holds an entry that can't be read"
-    return lasting(FaultKind.NETWORK, problem, remedy)
 
 
 def _certificate_remedy() -> str:

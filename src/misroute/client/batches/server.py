@@ -1,11 +1,12 @@
 """The calls to one model's batch API. Like `Connection`, it lets no secret out."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 from urllib.parse import quote, urlsplit
+
+import tenacity
 
 from misroute.apis import wire
 from misroute.apis.batches import Batch, Pieces
@@ -13,11 +14,10 @@ from misroute.apis.batches.table import BATCH_APIS
 from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.request import Request
-from misroute.client import client
+from misroute.client.client import retry_delay
 from misroute.client.connection import shielded
 from misroute.client.endpoint import Endpoint, resolve_endpoint
 from misroute.client.masking import with_secrets, without_secrets
-from misroute.client.rate_limit import LONGEST_DELAY
 from misroute.client.transport import Transport
 from misroute.core.answers import Response
 from misroute.core.jsontext import JsonObject, compact, without
@@ -45,15 +45,13 @@ class BatchServer:
 
     def retrying(self, work: Callable[[], _T]) -> _T:
         """Does the work again after a transient fault, as often as the label's `retries` says."""
-        for attempt in range(self.model.settings.retries):
-            try:
-                return self.once(work)
-            except Fault as fault:
-                if not fault.transient:
-                    raise
-                delay = fault.asked_wait or client.FIRST_DELAY * 2**attempt
-            time.sleep(min(delay, LONGEST_DELAY))
-        return self.once(work)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda e: isinstance(e, Fault) and e.transient),
+            stop=tenacity.stop_after_attempt(self.model.settings.retries + 1),
+            wait=retry_delay,
+            reraise=True,
+        )
+        return retrying(self.once, work)
 
     def close(self) -> None:
         for transport in self._transports.values():
