@@ -98,27 +98,22 @@ def role_of(entry: JsonObject) -> Any:
 
 def handoff_result(api: ApiSpec, frame: JsonObject) -> str | None:
     """Returns what the handoff to this frame's agent returns, or None if the agent can't see it."""
-    for entry in entries_of(api, frame):
-        if _is_handoff(entry):
-            return str(entry[HANDOFF])
+    if handoff := _handoff_in(entries_of(api, frame)):
+        return str(handoff[HANDOFF])
     return None
 
 
 def other_results(api: ApiSpec, frame: JsonObject) -> JsonObject:
     """Returns what the calls that were made together with the handoff returned, by tool."""
-    for entry in entries_of(api, frame):
-        if _is_handoff(entry):
-            return wire.as_object(entry.get(OTHER_RESULTS))
-    return {}
+    return wire.as_object(_handoff_in(entries_of(api, frame)).get(OTHER_RESULTS))
 
 
 def with_results_of(frame: JsonObject | None, other: JsonObject | None) -> JsonObject | None:
     """Returns the frame with the other's results, if the two are for calls with other arguments."""
     for key, entries in (frame or {}).items():
-        own = list(filter(_is_handoff, wire.as_objects(entries)))
-        theirs = list(filter(_is_handoff, wire.as_objects((other or {}).get(key))))
-        if frame and own and theirs and own[0].get(CALLS_HASH) != theirs[0].get(CALLS_HASH):
-            return frame | {key: [theirs[0] if _is_handoff(each) else each for each in entries]}
+        own, theirs = _handoff_in(entries), _handoff_in((other or {}).get(key))
+        if frame and own and theirs and own.get(CALLS_HASH) != theirs.get(CALLS_HASH):
+            return frame | {key: [theirs if _is_handoff(each) else each for each in entries]}
     return frame
 
 
@@ -206,12 +201,11 @@ def framed_body(
     entries = entries_of(api, body)
     roles_alternate = api.serving.join(entries) == entries  # if not, its model doesn't mind
     later_entries = _rendered(api, settings, later)
-    handoff = next(filter(_is_handoff, entries), None)
-    if handoff is None:
-        entries += later_entries
-    else:
+    if handoff := _handoff_in(entries):
         position = entries.index(handoff)
         entries[position : position + 1] = later_entries
+    else:
+        entries += later_entries
     entries[prompt_position:prompt_position] = _rendered(api, settings, earlier)
     if roles_alternate:
         entries = api.serving.join(entries)
@@ -299,6 +293,10 @@ def _text_places(holder: JsonObject, key: str) -> Iterator[_TextPlace]:
 
 def _is_handoff(entry: Any) -> bool:
     return isinstance(entry, dict) and HANDOFF in entry
+
+
+def _handoff_in(entries: Any) -> JsonObject:
+    return next(filter(_is_handoff, wire.as_objects(entries)), {})
 
 
 def with_prompt(fields: JsonObject, prompt: str) -> JsonObject:
