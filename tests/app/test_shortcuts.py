@@ -289,6 +289,6 @@ def test_a_recording_refuses_an_untrue_per_case(project, code, shown):
     write_app(project, code, CASES, per_case=False)
     result = project.record()
     assert result.ret != 0
-    assert "`per_case: false` is untrue" in printed(result)
+    assert printed(result).count("`per_case: false` is untrue") == 1
     assert shown in printed(result)
     assert project.run().ret != 0

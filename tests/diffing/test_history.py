@@ -161,3 +161,15 @@ def test_the_page_has_charts_and_keeps_text_as_text(project, commit):
     assert (page.count("<svg"), page.count("<path")) == (2, 2)
     assert hostile not in page
     assert not re.search("https?://", page)
+
+
+def test_an_excused_failure_is_labelled(project, commit):
+    commit({"a": 1, "b": 1})
+    baseline = json.loads(text_of({"a": 0, "b": 1}, "Gets one."))
+    retest = {"verdict": "noise", "base": [3, 3], "head": [3, 3], "against": "Gets."}
+    baseline["results"][0]["retest"] = retest
+    commit(json.dumps(baseline))
+    assert flips(history(project))[1] == (1, [], [])
+    assert "excused a" in project.misroute("history").out
+    assert "excused" in project.misroute("history", "--case", "a").out
+    assert "excused" not in project.misroute("history", "--case", "b").out

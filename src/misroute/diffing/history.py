@@ -34,6 +34,7 @@ class Change:
     broken: list[Key]
     fixed: list[Key]
     edits: list[Edit]
+    excused: list[Key] = field(default_factory=list)  # lost their pass, and yet did not break
 
 
 class State(NamedTuple):
@@ -176,6 +177,8 @@ class _Timeline:
         for key, pairs in _changed_from_all(steps):
             if all(pair.broken for pair in pairs):
                 change.broken.append(key)
+            elif all(pair.base.passed and (pair.excused or pair.outside) for pair in pairs):
+                change.excused.append(key)
             if all(pair.fixed and pair.head.passed for pair in pairs):
                 change.fixed.append(key)
             if all({pair.base.passed, pair.head.passed} == {True, False} for pair in pairs):
@@ -302,8 +305,9 @@ def _narrowed(changes: list[Change], tracks: list[Track]) -> list[Change]:
         figures = Figures(*map(sum, zip(*(state.figures for state in own), strict=True)))
         broken = [key for key in change.broken if key in keys]
         fixed = [key for key in change.fixed if key in keys]
+        excused = [key for key in change.excused if key in keys]
         positions[position] = len(narrowed)
-        narrowed.append(Change(change.commit, figures, broken, fixed, change.edits))
+        narrowed.append(Change(change.commit, figures, broken, fixed, change.edits, excused))
     for track in tracks:
         renumbered = [state._replace(position=positions[state.position]) for state in track.states]
         track.states = sorted(renumbered, key=lambda state: state.position)

@@ -35,6 +35,7 @@ class Sharing:
         self._of_probe: dict[str, Script] = {}
         self._of_cases: dict[str, list[Script]] = {}
         self._first: dict[str, tuple[str, Sent | None]] = {}  # a prompt, and its request with tools
+        self._untrue: dict[str, str] = {}  # the first message, by the `input`
         self._tries = 0
         self._lock = threading.RLock()
 
@@ -86,11 +87,13 @@ class Sharing:
         if not lines:
             return
         problem = (
-            "`per_case: false` is untrue: more than the prompt differs from the request for "
-            f"`{shorten(prompt.strip(), 60)}`:"
+            "`per_case: false` is untrue: more than the prompt differs between the requests for "
+            f"`{shorten(prompt.strip(), 60)}` and `{shorten(case.prompt.strip(), 60)}`:"
         )
         remedy = "Remove `per_case: false`. If that text varies from run to run, `pin` it."
-        raise CaseError("\n  ".join([problem, *lines[:_MOST_LINES]]) + f"\n{remedy}")
+        message = "\n  ".join([problem, *lines[:_MOST_LINES]]) + f"\n{remedy}"
+        # All such cases get the same words, so that the terminal shows them once.
+        raise CaseError(self._untrue.setdefault(compact(case.input), message))
 
 
 def _comparisons(first: Sent, prompt: str, second: Sent, other: str) -> Iterator[list[str]]:
