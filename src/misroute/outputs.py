@@ -63,7 +63,7 @@ class Run(Output):
     def __init__(self, ending: "Ending", rulings: "dict[Key, Ruling]", warnings: list[str]) -> None:
         super().__init__(self._run_document, self._run_view, _page=self._run_page)
         self._ending = ending
-        self.results: list[Result] = ending.report.results
+        self.results: list[Result] = ending.report.all_results
         self.rulings: list[Ruling] = [rulings[result.key] for result in self.results]
         self.warnings = warnings
         self.problems: list[str] = [str(problem) for problem in ending.problems]
@@ -101,7 +101,7 @@ class Run(Output):
     def _run_document(self) -> JsonObject:
         from misroute.reports.summary import report_document, summarise
 
-        return report_document(self._ending.label, self.report.complete, summarise(self.report))
+        return report_document(self._ending.label, self.report, summarise(self.report))
 
     def _run_view(self) -> View:
         from misroute.reports.summary import summarise
@@ -111,7 +111,7 @@ class Run(Output):
         verdict = Span("Green", "good") if self.ok else Span("Red", "bad")
         view.title = [
             verdict,
-            f": {len(self._failures):,} of {count(len(self.results), 'case')} failed",
+            f": {len(self._failures):,} of {count(len(self.report.results), 'case')} failed",
         ]
         if self.problems:
             view.title.append(f", and the run has {count(len(self.problems), 'problem')}")

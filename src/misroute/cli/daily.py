@@ -129,7 +129,7 @@ def report(args: argparse.Namespace) -> int:
     cases = report_cases(report) if args.format == "html" else None
     show(
         args,
-        lambda: report_document(label, report.complete, summaries),
+        lambda: report_document(label, report, summaries),
         lambda: replace(report_view(label, report, summaries), cases=cases),
     )
     warn(as_warnings(why_outdated(side, project)))

@@ -3,6 +3,7 @@
 A field with a default is left out of the file while it has that value.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -292,6 +293,15 @@ class Result:
         return names
 
     @property
+    def called_tools(self) -> list[str]:
+        """The tools that its typical sample called, in order."""
+        names = []
+        if self.typical_sample:
+            for turn in self.typical_sample.steps:
+                names += [call.name for call in turn.calls]
+        return names
+
+    @property
     def served_by(self) -> set[str]:
         """The models that its responses name."""
         names = set()
@@ -312,7 +322,11 @@ class Result:
 
 @dataclass(slots=True)
 class Report:
-    """The results of a run, or the accepted ones, with the configurations that they name."""
+    """The results of a run, or the accepted ones, with the configurations that they name.
+
+    A file lists the drafts among its results. Here they are set apart, so that whatever counts,
+    compares or accepts `results` never meets one.
+    """
 
     complete: bool
     results: list[Result]
@@ -321,3 +335,16 @@ class Report:
     inputs: dict[str, str] = field(default_factory=dict, compare=False)
     # The variants that each suite declares, whether or not they ran. None if it is not known.
     variants: dict[str, list[str]] | None = None
+    drafts: list[Result] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.take(self.all_results)
+
+    @property
+    def all_results(self) -> list[Result]:
+        return self.results + self.drafts
+
+    def take(self, results: Collection[Result]) -> None:
+        """Replaces its results and its drafts with these."""
+        self.results = [result for result in results if not result.draft]
+        self.drafts = [result for result in results if result.draft]

@@ -20,6 +20,7 @@ from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar
 from misroute.reports.usage import Spending, latest_recording, total
 
 _AMBIGUOUS = "perhaps renamed, but several cases have these messages"
+_DRAFTED = "made a draft since the base"
 
 
 class Verdict(StrEnum):
@@ -376,14 +377,17 @@ def _omissions(pairing: Pairing) -> list[Omission]:
 def _cases_by_reason(group: Group, pairing: Pairing) -> dict[str, list[str]]:
     ambiguous = set(group.ambiguous)
     added = [case for case in group.added if case not in ambiguous]
+    drafted = [each.case for each in group.removed_results if pairing.was_made_draft(each)]
+    removed = [each.case for each in group.removed_results if not pairing.was_made_draft(each)]
     if group.only_in:
-        alone = sorted(added + group.removed + group.missing)
-        return {_why_alone(group, pairing): alone, _AMBIGUOUS: sorted(ambiguous)}
+        alone = sorted(added + removed + group.missing)
+        return {_why_alone(group, pairing): alone, _AMBIGUOUS: sorted(ambiguous), _DRAFTED: drafted}
     where = "on one side" if pairing.within else "in the head"
     cases = {
         "added since the base": added,
         _AMBIGUOUS: sorted(ambiguous),
-        "removed since the base": group.removed,
+        "removed since the base": removed,
+        _DRAFTED: drafted,
         f"not run {where}": group.missing,
         "the messages changed": case_ids(group.reworded),
     }

@@ -9,6 +9,7 @@ from misroute.diffing.fail_on import find_status
 from misroute.diffing.history import Change, History
 from misroute.diffing.pairing import Group, Pair, case_ids
 from misroute.reports.columns import Column
+from misroute.reports.drafts import draft_fields
 
 FORMAT = 1
 
@@ -23,6 +24,7 @@ def diff_document(difference: Difference) -> JsonObject:
         "complete": difference.pairing.head.complete,
         "comparisons": [_comparison(each, difference) for each in difference.comparisons],
         "not_compared": [_omission(each) for each in difference.omissions],
+        **draft_fields(difference.pairing.head),
     }
 
 

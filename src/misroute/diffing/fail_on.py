@@ -76,6 +76,8 @@ def find_gap(kinds: Sequence[str], difference: Difference) -> Gap | None:
         return gap
     if "lost" in kinds and reason_to_fail("lost", difference):
         return None  # cases are lost even where none is left to pair
+    if _has_nothing_to_pair(difference.pairing):
+        return None
     for group in groups:
         if group.pairs or group.broken:
             return None
@@ -83,6 +85,13 @@ def find_gap(kinds: Sequence[str], difference: Difference) -> Gap | None:
             return None  # `lost` also compares cases that do not pair
     remedy = "Cases pair by their messages. Compare runs that share some."
     return Gap("no case could be compared", "no case pairs", remedy)
+
+
+def _has_nothing_to_pair(pairing: Pairing) -> bool:
+    """Whether the head has only drafts, or the base was accepted when there were only drafts."""
+    if not pairing.head.results:
+        return bool(pairing.head.drafts)
+    return pairing.base.complete and not pairing.base.results
 
 
 def _gap_in_run(pairing: Pairing, groups: list[Group]) -> Gap | None:

@@ -45,7 +45,7 @@ def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
                 found.append(Loss(pair.head.case, why))
         for result in group.removed_results:
             if result.is_protected and not heirs.claim(result):
-                found.append(Loss(result.case, _why_removed(group)))
+                found.append(Loss(result.case, _why_removed(result, group, pairing)))
     return {column: sorted(found) for column, found in losses.items()}
 
 
@@ -84,7 +84,9 @@ def _ambiguous_results(pairing: Pairing) -> list[Result]:
     return [each for each in pairing.head.results if (Column.of(each.key), each.case) in ambiguous]
 
 
-def _why_removed(group: Group) -> str:
+def _why_removed(result: Result, group: Group, pairing: Pairing) -> str:
+    if pairing.was_made_draft(result):
+        return "weakened: it was made a draft"
     if group.only_in == "base":
         return "removed, with all cases of its suite and model"
     if group.ambiguous:

@@ -178,6 +178,16 @@ class Pairing:
             return "the run"
         return "the head"
 
+    def was_made_draft(self, removed: Result) -> bool:
+        """Whether a case of the base is a draft in the head, even under another id."""
+        keys, messages = self._drafts
+        return removed.key in keys or (removed.model, removed.messages_hash) in messages
+
+    @cached_property
+    def _drafts(self) -> tuple[set[Key], set[tuple[str, str]]]:
+        drafts = self.head.drafts
+        return {each.key for each in drafts}, {(each.model, each.messages_hash) for each in drafts}
+
     def pair(self, base: Result, head: Result) -> Pair:
         """Pairs two results, with the tools that were renamed between them."""
         keys = (base.configuration, head.configuration)
@@ -274,7 +284,7 @@ def pair_reports(base: Report, head: Report) -> Pairing:
 def pair_models(report: Report, base: str, head: str) -> Pairing:
     """Pairs two models of one report, with one group for each suite that has either label."""
     columns = by_column(report)
-    labels = dict.fromkeys(column.model for column in columns if column.variant is None)
+    labels = dict.fromkeys(sorted(each.model for each in report.all_results if not each.variant))
     for label in (base, head):
         if label not in labels:
             raise InputError(f"the report has no model `{label}`", suggest(label, labels))
@@ -294,7 +304,7 @@ def pair_models(report: Report, base: str, head: str) -> Pairing:
 def pair_variant(report: Report, variant: str) -> Pairing:
     """Pairs the results without a variant and with it, in one group for each suite and model."""
     columns = by_column(report)
-    names = dict.fromkeys(column.variant for column in columns if column.variant is not None)
+    names = dict.fromkeys(sorted(each.variant for each in report.all_results if each.variant))
     if variant not in names:
         remedy = "Run pytest with --misroute-variant=NAME first."
         if names:

@@ -49,14 +49,32 @@ class Declared:
             labels.setdefault(key.suite, set()).add(key.model)
         return labels
 
+    @cached_property
+    def drafts(self) -> dict[Key, Trial]:
+        return {trial.key: trial for trial in self.trials if trial.case.draft}
+
+    @cached_property
+    def confirmed(self) -> frozenset[Key]:
+        """The keys that a baseline may hold: to it, a draft does not exist."""
+        return self.keys.difference(self.drafts)
+
     def has(self, key: Key) -> bool:
-        return key in self.keys or key.suite in self.other_suites
+        return key in self.confirmed or key.suite in self.other_suites
+
+    def draft_of(self, removed: Result) -> Trial | None:
+        """The draft that an accepted case became, even under another id."""
+        draft = self.drafts.get(removed.key)
+        return draft or self._drafts_by_messages.get((removed.model, removed.messages_hash))
+
+    @cached_property
+    def _drafts_by_messages(self) -> dict[tuple[str, str], Trial]:
+        return {(key.model, messages_hash(trial)): trial for key, trial in self.drafts.items()}
 
     def is_covered_by(self, keys: Collection[Key]) -> bool:
-        """Whether these keys leave nothing out. Variants are experiments, and may be left out."""
+        """Whether these keys leave nothing out. Variants and drafts may be left out."""
         if not self.other_suites <= {key.suite for key in keys}:
             return False
-        return all(key in keys for key in self.keys if key.variant is None)
+        return all(key in keys for key in self.confirmed if key.variant is None)
 
 
 @dataclass
@@ -95,6 +113,8 @@ class Baseline:
                 gone[key] = result
         changed = []
         for trial in trials:
+            if trial.case.draft:
+                continue
             if trial.key in gone and _has_messages_of(gone[trial.key], trial):
                 del gone[trial.key]
             else:
@@ -104,7 +124,7 @@ class Baseline:
 
         base = {key: traits_of(result, self.configurations) for key, result in gone.items()}
         head = {trial.key: _traits(trial) for trial in changed}
-        matches = match_leftovers(base, head, declared.keys)
+        matches = match_leftovers(base, head, declared.confirmed)
         self._origins = matches.origins
         self.ambiguous = matches.ambiguous
         for old in matches.origins.values():

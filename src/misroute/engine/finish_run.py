@@ -73,7 +73,7 @@ class Ending:
                 self.lines += [f"{error.problem}.", f"  {error.remedy}"]
 
     def write_report(self) -> None:
-        if not self.report.results and self.options.report is None:
+        if not self.report.all_results and self.options.report is None:
             return  # the latest run stays the last one that had a case
         if self.options.report:
             inputs = [self.options.project.root / name for name in self.report.inputs]
@@ -101,6 +101,8 @@ class Ending:
             problem = "a live run can't be accepted, as no cassette would back the baseline"
             raise InputError(problem, "Use the mode `rerecord`.")
         accepted = [result for result in self.report.results if is_acceptable(result)]
+        # Even a baseline without results is written then, so that a diff has a base.
+        only_drafts_ran = self.report.drafts and not self.report.results
         try:
             with locked(project, "baseline"):
                 baseline = self.baseline
@@ -110,7 +112,7 @@ class Ending:
                     baseline.follow_renames(declared.trials, declared)
                     added_since = baseline.results.keys() - self.baseline.results.keys()
                     declared = replace(declared, keys=declared.keys | added_since)
-                changes = bool(accepted or baseline.removed(declared))
+                changes = bool(accepted or baseline.removed(declared) or only_drafts_ran)
                 if changes:
                     next_baseline = baseline.accept(self.report, declared)
                     write_report(project.baseline, next_baseline, as_baseline=True)
@@ -124,6 +126,8 @@ class Ending:
             self.lines.append(f"Accepted {taken} into {path}, with {failures}.")
             if failing:
                 self.lines.append(f"Known failures: {case_names(failing)}")
+        if self.report.drafts:
+            self.lines.append("Drafts stay out of the baseline until they are confirmed.")
         waiting = [result.key for result in self.report.results if result.retest_stop]
         if refused := len(self.report.results) - len(accepted) - len(waiting):
             results = count(refused, "result")
@@ -168,7 +172,7 @@ class Ending:
             return [], set()
         recorded: set[Key] = set()
         if self.options.mode is not Mode.LIVE:
-            recorded = {result.key for result in self.report.results if result.passed is not None}
+            recorded = {each.key for each in self.report.all_results if each.passed is not None}
         others = [trial for trial in self.declared.trials if trial.key not in recorded]
         needed = _still_needed(unused, others, CassetteFolder(folder))
         return [path for path in unused if path not in needed], needed

@@ -25,7 +25,7 @@ _MOST_FILES = 5  # that a refusal names
 
 @dataclass(frozen=True)
 class Gap:
-    """A failure that no trial can show: a case was removed, or a file is unread."""
+    """A failure that no trial can show: a case was removed or made a draft, or a file is unread."""
 
     path: Path
     name: str
@@ -52,16 +52,20 @@ def removed_cases(
     heirs = Heirs(candidates, Report(True, [], baseline.configurations), run)
     elsewhere = _OtherSuites(baseline, declared, options.project.root)
     for result in removed:
-        if result.key in undecided or heirs.claim(result) or elsewhere.may_have(result):
+        if result.key in undecided or heirs.claim(result):
             continue
         name = f"{result.suite}::{result.case}[{result.model}]"
-        problem = (
-            f"removed (the baseline protects {case_name(result)}, and {_gone(result, declared)})"
-        )
+        protects = f"the baseline protects {case_name(result)}"
+        if draft := declared.draft_of(result):
+            problem = f"{draft.case.at}: weakened ({protects}, and it was made a draft)"
+        elif elsewhere.may_have(result):
+            continue
+        else:
+            path = shown_path(options.project.baseline)
+            problem = f"{path}: removed ({protects}, and {_gone(result, declared)})"
         prompt = shorten(printable(result.prompt), WIDEST_VALUE)
         remedy = f"prompt    {prompt}\n  {how_to_accept(options)}"
-        error = InputError(f"{shown_path(options.project.baseline)}: {problem}", remedy)
-        yield Gap(options.project.baseline, name, error)
+        yield Gap(options.project.baseline, name, InputError(problem, remedy))
 
 
 class _OtherSuites:

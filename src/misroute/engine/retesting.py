@@ -99,7 +99,12 @@ class Retester:
 
     def retest(self, trial: Trial, result: Result) -> Result:
         """Returns the result with its retest, or with the reason why a due one has no verdict."""
-        if not trial.case.sampling.retest or result.passed is None or result.variant:
+        if (
+            not trial.case.sampling.retest
+            or result.passed is None
+            or result.variant
+            or result.draft
+        ):
             return result
         try:
             chosen = self._choose(trial, result)
@@ -327,7 +332,12 @@ class Retester:
                 continue
             known = self._baseline.known(key)
             subject = (trial.setup.hash, messages_hash(trial), expectation_hash(trial))
-            if known and plan.subject == subject and _is_against(plan, known):
+            if (
+                known
+                and not trial.case.draft
+                and plan.subject == subject
+                and _is_against(plan, known)
+            ):
                 confirmed[key] = plan.verdict
         return confirmed
 

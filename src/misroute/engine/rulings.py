@@ -49,6 +49,8 @@ def rule(trial: Trial, result: Result | None, baseline: Baseline, options: Optio
     """Rules on the outcome first. A case that was weakened is red whatever its outcome."""
     if result is None:
         return Ruling(Status.SKIPPED, "not asked, as the run was stopped")
+    if result.draft:
+        return _rule_on_draft(result)
     ruling = _rule_on_outcome(trial, result, baseline, options)
     if ruling.status is Status.SKIPPED or options.accept or not options.gate:
         return ruling
@@ -60,6 +62,15 @@ def rule(trial: Trial, result: Result | None, baseline: Baseline, options: Optio
     if result.passed is None:  # it has to be recorded before it can be accepted
         return ruling
     return Ruling(Status.FAILED, f"{ruling.text}\n{weakening}")
+
+
+def _rule_on_draft(result: Result) -> Ruling:
+    """A draft is never red. If the baseline protects its case, `removed_cases` finds that loss."""
+    if result.passed:
+        return Ruling(Status.PASSED)
+    if result.outcome in (Outcome.STALE, Outcome.UNRECORDED):
+        return Ruling(Status.SKIPPED, f"{result.outcome} (a draft)")
+    return Ruling(Status.EXCUSED, f"{result.outcome} (a draft)")
 
 
 def _rule_on_outcome(trial: Trial, result: Result, baseline: Baseline, options: Options) -> Ruling:
@@ -179,7 +190,7 @@ def _rows(trial: Trial, result: Result, baseline: Baseline) -> list[tuple[str, s
             position += f", after the user says: {step.user}"
         rows.append(("step", position))
     rows.append(("expected", str(step)))
-    rows.append(("got", _got(sample)))
+    rows.append(("got", describe_answer(sample)))
     for answer in sample.side:
         if answer.text:
             rows.append(("side", answer.text))
@@ -228,7 +239,7 @@ def _nothing_changed(trial: Trial) -> str:
     return text
 
 
-def _got(sample: Sample) -> str:
+def describe_answer(sample: Sample) -> str:
     if not sample.steps or not sample.steps[-1].asked:
         return "no call, as the application offered no tools"
     last = sample.steps[-1]

@@ -211,22 +211,23 @@ class Runner:
         declared = self._declared or Declared()
         played = [self._begun.get(trial.key, trial) for trial in declared.trials]
         declared = replace(declared, trials=played)
-        report = Report(not disturbance and declared.is_covered_by(self._included), [])
+        is_complete = not disturbance and declared.is_covered_by(self._included)
+        report = Report(is_complete, list(self._included.values()))
         about_captures = [] if disturbance else self._update_captures()
         report.inputs = from_root(self._inputs, self.options.project.root)
         if report.complete:
             report.variants = declared.variants
-        for key, result in self._included.items():
+        for key in self._included:
             setup = self._begun[key].setup
-            report.results.append(result)
             report.configurations[setup.hash] = setup.configuration
         removed = []
         if not (disturbance or self._unread):
-            removed = [result.key for result in self._baseline.removed(declared)]
+            removed = self._baseline.removed(declared)
 
         self.lines += summary.accuracy_lines(report.results)
+        self.lines += summary.draft_lines(report, declared, self.options)
         self.lines += summary.coverage_lines(report, self._in_app)
-        self.lines += summary.change_lines(report, self._baseline, removed)
+        self.lines += summary.change_lines(report, self._baseline, declared, removed)
         self.lines += summary.reuse_lines(self._store.reused, self.options.mode)
         self.lines += summary.retest_lines(report.results, self._baseline)
         if self._models.spending.requests:

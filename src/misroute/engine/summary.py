@@ -2,19 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
 from misroute.cassettes.store import Mode
 from misroute.client.budget import Budget
 from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Key, Report, Result, RetestStop
-from misroute.core.text import count, listing, printable
+from misroute.core.text import count, listing, printable, shorten
 from misroute.diffing.broken import how_broken, is_fixed, is_incomplete, is_outside
 from misroute.diffing.comparison import find_model_change
 from misroute.diffing.pairing import Pair
-from misroute.engine.baseline import Baseline
+from misroute.engine.baseline import Baseline, Declared
 from misroute.engine.options import Options
-from misroute.engine.rulings import objection
+from misroute.engine.rulings import WIDEST_VALUE, describe_answer, objection
+from misroute.reports.drafts import disputed_first, guards_nothing, tally_line
 
 _MOST_NAMES = 8
 _MOST_RETESTS = 20
@@ -31,11 +33,40 @@ def accuracy_lines(results: Sequence[Result]) -> Iterator[str]:
         yield f"{name:<{width}}  {'  '.join(_figures(group))}"
 
 
-def change_lines(run: Report, baseline: Baseline, removed: Sequence[Key]) -> Iterator[str]:
+def draft_lines(run: Report, declared: Declared, options: Options) -> Iterator[str]:
+    """How the drafts did. pytest shows no reason for a test that is not red, so this does."""
+    if not run.drafts:
+        return
+    guarded = {key.suite for key in declared.confirmed}
+    for suite in sorted({result.suite for result in run.drafts} - guarded):
+        yield guards_nothing(suite)
+    yield tally_line(run.drafts)
+    findings: dict[str, Result] = {}  # the first draft of each
+    for result in disputed_first(run.drafts):
+        sample = result.typical_sample
+        if sample is None or result.variant is not None:
+            continue
+        if result.passed is False:
+            expected = result.expected[sample.failed_step or 0]
+            findings.setdefault(f"expected {expected}, got {describe_answer(sample)}", result)
+        elif result.outcome is Outcome.ERROR:
+            findings.setdefault(f"error: {sample.reason}", result)
+    for finding, result in islice(findings.items(), _MOST_NAMES):
+        yield f"  {result.location}: {case_names([result.key])}: {shorten(finding, WIDEST_VALUE)}"
+    if sum(not result.passed for result in run.drafts) > min(len(findings), _MOST_NAMES) > 0:
+        yield "  `misroute report` lists them all."
+    if any(map(_needs_recording, run.drafts)) and not any(map(_needs_recording, run.results)):
+        yield f"To record the drafts: {options.command('--misroute=record')}"
+
+
+def change_lines(
+    run: Report, baseline: Baseline, declared: Declared, removed: Sequence[Result]
+) -> Iterator[str]:
     """The cases that broke, were fixed or were removed since the baseline, and a new model."""
     pairs = []
     changes: dict[str, list[Key]] = {"broken": [], "outside": [], "incomplete": [], "fixed": []}
-    changes["removed"] = list(removed)
+    changes["removed"] = [each.key for each in removed if not declared.draft_of(each)]
+    changes["made a draft"] = [each.key for each in removed if declared.draft_of(each)]
     for result in run.results:
         known = baseline.known(result.key)
         if known is None or known.passed is None or result.variant is not None:
@@ -104,7 +135,7 @@ def over_budget(budget: Budget, options: Options) -> InputError:
 
 def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[str]:
     results = run.results
-    if any(result.outcome in (Outcome.STALE, Outcome.UNRECORDED) for result in results):
+    if any(map(_needs_recording, results)):
         yield f"To record what is missing or stale: {options.command('--misroute=record')}"
         if not (options.has_ini or options.project.cassettes.exists()):
             yield f"There is no {shown_path(options.project.cassettes)}/. If you recorded from"
@@ -120,6 +151,10 @@ def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[
         yield f"There is no baseline yet. To make this run the baseline: {accept}"
     elif any(_is_fixed(result, baseline) for result in results):
         yield f"To hold on to what was fixed: {accept}"
+
+
+def _needs_recording(result: Result) -> bool:
+    return result.outcome in (Outcome.STALE, Outcome.UNRECORDED)
 
 
 def heading(key: Key) -> str:
@@ -192,7 +227,7 @@ def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
     """Says how much of the applications' cases was their own work. `in_app` ran through them."""
     cases = through = spared = built = fixed = 0
     replaced = set()
-    for result in report.results:
+    for result in report.all_results:
         configuration = report.configurations[result.configuration]
         if configuration.frame is None and configuration.side is None:
             continue

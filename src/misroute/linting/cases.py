@@ -23,7 +23,9 @@ def check(suite: Suite) -> Iterator[Finding]:
     for trial in suite.trials:
         if trial.problem:
             message = f"{trial.case.id}: {trial.problem}"
-            yield Finding(rules.UNKNOWN_IN_CASE, message, at=trial.case.at)
+            yield Finding(
+                rules.UNKNOWN_IN_CASE, message, at=trial.case.at, harmless=trial.case.draft
+            )
     yield from _copied_prompts(suite)
     yield from _conflicts(suite)
 

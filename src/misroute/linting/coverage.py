@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
@@ -18,6 +19,7 @@ from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
 from misroute.linting.parameters import is_date
 from misroute.reports.coverage import cases_per_tool
+from misroute.reports.drafts import guards_nothing
 from misroute.suites.checks import expectation_hash, messages_hash
 from misroute.suites.suite import Suite
 from misroute.tools.words import VERBS, word_set, words
@@ -35,6 +37,17 @@ _DATE = re.compile(
 
 def check(suite: Suite, offers: list[Offer], accepted: list[Result]) -> Iterator[Finding]:
     """Finds what no case tests. `offers` has the suite's tools, or those of each of its agents."""
+    confirmed = [case for case in suite.cases if not case.draft]
+    if suite.cases and not confirmed:
+        yield Finding(rules.ONLY_DRAFTS, guards_nothing(suite.name))
+    yield from _untested(replace(suite, cases=confirmed), offers, accepted)
+    if suite.app:
+        yield from _undated_agents(suite)
+    else:
+        yield from _undated_tools(suite)
+
+
+def _untested(suite: Suite, offers: list[Offer], accepted: list[Result]) -> Iterator[Finding]:
     steps: list[Step] = []
     for case in suite.cases:
         for step in case.steps:
@@ -45,10 +58,6 @@ def check(suite: Suite, offers: list[Offer], accepted: list[Result]) -> Iterator
         yield Finding(rules.NO_TOOL_UNTESTED, f"no case of {suite.name} expects no_tool")
     for offer in offers:
         yield from _untested_pairs(suite, offer, steps)
-    if suite.app:
-        yield from _undated_agents(suite)
-    else:
-        yield from _undated_tools(suite)
 
 
 def _untested_tools(suite: Suite, offers: list[Offer], steps: list[Step]) -> Iterator[Finding]:

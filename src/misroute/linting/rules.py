@@ -255,6 +255,13 @@ ONLY_KNOWN_FAILURES = _rule(
     "A known failure keeps the run green, so nothing shows that the tool can be reached.",
     "Mend the description until a case passes, or add a case that does. Then accept.",
 )
+ONLY_DRAFTS = _rule(
+    "only_drafts",
+    "warning",
+    "A suite whose cases are all drafts.",
+    "A draft never fails a run, whatever the model does.",
+    "Check what each draft expects, and remove its `draft: true`.",
+)
 NO_TOOL_UNTESTED = _rule(
     "no_tool_untested",
     "warning",

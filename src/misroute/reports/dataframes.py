@@ -7,7 +7,7 @@ import pandas as pd
 from misroute.core.results import Result
 
 _FIELDS = ("suite", "case", "model", "variant", "outcome", "passed", "selected", "flaky")
-_DETAILS = ("critical", "tags", "prompt", "expected", "expected_tools", "location")
+_DETAILS = ("critical", "draft", "tags", "prompt", "expected", "expected_tools", "location")
 
 
 def results(listed: Sequence[Result]) -> pd.DataFrame:
@@ -16,13 +16,5 @@ def results(listed: Sequence[Result]) -> pd.DataFrame:
     for name in _FIELDS + _DETAILS:
         columns[name] = [getattr(result, name) for result in listed]
     columns["outcome"] = [result.outcome.value for result in listed]
-    columns["called_tools"] = [_called_tools(result) for result in listed]
+    columns["called_tools"] = [result.called_tools for result in listed]
     return pd.DataFrame(columns).astype({"passed": "boolean", "selected": "boolean"})
-
-
-def _called_tools(result: Result) -> list[str]:
-    names = []
-    if result.typical_sample:
-        for turn in result.typical_sample.steps:
-            names += [call.name for call in turn.calls]
-    return names

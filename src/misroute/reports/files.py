@@ -73,7 +73,7 @@ class SeriesReader:
         self._results = results
         frame = b"\n".join(lines[:start] + lines[end:])
         report = _validated(_parse_content(frame, origin), origin)
-        report.results = list(results.values())
+        report.take(results.values())
         _refuse_repeats(report, origin)
         _mask_configurations(report, origin)
         return report
@@ -111,7 +111,7 @@ def _pieces(report: Report, as_baseline: bool = False) -> Iterator[str]:
         yield f', "variants": {readable(report.variants)}'
 
     yield ',\n"configurations": {'
-    used = {result.configuration for result in report.results}
+    used = {result.configuration for result in report.all_results}
     configurations = {}
     for key in sorted(used & report.configurations.keys()):
         configurations[key] = report.configurations[key]
@@ -124,10 +124,10 @@ def _pieces(report: Report, as_baseline: bool = False) -> Iterator[str]:
 
     yield '\n\n},\n"results": ['
     separator = "\n\n"
-    for result in sorted(report.results, key=lambda result: result.key.sort_key):
+    for result in sorted(report.all_results, key=lambda result: result.key.sort_key):
         if as_baseline:
             result = for_baseline(result)
-        yield separator + readable(_as_json(Report(True, [result]))["results"][0])
+        yield separator + readable(_result_adapter().dump_python(result, exclude_defaults=True))
         separator = ",\n\n"
 
     yield "\n\n]"
@@ -143,7 +143,7 @@ def _as_json(report: Report) -> JsonObject:
 
 def _refuse_repeats(report: Report, origin: Path) -> None:
     seen = set()
-    for result in report.results:
+    for result in report.all_results:
         key = result.key
         if key in seen:
             raise _damaged(f"the case {key.case} [{key.column}] is in it twice", origin)
@@ -219,7 +219,7 @@ def _mask_configurations(report: Report, file: Path) -> None:
             report.configurations[new_keys[key]] = report.configurations.pop(key)
             vault = Vault(variables)
     if new_keys:
-        for result in report.results:
+        for result in report.all_results:
             result.configuration = new_keys.get(result.configuration, result.configuration)
 
 

@@ -12,6 +12,7 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.results import Report, Result, Route, SearchMiss, Shortlist
 from misroute.reports.columns import Column, by_column, is_scored
 from misroute.reports.coverage import Coverage, find_coverage
+from misroute.reports.drafts import draft_fields
 from misroute.reports.statistics import Interval, percentile, share_interval
 from misroute.reports.usage import Spending, is_count, requests_of, total
 
@@ -103,14 +104,20 @@ def summarise(report: Report) -> list[Summary]:
     return summaries
 
 
-def report_document(label: str, complete: bool, summaries: list[Summary]) -> JsonObject:
+def report_document(label: str, report: Report, summaries: list[Summary]) -> JsonObject:
     """The JSON of `misroute report`."""
     entries = []
     for summary in summaries:
         entry = asdict(summary)
         entry["confusion"] = [cell._asdict() for cell in summary.confusion]
         entries.append(entry)
-    return {"format": _FORMAT, "report": label, "complete": complete, "summaries": entries}
+    return {
+        "format": _FORMAT,
+        "report": label,
+        "complete": report.complete,
+        "summaries": entries,
+        **draft_fields(report),
+    }
 
 
 def routes_of(result: Result) -> list[Route]:

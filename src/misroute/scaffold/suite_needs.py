@@ -135,7 +135,7 @@ def _recorded_apis(suite: Path, project: Project) -> set[str]:
     for path in (project.baseline, project.latest):
         with suppress(InputError):
             report = read_report(path)
-            for result in report.results:
+            for result in report.all_results:
                 configuration = report.configurations.get(result.configuration)
                 if configuration and result.suite == suite_name(suite):
                     apis.add(str(configuration.model.get("api")))

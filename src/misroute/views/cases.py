@@ -11,6 +11,7 @@ from misroute.diffing.causes import Break
 from misroute.diffing.comparison import Difference
 from misroute.diffing.pairing import Group, Pair, Pairing, case_ids
 from misroute.reports.columns import Column, by_column
+from misroute.reports.drafts import disputed_first
 from misroute.reports.usage import requests_of
 from misroute.tools.side_requests import side_name
 from misroute.views import wording
@@ -52,6 +53,11 @@ def report_cases(report: Report) -> CaseTable:
             rows.append(row)
             models[str(column)] = _model_name(report, result) or models.get(str(column), "")
     rows.sort(key=lambda row: row.status == "passed")
+    for result in disputed_first(report.drafts):
+        row = _row(Column.of(result.key), "draft", result, [result])
+        row.transcripts.extend(_transcripts(result))
+        rows.append(row)
+        models.setdefault(row.model, _model_name(report, result))
     return CaseTable("status", ["got"], rows, models, _tool_names(report))
 
 
@@ -83,6 +89,9 @@ def diff_cases(difference: Difference) -> CaseTable:
             rows.append(row)
         models[str(group.head)] = _model_names(pairing, *results)
     rows.sort(key=lambda row: _CHANGES.index(row.status))
+    for result in disputed_first(pairing.head.drafts):
+        rows.append(_changed_row(Column.of(result.key), "draft", None, result))
+        models.setdefault(rows[-1].model, _model_name(pairing.head, result))
     tools = _tool_names(pairing.base) | _tool_names(pairing.head)
     left_out = set()
     for omission in difference.omissions:

@@ -12,6 +12,7 @@ from misroute.views import wording
 from misroute.views.cases import diff_cases
 from misroute.views.causes import broken_lines, edit_blocks, likely_causes
 from misroute.views.confusions import confusion_blocks
+from misroute.views.drafts import draft_notes, draft_section
 from misroute.views.flips import (
     broken_cases,
     excused_cases,
@@ -41,8 +42,9 @@ _BY_TOOL = (
 def diff_view(difference: Difference, *, everything: bool = False) -> View:
     """The view of a diff. Its details start folded, unless `everything` is asked for."""
     paired = [each for each in difference.comparisons if each.group.pairs]
+    head = difference.pairing.head
     sections = [
-        Section("", [summary(difference)], essential=True),
+        Section("", [summary(difference), draft_notes(head)], essential=True),
         Section("Broken cases", broken_lines(difference), essential=True),
         Section(_CAUSES, likely_causes(difference), essential=True),
         Section("Outside this change", outside_blocks(difference), essential=True),
@@ -56,6 +58,7 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
         Section("Excused by a retest", [excused_cases(paired)]),
         Section("Fixed cases", [fixed_cases(paired)]),
         Section("Renamed", [rename_lines(difference)]),
+        draft_section(head),
         Section("Accuracy", accuracy),
     ]
     if difference.further_losses:
@@ -63,9 +66,9 @@ def diff_view(difference: Difference, *, everything: bool = False) -> View:
         sections.append(lost)
     elif _has_uncounted_losses(difference):
         details.append(lost)
-    if difference.omissions or not difference.comparisons:
+    if difference.omissions or not (difference.comparisons or head.drafts):
         sections.append(Section("Not compared", [_omissions(difference)], essential=True))
-    else:
+    elif not head.drafts:
         accuracy.append(Lines(["Nothing was left out."]))
     for comparison in paired:
         details.append(Section("Tools", _tools(comparison), str(comparison.group.head)))

@@ -11,6 +11,7 @@ from misroute.reports.coverage import Coverage
 from misroute.reports.summary import Share, Summary, ToolFigures, count_looped, routes_of
 from misroute.views import wording
 from misroute.views.confusions import confusion_blocks
+from misroute.views.drafts import draft_notes, draft_section
 from misroute.views.model import (
     Block,
     Code,
@@ -32,7 +33,11 @@ _MOST_PAIRS = 10
 
 def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> View:
     sections = [
-        Section("", [_gaps(report, summaries), *_accuracy(summaries)], essential=True),
+        Section(
+            "",
+            [_gaps(report, summaries), draft_notes(report), *_accuracy(summaries)],
+            essential=True,
+        ),
         Section("Outcomes", [_outcomes(summaries)]),
         Section("Filter", _filter(summaries)),
         Section("Tokens and cost", [_usage(summaries)]),
@@ -43,13 +48,14 @@ def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> Vie
         coverage = _coverage(summary.coverage, complete=report.complete)
         sections.append(Section("Coverage", coverage, str(summary.column)))
         sections += _details(summary, columns[summary.column])
+    sections.append(draft_section(report))
     return View("report", ["Report of ", quote(label)], sections)
 
 
 def _gaps(report: Report, summaries: Sequence[Summary]) -> Lines:
     """Says what the accuracies leave out."""
     notes: list[Text] = []
-    if not summaries:
+    if not report.all_results:
         notes.append(Span("The report holds no results.", "unsure"))
     if not report.complete:
         notes.append(Span("The run is incomplete: declared cases did not run.", "unsure"))
@@ -153,6 +159,8 @@ def _latency(summaries: Sequence[Summary]) -> Block:
         return Table(["model", *percentiles], rows)
     if any(summary.scored for summary in summaries):
         return Lines(["The report holds no timings. A baseline never does, nor does a batch."])
+    if not summaries:
+        return Lines([])
     return Lines(["No case was scored, so there are no timings."])
 
 

@@ -49,6 +49,7 @@ _WORDS = STATUSES | {
     "retest": "the case was asked again on both sides, to tell a real break from noise",
     "lost": "it passed before, and is now broken, removed or checked less strictly",
     "paired": "both sides have the case, with the same messages and a score",
+    "draft": "nobody has confirmed what it expects, so it counts in nothing",
     "critical": "marked as a case that must always pass",
     "flaky": "its samples disagree",
     "held-out": "the case played no part in choosing the edits",

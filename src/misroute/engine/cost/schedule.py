@@ -69,17 +69,19 @@ class Schedule:
         ordered = []
         has_moved = False
         for prefix, group in by_prefix(trials).items():
-            ranked = likeliest_first(group, self._baseline, examples.get(prefix))
+            confirmed = [trial for trial in group if not trial.case.draft]
+            ranked = likeliest_first(confirmed, self._baseline, examples.get(prefix))
+            ranked += [trial for trial in group if trial.case.draft]
             has_moved = has_moved or ranked != group
             ordered += ranked
             if self._options.quick:
                 played = int(prefix in examples)
-                most = max(_QUICK_FEWEST, math.ceil((len(group) + played) * _QUICK_SHARE))
+                most = max(_QUICK_FEWEST, math.ceil((len(confirmed) + played) * _QUICK_SHARE))
                 self._player.store.withheld.update(trial.key for trial in ranked[most - played :])
         if not has_moved:
             return list(trials)
         self.is_reordered = True
-        return sorted(ordered, key=lambda trial: trial.key.variant is not None)  # they can't be red
+        return sorted(ordered, key=_is_never_red)
 
     def leaves_out(self, result: Result) -> bool:
         """Notes whether the result lacks an answer only because the run is quick."""
@@ -147,6 +149,10 @@ def by_prefix(trials: Sequence[Trial]) -> dict[Key, list[Trial]]:
     for trial in trials:
         groups.setdefault(_prefix(trial), []).append(trial)
     return groups
+
+
+def _is_never_red(trial: Trial) -> bool:
+    return trial.key.variant is not None or trial.case.draft
 
 
 def _prefix(trial: Trial) -> Key:

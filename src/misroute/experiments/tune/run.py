@@ -68,9 +68,14 @@ def tune(
 
 
 def _trials_to_ask(suite: Suite, labels: list[str]) -> list[Trial]:
-    """Returns these models' trials that an edit would reach, and that can be scored."""
+    """Returns these models' trials that an edit would reach, and that can be scored.
+
+    Drafts are left out, as a description that is fitted to a wrong label does harm.
+    """
     trials = []
     for trial in suite.trials:
+        if trial.case.draft:
+            continue
         if has_suite_tools(trial) and trial.key.model in labels and not trial.problem:
             trials.append(trial)
     return trials

@@ -111,6 +111,7 @@ def _ending_lines(tuned: Tuned) -> list[Text]:
             f"{tuned.sizes[Part.HELD_OUT]:,} would be held out, and a verdict needs "
             f"{FEWEST_FAMILIES}. Paraphrases count as one. About 60 cases can show a large gain.",
             ["To draft more: ", Span("misroute generate --per-tool 10")],
+            "A draft counts here only once you have confirmed it, by removing its `draft: true`.",
         ]
     if tuned.ending is SearchEnd.BUDGET_TOO_SMALL:
         least = count(tuned.least_budget, "request")
