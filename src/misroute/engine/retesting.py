@@ -1,10 +1,8 @@
 """Asks a case again before the baseline learns something new of it: real, chance, or drift?"""
 
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from misroute.cassettes.cassette import retest_key
 from misroute.cassettes.plans import Plan, Plans
@@ -23,13 +21,12 @@ from misroute.core.results import (
     RetestVerdict,
 )
 from misroute.core.trials import Trial
-from misroute.diffing.broken import Renames, got_worse, is_edited, may_be_excused
-from misroute.diffing.drift import server_of_answer, shortlists_of, why_not_outside
+from misroute.diffing.broken import Renames, got_worse
+from misroute.diffing.drift import why_not_outside
 from misroute.diffing.sequential import PLAIN_PAIRS, SequentialTest
 from misroute.diffing.steadiness import (
     BreakTest,
     Counts,
-    record_of,
     verdict_on_first_failure,
     verdict_on_fix,
 )
@@ -37,13 +34,11 @@ from misroute.engine.baseline import Baseline
 from misroute.engine.options import Options
 from misroute.engine.player import Player, used_slots
 from misroute.engine.reconfigure import Reconfigurer
-from misroute.reports.files import for_baseline
-from misroute.suites.checks import expectation_hash, messages_hash
+from misroute.engine.retest_limit import RetestLimit, why_skipped
+from misroute.engine.retest_planning import Planner
 from misroute.suites.suite import Suite
 from misroute.tools.comparing import tool_renames
 
-ENOUGH_CONFIRMED = 10
-_CONFIRMED = (RetestVerdict.REAL, RetestVerdict.OUTSIDE)
 _REMARKS = {
     (RetestKind.BREAK, RetestVerdict.OUTSIDE): (
         "the old request fails now too, so the model changed, or the pass was luck"
@@ -88,14 +83,11 @@ class Retester:
         self._options = options
         self._player = player
         self._baseline = baseline
-        self._against = against
-        self._selected = selected
-        self._is_anew = options.mode in (Mode.LIVE, Mode.RERECORD)
         self._plans = Plans(options.project.cassettes)
         self._reconfigurers = {name: Reconfigurer(suite) for name, suite in suites.items()}
         self.under_way: set[Key] = set()  # the trials that are being retested
-        self._breaks: dict[Key, RetestVerdict | None] = {}  # confirmed, or None while under way
-        self._has_ended = threading.Condition()
+        self._planner = Planner(options, self._plans, self._reconfigurers, baseline, against)
+        self._limit = RetestLimit(options, self._plans, baseline, selected)
 
     def retest(self, trial: Trial, result: Result) -> Result:
         """Returns the result with its retest, or with the reason why a due one has no verdict."""
@@ -107,7 +99,7 @@ class Retester:
         ):
             return result
         try:
-            chosen = self._choose(trial, result)
+            chosen = self._planner.choose(trial, result)
             if chosen is None:
                 if self._options.mode is Mode.RERECORD:
                     with suppress(OSError):
@@ -121,138 +113,22 @@ class Retester:
         finally:
             self.under_way.discard(trial.key)
 
-    def _choose(self, trial: Trial, result: Result) -> tuple[Plan, Configuration | None] | None:
-        """The retest to make: against a named revision, as recorded, or against the baseline.
-
-        With the plan comes the base's configuration, if that is to be asked.
-        """
-        if (result.critical or result.has_unsafe_call) and not result.passed:
-            return None
-        recorded = self._recorded_plan(result)
-        if self._against and self._is_break(trial, result, self._against):
-            return self._plan_break(trial, result, self._against, recorded)
-        if recorded and not recorded.has_base:
-            return recorded, None
-        if recorded and (base := self._plans.configuration(recorded)):
-            return recorded, base
-        if self._is_break(trial, result, self._baseline):
-            return self._plan_break(trial, result, self._baseline, recorded)
-        if self._options.mode is Mode.REPLAY:
-            return None  # what was recorded without a retest counts as it is
-        known = self._baseline.known(result.key)
-        if known is None or known.messages_hash not in ("", result.messages_hash):
-            if result.passed:
-                return None
-            return self._plan(result, RetestKind.FIRST, result.configuration), None
-        renames = self._baseline.renames_since(result, trial.setup.configuration)
-        if result.passed and not known.is_protected and not is_edited(known, result, renames):
-            return self._plan(result, RetestKind.FIX, known.configuration), None
-        return None
-
-    def _is_break(self, trial: Trial, result: Result, reference: Baseline) -> bool:
-        """Whether a new answer is worse than the reference's, in a way that a retest may excuse."""
-        known = reference.known(result.key)
-        if known is None or result.passed:
-            return False
-        renames = reference.renames_since(result, trial.setup.configuration)
-        if not self._is_anew and known.configuration == result.configuration:
-            return False
-        is_worse = known.is_protected or got_worse(known, result, renames)
-        return is_worse and may_be_excused(known, result, renames)
-
-    def _recorded_plan(self, result: Result) -> Plan | None:
-        """The plan for this very case and configuration, unless the baseline has moved on."""
-        known = self._baseline.known(result.key)
-        if self._is_anew or (result.passed and _passed_at_once(known)):
-            return None
-        plan = self._plans.load(result.key)
-        if plan is None and known is not None:
-            plan = self._plans.load(self._baseline.accepted_key(result.key))  # it was renamed
-        subject = (result.configuration, result.messages_hash, result.expectation_hash)
-        if plan is None or plan.subject != subject:
-            return None
-        if result.passed != (plan.kind is RetestKind.FIX):
-            return None
-        if known is None:
-            return plan
-        if plan.kind is RetestKind.FIX:
-            is_open = not known.is_protected and known.configuration == plan.against
-            return plan if is_open or known.configuration == result.configuration else None
-        was_accepted = known.configuration == result.configuration and not known.passed
-        if plan.kind is RetestKind.FIRST:
-            return plan if was_accepted or known.messages_hash != result.messages_hash else None
-        if known.configuration == plan.baseline and plan.baseline != plan.against:
-            return plan  # it was made with --misroute-against
-        return plan if was_accepted or _is_against(plan, known) else None
-
-    def _plan_break(
-        self, trial: Trial, result: Result, reference: Baseline, recorded: Plan | None
-    ) -> tuple[Plan, Configuration | None]:
-        """A retest against the reference's configuration. Raises CaseError if there can be none."""
-        known = reference.known(result.key)
-        assert known is not None  # a retest is due
-        base = None
-        if known.configuration != result.configuration:
-            base = reference.configurations.get(known.configuration)
-            if base is None:
-                raise CaseError("the baseline lacks its configuration, so that can't be asked")
-            if self._reconfigurers[trial.key.suite].lacks_endpoint(trial, base):
-                raise CaseError(
-                    "the baseline's model was served elsewhere, so it can't be asked. To retest, "
-                    "keep it in the suite under another label"
-                )
-        if recorded and recorded.kind is RetestKind.BREAK and _is_against(recorded, known):
-            return recorded, base
-        if self._options.mode is Mode.REPLAY:
-            raise CaseError(f"not recorded yet. Run: {self._options.command('--misroute=record')}")
-        plan = self._plan(result, RetestKind.BREAK, known.configuration)
-        plan = replace(
-            plan,
-            anew=self._is_anew,
-            shortlists=shortlists_of(known),
-            server=server_of_answer(known),
-            has_other_headers=known.sent_with != result.sent_with,
-        )
-        if known.is_protected:
-            passed, asked = record_of(known)
-            return replace(plan, steadiness=(passed, asked)), base
-        return replace(plan, steadiness=(0, 0), known_failure=for_baseline(known)), base
-
-    def _plan(self, result: Result, kind: RetestKind, against: str) -> Plan:
-        own = self._baseline.known(result.key)
-        return Plan(
-            against=against,
-            configuration=result.configuration,
-            messages_hash=result.messages_hash,
-            expectation_hash=result.expectation_hash,
-            baseline=own.configuration if own else None,
-            suspects=self._suspects,
-            kind=kind,
-        )
-
-    @cached_property
-    def _suspects(self) -> int:
-        """Goes by the baseline's size, so that a verdict doesn't depend on what else was run."""
-        results = (self._against or self._baseline).results.values()
-        protected = sum(result.is_protected and result.variant is None for result in results)
-        return SequentialTest.suspects_among(protected)
-
     def _carry_out(
         self, trial: Trial, first: Result, plan: Plan, configuration: Configuration | None
     ) -> Result:
         is_renamed = self._baseline.accepted_key(trial.key) != trial.key
-        if plan.kind is RetestKind.FIX and not (is_renamed and self._recorded_plan(first)):
+        if plan.kind is RetestKind.FIX and not (is_renamed and self._planner.recorded_plan(first)):
             self._player.store.never_reuse(retest_key(trial.key))
         if plan.steadiness is not None and plan.verdict is None:
             self._player.store.keep_up_with(retest_key(trial.key), first)
         base = None
         if configuration:
             base = _Side(self._base_trial(trial, configuration), 1, {})
-        with self._turn(trial.key, plan) as stop:
+        with self._limit.turn(trial.key, plan) as stop:
             plan = replace(plan, stop=stop, verdict=plan.verdict if stop is None else None)
             self._keep(trial.key, plan, configuration)
             if stop:
-                return replace(first, retest_problem=self._why_skipped(stop), retest_stop=stop)
+                return replace(first, retest_problem=why_skipped(stop), retest_stop=stop)
             own = trial.setup.configuration
             renames = tool_renames(configuration, own) if configuration else {}
             head = _Side(_head_trial(trial, configuration or own), 2, renames)
@@ -269,8 +145,7 @@ class Retester:
                     retest = replace(retest, verdict=RetestVerdict.REAL, remark=why)
             if plan.steadiness is not None:
                 self._keep(trial.key, replace(plan, verdict=retest.verdict), configuration)
-            if trial.key in self._breaks and retest.verdict in _CONFIRMED:
-                self._breaks[trial.key] = retest.verdict
+            self._limit.note(trial.key, retest.verdict)
         if plan.kind is RetestKind.FIX and head.failures and head.failures[-1].has_unsafe_call:
             # That answer counts in the place of the pass, as no luck excuses such a call.
             retest = replace(retest, kind=RetestKind.BREAK)
@@ -281,73 +156,6 @@ class Retester:
         is_open = plan.steadiness is not None and plan.verdict is None
         is_excuse = retest.verdict is RetestVerdict.OUTSIDE
         return is_open and is_excuse and self._options.mode is Mode.RECORD
-
-    @contextmanager
-    def _turn(self, key: Key, plan: Plan) -> Iterator[RetestStop | None]:
-        """Yields why a retest is skipped, if it is. One that could be an eleventh has to wait.
-
-        Which ten come first depends on timing, so a replay goes by what the plan says.
-        """
-        if self._options.mode is Mode.REPLAY:
-            yield plan.stop
-            return
-        if self._options.accept or plan.kind is not RetestKind.BREAK:
-            yield None
-            return
-        stop = None
-        with self._has_ended:
-            if plan.stop:
-                self._breaks.update(self._confirmed_earlier)
-            if plan.verdict is None:  # else it costs nothing
-                self._has_ended.wait_for(self._can_tell_if_skipped)
-                stop = self._stop()
-            if stop is None:
-                self._breaks.setdefault(key, None)
-        try:
-            yield stop
-        finally:
-            with self._has_ended:
-                if self._breaks.get(key) is None:
-                    self._breaks.pop(key, None)
-                self._has_ended.notify_all()
-
-    def _can_tell_if_skipped(self) -> bool:
-        return len(self._breaks) < ENOUGH_CONFIRMED or self._stop() is not None
-
-    def _stop(self) -> RetestStop | None:
-        verdicts = list(filter(None, self._breaks.values()))
-        if len(verdicts) < ENOUGH_CONFIRMED:
-            return None
-        if RetestVerdict.OUTSIDE in verdicts and not self._is_anew:
-            return RetestStop.TEN_OUTSIDE
-        return RetestStop.TEN_REAL
-
-    @cached_property
-    def _confirmed_earlier(self) -> dict[Key, RetestVerdict]:
-        """The breaks that this run will replay, so that recording twice asks no more than once."""
-        confirmed = {}
-        for key, trial in list(self._selected.items()):
-            plan = self._plans.load(key)
-            if plan is None or plan.verdict not in _CONFIRMED or trial.needs_app:
-                continue
-            known = self._baseline.known(key)
-            subject = (trial.setup.hash, messages_hash(trial), expectation_hash(trial))
-            if (
-                known
-                and not trial.case.draft
-                and plan.subject == subject
-                and _is_against(plan, known)
-            ):
-                confirmed[key] = plan.verdict
-        return confirmed
-
-    def _why_skipped(self, stop: RetestStop) -> str:
-        if stop is RetestStop.TEN_OUTSIDE:
-            return (
-                "skipped after ten cases, as old requests fail now too. Record the main branch "
-                "again first, with --misroute=rerecord --misroute-accept, and merge it in"
-            )
-        return "skipped, as ten other cases are confirmed. Mend those, and record again"
 
     def _base_trial(self, trial: Trial, configuration: Configuration) -> Trial:
         renames = tool_renames(configuration, trial.setup.configuration)
@@ -440,16 +248,6 @@ def _verdict(plan: Plan, limit: int, base: Counts, head: Counts) -> RetestVerdic
         return None
     pairs = PLAIN_PAIRS if limit == USUAL_PAIRS else limit
     return SequentialTest(pairs, plan.suspects, head.asked, base.passed, head.passed).verdict
-
-
-def _passed_at_once(known: Result | None) -> bool:
-    """Whether a pass needs no look for a plan, which would slow a replay."""
-    return known is None or (known.is_protected and not (known.passed and known.retest))
-
-
-def _is_against(plan: Plan, known: Result) -> bool:
-    """Whether the plan has this result's configuration, and asks as much as it guarantees."""
-    return plan.against == known.configuration and known.is_protected == (not plan.known_failure)
 
 
 def _head_trial(trial: Trial, base: Configuration) -> Trial:
