@@ -30,7 +30,6 @@ from misroute.experiments.generate.drafting import SECOND_LABEL
 from misroute.experiments.limits import Limits, Progress
 from misroute.experiments.replaying import replay
 from misroute.files.project import Project
-from misroute.reports.columns import by_column
 from misroute.reports.summary import Confusion, confusions, routes_of
 from misroute.reports.usage import Spending
 from misroute.suites.cases import STAND_IN
@@ -209,10 +208,10 @@ class FirstRun:
 
     def _unanswered(self, ending: Ending) -> InputError | None:
         report = ending.report
-        results = [result for result in report.results if result.passed is None]
+        results = [result for result in report.all_results if result.passed is None]
         if not results:
             return next(iter(ending.problems), None)
-        problem = f"{len(results):,} of {count(len(report.results), 'case')} got no answer"
+        problem = f"{len(results):,} of {count(len(report.all_results), 'case')} got no answer"
         if ending.problems and self.limits.max_cost is not None:
             return InputError(f"{problem}, as the next request could pass --max-cost", GO_ON)
         if reason := results[0].samples[-1].reason:
@@ -236,11 +235,11 @@ def _view(drafted: Drafted, report: Report, spent: list[str]) -> View:
     if drafted.lacking:
         lines.append(["The writer left too few cases for ", *names(list(drafted.lacking)), "."])
     sections = [Section("Requests", [Lines(lines)], essential=True)]
-    for column, results in by_column(report).items():
-        if scored := [result for result in results.values() if result.passed is not None]:
-            model = drafted.suite.models[column.model].settings.model
-            found = _confusion_blocks(scored)
-            sections.append(Section(f"What {model} confuses", found, essential=True))
+    scored = [result for result in report.all_results if result.passed is not None]
+    for label, model in drafted.suite.models.items():
+        if own := [result for result in scored if result.model == label]:
+            title = f"What {model.settings.model} confuses"
+            sections.append(Section(title, _confusion_blocks(own), essential=True))
     next_step: list[Text] = [
         "The cases are model-labelled drafts, which guard nothing until you confirm them.",
         ["In ", Span(shown_path(drafted.output)), ", delete `draft: true` where one is right."],

@@ -1,4 +1,4 @@
-"""First drafts of cases for any catalogue, made from its tools' names and required arguments.
+"""Starter cases for any catalogue, made from its tools' names and required arguments.
 
 A description is never used: a prompt that repeats it would pass whatever it says.
 """
@@ -71,7 +71,12 @@ def _case(tool: str, arguments: JsonObject) -> JsonObject:
     if details:
         prompt += f", with {' and '.join(details)}"
     prompt += "."
-    return {"id": f"use-{tool}", "prompt": prompt, "expect": call_pattern(tool), "tags": ["draft"]}
+    return {
+        "id": f"use-{tool}",
+        "prompt": prompt,
+        "expect": call_pattern(tool),
+        "tags": ["starter"],
+    }
 
 
 def _words(name: str) -> str:
