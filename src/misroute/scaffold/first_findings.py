@@ -155,7 +155,11 @@ class FirstRun:
             spent.append(f"Drafting: {count(spending.requests, 'request')}, {spending.amounts}.")
         if mode is Mode.RECORD:
             spent.append(f"Recording: {runner.progress()}.")
-        return Findings(_view(drafted, ending.report, spent), problem or self._unanswered(ending))
+        view = _view(drafted, ending.report, spent)
+        problem = problem or self._unanswered(ending)
+        if problem is None:  # or else its remedy is the next step
+            view.sections.append(_next_step(drafted))
+        return Findings(view, problem)
 
     def _draft(self, limits: Limits) -> Drafted:
         return generate(
@@ -240,13 +244,16 @@ def _view(drafted: Drafted, report: Report, spent: list[str]) -> View:
         if own := [result for result in scored if result.model == label]:
             title = f"What {model.settings.model} confuses"
             sections.append(Section(title, _confusion_blocks(own), essential=True))
-    next_step: list[Text] = [
+    return View("init", ["First findings for ", Span(shown_path(drafted.suite.path))], sections)
+
+
+def _next_step(drafted: Drafted) -> Section:
+    lines: list[Text] = [
         "The cases are model-labelled drafts, which guard nothing until you confirm them.",
         ["In ", Span(shown_path(drafted.output)), ", delete `draft: true` where one is right."],
         ["Then: ", Command(f"pytest {shown_path(drafted.suite.path.parent)}/ --misroute-accept")],
     ]
-    sections.append(Section("Next", [Lines(next_step)], essential=True))
-    return View("init", ["First findings for ", Span(shown_path(drafted.suite.path))], sections)
+    return Section("Next", [Lines(lines)], essential=True)
 
 
 def _confusion_blocks(results: list[Result]) -> list[Block]:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from misroute.core.answers import Outcome
-from misroute.core.results import Report, Result
+from misroute.core.results import Report, Result, Route
 from misroute.core.text import count
-from misroute.reports.columns import by_column, is_scored
+from misroute.reports.columns import Column, by_column, is_scored
 from misroute.reports.coverage import Coverage
 from misroute.reports.summary import Share, Summary, ToolFigures, count_looped, routes_of
 from misroute.views import wording
@@ -48,7 +48,7 @@ def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> Vie
         coverage = _coverage(summary.coverage, complete=report.complete)
         sections.append(Section("Coverage", coverage, str(summary.column)))
         sections += _details(summary, columns[summary.column])
-    sections.append(draft_section(report))
+    sections += [*_draft_confusions(report), draft_section(report)]
     return View("report", ["Report of ", quote(label)], sections)
 
 
@@ -162,6 +162,19 @@ def _latency(summaries: Sequence[Summary]) -> Block:
     if not summaries:
         return Lines([])
     return Lines(["No case was scored, so there are no timings."])
+
+
+def _draft_confusions(report: Report) -> list[Section]:
+    routes: dict[Column, dict[str, list[Route]]] = {}
+    for result in sorted(filter(is_scored, report.drafts), key=lambda each: each.key.sort_key):
+        routes.setdefault(Column.of(result.key), {})[result.case] = routes_of(result)
+    caption = "Drafts, by the tool expected (rows) and called (columns)."
+    sections = []
+    for column, own in routes.items():
+        sections.append(
+            Section("Confusions in drafts", confusion_blocks(caption, own), str(column))
+        )
+    return sections
 
 
 def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:
