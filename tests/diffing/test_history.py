@@ -173,3 +173,4 @@ def test_an_excused_failure_is_labelled(project, commit):
     assert "excused a" in project.misroute("history").out
     assert "excused" in project.misroute("history", "--case", "a").out
     assert "excused" not in project.misroute("history", "--case", "b").out
+    assert history(project)["commits"][1]["excused"] == ["a"]

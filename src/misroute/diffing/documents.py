@@ -136,6 +136,7 @@ def _change(change: Change) -> JsonObject:
         "scored": figures.scored,
         "broken": sorted({key.case for key in change.broken}),
         "fixed": sorted({key.case for key in change.fixed}),
+        "excused": sorted({key.case for key in change.excused}),
         "tokens": {"input": figures.tokens_in, "output": figures.tokens_out},
         "edits": [edit.to_dict() for edit in change.edits],
     }
