@@ -235,3 +235,12 @@ def test_the_pages_of_mutate_and_tune_fit_a_phone(project, page, show):
         assert title in page.inner_text("h1")
         assert page.locator("#cases, dialog").count() == 0
         assert too_wide(page) == []
+
+
+@pytest.mark.parametrize("command", ["report", "diff"])
+def test_a_page_of_only_drafts_lists_them(project, page, show, command):
+    project.suite([{"id": "guess", "prompt": "Look up A1", "expect": "get_order", "draft": True}])
+    project.accept()
+    show(command)
+    assert is_on_screen(page.get_by_text("guards nothing"))
+    assert listed(page) == ["guess"]
