@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from misroute.core.catalogue import SourceNotes
@@ -80,6 +81,22 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".")]
 
 
+def find_host(name: Any, at: Location | None = None) -> Host:
+    key = str(name).strip().lower()
+    if key not in HOSTS:
+        remedy = f"{did_you_mean(key, HOSTS)} Write one of {', '.join(HOSTS)}.".lstrip()
+        raise InputError(f"there is no host `{name}`", remedy, at)
+    return HOSTS[key]
+
+
+def installed_title(host: Host) -> str:
+    """Returns the name and version of a host that no suite names yet. Raises as `title` does."""
+    try:
+        return NamedHost(host, Location(Path()), SourceNotes()).title
+    except InputError as error:
+        raise InputError(error.problem, error.remedy) from None
+
+
 def read_hosts(fields: Fields, notes: SourceNotes, *, has_app: bool) -> dict[str, NamedHost]:
     """Returns the host of each label that has one: its own, or else the suite's."""
     named: dict[str, NamedHost] = {}
@@ -88,11 +105,8 @@ def read_hosts(fields: Fields, notes: SourceNotes, *, has_app: bool) -> dict[str
         if has_app:
             remedy = "Remove one: `app` tests your own agent, and `host` your tools in another's."
             raise InputError("a suite can't have both `app` and `host`", remedy, at)
-        key = str(name).strip().lower()
-        if key not in HOSTS:
-            remedy = f"{did_you_mean(key, HOSTS)} Write one of {', '.join(HOSTS)}.".lstrip()
-            raise InputError(f"there is no host `{name}`", remedy, at)
-        return named.setdefault(key, NamedHost(HOSTS[key], at, notes))
+        host = find_host(name, at)
+        return named.setdefault(host.name, NamedHost(host, at, notes))
 
     name, at = fields["host"]
     labels = named_entries(*fields["models"], "models") or {"main": (None, at)}
