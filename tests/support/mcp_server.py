@@ -5,6 +5,7 @@ As a program: mcp_server.py TOOLS.json [FAULT]. It lists two tools a page.
 
 import json
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -25,6 +26,8 @@ def reply(request, tools, fault=None):
         info = {"serverInfo": {"name": "shop", "version": "1"}, "capabilities": {"tools": {}}}
         info["instructions"] = INSTRUCTIONS
         answer = {"result": {"protocolVersion": params["protocolVersion"], **info}}
+    elif request["method"] == "tools/call":
+        answer = call_tool(params["name"], params.get("arguments") or {})
     elif params.get("cursor") == "" and fault == "empty_refused":
         answer = {"error": {"code": -32602, "message": "Invalid cursor"}}
     elif params.get("cursor") == "" and fault == "empty_between":
@@ -39,6 +42,24 @@ def reply(request, tools, fault=None):
         if fault == "empty_between":
             answer["result"]["nextCursor"] = ""
     return {"jsonrpc": "2.0", "id": request["id"], **answer}
+
+
+def call_tool(name, arguments):
+    """Notes the call in calls.log. `do` names a misdeed, or a result in results.json."""
+    with Path("calls.log").open("a") as log:
+        print(json.dumps([os.getpid(), name, arguments]), file=log)
+    match arguments.get("do"):
+        case "die":
+            sys.exit("out of memory")
+        case "hang":
+            time.sleep(120)
+        case "refuse":
+            return {"error": {"code": -32603, "message": "no database"}}
+        case "garble":
+            return {"result": {"content": 7}}
+        case str(result):
+            return {"result": json.loads(Path("results.json").read_bytes())[result]}
+    return {"result": {"content": [{"type": "text", "text": f"{name} at {time.time_ns()}"}]}}
 
 
 class HttpServer(ThreadingHTTPServer):
@@ -83,6 +104,10 @@ def serve_stdio(file, fault=None):
         time.sleep(120)
     if fault == "banner":
         print("Welcome to the shop!", flush=True)
+    if fault == "child":
+        child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(120)"])
+        with Path("children.log").open("a") as log:
+            print(child.pid, file=log)
     tools = json.loads(Path(file).read_bytes())
     for line in sys.stdin:
         if answer := reply(json.loads(line), tools, fault):

@@ -6,7 +6,7 @@ from typing import Any
 
 from misroute.core.answers import Answer
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.messages import Image, ToolResult
+from misroute.core.messages import ToolResult, text_and_images
 
 _IMAGE_NOTE = "The result is an image. It follows in a message of its own."
 
@@ -27,7 +27,9 @@ class PastAnswer:
         """The results as Chat Completions messages. Those hold only text, so an image is a note."""
         messages = []
         for call_id, result in self.results_by_id:
-            content = _IMAGE_NOTE if isinstance(result, Image) else result
+            content, images = text_and_images(result)
+            if images and not content:
+                content = _IMAGE_NOTE
             messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
         return messages
 

@@ -104,7 +104,16 @@ class Archive:
             return True
         return self.has_other_since(_time_of(response), answer.served_by, setup, request)
 
-    def keep(self, key: Key | None, sample: int, request: Request, response: Response) -> None:
+    def find_result(self, key: Key | None, question: Question) -> Response | None:
+        """Returns the result of a real tool that this cassette has had, or an experiment."""
+        kept = _read(self._path(question, None)).get(_owner(key))
+        if kept is None:
+            return None
+        return kept.response
+
+    def keep(
+        self, key: Key | None, sample: int, request: Request | Recording, response: Response
+    ) -> None:
         """Keeps an answer that has just been bought. Raises OSError."""
         path = self._path(Question.of(request, sample), response.server)
         self._bought.add((path, _owner(key)))

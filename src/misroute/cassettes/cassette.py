@@ -80,8 +80,10 @@ class Cassette:
             self.has_new_answers = True
 
     def of_sample(self, sample: int) -> dict[Slot, Recording]:
+        """Returns a sample's requests to models, without the results of real tools."""
         with self._lock:
-            return {slot: each for slot, each in self.recordings.items() if slot.sample == sample}
+            recordings = self.recordings.items()
+            return {at: each for at, each in recordings if at.sample == sample and not at.call}
 
     def settle(self, used: Collection[Slot] | None) -> None:
         """Folds the journal into the cassette. If that fails, the journal stays.

@@ -35,6 +35,7 @@ class Slot(NamedTuple):
     sample: int
     turn: int
     side: str = ""  # a side request's digest
+    call: str = ""  # for a real tool's result, the digest of a call in this turn's answer
 
 
 class Conduct(StrEnum):
@@ -128,7 +129,8 @@ def _read_interaction(interaction: JsonObject) -> tuple[Slot, Recording]:
     if "application" in facts:
         recording = replace(recording, conduct=Conduct(facts["application"]))
     side = _checked(facts.get("side", ""), str)
-    return Slot(_checked(facts["sample"], int), _checked(facts["turn"], int), side), recording
+    call = _checked(facts.get("call", ""), str)
+    return Slot(_checked(facts["sample"], int), _checked(facts["turn"], int), side, call), recording
 
 
 def _checked(value: Any, kind: Any) -> Any:
@@ -177,6 +179,8 @@ def _stored_response(slot: Slot, recording: Recording) -> JsonObject:
         facts["batch"] = True
     if slot.side:
         facts["side"] = slot.side
+    if slot.call:
+        facts["call"] = slot.call
     if recording.conduct:
         facts["application"] = recording.conduct.value
     if recording.catalogue is not None:

@@ -21,6 +21,7 @@ from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject, compact, map_values, readable, without, without_none
 from misroute.core.models import server_of
 from misroute.core.results import Result
+from misroute.core.schemas import with_required_sorted
 from misroute.core.secrets import hide_replaced, scrub
 from misroute.core.text import marked_diff
 from misroute.core.trials import Setup
@@ -31,7 +32,12 @@ _MOST_LINES = 30
 _SAME_SITTING = timedelta(hours=1)  # a provider need not say that it has changed its model
 _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"
 _ONLY_THE_ORDER = (
-    "Only the order of the tools differs. If it varies by run, set `sort_tools: true` under `app`."
+    "Only the order of the tools differs. If it varies by run, set `sort_tools: true` under `app`, "
+    "or beside `mcp` for an MCP server."
+)
+_ONLY_REQUIRED = (
+    "Only the order of the names under `required` differs, and perhaps that of the tools. If an "
+    "MCP server varies it by run, set `sort_tools: true` beside `mcp`."
 )
 _ONLY_A_RESULT = (
     "Only the result of {} differs. A tool under `run` must give the same result each time, so "
@@ -102,8 +108,13 @@ def _meaning(value: Any) -> Any:
     return map_values(without_none(value), _meaning)
 
 
-def find_hints(recording: Recording, request: Request, folder: CassetteFolder) -> list[str]:
-    """Returns what to do if an application's request differs only in a way that may vary."""
+def find_hints(
+    recording: Recording, setup: Setup, request: Request, folder: CassetteFolder
+) -> list[str]:
+    """Returns what to do if a request differs only in a way that may vary by run."""
+    has_app = setup.frame is not None
+    if not has_app and not any(tool.is_from_mcp for tool in request.tools):
+        return []
     try:
         recorded = dict(parse_json(recording.identity))
     except (ValueError, TypeError):
@@ -115,9 +126,13 @@ def find_hints(recording: Recording, request: Request, folder: CassetteFolder) -
     changed = {key for key in recorded | now if recorded.get(key) != now.get(key)}
     if changed == {"tools"} and recording.catalogue:
         before = folder.load_catalogue(recording.catalogue, recording.api)
-        if before and _in_any_order(before) == _in_any_order(request.tools):
+        was = before.definitions if before else []
+        sent = _as_sent(request.tools, request.api).definitions
+        if _in_any_order(was) == _in_any_order(sent):
             return [_ONLY_THE_ORDER]
-    if changed == {api.serving.conversation_key}:
+        if _in_any_order(with_required_sorted(was)) == _in_any_order(with_required_sorted(sent)):
+            return [_ONLY_REQUIRED]
+    if has_app and changed == {api.serving.conversation_key}:
         old, new = entries_of(api, recorded), entries_of(api, now)
         if tools := tools_with_other_results(old, new):
             return [_ONLY_A_RESULT.format(" and ".join(tools))]
@@ -140,8 +155,14 @@ def _is_raw(identity: str) -> bool:
     return identity.startswith('{"request":')
 
 
-def _in_any_order(catalogue: Catalogue) -> list[str]:
-    return sorted(map(compact, catalogue.definitions))
+def _in_any_order(definitions: list[JsonObject]) -> list[str]:
+    return sorted(map(compact, definitions))
+
+
+@lru_cache(maxsize=64)
+def _as_sent(catalogue: Catalogue, api: Any) -> Catalogue:
+    """An API's shape may fill in a default."""
+    return Catalogue(unfolded(read_tools(write_tools(catalogue.on_wire, api), api)))
 
 
 def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:
@@ -171,13 +192,11 @@ def _tool_lines(recording: Recording, offered: Catalogue, folder: CassetteFolder
 
 @lru_cache(maxsize=64)
 def _catalogue_lines(recorded: Catalogue, offered: Catalogue, api: Any) -> list[str]:
-    """Compares them as they are sent, where an API's shape may have filled in a default."""
     text = compact(recorded.definitions)
     if scrub(text) != text:
         return [_HOLDS_A_SECRET]
-    sent = Catalogue(unfolded(read_tools(write_tools(offered.on_wire, api), api)))
     before = Configuration(recorded.definitions, None, {})
-    after = Configuration(sent.definitions, None, {})
+    after = Configuration(_as_sent(offered, api).definitions, None, {})
     return _lines(find_edits(before, after))
 
 

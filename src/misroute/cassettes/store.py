@@ -19,14 +19,17 @@ from misroute.cassettes.cassette import Cassette, retest_key
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.index import Index, Question, read_found
 from misroute.cassettes.recordings import Conduct, Recording, Slot
+from misroute.cassettes.results import RealCall, read_result, response_of
 from misroute.cassettes.saving import SaveGuard
 from misroute.client.budget import OutOfBudgetError
 from misroute.core.answers import Answered, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
+from misroute.core.messages import ToolResult
 from misroute.core.results import Key, Result
 from misroute.core.trials import Setup
 from misroute.files.project import Project
+from misroute.tools.mcp_calls import Servers
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000
@@ -84,6 +87,7 @@ class AnswerStore:
         # The side answers of this run, which the variants of a case share.
         self._side_answers: dict[tuple[Key, Question], Answered] = {}
         self._side_locks: dict[tuple[Key, Question], threading.Lock] = defaultdict(threading.Lock)
+        self._servers = Servers()
         self._guard = SaveGuard(project.root)
         self._lock = threading.Lock()
 
@@ -155,6 +159,28 @@ class AnswerStore:
         if self._may_write and self._mode is not Mode.LIVE:
             self._save(key, slot, setup, request, found[0])
         return slot, found
+
+    def result(self, key: Key | None, own_key: Key, sample: int, call: RealCall) -> ToolResult:
+        """Returns a real tool's result, and calls the tool if the mode allows. Raises as `answer`.
+
+        `own_key` is the trial's, which differs from `key` in a retest and in an experiment.
+        """
+        slot = call.slot(sample)
+        response = self._earlier_result(key, own_key, slot, call)
+        if response is None or read_result(response) is None:
+            if not self._may_write or key in self.withheld:
+                raise self._no_result(key, slot, call)
+            if self._guard.halt:
+                raise CaseError(self._guard.halt)
+            response = response_of(self._servers.call(call.tool, call.arguments))
+            if self._mode is not Mode.LIVE:
+                with contextlib.suppress(OSError):  # the cassette matters more
+                    self._archive.keep(key, sample, call.recording(response), response)
+        if key is not None and self._may_write and self._mode is not Mode.LIVE:
+            self._save_result(key, slot, call.recording(response))
+        result = read_result(response)
+        assert result is not None
+        return result
 
     def side_refusal(
         self, key: Key, sample: int, request: Request, used: Collection[Slot]
@@ -238,6 +264,7 @@ class AnswerStore:
 
     def close(self) -> None:
         """Settles the cassettes of trials that didn't end. A later answer goes to a journal."""
+        self._servers.close()
         with self._lock:
             unfinished = dict(self._open)
         for key, cassette in unfinished.items():
@@ -305,6 +332,45 @@ class AnswerStore:
             if self._mode is not Mode.LIVE:
                 self._archive.keep(key, slot.sample, request, response)
 
+    def _earlier_result(
+        self, key: Key | None, own_key: Key, slot: Slot, call: RealCall
+    ) -> Response | None:
+        """A result stays with the answer that made its call, wherever that answer is reused.
+
+        Failing that, a retest or an experiment takes what the case itself was told.
+        """
+        if self._mode is Mode.LIVE:
+            return None
+        own = key and self._cassette(key).recordings.get(slot)
+        if self._mode is Mode.REPLAY:
+            return own.response if own else None
+        found = None
+        if (key, Slot(slot.sample, slot.turn)) not in self._bought:
+            if own and own.identity == call.identity:
+                return own.response
+            question = call.question(slot.sample)
+            found = self._archive.find_result(key, question) or self._index.find(question, own_key)
+        if found is None and key != own_key:
+            for its_slot, recording in sorted(self.folder.open(own_key).recordings.items()):
+                if (its_slot.turn, its_slot.call) == (slot.turn, slot.call):
+                    return recording.response
+        return found
+
+    def _no_result(self, key: Key | None, slot: Slot, call: RealCall) -> NoRecording:
+        reason = f"No result of {call} is recorded."
+        if key and Slot(slot.sample, slot.turn + 1) in self._cassette(key).recordings:
+            return NoRecording(Outcome.STALE, reason)
+        return NoRecording(Outcome.UNRECORDED, reason)
+
+    def _save_result(self, key: Key, slot: Slot, recording: Recording) -> None:
+        with self._lock:
+            self._also_used[key].add(slot)
+        cassette = self._cassette(key)
+        if cassette.recordings.get(slot) != recording:
+            self._preserve(key)
+            with self._guard.saving(cassette.path):
+                cassette.save(slot, recording)
+
     def _shared_side_answer(self, key: Key, slot: Slot, setup: Setup, request: Request) -> Answered:
         """Buys a side answer once for a case, however many variants it has."""
         asked = (key._replace(variant=None), Question.of(request, slot.sample))
@@ -360,9 +426,8 @@ class AnswerStore:
         if recording is None:
             return NoRecording(Outcome.UNRECORDED)
         reason = staleness.explain(recording, request, self.folder)
-        if setup.frame is not None:
-            reason = "\n".join([reason, *staleness.find_hints(recording, request, self.folder)])
-        return NoRecording(Outcome.STALE, reason)
+        hints = staleness.find_hints(recording, setup, request, self.folder)
+        return NoRecording(Outcome.STALE, "\n".join([reason, *hints]))
 
     @cached_property
     def _has_few_files(self) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.mcp import RealTool
 from misroute.core.tool import IS_SKILL, TOOL_SEARCH, Api, Tool
 
 ACTIVATE = "activate_skill"
@@ -50,6 +51,7 @@ class SourceNotes:
     warnings: list[str] = field(default_factory=list)
     hidden: dict[str, str] = field(default_factory=dict)  # how to offer each tool that hosts hide
     listings: list[Listing] = field(default_factory=list)  # one for each MCP server
+    real_tools: dict[str, RealTool] = field(default_factory=dict)  # by the names that cases use
     skill_files: dict[str, Path] = field(default_factory=dict)  # each SKILL.md, by the skill's name
 
     @property

@@ -29,6 +29,20 @@ class Image:
 
 
 @dataclass(frozen=True, slots=True)
+class Illustrated:
+    """A real tool's result that has images, and may have text."""
+
+    text: str
+    images: tuple[Image, ...]
+
+
+class Unstated(str):
+    """The result of a call that its case gives none. To the model it is text like any other."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Computed:
     """A result that a function makes of the call's arguments. A report has only its source."""
 
@@ -37,8 +51,16 @@ class Computed:
     code: str | None = field(default=None, compare=False)  # a digest of the function's code
 
 
-ToolResult = str | Image  # what the model is told
-Returns = ToolResult | Computed  # what a case says
+ToolResult = str | Image | Illustrated  # what the model is told
+Returns = str | Image | Computed  # what a case says
+
+
+def text_and_images(result: ToolResult) -> tuple[str, tuple[Image, ...]]:
+    if isinstance(result, Illustrated):
+        return result.text, result.images
+    if isinstance(result, Image):
+        return "", (result,)
+    return result, ()
 
 
 def text_of(content: Any) -> str:
@@ -76,9 +98,9 @@ def history(messages: tuple[JsonObject, ...]) -> tuple[tuple[str, str], ...]:
 
 def brief_result(result: ToolResult) -> str:
     """Returns as much of a tool's result as a report keeps."""
-    if isinstance(result, Image):
-        return f"({result.media_type})"
-    return shorten(result, _LONGEST_RESULT)
+    text, images = text_and_images(result)
+    parts = [shorten(text, _LONGEST_RESULT), *(f"({image.media_type})" for image in images)]
+    return " ".join(filter(None, parts))
 
 
 def _call_text(call: Any) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path
 from misroute.core.answers import NO_TOOL
 from misroute.core.errors import Location
 from misroute.core.matchers import Matcher
-from misroute.core.messages import Returns
+from misroute.core.messages import Returns, Unstated
 
-DEFAULT_RESULT = "ok"
+DEFAULT_RESULT: str = Unstated("ok")
 DEFAULT_DETOURS = 3
 _NOWHERE = Location(Path())
 

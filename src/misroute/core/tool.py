@@ -133,6 +133,11 @@ class Tool:
         return self.extras.get(IS_SKILL) is True
 
     @property
+    def is_from_mcp(self) -> bool:
+        """Whether it came in MCP's shape, from a server or from a copy of its list."""
+        return self.given_under == "inputSchema"
+
+    @property
     def destructive(self) -> bool:
         """Whether a call may destroy something. As in MCP, it may unless annotations deny it."""
         if self.is_skill:  # to load one changes nothing

@@ -11,6 +11,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.configuration import Configuration
 from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
+from misroute.core.mcp import RealTool
 from misroute.core.messages import last_prompt
 from misroute.core.models import Model
 from misroute.core.results import Key
@@ -87,6 +88,7 @@ class Setup:
     confirm: Confirm | None = None
     route_by: tuple[str, ...] = ()
     suite_tools: frozenset[str] = frozenset()  # names that a filter may give, offered or not
+    real_tools: Mapping[str, RealTool] = field(default_factory=dict)  # as in SourceNotes
     frame: JsonObject | None = None  # an application's request, as apis/template.py describes
     agents: dict[str, "Setup"] = field(default_factory=dict)  # by the call that leads to each
     side: list[Configuration] | None = None  # the side requests before it; None if not known

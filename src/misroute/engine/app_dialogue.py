@@ -64,7 +64,7 @@ class AppDialogue(Dialogue):
     def __init__(
         self, trial: Trial, ask: Ask, stage: Stage, visit: Visit, cassette: Key, number: int
     ) -> None:
-        super().__init__(trial, ask)
+        super().__init__(trial, ask, partial(stage.store.result, cassette, trial.key, number))
         self._stage = stage
         self._app = stage.agents.app
         self._cassette = cassette

@@ -12,16 +12,25 @@ from misroute.apis.request import Request, build_request
 from misroute.apis.table import APIS
 from misroute.apis.template import handoff_result, other_results, with_arguments
 from misroute.apis.toolsets import HOW_TO_ANSWER, is_client_search, search_result
+from misroute.cassettes.results import RealCall
 from misroute.cassettes.store import NoRecording
-from misroute.core.answers import Answer, Answered, Call, Outcome
+from misroute.core.answers import Answer, Answered, Call, Outcome, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, suggest
 from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.matchers import Matcher
-from misroute.core.messages import Computed, Returns, ToolResult, brief_result, last_prompt
+from misroute.core.messages import (
+    Computed,
+    Returns,
+    ToolResult,
+    Unstated,
+    brief_result,
+    last_prompt,
+)
 from misroute.core.results import Sample, Shortlist, Turn
 from misroute.core.steps import Step
 from misroute.core.trials import Setup, Trial
+from misroute.judging.calls import MadeCall
 from misroute.judging.output import judge_output, output_route
 from misroute.judging.progress import StepProgress, search_misses
 from misroute.judging.steps import Judgement
@@ -34,6 +43,7 @@ LATER_MESSAGE = "after a message"  # the way to the request that follows a step'
 
 # Takes the setup of the agent that is asked, a request, and its number within the sample.
 Ask = Callable[[Setup, Request, int], Answered]
+Run = Callable[[RealCall], ToolResult]
 
 
 @dataclass
@@ -46,19 +56,21 @@ class Played:
     side: "list[tuple[str | None, SideCall]]"  # each with the agent that it came before
 
 
-def play_sample(trial: Trial, ask: Ask) -> Sample:
+def play_sample(trial: Trial, ask: Ask, run: Run | None = None) -> Sample:
     if trial.problem:
         return Sample(Outcome.ERROR, [], reason=trial.problem)
-    return Dialogue(trial, ask).play()
+    return Dialogue(trial, ask, run).play()
 
 
 class Dialogue:
     """Builds each request from the trial's setup. AppDialogue takes them from an application."""
 
-    def __init__(self, trial: Trial, ask: Ask) -> None:
+    def __init__(self, trial: Trial, ask: Ask, run: Run | None = None) -> None:
         self.sample = Sample(Outcome.PASS, [])
         self._trial = trial
         self._ask = ask
+        self._run = run
+        self._response: Response | None = None  # the last answer as it came
         self._setup = trial.setup  # of the next request
         self._agent: str | None = None  # who has taken over from the first agent
         self._ways: Counter[str] = Counter()  # how often each has been taken
@@ -209,6 +221,7 @@ class Dialogue:
 
     def _add_turn(self, answered: Answered, shortlist: Shortlist | None, *, is_built: bool) -> None:
         response, answer = answered
+        self._response = response
         self.sample.steps.append(
             Turn(
                 calls=list(answer.calls),
@@ -235,7 +248,10 @@ class Dialogue:
         if self._unanswered is not None:
             answer, returns = self._unanswered
             self._unanswered = None
-            results = list(map(self._result, answer.calls, returns))
+            results = []
+            for index, made in enumerate(answer.calls):
+                repeats = answer.calls[:index].count(made)
+                results.append(self._result(made, returns[index], repeats))
             self._conversation.append(PastAnswer(answer, tuple(results)))
             self.sample.steps[-1].returned = tuple(map(brief_result, results))
             for call in answer.calls or [None]:
@@ -305,8 +321,15 @@ class Dialogue:
         self._conversation[-1] = PastAnswer(past.answer, tuple(results))
         self.sample.steps[-1].returned = tuple(map(brief_result, results))
 
-    def _result(self, call: Call, returns: Returns) -> ToolResult:
+    def _result(self, call: Call, returns: Returns, repeats: int) -> ToolResult:
         """Returns a call's result. That of the application's own search lists tools."""
+        tool = self._setup.real_tools.get(self._setup.other_names.get(call.name, call.name))
+        if tool and self._run and isinstance(returns, Unstated):
+            if invalidity := MadeCall(call, self._setup).invalidity:  # `allow` lets those through
+                return f"error: {invalidity}"
+            assert self._response is not None
+            turn = len(self.sample.steps) - 1
+            return self._run(RealCall(tool, call.arguments, self._response, turn, repeats))
         result = _result_of(call, returns)
         if is_client_search(call, self._setup.catalogue):
             result, found = search_result(result, self._setup.catalogue)
@@ -344,6 +367,8 @@ class Dialogue:
 
 def _result_of(call: Call, returns: Returns) -> ToolResult:
     """Returns what the model is told about a call. Raises CaseError if a function fails."""
+    if isinstance(returns, Unstated):
+        return str(returns)
     if not isinstance(returns, Computed):
         return returns
     if not isinstance(call.arguments, dict):

@@ -25,7 +25,7 @@ from misroute.core.models import Model
 from misroute.core.results import Shortlist
 from misroute.core.tool import Tool
 from misroute.core.trials import Setup, Trial
-from misroute.engine.dialogue import Ask, Dialogue
+from misroute.engine.dialogue import Ask, Dialogue, Run
 from misroute.judging.progress import StepProgress
 from misroute.judging.steps import Judgement
 from misroute.suites.hosts import NamedHost
@@ -53,8 +53,8 @@ def first_request(trial: Trial, offered: Catalogue) -> Request:
 
 
 class HostDialogue(Dialogue):
-    def __init__(self, trial: Trial, ask: Ask) -> None:
-        super().__init__(trial, ask)
+    def __init__(self, trial: Trial, ask: Ask, run: Run | None = None) -> None:
+        super().__init__(trial, ask, run)
         assert isinstance(trial.setup.model.host, NamedHost)
         self._host = trial.setup.model.host.host
         self._driver = driver_of(trial.setup)

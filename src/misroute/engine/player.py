@@ -139,7 +139,8 @@ class Player:
 
         with self._flight(trial.key):
             if not trial.needs_app:
-                return Played(play_sample(trial, ask), {}, [], [])
+                run = partial(self.store.result, cassette, trial.key, number)
+                return Played(play_sample(trial, ask, run), {}, [], [])
             assert cassette is not None  # an experiment's trials have been played already
             return self.apps[trial.key.suite].play(trial, ask, cassette, number)
 

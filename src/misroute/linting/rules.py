@@ -44,7 +44,7 @@ DUPLICATE_NAME = _rule(
     "error",
     "Two tools with one name.",
     "A call names only its tool, so it can't say which of the two it means.",
-    "Rename or remove one of them.",
+    "Rename or remove one of them, or give its MCP server a `prefix`.",
 )
 UNKNOWN_REQUIRED = _rule(
     "unknown_required",
@@ -111,6 +111,13 @@ PROVIDER_LIMIT = _rule(
     "An empty description at Bedrock, or a parameter's name that Gemini's documents rule out.",
     "The provider may reject the request that your application sends.",
     "Describe the tool, or name the parameter with up to 64 letters, digits and `_`.",
+)
+CUT_DESCRIPTION = _rule(
+    "cut_description",
+    "warning",
+    "An MCP tool's description that is longer than 2,048 characters.",
+    "Claude Code cuts it there, so its model never reads the rest.",
+    "Say first when to use the tool, and move details to its parameters.",
 )
 STRICT_MODE_DOUBT = _rule(
     "strict_mode_doubt",

@@ -20,6 +20,7 @@ from misroute.tools.skills import is_skill_file, read_front_matter
 
 _JSON_TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 _BOUNDS = (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"))
+_LONGEST_FOR_CLAUDE_CODE = 2048  # characters of an MCP tool's description
 
 # The limits of a skill.
 _LONGEST_NAME = 64
@@ -47,6 +48,11 @@ def check(offer: Offer) -> Iterator[Finding]:
             for provider in offer.providers:
                 yield from _past_limits(tool, provider)
         yield from _unknown_required(tool)
+        length = len(tool.description or "")
+        if tool.is_from_mcp and length > _LONGEST_FOR_CLAUDE_CODE:
+            message = f"the description of {tool.name} has {length:,} characters"
+            message += f"; Claude Code cuts it at {_LONGEST_FOR_CLAUDE_CODE:,}"
+            yield Finding(rules.CUT_DESCRIPTION, message, tool)
 
     limits = []
     for provider in offer.providers:
@@ -193,6 +199,7 @@ def _check_skill(skill: Tool) -> Iterator[Finding]:
     elif length > LONGEST_TEXT:
         message = _too_long("description", skill, length, _LONGEST_DESCRIPTION)
         message += f", or {LONGEST_TEXT:,} together with `{WHEN_TO_USE}`"
+        message += ", where Claude Code cuts it"
         yield Finding(rules.INVALID_SKILL_DESCRIPTION, message, skill)
 
 

@@ -16,7 +16,7 @@ from misroute.core.answers import NO_TOOL
 from misroute.core.errors import CaseError, InputError, Location, suggest
 from misroute.core.jsontext import JsonObject
 from misroute.core.matchers import Matcher
-from misroute.core.messages import Computed, Image, Returns, ToolResult
+from misroute.core.messages import Computed, Image, Returns
 from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.text import well_formed
 from misroute.files.disk import read_bytes, read_text, with_slashes
@@ -202,7 +202,7 @@ class _ReturnsReader:
 
     def __init__(self, python: PythonSources) -> None:
         self._python = python
-        self._files: dict[Path, ToolResult] = {}
+        self._files: dict[Path, str | Image] = {}
 
     def read(self, value: Any, at: Location) -> Returns:
         if not isinstance(value, dict) or _RETURNS_OPERANDS.keys().isdisjoint(value):
@@ -231,7 +231,7 @@ def _as_text(value: Any) -> str:
     return as_json_text(value)
 
 
-def _read_file(path: Path, at: Location) -> ToolResult:
+def _read_file(path: Path, at: Location) -> str | Image:
     if path.suffix.lower() not in _IMAGE_SUFFIXES:
         return read_text(path, at)
     data = read_bytes(path, at)

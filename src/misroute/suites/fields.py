@@ -131,7 +131,6 @@ Moment = Annotated[datetime | None, BeforeValidator(_moment)]
 Placed = tuple[Any, Location]
 # The keys of a case or a step, each with its place. A variant's keys are laid over its case's.
 Fields = dict[str, Placed]
-Tools = str | dict[str, Any] | list[str | dict[str, Any]]
 
 
 class Spec(BaseModel):
@@ -170,6 +169,27 @@ class Spec(BaseModel):
         if error["type"] == "string_type" and error["input"] is not None:
             remedy = "Put the text in quotes."
         return InputError(f"`{name}` {message}; got {got}", remedy, where)
+
+
+class McpSpec(Spec):
+    """An MCP server as a source of tools."""
+
+    # It only informs editors. tools/mcp.py reads the source.
+    mcp: list[str] | str = Field(description="A command with its arguments, or a URL.")
+    cwd: str = Field(".", description="Where the command runs, from this file's folder.")
+    env: Variables = Field({}, description="Variables for the command.")
+    headers: Variables = Field({}, description="HTTP headers for the URL.")
+    timeout: float = Field(60, description="Seconds for listing the tools, and for each call.")
+    instructions: bool = Field(False, description="Add its instructions to the system prompt.")
+    sort_tools: bool = Field(False, description="Sort its tools and their `required`.")
+    as_host: bool = Field(True, description="Leave out the tools that a host hides from a model.")
+    prefix: str = Field("", description="Goes before the name of each of its tools.")
+    run: Words = Field(
+        [], description="Tools that are really called while recording: globs or `annotations`."
+    )
+
+
+Tools = str | McpSpec | dict[str, Any] | list[str | McpSpec | dict[str, Any]]
 
 
 def fields_of(mapping: dict[str, Any], at: Location) -> Fields:

@@ -94,7 +94,7 @@ class Patches:
             for name, agent in base.agents.items():
                 agents[name] = self.later_agent(case, agent, base)
             setup = replace(base, catalogue=catalogue, system=system, agents=agents)
-            self._setups[shared] = self._with_policies(setup)
+            self._setups[shared] = self._with_policies(setup, case)
         return self._setups[shared]
 
     def later_agent(self, case: Case, base: Setup, first: Setup) -> Setup:
@@ -103,7 +103,7 @@ class Patches:
         if has_its_prompt or base.catalogue is first.catalogue:
             return self.first_agent(case, base)
         catalogue = self._catalogue(base.catalogue, is_first=False)
-        return self._with_policies(replace(base, catalogue=catalogue))
+        return self._with_policies(replace(base, catalogue=catalogue), case)
 
     def _catalogue(self, own: Catalogue, *, is_first: bool) -> Catalogue:
         if (own, is_first) not in self._patched:
@@ -113,9 +113,11 @@ class Patches:
             self._patched[own, is_first] = variant.apply(own)
         return self._patched[own, is_first]
 
-    def _with_policies(self, setup: Setup) -> Setup:
+    def _with_policies(self, setup: Setup, case: Case) -> Setup:
+        declared = case.overrides.get("catalogue", self._suite.catalogue)
         return replace(
             setup,
+            real_tools=declared.notes.real_tools,
             filter=self.variant.overrides.get("filter", self._suite.filter),
             confirm=self._suite.confirm,
             route_by=self._suite.route_by,

@@ -16,6 +16,7 @@ from misroute.core import limits
 from misroute.core.catalogue import ACTIVATE, Catalogue, SourceNotes
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import Unquoted
+from misroute.core.mcp import McpServer, RealTool
 from misroute.core.tool import ShapeError, Tool, qualified
 from misroute.core.vault import Vault
 from misroute.files.disk import with_slashes
@@ -23,7 +24,8 @@ from misroute.files.jsonfile import parse_json, read_json
 from misroute.files.mistakes import pasting_explained
 from misroute.files.yamlfile import YamlList, as_json, locate, read_yaml
 from misroute.tools.frameworks import AgentPrompt, Caveat, plain_entries
-from misroute.tools.mcp import McpServer, is_for_models, list_tools, read_server
+from misroute.tools.mcp import is_for_models, read_server, tools_to_run
+from misroute.tools.mcp_listing import list_tools
 from misroute.tools.python import PythonSources, is_python_source
 from misroute.tools.skills import is_skill_file, read_skills
 
@@ -168,7 +170,10 @@ def _load_server(
         notes.instructions.append(listing.instructions)
     instructions, tools = masked([listing.instructions, listing.tools], vault)
     notes.listings.append(replace(listing, instructions=instructions, tools=tools))
-    return _read_entries(listing.tools, server.at, notes, lenient, server)
+    located = _read_entries(listing.tools, server.at, notes, lenient, server)
+    for tool in tools_to_run(server, tools_in(located)):
+        notes.real_tools[tool.name] = RealTool(server, tool.name.removeprefix(server.prefix), vault)
+    return located
 
 
 def _load_skills(

@@ -34,7 +34,7 @@ from misroute.apis.serving import (
 from misroute.apis.spec import ApiSpec, Logged, body_with_settings
 from misroute.core.answers import Answer, Call, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact
-from misroute.core.messages import Image, text_of
+from misroute.core.messages import text_and_images, text_of
 from misroute.core.models import ModelSettings
 from misroute.core.tool import Tool
 
@@ -90,9 +90,9 @@ def _image_messages(past: PastAnswer) -> list[JsonObject]:
     """Returns a user message with the images among the results, as a tool message takes none."""
     parts: list[JsonObject] = []
     for call_id, result in past.results_by_id:
-        if isinstance(result, Image):
+        for image in text_and_images(result)[1]:
             parts.append({"type": "text", "text": f"The result of the call {call_id}:"})
-            parts.append({"type": "image_url", "image_url": {"url": result.url}})
+            parts.append({"type": "image_url", "image_url": {"url": image.url}})
     if not parts:
         return []
     return [{"role": "user", "content": parts}]

@@ -17,7 +17,7 @@ from misroute.apis.histories import (
 )
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
-from misroute.core.messages import SYSTEM_ROLES, Image, ToolResult
+from misroute.core.messages import SYSTEM_ROLES, ToolResult, text_and_images
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every model takes
 _AS_DATA = "Write it as `data:TYPE;base64,...`."
@@ -65,7 +65,7 @@ class _Turns:
             raise CaseError("`api: converse` can't be told of calls made through another API")
         self._append("assistant", past.answer.echo)
         for call_id, result in past.results_by_id:
-            self._append("user", [_result(call_id, [_result_block(result)])])
+            self._append("user", [_result(call_id, _result_blocks(result))])
 
     def add_written(self, message: JsonObject) -> None:
         """Adds one of a case's own messages, which have the Chat Completions shape."""
@@ -129,10 +129,12 @@ def _result(call_id: str, content: list[JsonObject]) -> JsonObject:
     return {"toolResult": {"toolUseId": call_id, "content": content}}
 
 
-def _result_block(result: ToolResult) -> JsonObject:
-    if isinstance(result, Image):
-        return _image_block(result.media_type, result.data)
-    return {"text": result}
+def _result_blocks(result: ToolResult) -> list[JsonObject]:
+    text, images = text_and_images(result)
+    blocks = [_image_block(image.media_type, image.data) for image in images]
+    if text or not images:
+        blocks.insert(0, {"text": text})
+    return blocks
 
 
 def _check_keys(message: JsonObject, *, has_reasoning: bool) -> None:

@@ -10,7 +10,7 @@ from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.histories import BOOKKEEPING, image_detail, no_place, other_keys, written_call
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
-from misroute.core.messages import SYSTEM_ROLES, Image, text_of
+from misroute.core.messages import SYSTEM_ROLES, text_and_images, text_of
 from misroute.files.jsonfile import parse_json
 
 # Gemini 3 rejects a turn of calls without a signature. Google documents this one for written calls.
@@ -62,8 +62,8 @@ def _add_answer(contents: list[JsonObject], past: PastAnswer) -> None:
         _add_result(contents, call, _response(message["content"]))
     images = []
     for result in past.results:
-        if isinstance(result, Image):
-            images.append(_inline(result.media_type, result.data))
+        for image in text_and_images(result)[1]:
+            images.append(_inline(image.media_type, image.data))
     if images:
         contents.append({"parts": images, "role": "user"})
 

@@ -13,7 +13,7 @@ from misroute.apis.histories import (
 )
 from misroute.apis.spec import body_with_settings
 from misroute.core.jsontext import JsonObject
-from misroute.core.messages import SYSTEM_ROLES, Image, ToolResult, text_of
+from misroute.core.messages import SYSTEM_ROLES, ToolResult, text_and_images, text_of
 from misroute.core.models import ModelSettings
 
 DEFAULT_MAX_TOKENS = 4096  # the API demands a value; `params` can set another
@@ -155,8 +155,11 @@ def _tool_use(call: JsonObject) -> JsonObject:
 
 
 def _result(call_id: str, result: ToolResult) -> JsonObject:
-    content: Any = result
-    if isinstance(result, Image):
-        source = {"type": "base64", "media_type": result.media_type, "data": result.data}
-        content = [{"type": "image", "source": source}]
-    return {"type": "tool_result", "tool_use_id": call_id, "content": content}
+    text, images = text_and_images(result)
+    blocks: list[JsonObject] = []
+    for image in images:
+        source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+        blocks.append({"type": "image", "source": source})
+    if text and images:
+        blocks.insert(0, {"type": "text", "text": text})
+    return {"type": "tool_result", "tool_use_id": call_id, "content": blocks or text}

@@ -6,7 +6,7 @@ from misroute.apis.responses.tools import SHAPE
 from misroute.core.answers import Call
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, without
-from misroute.core.messages import Image, ToolResult
+from misroute.core.messages import ToolResult, text_and_images
 from misroute.core.tool import CLIENT_TYPES, TOOL_SEARCH, hosted_type
 from misroute.files.jsonfile import parse_json
 
@@ -98,11 +98,15 @@ def result_item(call: JsonObject, result: ToolResult) -> JsonObject:
     item = {"type": f"{kind}_output", "call_id": call_id}
     if kind == _APPROVAL:  # to approve would have the provider run the tool
         return {"type": "mcp_approval_response", "approval_request_id": call_id, "approve": False}
-    if isinstance(result, Image):
+    if not isinstance(result, str):
+        text, images = text_and_images(result)
         if kind == "computer_call":
-            return item | {"output": {"type": "computer_screenshot", "image_url": result.url}}
+            return item | {"output": {"type": "computer_screenshot", "image_url": images[0].url}}
         if kind in ("function_call", "custom_tool_call"):
-            return item | {"output": [{"type": "input_image", "image_url": result.url}]}
+            parts = [{"type": "input_image", "image_url": image.url} for image in images]
+            if text:
+                parts.insert(0, {"type": "input_text", "text": text})
+            return item | {"output": parts}
         raise CaseError(f"the result of {hosted_type(kind)} can't be an image. Give it text.")
     match kind:
         case "computer_call":
