@@ -7,9 +7,9 @@ BIN := $(VENV)/bin
 evals: $(VENV)/.runtime
 	$(BIN)/pytest evals/ --misroute-variant=all -q
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev $(VENV)/.hosts
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest tests/ -n auto -q
+	PATH="$(abspath $(VENV))/hosts/node_modules/.bin:$$PATH" $(BIN)/pytest tests/ -n auto -q
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -40,4 +40,11 @@ $(VENV)/.runtime: pyproject.toml constraints.txt
 
 $(VENV)/.dev: $(VENV)/.runtime
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@
+
+# Each host, at the version that its file in src/misroute/hosts names.
+$(VENV)/.hosts: $(wildcard src/misroute/hosts/*.py) | $(VENV)/.runtime
+	packages=$$($(BIN)/python -c 'from misroute.hosts.table import HOSTS; \
+	print(*(f"{host.package}@{host.version}" for host in HOSTS.values()))') && \
+	npm install --prefix $(VENV)/hosts --no-package-lock --save-exact --no-audit --no-fund $$packages
 	touch $@
