@@ -82,7 +82,7 @@ def write_server(server: Server, folder: Path) -> list[str]:
         }
         others = without(server.listed.get(tool.name, {}), [*own, *SCHEMA_KEYS])
         entries.append(without_none(own) | others)
-    greeting = {
+    greeting: JsonObject = {
         "protocolVersion": "2025-06-18",
         "capabilities": {"tools": {}},
         "serverInfo": {"name": server.name, "version": "1"},

@@ -1,5 +1,6 @@
 """Translates between a host's names for the author's tools and skills, and their own."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -24,10 +25,17 @@ def full_name(call: Call, namespace: str | None, sent: Catalogue) -> str:
     return name.removeprefix(_PLAIN_NAMESPACE)
 
 
+def flat_name(name: str) -> str:
+    """Returns a name that any API takes."""
+    return re.sub(r"[^\w-]", "__", name.removeprefix(_PLAIN_NAMESPACE))
+
+
 class HostNames:
     """The names in one conversation, in which searches may bring more tools to light."""
 
-    def __init__(self, host: Host, servers: list[Server], catalogue: Catalogue) -> None:
+    def __init__(
+        self, host: Host, servers: list[Server], catalogue: Catalogue, *, is_flat: bool
+    ) -> None:
         self.own: dict[str, str] = {}  # the author's tools, by the host's names
         self.others: set[str] = set()  # the host's own tools
         self._host = host
@@ -37,7 +45,8 @@ class HostNames:
         self._usual: dict[str, str] = {}  # what the host is expected to call each tool
         for server in servers:
             for tool in server.tools:
-                self._usual[tool.name] = host.tool_name(server.name, tool.name)
+                usual = host.tool_name(server.name, tool.name)
+                self._usual[tool.name] = flat_name(usual) if is_flat else usual
                 self._unseen[tool.name] = tool
         self._by_usual: dict[str, list[str]] = {}
         for name, usual in self._usual.items():
@@ -60,6 +69,11 @@ class HostNames:
                 self._unseen.pop(fitting[0], None)
             else:
                 self.others.add(name)
+
+    def own_among(self, found: list[Tool]) -> list[str]:
+        """Returns the own names of the author's tools among those that a search found."""
+        self.learn(found)
+        return [self.own[tool.full_name] for tool in found if tool.full_name in self.own]
 
     def own_calls(self, call: Call) -> list[Call]:
         """Returns what a call amounts to among the author's tools and skills, if anything."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from misroute.apis.serving import Sent
 from misroute.apis.template import calls_and_results
+from misroute.apis.toolsets import read_tools
 from misroute.app.agents import Agents
 from misroute.app.framing import Framer, Past
 from misroute.app.furnishing import Server, servers_of, write_server, write_skills
@@ -24,7 +25,8 @@ from misroute.core.answers import Answer, Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject, compact, only
-from misroute.core.models import Destination
+from misroute.core.models import Destination, Model
+from misroute.core.tool import Tool
 from misroute.core.trials import Setup
 from misroute.hosts.host import HOME, WORK, Start
 from misroute.suites.app import Application
@@ -41,6 +43,7 @@ class Found:
 
     result: JsonObject  # the keys of the call's result that hold it
     tools: list[JsonObject]  # the entries that it adds to the request's tools
+    all_tools: list[Tool]  # those, and any that the result itself holds
 
 
 @dataclass(eq=False)
@@ -54,6 +57,7 @@ class Offer:
     destination: Destination | None = field(init=False)
     agents: Agents = field(init=False)
     found: dict[str, Found] = field(default_factory=dict)  # by the search's arguments
+    framed: dict[tuple[Model, str], Setup] = field(default_factory=dict)  # see host_requests.py
 
 
 class Driver:
@@ -198,7 +202,7 @@ class _Session:
         for entry in sent.tools:  # among them are those that earlier searches found
             if entry.get("name") not in known and compact(entry.get("name")) in compact(result):
                 tools.append(entry)
-        return Found(result, tools)
+        return Found(result, tools, read_tools([*tools, *result.get("tools", [])], sent.api))
 
     def _next_request(self) -> Exchange:
         while isinstance(event := self._visit.next(self.app.timeout), Exchange):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from misroute.apis import wire
-from misroute.apis.request import Request
+from misroute.apis.request import HOST, Request
 from misroute.apis.table import APIS
 from misroute.apis.template import entries_of, plain_texts, role_of, tools_with_other_results
 from misroute.apis.toolsets import read_tools, write_tools
@@ -39,6 +39,7 @@ _ONLY_REQUIRED = (
     "Only the order of the names under `required` differs, and perhaps that of the tools. If an "
     "MCP server varies it by run, set `sort_tools: true` beside `mcp`."
 )
+_HOST_DIFFERS = "~ the host's own part of the request, though it has the same version"
 _ONLY_A_RESULT = (
     "Only the result of {} differs. A tool under `run` must give the same result each time, so "
     "point it at test data."
@@ -51,6 +52,7 @@ def explain(recording: Recording, request: Request, folder: CassetteFolder) -> s
         recorded = dict(parse_json(recording.identity))
     except (ValueError, TypeError):
         return "the recorded request is unreadable"
+    request = request.stored
     hide_replaced(recorded, parse_json(request.identity))
     if scrub(recording.identity) != recording.identity:
         return _HOLDS_A_SECRET
@@ -67,6 +69,8 @@ def explain(recording: Recording, request: Request, folder: CassetteFolder) -> s
     was, now = server_of(recording.url), server_of(request.url)
     if was != now:
         lines += ["~ base_url names another server", f"  recorded at {was}, now {now}"]
+    if not lines and recorded.get(HOST) != request.body.get(HOST):
+        return _HOST_DIFFERS
     if not lines:
         return "~ the order of the request's keys"
     if len(lines) > _MOST_LINES:
@@ -112,7 +116,7 @@ def find_hints(
     recording: Recording, setup: Setup, request: Request, folder: CassetteFolder
 ) -> list[str]:
     """Returns what to do if a request differs only in a way that may vary by run."""
-    has_app = setup.frame is not None
+    has_app, request = setup.frame is not None, request.stored
     if not has_app and not any(tool.is_from_mcp for tool in request.tools):
         return []
     try:
@@ -124,6 +128,7 @@ def find_hints(
     api = APIS[request.api]
     now = parse_json(request.identity)
     changed = {key for key in recorded | now if recorded.get(key) != now.get(key)}
+    changed.discard(HOST)
     if changed == {"tools"} and recording.catalogue:
         before = folder.load_catalogue(recording.catalogue, recording.api)
         was = before.definitions if before else []
@@ -172,10 +177,12 @@ def _split(api: str, body: JsonObject) -> tuple[Configuration, list[Any]]:
     system = body.get(serving.system_key or "")
     if serving.system_key is None and messages and messages[0].get("role") == "system":
         system = messages.pop(0).get("content")
-    not_params = ("model", "stream", "tools", serving.system_key, serving.conversation_key)
+    not_params = ("model", "stream", "tools", HOST, serving.system_key, serving.conversation_key)
     params = {key: value for key, value in body.items() if key not in not_params}
     stream = body.get("stream") is True
     model = {"model": body.get("model"), "api": api, "stream": stream, "params": params}
+    if HOST in body:
+        model["host"] = wire.as_object(body[HOST]).get("name")
     return Configuration([], "".join(plain_texts(system)) or None, model), messages
 
 

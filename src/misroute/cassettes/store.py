@@ -487,7 +487,7 @@ class AnswerStore:
         self, key: Key, slot: Slot, setup: Setup, request: Request, response: Response
     ) -> None:
         """Saves the answer, and only then its catalogue, which costs nothing to make again."""
-        cassette = self._cassette(key)
+        cassette, request = self._cassette(key), request.stored
         self._preserve(key)
         if self._mode is Mode.RECORD and not cassette.has_new_answers:
             with contextlib.suppress(OSError):  # the new answer matters more

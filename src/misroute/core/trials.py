@@ -130,6 +130,8 @@ class Setup:
             model["base_url"] = self.model.public_url
         if settings.price:
             model["price"] = settings.price
+        if self.model.host:
+            model["host"] = self.model.host.title
         source = None
         if self.filter:
             source = self.filter.source

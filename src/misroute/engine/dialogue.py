@@ -59,6 +59,10 @@ class Played:
 def play_sample(trial: Trial, ask: Ask, run: Run | None = None) -> Sample:
     if trial.problem:
         return Sample(Outcome.ERROR, [], reason=trial.problem)
+    if trial.setup.model.host:
+        from misroute.engine.host_dialogue import HostDialogue  # only now, as it loads the proxy
+
+        return HostDialogue(trial, ask, run).play()
     return Dialogue(trial, ask, run).play()
 
 
@@ -150,7 +154,7 @@ class Dialogue:
             sample.steps.append(Turn([], "", shortlist=shortlist))
             return False
         answer = self._whole_answer(offered, shortlist)
-        judgement = progress.judge(answer, setup, offered)
+        judgement = self._judge(progress, answer, offered)
         turn = sample.steps[-1]
         turn.detour = judgement.detour
         turn.advanced = judgement.advanced
@@ -162,6 +166,9 @@ class Dialogue:
             self._explain_search(answer, offered)
         self._unanswered = (answer, judgement.results)
         return goes_on
+
+    def _judge(self, progress: StepProgress, answer: Answer, offered: Catalogue) -> Judgement:
+        return progress.judge(answer, self._setup, offered)
 
     def _make_no_call(self, progress: StepProgress, why: str) -> None:
         """Judges a turn in which no request offered tools. Any side answer may be its reply."""

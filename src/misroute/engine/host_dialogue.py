@@ -9,18 +9,17 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import zip_longest
 
-from misroute.apis.conversation import Conversation, PastAnswer, with_written_calls
+from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.request import HOST, Request, build_request
-from misroute.apis.template import calls_and_results
-from misroute.apis.toolsets import read_tools
 from misroute.app.host_names import HostNames, full_name
+from misroute.app.host_requests import HostRequest, search_mark
 from misroute.app.hosting import Found, driver_of
 from misroute.cassettes.store import NoRecording
 from misroute.core.answers import Answer, Answered, Call, Outcome
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError, Location
-from misroute.core.jsontext import compact, digest, map_texts
-from misroute.core.messages import ToolResult, brief_result
+from misroute.core.jsontext import digest
+from misroute.core.messages import ToolResult
 from misroute.core.models import Model
 from misroute.core.results import Shortlist
 from misroute.core.tool import Tool
@@ -49,20 +48,21 @@ def first_request(trial: Trial, offered: Catalogue) -> Request:
     def ask(setup: Setup, request: Request, turn: int) -> Answered:
         raise NoRecording(Outcome.UNRECORDED)
 
-    return HostDialogue(trial, ask).request(offered)[1]
+    return HostDialogue(trial, ask, None).request(offered)[1]
 
 
 class HostDialogue(Dialogue):
-    def __init__(self, trial: Trial, ask: Ask, run: Run | None = None) -> None:
+    def __init__(self, trial: Trial, ask: Ask, run: Run | None) -> None:
         super().__init__(trial, ask, run)
         assert isinstance(trial.setup.model.host, NamedHost)
         self._host = trial.setup.model.host.host
         self._driver = driver_of(trial.setup)
-        self._found: dict[str, Found] = {}  # by the id of the search
+        self._found: list[Found] = []  # by each of its searches
         self._hosts_calls: dict[str, Tool] = {}  # a tool for each of the host's that was called
         # Each answer as it came, with the results of its looks by their ids. By its echo's `id`.
         self._as_came: dict[int, tuple[Answer, dict[str, str]]] = {}
         self._looks_left = MOST_LOOKS
+        self._in_view: set[str] = set()  # the author's tools that the model has been shown
 
     def _whole_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
         """Asks again for as long as the model only looks around."""
@@ -75,10 +75,10 @@ class HostDialogue(Dialogue):
             self._looks_left -= 1
             self._conversation.append(PastAnswer(answer, ()))
             self.sample.steps[-1].detour = True
-            self.sample.steps[-1].returned = tuple(map(brief_result, looks.values()))
 
     def _next_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
         """Returns the answer in the author's names, and without its looks."""
+        searches = len(self._found)
         try:
             setup, request, names = self.request(offered)
             response, came = self._ask(setup, request, len(self.sample.steps))
@@ -89,6 +89,9 @@ class HostDialogue(Dialogue):
         if not answer.calls:
             shown = replace(answer, calls=tuple(looked))
         self._add_turn((response, shown), shortlist, is_built=False)
+        for found in self._found[searches:]:
+            self.sample.steps[-1].found += names.own_among(found.all_tools)
+        self._in_view = set(names.own.values())
         return answer
 
     def _named_answer(
@@ -105,7 +108,7 @@ class HostDialogue(Dialogue):
                 if call.name in offered and not answer.flaw:
                     reason = f"{self._host.name} offers `{call.name}` under another name"
                     answer = replace(answer, flaw=Outcome.UNKNOWN_TOOL, flaw_reason=reason)
-            elif not made and (result := self._look(call, call_id, names, offered)) is not None:
+            elif not made and (result := self._look(call, offered)) is not None:
                 looks[call_id] = result
                 looked.append(self._of_host(call))
             elif not made:
@@ -115,17 +118,15 @@ class HostDialogue(Dialogue):
         self._as_came[id(answer.echo)] = (came, looks)
         return replace(answer, calls=tuple(calls), call_ids=tuple(ids)), looked
 
-    def _look(self, call: Call, call_id: str, names: HostNames, offered: Catalogue) -> str | None:
+    def _look(self, call: Call, offered: Catalogue) -> str | None:
         """Returns the result of a harmless call to one of the host's tools, or else None."""
         if not self._looks_left or self._host.skills_in(call):
             return None
         if call.name != self._host.search:
             return self._host.look(call)
         offer = self._driver.offer(self._setup, offered)
-        found = self._found[call_id] = self._driver.search(offer, call)
-        tools = _tools_of(found, offer.sent.api)
-        names.learn(tools)
-        return compact([names.own.get(tool.full_name, tool.full_name) for tool in tools])
+        self._found.append(self._driver.search(offer, call))
+        return search_mark(len(self._found) - 1)
 
     def _of_host(self, call: Call) -> Call:
         """Returns a call under a name that shows whose tool, or whose skill, it is."""
@@ -156,37 +157,27 @@ class HostDialogue(Dialogue):
             setup = replace(setup, catalogue=offered, confirm=None)
         return progress.judge(answer, setup, offered)
 
+    def _explain_search(self, answer: Answer, offered: Catalogue) -> None:
+        sample = self.sample
+        for expected, _ in sample.steps[-1].routes:
+            is_tool = expected in offered.by_name and expected not in offered.skills
+            if expected and is_tool and expected not in self._in_view and not answer.flaw:
+                note = f"{self._host.name} never showed {expected} to the model"
+                if self._found:
+                    note += ": its search didn't find it"
+                sample.reason = "; ".join(filter(None, [sample.reason, note]))
+
     def request(self, offered: Catalogue) -> tuple[Setup, Request, HostNames]:
         """Returns the host's request, which is stored as the author's part of it and a digest."""
         setup = self._setup
         offer = self._driver.offer(setup, offered)
-        names = HostNames(self._host, offer.servers, offered)
-        entries = list(offer.sent.tools)
-        for found in self._found.values():
-            entries += [entry for entry in found.tools if entry not in entries]
-        agent = offer.agents.agent(
-            replace(offer.sent, tools=entries), setup.model, offer.destination
-        )
-        names.learn(agent.catalogue)
-        for found in self._found.values():
-            names.learn(_tools_of(found, offer.sent.api))
-
         conversation = self._as_it_went()
-        has_namespaces = agent.model.settings.api == "responses"
-        in_host = with_written_calls(
-            conversation, lambda call: names.as_written_by_host(call, has_namespaces=has_namespaces)
-        )
-        request = build_request(agent, in_host, agent.catalogue)
-        if self._found:
-            request = replace(request, body=map_texts(request.body, str))  # a copy
-            for call_id, holder in calls_and_results(request.body):
-                if call_id in self._found and holder.keys() & self._found[call_id].result.keys():
-                    holder |= self._found[call_id].result
-
+        asking = HostRequest(self._host, offer, setup.model, self._found)
+        request = asking.request(conversation)
         stored = build_request(setup, conversation, offered)
         host = {"name": self._driver.title, "request": digest(request.text)}
         stored = replace(stored, body=stored.body | {HOST: host})
-        return _sent_by(setup, agent.model), replace(request, stored_as=stored), names
+        return _sent_by(setup, asking.model), replace(request, stored_as=stored), asking.names
 
     def _as_it_went(self) -> Conversation:
         """Returns the conversation with each answer as it came, looks and all."""
@@ -204,7 +195,3 @@ class HostDialogue(Dialogue):
 def _sent_by(setup: Setup, model: Model) -> Setup:
     """Returns the setup with the model that knows the host's own address and parameters."""
     return replace(setup, model=model)
-
-
-def _tools_of(found: Found, api: str) -> list[Tool]:
-    return read_tools([*found.tools, *found.result.get("tools", [])], api)

@@ -15,6 +15,7 @@ from misroute.cassettes.store import AnswerStore
 from misroute.core.answers import Answered, Outcome
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.messages import history
+from misroute.core.models import HostOfModel
 from misroute.core.results import Key, Result, Sample
 from misroute.core.trials import Setup, Trial
 from misroute.engine.cost.foresight import requests_left
@@ -45,6 +46,7 @@ class Player:
         self.store = store
         self.pool = Pool(concurrency)  # callers may put their own work into it
         self.apps: dict[str, StartedApp] = {}  # by suite
+        self._hosts: set[HostOfModel] = set()
         self._root = root
         self._concurrency = concurrency
         self._most_in_flight = concurrency if store.may_ask else math.inf
@@ -107,6 +109,8 @@ class Player:
                 stack.callback(self.store.close)
                 for app in self.apps.values():
                     stack.callback(app.close)
+                for host in list(self._hosts):
+                    stack.callback(host.close)
 
     def _play_samples(self, trial: Trial, cassette: Key | None) -> tuple[Trial, Result]:
         sampling, first = trial.case.sampling, trial.first_sample
@@ -138,6 +142,8 @@ class Player:
             return response, answer
 
         with self._flight(trial.key):
+            if trial.setup.model.host:
+                self._hosts.add(trial.setup.model.host)
             if not trial.needs_app:
                 run = partial(self.store.result, cassette, trial.key, number)
                 return Played(play_sample(trial, ask, run), {}, [], [])

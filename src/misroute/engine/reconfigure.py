@@ -78,7 +78,7 @@ class Reconfigurer:
     def _host(self, own: Model, wanted: JsonObject) -> Model | None:
         """The suite's model of the wanted name, if there is one. The trial's own comes first."""
         for model in (own, *self._suite.models.values()):
-            if model.settings.model == wanted.get("model"):
+            if model.settings.model == wanted.get("model") and model.host is own.host:
                 return model
         return None
 

@@ -118,6 +118,8 @@ class Planner:
             base = reference.configurations.get(known.configuration)
             if base is None:
                 raise CaseError("the baseline lacks its configuration, so that can't be asked")
+            if (host := base.model.get("host")) != trial.setup.configuration.model.get("host"):
+                raise CaseError(f"the baseline had {host or 'no host'}, so it can't be asked")
             if self._reconfigurers[trial.key.suite].lacks_endpoint(trial, base):
                 raise CaseError(
                     "the baseline's model was served elsewhere, so it can't be asked. To retest, "

@@ -116,6 +116,10 @@ class Runner:
             from misroute.engine.cost.batches import refuse_unbatchable
 
             refuse_unbatchable(trials)
+        if any(trial.setup.model.host for trial in trials):
+            from misroute.engine.host_dialogue import start_hosts
+
+            start_hosts(trials)
         if options.dry_run and options.quick:
             self._load_baseline(trials)
             Schedule(options, self._player, self._baseline, []).order(trials)

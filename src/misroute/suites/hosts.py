@@ -119,6 +119,13 @@ def read_hosts(fields: Fields, notes: SourceNotes, *, has_app: bool) -> dict[str
     return hosts
 
 
+def instructions_in(notes: SourceNotes) -> str | None:
+    """Returns what stands for the system prompt beside a host: all that the servers say."""
+    texts = [listing.instructions for listing in notes.listings]
+    texts += [text for text in notes.instructions if text not in texts]  # from saved lists
+    return "\n\n".join(filter(None, texts)) or None
+
+
 def refuse_system(suite: "Suite", place: dict[str, Location]) -> None:
     """Refuses a system prompt that no label would send."""
     if not all(model.host for model in suite.models.values()):

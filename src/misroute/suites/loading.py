@@ -18,6 +18,7 @@ from misroute.suites.app import check_inputs, read_app
 from misroute.suites.case_files import patterns_in
 from misroute.suites.cases import CaseReader
 from misroute.suites.fields import Fields, fields_of, named_entries
+from misroute.suites.hosts import read_hosts, refuse_system
 from misroute.suites.models import read_models, read_writer
 from misroute.suites.prompts import read_system
 from misroute.suites.specs import LintSpec, SuiteSpec
@@ -57,14 +58,15 @@ def read_suite(
     fields: Fields = dict.fromkeys(SuiteSpec.model_fields, (None, top)) | fields_of(content, top)
     place = {key: at for key, (_, at) in fields.items()}
     vault = Vault([*dotenv_variables(path.parent), *dotenv_variables(root)])
-    models = read_models(*fields["models"], root, vault, has_app="app" in content)
+    notes = SourceNotes()
+    hosts = read_hosts(fields, notes, has_app="app" in content)
+    models = read_models(*fields["models"], root, vault, hosts, has_app="app" in content)
     app = None
     if "app" in content:
         _refuse_copies(fields)
         app = read_app(*fields["app"], models.values(), vault)
     vault.stand_in_for(recorded_secrets)
     with PythonSources(root, spec.now, vault) as python:
-        notes = SourceNotes()
         located = load_tools(spec.tools or [], place["tools"], python, notes, lenient=lenient)
         catalogue = _catalogue(located, notes, lenient)
         has_rate = fields["pass_rate"][0] is not None
@@ -97,6 +99,7 @@ def read_suite(
     if ALL_VARIANTS in variants:
         problem = f"`{ALL_VARIANTS}` selects every variant, so none can have that name"
         raise InputError(problem, "Rename it.", place["variants"])
+    refuse_system(suite, place)
     suite.warnings.extend(reader.warnings)
     suite.warnings.extend(_find_warnings(suite))
     if app is None:

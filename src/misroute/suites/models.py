@@ -1,6 +1,7 @@
 """Reads a suite's `models` and its `writer`, and lays a case's own `params` over a model's."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from misroute.core.trials import Setup
 from misroute.core.vault import Vault
 from misroute.files.yamlfile import locate
 from misroute.suites.fields import named_entries
+from misroute.suites.hosts import NamedHost
 from misroute.suites.specs import ModelSpec, PriceSpec
 
 _OWN_PARAMS = {
@@ -28,26 +30,47 @@ _OWN_PARAMS = {
 
 
 def read_models(
-    declared: Any, at: Location, root: Path, vault: Vault, *, has_app: bool
+    declared: Any,
+    at: Location,
+    root: Path,
+    vault: Vault,
+    hosts: Mapping[str, NamedHost] = {},
+    *,
+    has_app: bool,
 ) -> dict[str, Model]:
     """Reads each label's settings. Beside `app`, those that it leaves out are the application's."""
     entries = named_entries(declared, at, "models")
-    if has_app and not entries:
+    if (has_app or hosts) and not entries:
         entries = {"main": ({}, at)}
     if not entries:
         remedy = f"Add one, as in `main: {{model: {DEFAULT_MODEL}, api: {DEFAULT_API}}}`."
         raise InputError("the suite has no models", remedy, at)
     models = {}
     for label, (entry, label_at) in entries.items():
-        if has_app and entry is None:
+        has_defaults = has_app or label in hosts
+        if has_defaults and entry is None:
             entry = {}
-        models[label] = _read_model(label, entry, label_at, root, vault, needs_name=not has_app)
+        model = _read_model(label, entry, label_at, root, vault, needs_name=not has_defaults)
+        if label in hosts:
+            model = _in_host(model, hosts[label])
+        models[label] = model
     return models
+
+
+def _in_host(model: Model, named: NamedHost) -> Model:
+    """Returns the model with its host, whose model and API hold unless the label names others."""
+    settings = replace(model.settings, model=model.settings.model or named.host.model)
+    if "api" not in model.written:
+        settings = replace(settings, api=named.host.apis[0])
+    return replace(model, settings=settings, host=named)
 
 
 def read_writer(entry: Any, at: Location, root: Path) -> Model | None:
     if entry is None:
         return None
+    if isinstance(entry, dict) and "host" in entry:
+        where = locate(entry, "host", default=at)
+        raise InputError("the writer is asked directly, so it has no `host`", "Remove it.", where)
     # With a vault of its own, it sees the suite's secrets masked.
     return _read_model("writer", entry, at, root, Vault(), needs_name=True)
 
@@ -108,7 +131,7 @@ def read_settings(entry: Any, at: Location, *, needs_name: bool = True) -> Model
         remedy = "Write it in full, such as http://127.0.0.1:11434/v1."
         where = locate(entry, "base_url", default=at)
         raise InputError("`base_url` is not an http or https URL", remedy, where)
-    fields = settings.model_dump()
+    fields = settings.model_dump(exclude={"host"})
     fields["model"] = settings.model or ""
     if settings.price:
         fields["price"] = settings.price.model_dump(exclude_none=True)

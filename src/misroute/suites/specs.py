@@ -5,16 +5,18 @@ mistake gets one message at its own line instead of one for each form.
 """
 
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     ConfigDict,
     Field,
     SkipValidation,
+    WithJsonSchema,
 )
 
 from misroute.core.results import USUAL_PAIRS
 from misroute.core.steps import DEFAULT_DETOURS
+from misroute.hosts.table import HOSTS
 from misroute.suites.fields import (
     AnyCaseApi,
     Command,
@@ -39,6 +41,7 @@ from misroute.suites.fields import (
 )
 
 PROBE = "Hello, what can you help me with on this fine day?"
+HostName = Annotated[SkipValidation[str | None], WithJsonSchema({"enum": [*HOSTS, None]})]
 
 
 class CallSpec(Spec):
@@ -156,6 +159,7 @@ class ModelSpec(Spec):
     model: Text | None = Field(
         None, description="The provider's name for the model. With `app`, the application's own."
     )
+    host: HostName = Field(None, description="The host for this label, instead of the suite's.")
     base_url: Text | None = Field(None, description="The endpoint. ${VAR} expands when live.")
     api_key_env: Text | None = Field(None, description="The variable that holds the key.")
     api: AnyCaseApi = Field("chat", description="The API to speak.")
@@ -230,12 +234,15 @@ class AppSpec(Spec):
 
 class SuiteSpec(Spec):
     model_config = ConfigDict(
-        json_schema_extra={"anyOf": [{"required": ["models"]}, {"required": ["app"]}]}
+        json_schema_extra={
+            "anyOf": [{"required": ["models"]}, {"required": ["app"]}, {"required": ["host"]}]
+        }
     )
 
     app: SkipValidation[AppSpec | None] = Field(
         None, description="The application itself, instead of `tools` and `system`."
     )
+    host: HostName = Field(None, description="The program in which the tools are tested.")
     tools: SkipValidation[Tools | None] = Field(
         None, description="A source, or a list of sources and inline definitions."
     )

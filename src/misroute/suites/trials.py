@@ -8,6 +8,7 @@ from misroute.core.errors import InputError
 from misroute.core.results import Key
 from misroute.core.steps import Step, renamed_steps
 from misroute.core.trials import Case, Setup, Trial
+from misroute.suites.hosts import instructions_in
 from misroute.suites.models import CaseParams
 from misroute.suites.names import unknown_name
 from misroute.suites.suite import Suite
@@ -88,6 +89,8 @@ class Patches:
         system = base.system or own.notes.default_system
         system = case.overrides.get("system", self.variant.overrides.get("system", system))
         system = own.notes.appended_to(system)
+        if base.model.host:
+            system = instructions_in(own.notes)
         shared = (base, catalogue, system)
         if shared not in self._setups:
             agents = {}

@@ -87,6 +87,8 @@ class BrokenCase:
         asked = self._experiment.reconfigure(self.trial, self._base, self.mixer.renames)
         if asked.setup.model.public_url != self._base.model.get("base_url"):
             return "`base_url` has changed"
+        if asked.setup.configuration.model.get("host") != self._base.model.get("host"):
+            return "the host has changed"
         return None
 
     def _is_broken(self, result: Result) -> bool:
