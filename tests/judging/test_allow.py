@@ -154,6 +154,14 @@ def test_a_glob_follows_a_variants_rename(project, endpoint):
     assert [each["outcome"] for each in project.report()["results"]] == ["pass", "pass"]
 
 
+def test_a_variants_annotations_are_not_taken_for_the_suites(project, endpoint):
+    endpoint.script = lambda request: call("cancel_order", order_id="A1")
+    variants = {"writes": {"tools": {"get_order": {"annotations": {"readOnlyHint": False}}}}}
+    project.suite([CASE], catalogue=shop(), allow="annotations", variants=variants)
+    assert project.accept("--misroute-variant=writes").ret == 0
+    assert project.run().ret == 0
+
+
 NAMES = ["get_a", "get_b", "put_a", "put_b"]
 ENTRIES = [*NAMES, "*", "get_*", "*_a", "p?t_b", "annotations"]
 

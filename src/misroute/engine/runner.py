@@ -223,7 +223,9 @@ class Runner:
             report.variants = declared.variants
         for key in self._included:
             setup = self._begun[key].setup
-            report.configurations[setup.hash] = setup.configuration
+            # A variant that patches only annotations has the suite's hash, and must not replace it.
+            if key.variant is None or setup.hash not in report.configurations:
+                report.configurations[setup.hash] = setup.configuration
         removed = []
         if not (disturbance or self._unread):
             removed = self._baseline.removed(declared)
