@@ -15,12 +15,13 @@ from misroute.core.jsontext import JsonObject, digest
 from misroute.core.messages import TEXT_PARTS, text_of
 
 # These keys are carried over, or tell the model nothing.
-BOOKKEEPING = ("id", "type", "index", "status", "annotations")
-MESSAGE_KEYS = ("role", "content", "tool_calls", "tool_call_id", "cache_control", *BOOKKEEPING)
+_BOOKKEEPING = ("id", "type", "index", "status", "annotations")
+_MESSAGE_KEYS = ("role", "content", "tool_calls", "tool_call_id", "cache_control", *_BOOKKEEPING)
 REASONING_KEYS = ("thinking_blocks", "reasoning_details", "reasoning_content", "reasoning")
+_REMOVE = "Remove it from the case's `messages`, or ask a model with `api: chat`."
 
 
-def no_place(api: str, what: str, remedy: str = "Remove it from the case.") -> CaseError:
+def no_place(api: str, what: str, remedy: str = _REMOVE) -> CaseError:
     """Returns the error for something in a case that the API can't be told."""
     return CaseError(f"the case has {what}, which `api: {api}` has no place for.\n{remedy}")
 
@@ -30,14 +31,21 @@ def written_call(entry: JsonObject, api: str) -> Call:
     function = entry["function"]
     call = wire.read_call(function["name"], function["arguments"])
     if not isinstance(call.arguments, dict):
-        what = f"a call to {call.name} whose arguments are no JSON object"
+        what = f"a call to {call.name} whose `arguments` are no JSON object"
         raise no_place(api, what, "Write them as a mapping.")
     return call
 
 
+def check_call_keys(call: JsonObject, api: str, known: tuple[str, ...]) -> None:
+    """Raises CaseError for a key that says something, apart from the usual and `known` ones."""
+    for key, value in call.items():
+        if value and key not in ("function", *known, *_BOOKKEEPING):
+            raise no_place(api, f"a call's `{key}`")
+
+
 def other_keys(message: JsonObject, known: tuple[str, ...] = ()) -> list[str]:
     """Returns the keys of a message that say something, apart from the usual and `known` ones."""
-    known += MESSAGE_KEYS
+    known += _MESSAGE_KEYS
     if message["role"] == "tool":
         known += ("name",)  # it repeats the call's
     return [key for key, value in message.items() if value and key not in known]
@@ -92,25 +100,17 @@ class Translator(ABC):
     def place_key(self, message: JsonObject, key: str) -> None:
         """Moves what stands beside a message's content into it, where the API has a form for it."""
         if key != "refusal" or not isinstance(message[key], str):
-            raise self.no_place_for(f"a message's `{key}`")
+            raise no_place(self.api, f"a message's `{key}`")
         message["content"] = [*parts_of(message), {"type": "text", "text": message[key]}]
 
     def call(self, call: JsonObject) -> JsonObject:
-        for key, value in call.items():
-            if value and key not in ("function", "cache_control", *BOOKKEEPING):
-                raise self.no_place_for(f"a call's `{key}`")
+        check_call_keys(call, self.api, ("cache_control",))
         given = str(call["id"])
         if self.call_id.fullmatch(given) and (self.takes_repeated_ids or given not in self._ids):
             self._ids[given] = call["id"]
         else:
             self._ids[given] = replacement_id(given, self._ids.get(given))
         return call | {"id": self._ids[given]}
-
-    def no_place_for(self, what: str) -> CaseError:
-        return CaseError(
-            f"`api: {self.api}` has no place for {what}, so no request was sent. "
-            "Remove it from the case's `messages`, or ask a model with `api: chat`."
-        )
 
     def _message(self, given: JsonObject) -> JsonObject:
         message = dict(given)
@@ -133,5 +133,5 @@ class Translator(ABC):
         if kind == "refusal":
             return {"type": "text", "text": part.get("refusal")}
         if role in self.text_only_roles:
-            raise self.no_place_for(f"the `{kind}` part of a message with the role {role}")
+            raise no_place(self.api, f"the `{kind}` part of a message with the role {role}")
         return self.attachment(part)

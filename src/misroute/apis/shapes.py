@@ -153,7 +153,7 @@ def write_function(tool: Tool, shape: Shape) -> JsonObject:
     return entry
 
 
-def read_function(entry: Any, shape: Shape, *, lenient: bool = False) -> Tool:
+def read_function(entry: Any, shape: Shape, *, lenient: bool) -> Tool:
     """Reads an entry in the API's own shape. Whatever misroute has no word for is kept as sent.
 
     That goes under `as_sent`, as `{"api": ..., "keys": ..., "schema_key": ...}`. A schema in a

@@ -7,8 +7,8 @@ from typing import Any
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.histories import (
-    BOOKKEEPING,
     REASONING_KEYS,
+    check_call_keys,
     image_detail,
     no_place,
     other_keys,
@@ -94,9 +94,7 @@ class _Turns:
 
     def _tool_use(self, written: JsonObject) -> JsonObject:
         call = written_call(written, "converse")
-        for key, value in (written | written["function"]).items():
-            if value and key not in ("function", "name", "arguments", *BOOKKEEPING):
-                raise _refusal(f"a call's `{key}`")
+        check_call_keys(written | written["function"], "converse", ("name", "arguments"))
         given = call_id = str(written["id"])
         if given in self._ids or not _CALL_ID.fullmatch(given):
             call_id = replacement_id(given, self._ids.get(given))

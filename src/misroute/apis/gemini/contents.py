@@ -7,7 +7,13 @@ from urllib.parse import urlsplit
 
 from misroute.apis import wire
 from misroute.apis.conversation import Conversation, PastAnswer
-from misroute.apis.histories import BOOKKEEPING, image_detail, no_place, other_keys, written_call
+from misroute.apis.histories import (
+    check_call_keys,
+    image_detail,
+    no_place,
+    other_keys,
+    written_call,
+)
 from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import SYSTEM_ROLES, text_and_images, text_of
@@ -15,8 +21,6 @@ from misroute.files.jsonfile import parse_json
 
 # Gemini 3 rejects a turn of calls without a signature. Google documents this one for written calls.
 PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
-
-_CALL_KEYS = {"function", "extra_content", "cache_control", *BOOKKEEPING}
 
 _refusal = partial(no_place, "gemini")
 
@@ -110,9 +114,7 @@ def _model_parts(message: JsonObject) -> list[JsonObject]:
     if parts and _signature(message):
         parts[-1]["thoughtSignature"] = _signature(message)
     for position, written in enumerate(message.get("tool_calls") or []):
-        for key, value in written.items():
-            if value and key not in _CALL_KEYS:
-                raise _refusal(f"a call's `{key}`")
+        check_call_keys(written, "gemini", ("extra_content", "cache_control"))
         call = written_call(written, "gemini")
         if written["function"].get("namespace"):
             raise _refusal(f"the `namespace` of a call to {call.name}")

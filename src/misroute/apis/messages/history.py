@@ -9,7 +9,9 @@ from misroute.apis.histories import (
     REASONING_KEYS,
     Translator,
     image_detail,
+    no_place,
     parts_of,
+    written_call,
 )
 from misroute.apis.spec import body_with_settings
 from misroute.core.jsontext import JsonObject
@@ -40,24 +42,17 @@ class _MessagesTranslator(Translator):
         elif thinking[0] not in parts_of(message):
             message["content"] = [*thinking, *parts_of(message)]
 
-    def call(self, call: JsonObject) -> JsonObject:
-        translated = super().call(call)
-        if not isinstance(wire.read_call("", call["function"]["arguments"]).arguments, dict):
-            raise self.no_place_for("a call's `arguments` that are no JSON object")
-        return translated
-
     def attachment(self, part: JsonObject) -> JsonObject:
         kind = part.get("type")
         if kind in ("file", "input_file"):
             if document := _document(wire.as_object(part.get("file", part))):
                 return document
-            raise self.no_place_for(
-                f"a `{kind}` part that holds no PDF, such as one with a `file_id`"
-            )
+            what = f"a `{kind}` part that holds no PDF, such as one with a `file_id`"
+            raise no_place(self.api, what)
         if kind in ("input_audio", "input_image", "video_url"):
-            raise self.no_place_for(f"a part of the type `{kind}`")
+            raise no_place(self.api, f"a part of the type `{kind}`")
         if image_detail(part):
-            raise self.no_place_for("an image's `detail`")
+            raise no_place(self.api, "an image's `detail`")
         return part
 
 
@@ -149,9 +144,8 @@ def _block(part: Any) -> Any:
 
 
 def _tool_use(call: JsonObject) -> JsonObject:
-    function = wire.read_call(call["function"]["name"], call["function"]["arguments"])
-    arguments = wire.as_object(function.arguments)
-    return {"type": "tool_use", "id": call["id"], "name": function.name, "input": arguments}
+    written = written_call(call, "messages")
+    return {"type": "tool_use", "id": call["id"], "name": written.name, "input": written.arguments}
 
 
 def _result(call_id: str, result: ToolResult) -> JsonObject:

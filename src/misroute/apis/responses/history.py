@@ -44,10 +44,10 @@ def build(settings: ModelSettings, system: str | None, conversation: Conversatio
             items += map(output_items.result_item, calls, entry.results)
         else:
             items += _items(entry)
+    fields: JsonObject = {"input": items}
     if system:
-        fields = {"instructions": system, "input": items}
-        return body_with_settings(settings, fields, "instructions")
-    return body_with_settings(settings, {"input": items})
+        fields = {"instructions": system} | fields
+    return body_with_settings(settings, fields, "instructions")
 
 
 def _items(message: JsonObject) -> list[JsonObject]:
