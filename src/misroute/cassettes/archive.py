@@ -60,6 +60,7 @@ class Archive:
         self._rerecorded: set[Path] = set()  # in this run
         self._swept: set[Path] = set()
         self._served: dict[Path, dict[str, float]] = {}  # when each `served_by` last answered
+        self._last_written: dict[Path, str] = {}  # the `served_by` that each file has last
         self._scanned: set[Path] = set()  # those of `_served` that count the cassettes too
         self._address_of = lru_cache(maxsize=None)(_address)
         self._lock = threading.Lock()
@@ -141,12 +142,18 @@ class Archive:
             self._write(path, {"time": began or self._began})
 
     def note_served_by(self, served_by: str | None, setup: Setup, request: Request) -> None:
-        """Notes who has just answered. Raises OSError."""
-        if served_by:
-            path = self._served_path(setup, request)
-            with self._lock:
-                self._served.setdefault(path, {})[served_by] = time.time()
+        """Notes who has just answered. Raises OSError.
+
+        The file is written only when that changes, as only the order of the names' times counts.
+        """
+        if not served_by:
+            return
+        path = self._served_path(setup, request)
+        with self._lock:
+            self._served.setdefault(path, {})[served_by] = time.time()
+            if self._last_written.get(path) != served_by:
                 self._write(path, _read_times(path) | {served_by: time.time()})
+                self._last_written[path] = served_by
 
     def close(self) -> None:
         self._head.close()
