@@ -15,7 +15,7 @@ from support.endpoint import Endpoint, Raw, call
 from support.project import shop_tools, tool
 
 import misroute
-from misroute.apis.batches.table import BATCH_APIS
+from misroute.apis.table import APIS
 from misroute.client.batches import jobs
 from misroute.engine.cost import batches as rounds
 
@@ -165,10 +165,10 @@ def test_a_failed_batch_gives_the_reason(project, endpoint):
 @both_makers
 def test_it_splits_at_the_limits(project, endpoint, monkeypatch, api):
     project.suite(cases(5), model={"api": api})
-    monkeypatch.setattr(BATCH_APIS[api], "most_requests", 3)
+    monkeypatch.setattr(APIS[api].batches, "most_requests", 3)
     project.record(BATCH).assert_outcomes(passed=5)
     size = len(json.dumps(endpoint.batched[0].body, separators=(",", ":")))
-    monkeypatch.setattr(BATCH_APIS[api], "most_bytes", size * 3)
+    monkeypatch.setattr(APIS[api].batches, "most_bytes", size * 3)
     project.run("--misroute=rerecord", BATCH).assert_outcomes(passed=5)
     assert endpoint.sizes == [3, 2, 2, 2, 1]
 

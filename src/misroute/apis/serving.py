@@ -69,28 +69,24 @@ class Serving:
     routes: Routes
     conversation_key: str
     system_key: str | None
-    common_params: tuple[str, ...]  # those that mean the same in other APIs that list them
+    common_params: tuple[str, ...] = ()  # those that mean the same in other APIs that list them
     # If its roles must alternate: makes one message of neighbours with the same role.
     join: Callable[[list[Any]], list[Any]] = list
     # Gives the path and the body for a destination, from the usual ones.
     forward: Callable[[Destination, str, JsonObject], tuple[str, JsonObject]] | None = None
 
 
-def sent_to(api: Api, suffix: str) -> Callable[[str, JsonObject], Sent | None]:
-    """Returns the reader for an API that has `model`, `stream` and `tools` in its body."""
-
-    def read(path: str, body: JsonObject) -> Sent | None:
-        if not path.rstrip("/").endswith(suffix):
-            return None
-        fields = dict(body)
-        model = str(fields.pop("model", ""))
-        stream = fields.get("stream") is True
-        if stream:
-            del fields["stream"]
-        tools = pop_tools(fields)
-        return Sent(api, model, stream, tools, fields)
-
-    return read
+def read_sent(api: Api, suffix: str, path: str, body: JsonObject) -> Sent | None:
+    """Reads a request to an API that has `model`, `stream` and `tools` in its body."""
+    if not path.rstrip("/").endswith(suffix):
+        return None
+    fields = dict(body)
+    model = str(fields.pop("model", ""))
+    stream = fields.get("stream") is True
+    if stream:
+        del fields["stream"]
+    tools = pop_tools(fields)
+    return Sent(api, model, stream, tools, fields)
 
 
 def pop_tools(holder: JsonObject) -> list[JsonObject]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from misroute.apis.batches import BatchApi
 from misroute.apis.conversation import Conversation, with_chat_parts
 from misroute.apis.cost.caching import Caching
 from misroute.apis.credentials import Secrets
@@ -95,6 +96,7 @@ class ApiSpec:
     # Further keys of its own that `params` may not have, each with the usual key that it is like.
     own_params: Mapping[str, str] = field(default_factory=dict)
     logged: Logged = field(default_factory=Logged)
+    batches: BatchApi | None = None
     classify: Callable[[int, Any], Fault] = classify  # from a status and an error
     streams: bool = True  # whether misroute can read its streams
     separates_thinking: bool = True  # whether it has a place for thinking, apart from the reply

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from misroute.apis import wire
 from misroute.apis.chat import stream
+from misroute.apis.chat.batches import OpenAIBatches
 from misroute.apis.chat.caching import caching_of
 from misroute.apis.conversation import Conversation, PastAnswer
 from misroute.apis.finish_reasons import read_finish_reason
@@ -28,7 +29,7 @@ from misroute.apis.serving import (
     Serving,
     as_events,
     as_json,
-    sent_to,
+    read_sent,
     written_arguments,
 )
 from misroute.apis.spec import ApiSpec, Logged, body_with_settings
@@ -183,7 +184,7 @@ def _read_sent(path: str, body: JsonObject) -> Sent | None:
     """Azure takes the model from the path, so a body need not name one."""
     if deployment := AZURE_DEPLOYMENT.search(path):
         body = body | {"model": body.get("model") or unquote(deployment[0])}
-    return sent_to("chat", _PATH)(path, body)
+    return read_sent("chat", _PATH, path, body)
 
 
 def serve(answer: Answer, sent: Sent) -> Served:
@@ -244,6 +245,7 @@ API = ApiSpec(
     read=read,
     json_params=json_params,
     caching=caching_of,
+    batches=OpenAIBatches("/v1" + _PATH),
     limits=Limits(
         of_model=lambda model, url: provider_at(url, OPENAI_LIMITS),
         named={"openai": OPENAI_LIMITS, "deepseek": DEEPSEEK_LIMITS},

@@ -1,6 +1,6 @@
 """OpenAI's Batch API, which serves Responses too: a file of requests in, a file of results out."""
 
-import secrets
+import os
 from collections.abc import Iterator
 from urllib.parse import quote
 
@@ -31,7 +31,7 @@ class OpenAIBatches(BatchApi):
         return f'{{{head},"body":{payload}}}'
 
     def upload(self, server: Server, items: Pieces) -> str:
-        boundary = secrets.token_hex(16)
+        boundary = os.urandom(16).hex()
         part = f"--{boundary}\r\nContent-Disposition: form-data; name="
 
         def form() -> Iterator[str]:
@@ -65,8 +65,6 @@ class OpenAIBatches(BatchApi):
         )
 
     def results(self, server: Server, batch: Batch) -> Iterator[Item]:
-        if not batch.results:
-            return
         for line in server.download(f"/files/{quote(batch.results, safe='')}/content"):
             response = wire.as_object(line.get("response"))
             body = None

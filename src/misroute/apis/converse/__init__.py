@@ -244,7 +244,6 @@ API = ApiSpec(
         write=serve,
         conversation_key="messages",
         system_key="system",
-        common_params=(),
         join=_joined,
     ),
     classify=classify,

@@ -352,6 +352,5 @@ API = ApiSpec(
         write=serve,
         conversation_key="contents",
         system_key="systemInstruction",
-        common_params=(),
     ),
 )

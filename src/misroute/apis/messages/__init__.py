@@ -8,8 +8,18 @@ from urllib.parse import quote, unquote
 from misroute.apis import wire
 from misroute.apis.finish_reasons import read_finish_reason
 from misroute.apis.messages import history, tools
+from misroute.apis.messages.batches import MessageBatches
 from misroute.apis.messages.caching import caching_of
-from misroute.apis.serving import Route, Routes, Sent, Served, Serving, as_events, as_json, sent_to
+from misroute.apis.serving import (
+    Route,
+    Routes,
+    Sent,
+    Served,
+    Serving,
+    as_events,
+    as_json,
+    read_sent,
+)
 from misroute.apis.spec import ApiSpec, Logged, Maker
 from misroute.core.answers import Answer, Outcome, Usage
 from misroute.core.jsontext import JsonObject, compact, without
@@ -139,7 +149,7 @@ def _read_sent(path: str, body: JsonObject) -> Sent | None:
     if on_vertex := re.search(_ON_VERTEX, unquote(path)):
         body = without(body, ["anthropic_version"]) | {"model": on_vertex[1]}
         path = _PATH
-    return sent_to("messages", _PATH)(path, body)
+    return read_sent("messages", _PATH, path, body)
 
 
 def _forward(destination: Destination, path: str, body: JsonObject) -> tuple[str, JsonObject]:
@@ -212,6 +222,7 @@ API = ApiSpec(
     read=read,
     json_params=json_params,
     caching=caching_of,
+    batches=MessageBatches(),
     limits=tools.LIMITS,
     shape=tools.SHAPE,
     logged=Logged(

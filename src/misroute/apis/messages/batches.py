@@ -45,8 +45,6 @@ class MessageBatches(BatchApi):
         return Batch(wire.as_text(described.get("id")), stage, total, done, results)
 
     def results(self, server: Server, batch: Batch) -> Iterator[Item]:
-        if not batch.results:
-            return
         for line in self._download(server, batch):
             result = wire.as_object(line.get("result"))
             body = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from misroute.apis import wire
+from misroute.apis.chat.batches import OpenAIBatches
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.finish_reasons import flaw_of, read_finish_reason, shown
 from misroute.apis.limits import Limits
@@ -19,7 +20,7 @@ from misroute.apis.serving import (
     Serving,
     as_events,
     as_json,
-    sent_to,
+    read_sent,
     written_arguments,
 )
 from misroute.apis.spec import ApiSpec, Logged
@@ -150,7 +151,7 @@ def _usage(usage: Any) -> Usage | None:
 
 
 def _read_sent(path: str, body: JsonObject) -> Sent | None:
-    sent = sent_to("responses", _PATH)(path, body)
+    sent = read_sent("responses", _PATH, path, body)
     if sent is None:
         return None
     return tools.with_tools_taken_out(sent)
@@ -239,6 +240,7 @@ API = ApiSpec(
     read=read,
     json_params=json_params,
     caching=caching_of,
+    batches=OpenAIBatches("/v1" + _PATH),
     limits=Limits(of_model=lambda model, url: provider_at(url, _LIMITS)),
     shape=tools.SHAPE,
     logged=Logged(

@@ -124,7 +124,7 @@ class Job:
                     take(item.id, item.body)
             return True
 
-        if self.server.retrying(download):
+        if not batch.results or self.server.retrying(download):
             return True
         self._strangers.add(batch.id)
         self.batch = None

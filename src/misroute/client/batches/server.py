@@ -10,10 +10,10 @@ import tenacity
 
 from misroute.apis import wire
 from misroute.apis.batches import Batch, Pieces
-from misroute.apis.batches.table import BATCH_APIS
 from misroute.apis.credentials import Secrets
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.request import Request
+from misroute.apis.table import APIS
 from misroute.client.client import retry_delay
 from misroute.client.connection import shielded
 from misroute.client.endpoint import Endpoint, resolve_endpoint
@@ -34,8 +34,10 @@ class BatchServer:
     """Its methods raise Fault. Call those that send through `once` or `retrying`."""
 
     def __init__(self, model: Model) -> None:
+        api = APIS[model.settings.api].batches
+        assert api is not None
         self.model = model
-        self.api = BATCH_APIS[model.settings.api]
+        self.api = api
         self._secrets = Secrets()
         self._transports: dict[str, Transport] = {}
         self._endpoint = self.once(lambda: resolve_endpoint(model.settings, self._secrets))

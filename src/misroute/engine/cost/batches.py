@@ -16,7 +16,6 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from misroute.apis.batches import Batch, Stage
-from misroute.apis.batches.table import BATCH_APIS
 from misroute.apis.faults import Fault, FaultKind
 from misroute.apis.reading import read_answer
 from misroute.apis.request import Request
@@ -62,7 +61,7 @@ def refuse_unbatchable(trials: Iterable[Trial]) -> None:
         if trial.needs_app:
             problem = "a suite with `app` can't use batches, as the application waits for answers"
             raise InputError(problem, _WITHOUT, model.at)
-        if model.settings.api not in BATCH_APIS:
+        if APIS[model.settings.api].batches is None:
             problem = (
                 f"{model.label} has `api: {model.settings.api}`, and only OpenAI's and "
                 "Anthropic's APIs can use batches"
