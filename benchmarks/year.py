@@ -43,11 +43,8 @@ class Model:
     def finish(self, *_: object) -> None:
         """There is no cassette to settle."""
 
-    def never_reuse(self, *_: object) -> None:
+    def ask_anew(self, *_: object) -> None:
         """Every answer is new."""
-
-    def keep_up_with(self, *_: object) -> None:
-        """Likewise."""
 
     def has_bought(self, *_: object) -> bool:
         return True

@@ -8,6 +8,7 @@ from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from misroute.apis.faults import Fault
 from misroute.apis.reading import read_answer
@@ -26,7 +27,7 @@ from misroute.core.answers import Answered, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
 from misroute.core.messages import ToolResult
-from misroute.core.results import Key, Result
+from misroute.core.results import Key
 from misroute.core.trials import Setup
 from misroute.files.project import Project
 from misroute.tools.mcp_calls import Servers
@@ -44,6 +45,14 @@ class Mode(StrEnum):
     RECORD = "record"
     RERECORD = "rerecord"
     LIVE = "live"
+
+
+class Earlier(NamedTuple):
+    """An answer that need not be asked for, as it has been paid for already."""
+
+    slot: Slot
+    answered: Answered
+    is_own: bool  # it is in the trial's own cassette
 
 
 class NoRecording(Exception):
@@ -78,10 +87,8 @@ class AnswerStore:
 
             self._archive = Archive(project, self._index)
         self._open: dict[Key, Cassette] = {}
-        self._never_reused: set[Key] = set()
-        self._renewed: set[tuple[Key, int]] = set()  # samples that take only this run's answers
         self._bought: set[tuple[Key, Slot]] = set()  # in this run
-        self._examined: dict[Key, Result] = {}  # see `keep_up_with`
+        self._ask_anew: dict[Key, list[Callable[[Earlier], bool]]] = {}
         self._scratch_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._also_used: dict[Key, set[Slot]] = defaultdict(set)  # see `note_sample`
         # The side answers of this run, which the variants of a case share.
@@ -113,10 +120,9 @@ class AnswerStore:
             server = [request.url, self._archive.server_mark(setup, request)]
             item_id = digest(compact([key, slot, request.api, *server, request.identity]))
             found = self._take_batched(item_id, key, slot, setup, request)
-        is_renewed = (key, slot.sample) in self._renewed and not self.has_bought(key, [slot])
-        if found is None and self._mode is not Mode.RERECORD and not is_renewed:
+        if found is None and self._mode is not Mode.RERECORD:
             replayed = self._replay(cassette, slot, setup, request)
-            if replayed and not self._is_behind(key, replayed):
+            if replayed and not self._is_unwanted(key, Earlier(slot, replayed, is_own=True)):
                 return replayed
             if self._mode is Mode.REPLAY:
                 raise self._refusal(key, cassette, slot, setup, request)
@@ -223,25 +229,17 @@ class AnswerStore:
         """Says whether an experiment has paid for this answer already."""
         return self._archive.find_own(None, sample, setup, request) is not None
 
-    def never_reuse(self, key: Key) -> None:
-        """Has every answer that this cassette lacks asked anew."""
-        self._never_reused.add(key)
-
-    def keep_up_with(self, key: Key, examined: Result) -> None:
-        """Has a retest ask anew what an earlier model than this result's may have answered."""
+    def ask_anew(self, key: Key, when: Callable[[Earlier], bool]) -> None:
+        """Has a recording pass over some of the earlier answers that it finds for this cassette."""
         if self._mode is Mode.RECORD:
-            self._examined[key] = examined
+            self._ask_anew.setdefault(key, []).append(when)
 
-    def _is_behind(self, key: Key, found: Answered) -> bool:
-        return key in self._examined and staleness.predates(found, self._examined[key])
+    def _is_unwanted(self, key: Key, earlier: Earlier) -> bool:
+        return any(when(earlier) for when in self._ask_anew.get(key, ()))
 
     def has_bought(self, key: Key, slots: Collection[Slot]) -> bool:
         """Says whether this run has asked the model for all of these."""
         return all((key, slot) in self._bought for slot in slots if not slot.side)
-
-    def renew(self, key: Key, samples: range) -> None:
-        """Has these samples asked anew, even if their cassette holds answers from before."""
-        self._renewed.update((key, sample) for sample in samples)
 
     def finish(self, key: Key, used: Collection[Slot] | None) -> None:
         """Settles a trial's cassette. Raises CaseError if it can't be written.
@@ -440,8 +438,6 @@ class AnswerStore:
 
         An answer keeps its sample's number wherever it goes, so none counts twice in a retest.
         """
-        if key in self._never_reused:
-            return None
         cassette = self._cassette(key)
         found = None
         if not cassette.damage:  # else it is not known which answer it held
@@ -454,7 +450,7 @@ class AnswerStore:
         is_retest = key == retest_key(key)  # it takes no experiment's: that picks what went well
         if found is None and not (is_retest or cassette.damage):
             found = self._archive.find_any(key, slot.sample, setup, request)
-        if found is None or self._is_behind(key, found):
+        if found is None or self._is_unwanted(key, Earlier(slot, found, is_own=False)):
             return None
         self._count_reuse()
         return found

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from misroute.cassettes.cassette import retest_key
 from misroute.cassettes.plans import Plan, Plans
 from misroute.cassettes.recordings import Slot
-from misroute.cassettes.store import Mode
+from misroute.cassettes.staleness import predates
+from misroute.cassettes.store import Earlier, Mode
 from misroute.core.answers import Outcome
 from misroute.core.configuration import Configuration
 from misroute.core.errors import CaseError, InputError
@@ -116,11 +117,12 @@ class Retester:
     def _carry_out(
         self, trial: Trial, first: Result, plan: Plan, configuration: Configuration | None
     ) -> Result:
+        key, store = retest_key(trial.key), self._player.store
         is_renamed = self._baseline.accepted_key(trial.key) != trial.key
         if plan.kind is RetestKind.FIX and not (is_renamed and self._planner.recorded_plan(first)):
-            self._player.store.never_reuse(retest_key(trial.key))
+            store.ask_anew(key, lambda earlier: not earlier.is_own)
         if plan.steadiness is not None and plan.verdict is None:
-            self._player.store.keep_up_with(retest_key(trial.key), first)
+            store.ask_anew(key, lambda earlier: predates(earlier.answered, first))
         base = None
         if configuration:
             base = _Side(self._base_trial(trial, configuration), 1, {})
@@ -209,7 +211,12 @@ class Retester:
         again = replace(side.trial, first_sample=number * width)
         key, store = retest_key(again.key), self._player.store
         if side.is_renewed:
-            store.renew(key, range(again.first_sample, again.first_sample + width))
+            samples = range(again.first_sample, again.first_sample + width)
+
+            def is_old(earlier: Earlier) -> bool:
+                return earlier.slot.sample in samples and not store.has_bought(key, [earlier.slot])
+
+            store.ask_anew(key, is_old)
         result = self._player.play_samples(again, key)
         if result.passed is None:
             problem = "it was cut short"
