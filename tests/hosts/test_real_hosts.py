@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import mcp_server
 from support.endpoint import call
-from support.hosts import INSTALLED, ROWS
+from support.hosts import INSTALLED, ROWS, items
 
 from misroute.app import hosting
 from misroute.hosts.table import HOSTS
@@ -150,6 +150,9 @@ def test_skills_looks_and_the_hosts_own_tools(name, shop):
     cases.append({"id": "steps", "prompt": "Cancel if lost.", "steps": steps})
     shop.answers["Cancel if lost."] = [order, row.look, row.tool("cancel_order")]
     cases += [{"id": f"odd-{n}", "prompt": each, "expect": "no_tool"} for n, each in enumerate(odd)]
+    shop.answers["Use the shell."] = [row.shell("make"), order]
+    shell = {"prompt": "Use the shell.", "expect": "get_order", "allow": row.shell_name}
+    cases.append({"id": "allowed-shell", **shell})
     shop.suite(cases, {"main": shop.label(name)})
     expected = {case["id"]: "pass" for case in cases} | {k: play[2] for k, play in plays.items()}
 
@@ -195,6 +198,37 @@ def test_the_hosts_own_search_is_followed(name, shop):
     replay.assert_outcomes(passed=2, failed=1)
     replay.stdout.fnmatch_lines(["*its search didn't find it*"])
     assert shop.starts == 2
+
+
+def test_real_results_and_secrets(shop, monkeypatch):
+    project, row = shop.project, ROWS["codex"]
+    monkeypatch.setenv("SHOP_API_KEY", "sk-shop-0123456789abcdef")
+    shop.describe("Get one order with sk-shop-0123456789abcdef.")
+    shop.answers = {"Cancel if lost.": [row.tool("get_order"), row.tool("cancel_order")]}
+    steps = [{"expect": "get_order"}, {"expect": "cancel_order"}]
+    server = {"mcp": [sys.executable, mcp_server.__file__, "listed.json"], "run": ["get_*"]}
+    cases = [{"prompt": "Cancel if lost.", "steps": steps}]
+    project.suite(cases, tools=server, models={"main": shop.label("codex")})
+    project.record().assert_outcomes(passed=1)
+    project.run().assert_outcomes(passed=1)
+    assert "get_order at " in shop.sent("Cancel if lost.")[-1]
+    assert "with sk-shop-0123456789abcdef." in shop.sent("Cancel if lost.")[-1]
+    assert len((project.path / "evals/calls.log").read_text().splitlines()) == 1
+    assert b"sk-shop" not in b"".join(project.files("cassettes", "reports").values())
+
+
+def test_a_web_search_counts_only_in_the_place_of_a_call(shop):
+    reply = {"type": "message", "content": [{"type": "output_text", "text": "Found it."}]}
+    shop.project.endpoint.script = items({"type": "web_search_call", "status": "completed"}, reply)
+    cases = [
+        {"prompt": "due", "expect": "get_order"},
+        {"prompt": "free", "expect": "no_tool"},
+        {"prompt": "named", "forbid": "codex:web_search"},
+    ]
+    shop.suite(cases, {"main": shop.label("codex")})
+    shop.project.record().stdout.fnmatch_lines(["*codex:web_search*"])
+    outcomes = {"due": "wrong_tool", "free": "pass", "named": "forbidden_tool"}
+    assert shop.project.outcomes() == outcomes
 
 
 def test_hosts_stand_side_by_side_with_a_bare_model(shop):

@@ -62,8 +62,9 @@ class HostRequest:
             return dict(map_texts(request.body, lambda text: text.replace(mark, names)))
         body = dict(map_texts(request.body, str))  # a copy
         for _, holder in calls_and_results(body):
-            if mark.strip('["]') in compact(only(holder, found.result)):
-                holder |= found.result
+            for key, value in holder.items():
+                if mark.strip('["]') in compact(value):
+                    holder[key] = found.result.get(key, [])
         return body
 
     def _frame(self, label: Model) -> Setup:

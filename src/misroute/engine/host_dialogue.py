@@ -6,7 +6,7 @@ instructions. So variants, retests and experiments edit those, and the host word
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import zip_longest
 
 from misroute.apis.conversation import Conversation, PastAnswer
@@ -18,16 +18,17 @@ from misroute.cassettes.store import NoRecording
 from misroute.core.answers import Answer, Answered, Call, Outcome
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError, Location
-from misroute.core.jsontext import digest
+from misroute.core.jsontext import JsonObject, digest
 from misroute.core.messages import ToolResult
 from misroute.core.models import Model
 from misroute.core.results import Shortlist
-from misroute.core.tool import Tool
-from misroute.core.trials import Setup, Trial
+from misroute.core.steps import Step, tools_of
+from misroute.core.tool import TOOL_SEARCH, Tool
+from misroute.core.trials import Confirm, Setup, Trial
 from misroute.engine.dialogue import Ask, Dialogue, Run
 from misroute.judging.progress import StepProgress
 from misroute.judging.steps import Judgement
-from misroute.suites.hosts import NamedHost
+from misroute.suites.hosts import NamedHost, is_of_host
 
 MOST_LOOKS = 8  # answers in a row that only look around. One more is judged like any other
 
@@ -62,7 +63,12 @@ class HostDialogue(Dialogue):
         # Each answer as it came, with the results of its looks by their ids. By its echo's `id`.
         self._as_came: dict[int, tuple[Answer, dict[str, str]]] = {}
         self._looks_left = MOST_LOOKS
+        self._checked: list[str] = []  # a tool that the step expects or forbids is never a look
         self._in_view: set[str] = set()  # the author's tools that the model has been shown
+
+    def _take(self, step: Step) -> None:
+        self._checked = tools_of([*step.expected, *step.forbid])
+        super()._take(step)
 
     def _whole_answer(self, offered: Catalogue, shortlist: Shortlist | None) -> Answer:
         """Asks again for as long as the model only looks around."""
@@ -120,9 +126,10 @@ class HostDialogue(Dialogue):
 
     def _look(self, call: Call, offered: Catalogue) -> str | None:
         """Returns the result of a harmless call to one of the host's tools, or else None."""
-        if not self._looks_left or self._host.skills_in(call):
+        is_checked = f"{self._host.name}:{call.name}" in self._checked
+        if is_checked or not self._looks_left or self._host.skills_in(call):
             return None
-        if call.name != self._host.search:
+        if call.name != self._host.search or not isinstance(call.arguments, dict):
             return self._host.look(call)
         offer = self._driver.offer(self._setup, offered)
         self._found.append(self._driver.search(offer, call))
@@ -135,14 +142,15 @@ class HostDialogue(Dialogue):
         return replace(call, name=name)
 
     def _judge(self, progress: StepProgress, answer: Answer, offered: Catalogue) -> Judgement:
-        """A web search by the provider counts as a call only where one of the author's was due."""
+        """What the provider ran counts in the place of a call that was due, or if it is named."""
         alternatives = progress.rest.alternatives
-        if not answer.calls and alternatives and all(each.required for each in alternatives):
-            searches = [kind for kind in answer.hosted if kind != "tool_search"]
-            calls = tuple(self._of_host(Call(kind, {})) for kind in searches)
-            judgement = self._judge_with_host(progress, replace(answer, calls=calls), offered)
-            return replace(judgement, results=())
-        judgement = self._judge_with_host(progress, answer, offered)
+        is_due = bool(alternatives) and all(each.required for each in alternatives)
+        calls = list(answer.calls)
+        for kind in answer.hosted:
+            is_instead = is_due and not answer.calls and kind != TOOL_SEARCH
+            if is_instead or f"{self._host.name}:{kind}" in self._checked:
+                calls.append(self._of_host(Call(kind, {})))
+        judgement = self._judge_with_host(progress, replace(answer, calls=tuple(calls)), offered)
         if not self._looks_left and judgement.outcome is not Outcome.PASS:
             note = f"the model had looked around {MOST_LOOKS} times, which is the most"
             return replace(judgement, reason="; ".join(filter(None, [judgement.reason, note])))
@@ -154,7 +162,9 @@ class HostDialogue(Dialogue):
         setup = self._setup
         if any(call.name in self._hosts_calls for call in answer.calls):
             offered = Catalogue([*offered, *self._hosts_calls.values()])
-            setup = replace(setup, catalogue=offered, confirm=None)
+            setup = replace(setup, catalogue=offered)
+            if policy := setup.confirm:  # it knows only the author's tools
+                setup = replace(setup, confirm=replace(policy, holds=partial(_holds, policy)))
         return progress.judge(answer, setup, offered)
 
     def _explain_search(self, answer: Answer, offered: Catalogue) -> None:
@@ -189,6 +199,10 @@ class HostDialogue(Dialogue):
                 entry = PastAnswer(came, tuple(results[each] for each in came.call_ids))
             conversation.append(entry)
         return conversation
+
+
+def _holds(policy: Confirm, tool: Tool, arguments: JsonObject) -> bool:
+    return is_of_host(tool.name) or policy.holds(tool, arguments)
 
 
 @lru_cache(maxsize=64)

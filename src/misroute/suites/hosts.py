@@ -119,6 +119,11 @@ def read_hosts(fields: Fields, notes: SourceNotes, *, has_app: bool) -> dict[str
     return hosts
 
 
+def is_of_host(name: str) -> bool:
+    """Whether it names a host's own tool, as `codex:exec_command` does. No catalogue has those."""
+    return ":" in name and name.partition(":")[0] in HOSTS
+
+
 def instructions_in(notes: SourceNotes) -> str | None:
     """Returns what stands for the system prompt beside a host: all that the servers say."""
     texts = [listing.instructions for listing in notes.listings]

@@ -18,7 +18,7 @@ from misroute.suites.app import check_inputs, read_app
 from misroute.suites.case_files import patterns_in
 from misroute.suites.cases import CaseReader
 from misroute.suites.fields import Fields, fields_of, named_entries
-from misroute.suites.hosts import read_hosts, refuse_system
+from misroute.suites.hosts import is_of_host, read_hosts, refuse_system
 from misroute.suites.models import read_models, read_writer
 from misroute.suites.prompts import read_system
 from misroute.suites.specs import LintSpec, SuiteSpec
@@ -178,7 +178,7 @@ def _unknown_allowed(suite: Suite, allow: list[str], at: Location) -> Iterator[s
     for variant in suite.variants.values():
         tools += [Tool(name, None) for name in variant.added]
     for entry in allow:
-        if not any(fits(entry, tool) for tool in tools):
+        if not (is_of_host(entry) or any(fits(entry, tool) for tool in tools)):
             names = dict.fromkeys(tool.name for tool in tools)
             yield f"{at}: `{entry}` in `allow` fits no tool. {suggest(entry, names)}"
 

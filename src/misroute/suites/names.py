@@ -27,6 +27,7 @@ from misroute.core.tool import Tool
 from misroute.files.mistakes import describe_odd_space
 from misroute.judging.allowing import READ_ONLY, fits, is_glob
 from misroute.judging.matchers import All, List, OneOf, is_plain_text
+from misroute.suites.hosts import is_of_host
 
 _TYPE_NAMES = {
     "string": "text",
@@ -46,6 +47,8 @@ def unknown_name(steps: Sequence[Step], catalogues: Sequence[Catalogue]) -> str 
     """
     for step in steps:
         for pattern in step.patterns:
+            if is_of_host(pattern.tool):
+                continue
             if problem := _problem(pattern, _tools_of(pattern, step, catalogues), catalogues):
                 return problem
         if step.reply and _find_obstacle(step.reply, {"type": "string"}):
