@@ -41,6 +41,16 @@ def _tool_search(name):
 
 
 ROWS = {
+    "claude": Row(
+        model="scripted",
+        tool=lambda name, **arguments: call(f"mcp__shop__{name}", **arguments),
+        skill=lambda name: call("Skill", skill=name),
+        look=call("Bash", command="pwd && ls -la"),
+        shell=lambda command: call("Bash", command=command),
+        shell_name="claude:Bash",
+        searching_model="claude-opus-5-6",
+        search=lambda name: call("ToolSearch", query=f"select:mcp__shop__{name}"),
+    ),
     "codex": Row(
         model="scripted",
         tool=_in_namespace,

@@ -27,6 +27,8 @@ _RECORD = "  pytest evals/ --misroute=record"
 
 
 def init_arguments(parser: argparse.ArgumentParser) -> None:
+    from misroute.hosts.table import HOSTS
+
     parser.add_argument(
         "--app",
         metavar="APP",
@@ -40,6 +42,12 @@ def init_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="a variable for --app, as in 'LLM_URL={url}'; may be repeated",
+    )
+    parser.add_argument(
+        "--host",
+        metavar="NAME",
+        help=f"test the MCP server or the skills of --tools in one of {', '.join(HOSTS)}; "
+        "it keeps its own model and API unless you name others",
     )
     _add_tools_argument(parser, "start from your own tools")
     _add_model_arguments(parser)
@@ -78,7 +86,12 @@ def init(args: argparse.Namespace) -> int:
         raise InputError("--env is for an application", "Add --app APP, or leave it out.")
     limits = _limits(args)
     summary = start_project(
-        args.tools, options, github=args.github, app=app, will_generate=args.generate
+        args.tools,
+        options,
+        github=args.github,
+        app=app,
+        host=args.host,
+        will_generate=args.generate,
     )
 
     lines = []
@@ -99,7 +112,8 @@ def init(args: argparse.Namespace) -> int:
         print(printable("\n".join(lines), multiline=True), flush=True)
         return _find_confusions(args, limits)
     if summary.model is None:
-        lines += _advice_for_old_suite(has_options=bool(app or args.tools or options.given()))
+        has_options = bool(app or args.host or args.tools or options.given())
+        lines += _advice_for_old_suite(has_options=has_options)
     else:
         lines += _recording_advice(SUITE.parent, summary.model)
         lines += _editing_advice(args)

@@ -33,6 +33,7 @@ from misroute.scaffold.starter_cases import draft_cases
 from misroute.scaffold.suite_needs import SuiteNeeds
 from misroute.scaffold.workflow import new_workflow
 from misroute.suites.finding import find_suites
+from misroute.suites.hosts import find_host, installed_title
 
 SUITE = Path("evals/agent.eval.yaml")
 TOOLS = Path("evals/tools.yaml")
@@ -62,12 +63,16 @@ def start_project(
     *,
     github: bool,
     app: AppOptions | None = None,
+    host: str | None = None,
     will_generate: bool = False,
 ) -> InitSummary:
     """Writes the files that the working directory lacks: all of them, or none.
 
     `tools` is a source, as it was typed.
     """
+    if app and host is not None:
+        remedy = "Leave one out: --app tests your own agent, and --host your tools in another's."
+        raise InputError("--app and --host don't go together", remedy)
     if app and tools is not None:
         problem = "--app takes no --tools: the application's own request has them"
         raise InputError(problem, "Leave one of the two out.")
@@ -84,6 +89,8 @@ def start_project(
         elif app:
             new_app = load_app(app, options, here / SUITE, project.root)
             files |= _files_for_app(here, new_app, summary)
+        elif host is not None:
+            files |= _files_for_host(here, project.root, host, tools, options, summary)
         else:
             files |= _files_for_tools(here, project.root, tools, options, summary)
         if will_generate and summary.model and summary.model.missing_key:
@@ -153,6 +160,39 @@ def _files_for_tools(
         suite: suite_text(suite, TOOLS.name, _STARTER_SYSTEM, model, _case_pattern(here, summary)),
         here / TOOLS: template("starter_tools.yaml"),
         here / CASES: _cases_text(here, None, summary),
+    }
+
+
+def _files_for_host(
+    here: Path,
+    root: Path,
+    name: str,
+    tools: str | None,
+    options: ModelOptions,
+    summary: InitSummary,
+) -> dict[Path, str]:
+    suite = here / SUITE
+    host = find_host(name)
+    if not tools:
+        remedy = "Give your MCP server or your skills, as in --tools 'python server.py'."
+        raise InputError("--host needs --tools", remedy)
+    title = installed_title(host)
+    own = ModelOptions(host.model, host.apis[0]).given()
+    summary.model = choose_model(ModelOptions(**own | options.given()))
+    source = load_source(tools, suite, root)
+    summary.notes.append(
+        f"Cases run in {title}. Recordings hold for that version, so CI needs it too."
+    )
+    text = render(
+        "host_suite.yaml.jinja",
+        host=host.name,
+        tools=source.declared,
+        model=summary.model.declared,
+        cases=_case_pattern(here, summary),
+    )
+    return {
+        suite: schema_header("suite", suite, suite.parent) + text,
+        here / CASES: _cases_text(here, source.catalogue, summary),
     }
 
 

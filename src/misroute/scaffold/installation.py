@@ -18,6 +18,8 @@ SOURCE_VARIABLE = "MISROUTE_SOURCE"
 _OLDEST_PYTHON = 11  # the minor version
 _OWN_PIP = '"$RUNNER_TEMP/misroute/bin/pip" install'
 _EXPORTED = '"$RUNNER_TEMP/requirements.txt"'
+_SETUP_NODE = "actions/setup-node@v6"
+_USUAL_NODE = "node-version: 24"
 _NODE_PROGRAM = re.compile(r"(node|npm|npx|pnpm|yarn|bunx?|tsx|ts-node)$|.*node_modules/")
 # The actions for the programs that GitHub's machines lack.
 _ACTIONS = {
@@ -81,6 +83,8 @@ class Installation:
                 manifests.add(nearest(folder, highest, "package.json"))
         for manifest in sorted(filter(None, manifests)):
             self._with_node(NodeProject(manifest, top))
+        if needs.hosts:
+            self._with_hosts()
         if needs.has_app:
             self.steps.append(
                 "# Every run starts your application. If it needs more, install that here."
@@ -218,10 +222,10 @@ class Installation:
         self.steps += ["  env:", f"    {SOURCE_VARIABLE}: ${{{{ vars.{SOURCE_VARIABLE} }}}}"]
 
     def _with_node(self, project: NodeProject) -> None:
-        setting = "node-version: 24"
+        setting = _USUAL_NODE
         if project.version_file:
             setting = f"node-version-file: {self._from_top(project.version_file)}"
-        self._use("actions/setup-node@v6", setting)
+        self._use(_SETUP_NODE, setting)
         manager = project.manager
         command = f"{manager} install"
         if manager == "npm" and project.is_locked:
@@ -237,6 +241,13 @@ class Installation:
         self._run(command, project.workspace)
         if project.has_build:
             self._run(f"{manager} run build", project.folder)
+
+    def _with_hosts(self) -> None:
+        if f"- uses: {_SETUP_NODE}" not in self.steps:
+            self._use(_SETUP_NODE, _USUAL_NODE)
+        self.steps.append("# When you record with another version of a host, name that one here.")
+        for package, version in sorted(self._needs.hosts.items()):
+            self._run(f"npm install --global {package}@{version}")
 
     def _use(self, action: str, setting: str | None = None) -> None:
         line = f"- uses: {action}"

@@ -11,7 +11,9 @@ from misroute.apis.table import APIS
 from misroute.apis.wire import as_object
 from misroute.cassettes.folder import CassetteFolder
 from misroute.client.endpoint import key_variable
+from misroute.core.catalogue import SourceNotes
 from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings
 from misroute.core.variables import variables_in
 from misroute.core.vault import Vault
@@ -19,6 +21,7 @@ from misroute.files.disk import with_slashes
 from misroute.files.project import Project, suite_name
 from misroute.files.yamlfile import read_yaml
 from misroute.reports.files import read_report
+from misroute.suites.hosts import NamedHost, read_hosts
 from misroute.suites.models import read_models
 
 AWS_REGION = "AWS_REGION"
@@ -38,6 +41,7 @@ class SuiteNeeds:
     programs: set[str] = field(default_factory=set)  # the first word of each command
     folders: set[Path] = field(default_factory=set)  # in which those run
     venvs: set[Path] = field(default_factory=set)  # which they name by a path
+    hosts: dict[str, str] = field(default_factory=dict)  # the version of each, by its npm package
     has_app: bool = False
     shares_python: bool = False  # whether the project's code runs in misroute's own Python
 
@@ -64,8 +68,12 @@ class SuiteNeeds:
             self.recorded_secrets.update(re.findall(r"^\w+", entry))
 
         with suppress(InputError):
-            declared = suite.get("models")
-            models = read_models(declared, Location(path), path.parent, Vault(), has_app=bool(app))
+            declared, at = suite.get("models"), Location(path)
+            fields = {"host": (suite.get("host"), at), "models": (declared, at)}
+            hosts = read_hosts(fields, SourceNotes(), has_app=bool(app))
+            for named in hosts.values():
+                self.hosts.setdefault(named.host.package, _version_of(named, path, project))
+            models = read_models(declared, at, path.parent, Vault(), hosts, has_app=bool(app))
             self.model_variables.update(variables_in(str(declared)))
             for model in models.values():
                 apis = {model.settings.api}
@@ -131,12 +139,25 @@ def _case_files(suite: dict[str, Any], folder: Path) -> Iterator[Path]:
 
 def _recorded_apis(suite: Path, project: Project) -> set[str]:
     """Returns the APIs that the suite's application spoke in the baseline and in the latest run."""
-    apis = set()
-    for path in (project.baseline, project.latest):
-        with suppress(InputError):
-            report = read_report(path)
-            for result in report.all_results:
-                configuration = report.configurations.get(result.configuration)
-                if configuration and result.suite == suite_name(suite):
-                    apis.add(str(configuration.model.get("api")))
-    return apis & APIS.keys()
+    models = [*_models_in(project.baseline, suite), *_models_in(project.latest, suite)]
+    return {str(model.get("api")) for model in models} & APIS.keys()
+
+
+def _version_of(named: NamedHost, suite: Path, project: Project) -> str:
+    """Returns a host's version in the baseline, or else on this machine, or else a good one."""
+    for model in _models_in(project.baseline, suite):
+        if found := re.fullmatch(rf"{named.host.name} ([\d.]+)", str(model.get("host"))):
+            return found[1]
+    with suppress(InputError):
+        return named.title.partition(" ")[2]
+    return named.host.version
+
+
+def _models_in(path: Path, suite: Path) -> Iterator[JsonObject]:
+    """Yields the model of each of a suite's results in a report, if there is one."""
+    with suppress(InputError):
+        report = read_report(path)
+        for result in report.all_results:
+            configuration = report.configurations.get(result.configuration)
+            if configuration and result.suite == suite_name(suite):
+                yield configuration.model
