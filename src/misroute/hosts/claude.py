@@ -5,6 +5,7 @@ import re
 
 from misroute.apis import wire
 from misroute.core.answers import Call
+from misroute.core.jsontext import JsonObject
 from misroute.hosts.host import Host, Launch, Start
 from misroute.hosts.shell import shell_look
 
@@ -54,6 +55,20 @@ def _look(call: Call) -> str | None:
     return _LOOKS.get(call.name)
 
 
+def _steady(fields: JsonObject) -> JsonObject:
+    """Drops the status of a repository around the temporary folder.
+
+    The setting for that would drop its advice on git too, which competes with an author's tools.
+    """
+    first, *later = fields["messages"]
+    if isinstance(first["content"], list):
+        blocks = [
+            each for each in first["content"] if "\n# gitStatus\n" not in each.get("text", "")
+        ]
+        first = first | {"content": blocks}
+    return fields | {"messages": [first, *later]}
+
+
 HOST = Host(
     name="claude",
     package="@anthropic-ai/claude-code",
@@ -74,6 +89,7 @@ HOST = Host(
         r"(?<=\n - OS Version: ).*": "Linux",
         r"(?<=\nToday's date is )[\d-]+": "2026-01-01",
     },
+    steady=_steady,
     kept_headers=("anthropic-beta",),
     search="ToolSearch",
 )
