@@ -2,7 +2,10 @@
 
 import io
 import itertools
+import json
+import os
 import shlex
+import shutil
 import signal
 import sys
 import threading
@@ -11,7 +14,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support import mcp_server
 from support.endpoint import Raw, call
+from support.hosts import INSTALLED, ROWS
 from support.project import shop_tools
 from support.screens import screen
 from support.writer import Writer
@@ -168,6 +173,23 @@ def test_it_drafts_for_an_application_and_gives_its_input(project, endpoint, ini
     command = f"{shlex.quote(sys.executable)} agent.py {{prompt}} {{input.user}}"
     output = init("--yes", source=["--app", command, "--env", "LLM_URL={url}"])
     assert "cancel_order instead of get_order, in 2 cases" in output.out, output.err
+    assert project.run().ret == 0
+
+
+def test_a_host_records_and_the_writer_is_asked_directly(project, endpoint, init, monkeypatch):
+    monkeypatch.setenv("PATH", f"{INSTALLED}{os.pathsep}{os.environ['PATH']}")
+    if shutil.which("codex") is None:
+        pytest.skip("codex is not installed")
+    writer = endpoint.script.writer
+    cancelling = ROWS["codex"].tool("cancel_order", order_id="B7")
+    endpoint.script = lambda request: cancelling if "tools" in request.body else writer(request)
+    listed = [{"name": each["name"], "inputSchema": each["parameters"]} for each in shop_tools()]
+    project.write("listed.json", listed)
+    server = shlex.join([sys.executable, mcp_server.__file__, "listed.json"])
+    output = init("--yes", source=["--host=codex", "--tools", server])
+    assert "cancel_order instead of get_order, in 2 cases" in output.out, output.err
+    assert "exec_command" not in json.dumps(endpoint.requests[0].body)
+    assert "exec_command" in json.dumps(endpoint.requests[-1].body)
     assert project.run().ret == 0
 
 

@@ -64,7 +64,7 @@ def choose_writer(suite: Suite) -> Model:
     for key, value in model.settings.params.items():
         if key not in _ROUTING_PARAMS:
             params[key] = value
-    return replace(model, settings=replace(model.settings, params=params))
+    return replace(model, settings=replace(model.settings, params=params), host=None)
 
 
 def choose_tools(suite: Suite, given: Sequence[str]) -> list[Tool]:
