@@ -53,7 +53,7 @@ class BatchServer:
             wait=retry_delay,
             reraise=True,
         )
-        return retrying(self.once, work)
+        return retrying(lambda: self.once(work))
 
     def close(self) -> None:
         for transport in self._transports.values():
