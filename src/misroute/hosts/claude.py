@@ -56,17 +56,25 @@ def _look(call: Call) -> str | None:
 
 
 def _steady(fields: JsonObject) -> JsonObject:
-    """Drops the status of a repository around the temporary folder.
+    messages = []
+    for message in fields["messages"]:
+        if isinstance(message["content"], list):
+            message = message | {"content": _steady_blocks(message["content"])}
+        messages.append(message)
+    return fields | {"messages": messages}
 
-    The setting for that would drop its advice on git too, which competes with an author's tools.
-    """
-    first, *later = fields["messages"]
-    if isinstance(first["content"], list):
-        blocks = [
-            each for each in first["content"] if "\n# gitStatus\n" not in each.get("text", "")
-        ]
-        first = first | {"content": blocks}
-    return fields | {"messages": [first, *later]}
+
+def _steady_blocks(blocks: list[JsonObject]) -> list[JsonObject]:
+    kept = []
+    for block in blocks:
+        # A search's result may end in reminders, which depend on the searches before it.
+        if isinstance(block.get("content"), str):
+            block = block | {"content": block["content"].partition("\n\n<system-reminder>")[0]}
+        # The temporary folder may be in a repository. The setting that leaves its status out
+        # would also drop the advice on git, which competes with an author's tools.
+        if "\n# gitStatus\n" not in block.get("text", ""):
+            kept.append(block)
+    return kept
 
 
 HOST = Host(
