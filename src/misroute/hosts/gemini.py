@@ -51,6 +51,9 @@ def _launch(start: Start) -> Launch:
         "GEMINI_CLI_NO_RELAUNCH": "true",
         "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(start.home / "no-settings.json"),
         "GEMINI_CLI_SYSTEM_DEFAULTS_PATH": str(start.home / "no-defaults.json"),
+        # It lists skills in the order in which Node's threads find them, so Node gets only one.
+        "UV_THREADPOOL_SIZE": "1",
+        "UV_USE_IO_URING": "0",
     }
     return Launch([f"--model={start.model}"], env, files)
 

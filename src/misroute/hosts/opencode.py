@@ -58,9 +58,12 @@ def _launch(start: Start) -> Launch:
     }
     env = {f"OPENCODE_DISABLE_{name}": "1" for name in (*_TURNED_OFF, *_NOT_READ)}
     env["npm_config_offline"] = "true"  # or it downloads a package for plugins at each start
-    env["GIT_CEILING_DIRECTORIES"] = str(start.home)
+    files = {
+        ".config/opencode/opencode.json": json.dumps(settings),
+        ".git": "",  # ends its search for a repository, which might else find one of the user's
+    }
     arguments = ["run", "--pure", "--title=misroute"]  # with no title, it asks a model for one
-    return Launch(arguments, env, {".config/opencode/opencode.json": json.dumps(settings)})
+    return Launch(arguments, env, files)
 
 
 def _tool_name(server: str, tool: str) -> str:
