@@ -61,4 +61,22 @@ ROWS = {
         searching_model="gpt-5.5",
         search=_tool_search,
     ),
+    "gemini": Row(
+        model="scripted",
+        tool=lambda name, **arguments: call(
+            f"mcp_shop_{name}", **arguments, wait_for_previous=True
+        ),
+        skill=lambda name: call("activate_skill", name=name),
+        look=call("list_directory", dir_path="."),
+        shell=lambda command: call("run_shell_command", command=command),
+        shell_name="gemini:run_shell_command",
+    ),
+    "opencode": Row(
+        model="scripted",
+        tool=lambda name, **arguments: call(f"shop_{name}", **arguments),
+        skill=lambda name: call("skill", name=name),
+        look=call("glob", pattern="*"),
+        shell=lambda command: call("bash", command=command),
+        shell_name="opencode:bash",
+    ),
 }
