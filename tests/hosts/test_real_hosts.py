@@ -350,3 +350,14 @@ def test_a_host_that_cannot_be_driven_gets_one_message(project, monkeypatch, scr
 def test_a_mistake_is_named_with_its_line(project, keys, problem):
     project.suite([{"prompt": "Hi", "expect": "no_tool"}], **keys)
     project.run().stdout.fnmatch_lines([f"*shop.eval.yaml:*{problem}*"])
+
+
+def test_only_a_label_that_is_played_needs_its_host(project, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path("nowhere").absolute()))
+    models = {"bare": project.model(), "hosted": project.model(host="codex")}
+    project.suite([{"prompt": "Good day.", "expect": "no_tool"}], models=models)
+    project.accept("--misroute-model=bare").assert_outcomes(passed=1)
+    project.run("--misroute-model=bare").assert_outcomes(passed=1)
+    assert project.run("--collect-only").ret == pytest.ExitCode.OK
+    for command in ("lint", "tools"):
+        assert "get_order" in project.misroute(command, "evals/shop.eval.yaml").out

@@ -61,6 +61,8 @@ def refuse_unbatchable(trials: Iterable[Trial]) -> None:
         if trial.needs_app:
             problem = "a suite with `app` can't use batches, as the application waits for answers"
             raise InputError(problem, _WITHOUT, model.at)
+        if model.host:
+            raise InputError("a label with a `host` can't use batches", _WITHOUT, model.at)
         if APIS[model.settings.api].batches is None:
             problem = (
                 f"{model.label} has `api: {model.settings.api}`, and only OpenAI's and "
