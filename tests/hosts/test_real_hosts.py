@@ -193,6 +193,8 @@ def test_the_hosts_own_search_is_followed(name, shop):
     assert DATED in third
     assert DATED not in shop.sent("Drop B2 now.")[-1]
 
+    # Alone, a case's search has no other before it, and must give the same.
+    project.run("-k", "drop-b2").assert_outcomes(passed=1, deselected=2)
     shop.starts = 0
     replay = project.run()
     replay.assert_outcomes(passed=2, failed=1)

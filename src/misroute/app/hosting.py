@@ -8,7 +8,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -94,10 +94,13 @@ class Driver:
         with self._lock:
             if key in offer.found:
                 return offer.found[key]
-            if not (self._searching and self._searching[0] is offer and self._searching[1].waits):
+            if self._searching and self._searching[0] is offer:
+                with suppress(InputError):  # it may have grown tired of waiting, or too long
+                    offer.found[key] = self._searching[1].search(call, offer.sent)
+            if key not in offer.found:
                 self.close()
                 self._searching = (offer, self._stack.enter_context(self._session(offer)))
-            offer.found[key] = self._searching[1].search(call, offer.sent)
+                offer.found[key] = self._searching[1].search(call, offer.sent)
             return offer.found[key]
 
     def close(self) -> None:
@@ -174,10 +177,6 @@ class _Session:
         self.held = self._next_request()
 
     @property
-    def waits(self) -> bool:
-        return self.held.is_open
-
-    @property
     def sent(self) -> Sent:
         """The held request, as it is in every run."""
         assert self.held.sent is not None
@@ -185,6 +184,8 @@ class _Session:
         return Framer(self.app).chat(steady, Past(self.app.probe)).whole
 
     def search(self, call: Call, first: Sent) -> Found:
+        if not self.held.is_open:
+            raise self._named.unusable("stopped waiting for its model")
         self._searches += 1
         call_id = f"search_{self._searches}"
         if stream := self._named.host.search_stream:
