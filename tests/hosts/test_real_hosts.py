@@ -363,3 +363,17 @@ def test_only_a_label_that_is_played_needs_its_host(project, monkeypatch):
     assert project.run("--collect-only").ret == pytest.ExitCode.OK
     for command in ("lint", "tools"):
         assert "get_order" in project.misroute(command, "evals/shop.eval.yaml").out
+
+
+def test_a_search_in_claude_does_not_depend_on_the_searches_before_it(shop):
+    """Every few turns, it adds a reminder to a result, and one process serves all cases."""
+    prompts = [f"Find item {number}." for number in range(12)]
+    for number, prompt in enumerate(prompts):
+        shop.answers[prompt] = [ROWS["claude"].search(f"missing_{number}"), "I can't."]
+    cases = [{"prompt": prompt, "expect": "no_tool"} for prompt in prompts]
+    shop.suite(cases, {"main": shop.label("claude", model="claude-sonnet-4-6")})
+    shop.project.record().assert_outcomes(passed=12)
+    results = set()
+    for prompt in prompts:
+        results.add(json.loads(shop.sent(prompt)[-1])["messages"][-1]["content"][0]["content"])
+    assert len(results) == 1
