@@ -2,9 +2,8 @@
 
 Run: python benchmarks/hosts.py [--cases N] [--rounds N] [--host NAME]
 
-A start-up is the time from starting the host, as misroute starts it, to the end of its first
-request with tools. It is measured as what a replay of one case takes with the host, less what
-it takes without. The aim is that 100 cases take at most five start-ups.
+A start-up is what a replay of one case takes with the host, less what it takes without. So it
+includes asking for the host's version. The aim is that 100 cases take at most five start-ups.
 """
 
 import argparse
@@ -23,13 +22,8 @@ from timing import Command, medians
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 from support.endpoint import Endpoint, call  # noqa: E402
+from support.hosts import INSTALLED, ROWS  # noqa: E402
 
-MODELS = {
-    "codex": {"model": "gpt-5.4", "api": "responses"},
-    "gemini": {"model": "gemini-3.1-pro-preview", "api": "gemini"},
-    "claude": {"model": "claude-sonnet-4-6", "api": "messages"},
-    "opencode": {"model": "qwen3", "api": "chat"},
-}
 REPLAY = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 TOOLS = [
     {"name": f"get_{noun}", "description": f"Get one {noun}.", "inputSchema": {"type": "object"}}
@@ -65,15 +59,15 @@ def count_starts(command, folder):
     return (folder / "starts").read_text().count("\n")
 
 
-def measure(host, cases, rounds, url, folder):
+def measure(host, cases, rounds, endpoint, folder):
     variables = counting_starts(host, folder)
-    alone = {"models": {"main": {**MODELS[host], "base_url": url}}}
+    alone = {"models": {"main": {"model": ROWS[host].model, "base_url": endpoint.url}}}
     hosted = {**alone, "host": host}
-    commands = {
-        "alone": recorded(folder / "alone", 1, alone, {}),
-        "one": recorded(folder / "one", 1, hosted, variables),
-        "all": recorded(folder / "all", cases, hosted, variables),
-    }
+    endpoint.script = call("get_page")
+    commands = {"alone": recorded(folder / "alone", 1, alone, {})}
+    endpoint.script = ROWS[host].tool("get_page")
+    commands["one"] = recorded(folder / "one", 1, hosted, variables)
+    commands["all"] = recorded(folder / "all", cases, hosted, variables)
     costs = medians(rounds, commands)
     start_up = costs["one"].seconds - costs["alone"].seconds
     start_up /= count_starts(commands["one"], folder)
@@ -88,27 +82,21 @@ def measure(host, cases, rounds, url, folder):
     }
 
 
-def get_page(request):
-    """Calls the tool by whatever name the host gave it."""
-    [name] = [name for name in request.tools if name.endswith("get_page")]
-    return call(name)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--host", action="append", choices=MODELS, help="default: all of them")
+    parser.add_argument("--host", action="append", choices=ROWS, help="default: all of them")
     args = parser.parse_args()
+    os.environ["PATH"] += f"{os.pathsep}{INSTALLED}"
     rows = []
     with closing(Endpoint()) as endpoint:
-        endpoint.script = get_page
-        for host in args.host or MODELS:
+        for host in args.host or ROWS:
             if not shutil.which(host):
                 print(f"{host} is not installed, so it is left out.")
                 continue
             with tempfile.TemporaryDirectory() as folder:
-                rows.append(measure(host, args.cases, args.rounds, endpoint.url, Path(folder)))
+                rows.append(measure(host, args.cases, args.rounds, endpoint, Path(folder)))
     print(tabulate(rows, headers="keys", floatfmt=".3g"))
 
 

@@ -34,7 +34,7 @@ _VERSION = re.compile(r"/v\d+(alpha|beta)?\d*(/|$)")
 _METHOD = re.compile(
     r"/(?:models/|(?=tunedModels/))(.+):(generateContent|streamGenerateContent)/?$"
 )
-_MODEL = "/(models|tunedModels)/[^:]+"
+_MODEL = "/(models|tunedModels)/.+"  # a local model's name may hold a colon
 _ROUTES = Routes(
     chat=(Route("Gemini", f"{_MODEL}:(generateContent|streamGenerateContent)"),),
     raw=(
