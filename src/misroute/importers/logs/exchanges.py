@@ -29,6 +29,10 @@ class Exchange:
     response: Any  # as logged: a body, a stream or a bare message
     status: int = 200
     keeps_tools: bool = False  # whether the logger is known to keep the tools of every request
+    trace_id: str = ""  # as the user's tool shows it; these four are empty if the log lacks them
+    record_id: str = ""  # of the observation, run or span
+    started: str = ""  # in ISO 8601 and UTC, so that texts sort by time
+    user_words: str = ""  # what the user said to the application, for the whole trace
 
 
 def decoded(value: Any) -> Any:
