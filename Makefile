@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: evals test lint docs picture benchmarks
+.PHONY: evals test lint docs picture benchmarks traces
 
 evals: $(VENV)/.runtime
 	$(BIN)/pytest evals/ --misroute-variant=all -q
@@ -32,6 +32,15 @@ benchmarks:
 	$(VENV)-benchmarks/bin/pip install -q -c constraints.txt . -r benchmarks/requirements.txt
 	-npm install --silent --prefix $(VENV)-benchmarks --no-package-lock --ignore-scripts promptfoo@0.121.20
 	$(VENV)-benchmarks/bin/python benchmarks/speed.py $(CATALOGUE) $(ROWS:%=--row %)
+
+# Imports traces that the real tracing SDKs write of a scripted agent. The Vercel AI SDK needs npm.
+traces: $(VENV)/.runtime
+	$(PYTHON) -m venv $(VENV)-traces
+	$(VENV)-traces/bin/pip install -q -r benchmarks/traces/requirements.txt
+	cp benchmarks/traces/package.json $(VENV)-traces/
+	-npm install --silent --prefix $(VENV)-traces --no-package-lock --ignore-scripts
+	NODE_PATH="$(abspath $(VENV))-traces/node_modules" \
+	$(VENV)-traces/bin/python benchmarks/traces/check.py --misroute $(BIN)/misroute $(ROW)
 
 $(VENV)/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
