@@ -141,10 +141,10 @@ RECORDS = {
 @pytest.mark.parametrize("name", RECORDS)
 def test_each_format_gives_the_same_case(tmp_path, name):
     imported = read(tmp_path, [RECORDS[name]])
-    [draft] = imported.drafts
-    assert (draft.system, draft.messages) == ("Be brief.", ASKED["messages"][1:])
-    assert draft.checks == {"expect": EXPECTED, "tags": ["review"]}
-    assert list(draft.catalogue.by_name) == list(SOURCE.by_name)
+    [case] = imported.cases
+    assert (case.system, case.messages) == ("Be brief.", ASKED["messages"][1:])
+    assert case.checks == {"expect": EXPECTED, "tags": ["review"]}
+    assert list(case.catalogue.by_name) == list(SOURCE.by_name)
     assert imported.model["model"] == "logged"
 
 
@@ -164,7 +164,7 @@ def test_a_damaged_record_is_counted_and_never_a_crash(tmp_path):
     records = [damaged(record, choose) for record in RECORDS.values() for _ in range(100)]
     imported = read(tmp_path, records, skip_bad_lines=True, redact=["brief"])
     assert any("the line is bad" in note for note in imported.notes)
-    assert imported.drafts
+    assert imported.cases
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_a_damaged_record_is_counted_and_never_a_crash(tmp_path):
 def test_each_way_of_saving_gives_the_same_records(tmp_path, save, padding):
     spans = [{"spanId": "1"}, {"attributes": GEN_AI}, {"attributes": {"pad": "x" * padding}}]
     imported = read(tmp_path, save(spans))
-    assert [draft.checks["expect"] for draft in imported.drafts] == [EXPECTED]
+    assert [case.checks["expect"] for case in imported.cases] == [EXPECTED]
     assert imported.notes[0] == "Read 3 records."
     assert "2  Left out, as it is no call to a chat model" in imported.notes[1]
 
@@ -209,23 +209,23 @@ def test_a_damaged_file_is_refused_with_the_cause(tmp_path, content, said):
 @pytest.mark.parametrize("messages", [None, '[{"role": "us', [{"role": "user", "parts": []}]])
 def test_a_span_without_its_messages_is_left_out(tmp_path, messages):
     imported = read(tmp_path, [{"attributes": GEN_AI | {"gen_ai.input.messages": messages}}])
-    assert not imported.drafts
+    assert not imported.cases
     assert "were not recorded" in imported.notes[1]
 
 
 def test_litellm_shows_what_was_not_freely_chosen(tmp_path):
     forced = {"type": "function", "function": {"name": "get_order"}}
-    assert not read(tmp_path, [litellm()], SOURCE).drafts
-    assert not read(tmp_path, [litellm(tools=TOOLS, tool_choice=forced)], SOURCE).drafts
-    [draft] = read(tmp_path, [litellm(tools=TOOLS, tool_choice="required")], SOURCE).drafts
-    assert draft.checks["params"] == {"tool_choice": "required"}
+    assert not read(tmp_path, [litellm()], SOURCE).cases
+    assert not read(tmp_path, [litellm(tools=TOOLS, tool_choice=forced)], SOURCE).cases
+    [case] = read(tmp_path, [litellm(tools=TOOLS, tool_choice="required")], SOURCE).cases
+    assert case.checks["params"] == {"tool_choice": "required"}
 
 
 def test_a_source_stands_in_only_if_no_request_lists_tools(tmp_path):
     bare = line("Hello", "Hi.", tools=None)
-    assert len(read(tmp_path, [bare], SOURCE).drafts) == 1
+    assert len(read(tmp_path, [bare], SOURCE).cases) == 1
     imported = read(tmp_path, [bare, line("Look up A1", ORDER)], SOURCE)
-    assert [draft.at.line for draft in imported.drafts] == [2]
+    assert [case.at.line for case in imported.cases] == [2]
     assert "1  Left out, as no tools were offered: line 1." in imported.notes[1]
 
 
@@ -240,8 +240,8 @@ def test_a_fine_tuning_line_has_a_case_for_each_answer_to_the_user(tmp_path):
         {"role": "user", "content": "Bye"},
         {"role": "assistant", "content": "Go away.", "weight": 0},
     ]
-    drafts = read(tmp_path, [{"messages": messages, "tools": TOOLS}]).drafts
-    found = [(len(draft.messages), draft.checks["expect"]) for draft in drafts]
+    cases = read(tmp_path, [{"messages": messages, "tools": TOOLS}]).cases
+    found = [(len(case.messages), case.checks["expect"]) for case in cases]
     assert found == [(1, EXPECTED), (5, "no_tool")]
 
 
@@ -249,7 +249,7 @@ def test_a_tool_that_the_provider_ran_is_expected(tmp_path):
     asked = {"model": "logged", "input": "News?", "tools": [{"type": "web_search"}]}
     output = [{"type": "web_search_call", "id": "w", "status": "completed"}]
     pair = {"request": asked, "response": {"status": "completed", "output": output}}
-    assert read(tmp_path, [pair]).drafts[0].checks["expect"] == "web_search"
+    assert read(tmp_path, [pair]).cases[0].checks["expect"] == "web_search"
 
 
 def skewed_log():
@@ -258,7 +258,7 @@ def skewed_log():
 
 
 def prompts(imported):
-    return {draft.messages[0]["content"] for draft in imported.drafts}
+    return {case.messages[0]["content"] for case in imported.cases}
 
 
 def test_a_sample_is_even_seeded_and_independent_of_order(tmp_path):
@@ -274,7 +274,7 @@ def test_a_log_without_room_is_sampled_and_keeps_every_answer_of_a_case(tmp_path
     monkeypatch.setattr(budget, "WHOLE", budget.Budget(20, 10**6, 10**6))
     again = [line(f"Order {n}", call("search_orders", start="1", end="2")) for n in range(200)]
     imported = read(tmp_path, skewed_log() + again)
-    tags = Counter(draft.checks["tags"][-1] for draft in imported.drafts)
-    assert tags == {"review": 3, "inconsistent": len(imported.drafts) - 3}
-    assert 18 <= len(imported.drafts) <= 20
+    tags = Counter(case.checks["tags"][-1] for case in imported.cases)
+    assert tags == {"review": 3, "inconsistent": len(imported.cases) - 3}
+    assert 18 <= len(imported.cases) <= 20
     assert any("The suite is a sample" in note for note in imported.notes)

@@ -51,8 +51,8 @@ def test_a_request_of_another_api_is_sent_again_as_it_was_logged(project, endpoi
     for path, stream in ((first.path, False), (first.path.replace(":g", ":streamG"), True)):
         answer = bodies.render(path, [ORDER], first.body | {"stream": stream})
         logged.append({"url": path, "request": first.body, "response": answer})
-    [draft] = read(project.path, logged).drafts
-    assert (draft.checks["expect"], draft.comments) == (EXPECTED, ["From lines 1, 2"])
+    [case] = read(project.path, logged).cases
+    assert (case.checks["expect"], case.comments) == (EXPECTED, ["From lines 1, 2"])
     project.misroute("import", "logs", "log.jsonl", *options)
     project.run("--misroute=live", "-k", "log.eval").assert_outcomes(passed=1)
     assert (endpoint.requests[-1].path, endpoint.requests[-1].body) == (first.path, first.body)

@@ -19,7 +19,7 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.schemas import SchemaView
 from misroute.core.text import count
 from misroute.core.tool import Tool
-from misroute.importers.drafts import Draft, Imported, catalogue_in, split_system
+from misroute.importers.drafts import Imported, NewCase, catalogue_in, split_system
 from misroute.importers.jsonlines import read_lines
 from misroute.judging.texts import loose_text
 from misroute.judging.validation import violation
@@ -69,21 +69,21 @@ def read_bfcl(questions: Path, answers: Path | None) -> Imported:
         truths = _read_truths(answers)
     read = read_lines(questions, partial(_read_question, truths=truths, answers=answers))
 
-    drafts = []
+    cases = []
     notes = []
-    for draft, can_pass in read:
+    for case, can_pass in read:
         if can_pass:
-            drafts.append(draft)
+            cases.append(case)
         else:
             reason = "the tool's own schema refuses the answer"
-            notes.append(f"Left out, as {reason}: {draft.id} (line {draft.at.line}).")
-    unanswered = sum(draft.id not in truths for draft in drafts)
-    unused = truths.keys() - {draft.id for draft, _ in read}
+            notes.append(f"Left out, as {reason}: {case.id} (line {case.at.line}).")
+    unanswered = sum(case.id not in truths for case in cases)
+    unused = truths.keys() - {case.id for case, _ in read}
     if unanswered:
         notes.append(f"With no answer, and so expecting {NO_TOOL}: {count(unanswered, 'case')}.")
     if unused:
         notes.append(f"Left out, for want of a question: {count(len(unused), 'answer')}.")
-    return Imported(drafts, notes)
+    return Imported(cases, notes)
 
 
 def _read_truths(answers: Path) -> dict[str, _GroundTruth]:
@@ -119,7 +119,7 @@ def _read_truth(line: JsonObject, at: Location) -> _GroundTruth:
 
 def _read_question(
     line: JsonObject, at: Location, truths: dict[str, _GroundTruth], answers: Path | None
-) -> tuple[Draft, bool]:
+) -> tuple[NewCase, bool]:
     """Returns the case, and whether any call could pass it."""
     case_id = _read_id(line, at)
     category = _NUMBERING.sub("", case_id)
@@ -143,7 +143,7 @@ def _read_question(
         if _ANSWERED_CATEGORY.search(category):
             remedy = "Give its answer with --answers FILE."
             raise InputError(f"`{case_id}` is of a category that expects calls", remedy, at)
-    return Draft(at, messages, checks, case_id, system, functions.catalogue), can_pass
+    return NewCase(at, messages, checks, case_id, system, functions.catalogue), can_pass
 
 
 def _expected_calls(truth: _GroundTruth, functions: _Functions) -> list[tuple[Tool, JsonObject]]:

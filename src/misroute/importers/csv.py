@@ -19,7 +19,7 @@ from misroute.importers.cells import (
     read_flag,
     read_tags,
 )
-from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
+from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
 from misroute.importers.spreadsheet import COLUMNS, Columns, Row, Table, plain_title, read_table
 from misroute.suites.matchers import call_pattern, expectation, literal
 
@@ -39,7 +39,7 @@ def read_csv(
         names = NameReader(catalogue.by_name, (), remarks)
     reader = _RowReader(table, names, catalogue)
     bad = BadRows()
-    drafts = []
+    cases = []
     seen_rows: set[bytes] = set()
     first_expect: dict[str, Any] = {}  # by prompt
     for row in table.rows():
@@ -48,32 +48,32 @@ def read_csv(
             remarks.add("Left out, as a copy of an earlier row", row.at)
             continue
         with bad.noting():
-            draft = reader.read(row)
-            drafts.append(draft)
+            case = reader.read(row)
+            cases.append(case)
             seen_rows.add(fingerprint)
 
-            prompt = draft.messages[0]["content"]
-            expect = draft.checks.get("expect")
+            prompt = case.messages[0]["content"]
+            expect = case.checks.get("expect")
             if prompt not in first_expect:
                 first_expect[prompt] = expect
             elif compact(first_expect[prompt]) == compact(expect):
                 remarks.add("Kept, but repeats an earlier prompt with the same `expect`", row.at)
             else:
                 remarks.add("Kept, but repeats an earlier prompt with another `expect`", row.at)
-            if "expect" not in draft.checks:
+            if "expect" not in case.checks:
                 remarks.add("No `expect`, so whatever is not forbidden passes", row.at)
     bad.refuse()
 
     notes = reader.column_notes() + remarks.notes()
-    if catalogue is None and drafts:
+    if catalogue is None and cases:
         bare = Catalogue(Tool(name, parameters={"type": "object"}) for name in reader.names)
-        for draft in drafts:
-            draft.catalogue = bare
+        for case in cases:
+            case.catalogue = bare
         notes.append(
             "Without --tools, the model sees only the tools' names. Before you record, point "
             "`tools` in the suite at your real ones."
         )
-    return Imported(drafts, notes)
+    return Imported(cases, notes)
 
 
 def _cells(table: Table, column: str) -> Iterator[str]:
@@ -101,7 +101,7 @@ class _RowReader:
         has_commas = any(map(has_decimal_comma, _cells(table, "args")))
         self._values = ValueReader(title, may_group_by_points=has_commas)
 
-    def read(self, row: Row) -> Draft:
+    def read(self, row: Row) -> NewCase:
         beyond_header = row.cells[len(self._titles) :]
         if "".join(beyond_header).strip():
             remedy = "Put text that holds the separator in quotes, or give the column a name."
@@ -117,7 +117,7 @@ class _RowReader:
             raise InputError("`prompt` is empty", "Fill it in, or remove the row.", row.at)
         messages = [{"role": "user", "content": given["prompt"]}]
         checks = self._checks(cell, row.at)
-        return Draft(row.at, messages, checks, cell["id"] or None, comments=self._comments(row))
+        return NewCase(row.at, messages, checks, cell["id"] or None, comments=self._comments(row))
 
     def column_notes(self) -> list[str]:
         """Returns a note for each column that was read under another name, or kept as comments."""

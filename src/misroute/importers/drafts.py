@@ -16,7 +16,7 @@ _MOST_SHOWN = 10
 
 
 @dataclass(slots=True)
-class Draft:
+class NewCase:
     """A case that is not written yet."""
 
     at: Location
@@ -30,7 +30,7 @@ class Draft:
 
 @dataclass
 class Imported:
-    drafts: list[Draft]
+    cases: list[NewCase]
     notes: list[str]  # what the user should know, such as what was left out
     model: JsonObject | None = None  # the `model` and `params` that a log shows
 

@@ -66,13 +66,13 @@ def import_cases(
             imported = read(source.catalogue)
         else:
             imported = read(None)
-        if not imported.drafts:
+        if not imported.cases:
             remedy = "\n  ".join(imported.notes) or "Add a row below the header."
             raise InputError("there are no cases to import", remedy, Location(file))
 
         _mask(imported, vault)
         model = choose_model(options, imported.model)
-        layout = Layout(name, imported.drafts, model.declared)
+        layout = Layout(name, imported.cases, model.declared)
         _prove(layout, source, file)
         files = layout.files(folder, source.declared if source else None)
         for path, content in files.items():
@@ -88,7 +88,7 @@ def _mask(imported: Imported, vault: Vault) -> None:
     """Puts `${NAME}` in the place of each secret that a log or a sheet holds."""
     imported.model = masked(imported.model, vault)
     catalogues: dict[Catalogue, Catalogue] = {}
-    for draft in imported.drafts:
+    for draft in imported.cases:
         draft.system = masked(draft.system, vault)
         for part in (draft.messages, draft.checks, draft.comments):
             vault.mask_inside(part)

@@ -15,7 +15,7 @@ from misroute.core.messages import text_of
 from misroute.files import yamlfile
 from misroute.files.disk import Content
 from misroute.files.yamlfile import as_json
-from misroute.importers.drafts import BadRows, Draft
+from misroute.importers.drafts import BadRows, NewCase
 from misroute.scaffold.new_files import schema_header, suite_text
 from misroute.suites.cases import slug
 
@@ -41,7 +41,7 @@ def fingerprint(case: Any, system: str | None) -> str:
 class Layout:
     """The names and the texts of an import's files."""
 
-    def __init__(self, name: str, drafts: list[Draft], model: JsonObject) -> None:
+    def __init__(self, name: str, drafts: list[NewCase], model: JsonObject) -> None:
         """Lays the drafts out. It empties `drafts`, so that they are never in memory twice."""
         self.suite_file = f"{name}.eval.yaml"
         self.case_file = f"{name}.cases.yaml"
@@ -147,13 +147,13 @@ def _shared_by_half(values: Iterable[T]) -> T | None:
     return value
 
 
-def _tools_hash(draft: Draft) -> str | None:
+def _tools_hash(draft: NewCase) -> str | None:
     if not draft.catalogue:
         return None
     return draft.catalogue.hash
 
 
-def _prompt_or_messages(draft: Draft) -> JsonObject:
+def _prompt_or_messages(draft: NewCase) -> JsonObject:
     prompt = draft.messages[0].get("content")
     is_one_user_message = draft.messages == [{"role": "user", "content": prompt}]
     if is_one_user_message and isinstance(prompt, str) and prompt:
@@ -161,7 +161,7 @@ def _prompt_or_messages(draft: Draft) -> JsonObject:
     return {"messages": draft.messages}
 
 
-def _ids(drafts: list[Draft]) -> Iterator[str]:
+def _ids(drafts: list[NewCase]) -> Iterator[str]:
     """Yields each draft's own id, or else a slug of its prompt, numbered if it is taken."""
     taken = _given_ids(drafts)
     repeats: Counter[str] = Counter()
@@ -178,7 +178,7 @@ def _ids(drafts: list[Draft]) -> Iterator[str]:
         yield case_id
 
 
-def _given_ids(drafts: list[Draft]) -> set[str]:
+def _given_ids(drafts: list[NewCase]) -> set[str]:
     """Returns the ids that the drafts bring, and refuses one that is used twice."""
     places: dict[str, Location] = {}
     bad = BadRows()

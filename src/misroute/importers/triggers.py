@@ -8,7 +8,7 @@ from misroute.core.errors import InputError, Location, suggest
 from misroute.core.jsontext import JsonObject
 from misroute.files.jsonfile import read_json
 from misroute.files.yamlfile import locate, read_yaml
-from misroute.importers.drafts import BadRows, Draft, Imported, Remarks
+from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
 from misroute.suites.matchers import call_pattern
 
 _FORM = 'Write `[{"query": "...", "should_trigger": true}, ...]`.'
@@ -24,22 +24,22 @@ def read_triggers(path: Path, skill: str, catalogue: Catalogue) -> Imported:
     if not entries:
         raise InputError("the file holds no list of queries", _FORM, Location(path))
     with_lines = _with_lines(path)
-    drafts: dict[str, Draft] = {}
+    cases: dict[str, NewCase] = {}
     bad = BadRows()
     remarks = Remarks()
     for index, entry in enumerate(entries):
         at = locate(with_lines, index, default=Location(path))
         with bad.noting():
             query, checks = _query(entry, at), _checks(entry, skill, at)
-            if query not in drafts:
-                drafts[query] = Draft(at, [{"role": "user", "content": query}], checks)
-            elif drafts[query].checks == checks:
+            if query not in cases:
+                cases[query] = NewCase(at, [{"role": "user", "content": query}], checks)
+            elif cases[query].checks == checks:
                 remarks.add("Left out, as the query stands further up too", at)
             else:
-                problem = f"the same query has the opposite `should_trigger` at {drafts[query].at}"
+                problem = f"the same query has the opposite `should_trigger` at {cases[query].at}"
                 raise InputError(problem, "Remove one of the two.", at)
     bad.refuse()
-    return Imported(list(drafts.values()), remarks.notes())
+    return Imported(list(cases.values()), remarks.notes())
 
 
 def _entries(content: Any) -> list[Any]:

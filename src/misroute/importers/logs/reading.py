@@ -14,7 +14,7 @@ from misroute.core.errors import CaseError, InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
 from misroute.core.tool import Api
-from misroute.importers.drafts import BadRows, Draft, Imported, split_system
+from misroute.importers.drafts import BadRows, Imported, NewCase, split_system
 from misroute.importers.logs import budget
 from misroute.importers.logs.exchanges import Exchange, NoRoutingError
 from misroute.importers.logs.formats import read_record, with_children
@@ -196,7 +196,7 @@ class _Log:
             notes.append("No request lists `tools`. If the logger drops them, give --tools SOURCE.")
         return Imported(drafts, notes, logged)
 
-    def _draft(self, case: LoggedCase, api: Api) -> Draft | None:
+    def _draft(self, case: LoggedCase, api: Api) -> NewCase | None:
         """Returns the case for a model of this API, or None if that can't be given its tools."""
         if case.offer.written and case.api != api:
             try:

@@ -15,7 +15,7 @@ from misroute.core.errors import Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.schemas import SchemaView
 from misroute.core.tool import Api
-from misroute.importers.drafts import Draft
+from misroute.importers.drafts import NewCase
 from misroute.importers.logs.budget import Budget, Size
 from misroute.importers.logs.routings import Offer
 from misroute.suites.matchers import call_pattern, expectation, literal, without_operator_keys
@@ -97,7 +97,7 @@ class LoggedCase:
             way.shared[position] = shared_members(way.shared[position], pinned[position])
             way.most_arguments[position] = max(way.most_arguments[position], len(call.arguments))
 
-    def draft(self, params: JsonObject) -> Draft:
+    def draft(self, params: JsonObject) -> NewCase:
         """Returns the case, which accepts each way in which the request was routed."""
         alternatives = []
         for tools, way in sorted(self.ways.items(), key=lambda item: -item[1].times):
@@ -111,7 +111,7 @@ class LoggedCase:
         checks = {"expect": expectation(alternatives), "tags": tags}
         if params:
             checks["params"] = params
-        draft = Draft(self.at, self.messages, checks, system=self.system)
+        draft = NewCase(self.at, self.messages, checks, system=self.system)
         draft.catalogue = self.offer.written
         draft.comments = [f"From {self.lines}"]
         return draft
