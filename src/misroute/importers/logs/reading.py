@@ -11,7 +11,7 @@ from misroute.core import limits
 from misroute.core.answers import NO_TOOL, Call
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError, Location
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import JsonObject, digest
 from misroute.core.text import count
 from misroute.core.tool import Api
 from misroute.importers.drafts import BadRows, Imported, NewCase, split_system
@@ -19,6 +19,7 @@ from misroute.importers.logs import budget
 from misroute.importers.logs.exchanges import Exchange, NoRoutingError
 from misroute.importers.logs.formats import read_record, with_children
 from misroute.importers.logs.params import case_params, choice_of, model_params, translated
+from misroute.importers.logs.privacy import Privacy
 from misroute.importers.logs.records import read_records
 from misroute.importers.logs.redaction import Redactor, SlowPatternError
 from misroute.importers.logs.routings import Offer, Offers, canonical, chosen_calls
@@ -43,6 +44,7 @@ class LogOptions:
     per_tool: int | None = None  # the most cases for one tool
     seed: int = 0
     redact: Sequence[str] = ()
+    keep_personal: bool = False
     skip_bad_lines: bool = False
     model: ModelOptions = field(default_factory=ModelOptions)
 
@@ -88,6 +90,7 @@ class _Log:
         self._budget = most
         self._options = options
         self._redactor = Redactor(options.redact)
+        self._privacy = Privacy(keep_personal=options.keep_personal)
         self._offers = Offers(self._redactor)
         self._source = None
         if source:
@@ -184,7 +187,7 @@ class _Log:
         logged, model_notes = self._commonest_model()
         api = choose_model(self._options.model, logged).settings.api
         drafts = []
-        for case in self._sample.cases():
+        for case in self._protected_cases():
             if draft := self._draft(case, api):
                 drafts.append(draft)
         notes = [f"Read {count(self.records, 'record')}."]
@@ -195,6 +198,20 @@ class _Log:
         if self._before_tools.count and not self._has_tools and not self._source:
             notes.append("No request lists `tools`. If the logger drops them, give --tools SOURCE.")
         return Imported(drafts, notes, logged)
+
+    def _protected_cases(self) -> list[LoggedCase]:
+        """Returns the sample with its stand-ins, which may make two requests equal."""
+        cases: dict[str, LoggedCase] = {}
+        for case in self._sample.cases():
+            self._privacy.protect(case)
+            request = [case.offer.key, case.params, case.system, _without_call_ids(case.messages)]
+            first = cases.setdefault(digest(canonical(request)), case)
+            if first is not case:
+                first.absorb(case)
+                self._remarks["Merged into a case that differs only in what was replaced"].add(
+                    case.at
+                )
+        return list(cases.values())
 
     def _draft(self, case: LoggedCase, api: Api) -> NewCase | None:
         """Returns the case for a model of this API, or None if that can't be given its tools."""
@@ -248,10 +265,7 @@ class _Log:
         ]
 
     def _privacy_notes(self) -> list[str]:
-        notes = [
-            "Warning: prompts from production may hold personal data. Read the files before you "
-            "commit them; --redact REGEX takes out what matches."
-        ]
+        notes = self._privacy.notes()
         for pattern in self._redactor.unmatched:
             notes.append(f"Warning: --redact `{pattern}` matched nothing.")
         return notes

@@ -97,6 +97,16 @@ class LoggedCase:
             way.shared[position] = shared_members(way.shared[position], pinned[position])
             way.most_arguments[position] = max(way.most_arguments[position], len(call.arguments))
 
+    def absorb(self, other: "LoggedCase") -> None:
+        """Adds the answers of a request that has turned out to be the same."""
+        self.lines.add(other.at)
+        for tools, theirs in other.ways.items():
+            way = self.ways.setdefault(tools, theirs)
+            if way is not theirs:
+                way.times += theirs.times
+                way.shared = list(map(shared_members, way.shared, theirs.shared))
+                way.most_arguments = list(map(max, way.most_arguments, theirs.most_arguments))
+
     def draft(self, params: JsonObject) -> NewCase:
         """Returns the case, which accepts each way in which the request was routed."""
         alternatives = []
