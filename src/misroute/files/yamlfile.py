@@ -288,6 +288,16 @@ def block(value: Any) -> str:
     node = _Dumper(io.StringIO(), sort_keys=False).represent_data(value)
     block_levels = 2 if isinstance(value, list) else 1
     _lay_out(node, block_levels)
+    return _serialized(node)
+
+
+def inline(value: Any) -> str:
+    """Returns a value as YAML on one line, which may also stand between brackets."""
+    node = _Dumper(io.StringIO(), default_flow_style=True, sort_keys=False).represent_data([value])
+    return _serialized(node).strip()[1:-1]
+
+
+def _serialized(node: yaml.Node) -> str:
     try:
         text: str = yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=_NO_FOLDING)
     except UnicodeEncodeError as error:
@@ -330,6 +340,8 @@ class _Dumper(yaml.CSafeDumper):
 
 _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_representer(Unquoted, _Dumper.unquoted)
+_Dumper.add_representer(YamlMap, _Dumper.represent_dict)
+_Dumper.add_representer(YamlList, _Dumper.represent_list)
 
 
 def _lay_out(node: yaml.Node, block_levels: int) -> int:
