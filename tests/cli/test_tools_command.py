@@ -1,7 +1,11 @@
 import copy
 import json
+import shlex
+import sys
 
+import mcp  # noqa: F401  (pytester would forget it, and it is slow to import again)
 import pytest
+from support import mcp_server
 from support.project import shop_tools
 
 SCHEMA = {"type": "object", "properties": {"z": {"type": "string"}, "a": {"enum": [1.0, "1"]}}}
@@ -105,3 +109,16 @@ def test_a_tools_text_stays_text(project):
     markdown = project.misroute("tools", "t.json", "--format", "markdown").out
     assert "`a\\|b`" in markdown
     assert "`\\x1b[2J <b>@you</b>`" in markdown
+
+
+@pytest.mark.parametrize("source", ["serve", "./serve", "sh serve", "skills"])
+def test_every_command_reads_a_source_alike(project, source):
+    project.write("listed.json", [{"name": "notes", "inputSchema": {"type": "object"}}])
+    command = shlex.join([sys.executable, "-S", mcp_server.__file__, "listed.json"])
+    project.write("serve", f"#!/bin/sh\nexec {command}\n").chmod(0o755)
+    project.write("skills/notes/SKILL.md", "---\nname: notes\ndescription: Notes.\n---\n")
+    assert "notes" in project.misroute("tools", source).out
+    assert "notes" in project.misroute("lint", source).out
+    assert project.misroute("init", "--tools", source, "--model", "gpt-5").status == 0
+    [suite] = project.path.glob("evals/*.eval.yaml")
+    assert "notes" in project.misroute("tools", suite).out

@@ -25,6 +25,7 @@ from misroute.scaffold.models import retirement_notice
 from misroute.suites.finding import find_suites
 from misroute.suites.suite import Suite
 from misroute.tools.loading import load_typed, with_lines
+from misroute.tools.skills import is_skill_file
 
 
 @dataclass
@@ -69,8 +70,10 @@ class Linter:
         if os.path.isdir(target):
             suites = list(find_suites(Path(target).resolve()))
             if not suites:
-                problem = f"there is no suite (*.eval.yaml) under {shown_path(Path(target))}"
-                raise InputError(problem, "Name a suite, or a source such as '{skills: DIR}'.")
+                if not any(map(is_skill_file, Path(target).rglob("*.[mM][dD]"))):
+                    problem = f"there is no suite (*.eval.yaml) under {shown_path(Path(target))}"
+                    raise InputError(problem, "Name a suite, or a source of tools or skills.")
+                self._lint_source(target)
             for path in suites:
                 self._lint_suite(path)
         elif is_suite_file(target):

@@ -1,8 +1,6 @@
 """A source that was typed on the command line, as a new suite has to name it."""
 
 import os
-import shlex
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,7 +22,7 @@ class Source:
 
 def load_source(typed: str, suite: Path, root: Path) -> Source:
     """Loads a typed source just as the suite will. The suite's folder must exist."""
-    declared = _moved(_spelled_out(declared_source(typed)), suite.parent)
+    declared = _moved(declared_source(typed), suite.parent)
     at = Location(suite)
     try:
         with PythonSources(root) as python:
@@ -36,24 +34,6 @@ def load_source(typed: str, suite: Path, root: Path) -> Source:
     if not catalogue:
         raise InputError(f"{typed} holds no tools", "Give --tools a source with a tool in it.")
     return Source(declared, catalogue)
-
-
-def _spelled_out(declared: Any) -> Any:
-    """Takes a folder for one of skills, and a command line for that of an MCP server."""
-    if not isinstance(declared, str) or os.path.isfile(declared):
-        return declared
-    if os.path.isdir(declared):
-        return {"skills": declared}
-    try:
-        words = shlex.split(declared)
-    except ValueError:  # a lone quote, as a file's name may have
-        return declared
-    if not words or os.path.isfile(declared.rpartition(":")[0]):
-        return declared
-    is_data = declared.lower().endswith((".json", ".yaml", ".yml")) or is_python_source(declared)
-    if shutil.which(words[0]) or (len(words) > 1 and not is_data):
-        return {"mcp": words}
-    return declared
 
 
 def _moved(declared: Any, folder: Path) -> Any:

@@ -3,6 +3,8 @@
 import itertools
 import json
 import os
+import shlex
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +41,7 @@ def declared_source(text: str) -> Any:
     if text.lower().startswith(("http://", "https://")):
         return {"mcp": text}
     if not text.startswith(("{", "mcp: ", "skills: ")):
-        return text
+        return _spelled_out(text)
     try:
         declared = yaml.load(text, Loader=yaml.CBaseLoader)  # every scalar stays text
     except (yaml.YAMLError, UnicodeError):
@@ -51,6 +53,28 @@ def declared_source(text: str) -> Any:
         )
         raise InputError("the source is not a YAML mapping with the key `mcp` or `skills`", remedy)
     return declared
+
+
+def _spelled_out(text: str) -> Any:
+    """Takes a folder for one of skills, and a command line for that of an MCP server."""
+    if os.path.isdir(text):
+        return {"skills": text}
+    is_data = text.lower().endswith((".json", ".yaml", ".yml", ".md")) or is_python_source(text)
+    if os.path.isfile(text):
+        if is_data or not os.access(text, os.X_OK):
+            return text
+        return {
+            "mcp": [text if os.path.dirname(text) else f"./{text}"]
+        }  # or it would be looked for on PATH
+    try:
+        words = shlex.split(text)
+    except ValueError:  # a lone quote, as a file's name may have
+        return text
+    if not words or os.path.isfile(text.rpartition(":")[0]):
+        return text
+    if shutil.which(words[0]) or (len(words) > 1 and not is_data):
+        return {"mcp": words}
+    return text
 
 
 def load_typed(
