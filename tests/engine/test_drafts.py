@@ -57,6 +57,7 @@ def test_a_draft_is_shown_and_is_never_red_counted_retested_or_accepted(project,
     [summary] = project.misroute("report", "--format", "json").json["summaries"]
     assert summary["cases"] == 1
     assert "search_orders" in summary["coverage"]["no_case"]
+    assert "--tool=get_inventory --tool=cancel_order" in project.misroute("report").out
     for command in ("report", "diff"):
         for format in ("terminal", "markdown", "html"):
             shown = project.misroute(command, "--format", format).out
@@ -125,6 +126,19 @@ def test_making_a_protected_case_a_draft_is_a_loss_until_it_is_accepted(project,
     assert (found.status, found.json["status"]) == (1, "worse")
     lost = found.json["comparisons"][0]["lost"]
     assert {"case": "order", "why": "weakened: it was made a draft"} in lost
+
+
+def test_making_a_known_failure_a_draft_is_a_loss_too(project):
+    project.suite([ORDER, DISPUTED | {"draft": False}])
+    project.accept()
+    project.suite([ORDER, DISPUTED])
+    result = project.run()
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*weakened (*disputed*was made a draft)"])
+    found = diff(project)
+    assert (found.status, found.json["status"]) == (1, "worse")
+    assert project.run("--misroute-accept").ret == 0
+    assert project.run().ret == diff(project).status == 0
 
 
 def test_a_python_case_can_be_a_draft(project):

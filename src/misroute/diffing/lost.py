@@ -44,7 +44,8 @@ def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
             if why := _why_lost(pair, pairing):
                 found.append(Loss(pair.head.case, why))
         for result in group.removed_results:
-            if result.is_protected and not heirs.claim(result):
+            is_guarded = result.is_protected or pairing.was_made_draft(result)
+            if is_guarded and not heirs.claim(result):
                 found.append(Loss(result.case, _why_removed(result, group, pairing)))
     return {column: sorted(found) for column, found in losses.items()}
 

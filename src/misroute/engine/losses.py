@@ -35,9 +35,9 @@ class Gap:
 def removed_cases(
     run: Report, baseline: Baseline, declared: Declared, options: Options
 ) -> Iterator[Gap]:
-    """Yields a gap for each protected case that accepting this run would drop."""
-    removed = [each for each in baseline.removed(declared) if each.is_protected]
-    removed = [each for each in removed if each.variant is None]
+    """Yields a gap for each case that accepting would drop, if it is protected or now a draft."""
+    removed = [each for each in baseline.removed(declared) if each.variant is None]
+    removed = [each for each in removed if each.is_protected or declared.draft_of(each)]
     if not removed:
         return
     results = {result.key: result for result in run.results}

@@ -22,7 +22,7 @@ class Coverage:
     no_case: list[str]  # of those, the ones that no case expects
     unscored: list[str]  # and the ones whose cases were all left without a score
     look_alikes: list[tuple[str, str]]  # of which neither has a case
-    command: str | None  # drafts cases for the tools that have none
+    command: str | None  # drafts cases for the tools that have neither a case nor a draft
 
 
 def cases_per_tool(
@@ -62,13 +62,15 @@ def find_coverage(report: Report, results: Sequence[Result]) -> Coverage | None:
             if expected.isdisjoint(names):
                 pairs[names] = None
     no_case = [name for name in tools if name not in expected]
+    drafted = cases_per_tool(each for each in report.drafts if each.suite == results[0].suite)
+    to_draft = [name for name in no_case if name not in drafted]
     return Coverage(
         tools=len(tools),
         no_passing_case=[name for name in tools if name not in passing],
         no_case=no_case,
         unscored=[name for name in tools if name in expected and name not in scored],
         look_alikes=list(pairs),
-        command=_command(results[0], no_case, catalogues),
+        command=_command(results[0], to_draft, catalogues),
     )
 
 
