@@ -45,6 +45,12 @@ def test_the_report_names_what_is_untested_and_a_command_that_helps(project, end
     assert project.misroute(*shlex.split(found["command"])[1:]).status == 0
     project.run()
     found = coverage(project)
+    assert (found["no_case"], found["command"]) == (["find_user", "find_users"], None)
+
+    [drafts] = project.path.rglob("*-generated.yaml")
+    drafts.write_text(drafts.read_text().replace("draft: true", "draft: false"))
+    project.run()
+    found = coverage(project)
     assert (found["no_case"], found["look_alikes"], found["command"]) == ([], [], None)
     assert found["unscored"] == ["find_user", "find_users"]
 

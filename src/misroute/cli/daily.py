@@ -252,8 +252,8 @@ def tools_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "source",
         metavar="SOURCE",
-        help="a JSON or YAML file, file.py:NAME, package.module:NAME, an MCP server's URL, "
-        "'{mcp: [command, arg]}', '{skills: DIR}', or a suite",
+        help="a JSON or YAML file, file.py:NAME, package.module:NAME, an MCP server's URL or its "
+        "command in quotes, a folder of skills, or a suite",
     )
     parser.add_argument(
         "--check",
