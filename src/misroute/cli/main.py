@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from misroute import __version__
-from misroute.cli import daily, experiments, starting
+from misroute.cli import daily, experiments, importing, starting
 from misroute.cli.output import refuse_needed_output
 from misroute.core.errors import InputError
 from misroute.core.text import printable
@@ -48,8 +48,8 @@ _COMMANDS = {
     "import": (
         "Make a suite and cases from a spreadsheet, request logs, "
         "a skill's triggers or BFCL's files.",
-        starting.import_arguments,
-        starting.import_,
+        importing.import_arguments,
+        importing.import_,
     ),
     "init": (
         "Write a starter suite and cases. Nothing is overwritten.",

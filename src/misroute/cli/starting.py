@@ -1,12 +1,10 @@
-"""The commands that start a suite: `init`, `import` and `schema`."""
+"""The commands that start a suite: `init` and `schema`."""
 
 import argparse
 import contextlib
-import json
 import shlex
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,9 +16,7 @@ from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, printable
 
 if TYPE_CHECKING:
-    from misroute.core.catalogue import Catalogue
     from misroute.experiments.limits import Limits
-    from misroute.importers.drafts import Imported
     from misroute.scaffold.models import ModelOptions, NewModel
 
 _RECORD = "  pytest evals/ --misroute=record"
@@ -49,8 +45,8 @@ def init_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"test the MCP server or the skills of --tools in one of {', '.join(HOSTS)}; "
         "it keeps its own model and API unless you name others",
     )
-    _add_tools_argument(parser, "start from your own tools")
-    _add_model_arguments(parser)
+    add_tools_argument(parser, "start from your own tools")
+    add_model_arguments(parser)
     parser.add_argument("--github", action="store_true", help="add a GitHub Actions workflow")
     parser.add_argument(
         "--generate",
@@ -60,14 +56,14 @@ def init_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--yes", action="store_true", help="with --generate: don't ask")
     parser.add_argument(
-        "--per-tool", type=_positive, metavar="N", help="with --generate: cases (default: 3)"
+        "--per-tool", type=positive, metavar="N", help="with --generate: cases (default: 3)"
     )
     parser.add_argument(
         "--max-cost", type=float, metavar="DOLLARS", help="with --generate: stop before this sum"
     )
     parser.add_argument(
         "--concurrency",
-        type=_positive,
+        type=positive,
         metavar="N",
         help="with --generate: requests at once (default: 8)",
     )
@@ -78,7 +74,7 @@ def init(args: argparse.Namespace) -> int:
     from misroute.scaffold.app_options import AppOptions
     from misroute.scaffold.init import SUITE, start_project
 
-    options = _model_options(args)
+    options = model_options(args)
     app = None
     if args.app is not None:
         app = AppOptions(args.app, args.env)
@@ -115,7 +111,7 @@ def init(args: argparse.Namespace) -> int:
         has_options = bool(app or args.host or args.tools or options.given())
         lines += _advice_for_old_suite(has_options=has_options)
     else:
-        lines += _recording_advice(SUITE.parent, summary.model)
+        lines += recording_advice(SUITE.parent, summary.model)
         lines += _editing_advice(args)
         if summary.tools:
             lines += ["", *_drafting_advice(summary.tools, summary.uncovered)]
@@ -208,115 +204,10 @@ def _drafting_advice(tools: int, uncovered: int) -> list[str]:
     return [*lines, "  misroute generate"]
 
 
-def import_arguments(parser: argparse.ArgumentParser) -> None:
-    formats = parser.add_subparsers(dest="kind", metavar="FORMAT", required=True)
-
-    def add_format(name: str, summary: str) -> argparse.ArgumentParser:
-        each = formats.add_parser(name, help=summary, description=summary)
-        each.add_argument("file", type=Path, metavar="FILE")
-        each.add_argument("--out", type=Path, required=True, metavar="DIR", help="write here")
-        each.add_argument("--name", help="the suite's name (default: from FILE)")
-        _add_model_arguments(each)
-        return each
-
-    csv = add_format("csv", "A spreadsheet with the columns prompt and expect.")
-    _add_tools_argument(csv, "the tools that the rows name")
-    csv.add_argument(
-        "--columns",
-        action="append",
-        default=[],
-        metavar="NAME=TITLE,...",
-        help="which column holds what, as in 'prompt=Customer says,expect=Handler'",
-    )
-    csv.add_argument("--encoding", default="utf-8", help="of FILE (default: utf-8)")
-    logs = add_format(
-        "logs", "Traces, or logs of requests and responses. The content tells the format."
-    )
-    _add_tools_argument(logs, "test these tools instead of the logged ones")
-    logs.add_argument("--no-args", action="store_true", help="pin tools, but not arguments")
-    logs.add_argument(
-        "--per-tool", type=_positive, metavar="N", help="keep a sample of N cases for each tool"
-    )
-    logs.add_argument("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
-    logs.add_argument(
-        "--redact",
-        action="append",
-        default=[],
-        metavar="REGEX",
-        help="take out the text that matches; may be repeated",
-    )
-    logs.add_argument(
-        "--skip-bad-lines", action="store_true", help="count bad lines, instead of stopping"
-    )
-    bfcl = add_format("bfcl", "Questions of the Berkeley Function Calling Leaderboard.")
-    bfcl.add_argument("--answers", type=Path, metavar="FILE", help="their possible answers")
-    bfcl.set_defaults(tools=None)
-    triggers = add_format("triggers", "A JSON list of query and should_trigger, for one skill.")
-    triggers.add_argument(
-        "--skills",
-        dest="tools",
-        type=_skills_source,
-        required=True,
-        metavar="DIR",
-        help="the folder of all the skills that are offered",
-    )
-    triggers.add_argument("--skill", required=True, metavar="NAME", help="the one that FILE tests")
-
-
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("give a whole number of 1 or more")
     return int(text)
-
-
-def _skills_source(folder: str) -> str:
-    return json.dumps({"skills": folder}, ensure_ascii=False)
-
-
-def import_(args: argparse.Namespace) -> int:
-    from misroute.importers.importing import import_cases
-
-    summary = import_cases(
-        partial(_read, args),
-        args.file,
-        out=args.out,
-        name=args.name,
-        tools=args.tools,
-        options=_model_options(args),
-    )
-    lines = [f"Imported {count(summary.cases, 'case')} from {shown_path(args.file)}."]
-    for path in summary.paths:
-        if path.is_dir():
-            lines.append(f"  {shown_path(path)}/")
-        else:
-            lines.append(f"  {shown_path(path)}")
-    lines.append("")
-    if summary.notes:
-        lines += [*summary.notes, ""]
-    lines += _recording_advice(args.out, summary.model)
-    print(printable("\n".join(lines), multiline=True))
-    return 0
-
-
-def _read(args: argparse.Namespace, catalogue: "Catalogue | None") -> "Imported":
-    from misroute.importers import bfcl, csv, logs, triggers
-
-    if args.kind == "csv":
-        return csv.read_csv(args.file, args.encoding, catalogue, args.columns)
-    if args.kind == "logs":
-        options = logs.LogOptions(
-            with_args=not args.no_args,
-            per_tool=args.per_tool,
-            seed=args.seed,
-            redact=args.redact,
-            skip_bad_lines=args.skip_bad_lines,
-            model=_model_options(args),
-        )
-        return logs.read_logs(args.file, catalogue, options)
-    if args.kind == "triggers":
-        assert catalogue is not None  # --skills is required
-        return triggers.read_triggers(args.file, args.skill, catalogue)
-    return bfcl.read_bfcl(args.file, args.answers)
 
 
 def schema_arguments(parser: argparse.ArgumentParser) -> None:
@@ -331,7 +222,7 @@ def schema(args: argparse.Namespace) -> int:
     return 0
 
 
-def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="NAME",
@@ -347,13 +238,13 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--api-key-env", metavar="NAME", help="the variable that holds its key")
 
 
-def _model_options(args: argparse.Namespace) -> "ModelOptions":
+def model_options(args: argparse.Namespace) -> "ModelOptions":
     from misroute.scaffold.models import ModelOptions
 
     return ModelOptions(args.model, args.api, args.base_url, args.api_key_env)
 
 
-def _add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
+def add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
     forms = (
         "an MCP server's URL or its command in quotes, a folder of skills, a JSON or YAML file, "
         "file.py:NAME or package.module:NAME"
@@ -361,7 +252,7 @@ def _add_tools_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--tools", metavar="SOURCE", help=f"{purpose}: {forms}")
 
 
-def _recording_advice(folder: Path, model: "NewModel") -> list[str]:
+def recording_advice(folder: Path, model: "NewModel") -> list[str]:
     """Returns the lines that say how to record the suites in `folder`."""
     action = f"record the answers of {model.settings.model} as the baseline"
     if model.missing_key:

@@ -6,6 +6,7 @@ import shutil
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from misroute.core import limits
@@ -16,6 +17,7 @@ from misroute.files.project import Project
 
 PARTIAL_SUFFIX = ".partial"
 Content = bytes | str | list[str]  # a long text comes in pieces, as joining them would copy it
+_UNWRITTEN: ContextVar[dict[Path, bytes] | None] = ContextVar("unwritten", default=None)
 
 
 def with_slashes(written: str) -> str:
@@ -25,6 +27,9 @@ def with_slashes(written: str) -> str:
 
 def read_bytes(path: Path, at: Location | None = None, most: int = limits.FILE_BYTES) -> bytes:
     """Returns a file's bytes. A missing file is reported at `at`, the place that named it."""
+    unwritten = _UNWRITTEN.get()
+    if unwritten and path.resolve() in unwritten:
+        return unwritten[path.resolve()]
     try:
         if path.stat().st_size > most:
             problem = f"the file is larger than the limit of {most // limits.MB} MB"
@@ -36,6 +41,21 @@ def read_bytes(path: Path, at: Location | None = None, most: int = limits.FILE_B
         if at:
             remedy = "Check the path: it is relative to the file that names it."
         raise InputError(f"can't read {shown_path(path)}: {error.strerror}", remedy, at) from None
+
+
+@contextmanager
+def as_if_written(texts: Mapping[Path, str]) -> Iterator[None]:
+    """While open, these files read as these texts. So a change can be loaded before it is made."""
+    unwritten = {path.resolve(): as_bytes(text) for path, text in texts.items()}
+    for path, data in unwritten.items():
+        if len(data) > limits.FILE_BYTES:
+            problem = f"the file would grow past the limit of {limits.FILE_BYTES // limits.MB} MB"
+            raise InputError(problem, "Split it into smaller files.", Location(path))
+    token = _UNWRITTEN.set(unwritten)
+    try:
+        yield
+    finally:
+        _UNWRITTEN.reset(token)
 
 
 def read_text(path: Path, at: Location | None = None) -> str:

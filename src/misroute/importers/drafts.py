@@ -33,6 +33,7 @@ class Imported:
     cases: list[NewCase]
     notes: list[str]  # what the user should know, such as what was left out
     model: JsonObject | None = None  # the `model` and `params` that a log shows
+    known: int = 0  # how many were left out because the suite of `--into` has them
 
 
 class BadRows:

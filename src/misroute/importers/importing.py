@@ -25,7 +25,7 @@ from misroute.tools.loading import masked_tool
 
 Reader = Callable[[Catalogue | None], Imported]
 _LONGEST_NAME = 60
-_PROVED_AT_ONCE = 0.01  # of a full case file; a loaded case takes far more memory than its draft
+_PROVED_AT_ONCE = 0.01  # of a full case file; a loaded case takes far more memory than a new one
 _LINE_OF_CASE = re.compile(r" \(line \d+\)\. ")
 
 
@@ -58,7 +58,7 @@ def import_cases(
     project = rooted_project()
     root = project.root if project else Path.cwd()
     _require_free(suite)
-    vault = Vault([*dotenv_variables(folder), *dotenv_variables(root)])
+    vault = project_vault(folder, root)
     with new_folder(folder):
         source = None
         if tools:
@@ -67,10 +67,9 @@ def import_cases(
         else:
             imported = read(None)
         if not imported.cases:
-            remedy = "\n  ".join(imported.notes) or "Add a row below the header."
-            raise InputError("there are no cases to import", remedy, Location(file))
+            raise refusal_of(imported, file)
 
-        _mask(imported, vault)
+        mask_secrets(imported, vault)
         model = choose_model(options, imported.model)
         layout = Layout(name, imported.cases, model.declared)
         _prove(layout, source, file)
@@ -84,18 +83,27 @@ def import_cases(
     return ImportSummary(len(layout.entries), _top_level(files, folder), notes, model)
 
 
-def _mask(imported: Imported, vault: Vault) -> None:
+def refusal_of(imported: Imported, file: Path) -> InputError:
+    remedy = "\n  ".join(imported.notes) or "Add a row below the header."
+    return InputError("there are no cases to import", remedy, Location(file))
+
+
+def project_vault(folder: Path, root: Path) -> Vault:
+    return Vault([*dotenv_variables(folder), *dotenv_variables(root)])
+
+
+def mask_secrets(imported: Imported, vault: Vault) -> None:
     """Puts `${NAME}` in the place of each secret that a log or a sheet holds."""
     imported.model = masked(imported.model, vault)
     catalogues: dict[Catalogue, Catalogue] = {}
-    for draft in imported.cases:
-        draft.system = masked(draft.system, vault)
-        for part in (draft.messages, draft.checks, draft.comments):
+    for case in imported.cases:
+        case.system = masked(case.system, vault)
+        for part in (case.messages, case.checks, case.comments):
             vault.mask_inside(part)
-        if tools := draft.catalogue:
+        if tools := case.catalogue:
             if tools not in catalogues:
                 catalogues[tools] = Catalogue([masked_tool(tool, vault) for tool in tools])
-            draft.catalogue = catalogues[tools]
+            case.catalogue = catalogues[tools]
 
 
 def _missing_schemas(folder: Path) -> dict[Path, str]:
@@ -163,11 +171,20 @@ def _prove(layout: Layout, source: Source | None, file: Path) -> None:
 
 def _check(entry: Entry, read_back: object, trial: Trial) -> None:
     if trial.problem:
-        problem, hint = _LINE_OF_CASE.split(trial.problem, maxsplit=1)
-        raise InputError(problem, hint, entry.at)
+        raise fault_at(trial.problem, entry.at)
     if fingerprint(read_back, trial.setup.system) != entry.fingerprint:
-        problem = "a case file can't hold a value here, such as a number of 100 digits"
-        raise InputError(problem, "Change it, or remove the line.", entry.at)
+        raise unwritable(entry.at)
+
+
+def fault_at(problem: str, at: Location) -> InputError:
+    """Returns a trial's problem as one of the row that its case came from."""
+    problem, hint = _LINE_OF_CASE.split(problem, maxsplit=1)
+    return InputError(problem, hint, at)
+
+
+def unwritable(at: Location) -> InputError:
+    problem = "a case file can't hold a value here, such as a number of 100 digits"
+    return InputError(problem, "Change it, or remove the line.", at)
 
 
 def _origin(error: InputError, cases: Path, entries: list[Entry]) -> Location | None:

@@ -1,4 +1,4 @@
-"""Lays drafts out as files: a suite with what most cases share, the cases, and their tools."""
+"""Lays cases out as files: a suite with what most cases share, the cases, and their tools."""
 
 import json
 from collections import Counter
@@ -11,7 +11,7 @@ from misroute.core import limits
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact, digest
-from misroute.core.messages import text_of
+from misroute.core.messages import last_prompt
 from misroute.files import yamlfile
 from misroute.files.disk import Content
 from misroute.files.yamlfile import as_json
@@ -25,9 +25,9 @@ _FULL = 0.9  # of the limits of a case file, which leaves room to edit it
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A draft in the case file."""
+    """A case in the case file."""
 
-    at: Location  # of the draft
+    at: Location  # of its row
     text: str  # with its comments, and the empty line above it
     values: int
     fingerprint: str
@@ -41,8 +41,8 @@ def fingerprint(case: Any, system: str | None) -> str:
 class Layout:
     """The names and the texts of an import's files."""
 
-    def __init__(self, name: str, drafts: list[NewCase], model: JsonObject) -> None:
-        """Lays the drafts out. It empties `drafts`, so that they are never in memory twice."""
+    def __init__(self, name: str, cases: list[NewCase], model: JsonObject) -> None:
+        """Lays the cases out. It empties `cases`, so that they are never in memory twice."""
         self.suite_file = f"{name}.eval.yaml"
         self.case_file = f"{name}.cases.yaml"
         self.tools_file = f"{name}.tools.json"
@@ -51,28 +51,27 @@ class Layout:
         self._name = name
         self._tools_folder = f"{name}.tools"
         self._model = model
-        self._suite_system = _shared_by_half(draft.system for draft in drafts)
-        self._suite_tools_hash = _shared_by_half(map(_tools_hash, drafts))
+        self._suite_system = _shared_by_half(case.system for case in cases)
+        self._suite_tools_hash = _shared_by_half(map(_tools_hash, cases))
         self._texts: dict[str, str] = {}  # by file name
 
-        ids = list(_ids(drafts))
-        drafts.reverse()
+        ids = list(case_ids(cases))
+        cases.reverse()
         for case_id in ids:
-            draft = drafts.pop()
-            case = {"id": case_id} | _prompt_or_messages(draft) | draft.checks
-            if draft.system != self._suite_system:
-                case["system"] = draft.system
-            if _tools_hash(draft) != self._suite_tools_hash:
-                case["tools"] = self._own_tools(draft.catalogue)
-            elif draft.catalogue:
-                self._add_tools(self.tools_file, draft.catalogue)
-            comments = "".join(map(yamlfile.comment, draft.comments))
-            text = "\n" + comments + yamlfile.block([case])
-            meant = fingerprint(case, draft.system)
-            self.entries.append(Entry(draft.at, text, _count_values(case), meant))
+            case = cases.pop()
+            entry = entry_of(case_id, case)
+            if case.system != self._suite_system:
+                entry["system"] = case.system
+            if _tools_hash(case) != self._suite_tools_hash:
+                entry["tools"] = self._own_tools(case.catalogue)
+            elif case.catalogue:
+                self._add_tools(self.tools_file, case.catalogue)
+            text = case_text(entry, case)
+            meant = fingerprint(entry, case.system)
+            self.entries.append(Entry(case.at, text, _count_values(entry), meant))
 
     def files(self, folder: Path, source: Any = None) -> dict[Path, Content]:
-        """Returns each file's text. `source` is the suite's `tools`, if the drafts bring none."""
+        """Returns each file's text. `source` is the suite's `tools`, if the cases bring none."""
         names = []
         case_files: dict[Path, Content] = {}
         for number, entries in enumerate(grouped(self.entries, _FULL), 1):
@@ -103,6 +102,11 @@ class Layout:
     def _add_tools(self, file: str, catalogue: Catalogue) -> None:
         if file not in self._texts:
             self._texts[file] = tools_text(catalogue)
+
+
+def case_text(entry: JsonObject, case: NewCase) -> str:
+    """Returns an entry of a list, with the case's comments and an empty line above it."""
+    return "\n" + "".join(map(yamlfile.comment, case.comments)) + yamlfile.block([entry])
 
 
 def tools_text(catalogue: Catalogue) -> str:
@@ -147,29 +151,30 @@ def _shared_by_half(values: Iterable[T]) -> T | None:
     return value
 
 
-def _tools_hash(draft: NewCase) -> str | None:
-    if not draft.catalogue:
+def _tools_hash(case: NewCase) -> str | None:
+    if not case.catalogue:
         return None
-    return draft.catalogue.hash
+    return case.catalogue.hash
 
 
-def _prompt_or_messages(draft: NewCase) -> JsonObject:
-    prompt = draft.messages[0].get("content")
-    is_one_user_message = draft.messages == [{"role": "user", "content": prompt}]
+def entry_of(case_id: str, case: NewCase) -> JsonObject:
+    """Returns a case as its file holds it, without its tools and its system prompt."""
+    prompt = case.messages[0].get("content")
+    is_one_user_message = case.messages == [{"role": "user", "content": prompt}]
     if is_one_user_message and isinstance(prompt, str) and prompt:
-        return {"prompt": prompt}
-    return {"messages": draft.messages}
+        return {"id": case_id, "prompt": prompt} | case.checks
+    return {"id": case_id, "messages": case.messages} | case.checks
 
 
-def _ids(drafts: list[NewCase]) -> Iterator[str]:
-    """Yields each draft's own id, or else a slug of its prompt, numbered if it is taken."""
-    taken = _given_ids(drafts)
+def case_ids(cases: list[NewCase], in_use: Iterable[str] = ()) -> Iterator[str]:
+    """Yields each case's own id, or else a slug of its prompt, numbered if it is taken."""
+    taken = _given_ids(cases).union(in_use)
     repeats: Counter[str] = Counter()
-    for draft in drafts:
-        if draft.id:
-            yield draft.id
+    for case in cases:
+        if case.id:
+            yield case.id
             continue
-        stem = slug(_last_user_text(draft.messages))
+        stem = slug(last_prompt(tuple(case.messages)))
         case_id = stem
         while case_id in taken:
             repeats[stem] += 1
@@ -178,25 +183,17 @@ def _ids(drafts: list[NewCase]) -> Iterator[str]:
         yield case_id
 
 
-def _given_ids(drafts: list[NewCase]) -> set[str]:
-    """Returns the ids that the drafts bring, and refuses one that is used twice."""
+def _given_ids(cases: list[NewCase]) -> set[str]:
+    """Returns the ids that the cases bring, and refuses one that is used twice."""
     places: dict[str, Location] = {}
     bad = BadRows()
-    for draft in drafts:
-        if not draft.id:
+    for case in cases:
+        if not case.id:
             continue
         with bad.noting():
-            if draft.id in places:
-                problem = f"the id `{draft.id}` is used twice: here and at {places[draft.id]}"
-                raise InputError(problem, "Give one of the two another id.", draft.at)
-            places[draft.id] = draft.at
+            if case.id in places:
+                problem = f"the id `{case.id}` is used twice: here and at {places[case.id]}"
+                raise InputError(problem, "Give one of the two another id.", case.at)
+            places[case.id] = case.at
     bad.refuse()
     return set(places)
-
-
-def _last_user_text(messages: list[JsonObject]) -> str:
-    """Returns the text of the user's last message, or of the last of all if the user has none."""
-    for message in reversed(messages):
-        if message.get("role") == "user":
-            return text_of(message.get("content"))
-    return text_of(messages[-1].get("content"))

@@ -1,0 +1,118 @@
+"""Adds an import's cases to a suite that exists. All of them, or none."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import digest
+from misroute.experiments.choosing import choose_suite
+from misroute.files.disk import as_if_written
+from misroute.files.editing import EditedFiles
+from misroute.files.project import Project
+from misroute.files.rootdir import find_project, project_of
+from misroute.files.yamlfile import read_yaml
+from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
+from misroute.importers.importing import (
+    fault_at,
+    mask_secrets,
+    project_vault,
+    refusal_of,
+    unwritable,
+)
+from misroute.importers.layout import case_ids, case_text, entry_of
+from misroute.importers.target import Target, conversation_key
+from misroute.suites.case_files import file_for_drafts, files_of
+from misroute.suites.editing import append_cases
+from misroute.suites.finding import find_suites
+
+
+@dataclass(frozen=True)
+class Added:
+    """What an import added to a suite."""
+
+    suite: Path
+    files: list[Path]  # those that changed
+    cases: dict[str, NewCase]  # by id
+    notes: list[str]
+
+
+def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> Added:
+    """Appends the cases of `file` that the suite lacks. `suite` is its path or its name."""
+    path = choose_suite(suite, find_project()).resolve()
+    project = project_of([path])
+    # The lock lies outside the project, in which a refusal must leave no file.
+    with FileLock(Path(tempfile.gettempdir(), f"misroute-{digest(str(project.root))}.lock")):
+        target = Target(path, project)
+        imported = read(target)
+        if not imported.cases and not imported.known:
+            raise refusal_of(imported, file)
+        mask_secrets(imported, project_vault(path.parent, project.root))
+        remarks = Remarks()
+        lacking = _lacking(imported.cases, target, remarks)
+        cases = dict(zip(case_ids(lacking, target.cases), lacking, strict=True))
+        files = EditedFiles()
+        if cases:
+            place = _place_for_cases(path, project)
+            entries = "".join(case_text(entry_of(*each), each[1]) for each in cases.items())
+            files.new[place] = append_cases(files.text(place), place, entries)
+        changed = []
+        if files.new:
+            with as_if_written(files.new):
+                _prove(cases, Target(path, project))
+            changed = files.write(project)
+    return Added(path, changed, cases, imported.notes + remarks.notes())
+
+
+def _lacking(cases: list[NewCase], target: Target, remarks: Remarks) -> list[NewCase]:
+    lacking = []
+    for case in cases:
+        if case.id in target.cases:
+            remarks.add("Left out, as the suite has a case with that id", case.at)
+        elif not case.id and conversation_key(case.messages) in target.by_conversation:
+            remarks.add("Left out, as the suite has a case with that prompt", case.at)
+        else:
+            lacking.append(case)
+    return lacking
+
+
+def _place_for_cases(suite: Path, project: Project) -> Path:
+    """Returns the suite's last case file, or else the suite itself.
+
+    A file that another suite reads too is the last resort, as that suite may lack the tools.
+    """
+    files = files_of(suite)
+    files.sort(key=lambda file: file != file_for_drafts(suite))  # it is marked as a model's work
+    shared = set()
+    for other in find_suites(project.root):
+        if other.resolve() != suite:
+            shared.update(files_of(other))
+    for file in reversed(files):
+        if file not in shared:
+            return file
+    if isinstance(read_yaml(suite)["cases"], list):
+        return suite
+    if files:
+        return files[-1]
+    problem = "`cases` names no case file and is no list, so new cases have no place"
+    remedy = "Make `cases` a list, with what it has now as its first entry, and import again."
+    raise InputError(problem, remedy, Location(suite))
+
+
+def _prove(cases: dict[str, NewCase], loaded: Target) -> None:
+    """Reports each case that the suite could not run, at the row that led to it."""
+    problems = {}
+    for trial in loaded.suite.trials:
+        if trial.problem and not trial.key.variant:
+            problems[trial.case.id] = trial.problem
+    bad = BadRows()
+    for case_id, case in cases.items():
+        with bad.noting():
+            if case_id in problems:
+                raise fault_at(problems[case_id], case.at)
+            if conversation_key(loaded.cases[case_id].messages) != conversation_key(case.messages):
+                raise unwritable(case.at)
+    bad.refuse()
