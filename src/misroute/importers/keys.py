@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib import import_module
+from typing import Literal
 
-from misroute.core.secrets import is_secret_name, scrub
+from misroute.core.secrets import is_secret_name
 
 MARK = "[redacted]"
 
@@ -19,8 +20,8 @@ _SURE_NAME = re.compile(
     r"|(?:access|refresh|auth|api|session|bearer)_?token|^authorization)s?$"
 )
 _HARMLESS_NAME = re.compile(r"page|next|cursor|continuation|idempotency|public|object|issue")
-_VALUE = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([^\s"'`,;，。、\\]+))"""
-_NAMED = re.compile(rf"""(?<![\w-])([\w-]{{1,60}})\\?["']? ?[:=]>? ?\\?(?={_VALUE})""")
+_VALUE = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([^\s"'`,;，。、\\]{1,8000}))"""
+_NAMED = re.compile(r"""(?<![\w-])([\w-]{1,60})\\?["']? ?[:=]>? ?\\?""")
 _TOLD = re.compile(
     rf"(?:{_PASSWORD})"
     rf"(?: ?([:：]) ?|(?: (?:is|was|to|ist|lautet|est|es|é):?)? |[は是为] ?){_VALUE}",
@@ -35,9 +36,10 @@ _SHAPES = re.compile(
     r"|://[^\s/:@]{0,100}:([^\s/]{1,200})@"
     r"|[?&](?i:[\w-]{0,30}(?:signature|credential|security-token)|sig)=([^\s&\"'<>)]+)"
     r"|(?i:authorization)[\"']?: ?[\"']?(?i:bearer|basic|token) ([\w.~+/=-]+)"
+    r"|\bBearer ((?=[\w.-]{0,40}\d)[\w.~+/=-]{8,})|(?i:\bcv[vc]2? (?:is )?)(\d{3,4})\b"
     r"|(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
     r"|(?<![\w-])((?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|xox[a-z]-|xapp-|AIza|ya29\."
-    r"|whsec_|shpat_|(?:hf|gsk|npm)_(?=[^\W_]{30}))(?=[a-z_-]{0,60}[A-Z\d]|\w{20})[\w-]{12,})",
+    r"|whsec_|shpat_|(?:hf|gsk|npm)_(?=[^\W_]{30}))(?=[a-z_-]{0,60}[A-Z\d]|\w{16})[\w-]{12,})",
     re.A,
 )
 _LONG_WORD = re.compile(r"[\w.:-]{19,}[\w]", re.A)
@@ -61,11 +63,6 @@ def replaced(text: str, changes: list[tuple[int, int, str]]) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def without_keys(text: str) -> str:
-    text = scrub(text)  # a variable's secret gets the variable's name
-    return replaced(text, [(start, end, MARK) for start, end in keys_in(text)])
-
-
 @lru_cache(maxsize=256)  # most requests share their system prompt
 def keys_in(text: str, name: str = "") -> tuple[tuple[int, int], ...]:
     """Returns the span of each secret. `name` is the key under which the text stands in JSON."""
@@ -78,12 +75,13 @@ def _spans(text: str, name: str) -> Iterator[tuple[int, int]]:
     for found in _SHAPES.finditer(text):
         if not _NO_SECRET.fullmatch(found[found.lastindex or 0]):
             yield found.span(found.lastindex or 0)
-    for found in _NAMED.finditer(text):
-        start, end = found.span(found.lastindex or 0)
-        if text[found.start() - 1 : found.start()] in ("?", "&"):
-            end = start + len(text[start:end].partition("&")[0])
-        if _is_secret(found[1], text[start:end]):
-            yield start, end
+    for named in _NAMED.finditer(text):
+        if _name_kind(named[1]) and (given := re.compile(_VALUE).match(text, named.end())):
+            start, end = given.span(given.lastindex or 0)
+            if text[named.start() - 1 : named.start()] in ("?", "&"):
+                end = start + len(text[start:end].partition("&")[0])
+            if _is_secret(named[1], text[start:end]):
+                yield start, end
     for found in _TOLD.finditer(text):
         value = found[found.lastindex or 0]
         is_no_word = len(value) > 5 and re.search(r"[\d@#$%&*_]", value)
@@ -100,12 +98,20 @@ def _spans(text: str, name: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", name).lower()
-    if not value or _NO_SECRET.fullmatch(value[:_LONGEST_KEY]):
+    kind = _name_kind(name)
+    if not kind or not value or _NO_SECRET.fullmatch(value[:_LONGEST_KEY]):
         return False
+    return kind == "sure" or _looks_random(value)
+
+
+@lru_cache(maxsize=1024)
+def _name_kind(name: str) -> Literal["sure", "likely", None]:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", name).lower()
     if _SURE_NAME.search(name):
-        return True
-    return is_secret_name(name) and not _HARMLESS_NAME.search(name) and _looks_random(value)
+        return "sure"
+    if is_secret_name(name) and not _HARMLESS_NAME.search(name):
+        return "likely"
+    return None
 
 
 def _looks_random(value: str) -> bool:
@@ -113,7 +119,7 @@ def _looks_random(value: str) -> bool:
     if len(value) < 16 or " " in value:
         return False
     return len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z]", value)) >= 3 or bool(
-        re.search(r"[A-Za-z]\d{6}|[A-Za-z]{16}", value)
+        re.search(r"[A-Za-z]\d{6}|\d{6}[A-Za-z]|[A-Za-z]{16}", value)
     )
 
 

@@ -6,6 +6,7 @@ Digits alone can't tell a phone number from an order number, so the words before
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ _SAYS_CARD = re.compile(
 _NO_PHONE = re.compile(
     r"(?:\d{4}([./-])\d\d?\1\d\d?|\d\d?([./-])\d\d?\2(?:\d\d){1,2})(?: .*)?"  # a date
     r"|[12]?\d?\d(?:\.[12]?\d?\d){3}|\+?\d+\.\d+|\d{5}-\d{4}"  # an IP address, a decimal, a ZIP
+    r"|.* \d"  # the digit is the next word, as in "3 times"
 )
 _PHONE_LAYOUT = re.compile(
     r"(?:1[ .-]?)?(?:\(\d{3}\) ?-?|\d{3}[ .-])\d{3}[ .-]\d{4}|\(\d{2,4}\) ?\d{3,5}[ -]?\d{4}"
@@ -75,11 +77,13 @@ def digits_of(text: str) -> str:
     return re.sub(r"\D", "", text)
 
 
+@lru_cache(maxsize=16)
 def is_named(before: str) -> bool:
     """Whether the words before a number say that it is a phone's or a card's."""
     return bool(_SAYS_PHONE.search(before) or _SAYS_CARD.search(before))
 
 
+@lru_cache(maxsize=16)
 def is_called_otherwise(before: str) -> bool:
     """Whether they say that it is something else, such as an order's."""
     return bool(_SAYS_OTHER.search(before)) and not is_named(before)
@@ -88,11 +92,11 @@ def is_called_otherwise(before: str) -> bool:
 def read_number(written: str, before: str) -> Number | None:
     """Returns the phone or card number that is written so, after these words in lower case."""
     digits = digits_of(written)
-    if len(digits) < 7 or _NO_PHONE.fullmatch(written):
+    if _NO_PHONE.fullmatch(written):
         return None
     if written.lstrip("(").startswith("+"):
-        return _phone("+" + written.lstrip("(+"), is_sure=bool(_HINTS_PHONE.search(before)))
-    if is_called_otherwise(before):
+        return _phone("+" + written.lstrip("(+"), is_sure=len(digits) <= 11 and is_named(before))
+    if is_called_otherwise(before) and not written.startswith("("):
         return None
     if len(digits) >= 13 and _CARD_LAYOUT.fullmatch(written):
         is_mistyped = len(digits) == 16 and _SAYS_CARD.search(before)
@@ -105,12 +109,16 @@ def read_number(written: str, before: str) -> Number | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def _phone(written: str, *, is_sure: bool) -> Number | None:
     """With `is_sure`, a number counts even if no country has given it out."""
     readings = []
-    for lead, region in [*(("", region) for region in _REGIONS), ("+", None)]:
+    ways: list[tuple[str, str | None]] = [("+" + written.lstrip("+"), None)]
+    if "+" not in written:
+        ways = [(written, region) for region in _REGIONS] + ways
+    for text, assumed in ways:
         with suppress(phonenumbers.NumberParseException):
-            readings.append(phonenumbers.parse(lead + written, region))
+            readings.append(phonenumbers.parse(text, assumed))
     best = max(readings, key=lambda reading: _fit(reading, written), default=None)
     if best is None:
         return None

@@ -35,7 +35,11 @@ class Rewriter(ABC):
     def data(self, value: Any, name: str = "") -> Any:
         """Rewrites a user's own JSON, such as arguments: its texts, its keys and its numbers."""
         if isinstance(value, dict):
-            return {self.text(key): self.data(member, key) for key, member in value.items()}
+            members = {}
+            for key, member in value.items():
+                is_vague = key in ("number", "value")  # as in {"phone": {"number": ...}}
+                members[self.text(key)] = self.data(member, name if is_vague and name else key)
+            return members
         if isinstance(value, list):
             return [self.data(item, name) for item in value]
         if isinstance(value, str) and not _BASE64.fullmatch(value):

@@ -144,10 +144,12 @@ class StandIns(Rewriter):
         digits = digits_of(written)
         if written in self._last_fours and _LAST_FOUR.search(before):
             return self._last_fours[written]
+        if not 7 <= len(digits) <= 19:
+            return None
         known = self._numbers.get(digits.lstrip("0"))
         if known and not (self._is_reading and "+" in written):  # which tells the country for sure
             return known
-        if len(digits) >= 7 and numbers.is_called_otherwise(before):
+        if numbers.is_called_otherwise(before):
             self._others.add(digits)
         if written in self._others and not numbers.is_named(before):
             return None
@@ -176,7 +178,8 @@ class StandIns(Rewriter):
         supply = self._supplies.setdefault(sort, supply)
         while original not in self._given:
             made = next(supply)
-            if made != original[1] and made not in self._taken and made not in self._public:
+            is_real = made == original[1] or made in self._numbers or made in self._public
+            if not is_real and made not in self._taken:
                 self._taken.add(made)
                 self._given[original] = made
         return self._given[original]
