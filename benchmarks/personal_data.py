@@ -1,7 +1,7 @@
 """Measures how well `import logs` finds personal data and secrets, on model-labelled texts.
 
-What must go stands in «». All the rest must stay. The texts were written
-before the rules, and every other one is held out: mend the rules only by the first half.
+What must go stands in «». All the rest must stay. Every other text is held out:
+mend the rules only by the others. The set is small, and has the same author as the rules.
 """
 
 from misroute.importers.logs.standins import StandIns

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Literal
 
-from misroute.core.secrets import is_secret_name
+from misroute.core.jsontext import map_texts, readable, texts_in
+from misroute.core.secrets import is_secret_name, scrub
+from misroute.importers.drafts import NewCase
 
 MARK = "[redacted]"
 
@@ -61,6 +63,21 @@ def replaced(text: str, changes: list[tuple[int, int, str]]) -> str:
             pieces += [text[done:start], new]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+def mask_keys(case: NewCase) -> bool:
+    """Masks the keys in a case that a person typed, and says whether it had any."""
+    parts = [case.messages, case.checks, case.comments, case.id]
+    keys = set()
+    for text in map(scrub, [*texts_in(parts), readable(case.checks)]):
+        for start, end in keys_in(text):
+            if end - start > 5 and not re.fullmatch(r"[A-Za-z_ -]{1,15}", text[start:end]):
+                keys.add(text[start:end])
+    if keys:
+        pattern = re.compile("|".join(map(re.escape, sorted(keys, key=len, reverse=True))))
+        parts = map_texts(parts, partial(pattern.sub, MARK))
+        case.messages, case.checks, case.comments, case.id = parts
+    return bool(keys)
 
 
 @lru_cache(maxsize=256)  # most requests share their system prompt
