@@ -6,7 +6,7 @@ Digits alone can't tell a phone number from an order number, so the words before
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -56,6 +56,7 @@ _PERSONAL_LINES = (
     phonenumbers.PhoneNumberType.FIXED_LINE,
     phonenumbers.PhoneNumberType.FIXED_LINE_OR_MOBILE,
 )
+_PERFECT_FIT = 4
 _FICTIONAL = {
     "US": ("20255501", "21255501", "31255501", "61755501"),
     "CA": ("61355501", "41655501"),
@@ -112,18 +113,21 @@ def read_number(written: str, before: str) -> Number | None:
 @lru_cache(maxsize=1024)
 def _phone(written: str, *, is_sure: bool) -> Number | None:
     """With `is_sure`, a number counts even if no country has given it out."""
-    readings = []
     ways: list[tuple[str, str | None]] = [("+" + written.lstrip("+"), None)]
     if "+" not in written:
         ways = [(written, region) for region in _REGIONS] + ways
+    best, best_fit = None, -1
     for text, assumed in ways:
         with suppress(phonenumbers.NumberParseException):
-            readings.append(phonenumbers.parse(text, assumed))
-    best = max(readings, key=lambda reading: _fit(reading, written), default=None)
+            reading = phonenumbers.parse(text, assumed)
+            if (fit := _fit(reading, written)) > best_fit:
+                best, best_fit = reading, fit
+        if best_fit == _PERFECT_FIT:
+            break
     if best is None:
         return None
     is_sure = is_sure or ("+" in written and phonenumbers.is_possible_number(best))
-    if not is_sure and not _fit(best, written):
+    if not is_sure and not best_fit:
         return None
     code = best.country_code or 0
     region = phonenumbers.region_code_for_number(best)
@@ -150,16 +154,23 @@ def made_up(number: Number) -> Iterator[str]:
         for serial in count(1):
             body = start + str(serial).zfill(length - len(start) - 1)
             yield body + luhn.calc_check_digit(body)
-    starts = list(_FICTIONAL.get(number.region, ()))
-    for kind in _PERSONAL_LINES:
-        if example := phonenumbers.example_number_for_type(number.region, kind):
-            starts.append(str(example.national_number)[: length - 3])
-    valid = []
-    for start in starts:
-        first = phonenumbers.PhoneNumber(int(number.country_code), int(start.ljust(length, "0")))
-        if len(start) < length and phonenumbers.is_valid_number(first):
-            valid.append(start)
-    for start in [*valid, "55501"[: length - 2], "5", ""]:
+    for start in [*_valid_starts(number.region, length), "55501"[: length - 2], "5", ""]:
         width = length - len(start)
         for serial in range(1, 10**width):
             yield start + str(serial).zfill(width)
+
+
+@cache
+def _valid_starts(region: str, length: int) -> list[str]:
+    """Returns the first digits of ranges of a country's numbers, the fictional ones first."""
+    starts = list(_FICTIONAL.get(region, ()))
+    for kind in _PERSONAL_LINES:
+        if example := phonenumbers.example_number_for_type(region, kind):
+            starts.append(str(example.national_number)[: length - 3])
+    code = phonenumbers.country_code_for_region(region)
+    valid = []
+    for start in starts:
+        first = phonenumbers.PhoneNumber(code, int(start.ljust(length, "0")))
+        if len(start) < length and phonenumbers.is_valid_number(first):
+            valid.append(start)
+    return valid

@@ -29,7 +29,9 @@ _ADDRESS = regex.compile(
     rf"(?<![{_LETTER}])[{_LETTER}_][{_LETTER}_.+'-]{{0,63}}(@|%40)(?!\dx\.|github\.com:)"
     rf"(?:[{_LETTER}-]{{1,63}}\.){{1,8}}(?:\p{{Latin}}{{2,24}}|\p{{Cyrillic}}{{2,8}})"
 )
-_NUMBER_START = re.compile(r"\(?\+\(?\d|(?<![A-Za-z\d_+])(?<![A-Z\d][.-])(?<![a-f]-)\(?\d")
+_NUMBER_START = re.compile(
+    r"(?=[(+\d])(?:\(?\+\(?\d|(?<![A-Za-z\d_+])(?<![A-Z\d][.-])(?<![a-f]-)\(?\d)"
+)
 _NUMBER = re.compile(r"[(+]{0,2}\d{1,20}(?:(?:[ ./-]| - | ?\(|\)[ -]?)\d{1,20}){0,8}")
 _NUMBER_END = re.compile(r"\d(?![A-Za-wyz\d_]|[.:-]\d|-[a-f\d]{4}|\))")
 _LAST_FOUR = re.compile(r"(?:last|ending|ends|[*x•]{4})\D{0,12}4?\W*$")
@@ -77,7 +79,7 @@ class StandIns(Rewriter):
 
     def expected(self, arguments: JsonObject) -> JsonObject:
         """Returns those arguments that the model can still know. Rewrite the request first."""
-        known = {}
+        known: JsonObject = {}
         for name, value in arguments.items():
             given = len(self._given)
             rewritten = self.data({name: value})
