@@ -143,7 +143,7 @@ def test_each_format_gives_the_same_case(tmp_path, name):
     imported = read(tmp_path, [RECORDS[name]])
     [case] = imported.cases
     assert (case.system, case.messages) == ("Be brief.", ASKED["messages"][1:])
-    assert case.checks == {"expect": EXPECTED, "tags": ["review"]}
+    assert case.checks == {"expect": EXPECTED, "draft": True}
     assert list(case.catalogue.by_name) == list(SOURCE.by_name)
     assert imported.model["model"] == "logged"
 
@@ -274,7 +274,7 @@ def test_a_log_without_room_is_sampled_and_keeps_every_answer_of_a_case(tmp_path
     monkeypatch.setattr(budget, "WHOLE", budget.Budget(20, 10**6, 10**6))
     again = [line(f"Order {n}", call("search_orders", start="1", end="2")) for n in range(200)]
     imported = read(tmp_path, skewed_log() + again)
-    tags = Counter(case.checks["tags"][-1] for case in imported.cases)
-    assert tags == {"review": 3, "inconsistent": len(imported.cases) - 3}
+    tags = Counter(case.checks.get("tags", ["none"])[-1] for case in imported.cases)
+    assert tags == {"none": 3, "inconsistent": len(imported.cases) - 3}
     assert 18 <= len(imported.cases) <= 20
     assert any("The suite is a sample" in note for note in imported.notes)

@@ -35,9 +35,9 @@ def test_the_cases_send_the_logged_requests_and_pin_their_routing(project, endpo
         line(history("call_1"), "It has shipped.", **keys),
         line([{"role": "user", "content": [{"type": "text", "text": "Parts"}]}], "Hi.", **keys),
     ]
-    assert run_import(lines).status == 0
+    assert run_import(lines, "--reviewed").status == 0
     endpoint.script = lambda seen: ORDER if seen.messages[-1]["content"] == "Look up A1" else "Hi."
-    project.record("-k", "review", "--misroute-concurrency=1").assert_outcomes(passed=6)
+    project.record("--misroute-concurrency=1").assert_outcomes(passed=6)
     assert [seen.body for seen in endpoint.requests] == [each["request"] for each in lines]
     endpoint.script = call("get_order", order_id="B2")
     project.run("--misroute=live").assert_outcomes(failed=6)
@@ -55,12 +55,12 @@ def test_equal_requests_make_one_case(project, run_import):
             line("Cancel", "Which?"),
         ]
     )
-    assert [(case["expect"], case["tags"]) for case in cases(project)] == [
-        ("no_tool", ["review"]),
-        ({"tool": "search_orders", "args": {"start": "05-01"}}, ["review"]),
+    assert [(case["expect"], case.get("tags")) for case in cases(project)] == [
+        ("no_tool", None),
+        ({"tool": "search_orders", "args": {"start": "05-01"}}, None),
         (
             {"any_of": ["no_tool", {"tool": "get_order", "args": {"order_id": "A1"}}]},
-            ["review", "inconsistent"],
+            ["inconsistent"],
         ),
     ]
     assert "equal request: lines 2, 4, 6, 7." in output.out
@@ -122,7 +122,13 @@ def test_no_header_or_key_is_written(project, run_import):
 
 def test_a_source_stands_in_for_the_logged_tools(project, endpoint, run_import):
     project.write("app/tools.json", [tool("get_order", "Today's text.", order_id="string")])
-    run_import([line("Look up A1", ORDER)], "--tools=app/tools.json", "--no-args", "--model=new")
+    run_import(
+        [line("Look up A1", ORDER)],
+        "--tools=app/tools.json",
+        "--no-args",
+        "--model=new",
+        "--reviewed",
+    )
     endpoint.script = call("get_order", order_id="B2")
     project.record().assert_outcomes(passed=1)
     assert endpoint.requests[0].tools["get_order"]["description"] == "Today's text."
@@ -145,7 +151,9 @@ def test_any_logged_call_passes_its_own_case(project, endpoint, run_import):
         f"case {n}": call("put", **{name: random_value(choose) for name in choose.sample(names, 2)})
         for n in range(40)
     }
-    run_import([line(prompt, made, tools=tools) for prompt, made in endpoint.script.items()])
+    run_import(
+        [line(prompt, made, tools=tools) for prompt, made in endpoint.script.items()], "--reviewed"
+    )
     project.run("--misroute=live").assert_outcomes(passed=40)
 
 

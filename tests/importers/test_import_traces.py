@@ -25,7 +25,9 @@ def test_real_traces_make_cases_that_pass(project, endpoint, convention):
     command = [sys.executable, APP, convention, endpoint.url, json.dumps(requests)]
     subprocess.run(command, cwd=project.path, check=True)
     for file in ("otlp.jsonl", "console.json"):
-        output = project.misroute("import", "logs", file, "--out=evals", "--base-url", endpoint.url)
+        output = project.misroute(
+            "import", "logs", file, "--out=evals", "--reviewed", "--base-url", endpoint.url
+        )
         assert "Imported 3 cases" in output.out
         assert "1  Left out, as it is no call to a chat model" in output.out
 
@@ -52,7 +54,8 @@ def test_a_request_of_another_api_is_sent_again_as_it_was_logged(project, endpoi
         answer = bodies.render(path, [ORDER], first.body | {"stream": stream})
         logged.append({"url": path, "request": first.body, "response": answer})
     [case] = read(project.path, logged).cases
-    assert (case.checks["expect"], case.comments) == (EXPECTED, ["From lines 1, 2"])
+    assert case.checks["expect"] == EXPECTED
+    assert case.comments[0].startswith("From lines 1, 2 ")
     project.misroute("import", "logs", "log.jsonl", *options)
     project.run("--misroute=live", "-k", "log.eval").assert_outcomes(passed=1)
     assert (endpoint.requests[-1].path, endpoint.requests[-1].body) == (first.path, first.body)

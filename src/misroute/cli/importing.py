@@ -14,6 +14,7 @@ from misroute.cli.starting import (
     positive,
     recording_advice,
 )
+from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, printable
 
@@ -56,9 +57,26 @@ def import_arguments(parser: argparse.ArgumentParser) -> None:
         "logs", "Traces, or logs of requests and responses. The content tells the format."
     )
     add_tools_argument(logs, "test these tools instead of the logged ones")
+    answer = logs.add_mutually_exclusive_group()
+    answer.add_argument(
+        "--expect",
+        type=_expected,
+        metavar="TOOL",
+        help="the right tool, or no_tool, for the decision that went wrong in each trace",
+    )
+    answer.add_argument(
+        "--reviewed", action="store_true", help="take the logged answers as right: make no drafts"
+    )
+    logs.add_argument(
+        "--pick",
+        action="append",
+        default=[],
+        metavar="N",
+        help="import only this decision: its number, or its record's id; may be repeated",
+    )
     logs.add_argument("--no-args", action="store_true", help="pin tools, but not arguments")
     logs.add_argument(
-        "--per-tool", type=positive, metavar="N", help="keep a sample of N cases for each tool"
+        "--per-tool", type=positive, metavar="N", help="keep N varied cases for each tool"
     )
     logs.add_argument("--seed", type=int, default=0, metavar="N", help="of the sample (default: 0)")
     logs.add_argument(
@@ -88,6 +106,14 @@ def import_arguments(parser: argparse.ArgumentParser) -> None:
         help="with --out: the folder of all the skills that are offered",
     )
     triggers.add_argument("--skill", required=True, metavar="NAME", help="the one that FILE tests")
+
+
+def _expected(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("give a tool's name, or no_tool")
+    if text.strip().lower() in (NO_TOOL, "no tool", "no-tool"):
+        return NO_TOOL
+    return text.strip()
 
 
 def _skills_source(folder: str) -> str:
@@ -123,6 +149,8 @@ def _import_new(args: argparse.Namespace) -> list[str]:
     lines.append("")
     if summary.notes:
         lines += [*summary.notes, ""]
+    if args.kind == "logs" and not args.reviewed:
+        return lines + _next_step(args, shown_path(args.out) + "/", summary.model.missing_key)
     return lines + recording_advice(args.out, summary.model)
 
 
@@ -144,8 +172,23 @@ def _import_into(args: argparse.Namespace) -> list[str]:
         lines += [*added.notes, ""]
     if not added.files:
         return [*lines, "The suite is unchanged."]
-    record = f"  pytest {shlex.quote(shown_path(added.suite))} --misroute=record"
-    return [*lines, "Next, record the model's answers:", record]
+    return lines + _next_step(args, shown_path(added.suite))
+
+
+def _next_step(args: argparse.Namespace, suite: str, missing_key: str | None = None) -> list[str]:
+    """Never advises a new baseline, which would make the logged mistake a known failure."""
+    lines = []
+    action = "record the model's answers"
+    if args.kind == "logs" and args.expect:
+        action = "record it, and see it red until you mend the cause"
+    elif args.kind == "logs" and not args.reviewed:
+        lines = [
+            "Each is a draft: it expects what the model did, right or wrong. It is never red.",
+            "To confirm one, check what it expects and remove its `draft: true`.",
+        ]
+    if missing_key:
+        action = f"set {missing_key}, then {action}"
+    return [*lines, f"Next, {action}:", f"  pytest {shlex.quote(suite)} --misroute=record"]
 
 
 def _read(
@@ -161,11 +204,14 @@ def _read(
             per_tool=args.per_tool,
             seed=args.seed,
             redact=args.redact,
+            expect=args.expect,
+            picks=args.pick,
+            is_reviewed=args.reviewed,
             keep_personal=args.keep_personal,
             skip_bad_lines=args.skip_bad_lines,
             model=model_options(args),
         )
-        return logs.read_logs(args.file, catalogue, options)
+        return logs.read_logs(args.file, catalogue, options, target)
     if args.kind == "triggers":
         if catalogue is None:
             raise InputError("a suite with `app` lists no skills", "Name a suite that does.")

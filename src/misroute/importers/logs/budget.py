@@ -36,6 +36,9 @@ class Budget:
     bytes: int
     values: int
 
+    def __str__(self) -> str:
+        return f"{self.cases:,} cases, {self.bytes // limits.MB} MB or {self.values:,} values"
+
     def share(self, size: Size, cases: int = 0) -> float:
         """Returns the part of the budget that something takes, by whichever measure is largest."""
         return max(cases / self.cases, size.bytes / self.bytes, size.values / self.values)
