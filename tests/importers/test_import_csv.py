@@ -178,7 +178,7 @@ def test_several_bad_rows_are_named_at_once(run_import):
         (b"says,handler\nHi,none\n", "--columns 'prompt=TITLE,expect=TITLE'"),
         (b"query,question,tool\n", "both `query` and `question` could be the column `prompt`"),
         (b"prompt,expect,Prompt\n", "two columns are named `prompt`"),
-        (b"PK\x03\x04\xff", "a workbook"),
+        (b"PK\x03\x04\xff", "the workbook is damaged"),
         ("prompt,expect\nCafé,none".encode("cp1252"), "sheet.csv:2: the file is not utf-8"),
         (PLAIN.encode("utf-16"), "--encoding utf-16"),
     ],

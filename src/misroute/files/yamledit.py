@@ -201,10 +201,10 @@ class _Splicer:
         if type(new) is str and self._text.startswith('"', node.start):
             self._splice(node.start, node.end, readable(new))
             return
-        if header := BLOCK_SCALAR.match(self._text, node.start, node.end):
-            if header["comment"]:
-                self._splice(node.start, node.end, text + header["comment"])
-                return
+        header = BLOCK_SCALAR.match(self._text, node.start, node.end)
+        if header and header["comment"]:
+            self._splice(node.start, node.end, text + header["comment"])
+            return
         if node.key is None:
             if node.start == node.end:
                 text = f" {text}"

@@ -1,5 +1,6 @@
 """What people write in a spreadsheet's cells: names of tools, arguments, tags and flags."""
 
+import ast
 import re
 import sys
 from collections.abc import Container, Iterator
@@ -16,12 +17,13 @@ _NEXT_TAG = re.compile(r"[,;\n]")
 _PAIR = re.compile(r"([\w$.-]+) *(?:=|: )(.*)", re.S)
 _NEXT_PAIR = re.compile(r"\n|[;,](?= *[\w$.-]+ *(?:=|: ))")
 _NUMBER_OR_BOOLEAN = re.compile(r"[-+]?[0-9]{1,100}(\.[0-9]+)?|true|false|True|False|TRUE|FALSE")
-_YES = ("true", "yes", "y", "x", "1")
-_NO = ("false", "no", "n", "0", "")
 _QUOTES = (("'", "'"), ("“", "”"), ("‘", "’"))  # spreadsheets curl them
 _ARGS_REMEDY = 'Write {"order_id": "A1001"}, with straight quotes, or order_id=A1001; limit=5.'
 
 _NO_TOOL = re.compile(r"\(?(no[ _-]?(tools?|calls?|tool[ _-]calls?)|none)\)?\.?", re.I)
+_NAME_KEY = re.compile(r"(tool|function)?_?name|tool", re.I)
+_ARGUMENTS_KEY = re.compile(r"(tool_?|input_?)?(param(eter)?s|arg(ument)?s|input)|kwargs", re.I)
+_CALLS_REMEDY = 'Write [{"name": "get_order", "arguments": {"order_id": "A1"}}], or [] for no tool.'
 _NAME = re.compile(r"\w[\w.&+-]*")
 _JOINT = re.compile(r"( or |\|| and |[,;\n]|(?<!\S)[&+]|[&+](?!\S)(?<!\+\+))", re.I)
 _TIGHT_JOINT = re.compile(r"[&+]")
@@ -37,6 +39,9 @@ _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "y", "on", "1", "wahr", "vrai", "verdadero"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0", "falsch", "faux", "falso"), False),
 }
+_FLAGS = (
+    _BOOLEANS | dict.fromkeys(("x", "✓", "✔", "1.0", "ja"), True) | {"0.0": False, "nein": False}
+)
 _PLAIN = re.compile(r"[-+]?([0-9]{1,100}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _TWO_READINGS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?P<mark>[.,])[0-9]{3}")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]{1,100},[0-9]+([eE][-+]?[0-9]{1,2})?")
@@ -64,17 +69,53 @@ def read_arguments(cell: str, at: Location) -> list[JsonObject]:
     return objects
 
 
+def read_calls(cell: str, at: Location) -> tuple[list[str], list[JsonObject]]:
+    """Returns the names and the arguments of a JSON list of calls, as eval tools export it."""
+    try:
+        try:
+            value = parse_json(cell)
+        except ValueError:
+            value = ast.literal_eval(cell)  # as pandas writes a list
+        value = parse_json(well_formed(compact(value)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise InputError(f"`{shorten(cell, 60)}` is not valid JSON", _CALLS_REMEDY, at) from None
+    names, arguments = [], []
+    for call in value if isinstance(value, list) else [value]:
+        name, own = call, {}
+        if isinstance(call, dict):
+            name, own = _name_and_arguments(call, at)
+        if not isinstance(name, str) or not name.strip() or not isinstance(own, dict):
+            raise InputError(f"`{shorten(compact(call), 60)}` is no call", _CALLS_REMEDY, at)
+        names.append(name.strip())
+        arguments.append(own)
+    return names, arguments
+
+
+def _name_and_arguments(call: JsonObject, at: Location) -> tuple[Any, Any]:
+    if isinstance(call.get("function"), dict):
+        call = call["function"]
+    name, arguments = None, {}
+    for key, member in call.items():
+        if _NAME_KEY.fullmatch(key):
+            name = member
+        elif _ARGUMENTS_KEY.fullmatch(key):
+            arguments = member or arguments
+        elif key not in ("id", "type", "description", "reasoning", "output") and member:
+            raise InputError(f"a call has the unknown key `{shorten(key, 60)}`", _CALLS_REMEDY, at)
+    if isinstance(arguments, str) and arguments.startswith("{"):
+        [arguments] = read_arguments(arguments, at)
+    return name, arguments
+
+
 def read_tags(cell: str) -> list[str]:
     return list(dict.fromkeys(map(sys.intern, _split(_NEXT_TAG, cell))))  # rows share them
 
 
-def read_flag(cell: str, at: Location) -> bool:
-    if cell.lower() in _YES:
-        return True
-    if cell.lower() in _NO:
-        return False
-    problem = f"`critical` is `{shorten(cell, 60)}`"
-    raise InputError(problem, "Write yes or no, or leave it empty.", at)
+def read_flag(cell: str, column: str, at: Location) -> bool:
+    flag = _FLAGS.get(cell.strip().lower())
+    if flag is None:
+        raise InputError(f"`{column}` is `{shorten(cell, 60)}`", "Write yes or no.", at)
+    return flag
 
 
 def _split(separator: re.Pattern[str], cell: str) -> list[str]:
@@ -135,8 +176,16 @@ class NameReader:
             self._explain_bar(cell, alternatives, at)
         return alternatives
 
+    def listed(self, names: list[str], cell: str, at: Location) -> list[str]:
+        """Returns the tools among the names of a JSON list, which are never split."""
+        if not names:
+            return []
+        return self._tools(names, cell, at)
+
     def names(self, cell: str, at: Location) -> list[str]:
         """Returns the tools that a cell lists, or none for `no_tool` and its other spellings."""
+        if cell.startswith("["):
+            return self.listed(read_calls(cell, at)[0], cell, at)
         first, *others = self.alternatives(cell, at)
         if others:
             raise _unreadable(cell, at)

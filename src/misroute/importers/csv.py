@@ -16,64 +16,64 @@ from misroute.importers.cells import (
     ValueReader,
     has_decimal_comma,
     read_arguments,
+    read_calls,
     read_flag,
     read_tags,
 )
 from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
-from misroute.importers.spreadsheet import COLUMNS, Columns, Row, Table, plain_title, read_table
+from misroute.importers.scenarios import Turn, conversations
+from misroute.importers.spreadsheet import Columns, Table, plain_title, read_tables
+from misroute.importers.workbook import Row
 from misroute.suites.matchers import call_pattern, expectation, literal
+
+_COLUMNS = ("prompt", "expect", "id", "args", "forbid", "tags", "critical", "scenario", "step")
 
 
 def read_csv(
     path: Path, encoding: str, catalogue: Catalogue | None, columns: Sequence[str] = ()
 ) -> Imported:
-    """Returns a case for each row. Without a catalogue, the tools are the names that rows use.
+    """Returns a case for each row or scenario. Without a catalogue, the rows name the tools.
 
     `columns` has each value of `--columns`.
     """
-    table = read_table(path, encoding, Columns(columns))
+    tables, notes = read_tables(path, encoding, Columns(_COLUMNS, columns))
     remarks = Remarks()
-    if catalogue is None:
-        names = NameReader((), set(_cells(table, "expect")), remarks)
-    else:
-        names = NameReader(catalogue.by_name, (), remarks)
-    reader = _RowReader(table, names, catalogue)
     bad = BadRows()
     cases = []
-    seen_rows: set[bytes] = set()
-    first_expect: dict[str, Any] = {}  # by prompt
-    for row in table.rows():
-        fingerprint = hashlib.sha256(compact(row.cells).encode()).digest()
-        if fingerprint in seen_rows:
-            remarks.add("Left out, as a copy of an earlier row", row.at)
-            continue
-        with bad.noting():
-            case = reader.read(row)
-            cases.append(case)
-            seen_rows.add(fingerprint)
-
-            prompt = case.messages[0]["content"]
-            expect = case.checks.get("expect")
-            if prompt not in first_expect:
-                first_expect[prompt] = expect
-            elif compact(first_expect[prompt]) == compact(expect):
-                remarks.add("Kept, but repeats an earlier prompt with the same `expect`", row.at)
-            else:
-                remarks.add("Kept, but repeats an earlier prompt with another `expect`", row.at)
-            if "expect" not in case.checks:
-                remarks.add("No `expect`, so whatever is not forbidden passes", row.at)
+    tools: dict[str, None] = {}
+    for table in tables:
+        reader = _TableReader(table, catalogue, remarks)
+        cases += reader.cases(bad)
+        notes += reader.column_notes()
+        tools |= reader.names
     bad.refuse()
+    _remark_on_repeats(cases, remarks)
 
-    notes = reader.column_notes() + remarks.notes()
+    notes = list(dict.fromkeys(notes)) + remarks.notes()
     if catalogue is None and cases:
-        bare = Catalogue(Tool(name, parameters={"type": "object"}) for name in reader.names)
+        bare = Catalogue(Tool(name, parameters={"type": "object"}) for name in tools)
         for case in cases:
             case.catalogue = bare
         notes.append(
             "Without --tools, the model sees only the tools' names. Before you record, point "
             "`tools` in the suite at your real ones."
         )
-    return Imported(cases, notes)
+    return Imported(cases, notes, known_cases="replace")
+
+
+def _remark_on_repeats(cases: list[NewCase], remarks: Remarks) -> None:
+    first_expect: dict[str, Any] = {}  # by prompt
+    for case in cases:
+        if "steps" in case.checks:
+            continue
+        prompt = case.messages[0]["content"]
+        expect = case.checks.get("expect")
+        if prompt not in first_expect:
+            first_expect[prompt] = expect
+        elif compact(first_expect[prompt]) == compact(expect):
+            remarks.add("Kept, but repeats an earlier prompt with the same `expect`", case.at)
+        else:
+            remarks.add("Kept, but repeats an earlier prompt with another `expect`", case.at)
 
 
 def _cells(table: Table, column: str) -> Iterator[str]:
@@ -85,39 +85,78 @@ def _cells(table: Table, column: str) -> Iterator[str]:
             yield row.cells[index].strip()
 
 
-class _RowReader:
-    """Reads rows, and remembers the tools and the unknown columns that they use."""
+class _TableReader:
+    """Reads a table, and remembers the tools and the unknown columns that its rows use."""
 
-    def __init__(self, table: Table, names: NameReader, catalogue: Catalogue | None) -> None:
+    def __init__(self, table: Table, catalogue: Catalogue | None, remarks: Remarks) -> None:
         self.names: dict[str, None] = {}  # of the tools that the rows have named so far
-        self._name_reader = names
+        self._table = table
+        self._remarks = remarks
+        if catalogue is None:
+            self._name_reader = NameReader((), set(_cells(table, "expect")), remarks)
+        else:
+            self._name_reader = NameReader(catalogue.by_name, (), remarks)
         self._titles = [cell.strip() for cell in table.header.cells]
-        self._indexes = table.indexes
+        self._indexes = dict(table.indexes)
+        self._indexes.pop("scenario", None)  # its name is kept as a comment too
         self._unknown: dict[int, str] = {}  # the titles of other columns, by index
         self._catalogue = catalogue
-        title = "args"
-        if "args" in self._indexes:
-            title = self._titles[self._indexes["args"]]
+        title = self._titles[self._indexes.get("args", self._indexes["expect"])]
         has_commas = any(map(has_decimal_comma, _cells(table, "args")))
         self._values = ValueReader(title, may_group_by_points=has_commas)
 
-    def read(self, row: Row) -> NewCase:
-        beyond_header = row.cells[len(self._titles) :]
-        if "".join(beyond_header).strip():
-            remedy = "Put text that holds the separator in quotes, or give the column a name."
-            raise InputError("the row has more cells than the header", remedy, row.at)
-        given = {}
-        for column, index in self._indexes.items():
-            if index < len(row.cells):
-                given[column] = row.cells[index]
-        cell = {}
-        for column in COLUMNS:
-            cell[column] = given.get(column, "").strip()
-        if not cell["prompt"]:
+    def cases(self, bad: BadRows) -> list[NewCase]:
+        cases = []
+        turns = []
+        scenarios = set()
+        seen_rows: set[bytes] = set()
+        for row in self._table.rows():
+            fingerprint = hashlib.sha256(compact(row.cells).encode()).digest()
+            if fingerprint in seen_rows:
+                self._remarks.add("Left out, as a copy of an earlier row", row.at)
+                continue
+            with bad.noting():
+                given = self._table.cells(row)
+                cell = {name: given.get(name, "").strip() for name in _COLUMNS}
+                if row.faults is not None and not any(cell.values()):
+                    self._remarks.add("Left out, as it has text only beside the cases", row.at)
+                    continue
+                case = self._case(row, cell, given["prompt"])
+                if cell["step"]:
+                    turns.append(Turn(cell["scenario"], cell["step"], case))
+                else:
+                    self._check_alone(cell["scenario"], scenarios, row.at)
+                    cases.append(case)
+                scenarios.add(cell["scenario"])
+                if cell["scenario"] or not cell["step"]:  # or it follows up on another row
+                    seen_rows.add(fingerprint)
+        bad.refuse()  # or the steps after a bad row would seem to lack their history
+        for case in conversations(turns, bad):
+            cases.append(case)
+            if "steps" in case.checks:
+                self._remarks.add("One case, with the later steps of its scenario", case.at)
+        return sorted(cases, key=lambda case: case.at.line or 0)
+
+    def _case(self, row: Row, cell: dict[str, str], prompt: str) -> NewCase:
+        messages = []
+        if cell["prompt"]:
+            messages.append({"role": "user", "content": prompt})
+        elif not cell["step"]:
             raise InputError("`prompt` is empty", "Fill it in, or remove the row.", row.at)
-        messages = [{"role": "user", "content": given["prompt"]}]
         checks = self._checks(cell, row.at)
+        if "expect" not in checks:
+            self._remarks.add("No `expect`, so whatever is not forbidden passes", row.at)
+        if row.is_hidden:
+            self._remarks.add("Kept, though the row is hidden", row.at)
         return NewCase(row.at, messages, checks, cell["id"] or None, comments=self._comments(row))
+
+    def _check_alone(self, scenario: str, earlier: set[str], at: Location) -> None:
+        """Keeps a row without a `step` from losing its history unnoticed."""
+        if not scenario or scenario not in earlier:
+            return
+        if "step" in self._indexes:
+            raise InputError("`step` is empty", "Number the steps of each scenario 1, 2, 3.", at)
+        self._remarks.add("A case of its own (for a follow-up, add a column `step`)", at)
 
     def column_notes(self) -> list[str]:
         """Returns a note for each column that was read under another name, or kept as comments."""
@@ -127,8 +166,10 @@ class _RowReader:
                 notes.append(
                     f"The column `{shorten(self._titles[index], 60)}` is read as `{name}`."
                 )
-        for _, title in sorted(self._unknown.items()):
-            hint = did_you_mean(plain_title(title), set(COLUMNS).difference(self._indexes))
+        for index, title in sorted(self._unknown.items()):
+            if index in self._table.indexes.values() and "step" in self._indexes:
+                continue
+            hint = did_you_mean(plain_title(title), set(_COLUMNS).difference(self._table.indexes))
             note = f"The column `{shorten(title, 60)}` is kept only as comments. {hint}"
             notes.append(note.rstrip())
         return notes
@@ -152,17 +193,22 @@ class _RowReader:
         tags = read_tags(cell["tags"])
         if tags:
             checks["tags"] = tags
-        if read_flag(cell["critical"], at):
+        if cell["critical"] and read_flag(cell["critical"], "critical", at):
             checks["critical"] = True
         return checks
 
     def _alternatives(self, cell: dict[str, str], at: Location) -> list[list[Any]]:
         """Returns the call patterns of each alternative. `args` goes to the calls in order."""
         alternatives = []
-        if cell["expect"]:
+        arguments: list[JsonObject] = []
+        if cell["expect"].startswith(("[", "{")):
+            names, arguments = read_calls(cell["expect"], at)
+            alternatives = [self._name_reader.listed(names, cell["expect"], at)]
+        elif cell["expect"]:
             alternatives = self._name_reader.alternatives(cell["expect"], at)
-        arguments = []
         if cell["args"]:
+            if any(arguments):
+                raise InputError("both `expect` and `args` give arguments", "Keep one.", at)
             arguments = read_arguments(cell["args"], at)
         calls = sum(map(len, alternatives))
         if any(arguments) and len(arguments) != calls:
@@ -188,6 +234,6 @@ class _RowReader:
         comments = []
         for index, text in enumerate(row.cells):
             if text.strip() and index not in self._indexes.values():
-                self._unknown[index] = self._titles[index] or f"#{index + 1}"
+                self._unknown[index] = "".join(self._titles[index : index + 1]) or f"#{index + 1}"
                 comments.append(f"{self._unknown[index]}: {text.strip()}")
         return comments

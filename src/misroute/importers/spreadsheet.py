@@ -1,4 +1,4 @@
-"""Reads a table as Excel or Sheets saves it: its separator, its header and its columns."""
+"""Reads a table as Excel or Sheets saves it: its header, its columns and its rows."""
 
 import codecs
 import csv
@@ -14,15 +14,12 @@ from misroute.core import limits
 from misroute.core.errors import InputError, Location, suggest
 from misroute.core.text import shorten
 from misroute.files.disk import read_bytes
+from misroute.importers.workbook import Row, is_workbook, read_workbook
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\r\n" ])"?[,;\t]*\r?\n', re.I)
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, .ods and .numbers; .xls
 _FENCE = b"```"
 _HEADER_ROWS = 100  # how far down the header is looked for
-
-NEEDED = ("prompt", "expect")
-COLUMNS = (*NEEDED, "id", "args", "forbid", "tags", "critical")
 
 _CALLED = r"(tool|function|skill)s?(names?|calls?)?"
 # Other titles, as letters alone. Each pattern counts only if no column fits an earlier one.
@@ -36,20 +33,14 @@ _OTHER_TITLES = {
         _CALLED,
         r"expects?|expected(calls?|action|route|label)?|groundtruth|label|route|target",
     ],
+    "should_trigger": [
+        r"should(trigger|load|fire|activate)|expect(ed)?trigger",
+        r"trigger(s|ed)?|expect(ed)?",
+    ],
+    "scenario": [r"(scenario|conversation|dialog(ue)?|thread|session)(id|name|no|number)?"],
+    "step": [r"(step|turn)(id|index|no|nr|num|number)?"],
 }
 _NEXT_PAIR = re.compile(r",(?=\s*\w+\s*=)")
-_EXAMPLE = "--columns 'prompt=TITLE,expect=TITLE'"
-
-
-@dataclass(frozen=True)
-class Row:
-    at: Location
-    cells: list[str]
-
-    @property
-    def as_titles(self) -> list[str]:
-        """The titles that its cells would give the columns, if it were the header."""
-        return list(map(plain_title, self.cells))
 
 
 @dataclass(frozen=True)
@@ -60,10 +51,29 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         """Yields the rows below the header that hold anything, without keeping them."""
-        titles = self.header.as_titles
+        titles = _titles(self.header)
         for row in self._all_rows():
-            if row.as_titles != titles:  # sheets that were pasted together repeat the header
+            if _titles(row) != titles:  # sheets that were pasted together repeat the header
                 yield row
+
+    def cells(self, row: Row) -> dict[str, str]:
+        """Returns a row's cells by the names of their columns. Raises InputError."""
+        is_text = row.faults is None  # in a workbook, a cell can't slip into the next column
+        if is_text and "".join(row.cells[len(self.header.cells) :]).strip():
+            remedy = "Put text that holds the separator in quotes, or give the column a name."
+            raise InputError("the row has more cells than the header", remedy, row.at)
+        cells = {}
+        for name, index in self.indexes.items():
+            if row.faults and index in row.faults:
+                remedy = "Open the workbook, mend the cell if it needs that, and save it."
+                raise InputError(row.faults[index], remedy, row.at)
+            cells[name] = "".join(row.cells[index : index + 1])
+        return cells
+
+
+def _titles(row: Row) -> list[str]:
+    """Returns the titles that a row would give the columns, if it were the header."""
+    return list(map(plain_title, row.cells))
 
 
 def plain_title(cell: str) -> str:
@@ -73,8 +83,11 @@ def plain_title(cell: str) -> str:
 class Columns:
     """Tells which column holds what: by its title, or as `--columns` says."""
 
-    def __init__(self, typed: Sequence[str] = ()) -> None:
-        """`typed` has each value of `--columns`. Raises InputError if one is not name=title."""
+    def __init__(self, names: Sequence[str], typed: Sequence[str] = ()) -> None:
+        """The first two `names` are needed. `typed` has each value of `--columns`."""
+        self._names = names
+        self.needed = names[:2]
+        self._example = f"--columns '{names[0]}=TITLE,{names[1]}=TITLE'"
         self._titles: dict[str, str] = {}  # that were typed, by column
         for value in typed:
             for pair in _NEXT_PAIR.split(value.rstrip(", ")):
@@ -84,9 +97,9 @@ class Columns:
         name, _, title = pair.partition("=")
         name, title = plain_title(name), plain_title(title)
         if not title:
-            raise InputError(f"--columns has `{shorten(pair, 60)}`", f"Write {_EXAMPLE}.")
-        if name not in COLUMNS:
-            remedy = f"Write {_EXAMPLE}. {suggest(name, COLUMNS)}"
+            raise InputError(f"--columns has `{shorten(pair, 60)}`", f"Write {self._example}.")
+        if name not in self._names:
+            remedy = f"Write {self._example}. {suggest(name, self._names)}"
             raise InputError(f"--columns names `{shorten(name, 60)}`, which no case has", remedy)
         if name in self._titles or title in self._titles.values():
             raise InputError(f"--columns repeats a part of `{pair}`", "Name each column once.")
@@ -96,7 +109,7 @@ class Columns:
         """Returns how many needed columns this header gives, and how many by their own name."""
         titles = list(map(plain_title, cells))
         found = exact = 0
-        for name in NEEDED:
+        for name in self.needed:
             found += bool(self._candidates(name, titles))
             exact += self._titles.get(name, name) in titles
         return found, exact
@@ -106,8 +119,10 @@ class Columns:
         titles = list(map(plain_title, cells))
         indexes = {}
         missing = []
-        for name in COLUMNS:
+        for name in self._names:
             candidates = self._candidates(name, titles)
+            if name == "scenario" and len(candidates) > 1:  # its id and its name
+                candidates = candidates[:1]
             if len(candidates) > 1:
                 first, second = cells[candidates[0]].strip(), cells[candidates[1]].strip()
                 if plain_title(first) == plain_title(second):
@@ -117,12 +132,13 @@ class Columns:
                 raise InputError(problem, f"Say which, as in --columns '{name}={first}'.", at)
             if candidates:
                 indexes[name] = candidates[0]
-            elif name in NEEDED or name in self._titles:
+            elif name in self.needed or name in self._titles:
                 missing.append(f"`{self._titles.get(name, name)}`")
         if missing:
             has = shorten(", ".join(cell.strip() for cell in cells if cell.strip()), 100)
             problem = f"no column is named {' or '.join(missing)}; this row has: {has}"
-            remedy = f"Say which holds what, with {_EXAMPLE}. If it is no header, put one above it."
+            remedy = f"Say which holds what, with {self._example}. "
+            remedy += "If it is no header, put one above it."
             raise InputError(problem, remedy, at)
         return indexes
 
@@ -148,11 +164,42 @@ def _indexes_of(wanted: str, titles: dict[int, str]) -> list[int]:
     return [index for index, title in titles.items() if title == wanted]
 
 
-def read_table(path: Path, encoding: str, columns: Columns) -> Table:
-    """Reads a table whose header is the first row that names every needed column."""
-    data = _as_utf8(path, encoding)
+def read_tables(path: Path, encoding: str, columns: Columns) -> tuple[list[Table], list[str]]:
+    """Returns a CSV file's table or a workbook's tables, and a note for each worksheet left out."""
+    data = read_bytes(path)
+    if not is_workbook(data):
+        return [_csv_table(path, _as_utf8(path, data, encoding), columns)], []
+    tables, notes, headers = [], [], []
+    for title, rows in read_workbook(path, data).items():
+        if rows is None:
+            notes.append(f"Left out the worksheet `{title}`, as it is hidden.")
+        elif rows:
+            header = min(rows[:_HEADER_ROWS], key=partial(_rank, columns))
+            headers.append(header)
+            if columns.fit(header.cells)[0] == len(columns.needed):
+                indexes = columns.find(header.cells, header.at)
+                tables.append(Table(header, indexes, rows[rows.index(header) :].__iter__))
+            else:
+                lack = " and ".join(f"`{name}`" for name in columns.needed)
+                notes.append(f"Left out the worksheet `{title}`, as it lacks the columns {lack}.")
+    if not tables:
+        header = _best(headers, columns, path)
+        columns.find(header.cells, header.at)  # says what it lacks
+    return tables, notes
+
+
+def _csv_table(path: Path, data: bytes, columns: Columns) -> Table:
     csv.field_size_limit(limits.FILE_BYTES)
-    separator, header = _find_header(path, data, columns)
+    separators = _SEPARATORS
+    if declared := _SEPARATOR_LINE.match(next(_lines(data), "")):
+        separators = declared[1]
+    candidates, separator_of = [], []
+    for separator in separators:
+        for row in itertools.islice(_rows(path, data, separator, strict=False), _HEADER_ROWS):
+            candidates.append(row)
+            separator_of.append(separator)
+    header = _best(candidates, columns, path)
+    separator = separator_of[candidates.index(header)]
     indexes = columns.find(header.cells, header.at)
 
     # A file that was typed with a space after each separator shows that in its header.
@@ -162,35 +209,22 @@ def read_table(path: Path, encoding: str, columns: Columns) -> Table:
     return Table(next(rows()), indexes, rows)
 
 
-def _find_header(path: Path, data: bytes, columns: Columns) -> tuple[str, Row]:
-    """Returns the separator, and the row that is most like a header when split by it."""
-    separators = _SEPARATORS
-    declared = _SEPARATOR_LINE.match(next(_lines(data), ""))
-    if declared:
-        separators = declared[1]
-    candidates = []
-    for separator in separators:
-        for row in itertools.islice(_rows(path, data, separator, strict=False), _HEADER_ROWS):
-            candidates.append((separator, row))
+def _best(candidates: list[Row], columns: Columns, path: Path) -> Row:
+    """Returns the row that is most like a header."""
     if not candidates:
-        remedy = "Put a header above the cases, with the columns prompt and expect."
+        remedy = f"Put a header above the cases, with the columns {' and '.join(columns.needed)}."
         raise InputError("the file is empty", remedy, Location(path))
-
-    def rank(candidate: tuple[str, Row]) -> tuple[int, int, int, int]:
-        """Prefers the best fit, then the earliest line, then the most columns."""
-        _, row = candidate
-        found, exact = columns.fit(row.cells)
-        return -found, -exact, row.at.line or 1, -len(set(row.as_titles))
-
-    return min(candidates, key=rank)
+    return min(candidates, key=partial(_rank, columns))
 
 
-def _as_utf8(path: Path, encoding: str) -> bytes:
+def _rank(columns: Columns, row: Row) -> tuple[int, int, int, int]:
+    """Prefers the best fit, then the earliest line, then the most columns."""
+    found, exact = columns.fit(row.cells)
+    return -found, -exact, row.at.line or 1, -len(set(_titles(row)))
+
+
+def _as_utf8(path: Path, data: bytes, encoding: str) -> bytes:
     """Returns the file as UTF-8. As a text, one emoji would make it take four times the memory."""
-    data = read_bytes(path)
-    if data.startswith(_WORKBOOKS):
-        remedy = 'Save the sheet as "CSV UTF-8", and import that.'
-        raise InputError("this is a workbook, not a CSV file", remedy, Location(path))
     remedy = (
         'Save it as "CSV UTF-8", or name its encoding: Excel\'s plain "CSV" is often '
         '--encoding cp1252, and its "Unicode Text" is --encoding utf-16.'

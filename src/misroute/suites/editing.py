@@ -45,6 +45,14 @@ def append_cases(text: str, path: Path, entries: str) -> str:
     return file.edited([Edit(("cases", len(cases)), Insertion(entries))])
 
 
+def entries_by_id(text: str, path: Path) -> dict[str, JsonObject]:
+    """Returns each case as the file has it. Paraphrases share their entry."""
+    found = {}
+    for entry in _entries(YamlText(text, path))[1]:
+        found |= dict.fromkeys(_ids(entry), entry)
+    return found
+
+
 def edit_cases(text: str, path: Path, edits: Sequence[CaseEdit]) -> str:
     """Returns the text with the edits, of which each case may have one. Raises InputError."""
     if len(edits) == 1 and (span := _entry_at(text, edits[0].line)):
@@ -83,14 +91,22 @@ def _entry_at(text: str, line: int | None) -> tuple[int, int] | None:
     return start, end
 
 
-def _edited(file: YamlText, edits: Sequence[CaseEdit]) -> str:
+def _entries(file: YamlText) -> tuple[Keys, list[Any]]:
+    """Returns the keys that lead to the list of cases, and that list."""
     above: Keys = ()
     entries = file.data
     if isinstance(entries, dict):
         above, entries = ("cases",), entries.get("cases")
+    if not isinstance(entries, list):
+        return above, []
+    return above, entries
+
+
+def _edited(file: YamlText, edits: Sequence[CaseEdit]) -> str:
+    above, entries = _entries(file)
     wanted = {edit.id: edit for edit in edits}
     by_entry: dict[int, dict[int, CaseEdit]] = defaultdict(dict)  # and by the index of the prompt
-    for index, entry in enumerate(entries if isinstance(entries, list) else []):
+    for index, entry in enumerate(entries):
         for number, case_id in enumerate(_ids(entry)):
             if case_id in wanted:
                 by_entry[index][number] = wanted.pop(case_id)
@@ -136,9 +152,9 @@ def _case_edits(entry: JsonObject, edit: CaseEdit, place: Keys) -> list[Edit]:
         if len(keys) == 1:
             after[keys[0]] = None if value is REMOVE else value
         edits.append(Edit((*place, *keys), value))
-        if keys[0] in ("prompt", "messages") and not entry.get("id"):
-            if len(keys) > 1 or not is_same(entry.get(keys[0], REMOVE), value):
-                edits.append(Edit((*place, "id"), edit.id))  # it was made from the old prompt
+        is_changed = len(keys) > 1 or not is_same(entry.get(keys[0], REMOVE), value)
+        if is_changed and keys[0] in ("prompt", "messages") and not entry.get("id"):
+            edits.append(Edit((*place, "id"), edit.id))  # it was made from the old prompt
     for first, second in _RIVALS:
         if after.get(first) is not None and after.get(second) is not None:
             problem = f"the case `{edit.id}` would have both `{first}` and `{second}`"
