@@ -266,9 +266,14 @@ def test_a_scenario_is_updated_step_by_step_and_runs(project, endpoint, into):
 def test_triggers_may_be_a_table_and_drop_only_what_they_contradict(project, into):
     for name in ("pdf", "csv"):
         project.write(f"evals/skills/{name}/SKILL.md", f"---\nname: {name}\ndescription: D\n---\n")
-    suite = text_of(project, "shop.eval.yaml").replace("tools.json", "[tools.json, {skills: skills}]")
+    suite = text_of(project, "shop.eval.yaml").replace(
+        "tools.json", "[tools.json, {skills: skills}]"
+    )
     project.write("evals/shop.eval.yaml", suite)
-    entries = [{"prompt": "Fill", "should_trigger": True}, {"prompt": "Sum", "should_trigger": False}]
+    entries = [
+        {"prompt": "Fill", "should_trigger": True},
+        {"prompt": "Sum", "should_trigger": False},
+    ]
     assert "2 added" in into(json.dumps(entries), "triggers", "--skill=pdf").out
     into("Query;Should trigger\nFill;FALSE\nSum;no\n", "triggers", "--skill=csv")
     into("prompt,should_trigger\nSum,yes\n", "triggers", "--skill=pdf")

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
@@ -34,6 +35,8 @@ class Imported:
     notes: list[str]  # what the user should know, such as what was left out
     model: JsonObject | None = None  # the `model` and `params` that a log shows
     known: int = 0  # how many were left out because the suite of `--into` has them
+    # What becomes of a case that this suite has: a sheet replaces its checks, triggers add to them.
+    known_cases: Literal["keep", "replace", "extend"] = "keep"
 
 
 class BadRows:
@@ -64,15 +67,16 @@ class Remarks:
     """Things that are true of some lines. Each is said once, with those lines."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, list[int]] = defaultdict(list)
+        self._lines: dict[tuple[str, Path], list[int]] = defaultdict(list)
 
     def add(self, remark: str, at: Location) -> None:
-        self._lines[remark].append(at.line or 1)
+        self._lines[remark, at.path].append(at.line or 1)
 
     def notes(self) -> list[str]:
         notes = []
-        for remark, lines in self._lines.items():
-            notes.append(f"{remark}: {_listed_lines(lines)}.")
+        for (remark, path), lines in self._lines.items():
+            worksheet = f" of {path.name}" if path.name.endswith("]") else ""
+            notes.append(f"{remark}: {_listed_lines(lines)}{worksheet}.")
         return notes
 
 

@@ -25,6 +25,7 @@ from misroute.importers.importing import (
 )
 from misroute.importers.layout import case_ids, case_text, entry_of
 from misroute.importers.target import Target, conversation_key
+from misroute.importers.updating import Updates, update_cases
 from misroute.suites.case_files import file_for_drafts, files_of
 from misroute.suites.editing import append_cases
 from misroute.suites.finding import find_suites
@@ -52,9 +53,13 @@ def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> 
             raise refusal_of(imported, file)
         mask_secrets(imported, project_vault(path.parent, project.root))
         remarks = Remarks()
-        lacking = _lacking(imported.cases, target, remarks)
-        cases = dict(zip(case_ids(lacking, target.cases), lacking, strict=True))
         files = EditedFiles()
+        if imported.known_cases == "keep":
+            updates = Updates(_lacking(imported.cases, target, remarks))
+        else:
+            updates = update_cases(imported, target, files, remarks)
+            imported.notes.insert(0, updates.summary)
+        cases = dict(zip(case_ids(updates.lacking, target.cases), updates.lacking, strict=True))
         if cases:
             place = _place_for_cases(path, project)
             entries = "".join(case_text(entry_of(*each), each[1]) for each in cases.items())
@@ -62,7 +67,7 @@ def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> 
         changed = []
         if files.new:
             with as_if_written(files.new):
-                _prove(cases, Target(path, project))
+                _prove(cases, updates.updated, Target(path, project))
             changed = files.write(project)
     return Added(path, changed, cases, imported.notes + remarks.notes())
 
@@ -102,17 +107,18 @@ def _place_for_cases(suite: Path, project: Project) -> Path:
     raise InputError(problem, remedy, Location(suite))
 
 
-def _prove(cases: dict[str, NewCase], loaded: Target) -> None:
+def _prove(added: dict[str, NewCase], updated: dict[str, NewCase], loaded: Target) -> None:
     """Reports each case that the suite could not run, at the row that led to it."""
     problems = {}
     for trial in loaded.suite.trials:
         if trial.problem and not trial.key.variant:
             problems[trial.case.id] = trial.problem
     bad = BadRows()
-    for case_id, case in cases.items():
+    for case_id, case in (added | updated).items():
         with bad.noting():
             if case_id in problems:
                 raise fault_at(problems[case_id], case.at)
-            if conversation_key(loaded.cases[case_id].messages) != conversation_key(case.messages):
+            written = conversation_key(loaded.cases[case_id].messages)
+            if case_id in added and written != conversation_key(case.messages):
                 raise unwritable(case.at)
     bad.refuse()

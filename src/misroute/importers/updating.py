@@ -23,8 +23,15 @@ class Updates:
     updated: dict[str, NewCase] = field(default_factory=dict)  # by the case's id
     unchanged: int = 0
 
+    @property
+    def summary(self) -> str:
+        added, updated = len(self.lacking), len(self.updated)
+        return f"Cases: {added:,} added, {updated:,} updated, {self.unchanged:,} unchanged."
 
-def update_cases(imported: Imported, target: Target, files: EditedFiles, remarks: Remarks) -> Updates:
+
+def update_cases(
+    imported: Imported, target: Target, files: EditedFiles, remarks: Remarks
+) -> Updates:
     """Puts the edits into `files`. A row stands for the case with its id, or else its prompt."""
     list(case_ids(imported.cases))  # refuses an id that two rows have
     editor = _Editor(files, only_adds=imported.known_cases == "extend")
