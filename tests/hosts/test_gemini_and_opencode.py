@@ -2,21 +2,17 @@
 
 import os
 import re
-import shutil
 
 import pytest
 from support.endpoint import call
-from support.hosts import INSTALLED
+from support.hosts import INSTALLED, need
 from support.project import tool
-
-from misroute.hosts.table import HOSTS
 
 
 @pytest.fixture
 def host(request, monkeypatch):
     monkeypatch.setenv("PATH", f"{INSTALLED}{os.pathsep}{os.environ['PATH']}")
-    if shutil.which(request.param) is None:
-        pytest.skip(f"not installed: {HOSTS[request.param].how_to_install}")
+    need(request.param)
     return request.param
 
 
@@ -45,7 +41,8 @@ def test_a_label_chooses_the_api_and_the_model(project, endpoint, host, api, mod
 def test_many_skills_keep_one_order(project, endpoint, host):
     names = [f"skill-{number:03}" for number in range(150)]
     for name in names:
-        project.write(f"skills/{name}/SKILL.md", "---\ndescription: Does a job.\n---\n")
+        matter = f"name: {name}\ndescription: Does a job."
+        project.write(f"skills/{name}/SKILL.md", f"---\n{matter}\n---\n")
     project.suite(
         [{"prompt": "Hi.", "expect": "no_tool"}], tools={"skills": "../skills"}, host=host
     )

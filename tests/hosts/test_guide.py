@@ -1,16 +1,14 @@
 """The guide for a server's author, followed from its first command to a red pull request."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
-import pytest
 import yaml
 from support import mcp_server
 from support.endpoint import call
 from support.generated import ROOT
-from support.hosts import INSTALLED
+from support.hosts import INSTALLED, need
 from support.writer import Writer
 from test_docs import blocks, command_lines
 
@@ -57,14 +55,13 @@ def test_it_leads_from_nothing_to_a_red_pull_request(project, endpoint, monkeypa
 
     folders = [Path(sys.executable).parent, INSTALLED, os.environ["PATH"]]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
-    if not shutil.which("opencode"):
-        pytest.skip(f"not installed: {HOSTS['opencode'].how_to_install}")
+    need("opencode")
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-the-loopback")
     writer = Writer(labels={"Good morning!": "no_tool"})
     endpoint.script = model
     project.write("server.py", SERVER)
-    project.write("skills/pdf-forms/SKILL.md", "---\ndescription: Fill in PDF forms.\n---\n")
+    project.write("skills/pdf/SKILL.md", "---\nname: pdf\ndescription: Fill in PDF forms.\n---\n")
     describe("Search the pages.")
     init, accept, github, record, diff = command_lines("".join(blocks(GUIDE, "sh")))
     assert follow([*init, "--yes"]).status == 0

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import mcp_server
 from support.endpoint import call
-from support.hosts import INSTALLED, ROWS, items
+from support.hosts import INSTALLED, ROWS, items, need
 
 from misroute.app import hosting
 from misroute.hosts.table import HOSTS
@@ -27,8 +27,12 @@ class Shop:
         self.answers = {}
         self.starts = 0
         project.endpoint.script = self._answer
-        project.write("skills/pdf-forms/SKILL.md", "---\ndescription: Fill in PDF forms.\n---\n")
+        self.skill("pdf-forms")
         self.describe(DATED)
+
+    def skill(self, name, more=""):
+        matter = f"name: {name}\ndescription: Fill in forms.\n{more}"
+        self.project.write(f"skills/{name}/SKILL.md", f"---\n{matter}\n---\n")
 
     def describe(self, description):
         tools = [
@@ -39,8 +43,7 @@ class Shop:
         self.project.write("evals/listed.json", tools)
 
     def label(self, name, **settings):
-        if shutil.which(name) is None:
-            pytest.skip(f"not installed: {HOSTS[name].how_to_install}")
+        need(name)
         return self.project.model(**{"model": ROWS[name].model, "host": name} | settings)
 
     def suite(self, cases, models, **keys):
@@ -377,3 +380,92 @@ def test_a_search_in_claude_does_not_depend_on_the_searches_before_it(shop):
     for prompt in prompts:
         results.add(json.loads(shop.sent(prompt)[-1])["messages"][-1]["content"][0]["content"])
     assert len(results) == 1
+
+
+def test_a_break_on_a_new_version_is_red_and_blames_no_edit(shop, monkeypatch):
+    project = shop.project
+    shop.answers = {"Where is A1?": [ROWS["codex"].tool("get_order"), "No idea."]}
+    cases = [{"prompt": "Where is A1?", "expect": "get_order"}]
+    shop.suite(cases, {"main": shop.label("codex")}, retest=True)
+    project.accept().assert_outcomes(passed=1)
+    script = f'[ "$1" = --version ] && echo 99.0.0 || exec {shutil.which("codex")} "$@"'
+    _install(project, monkeypatch, script)
+    shop.describe("Get an order.")
+    project.record().assert_outcomes(failed=1)
+    (line,) = [each for each in project.misroute("diff").out.split("\n") if "- where-is" in each]
+    assert "host" in line
+    assert "the host has changed" in " ".join(project.misroute("blame").out.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "beside"),
+    [
+        ("claude", "paths: ['*.pdf']", ""),
+        ("codex", "", "policy: {allow_implicit_invocation: false}"),
+    ],
+)
+def test_a_skill_that_the_host_now_hides_is_red_and_not_excused(name, more, beside, shop):
+    project, row = shop.project, ROWS[name]
+    shop.skill("tax-forms")
+
+    def answer(request):
+        return row.skill("tax-forms") if "tax-forms" in json.dumps(request.body) else "I can't."
+
+    shop.answers = {"Do my taxes.": [answer]}
+    cases = [{"prompt": "Do my taxes.", "expect": "tax-forms"}]
+    shop.suite(cases, {"main": shop.label(name)}, retest=True)
+    project.accept().assert_outcomes(passed=1)
+
+    shop.skill("tax-forms", more)
+    if beside:
+        project.write("skills/tax-forms/agents/openai.yaml", beside)
+    shop.describe("Get an order.")  # so that there is a base to retest against
+    broken = project.record()
+    broken.assert_outcomes(failed=1)
+    broken.stdout.fnmatch_lines([f"*{name} never showed tax-forms*"])
+    assert "the skill tax-forms with" in project.misroute("diff").out
+
+
+def test_a_break_after_a_servers_new_name_is_not_put_down_to_the_model(shop):
+    project = shop.project
+    source = Path(mcp_server.__file__).read_text()
+    project.write("evals/server.py", source)
+    order = ROWS["codex"].tool("get_order")
+    shop.answers = {"Where is A1?": [lambda r: order if "__shop" in json.dumps(r.body) else "No."]}
+    cases = [{"prompt": "Where is A1?", "expect": "get_order"}]
+    server = {"mcp": [sys.executable, "server.py", "listed.json"]}
+    project.suite(cases, tools=server, models={"main": shop.label("codex")}, retest=True)
+    project.accept().assert_outcomes(passed=1)
+
+    project.write("evals/server.py", source.replace('"name": "shop"', '"name": "zoo"'))
+    shop.describe("Get an order.")
+    project.record().assert_outcomes(failed=1)
+    assert "the server zoo" in project.misroute("diff").out
+
+
+def test_a_call_to_a_tool_that_the_host_dropped_is_no_pass(shop):
+    odd = {"type": "object", "properties": {"a[b]": {"type": "string"}}}
+    tools = [{"name": "kept", "inputSchema": ORDER}, {"name": "odd", "inputSchema": odd}]
+    shop.project.write("evals/listed.json", tools)
+    shop.answers = {"Be odd.": [ROWS["claude"].tool("odd")]}
+    shop.suite([{"prompt": "Be odd.", "expect": "odd"}], {"main": shop.label("claude")})
+    shop.project.record().assert_outcomes(failed=1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "missing"),
+    [
+        ("sed -i.old '/^.mcp_servers/,$d' ~/.codex/config.toml", "tools"),
+        ("mv ~/.codex/skills ~/.codex/elsewhere", "skills"),
+    ],
+)
+def test_a_version_that_ignores_our_sources_is_never_green(spoil, missing, shop, monkeypatch):
+    cases = [{"prompt": f"Case {n}", "expect": "no_tool"} for n in range(3)]
+    shop.suite(cases, {"main": shop.label("codex", model="gpt-5.5")})
+    version = '[ "$1" = --version ] && echo 99.0.0 && exit'
+    _install(shop.project, monkeypatch, f'{version}\n{spoil}\nexec {shutil.which("codex")} "$@"')
+    result = shop.project.record()
+    said = result.stdout.str() + result.stderr.str()
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    assert f"none of your {missing}" in said
+    assert said.count("npm install --global @openai/codex@") == 1

@@ -2,12 +2,11 @@
 
 import json
 import os
-import shutil
 import sys
 
 import pytest
 from support import mcp_server
-from support.hosts import INSTALLED, ROWS
+from support.hosts import INSTALLED, ROWS, need
 
 SCHEMA = {"type": "object", "properties": {}}
 
@@ -15,8 +14,7 @@ SCHEMA = {"type": "object", "properties": {}}
 @pytest.mark.parametrize("name", ROWS)
 def test_a_hosts_model_gets_the_real_result(name, project, endpoint, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{INSTALLED}")
-    if shutil.which(name) is None:
-        pytest.skip(f"{name} is not installed")
+    need(name)
     row = ROWS[name]
     tools = [{"name": each, "description": each, "inputSchema": SCHEMA} for each in ("ls", "rm")]
     project.write("evals/listed.json", tools)

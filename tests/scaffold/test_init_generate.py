@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import shlex
-import shutil
 import signal
 import sys
 import threading
@@ -16,7 +15,7 @@ import pytest
 import yaml
 from support import mcp_server
 from support.endpoint import Raw, call
-from support.hosts import INSTALLED, ROWS
+from support.hosts import INSTALLED, ROWS, need
 from support.project import shop_tools
 from support.screens import screen
 from support.writer import Writer
@@ -178,8 +177,7 @@ def test_it_drafts_for_an_application_and_gives_its_input(project, endpoint, ini
 
 def test_a_host_records_and_the_writer_is_asked_directly(project, endpoint, init, monkeypatch):
     monkeypatch.setenv("PATH", f"{INSTALLED}{os.pathsep}{os.environ['PATH']}")
-    if shutil.which("codex") is None:
-        pytest.skip("codex is not installed")
+    need("codex")
     writer = endpoint.script.writer
     cancelling = ROWS["codex"].tool("cancel_order", order_id="B7")
     endpoint.script = lambda request: cancelling if "tools" in request.body else writer(request)

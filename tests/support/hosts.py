@@ -4,13 +4,26 @@ Tests find the hosts on PATH, or where `make test` installs them.
 """
 
 import json
+import os
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
+from misroute.hosts.table import HOSTS
 from support.endpoint import Raw, call
 
 INSTALLED = Path(__file__).parents[2] / ".venv/hosts/node_modules/.bin"
+_UNDER_MAKE = "MAKELEVEL" in os.environ
+
+
+def need(name):
+    """Skips a test whose host is missing. `make test` installs each, so there it fails."""
+    if shutil.which(name) is None:
+        end = pytest.fail if _UNDER_MAKE else pytest.skip
+        end(f"not installed: {HOSTS[name].how_to_install}")
 
 
 @dataclass

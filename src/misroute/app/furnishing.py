@@ -6,6 +6,7 @@ say which server a tool belongs to, and add what a catalogue doesn't hold.
 
 import json
 import re
+import shutil
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 from misroute.core.catalogue import BEFORE_WHEN_TO_USE, WHEN_TO_USE, Catalogue, SourceNotes
 from misroute.core.jsontext import JsonObject, without, without_none
 from misroute.core.tool import SCHEMA_KEYS, Tool
-from misroute.tools.skills import when_to_use_in
+from misroute.tools.skills import CODEX_SETTINGS, is_described_in, when_to_use_in
 
 _STAND_IN = Path(__file__).with_name("stand_in_server.py")
 _UNNAMED = "tools"  # the server of those that come from a file or from Python
@@ -98,18 +99,26 @@ def skill_folder(name: str) -> str:
     return re.sub(r"[^\w-]", "-", name)
 
 
-def write_skills(catalogue: Catalogue, notes: SourceNotes, folder: Path) -> None:
-    """Writes only what a host chooses by. A skill's hooks and scripts stay behind."""
-    for tool in catalogue:
-        if not tool.is_skill:
-            continue
-        matter = {"name": tool.name, "description": tool.description or ""}
-        source = notes.skill_files.get(tool.name)
-        when = source and when_to_use_in(source)
-        if when and matter["description"].endswith(BEFORE_WHEN_TO_USE + when):
-            matter["description"] = matter["description"].removesuffix(BEFORE_WHEN_TO_USE + when)
-            matter[WHEN_TO_USE] = when
-        lines = [f"{key}: {json.dumps(text, ensure_ascii=False)}" for key, text in matter.items()]
-        path = folder / skill_folder(tool.name) / "SKILL.md"
+def write_skills(catalogue: Catalogue, notes: SourceNotes, top: Path) -> None:
+    """Copies what a host chooses by, since a host may refuse or hide a skill for any key in it."""
+    for name in sorted(catalogue.skills):
+        tool, source = catalogue.by_name[name], notes.skill_files.get(name)
+        path = top / skill_folder(name) / "SKILL.md"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("\n".join(["---", *lines, "---", f"# {tool.name}", ""]), "utf-8")
+        if source and is_described_in(source, tool):
+            shutil.copyfile(source, path)
+        else:
+            path.write_text(_edited_skill(tool, source), "utf-8")
+        if source and (source.parent / CODEX_SETTINGS).is_file():
+            (path.parent / CODEX_SETTINGS).parent.mkdir(exist_ok=True)
+            shutil.copyfile(source.parent / CODEX_SETTINGS, path.parent / CODEX_SETTINGS)
+
+
+def _edited_skill(tool: Tool, source: Path | None) -> str:
+    matter = {"name": tool.name, "description": tool.description or ""}
+    when = source and when_to_use_in(source)
+    if when and matter["description"].endswith(BEFORE_WHEN_TO_USE + when):
+        matter["description"] = matter["description"].removesuffix(BEFORE_WHEN_TO_USE + when)
+        matter[WHEN_TO_USE] = when
+    lines = [f"{key}: {json.dumps(text, ensure_ascii=False)}" for key, text in matter.items()]
+    return "\n".join(["---", *lines, "---", f"# {tool.name}", ""])

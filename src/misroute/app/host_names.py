@@ -38,6 +38,7 @@ class HostNames:
     ) -> None:
         self.own: dict[str, str] = {}  # the author's tools, by the host's names
         self.others: set[str] = set()  # the host's own tools
+        self.can_search = False  # whether the host has offered its tool search
         self._host = host
         self._skills = {skill_folder(name): name for name in catalogue.skills}
         self._skills |= {name: name for name in catalogue.skills}
@@ -56,6 +57,7 @@ class HostNames:
         """A host makes up a name where the usual one is taken or too long. The text then tells."""
         for tool in sent:
             name = tool.full_name.removeprefix(_PLAIN_NAMESPACE)
+            self.can_search |= self._host.search in (name, tool.hosted_type or name)
             if name in self.own or name in self.others:
                 continue
             fitting = self._by_usual.get(name, [])
@@ -78,7 +80,7 @@ class HostNames:
     def own_calls(self, call: Call) -> list[Call]:
         """Returns what a call amounts to among the author's tools and skills, if anything."""
         name = self.own.get(call.name)
-        if name is None and call.name not in self.others:  # it may be one that was not searched for
+        if name is None and self.can_search and call.name not in self.others:  # not searched for
             name = next(iter(self._by_usual.get(call.name, [])), None)
         if name is None:
             skills = [each for each in self._host.skills_in(call) if each in self._skills]

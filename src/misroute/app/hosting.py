@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from misroute.apis.serving import Sent
@@ -17,7 +18,7 @@ from misroute.apis.template import calls_and_results
 from misroute.apis.toolsets import read_tools
 from misroute.app.agents import Agents
 from misroute.app.framing import Framer, Past
-from misroute.app.furnishing import Server, servers_of, write_server, write_skills
+from misroute.app.furnishing import Server, servers_of, skill_folder, write_server, write_skills
 from misroute.app.launch.running import Running
 from misroute.app.launch.visits import Visit
 from misroute.app.proxy.exchanges import Exchange
@@ -58,6 +59,19 @@ class Offer:
     agents: Agents = field(init=False)
     found: dict[str, Found] = field(default_factory=dict)  # by the search's arguments
     framed: dict[tuple[Model, str], Setup] = field(default_factory=dict)  # see host_requests.py
+
+    @cached_property
+    def shown_skills(self) -> set[str]:
+        """A host leaves out a skill that it can't read, or whose front matter says so."""
+        skills = self.catalogue.skills
+        return {name for name in skills if self.mentions(name) or self.mentions(skill_folder(name))}
+
+    def mentions(self, name: str) -> bool:
+        return re.search(rf"(?<![a-z-]){re.escape(name)}(?![a-z-])", self._text) is not None
+
+    @cached_property
+    def _text(self) -> str:
+        return compact([self.sent.fields, self.sent.tools]).replace("\\n", "\n")
 
 
 class Driver:

@@ -39,7 +39,10 @@ _ONLY_REQUIRED = (
     "Only the order of the names under `required` differs, and perhaps that of the tools. If an "
     "MCP server varies it by run, set `sort_tools: true` beside `mcp`."
 )
-_HOST_DIFFERS = "~ the host's own part of the request, though it has the same version"
+_HOST_DIFFERS = (
+    "~ what the host makes of your sources, as after an edit to a server's name, an annotation or "
+    "a skill's other settings"
+)
 _ONLY_A_RESULT = (
     "Only the result of {} differs. A tool under `run` must give the same result each time, so "
     "point it at test data."

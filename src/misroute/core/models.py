@@ -63,6 +63,10 @@ class HostOfModel(Protocol):
     def title(self) -> str:
         """Its name and version."""
 
+    @property
+    def sources(self) -> dict[str, str]:
+        """By tool or skill: what the host also chooses it by, such as its server's name."""
+
     def close(self) -> None:
         """Ends its process, if it has one."""
 

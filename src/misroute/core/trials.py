@@ -132,6 +132,7 @@ class Setup:
             model["price"] = settings.price
         if self.model.host:
             model["host"] = self.model.host.title
+            model["sources"] = self.model.host.sources
         source = None
         if self.filter:
             source = self.filter.source

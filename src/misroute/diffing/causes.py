@@ -18,7 +18,6 @@ from misroute.judging.output import wrong_output
 from misroute.reports.columns import Column
 
 _SETTINGS = (
-    "host",
     "system",
     "frame",
     "params",
@@ -88,6 +87,7 @@ def nearest_edits(pair: Pair, edits: list[Edit]) -> list[Suspect]:
     groups = {
         "the expected tool is gone": _of_tools(_of_kinds(edits, "removed"), expected),
         "another model answered": _of_kinds(judged, "model"),
+        "the host words every request": _of_kinds(judged, "host"),
     }
     if _failed_on_the_side(pair.head):
         groups["a side answer decided the case"] = of_side

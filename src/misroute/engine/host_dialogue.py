@@ -40,7 +40,20 @@ def start_hosts(trials: Sequence[Trial]) -> None:
         if trial.setup.model.host:
             firsts.setdefault(trial.setup.model.at, trial.setup)
     for setup in firsts.values():
-        driver_of(setup).offer(setup, setup.catalogue)
+        _check_offer(setup)
+
+
+def _check_offer(setup: Setup) -> None:
+    """Without the author's tools in the request, a case that forbids them couldn't fail."""
+    named = setup.model.host
+    assert isinstance(named, NamedHost)
+    offer = driver_of(setup).offer(setup, setup.catalogue)
+    names = HostRequest(named.host, offer, setup.model, []).names
+    is_searchable = names.can_search and any(offer.mentions(each.name) for each in offer.servers)
+    if offer.servers and not names.own and not is_searchable:
+        raise named.unusable("offers its model none of your tools", "Run `misroute lint`")
+    if setup.catalogue.skills and not offer.shown_skills:
+        raise named.unusable("offers its model none of your skills", "Check their front matter")
 
 
 def first_request(trial: Trial, offered: Catalogue) -> Request:
@@ -64,7 +77,7 @@ class HostDialogue(Dialogue):
         self._as_came: dict[int, tuple[Answer, dict[str, str]]] = {}
         self._looks_left = MOST_LOOKS
         self._checked: list[str] = []  # a tool that the step expects or forbids is never a look
-        self._in_view: set[str] = set()  # the author's tools that the model has been shown
+        self._in_view: set[str] = set()  # the author's tools and skills that the model saw
 
     def _take(self, step: Step) -> None:
         self._checked = tools_of([*step.expected, *step.forbid])
@@ -97,7 +110,8 @@ class HostDialogue(Dialogue):
         self._add_turn((response, shown), shortlist, is_built=False)
         for found in self._found[searches:]:
             self.sample.steps[-1].found += names.own_among(found.all_tools)
-        self._in_view = set(names.own.values())
+        skills = self._driver.offer(self._setup, offered).shown_skills
+        self._in_view = {*names.own.values(), *skills}
         return answer
 
     def _named_answer(
@@ -170,10 +184,10 @@ class HostDialogue(Dialogue):
     def _explain_search(self, answer: Answer, offered: Catalogue) -> None:
         sample = self.sample
         for expected, _ in sample.steps[-1].routes:
-            is_tool = expected in offered.by_name and expected not in offered.skills
-            if expected and is_tool and expected not in self._in_view and not answer.flaw:
+            is_unseen = expected not in self._in_view and not answer.flaw
+            if expected and expected in offered and is_unseen:
                 note = f"{self._host.name} never showed {expected} to the model"
-                if self._found:
+                if self._found and expected not in offered.skills:
                     note += ": its search didn't find it"
                 sample.reason = "; ".join(filter(None, [sample.reason, note]))
 

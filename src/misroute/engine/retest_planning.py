@@ -23,6 +23,7 @@ from misroute.engine.baseline import Baseline
 from misroute.engine.options import Options
 from misroute.engine.reconfigure import Reconfigurer
 from misroute.reports.files import for_baseline
+from misroute.tools.comparing import host_edit
 
 
 class Planner:
@@ -118,8 +119,10 @@ class Planner:
             base = reference.configurations.get(known.configuration)
             if base is None:
                 raise CaseError("the baseline lacks its configuration, so that can't be asked")
-            if (host := base.model.get("host")) != trial.setup.configuration.model.get("host"):
-                raise CaseError(f"the baseline had {host or 'no host'}, so it can't be asked")
+            host = host_edit(base, trial.setup.configuration)
+            if host.before != host.after:
+                had = host.before or "no host"
+                raise CaseError(f"the baseline had {had}, so it can't be asked")
             if self._reconfigurers[trial.key.suite].lacks_endpoint(trial, base):
                 raise CaseError(
                     "the baseline's model was served elsewhere, so it can't be asked. To retest, "

@@ -7,7 +7,7 @@ from misroute.apis import wire
 from misroute.core.answers import Call
 from misroute.core.jsontext import JsonObject, without
 from misroute.hosts.host import HOME, Host, Launch, Start
-from misroute.hosts.shell import shell_look
+from misroute.hosts.shell import shell_look, skills_read
 
 _SKILLS = ".codex/skills"
 _SETTINGS = """
@@ -96,8 +96,8 @@ def _skills_in(call: Call) -> list[str]:
         return []
     names = []
     for each in _calls_in(call):
-        command = wire.as_text(wire.as_object(each.arguments).get("cmd"))
-        names += re.findall(r"([\w.-]+)/SKILL\.md", command)
+        arguments = wire.as_object(each.arguments)
+        names += skills_read(arguments.get("cmd"), wire.as_text(arguments.get("workdir")))
     return list(dict.fromkeys(names))
 
 

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from misroute.core.catalogue import SourceNotes
 from misroute.core.errors import InputError, Location, did_you_mean
+from misroute.core.jsontext import compact, digest
 from misroute.core.text import one_line
 from misroute.files.yamlfile import locate
 from misroute.hosts.host import Host
 from misroute.hosts.table import HOSTS
 from misroute.suites.fields import Fields, named_entries
+from misroute.tools.skills import settings_of_skill
 
 if TYPE_CHECKING:
     from misroute.suites.suite import Suite
@@ -68,12 +70,27 @@ class NamedHost:
             raise self.unusable(f"has the version {found[0]}, which is too old for misroute")
         return f"{self.host.name} {found[0]}"
 
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """What it chooses each tool or skill by, apart from what a catalogue holds."""
+        sources = {}
+        for listing in self.notes.listings:
+            for entry in listing.tools:
+                sources[str(entry.get("name"))] = f"the server {listing.name or 'without a name'}"
+        for name, path in self.notes.skill_files.items():
+            sources[name] = f"the skill {name}"
+            if settings := settings_of_skill(path):
+                sources[name] += f" with {', '.join(settings)} ({digest(compact(settings))[:6]})"
+        return sources
+
     def close(self) -> None:
         if self.driver:
             self.driver.close()
 
-    def unusable(self, problem: str) -> InputError:
+    def unusable(self, problem: str, first_remedy: str | None = None) -> InputError:
         remedy = f"Install a version that works: {self.host.how_to_install}"
+        if first_remedy:
+            remedy = f"{first_remedy}, or install a version that works: {self.host.how_to_install}"
         return InputError(f"the host {self.host.name} {problem}", remedy, self.at)
 
 

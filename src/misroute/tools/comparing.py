@@ -122,10 +122,25 @@ def _own_edits(base: Configuration, head: Configuration) -> list[Edit]:
         Edit("model", None, _identity(base.model), _identity(head.model)),
         Edit("params", None, base.model.get("params", {}), head.model.get("params", {})),
         Edit("base_url", None, base.model.get("base_url"), head.model.get("base_url")),
-        Edit("host", None, base.model.get("host"), head.model.get("host")),
+        host_edit(base, head),
         Edit("filter", None, base.filter, head.filter),
     ]
     return _tool_edits(base, head) + _that_change(candidates)
+
+
+def host_edit(base: Configuration, head: Configuration) -> Edit:
+    """Returns the host on both sides, each with the sources of common tools that differ.
+
+    If the two differ, the base can't be asked: only today's host and sources are at hand.
+    """
+    before, after = [base.model.get("host")], [head.model.get("host")]
+    now = head.model.get("sources", {})
+    for name, source in base.model.get("sources", {}).items():
+        if now.get(name, source) != source:
+            before.append(source)
+            after.append(now[name])
+    was, is_now = (", ".join(dict.fromkeys(filter(None, side))) for side in (before, after))
+    return Edit("host", None, was or None, is_now or None)
 
 
 def _tool_edits(base: Configuration, head: Configuration) -> list[Edit]:

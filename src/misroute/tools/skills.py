@@ -19,6 +19,8 @@ from misroute.files.yamlfile import YamlMap, locate, parse_yaml
 _SKILL_FILE = "skill.md"  # in any letter case
 _DISABLED = "disable-model-invocation"
 _READ_KEYS = ("name", "description", WHEN_TO_USE, _DISABLED)
+_ONLY_FOR_PEOPLE = ("license", "metadata", "version")
+CODEX_SETTINGS = "agents/openai.yaml"  # beside a SKILL.md
 _NEVER_SEARCHED = {".git", ".venv", "node_modules", "__pycache__"}
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 _OPENING = re.compile(r"\s*---[ \t]*\n")
@@ -111,6 +113,23 @@ def _read_skill(path: Path, lenient: bool) -> tuple[Tool, Location] | None:
 def when_to_use_in(path: Path) -> str:
     """Returns what follows the description of the skill in this file. It may be empty."""
     return _when_to_use(read_front_matter(path) or {}, Location(path, 1))
+
+
+def settings_of_skill(path: Path) -> dict[str, str]:
+    """Returns all else, in this file or beside it, that may make a host hide the skill."""
+    settings = {}
+    for key, value in (read_front_matter(path) or {}).items():
+        if key not in (*_READ_KEYS, *_ONLY_FOR_PEOPLE):
+            settings[str(key)] = str(value)
+    if (path.parent / CODEX_SETTINGS).is_file():
+        settings[CODEX_SETTINGS] = read_text(path.parent / CODEX_SETTINGS)
+    return dict(sorted(settings.items()))
+
+
+def is_described_in(path: Path, tool: Tool) -> bool:
+    """Whether the skill has the description that this file gives it, and not an edited one."""
+    found = _read_skill(path, lenient=True)
+    return found is not None and found[0].description == tool.description
 
 
 def _when_to_use(fields: dict[str, Any], top: Location) -> str:

@@ -23,6 +23,7 @@ from misroute.experiments.experiment import Experiment
 from misroute.experiments.limits import Limits
 from misroute.files.project import Project
 from misroute.suites.checks import expectation_hash, messages_hash
+from misroute.tools.comparing import host_edit
 
 _REQUESTS_PER_CASE = 50
 _SMALLEST_USUAL_BUDGET = 200
@@ -87,8 +88,9 @@ class BrokenCase:
         asked = self._experiment.reconfigure(self.trial, self._base, self.mixer.renames)
         if asked.setup.model.public_url != self._base.model.get("base_url"):
             return "`base_url` has changed"
-        if asked.setup.configuration.model.get("host") != self._base.model.get("host"):
-            return "the host has changed"
+        host = host_edit(self._base, asked.setup.configuration)
+        if host.before != host.after:
+            return f"the host has changed: the base had {host.before or 'none'}"
         return None
 
     def _is_broken(self, result: Result) -> bool:
