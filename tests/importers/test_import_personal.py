@@ -151,3 +151,21 @@ def test_stand_ins_are_valid_distinct_and_alike_everywhere(seed):
     assert luhn.is_valid(expected["card"])
     assert result.split(", ")[2].replace(" ", "") == expected["card"]
     assert rewritten(*request()) == (result, expected)  # so it tells nothing of the originals
+
+
+def test_a_sheet_loses_its_keys_and_keeps_its_addresses(project):
+    row = f"Check {KEY} for ann@mail.test,check,key={KEY}; to=ann@mail.test,was {KEY}"
+    project.write("log.csv", f"prompt,expect,args,note\n{row}\n")
+    output = project.misroute("import", "csv", "log.csv", "--out=evals")
+    assert "zx81" not in (output.out + str(project.files("evals"))).lower()
+    assert "[redacted]: line 2" in output.out
+    [case] = as_json(read_yaml(project.path / "evals/log.cases.yaml"))
+    assert case["prompt"] == "Check [redacted] for ann@mail.test"
+    assert case["expect"]["args"] == {"key": "[redacted]", "to": "ann@mail.test"}
+
+
+def test_personal_data_can_be_kept_but_no_key(run_import, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "ghp_" + "a1B2c3D4e5F6g7H8i9J0")
+    prompt = f"ann@mail.test has {KEY} and ghp_" + "a1B2c3D4e5F6g7H8i9J0"
+    _, [case] = run_import([line(prompt, "Hi.")], "--keep-personal")
+    assert case["prompt"] == "ann@mail.test has [redacted] and ${SHOP_TOKEN}"

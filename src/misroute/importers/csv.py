@@ -21,6 +21,7 @@ from misroute.importers.cells import (
     read_tags,
 )
 from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
+from misroute.importers.keys import mask_keys
 from misroute.importers.scenarios import Turn, conversations
 from misroute.importers.spreadsheet import Columns, Table, plain_title, read_tables
 from misroute.importers.workbook import Row
@@ -47,6 +48,9 @@ def read_csv(
         notes += reader.column_notes()
         tools |= reader.names
     bad.refuse()
+    for case in cases:
+        if mask_keys(case):
+            remarks.add("A key, token or password became [redacted]", case.at)
     _remark_on_repeats(cases, remarks)
 
     notes = list(dict.fromkeys(notes)) + remarks.notes()
