@@ -1,5 +1,6 @@
 """Edits to users' files, which are gathered in memory and then written all together."""
 
+import stat
 from pathlib import Path
 
 from misroute.core.errors import InputError, Location
@@ -33,6 +34,9 @@ class EditedFiles:
         with locked(project, "edit"):
             for path in changed:
                 _require_unchanged(path, self.old.get(path))
+                if path in self.old and not path.stat().st_mode & stat.S_IWUSR:
+                    remedy = "Nothing was written. Make it writable."
+                    raise InputError("the file is read-only", remedy, Location(path))
             write_together(changed, "Nothing was written.")
         return list(changed)
 

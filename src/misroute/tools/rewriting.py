@@ -14,19 +14,19 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from misroute.core.catalogue import BEFORE_WHEN_TO_USE, WHEN_TO_USE
+from misroute.core.errors import InputError
+from misroute.core.jsontext import readable
 from misroute.core.text import BOM, shared_ends
+from misroute.files.yamledit import Edit, Keys, YamlText
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _JSON_NULL = re.compile(r'"description"\s*:\s*(null)')
-_YAML_NULL = "tag:yaml.org,2002:null"
+_YAML = Path("tools.yaml")  # for errors, which are never shown
 _SKILL_VALUE = r"[ \t]*:[ \t]*(.*?(?:(?:\r?\n[ \t]*)*\r?\n(?:[ \t]+\S|- ).*?)*)[ \t]*\r?$"
 _SKILL_DESCRIPTION = re.compile(f"^description{_SKILL_VALUE}", re.MULTILINE)
 _SKILL_WHEN_TO_USE = re.compile(f"^{WHEN_TO_USE}{_SKILL_VALUE}\n", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)", re.DOTALL | re.MULTILINE)
-_BLOCK_COMMENT = re.compile(r"[|>][-+\d]*([ \t]+#[^\r\n]*)?")
 _SPACE = re.compile(r"(\s+)")
 _OPENING = re.compile(r"([rRuU]?)(\"{3}|'{3}|\"|')")
 
@@ -67,20 +67,15 @@ def _describes(text: str, name: str, description: str) -> bool:
 def in_yaml(text: str, name: str, old: str | None, new: str) -> str | None:
     """Returns a YAML file of tools, or a suite, with the new description."""
     try:
-        top = yaml.compose(text, Loader=yaml.SafeLoader)
-    except yaml.YAMLError:
-        return None
-    if isinstance(top, yaml.MappingNode):
-        top = _members(top).get("tools", top)  # a suite's cases and variants name tools too
-    for mapping in _mappings(top):
-        members = _members(mapping)
-        if "name" not in members or members["name"].value != name:
-            continue
-        node = members.get("description")
-        if node is None and old is None:
-            return _with_key_before(text, mapping, f"description: {_yaml_string(new)}")
-        if node is not None and (node.value == old or node.tag == _YAML_NULL):
-            return _with_scalar(text, node, new)
+        file = YamlText(text, _YAML)
+        tools, above = file.data, []
+        if isinstance(tools, dict) and "tools" in tools:  # a suite's cases name tools too
+            tools, above = tools["tools"], ["tools"]
+        for keys, mapping in _mappings(tools, tuple(above)):
+            if mapping.get("name") == name and mapping.get("description") in (old, None):
+                return file.edited([Edit((*keys, "description"), new)])
+    except InputError:
+        pass
     return None
 
 
@@ -104,13 +99,16 @@ def in_skill(text: str, new: str, when_to_use: str) -> str | None:
     if line is None:
         return None
     try:
-        entry: Any = yaml.compose(line[0], Loader=yaml.SafeLoader)
-    except yaml.YAMLError:  # an unquoted colon, which hosts accept
-        rewritten = _spliced(fields, *line.span(1), _yaml_string(new))
-    else:
-        if rewritten := _with_scalar(line[0], _members(entry)["description"], new):
-            rewritten = _spliced(fields, *line.span(), rewritten)
-    return rewritten and _spliced(text, *matter.span(1), rewritten)
+        entry = YamlText(line[0].rstrip("\r"), _YAML)
+    except InputError:  # an unquoted colon, which hosts accept
+        return _spliced(text, *matter.span(1), _spliced(fields, *line.span(1), readable(new)))
+    try:
+        edited = entry.edited([Edit(("description",), new)])
+    except InputError:
+        return None
+    edited = re.sub(r"\r?\n", _line_end_of(text), edited)
+    fields = _spliced(fields, line.start(), line.start() + len(entry.text), edited)
+    return _spliced(text, *matter.span(1), fields)
 
 
 def _line_end_of(text: str) -> str:
@@ -119,43 +117,15 @@ def _line_end_of(text: str) -> str:
     return "\n"
 
 
-def _members(mapping: yaml.MappingNode) -> dict[str, yaml.Node]:
-    return {str(key.value): value for key, value in mapping.value}
-
-
-def _mappings(node: yaml.Node | None) -> Iterator[yaml.MappingNode]:
-    children = []
-    if isinstance(node, yaml.MappingNode):
-        yield node
-        children = list(_members(node).values())
-    elif isinstance(node, yaml.SequenceNode):
-        children = node.value
-    for child in children:
-        yield from _mappings(child)
-
-
-def _with_scalar(text: str, node: yaml.Node, new: str) -> str | None:
-    written = text[node.start_mark.index : node.end_mark.index].rstrip()
-    if written.startswith(("&", "!")):  # other places may share it
-        return None
-    literal = _yaml_string(new)
-    if not written:  # nothing follows the colon
-        literal = f" {literal}"
-    if block := _BLOCK_COMMENT.match(written):
-        literal += block[1] or ""
-    return _spliced(text, node.start_mark.index, node.start_mark.index + len(written), literal)
-
-
-def _with_key_before(text: str, mapping: yaml.MappingNode, entry: str) -> str:
-    first = mapping.value[0][0].start_mark
-    gap = ", "
-    if not mapping.flow_style:
-        gap = _line_end_of(text) + " " * first.column
-    return _spliced(text, first.index, first.index, entry + gap)
-
-
-def _yaml_string(text: str) -> str:
-    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**30).strip()
+def _mappings(value: Any, keys: Keys) -> Iterator[tuple[Keys, dict[str, Any]]]:
+    """Yields each mapping in a value, with the keys that lead to it."""
+    if isinstance(value, dict):
+        yield keys, value
+        for key, member in value.items():
+            yield from _mappings(member, (*keys, key))
+    elif isinstance(value, list):
+        for index, entry in enumerate(value):
+            yield from _mappings(entry, (*keys, index))
 
 
 def _spliced(text: str, start: int, end: int, new: str) -> str:

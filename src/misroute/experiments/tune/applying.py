@@ -1,7 +1,5 @@
 """Writes proven edits into the tools' sources: all of them, or none."""
 
-import os
-import stat
 from pathlib import Path
 
 from misroute.core.configuration import Configuration
@@ -9,7 +7,7 @@ from misroute.core.errors import InputError, Location, shown_path
 from misroute.diffing.comparison import Verdict
 from misroute.experiments.tune.findings import Mend, Tuned
 from misroute.experiments.tune.router import case_ids, has_suite_tools, is_guard
-from misroute.files.disk import locked, read_bytes, write_together
+from misroute.files.editing import EditedFiles
 from misroute.files.project import Project
 from misroute.suites.loading import read_suite
 from misroute.suites.suite import Suite
@@ -34,13 +32,15 @@ def apply_mends(
         tuned.not_applied = f"{doubt}. With --force they are applied all the same."
         return
     try:
-        with locked(project, "tune"):
-            files = _Files()
-            for mend in tuned.mends:
-                _rewrite(mend, suite, files, inputs)
-            tuned.applied = _write_and_check(files, tuned.mends, suite, project)
+        files = EditedFiles()
+        for mend in tuned.mends:
+            _rewrite(mend, suite, files, inputs)
+        tuned.applied = _write_and_check(files, tuned.mends, suite, project)
     except _NotWrittenError as error:
         tuned.not_applied = f"{error}. Make the edits by hand."
+    except InputError as error:
+        where = f"{error.at}: " if error.at else "misroute "
+        tuned.not_applied = f"{where}{error.problem}. Make the edits by hand."
 
 
 def _doubt(tuned: Tuned) -> str | None:
@@ -57,23 +57,7 @@ def _doubt(tuned: Tuned) -> str | None:
     return None
 
 
-class _Files:
-    """Files as they are on disk, with their BOM and their line ends, and as they are to be."""
-
-    def __init__(self) -> None:
-        self.old: dict[Path, str] = {}
-        self.new: dict[Path, str] = {}
-
-    def text(self, path: Path) -> str:
-        if path not in self.old:
-            try:
-                self.old[path] = read_bytes(path).decode()
-            except (InputError, UnicodeDecodeError):
-                raise _NotWrittenError(f"{shown_path(path)} can't be read as UTF-8") from None
-        return self.new.get(path, self.old[path])
-
-
-def _rewrite(mend: Mend, suite: Suite, files: _Files, inputs: list[Path]) -> None:
+def _rewrite(mend: Mend, suite: Suite, files: EditedFiles, inputs: list[Path]) -> None:
     """Makes one edit in the text of the file that holds the description. Nothing is written."""
     if suite.app:
         raise _NotWrittenError("The descriptions are the application's own")
@@ -114,33 +98,23 @@ def _place_of(name: str, suite: Suite) -> Location:
 
 
 def _write_and_check(
-    files: _Files, mends: list[Mend], suite: Suite, project: Project
+    files: EditedFiles, mends: list[Mend], suite: Suite, project: Project
 ) -> list[Path]:
     """Writes the files, and undoes that unless the suite then differs in just these edits."""
     configuration = _configuration(suite)
     edits = configuration.describing({mend.tool: mend.after for mend in mends})
-    _replace(files.new)
+    written = files.write(project)
     try:
         loaded = _configuration(read_suite(suite.path, project.root))
         if loaded != configuration.apply(edits):
             raise _NotWrittenError("Writing them would change more or less than the descriptions")
     except BaseException as error:
-        _replace({path: files.old[path] for path in files.new})
+        files.undo(project)
         if isinstance(error, InputError):
             raise _NotWrittenError(f"The suite would not load: {error.problem}") from None
         raise
-    return list(files.new)
+    return written
 
 
 def _configuration(suite: Suite) -> Configuration:
     return next(filter(has_suite_tools, suite.trials)).setup.configuration
-
-
-def _replace(texts: dict[Path, str]) -> None:
-    for path in texts:
-        if not path.stat().st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
-            raise _NotWrittenError(f"{shown_path(path)} is read-only")
-    try:
-        write_together(texts, remedy="")
-    except InputError as error:
-        raise _NotWrittenError(f"misroute {error.problem}") from None
