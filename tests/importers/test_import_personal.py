@@ -169,3 +169,17 @@ def test_personal_data_can_be_kept_but_no_key(run_import, monkeypatch):
     prompt = f"ann@mail.test has {KEY} and ghp_" + "a1B2c3D4e5F6g7H8i9J0"
     _, [case] = run_import([line(prompt, "Hi.")], "--keep-personal")
     assert case["prompt"] == "ann@mail.test has [redacted] and ${SHOP_TOKEN}"
+
+
+def test_the_same_log_adds_nothing_to_a_suite(project, run_import):
+    run_import([line("Hello", "Hi.", tools=NOTIFY)])
+    made = call("notify", to="ann@mail.test", phone=4158675309)
+    logged = line(f"Tell ann@mail.test at 415-867-5309: {KEY}", made, tools=NOTIFY)
+    project.write("more.jsonl", json.dumps(logged))
+    command = ("import", "logs", "more.jsonl", "--into=evals/log.eval.yaml")
+    output = project.misroute(*command)
+    once = project.files("evals")
+    assert "202-555-0101" in str(once)
+    assert not re.search("(?i)mail.test|5309|Zx81", output.out + str(once))
+    assert project.misroute(*command).status == 0
+    assert project.files("evals") == once
