@@ -62,7 +62,8 @@ class Logged:
     """How an API shows in an application's logs, from which cases are imported."""
 
     is_response: Callable[[JsonObject], bool] = lambda body: False  # or an event of its stream
-    providers: tuple[str, ...] = ()  # what tracers call those that serve it
+    providers: tuple[str, ...] = ()  # words in what tracers call those that serve it
+    models: tuple[str, ...] = ()  # how the names begin of models that only it serves
     case_params: tuple[str, ...] = ()  # those that shape one request's answer
     # Where it has the token limit, the temperature and top_p. A dot leads into an object.
     sampling_params: tuple[str, str, str] = ("max_tokens", "temperature", "top_p")

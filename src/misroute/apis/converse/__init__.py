@@ -224,7 +224,8 @@ API = ApiSpec(
     logged=Logged(
         of_events=of_logged_events,
         is_response=_is_response,
-        providers=("aws.bedrock", "amazon_bedrock"),
+        providers=("bedrock", "bedrock_converse", "amazon_bedrock", "amazon-bedrock"),
+        models=("anthropic.", "us.anthropic.", "eu.anthropic.", "global.anthropic.", "amazon."),
         case_params=(
             "toolConfig",
             "inferenceConfig",

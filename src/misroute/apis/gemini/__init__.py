@@ -337,7 +337,8 @@ API = ApiSpec(
         as_received=logs.camel_cased,
         of_events=lambda events: wire.as_stream(logs.camel_cased(events)),
         is_response=lambda body: "candidates" in body or "promptFeedback" in body,
-        providers=("gemini", "gcp.gemini", "gcp.gen_ai", "google", "google_genai"),
+        providers=("gemini", "gen_ai", "google", "google_genai"),
+        models=("gemini-",),
         case_params=("toolConfig", "generationConfig"),
         sampling_params=(
             "generationConfig.maxOutputTokens",

@@ -228,6 +228,7 @@ API = ApiSpec(
     logged=Logged(
         is_response=_is_response,
         providers=("anthropic",),
+        models=("claude-",),
         case_params=("tool_choice", "output_config", "max_tokens", "stop_sequences"),
         any_tool_params={"tool_choice": {"type": "any"}},
     ),

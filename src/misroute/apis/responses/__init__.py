@@ -245,6 +245,7 @@ API = ApiSpec(
     shape=tools.SHAPE,
     logged=Logged(
         is_response=_is_response,
+        providers=("responses",),
         case_params=("tool_choice", "text", "max_output_tokens"),
         sampling_params=("max_output_tokens", "temperature", "top_p"),
         any_tool_params={"tool_choice": "required"},

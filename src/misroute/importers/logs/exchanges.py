@@ -1,6 +1,6 @@
 """What every format of log comes down to: a request to a model, and its response."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from misroute.core.errors import Location
@@ -16,6 +16,28 @@ FAILED = "the response is an error, or holds no answer"
 
 class NoRoutingError(Exception):
     """The record shows no choice of the model's that a case could pin. The text says why."""
+
+
+@dataclass
+class Record:
+    """What an envelope holds, in whichever dialect. Lists have alternatives, the best first."""
+
+    kind: str  # `model`, `tool`, `trace`, `example` (a whole conversation) or any other
+    inputs: list[Any]
+    outputs: list[Any]
+    tools: list[Any] = field(default_factory=list)
+    params: JsonObject = field(default_factory=dict)  # in the tracer's own words
+    provider: str | None = None  # None where no tracer stood between, so the API is as logged
+    url: str = ""
+    status: int = 200
+    keeps_tools: bool = False
+    shows_call: bool = False  # whether anything but the output says that the model made a call
+    left_out: str = ""  # why it is no case
+    trace_id: str = ""
+    id: str = ""
+    parent_id: str = ""
+    started: str = ""
+    user_words: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,16 @@
-"""Tells each record's format by its keys, and finds the exchanges in it."""
+"""Opens each record's envelope, which it tells by its keys. What is inside may be in any dialect."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
-from misroute.apis.wire import as_object, as_objects, as_text
+from misroute.apis.wire import as_object, as_text, first_object
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
-from misroute.importers.logs.exchanges import (
-    FAILED,
-    NO_MODEL_CALL,
-    Exchange,
-    NoRoutingError,
-    decoded,
-    decoded_object,
-    dig,
-    first_of,
-)
-from misroute.importers.logs.requests import at_provider, exchange_of, request_body
-from misroute.importers.logs.spans import is_span, read_span
-
-Reader = Callable[[JsonObject, Location], Exchange]
+from misroute.importers.logs.exchanges import FAILED, Record, decoded, decoded_object, dig, first_of
+from misroute.importers.logs.records import EXPORTS
+from misroute.importers.logs.requests import request_body
+from misroute.importers.logs.spans import add_attributes, attributes_of
 
 _REQUEST_KEYS = ("request", "request_body", "requestBody", "input", "kwargs")
 _RESPONSE_KEYS = ("response", "response_body", "responseBody", "output", "completion")
@@ -28,176 +18,142 @@ _ANSWER_KEYS = {*_RESPONSE_KEYS, "choices", "candidates", "error"}
 _URL_KEYS = ("url", "path", "uri", "endpoint")
 _LITELLM_KEYS = {"call_type", "model_parameters", "proxy_server_request", "litellm_params"}
 _LANGFUSE_KEYS = {"traceId", "trace_id", "startTime", "start_time", "modelParameters"}
+_SPAN_KEYS = {"attributes", "spanId", "spanID", "span_id", "context.span_id", "startTimeUnixNano"}
+_PARENT_KEYS = ("parentObservationId", "parent_observation_id", "parent_run_id", "parentSpanId")
+_START_KEYS = ("startTime", "start_time", "startTimeUnixNano", "start_time_unix_nano", "timestamp")
 _NOT_CHATS = ("embedding", "image", "speech", "transcription", "rerank", "moderation", "mcp")
+_ERRORS = (2, "ERROR", "STATUS_CODE_ERROR")
 
 
-def read_record(record: JsonObject, at: Location) -> Iterator[Exchange]:
-    """Yields a record's exchanges. Raises NoRoutingError, or InputError for an unknown format."""
-    read = _reader(record)
-    if read is _pair and record.keys().isdisjoint(_ANSWER_KEYS) and request_body(record):
-        yield from _fine_tuning(record, at)
-    else:
-        yield read(record, at)
+def opened(logged: JsonObject, at: Location) -> Record:
+    """Returns what a record holds. Raises InputError for an unknown format."""
+    record = _contents(logged, at)
+    ids = as_object(logged.get("context")) | logged
+    trace_id = first_of(ids, "traceId", "trace_id", "traceID", "context.trace_id")
+    record.id = as_text(first_of(ids, "spanId", "spanID", "span_id", "context.span_id", "id"))
+    record.trace_id = record.trace_id or as_text(trace_id)
+    parent = first_of(logged, *_PARENT_KEYS, "parent_span_id", "parent_id")
+    if isinstance(logged.get("parent_run_ids"), list):
+        parent = next(reversed(logged["parent_run_ids"]), parent)
+    record.parent_id = as_text(parent or first_object(logged.get("references")).get("spanID"))
+    record.started = _time(first_of(logged, *_START_KEYS))
+    return record
 
 
-def with_children(record: JsonObject) -> Iterator[JsonObject]:
-    """Yields a record, and the runs that LangSmith nests in it."""
-    yield record
-    for child in as_objects(record.get("child_runs")):
-        yield from with_children(child)
+def _time(logged: Any) -> str:
+    """Reads a date, or a number of seconds or of their thousandths, millionths or billionths."""
+    with suppress(ValueError, OverflowError, OSError):
+        if str(logged).replace(".", "").isdecimal():
+            seconds = float(logged) / 1000 ** ((len(str(logged).partition(".")[0]) - 9) // 3)
+            logged = datetime.fromtimestamp(seconds, UTC)
+        time = datetime.fromisoformat(str(logged))
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat("T", "microseconds")
+    return ""
 
 
-def _reader(record: JsonObject) -> Reader:
-    kind = as_text(record.get("type"))
-    if kind.upper() == "GENERATION":
-        return _langfuse
-    if "run_type" in record or record.keys() >= {"inputs", "outputs"}:
-        return _langsmith
-    if kind.isupper() and record.keys() & _LANGFUSE_KEYS and not _request_of(record):
-        return _no_model_call
-    if kind in ("SPAN", "EVENT", "AGENT", "CHAIN", "TOOL") and "request" not in record:
-        return _no_model_call
-    if record.keys() & _LITELLM_KEYS or "standard_logging_object" in record:
-        return _litellm
-    if _LITELLM_KEYS & as_object(record.get("kwargs")).keys():
-        return _litellm
-    if is_span(record) and not _request_of(record):
-        return read_span
-    return _pair
-
-
-def _no_model_call(record: JsonObject, at: Location) -> Exchange:
-    raise NoRoutingError(NO_MODEL_CALL)
-
-
-def _request_of(record: JsonObject) -> JsonObject:
-    """Returns the request under one of the usual keys, or in the record itself. Empty if none."""
-    for key in _REQUEST_KEYS:
-        if body := request_body(record.get(key)):
-            return body
-    return request_body(record)
-
-
-def _pair(record: JsonObject, at: Location) -> Exchange:
-    url = first_of(record, *_URL_KEYS) or first_of(as_object(record.get("request")), *_URL_KEYS)
-    body = _request_of(record)
-    if not body:
+def _contents(logged: JsonObject, at: Location) -> Record:
+    kind = as_text(logged.get("type"))
+    request = _request_of(logged)
+    is_observation = kind in ("SPAN", "EVENT", "AGENT", "CHAIN", "TOOL") and "request" not in logged
+    if kind.upper() == "GENERATION" or is_observation:
+        return _langfuse(logged)
+    if "run_type" in logged or logged.keys() >= {"inputs", "outputs"}:
+        return _langsmith(logged)
+    if kind.isupper() and logged.keys() & _LANGFUSE_KEYS and not request.get("tools"):
+        return _langfuse(logged)
+    is_trace = logged.keys() >= {"id", "timestamp", "tags", "input"} and not request.get("tools")
+    if is_trace or logged.keys() & {"observations", "htmlPath"}:
+        return Record("trace", [logged.get("input")], [], trace_id=as_text(logged.get("id")))
+    keys = logged.keys() | as_object(logged.get("kwargs")).keys()
+    if keys & _LITELLM_KEYS or "standard_logging_object" in logged:
+        return _litellm(logged)
+    if not request and (logged.keys() & _SPAN_KEYS or dig(logged, "context", "span_id")):
+        return _span(logged)
+    if not request:
         problem = "the line has no Chat Completions request, nor one of another API, nor a span"
         remedy = 'Write it as {"request": {"messages": [...], "tools": [...]}, "response": {...}}.'
-        raise InputError(problem, remedy, at)
-    if record.keys().isdisjoint(_ANSWER_KEYS):
-        raise _no_response(at)
-    if as_text(url).endswith("/embeddings"):
-        raise NoRoutingError(NO_MODEL_CALL)
-    response = decoded(first_of(record, *_RESPONSE_KEYS)) or record
-    exchange = exchange_of(body, response, at, url=url)
-    model = exchange.model or as_text(first_of(record, "model", "modelId"))
-    model = model or as_text(dig(response, "modelVersion"))
-    return replace(exchange, model=model, status=_status(as_object(response), record))
+        raise InputError(problem, f"{remedy} Or: {EXPORTS}", at)
+    if logged.keys().isdisjoint(_ANSWER_KEYS):
+        return Record("example", [request], [])
+    return _pair(logged, request)
 
 
-def _no_response(at: Location) -> InputError:
-    return InputError("the line has no `response`", "Add it, or remove the line.", at)
+def _request_of(logged: JsonObject) -> JsonObject:
+    """Returns the request under one of the usual keys, or in the record itself. Empty if none."""
+    for key in _REQUEST_KEYS:
+        if body := request_body(logged.get(key)):
+            return body
+    return request_body(logged)
 
 
-def _status(response: JsonObject, record: JsonObject) -> int:
-    """Returns the HTTP status that is logged in the response or beside it, or else 200."""
-    for holder in (response, record):
-        for key in ("status_code", "status"):
-            status = holder.get(key)
-            if isinstance(status, int):
-                return status
-    return 200
+def _pair(logged: JsonObject, request: JsonObject) -> Record:
+    response = decoded(first_of(logged, *_RESPONSE_KEYS)) or logged
+    record = Record("model", [request], [response])
+    record.params["model"] = first_of(logged, "model", "modelId")
+    record.url = as_text(first_of(as_object(logged.get("request")) | logged, *_URL_KEYS))
+    if record.url.endswith("/embeddings"):
+        record.kind = "embedding"
+    for holder in (logged, as_object(response)):
+        for key in ("status", "status_code"):
+            if isinstance(holder.get(key), int):
+                record.status = holder[key]
+    return record
 
 
-def _fine_tuning(record: JsonObject, at: Location) -> Iterator[Exchange]:
-    """Yields an exchange for each turn of the assistant's that follows one of the user's."""
-    whole = exchange_of(request_body(record), None, at)
-    roles = [message.get("role") for message in whole.messages]
-    if "assistant" not in roles:
-        raise _no_response(at)
-    unwanted = []
-    for message in as_objects(record.get("messages")):
-        if message.get("weight") == 0:  # which marks a turn that is not to be learnt
-            unwanted.append(message)
-    found = False
-    for position, answer in enumerate(whole.messages[1:], start=1):
-        if roles[position - 1 : position + 1] != ["user", "assistant"]:
-            continue
-        if not any(answer.items() <= each.items() for each in unwanted):
-            found = True
-            yield replace(whole, messages=whole.messages[:position], response=answer)
-    if not found:
-        raise NoRoutingError("no turn to learn from follows one of the user's")
+def _span(span: JsonObject) -> Record:
+    record = Record(as_text(span.get("span_kind")), [], [])
+    status = first_of(as_object(span.get("status")), "code", "status_code")
+    if (status or span.get("status_code")) in _ERRORS:
+        record.left_out = FAILED
+    add_attributes(record, attributes_of(span))
+    return record
 
 
-def _litellm(record: JsonObject, at: Location) -> Exchange:
+def _litellm(logged: JsonObject) -> Record:
     """Reads the standard logging payload, a row of the spend logs, or a callback's arguments."""
-    record = as_object(record.get("kwargs")) | record
-    record = record | as_object(record.get("standard_logging_object"))
-    if any(word in as_text(record.get("call_type")) for word in _NOT_CHATS):
-        raise NoRoutingError(NO_MODEL_CALL)
-    if record.get("status") == "failure" or record.get("error_str"):
-        raise NoRoutingError(FAILED)
-    proxied = record.get("proxy_server_request")
-    proxied = decoded_object(proxied or dig(record, "litellm_params", "proxy_server_request"))
-    proxied = decoded_object(proxied.get("body")) or proxied
-    parameters = decoded_object(first_of(record, "model_parameters", "optional_params"))
-    body = parameters | (_request_of(record) or {"model": record.get("model")}) | proxied
-    if "input" in proxied:
-        body.pop("messages", None)
-    response = decoded(first_of(record, *_RESPONSE_KEYS, "response_obj"))
-    keeps_tools = bool(proxied) or "model_parameters" in record
-    return replace(exchange_of(body, response, at), keeps_tools=keeps_tools)
+    logged = as_object(logged.get("kwargs")) | logged
+    logged = logged | as_object(logged.get("standard_logging_object"))
+    proxied = logged.get("proxy_server_request")
+    proxied = decoded_object(proxied or dig(logged, "litellm_params", "proxy_server_request"))
+    inputs = [request_body(proxied), logged.get("messages"), _request_of(logged)]
+    record = Record("model", inputs, [first_of(logged, *_RESPONSE_KEYS, "response_obj")])
+    record.params = decoded_object(first_of(logged, "model_parameters", "optional_params"))
+    record.params["model"] = logged.get("model")
+    if inputs[0] and logged.get("model"):
+        inputs[0]["model"] = logged["model"]  # the client names only the proxy's alias
+    record.provider = as_text(logged.get("custom_llm_provider"))
+    record.keeps_tools = bool(proxied) or "model_parameters" in logged
+    if any(word in as_text(logged.get("call_type")) for word in _NOT_CHATS):
+        record.kind = "other"
+    if logged.get("status") == "failure" or logged.get("error_str"):
+        record.left_out = FAILED
+    return record
 
 
-def _langfuse(record: JsonObject, at: Location) -> Exchange:
-    if record.get("level") == "ERROR":
-        raise NoRoutingError(FAILED)
-    body = dict(decoded_object(first_of(record, "modelParameters", "model_parameters")))
-    body["model"] = first_of(record, "model", "providedModelName", "provided_model_name")
-    body["tools"] = body.get("tools") or decoded_object(record.get("metadata")).get("tools")
-    given = decoded(record.get("input"))
-    if isinstance(given, list):
-        body["messages"] = []
-        definitions = []
-        for entry in given:
-            if _is_definition(entry):
-                definitions.append(entry["content"])
-            else:
-                body["messages"].append(entry)
-        if definitions:
-            body["tools"] = definitions
-    elif _is_plain_text(given):
-        body["messages"] = [{"role": "user", "content": given}]
-    else:
-        body |= as_object(given)
-    output = decoded(record.get("output"))
-    if _is_plain_text(output):
-        output = {"role": "assistant", "content": output}
-    return exchange_of(body, output, at)
+def _langfuse(logged: JsonObject) -> Record:
+    metadata = decoded_object(logged.get("metadata"))
+    record = Record(logged["type"], [logged.get("input")], [logged.get("output")])
+    record.tools = [metadata.get("tools")]
+    record.params = decoded_object(first_of(logged, "modelParameters", "model_parameters"))
+    record.params["model"] = first_of(logged, "model", "providedModelName", "provided_model_name")
+    record.provider = as_text(metadata.get("ls_provider"))
+    if "maxRetries" in record.params:  # Vercel's, whose `system` names the provider
+        record.provider = as_text(record.params.pop("system", ""))
+    record.shows_call = bool(first_of(logged, "toolCallNames", "tool_call_names"))
+    if logged.get("level") == "ERROR":
+        record.left_out = FAILED
+    add_attributes(record, attributes_of(metadata))
+    return record
 
 
-def _is_plain_text(value: Any) -> bool:
-    """Whether it is a text, and not the start of JSON that an export has cut short."""
-    return isinstance(value, str) and not value.lstrip().startswith(('{"', "[{"))
-
-
-def _is_definition(entry: Any) -> bool:
-    """Whether a message is a tool's definition, as Langfuse's handler for LangChain adds them."""
-    if dig(entry, "role") != "tool" or "tool_call_id" in entry:
-        return False
-    return isinstance(entry.get("content"), dict)
-
-
-def _langsmith(record: JsonObject, at: Location) -> Exchange:
-    if record.get("run_type", "llm") != "llm":
-        raise NoRoutingError(NO_MODEL_CALL)
-    if record.get("error"):
-        raise NoRoutingError(FAILED)
-    extra = decoded_object(record.get("extra"))
-    metadata = as_object(extra.get("metadata"))
-    body = {"model": metadata.get("ls_model_name")} | as_object(extra.get("invocation_params"))
-    body |= decoded_object(record.get("inputs"))
-    exchange = exchange_of(body, decoded(record.get("outputs")), at)
-    return at_provider(exchange, metadata.get("ls_provider"))
+def _langsmith(run: JsonObject) -> Record:
+    extra = decoded_object(run.get("extra"))
+    metadata = as_object(extra.get("metadata")) or as_object(run.get("metadata"))
+    record = Record(as_text(run.get("run_type", "llm")), [run.get("inputs")], [run.get("outputs")])
+    record.params = {"model": metadata.get("ls_model_name")}
+    record.params |= as_object(extra.get("invocation_params"))
+    record.provider = as_text(metadata.get("ls_provider"))
+    if run.get("error") or as_text(run.get("status")).upper() == "ERROR":
+        record.left_out = FAILED
+    add_attributes(record, {})
+    return record

@@ -6,16 +6,17 @@ part is told by its own keys.
 
 from typing import Any
 
-from misroute.apis.wire import arguments_text, as_object, as_objects, as_text
-from misroute.core.jsontext import JsonObject, readable
+from misroute.apis.wire import arguments_text, as_object, as_objects, as_text, first_object
+from misroute.core.jsontext import JsonObject, only, readable, without_none
 from misroute.core.messages import text_of
 from misroute.importers.logs.exchanges import NO_CONTENT, NoRoutingError, decoded, dig, first_of
 
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
-_CALLS = ("tool_use", "toolUse", "functionCall", "function_call", "tool_call")
+_CALLS = ("tool_use", "toolUse", "functionCall", "function_call", "tool_call", "tool-call")
 _RESULTS = (
     "tool_result",
+    "tool-result",
     "toolResult",
     "functionResponse",
     "function_response",
@@ -33,7 +34,7 @@ def chat_messages(entries: list[JsonObject], *, is_answer: bool = False) -> list
     """Returns the messages. Raises NoRoutingError for what a case can't hold, but in an answer."""
     history = _History(is_answer)
     for entry in entries:
-        history.add(_unwrapped(entry))
+        history.add(unwrapped(entry))
     return history.messages
 
 
@@ -46,8 +47,10 @@ def system_text(value: Any) -> str:
     return as_text(value)
 
 
-def _unwrapped(entry: JsonObject) -> JsonObject:
-    """Returns a message of LangChain's with its fields at the top, and any other as it is."""
+def unwrapped(entry: JsonObject) -> JsonObject:
+    """Returns a message of LangChain's or ADK's with its fields at the top, any other as it is."""
+    if dig(entry, "content", "parts") and entry.get("role") != "tool":
+        return entry | as_object(entry["content"])
     if "role" in entry:
         return entry
     kind = as_text(entry.get("type"))
@@ -78,17 +81,25 @@ class _History:
             if entry.get(key) not in (None, []):
                 message[key] = entry[key]
         parts = entry.get("parts", entry.get("content"))
+        if entry.get("role") != "user" and "tool_call_id" not in entry and _are_calls(parts):
+            parts = decoded(parts)
+            message["role"] = "assistant"  # Koog has them under `tool`
         if "parts" in entry:
             message.setdefault("role", "user")
         if as_text(message.get("role")) in _ROLES:
             message["role"] = _ROLES[message["role"]]
         if parts == [] and message.get("role") == "user":  # a tracer dropped what it can't write
             raise NoRoutingError(NO_CONTENT)
-        calls = entry.get("tool_calls") or dig(entry, "additional_kwargs", "tool_calls")
+        calls = decoded(entry.get("tool_calls") or dig(entry, "additional_kwargs", "tool_calls"))
+        message.pop("tool_calls", None)
         if as_objects(calls):
             message["tool_calls"] = list(map(self._call, as_objects(calls)))
-        is_data = message.get("role") == "tool" and "tool_call_id" in message
-        if isinstance(parts, list) and not is_data:
+        has_results = any(_kind(part)[0] in _RESULTS for part in as_objects(parts))
+        if message.get("role") == "tool" and not has_results:
+            if not isinstance(parts, str) and not dig(first_object(parts), "type"):
+                message["content"] = readable(parts)
+            self.messages.append(message | {"tool_call_id": self._answered(entry)})
+        elif isinstance(parts, list):
             self._add_with_parts(message, parts)
         else:
             self.messages.append(message)
@@ -115,7 +126,7 @@ class _History:
                     message.setdefault("tool_calls", []).append(self._call(fields))
             elif kind in _RESULTS:
                 self.messages.append(self._result(fields))
-            elif kind in _DROPPED or fields.get("thought") is True:
+            elif kind in _DROPPED or "Reasoning" in kind or fields.get("thought") is True:
                 continue
             elif written := _content_part(kind, fields):
                 content.append(written)
@@ -131,39 +142,52 @@ class _History:
 
     def _call(self, logged: JsonObject) -> JsonObject:
         self._calls += 1
-        call_id = first_of(logged, "call_id", "toolUseId", "id") or f"call_{self._calls}"
-        if isinstance(logged.get("function"), dict) or "custom" in logged:
+        call_id = first_of(logged, "call_id", "toolUseId", "toolCallId", "id") or f"call_{self._calls}"
+        fields = as_object(logged.get("function")) or logged
+        arguments = arguments_text(first_of(fields, "arguments", "args", "input"))
+        function = {"name": first_of(fields, "name", "toolName"), "arguments": arguments}
+        namespace = without_none(only(fields, ["namespace"]))
+        call = {"id": call_id, "type": "function", "function": function | namespace}
+        if "custom" in logged:
+            if not self._is_answer:
+                raise NoRoutingError(_UNWRITABLE)
             call = logged | {"id": call_id}
-        else:
-            arguments = arguments_text(first_of(logged, "arguments", "args", "input"))
-            function = {"name": logged.get("name"), "arguments": arguments}
-            if logged.get("namespace"):
-                function["namespace"] = logged["namespace"]
-            call = {"id": call_id, "type": "function", "function": function}
-        if "function" not in call and not self._is_answer:
-            raise NoRoutingError(_UNWRITABLE)
+        elif "extra_content" in logged:  # a signature that the model wants back
+            call["extra_content"] = logged["extra_content"]
         self._unanswered.append(call)
         return call
 
-    def _result(self, logged: JsonObject) -> JsonObject:
-        call_id = first_of(logged, "tool_use_id", "toolUseId", "call_id", "id")
+    def _answered(self, result: JsonObject) -> Any:
+        """Returns the id of the call that a result belongs to."""
+        call_id = first_of(result, "tool_call_id", "tool_use_id", "toolUseId", "toolCallId")
+        call_id = call_id or first_of(result, "call_id", "id")
         for call in self._unanswered:
-            is_named = not call_id and logged.get("name") in (None, dig(call, "function", "name"))
+            is_named = not call_id and result.get("name") in (None, dig(call, "function", "name"))
             if call["id"] == call_id or is_named:
-                call_id = call["id"]
                 self._unanswered.remove(call)
-                break
+                return call["id"]
+        return call_id or "call_0"
+
+    def _result(self, logged: JsonObject) -> JsonObject:
+        if "toolName" in logged and "value" in as_object(logged.get("output")):
+            logged = logged | {"output": None, "result": logged["output"]["value"]}
         result = ""
         for key in ("content", "output", "response", "result"):
             if logged.get(key) is not None:
                 result = _result_text(logged[key], has_parts=key in ("content", "output"))
-        return {"role": "tool", "tool_call_id": call_id or "call_0", "content": result}
+        return {"role": "tool", "tool_call_id": self._answered(logged), "content": result}
+
+
+def _are_calls(content: Any) -> bool:
+    return _kind(first_object(decoded(content)))[0] in _CALLS
 
 
 def _kind(part: Any) -> tuple[str, JsonObject]:
     """Returns a part's kind and fields. Gemini and Converse tell the kind by a key."""
     if not isinstance(part, dict):
         return "text", {"text": str(part)}
+    if dig(part, "function", "name") or ("toolName" in part and "type" not in part):
+        return "tool_call", part
     if isinstance(part.get("type"), str):
         return part["type"], part
     for key in _UNTYPED:

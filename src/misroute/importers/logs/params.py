@@ -3,34 +3,67 @@
 Only the keys that are named here are taken, as others may hold a secret or name a user.
 """
 
+import re
+from contextlib import suppress
 from typing import Any
 
 from misroute.apis.table import APIS
 from misroute.apis.wire import as_object
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import JsonObject, only, without_none
 from misroute.core.tool import Api
+from misroute.files.jsonfile import parse_json
 from misroute.importers.logs.exchanges import decoded, dig
 
-_OF_MODEL = (
-    "temperature",
-    "top_p",
-    "top_k",
-    "seed",
-    "parallel_tool_calls",
-    "reasoning_effort",
-    "reasoning",
-    "thinking",
-)
+_OF_MODEL: dict[str, Any] = {
+    "temperature": int | float,
+    "top_p": int | float,
+    "top_k": int,
+    "seed": int,
+    "parallel_tool_calls": bool,
+    "reasoning_effort": str,
+    "reasoning": dict,
+    "thinking": dict,
+}
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_TYPES = _OF_MODEL | dict.fromkeys(_LIMITS, int) | {"stop": str | list, "stop_sequences": list}
+_TYPES |= {"tool_choice": str | dict, "response_format": dict, "text": dict}
+
+
+def typed(fields: JsonObject) -> JsonObject:
+    """Gives parameters that were logged as text their types. Those that then lack them go."""
+    params = dict(fields)
+    for key in only(fields, _TYPES):
+        value = decoded(params.pop(key))
+        if isinstance(value, str) and not isinstance(value, _TYPES[key]):
+            with suppress(ValueError):
+                value = parse_json(value.lower())
+        if isinstance(value, dict):
+            value = without_none(value)
+        is_unset = value in ("", "null", "None", {}, [])
+        if isinstance(value, _TYPES[key]) and not (is_unset or (key in _LIMITS and value < 1)):
+            params[key] = value
+    return params
+
+
+def in_chat_terms(traced: JsonObject) -> JsonObject:
+    """Returns the parameters that a tracer lists beside a request, as Chat Completions has them."""
+    params = {}
+    for key, value in without_none(traced).items():
+        params[re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower()] = value
+    params = typed(params)
+    for key, alias in (("max_tokens", "max_output_tokens"), ("stop", "stop_sequences")):
+        if alias in params:
+            params.setdefault(key, params[alias])
+    if params.get("tool_choice") == {"type": "required"}:
+        params["tool_choice"] = "required"
+    if params.get("top_p") == 1:  # the default, which tracers log although it was not sent
+        del params["top_p"]
+    return params
 
 
 def model_params(fields: JsonObject) -> JsonObject:
     """Returns the parameters that a suite gives its model, if all requests agree on them."""
-    params = {}
-    for key in _OF_MODEL:
-        if fields.get(key) is not None:
-            params[key] = fields[key]
-    return params
+    return only(fields, _OF_MODEL)
 
 
 def case_params(fields: JsonObject, api: Api) -> JsonObject:
@@ -38,15 +71,9 @@ def case_params(fields: JsonObject, api: Api) -> JsonObject:
     params = {}
     for key in APIS[api].logged.case_params:
         value = fields.get(key)
-        if key in ("tool_choice", "response_format"):
-            value = decoded(value)
         if key == "toolConfig":
             value = dict(as_object(value))
             value.pop("tools", None)
-        if key in _LIMITS and not isinstance(value, int):
-            continue  # Langfuse writes "Infinity" for none
-        if key == "response_format" and not isinstance(value, dict):
-            continue  # the name of a class
         if value and value not in ("auto", {"type": "auto"}):
             params[key] = value
     return params

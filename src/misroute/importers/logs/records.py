@@ -13,13 +13,13 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
-from misroute.apis.wire import as_objects
+from misroute.apis.wire import as_object, as_objects
 from misroute.core import limits
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.importers.jsonlines import parse_line
 
-Record = tuple[JsonObject, Location]
+Found = tuple[JsonObject, Location]
 _Piece = tuple[int, bytes]  # a line's number, and the line or a part of it
 
 _PIECE_BYTES = 64 * 1024
@@ -27,26 +27,35 @@ _PIECES_AT_ONCE = 32  # a line of more is parsed bit by bit
 _LINES_TO_TELL_BY = 4
 _SURELY_A_DOCUMENT = re.compile(rb"\s*(\[\s*[][{]|[\[{]\s*$)")
 _GZIP = b"\x1f\x8b"
-# Where a document lists its records, by the keys that lead there.
-_LISTS = (
-    "item",
-    "data.item",
-    "runs.item",
-    "spans.item",
-    "observations.item",
-    "resourceSpans.item.scopeSpans.item.spans.item",
-    "resource_spans.item.scope_spans.item.spans.item",
-    "batches.item.scopeSpans.item.spans.item",
-    "resourceLogs.item.scopeLogs.item.logRecords.item",
+# The keys under which a document lists its records, or further such documents.
+_LISTS = re.compile(
+    r"data|items|runs|traces|observations|batches|spans|logRecords"
+    r"|(resource|scope|instrumentation_?library)_?(spans|logs)",
+    re.IGNORECASE,
+)
+_OTHER_FILES = {
+    rb"PAR1": "a Parquet export",
+    rb"PK\x03": "a workbook or a ZIP archive",
+    rb"[^{\[]*[\x00-\x08\x0e-\x1a]": "binary data, such as OTLP in protobuf",
+    rb"\s*<": "a web page or XML",
+    rb'# (HELP|TYPE) |\s*{\s*"resource_?[mM]etrics"': "metrics",
+    rb'("?[A-Za-z_][\w. ]*"?[,;\t]){2}': "a CSV export",
+}
+EXPORTS = (
+    "Export JSON or JSON Lines: Langfuse's observations or a trace's download, LangSmith's runs, "
+    "or spans as OTLP JSON."
 )
 
 
-def read_records(path: Path) -> Iterator[Record | InputError]:
+def read_objects(path: Path) -> Iterator[Found | InputError]:
     """Yields each record, or the error of a bad line. Raises InputError if it can't go on."""
     pieces = _pieces(path)
     head = list(islice(pieces, _LINES_TO_TELL_BY))
     if not head:
         raise InputError("the file is empty", "Give one JSON object a line.", Location(path))
+    for start, what in _OTHER_FILES.items():
+        if re.match(start, head[0][1]):
+            raise InputError(f"the file seems to be {what}", EXPORTS, Location(path))
     if _is_document(head):
         yield from _streamed(chain(head, pieces), path)
         return
@@ -104,7 +113,7 @@ def _is_document(head: list[_Piece]) -> bool:
     return head[-1][0] != number
 
 
-def _of_line(pieces: Iterator[_Piece], at: Location) -> Iterator[Record]:
+def _of_line(pieces: Iterator[_Piece], at: Location) -> Iterator[Found]:
     start = list(islice(pieces, _PIECES_AT_ONCE))
     if len(start) == _PIECES_AT_ONCE:
         yield from _streamed(chain(start, pieces), at.path)
@@ -117,30 +126,30 @@ def _of_line(pieces: Iterator[_Piece], at: Location) -> Iterator[Record]:
     yield from _records_in(parse_line(line.removeprefix("\ufeff").rstrip("\n"), at), at)
 
 
-def _records_in(document: JsonObject, at: Location) -> list[Record]:
-    """Returns the records that a document lists, or else the document itself."""
-    for place in _LISTS:
-        keys = place.split(".")[::2]
-        if not isinstance(document.get(keys[0]), list) or not _is_wrapper(document):
-            continue
-        return [(record, at) for record in _listed_under(document, keys)]
-    return [(document, at)]
+def _records_in(document: JsonObject, at: Location) -> Iterator[Found]:
+    """Yields the records that a document lists, or else the document itself."""
+    keys = [key for key in document if _lists_records(document, key)]
+    trace = as_object(document.get("trace"))
+    if "resourceMetrics" in document:
+        raise InputError("this seems to be metrics", EXPORTS, at)
+    if not keys and any(_lists_records(trace, key) for key in trace):
+        yield from _records_in(trace, at)
+    elif not keys:
+        yield document, at
+        keys = ["child_runs"]
+    elif "observations" in keys and "id" in (trace or document):
+        yield (trace or document) | {"observations": []}, at
+    for key in keys:
+        for inner in as_objects(document.get(key)):
+            yield from _records_in(inner, at)
 
 
-def _listed_under(holder: JsonObject, keys: list[str]) -> Iterator[JsonObject]:
-    """Yields the objects that these keys lead to. Each key holds a list of objects."""
-    if not keys:
-        yield holder
-        return
-    for inner in as_objects(holder.get(keys[0])):
-        yield from _listed_under(inner, keys[1:])
+def _lists_records(document: JsonObject, key: str) -> bool:
+    is_list = isinstance(document.get(key), list) and _LISTS.fullmatch(key)
+    return bool(is_list) and document.keys().isdisjoint(("request", "messages", "response"))
 
 
-def _is_wrapper(document: JsonObject) -> bool:
-    return document.keys().isdisjoint(("request", "messages", "response"))
-
-
-def _streamed(pieces: Iterable[_Piece], path: Path) -> Iterator[Record]:
+def _streamed(pieces: Iterable[_Piece], path: Path) -> Iterator[Found]:
     """Yields the records that documents list, and each document that lists none."""
     import ijson
 
@@ -164,25 +173,21 @@ def _streamed(pieces: Iterable[_Piece], path: Path) -> Iterator[Record]:
                 if len(keys) == limits.NESTING:
                     problem = f"unusable JSON: it nests more than {limits.NESTING} levels deep"
                     raise InputError(problem, "Remove the record.", Location(path, number))
-                if event == "start_map" and not builder and (not keys or ".".join(keys) in _LISTS):
+                if event == "start_map" and not builder and _leads_to_records(keys):
                     builder = ijson.ObjectBuilder()
                     at, size, record_depth = Location(path, number), 0, len(keys)
-                elif event == "start_array" and builder and _opens_list(keys, builder.value):
-                    builder = None
                 keys.append("item")
             if builder is None:
                 continue
             builder.event(event, value)
-            if len(keys) == record_depth:
+            opens_list = event == "start_array" and len(keys) == record_depth + 2
+            if len(keys) == record_depth or (opens_list and _lists_records(builder.value, keys[-2])):
                 yield from _records_in(builder.value, at)
                 builder = None
 
 
-def _opens_list(keys: list[str], document: JsonObject) -> bool:
-    """Whether the list at these keys shows that the document is no record, but holds them."""
-    if len(keys) != 1 or not _is_wrapper(document):
-        return False
-    return any(place.startswith(f"{keys[0]}.item") for place in _LISTS)
+def _leads_to_records(keys: list[str]) -> bool:
+    return all(key == "item" or _LISTS.fullmatch(key) for key in keys)
 
 
 def _events(pieces: Iterable[_Piece], path: Path) -> Iterator[tuple[int, int, list[Any]]]:

@@ -1,40 +1,74 @@
-"""Finds a request in what a logger kept, and tells its API."""
+"""Finds the request and the answer in a record, whatever their dialect, and tells their API."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 from misroute.apis.table import APIS
 from misroute.apis.wire import as_object, as_objects, as_text, first_object
-from misroute.core.errors import Location
-from misroute.core.jsontext import JsonObject
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import JsonObject, only
 from misroute.core.tool import Api
 from misroute.importers.logs.exchanges import (
     NO_CONTENT,
+    NO_MODEL_CALL,
     Exchange,
     NoRoutingError,
+    Record,
     decoded,
     dig,
     first_of,
 )
 from misroute.importers.logs.histories import chat_messages, system_text
-from misroute.importers.logs.params import translated
+from misroute.importers.logs.params import in_chat_terms, translated, typed
+from misroute.importers.logs.responses import UNREAD, answer_in, api_of_body, is_prose, mentions_call
 
 _CONVERSATION_KEYS = ("messages", "contents", "input")
-_SYSTEM_KEYS = ("system", "instructions", "systemInstruction")
+_SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
 _HELD_BY_PROVIDER = ("previous_response_id", "conversation", "cachedContent")
+_EARLIER_TURNS = "the provider held the earlier turns, so the log lacks them"
 _MASKS = ("redacted-by-litellm", "__REDACTED__")
 _MODEL_IN_URL = re.compile(
     r"/models/([^/?]+):(?:stream)?[gG]enerateContent|/model/([^?]+)/converse"
 )
 
 
+def read_record(record: Record, at: Location) -> Iterator[Exchange]:
+    """Yields a record's exchanges. Raises NoRoutingError, or InputError if it is incomplete."""
+    if record.kind == "example":
+        yield from _fine_tuning(record, at)
+    elif record.kind != "model":
+        raise NoRoutingError(NO_MODEL_CALL)
+    elif record.left_out:
+        raise NoRoutingError(record.left_out)
+    else:
+        yield _exchange(record, at)
+
+
+def _fine_tuning(record: Record, at: Location) -> Iterator[Exchange]:
+    """Yields an exchange for each turn of the assistant's that follows one of the user's."""
+    whole = _exchange(record, at)
+    roles = [message.get("role") for message in whole.messages]
+    if "assistant" not in roles:
+        raise InputError("the line has no `response`", "Add it, or remove the line.", at)
+    unwanted = [each for each in conversation_of(record.inputs[0]) if each.get("weight") == 0]
+    found = False
+    for position, answer in enumerate(whole.messages[1:], start=1):
+        is_wanted = answer not in chat_messages(unwanted)
+        if roles[position - 1 : position + 1] == ["user", "assistant"] and is_wanted:
+            found = True
+            yield replace(whole, messages=whole.messages[:position], response=answer)
+    if not found:
+        raise NoRoutingError("no turn to learn from follows one of the user's")
+
+
 def request_body(value: Any) -> JsonObject:
     """Returns the body of a request, which a logger may have wrapped. Empty if there is none."""
     body = as_object(decoded(value))
     if not conversation_of(body):
-        body = as_object(decoded(first_of(body, "body", "json", "inputBodyJson")))
+        body = as_object(decoded(first_of(body, "body", "json", "inputBodyJson", "kwargs")))
     if not conversation_of(body):
         return {}
     return body
@@ -45,7 +79,7 @@ def conversation_of(body: JsonObject) -> list[JsonObject]:
     for key in _CONVERSATION_KEYS:
         entries = body.get(key)
         if key == "messages":
-            entries = decoded(entries)
+            entries = _decoded_items(entries)
         elif isinstance(entries, str) and entries:
             entries = [{"role": "user", "content": entries}]
         elif key == "contents" and isinstance(entries, dict):
@@ -57,69 +91,135 @@ def conversation_of(body: JsonObject) -> list[JsonObject]:
     return []
 
 
-def model_in_url(url: Any) -> str:
-    found = _MODEL_IN_URL.search(as_text(url))
-    if found is None:
-        return ""
-    return unquote(found[1] or found[2])
+def request_in(record: Record) -> JsonObject:
+    """Returns the best of a record's inputs as a request. Empty if none can be read."""
+    inputs = list(map(decoded, record.inputs))
+    for given in inputs:
+        if dig(given, "role"):
+            given = [given]
+        if body := request_body(given) or request_body({"messages": given}):
+            return body
+    for given in inputs:
+        text = dig(given, "prompt") or given
+        if text and is_prose(text):
+            return as_object(given) | {"messages": [{"role": "user", "content": text}]}
+    return {}
 
 
-def exchange_of(body: JsonObject, response: Any, at: Location, *, url: Any = None) -> Exchange:
-    """Returns the exchange of a request in any API's shape. Raises NoRoutingError."""
-    entries = conversation_of(body)
+def _decoded_items(value: Any) -> Any:
+    value = decoded(value)
+    if isinstance(value, list):
+        return list(map(decoded, value))
+    return value
+
+
+def _exchange(record: Record, at: Location) -> Exchange:
+    body = request_in(record)
+    entries = []
+    definitions = []  # which Langfuse's handler for LangChain adds to the messages
+    for entry in conversation_of(body):
+        if _is_definition(entry):
+            definitions.append(entry["content"])
+        else:
+            entries.append(entry)
     if not entries or entries[-1].get("content") in _MASKS:
         raise NoRoutingError(NO_CONTENT)
-    api = _api(body, as_object(response), as_text(url))
-    spec = APIS[api]
-    body = spec.logged.as_sent(body)
-    if first_of(body, *_HELD_BY_PROVIDER):
-        raise NoRoutingError("the provider held the earlier turns, so the log lacks them")
-    messages = chat_messages(entries)
-    if not messages:
-        raise NoRoutingError(NO_CONTENT)
-    if system := system_text(first_of(body, *_SYSTEM_KEYS)):
-        messages.insert(0, {"role": "system", "content": system})
-
-    tools = decoded(dig(body, *spec.shape.place)) or []
-    if isinstance(tools, dict) and spec.shape.is_own(tools):
-        tools = [tools]
+    params = in_chat_terms(record.params)
+    response = answer_in(record, params.get("finish_reason"))
+    if record.shows_call and not mentions_call(response):
+        raise NoRoutingError(UNREAD)
+    echoed = as_object(response)  # the Responses API repeats much of the request
+    other_tools = [definitions, params.get("tools"), *record.tools, echoed.get("tools")]
+    shape = _api_by_shape(body, echoed, _tools([body.get("tools"), *other_tools]), record.url)
+    logged = APIS[shape].logged
+    body = typed(logged.as_sent(body))
+    said = params | {key: value for key, value in body.items() if value}
+    if first_of(echoed | said, *_HELD_BY_PROVIDER):
+        raise NoRoutingError(_EARLIER_TURNS)
+    messages = _messages(entries, system_text(first_of(echoed | said, *_SYSTEM_KEYS)))
+    tools = _tools([dig(body, *APIS[shape].shape.place), *other_tools])
     for entry in entries:
-        if entry.get("type") == "additional_tools" and isinstance(tools, list):
+        if entry.get("type") == "additional_tools":
             tools = tools + as_objects(entry.get("tools"))
+
     model = as_text(first_of(body, "model", "modelId", "model_name", "model_id"))
-    model = (model or model_in_url(url)).removeprefix(spec.logged.model_prefix)
-    return Exchange(at, api, model, messages, tools, body, response)
+    if in_url := _MODEL_IN_URL.search(record.url):
+        model = model or unquote(in_url[1] or in_url[2])
+    model = model or as_text(first_of(params, "model", "model_name", "model_id"))
+    model = model or as_text(first_of(echoed, "model", "modelVersion"))
+    api = shape
+    if record.provider is not None:
+        api, model = _served_by(record.provider, model, shape)
+    if logged.sampling_params[1] != "temperature":  # it has them in an object of its own
+        params, _ = translated(params, "chat", shape)
+    fields, _ = translated(params | body, shape, api)
+    model = model.removeprefix(APIS[api].logged.model_prefix)
+    known = (record.status, record.keeps_tools, record.trace_id, record.id, record.started)
+    return Exchange(at, api, model, messages, tools, fields, response, *known, record.user_words)
 
 
-def at_provider(exchange: Exchange, provider: Any) -> Exchange:
-    """Returns an exchange that a tracer wrote in its own terms as one of its provider's API."""
-    if exchange.api != "chat":
-        return exchange
-    if "choices" in as_object(exchange.response):  # it was asked through Chat Completions
-        return exchange
-    for api, spec in APIS.items():
-        if as_text(provider).lower() in spec.logged.providers:
-            return with_api(exchange, api)
-    return exchange
+def _is_definition(entry: JsonObject) -> bool:
+    content = as_object(entry.get("content"))
+    is_named = content.keys() & {"name", "function", "type", "toolSpec", "function_declarations"}
+    return entry.get("role") == "tool" and "tool_call_id" not in entry and bool(is_named)
 
 
-def with_api(exchange: Exchange, api: Api) -> Exchange:
-    fields, _ = translated(exchange.fields, exchange.api, api)
-    return replace(exchange, api=api, fields=fields)
+def _messages(entries: list[JsonObject], system: str) -> list[JsonObject]:
+    messages = chat_messages(entries)
+    turns = [each for each in messages if each.get("role") not in ("system", "developer")]
+    if not messages or not all("role" in message for message in messages):
+        raise NoRoutingError(NO_CONTENT)
+    if turns and turns[0]["role"] == "tool":
+        raise NoRoutingError(_EARLIER_TURNS)
+    if system and system_text(messages[0]) != system:
+        messages.insert(0, {"role": "system", "content": system})
+    return messages
 
 
-def _api(body: JsonObject, response: JsonObject, url: str) -> Api:
+def _tools(alternatives: list[Any]) -> list[Any]:
+    """Returns the first list of tools that is whole."""
+    for tools in map(_decoded_items, alternatives):
+        if "function_tools" in as_object(tools):  # pydantic-ai's
+            tools = as_objects(tools["function_tools"]) + as_objects(tools.get("output_tools"))
+            tools = [only(tool, ("name", "description", "parameters_json_schema")) for tool in tools]
+        elif isinstance(tools, dict):
+            tools = [tools]
+        if tools and as_objects(tools) == tools:
+            for tool in tools:
+                for key in only(tool, ("parameters", "input_schema", "inputSchema")):
+                    tool[key] = decoded(tool[key])
+            return as_objects(tools)
+    return []
+
+
+def _api_by_shape(body: JsonObject, response: JsonObject, tools: Any, url: str) -> Api:
     if body.get("contents"):
         return "gemini"
     if not body.get("messages"):
         return "responses"
     if "choices" in response and "system" not in body:
         return "chat"
-    if body.keys() & {"toolConfig", "inferenceConfig"} or "stopReason" in response:
+    if body.keys() & {"toolConfig", "inferenceConfig"} or "/converse" in url:
         return "converse"
-    if "/converse" in url:
-        return "converse"
-    is_anthropic = "input_schema" in first_object(body.get("tools")) or "system" in body
-    if is_anthropic or "stop_reason" in response or url.partition("?")[0].endswith("/messages"):
+    if (api := api_of_body(response)) and api != "chat":
+        return api
+    is_anthropic = "input_schema" in first_object(tools) or "system" in body
+    if is_anthropic or url.partition("?")[0].endswith("/messages"):
         return "messages"
     return "chat"
+
+
+def _served_by(provider: str, model: str, shape: Api) -> tuple[Api, str]:
+    """Returns the API and the name by which a model's own provider serves it.
+
+    Tracers and gateways write any model's traffic in one shape, which says nothing of its API.
+    """
+    name = model.rpartition("/")[2]
+    for api, spec in APIS.items():
+        if name.startswith(spec.logged.models):
+            return api, name
+    words = re.split(r"[\s.]", provider.lower())
+    for api, spec in APIS.items():
+        if shape == "chat" and not set(words).isdisjoint(spec.logged.providers):
+            return api, model
+    return shape, model.removeprefix("openai/")

@@ -1,18 +1,63 @@
 """Turns a logged response into one as it came over the wire, for the usual readers."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 from misroute.apis import wire
 from misroute.apis.table import APIS
 from misroute.core.answers import Response
-from misroute.core.jsontext import JsonObject, compact
+from misroute.core.jsontext import JsonObject, compact, without_none
 from misroute.core.messages import text_of
 from misroute.core.tool import Api
-from misroute.importers.logs.exchanges import Exchange, decoded, first_of
-from misroute.importers.logs.histories import chat_messages
+from misroute.importers.logs.exchanges import NO_CONTENT, Exchange, NoRoutingError, Record, decoded, dig, first_of
+from misroute.importers.logs.histories import chat_messages, unwrapped
 
+UNREAD = "its answer can't be read, or a call is missing from it"
 _WRAPPERS = ("body", "json", "outputBodyJson", "generations", "message", "messages", "output")
-_ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason")
+_ENDING_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
+_MESSAGE_KEYS = {"role", "content", "tool_calls", "kwargs", "data", "parts"}
+# A call's name as a key that holds something, or as a type or an ending. In JSON or a repr.
+_CALL = re.compile(
+    r"""(tool|function)[-_]?(calls?|use|name)\\*["']?\s*[:=]\s*(\[?\s*\{\s*\\*["']|\[?\w+\(|"[^"])"""
+    r"""|[:=]\s*\\*["'](\w*tool[-_]?(calls?|use)|\w+_call)\\*["']""",
+    re.IGNORECASE,
+)
+_DUMP = re.compile(r"""\s*([\[{]+\s*["'{]|\[?[\w.]+\(\w+=|\w+=['\[]|<[^>]*>\s*$|\[object )""")
+
+
+def is_prose(value: Any) -> bool:
+    """Whether it is a text, and neither JSON that was cut short nor an object that was printed."""
+    return isinstance(value, str) and not _DUMP.match(value) and not wire.is_stream(value)
+
+
+def mentions_call(logged: Any) -> bool:
+    if not isinstance(logged, str):
+        logged = compact(logged)
+    return bool(_CALL.search(logged))
+
+
+def answer_in(record: Record, ending: Any) -> Any:
+    """Returns the best of a record's outputs: one that can be read, and with calls if any has."""
+    if record.provider is None:
+        return next(iter(record.outputs), None)
+    if isinstance(ending, list):
+        ending = next(iter(ending), None)
+    outputs = [decoded(output) for output in record.outputs if output]
+    if not outputs:
+        raise NoRoutingError(NO_CONTENT)
+    for output in list(filter(mentions_call, outputs)) or outputs:
+        if is_prose(output):
+            output = {"content": output}
+        with suppress(NoRoutingError):
+            api, body = _body(output)
+            if api == "chat" and ending and not api_of_body(wire.as_object(output)):
+                choice = wire.first_object(wire.as_object(body).get("choices"))
+                choice["finish_reason"] = choice.get("finish_reason") or ending
+                return [body]  # not as logged, so it tells nothing of the request's API
+            if api or dig(body, "error"):
+                return output
+    raise NoRoutingError(UNREAD)
 
 
 def wire_response(exchange: Exchange) -> tuple[Api, Response]:
@@ -40,19 +85,21 @@ def _body(logged: Any) -> tuple[Api | None, Any]:
     if isinstance(value, list):
         return _of_list(value)
     body = wire.as_object(value)
-    if api := api_of_body(body):
+    if (api := api_of_body(body)) and not body.get("tool_calls"):
         return api, APIS[api].logged.as_received(body)
     if body.get("error"):
         return None, body
-    if body.keys() & {"role", "content", "tool_calls", "kwargs", "parts"}:
+    if body.keys() & _MESSAGE_KEYS:
         return "chat", _completion([body])
-    if body.get("type") and not body.keys() & _WRAPPERS:
-        return "responses", {"output": [body]}
+    if (body.get("type") or "toolName" in body) and not body.keys() & _WRAPPERS:
+        return _of_list([body])
     inner = first_of(body, *_WRAPPERS)
     if isinstance(inner, dict) and "generation_info" in body:
         inner = wire.as_object(body["generation_info"]) | inner
     if inner:
         return _body(inner)
+    if body:
+        raise NoRoutingError(UNREAD)
     return None, body
 
 
@@ -62,11 +109,23 @@ def _of_list(entries: list[Any]) -> tuple[Api | None, Any]:
     api = _api_of_events(events)
     if api and (response := APIS[api].logged.of_events(events)):
         return api, response
-    if any(event.get("type") in ("function_call", "reasoning", "message") for event in events):
+    kinds = [wire.as_text(event.get("type")) for event in events]
+    if any(re.fullmatch(r"reasoning|message|(?!tool_)\w+_call", kind) for kind in kinds):
         return "responses", {"output": events}
+    if events and all(map(_is_part, events)):
+        return "chat", _completion([{"content": events}])
     if len(events) > 1 and all(map(_is_piece_of_answer, events)):
         return "chat", _completion(events)
+    turns = list(map(unwrapped, events))
+    if any(turn.get("role") in ("user", "human") for turn in turns):
+        raise NoRoutingError(UNREAD)  # a whole conversation, not one answer
     return _body(next(iter(entries), None))
+
+
+def _is_part(entry: JsonObject) -> bool:
+    if "role" in unwrapped(entry) or entry.keys() & {*_WRAPPERS, "parts"} or api_of_body(entry):
+        return False
+    return bool(entry.get("type") or "text" in entry or mentions_call(entry))
 
 
 def _api_of_events(events: Any) -> Api | None:
@@ -78,12 +137,13 @@ def _api_of_events(events: Any) -> Api | None:
 
 def _is_piece_of_answer(message: JsonObject) -> bool:
     """Whether it may be one item of an answer. Each of several answers has an end of its own."""
-    return message.get("role") == "assistant" and "finish_reason" not in message
+    is_call = mentions_call(message.get("content"))  # Koog ends each call's message
+    return message.get("role") == "assistant" and (is_call or "finish_reason" not in message)
 
 
 def _completion(logged: list[JsonObject]) -> JsonObject:
     """Returns a Chat Completions body for an answer of which only the message was kept."""
-    fields = wire.as_object(first_of(logged[0], "kwargs", "data")) or logged[0]
+    fields = unwrapped(logged[0])
     ending = first_of(logged[0], *_ENDING_KEYS)
     ending = ending or first_of(wire.as_object(fields.get("response_metadata")), *_ENDING_KEYS)
     text = ""
@@ -99,4 +159,16 @@ def _completion(logged: list[JsonObject]) -> JsonObject:
     message = {"content": text, "tool_calls": calls, "function_call": fields.get("function_call")}
     if ending == "error":
         return {"error": "the answer ended with an error"}
+    if not (calls or message["function_call"]) and (mentions_call(logged) or _has_more(fields)):
+        raise NoRoutingError(UNREAD)
     return {"choices": [{"message": message, "finish_reason": ending}]}
+
+
+def _has_more(reply: JsonObject) -> bool:
+    """Whether a reply has a part that is neither text nor thought, and so may be a call."""
+    parts = reply.get("parts", reply.get("content"))
+    for part in wire.as_objects(parts):
+        kind = str(part.get("type") or list(without_none(part)))
+        if not re.search("text|think|thought|reasoning|refusal", kind, re.IGNORECASE):
+            return True
+    return isinstance(parts, dict)

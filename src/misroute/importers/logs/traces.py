@@ -1,0 +1,129 @@
+"""Reads the records of one trace together, for what each of them can't tell alone."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from misroute.apis.wire import as_objects
+from misroute.core import limits
+from misroute.core.errors import InputError, Location
+from misroute.core.jsontext import compact
+from misroute.importers.logs.exchanges import Record, decoded, dig, first_of
+from misroute.importers.logs.formats import opened
+from misroute.importers.logs.histories import unwrapped
+from misroute.importers.logs.records import EXPORTS, read_objects
+from misroute.importers.logs.requests import request_in
+from misroute.importers.logs.responses import is_prose, mentions_call
+
+Placed = tuple[Record, Location]
+
+_HELD_BYTES = 6 * limits.MB  # a trace whose records lie further apart is read in parts
+_WORD_KEYS = ("messages", "new_message", "contents", "parts", "content", "text", "prompt", "input")
+_NAMED_BY_USERS = ("message", "question", "query", "user_input", "user_message", "args", "kwargs")
+
+
+def read_records(path: Path) -> Iterator[Placed | InputError]:
+    """Yields each record, or the error of a bad line. Raises InputError if it can't go on."""
+    traces: dict[str, list[Placed]] = {}
+    sizes: dict[str, int] = {}
+    held = 0
+    kinds = set()
+    for found in read_objects(path):
+        try:
+            if isinstance(found, InputError):
+                raise found
+            logged, at = found
+            record = opened(logged, at)
+        except InputError as error:
+            yield error
+            continue
+        kinds.add(record.kind == "trace")
+        if not record.trace_id:
+            yield record, at
+            continue
+        size = len(compact(logged))
+        traces.setdefault(record.trace_id, []).append((record, at))
+        sizes[record.trace_id] = sizes.get(record.trace_id, 0) + size
+        held += size
+        while held > _HELD_BYTES:
+            oldest = next(iter(traces))
+            held -= sizes.pop(oldest)
+            yield from _joined(traces.pop(oldest))
+    if kinds == {True}:
+        raise InputError("the file lists traces without their observations", EXPORTS, Location(path))
+    for trace in traces.values():
+        yield from _joined(trace)
+
+
+def _joined(trace: list[Placed]) -> list[Placed]:
+    """Returns a trace's records in the order of their start, each with what the others add."""
+    if len(trace) == 1:
+        return trace
+    if all(record.started for record, _ in trace if record.kind != "trace"):
+        trace.sort(key=lambda placed: (placed[0].started, placed[0].kind != "tool"))
+    records = [record for record, _ in trace]
+    by_id = {record.id: record for record in records if record.id and record.kind != "trace"}
+    words = ""
+    for record in sorted(records, key=lambda record: record.kind != "trace"):
+        if record.kind != "model" and not record.parent_id.strip("0"):
+            words = words or next(filter(None, map(_user_words, record.inputs)), "")
+
+    last: Record | None = None  # the latest whole call to a model
+    asked = ""  # in the latest one that no tool made
+    in_tools = set()
+    for record in records:
+        parent = by_id.get(record.parent_id)
+        if record.kind == "tool" or (parent and parent.id in in_tools):
+            in_tools.add(record.id)
+        if record.kind == "tool" and last:
+            last.shows_call = True
+            last = None
+        if record.kind != "model" or not any(record.outputs):
+            continue
+        request = request_in(record)
+        if not request:
+            if last and last.parent_id == record.parent_id and mentions_call(record.outputs):
+                _add_block(last, record)
+            continue
+        if parent and parent.kind == "model":
+            parent.left_out = "a span within it records the same call"
+            record.tools += [request_in(parent).get("tools"), parent.params.get("tools")]
+            record.tools += parent.tools
+        if record.id not in in_tools:
+            asked = _user_words(request)
+        record.user_words = words or asked
+        last = record
+    return [placed for placed in trace if placed[0].kind != "trace"]
+
+
+def _add_block(answer: Record, block: Record) -> None:
+    """Joins an answer that has a record for each block, as the Claude Agent SDK's have."""
+    so_far, added = decoded(answer.outputs[0]), decoded(block.outputs[0])
+    answer.shows_call = True
+    if dig(added, "role") and (isinstance(so_far, list) or dig(so_far, "role")):
+        answer.outputs = [[*(as_objects(so_far) or [so_far]), added]]
+        block.left_out = "it is a part of the answer before it"
+
+
+def _user_words(given: Any) -> str:
+    """Returns the last thing that the user says in an application's input, if it is plain."""
+    given = decoded(given)
+    if isinstance(given, dict):
+        given = unwrapped(given)
+        if given.get("role", "user") not in ("user", "human") or "tool" in str(given.get("type")):
+            return ""
+        inner = first_of(given, *_WORD_KEYS, *_NAMED_BY_USERS, "inputs")
+        if inner is None and len(given) == 1:
+            [inner] = given.values()
+        return _user_words(inner)
+    if isinstance(given, list):
+        if len(given) == 2 and given[0] in ("user", "human"):  # LangChain's short form
+            return _user_words(given[1])
+        if len([each for each in given if isinstance(each, str) and is_prose(each)]) > 1:
+            return ""  # a function's arguments, of which any may be the user's
+        if any("role" in unwrapped(each) for each in as_objects(given)):
+            given = given[::-1]
+        return next(filter(None, map(_user_words, given)), "")
+    if is_prose(given):
+        return str(given)
+    return ""
