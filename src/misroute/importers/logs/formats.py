@@ -1,5 +1,7 @@
-"""Opens each record's envelope, which it tells by its keys. What is inside may be in any dialect."""
+"""Opens each record's envelope, told by its keys. What is inside may be in any dialect."""
 
+import re
+from base64 import b64decode
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -19,6 +21,7 @@ _URL_KEYS = ("url", "path", "uri", "endpoint")
 _LITELLM_KEYS = {"call_type", "model_parameters", "proxy_server_request", "litellm_params"}
 _LANGFUSE_KEYS = {"traceId", "trace_id", "startTime", "start_time", "modelParameters"}
 _SPAN_KEYS = {"attributes", "spanId", "spanID", "span_id", "context.span_id", "startTimeUnixNano"}
+_ID_KEYS = ("spanId", "spanID", "span_id", "context.span_id", "id", "request_id")
 _PARENT_KEYS = ("parentObservationId", "parent_observation_id", "parent_run_id", "parentSpanId")
 _START_KEYS = ("startTime", "start_time", "startTimeUnixNano", "start_time_unix_nano", "timestamp")
 _NOT_CHATS = ("embedding", "image", "speech", "transcription", "rerank", "moderation", "mcp")
@@ -30,14 +33,21 @@ def opened(logged: JsonObject, at: Location) -> Record:
     record = _contents(logged, at)
     ids = as_object(logged.get("context")) | logged
     trace_id = first_of(ids, "traceId", "trace_id", "traceID", "context.trace_id")
-    record.id = as_text(first_of(ids, "spanId", "spanID", "span_id", "context.span_id", "id"))
-    record.trace_id = record.trace_id or as_text(trace_id)
+    record.id = _id(first_of(ids, *_ID_KEYS))
+    record.trace_id = record.trace_id or _id(trace_id)
     parent = first_of(logged, *_PARENT_KEYS, "parent_span_id", "parent_id")
     if isinstance(logged.get("parent_run_ids"), list):
         parent = next(reversed(logged["parent_run_ids"]), parent)
-    record.parent_id = as_text(parent or first_object(logged.get("references")).get("spanID"))
+    record.parent_id = _id(parent or first_object(logged.get("references")).get("spanID"))
     record.started = _time(first_of(logged, *_START_KEYS))
     return record
+
+
+def _id(logged: Any) -> str:
+    """Returns an id as tools show it. Tempo's API has it in Base64."""
+    if re.fullmatch(r"[A-Za-z0-9+/]{11}([A-Za-z0-9+/]{11}=)?=", as_text(logged)):
+        return b64decode(logged).hex()
+    return as_text(logged).removeprefix("0x")
 
 
 def _time(logged: Any) -> str:
@@ -47,7 +57,9 @@ def _time(logged: Any) -> str:
             seconds = float(logged) / 1000 ** ((len(str(logged).partition(".")[0]) - 9) // 3)
             logged = datetime.fromtimestamp(seconds, UTC)
         time = datetime.fromisoformat(str(logged))
-        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat("T", "microseconds")
+        return (
+            time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat("T", "microseconds")
+        )
     return ""
 
 
@@ -61,8 +73,10 @@ def _contents(logged: JsonObject, at: Location) -> Record:
         return _langsmith(logged)
     if kind.isupper() and logged.keys() & _LANGFUSE_KEYS and not request.get("tools"):
         return _langfuse(logged)
-    is_trace = logged.keys() >= {"id", "timestamp", "tags", "input"} and not request.get("tools")
-    if is_trace or logged.keys() & {"observations", "htmlPath"}:
+    is_trace = (
+        logged.keys() & {"observations", "htmlPath", "bookmarked"} and "request" not in logged
+    )
+    if is_trace or (logged.keys() >= {"id", "timestamp", "tags"} and not request):
         return Record("trace", [logged.get("input")], [], trace_id=as_text(logged.get("id")))
     keys = logged.keys() | as_object(logged.get("kwargs")).keys()
     if keys & _LITELLM_KEYS or "standard_logging_object" in logged:

@@ -142,7 +142,9 @@ class _History:
 
     def _call(self, logged: JsonObject) -> JsonObject:
         self._calls += 1
-        call_id = first_of(logged, "call_id", "toolUseId", "toolCallId", "id") or f"call_{self._calls}"
+        call_id = (
+            first_of(logged, "call_id", "toolUseId", "toolCallId", "id") or f"call_{self._calls}"
+        )
         fields = as_object(logged.get("function")) or logged
         arguments = arguments_text(first_of(fields, "arguments", "args", "input"))
         function = {"name": first_of(fields, "name", "toolName"), "arguments": arguments}

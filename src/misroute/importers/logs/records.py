@@ -181,7 +181,9 @@ def _streamed(pieces: Iterable[_Piece], path: Path) -> Iterator[Found]:
                 continue
             builder.event(event, value)
             opens_list = event == "start_array" and len(keys) == record_depth + 2
-            if len(keys) == record_depth or (opens_list and _lists_records(builder.value, keys[-2])):
+            if len(keys) == record_depth or (
+                opens_list and _lists_records(builder.value, keys[-2])
+            ):
                 yield from _records_in(builder.value, at)
                 builder = None
 

@@ -23,7 +23,13 @@ from misroute.importers.logs.exchanges import (
 )
 from misroute.importers.logs.histories import chat_messages, system_text
 from misroute.importers.logs.params import in_chat_terms, translated, typed
-from misroute.importers.logs.responses import UNREAD, answer_in, api_of_body, is_prose, mentions_call
+from misroute.importers.logs.responses import (
+    UNREAD,
+    answer_in,
+    api_of_body,
+    is_prose,
+    mentions_call,
+)
 
 _CONVERSATION_KEYS = ("messages", "contents", "input")
 _SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
@@ -53,11 +59,11 @@ def _fine_tuning(record: Record, at: Location) -> Iterator[Exchange]:
     roles = [message.get("role") for message in whole.messages]
     if "assistant" not in roles:
         raise InputError("the line has no `response`", "Add it, or remove the line.", at)
-    unwanted = [each for each in conversation_of(record.inputs[0]) if each.get("weight") == 0]
+    entries = conversation_of(record.inputs[0])
+    unwanted = chat_messages([entry for entry in entries if entry.get("weight") == 0])
     found = False
     for position, answer in enumerate(whole.messages[1:], start=1):
-        is_wanted = answer not in chat_messages(unwanted)
-        if roles[position - 1 : position + 1] == ["user", "assistant"] and is_wanted:
+        if roles[position - 1 : position + 1] == ["user", "assistant"] and answer not in unwanted:
             found = True
             yield replace(whole, messages=whole.messages[:position], response=answer)
     if not found:
@@ -138,8 +144,10 @@ def _exchange(record: Record, at: Location) -> Exchange:
         raise NoRoutingError(_EARLIER_TURNS)
     messages = _messages(entries, system_text(first_of(echoed | said, *_SYSTEM_KEYS)))
     tools = _tools([dig(body, *APIS[shape].shape.place), *other_tools])
+    if record.provider is None and not tools:  # if they are broken, the user is to be told
+        tools = dig(body, *APIS[shape].shape.place) or []
     for entry in entries:
-        if entry.get("type") == "additional_tools":
+        if entry.get("type") == "additional_tools" and isinstance(tools, list):
             tools = tools + as_objects(entry.get("tools"))
 
     model = as_text(first_of(body, "model", "modelId", "model_name", "model_id"))
@@ -181,7 +189,9 @@ def _tools(alternatives: list[Any]) -> list[Any]:
     for tools in map(_decoded_items, alternatives):
         if "function_tools" in as_object(tools):  # pydantic-ai's
             tools = as_objects(tools["function_tools"]) + as_objects(tools.get("output_tools"))
-            tools = [only(tool, ("name", "description", "parameters_json_schema")) for tool in tools]
+            tools = [
+                only(tool, ("name", "description", "parameters_json_schema")) for tool in tools
+            ]
         elif isinstance(tools, dict):
             tools = [tools]
         if tools and as_objects(tools) == tools:

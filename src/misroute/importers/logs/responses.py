@@ -10,10 +10,18 @@ from misroute.core.answers import Response
 from misroute.core.jsontext import JsonObject, compact, without_none
 from misroute.core.messages import text_of
 from misroute.core.tool import Api
-from misroute.importers.logs.exchanges import NO_CONTENT, Exchange, NoRoutingError, Record, decoded, dig, first_of
+from misroute.importers.logs.exchanges import (
+    NO_CONTENT,
+    Exchange,
+    NoRoutingError,
+    Record,
+    decoded,
+    dig,
+    first_of,
+)
 from misroute.importers.logs.histories import chat_messages, unwrapped
 
-UNREAD = "its answer can't be read, or a call is missing from it"
+UNREAD = "the response holds no answer that can be read, or lacks a call that was made"
 _WRAPPERS = ("body", "json", "outputBodyJson", "generations", "message", "messages", "output")
 _ENDING_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "kwargs", "data", "parts"}
@@ -123,9 +131,9 @@ def _of_list(entries: list[Any]) -> tuple[Api | None, Any]:
 
 
 def _is_part(entry: JsonObject) -> bool:
-    if "role" in unwrapped(entry) or entry.keys() & {*_WRAPPERS, "parts"} or api_of_body(entry):
+    if unwrapped(entry).keys() & {*_WRAPPERS, "role", "parts", "tool_calls"} or api_of_body(entry):
         return False
-    return bool(entry.get("type") or "text" in entry or mentions_call(entry))
+    return "content" not in entry or "type" in entry
 
 
 def _api_of_events(events: Any) -> Api | None:

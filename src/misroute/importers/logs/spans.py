@@ -21,7 +21,9 @@ _INPUTS = (
 _LAST_INPUTS = "input.value gen_ai.prompt ai.prompt traceloop.entity.input langfuse.trace.input"
 _OUTPUTS = "langfuse.observation.output gen_ai.output.messages gcp.vertex.agent.llm_response"
 _TOOLS = "gen_ai.tool.definitions ai.prompt.tools model_request_parameters"
-_PARAMS = "langfuse.observation.model.parameters llm.invocation_parameters gen_ai.request ai.settings"
+_PARAMS = (
+    "langfuse.observation.model.parameters llm.invocation_parameters gen_ai.request ai.settings"
+)
 _NAMED_PARAMS = {
     "model": "langfuse.observation.model.name llm.model_name ai.model.id gen_ai.response.model",
     "instructions": "gen_ai.system_instructions",
@@ -87,13 +89,18 @@ def add_attributes(record: Record, flat: JsonObject) -> None:
         record.kind = "model"
     elif kind in _TOOL:
         record.kind = "tool"
-    if flat.get("error") is True or found("error.type") or "ERROR" in found("langfuse.observation.level"):
+    if (
+        flat.get("error") is True
+        or found("error.type")
+        or "ERROR" in found("langfuse.observation.level")
+    ):
         record.left_out = FAILED
 
     said, answers = _of_events(flat.get("events"))
     sent = request_body(dig(tree, "input", "value"))
     record.inputs += found(_INPUTS)
-    if sent.keys() & {"model", "modelId", "contents"}:  # the very request; the rest loses detail
+    # The very request, or the whole of a chain's input. The numbered attributes lose detail.
+    if record.kind != "model" or sent.keys() & {"model", "modelId", "contents"}:
         record.inputs.append(sent)
     record.inputs += [_messages(tree, "llm.input_messages"), _messages(tree, "gen_ai.prompt"), said]
     record.inputs += found(_LAST_INPUTS)
@@ -102,9 +109,13 @@ def add_attributes(record: Record, flat: JsonObject) -> None:
     record.outputs += [answers, *found("gen_ai.completion")]
     if found("ai.response.text ai.response.toolCalls"):
         vercel = tree["ai"]["response"]
-        record.outputs.append({"content": vercel.get("text"), "tool_calls": vercel.get("toolCalls")})
+        record.outputs.append(
+            {"content": vercel.get("text"), "tool_calls": vercel.get("toolCalls")}
+        )
     record.tools += found(_TOOLS)
-    record.tools.append([tool.get("json_schema") for tool in _numbered(dig(tree, "llm", "tools"), "tool")])
+    record.tools.append(
+        [tool.get("json_schema") for tool in _numbered(dig(tree, "llm", "tools"), "tool")]
+    )
     record.tools.append(_numbered(dig(tree, "llm", "request", "functions")))
     for params in found(_PARAMS):
         record.params = decoded_object(params) | record.params

@@ -18,6 +18,7 @@ from misroute.importers.logs.responses import is_prose, mentions_call
 Placed = tuple[Record, Location]
 
 _HELD_BYTES = 6 * limits.MB  # a trace whose records lie further apart is read in parts
+_RECORD_BYTES = 500  # what holding even an empty one costs
 _WORD_KEYS = ("messages", "new_message", "contents", "parts", "content", "text", "prompt", "input")
 _NAMED_BY_USERS = ("message", "question", "query", "user_input", "user_message", "args", "kwargs")
 
@@ -41,7 +42,7 @@ def read_records(path: Path) -> Iterator[Placed | InputError]:
         if not record.trace_id:
             yield record, at
             continue
-        size = len(compact(logged))
+        size = len(compact(logged)) + _RECORD_BYTES
         traces.setdefault(record.trace_id, []).append((record, at))
         sizes[record.trace_id] = sizes.get(record.trace_id, 0) + size
         held += size
@@ -50,7 +51,9 @@ def read_records(path: Path) -> Iterator[Placed | InputError]:
             held -= sizes.pop(oldest)
             yield from _joined(traces.pop(oldest))
     if kinds == {True}:
-        raise InputError("the file lists traces without their observations", EXPORTS, Location(path))
+        raise InputError(
+            "the file lists traces without their observations", EXPORTS, Location(path)
+        )
     for trace in traces.values():
         yield from _joined(trace)
 
@@ -69,7 +72,7 @@ def _joined(trace: list[Placed]) -> list[Placed]:
             words = words or next(filter(None, map(_user_words, record.inputs)), "")
 
     last: Record | None = None  # the latest whole call to a model
-    asked = ""  # in the latest one that no tool made
+    asked = ""  # in the latest one that was not made for a tool, as a sub-agent's is
     in_tools = set()
     for record in records:
         parent = by_id.get(record.parent_id)
@@ -89,7 +92,7 @@ def _joined(trace: list[Placed]) -> list[Placed]:
             parent.left_out = "a span within it records the same call"
             record.tools += [request_in(parent).get("tools"), parent.params.get("tools")]
             record.tools += parent.tools
-        if record.id not in in_tools:
+        if record.id not in in_tools and not (last and mentions_call(last.outputs)):
             asked = _user_words(request)
         record.user_words = words or asked
         last = record
