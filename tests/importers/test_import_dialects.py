@@ -9,6 +9,7 @@ from support.logs import as_lines, read
 from misroute.core.errors import InputError
 from misroute.importers.logs import traces
 from misroute.importers.logs.requests import read_record
+from misroute.scaffold.models import ModelOptions
 
 ASKED = "Where is A1?"
 SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}}
@@ -175,7 +176,7 @@ def test_any_dialect_imports_from_any_envelope(tmp_path, envelope):
     for answer in ANSWERS:
         logged = (choose.choice(list(TURNS.values())), answer, choose.choice(TOOLS))
         text = json.dumps(ENVELOPES[envelope](*logged), indent=choose.choice([None, 1]))
-        imported = read(tmp_path, text)
+        imported = read(tmp_path, text, model=ModelOptions(model="m"))
         assert [case.checks["expect"] for case in imported.cases] == [EXPECTED], logged
         asked, called, result = imported.cases[0].messages
         [call] = called["tool_calls"]
