@@ -177,7 +177,7 @@ def test_any_dialect_imports_from_any_envelope(tmp_path, envelope):
         logged = (choose.choice(list(TURNS.values())), answer, choose.choice(TOOLS))
         text = json.dumps(ENVELOPES[envelope](*logged), indent=choose.choice([None, 1]))
         imported = read(tmp_path, text, model=ModelOptions(model="m"))
-        assert [case.checks["expect"] for case in imported.cases] == [EXPECTED], logged
+        assert [case.checks["expect"] for case in imported.cases] == [EXPECTED], imported.notes
         asked, called, result = imported.cases[0].messages
         [call] = called["tool_calls"]
         assert (asked, json.loads(call["function"]["arguments"])) == (USER, ARGS)

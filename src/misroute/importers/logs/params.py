@@ -33,14 +33,15 @@ def typed(fields: JsonObject) -> JsonObject:
     """Gives parameters that were logged as text their types. Those that then lack them go."""
     params = dict(fields)
     for key in only(fields, _TYPES):
-        value = decoded(params.pop(key))
+        value: Any = decoded(params.pop(key))
         if isinstance(value, str) and not isinstance(value, _TYPES[key]):
             with suppress(ValueError):
                 value = parse_json(value.lower())
         if isinstance(value, dict):
             value = without_none(value)
         is_unset = value in ("", "null", "None", {}, [])
-        if isinstance(value, _TYPES[key]) and not (is_unset or (key in _LIMITS and value < 1)):
+        is_no_limit = key in _LIMITS and value in (0, -1)
+        if isinstance(value, _TYPES[key]) and not (is_unset or is_no_limit):
             params[key] = value
     return params
 

@@ -18,13 +18,12 @@ from misroute.core.text import count, shorten
 from misroute.engine.seeing import with_requests
 from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.logs.decisions import Account, Decision
-from misroute.importers.logs.exchanges import Exchange, NoRoutingError
-from misroute.importers.logs.formats import read_record, with_children
+from misroute.importers.logs.exchanges import Exchange, NoRoutingError, Record
 from misroute.importers.logs.making import CaseMaker, LogOptions
 from misroute.importers.logs.params import case_params, choice_of, model_params
 from misroute.importers.logs.picking import Picker
-from misroute.importers.logs.records import read_records
 from misroute.importers.logs.redaction import Redactor, SlowPatternError
+from misroute.importers.logs.requests import read_record
 from misroute.importers.logs.routings import (
     Offer,
     Offers,
@@ -36,6 +35,7 @@ from misroute.importers.logs.routings import (
 )
 from misroute.importers.logs.sample import shared_members
 from misroute.importers.logs.spool import Spool
+from misroute.importers.logs.traces import read_records
 from misroute.importers.target import Target
 from misroute.suites.prompts import read_messages
 
@@ -66,9 +66,8 @@ def _read(path: Path, log: "_Log", *, skips_bad_lines: bool) -> None:
             if isinstance(found, InputError):
                 log.records += 1
                 raise found
-            outermost, at = found
-            for record in with_children(outermost):
-                log.add_record(record, at)
+            record, at = found
+            log.add_record(record, at)
         except InputError as error:
             if skips_bad_lines:
                 log.account.leave_out(error.at or Location(path), "the line is bad")
@@ -102,7 +101,7 @@ class _Log:
             self._expect = suite_name_of(options.expect, source)
             _require_tool(self._expect, source.by_name)
 
-    def add_record(self, record: JsonObject, at: Location) -> None:
+    def add_record(self, record: Record, at: Location) -> None:
         self.records += 1
         try:
             for position, exchange in enumerate(read_record(record, at)):

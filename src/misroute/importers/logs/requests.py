@@ -135,8 +135,14 @@ def _exchange(record: Record, at: Location) -> Exchange:
     if record.shows_call and not mentions_call(response):
         raise NoRoutingError(UNREAD)
     echoed = as_object(response)  # the Responses API repeats much of the request
-    other_tools = [definitions, params.get("tools"), *record.tools, echoed.get("tools")]
-    shape = _api_by_shape(body, echoed, _tools([body.get("tools"), *other_tools]), record.url)
+    other_tools = [
+        body.get("tools"),
+        definitions,
+        params.get("tools"),
+        *record.tools,
+        echoed.get("tools"),
+    ]
+    shape = _api_by_shape(body, echoed, _tools(other_tools), record.url)
     logged = APIS[shape].logged
     body = typed(logged.as_sent(body))
     said = params | {key: value for key, value in body.items() if value}
