@@ -182,6 +182,12 @@ def test_a_follow_up_without_its_history_is_refused(read, rows, said):
         read(HEADER + rows)
 
 
+def test_a_step_that_is_a_label_joins_no_rows(read):
+    cases, notes = read("step,prompt,expect\ncart,Hi,none\ncheckout,Pay,a\n")
+    assert cases == [("Hi", {"expect": "no_tool"}), ("Pay", {"expect": "a"})]
+    assert "`step` is kept only as comments" in notes
+
+
 CASES = """\
 # Orders
 - id: where
@@ -239,12 +245,51 @@ def test_rows_without_ids_find_their_cases_by_the_prompt(project, into):
     assert text_of(project) == after.replace("no_tool\n  forbid: cancel_order", "cancel_order")
 
 
+def test_an_id_is_the_same_after_pandas_wrote_it(into):
+    into("id,prompt,expect\n7,Hi,none\n")
+    assert "1 added, 1 updated" in into("id,prompt,expect\n7.0,Hey,none\n,Bye,none\n").out
+
+
 @pytest.mark.parametrize("row", ["where,Hi,get_ordr", "stock,Again,none"])
 def test_one_bad_row_changes_no_file(project, into, row):
     before = project.files("evals")
     output = into(f"id,prompt,expect\nstock,Stock of P1,get_inventory\n{row}\n")
     assert (output.status, project.files("evals")) == (2, before)
     assert "sheet.csv:3: " in output.err
+
+
+OTHER_FORMS = """\
+- prompts: [One, Two]
+  expect: no_tool
+  draft: true
+- id: chat
+  messages:
+    - {role: user, content: Hi}
+    - {role: assistant, content: Hello}
+    - {role: user, content: Old}
+  expect: &shared get_order
+- {id: other, prompt: Other, expect: *shared}
+"""
+
+
+def test_a_row_changes_one_case_of_any_form_or_none(project, into):
+    project.write("evals/a.yaml", OTHER_FORMS.encode())
+    output = into("id,prompt,expect\n,Two,get_order\nchat,New,none\n")
+    assert (output.status, text_of(project)) == (2, OTHER_FORMS)
+    assert "a.yaml:9: this is shared through a YAML anchor" in output.err
+
+    assert into("id,prompt,expect\n,Two,get_order\nchat,New,get_order\n").status == 0
+    two = "\n- id: two\n  prompt: Two\n  expect: get_order\n- id: chat"
+    after = OTHER_FORMS.replace(", Two", "").replace("- id: chat", two).replace("Old", "New")
+    assert text_of(project) == after
+
+
+def test_a_case_from_python_is_left_out(project, into):
+    project.write("evals/gen.py", "CASES = [{'prompt': 'Hi', 'expect': 'no_tool'}]")
+    suite = text_of(project, "shop.eval.yaml") + "  - gen.py:CASES\n"
+    project.write("evals/shop.eval.yaml", suite)
+    assert "can't be edited: line 2" in into("prompt,expect\nHi,get_order\n").out
+    assert text_of(project) == CASES
 
 
 def test_a_scenario_is_updated_step_by_step_and_runs(project, endpoint, into):

@@ -81,7 +81,8 @@ def read_calls(cell: str, at: Location) -> tuple[list[str], list[JsonObject]]:
         raise InputError(f"`{shorten(cell, 60)}` is not valid JSON", _CALLS_REMEDY, at) from None
     names, arguments = [], []
     for call in value if isinstance(value, list) else [value]:
-        name, own = call, {}
+        name = call
+        own: Any = {}
         if isinstance(call, dict):
             name, own = _name_and_arguments(call, at)
         if not isinstance(name, str) or not name.strip() or not isinstance(own, dict):
@@ -94,7 +95,8 @@ def read_calls(cell: str, at: Location) -> tuple[list[str], list[JsonObject]]:
 def _name_and_arguments(call: JsonObject, at: Location) -> tuple[Any, Any]:
     if isinstance(call.get("function"), dict):
         call = call["function"]
-    name, arguments = None, {}
+    name = None
+    arguments: Any = {}
     for key, member in call.items():
         if _NAME_KEY.fullmatch(key):
             name = member

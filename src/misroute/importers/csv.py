@@ -1,6 +1,7 @@
 """A spreadsheet's rows as cases."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -103,6 +104,10 @@ class _TableReader:
         self._titles = [cell.strip() for cell in table.header.cells]
         self._indexes = dict(table.indexes)
         self._indexes.pop("scenario", None)  # its name is kept as a comment too
+        if not any(re.search(r"\d", step) for step in _cells(table, "step")):
+            self._indexes.pop("step", None)  # it is a label, such as "checkout"
+        # pandas writes 7 as 7.0 in a column that has an empty cell.
+        self._has_float_ids = all(re.fullmatch(r"(\d+\.0)?", id_) for id_ in _cells(table, "id"))
         self._unknown: dict[int, str] = {}  # the titles of other columns, by index
         self._catalogue = catalogue
         title = self._titles[self._indexes.get("args", self._indexes["expect"])]
@@ -112,7 +117,7 @@ class _TableReader:
     def cases(self, bad: BadRows) -> list[NewCase]:
         cases = []
         turns = []
-        scenarios = set()
+        scenarios: set[str] = set()
         seen_rows: set[bytes] = set()
         for row in self._table.rows():
             fingerprint = hashlib.sha256(compact(row.cells).encode()).digest()
@@ -122,6 +127,10 @@ class _TableReader:
             with bad.noting():
                 given = self._table.cells(row)
                 cell = {name: given.get(name, "").strip() for name in _COLUMNS}
+                if "step" not in self._indexes:
+                    cell["step"] = ""
+                if self._has_float_ids:
+                    cell["id"] = cell["id"].removesuffix(".0")
                 if row.faults is not None and not any(cell.values()):
                     self._remarks.add("Left out, as it has text only beside the cases", row.at)
                     continue

@@ -8,7 +8,8 @@ from misroute.core.errors import InputError
 from misroute.core.text import shorten
 from misroute.importers.drafts import BadRows, NewCase
 
-_STEP = re.compile(r"\D*?(?:\d+[-_ ]\D*?)?(\d{1,6})(?:\.0*)?\)?")  # 2, 2.0, Step 2, B2
+# 2, 2.0, Step 2, B2
+_STEP = re.compile(r"\D*?(?:\d+[-_ ]\D*?)?(\d{1,6})(?:[.,]0*)?(?:E\+0+)?\)?", re.I)
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def _joined(turns: list[Turn]) -> NewCase:
         steps.append(step)
         tags += turn.case.checks.get("tags", [])
         comments += turn.case.comments
+        if turn.case.id not in (None, first.id):
+            comments.append(f"step {turn.number}: {turn.case.id}")
     case = NewCase(first.at, first.messages, {"steps": steps}, first.id)
     case.comments = list(dict.fromkeys(comments))
     if tags:

@@ -83,6 +83,8 @@ def _json_entries(
         with bad.noting():
             if not isinstance(entry, dict) or columns.fit(list(entry))[0] < len(_COLUMNS):
                 raise InputError("`should_trigger` or `query` is missing", _FORM, at)
+            if "query" in entry:  # the usual key wins over any other that would fit
+                entry = entry | {"prompt": entry["query"]}
             values = list(entry.values())
             indexes = columns.find(list(entry), at)
             yield {name: values[number] for name, number in indexes.items()}, at

@@ -47,7 +47,7 @@ def append_cases(text: str, path: Path, entries: str) -> str:
 
 def entries_by_id(text: str, path: Path) -> dict[str, JsonObject]:
     """Returns each case as the file has it. Paraphrases share their entry."""
-    found = {}
+    found: dict[str, JsonObject] = {}
     for entry in _entries(YamlText(text, path))[1]:
         found |= dict.fromkeys(_ids(entry), entry)
     return found
@@ -132,7 +132,7 @@ def _ids(entry: Any) -> list[str]:
         return [paraphrase_id(entry.get("id"), prompt) for prompt in _prompts(entry)]
     if entry.get("id"):
         return [entry["id"]]
-    return [slug(entry.get("prompt") or last_prompt(entry.get("messages") or []))]
+    return [slug(entry.get("prompt") or last_prompt(entry.get("messages") or ()))]
 
 
 def _prompts(entry: JsonObject) -> list[str]:
@@ -169,10 +169,10 @@ def _paraphrase_edits(
     place = (*above, index)
     prompts = _prompts(entry)
     edits = []
-    leaving = {}  # each prompt's number, with its edit and the text of its case, if it is kept
+    leaving: dict[int, str] = {}  # by the prompt's number: the text of its case, if it has one
     for number, edit in own.items():
         if edit.values is None:
-            leaving[number] = None
+            leaving[number] = ""
             continue
         case = {"id": edit.id, "prompt": prompts[number]} | without(entry, ("id", "prompts"))
         alone = YamlText("\n" + block([case]), path)
@@ -191,5 +191,5 @@ def _paraphrase_edits(
     else:
         edits.append(Edit(place, REMOVE))
     for number in kept:
-        edits.append(Edit((*above, index + 1), Insertion(leaving[number] or "")))
+        edits.append(Edit((*above, index + 1), Insertion(leaving[number])))
     return edits
