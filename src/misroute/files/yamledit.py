@@ -79,7 +79,7 @@ class YamlText:
         problem = "this can't be edited without changing something else in the file"
         keys = edits[0].keys
         for edit in edits:
-            if splicer.is_shared(edit.keys):
+            if not isinstance(edit.value, Insertion) and splicer.is_shared(edit.keys):
                 problem = "this is shared through a YAML anchor or `<<`, so more would change"
                 keys = edit.keys
                 break

@@ -104,7 +104,8 @@ class _TableReader:
         self._titles = [cell.strip() for cell in table.header.cells]
         self._indexes = dict(table.indexes)
         self._indexes.pop("scenario", None)  # its name is kept as a comment too
-        if not any(re.search(r"\d", step) for step in _cells(table, "step")):
+        has_numbers = any(re.search(r"\d", step) for step in _cells(table, "step"))
+        if not has_numbers and "scenario" not in table.indexes:
             self._indexes.pop("step", None)  # it is a label, such as "checkout"
         # pandas writes 7 as 7.0 in a column that has an empty cell.
         self._has_float_ids = all(re.fullmatch(r"(\d+\.0)?", id_) for id_ in _cells(table, "id"))
