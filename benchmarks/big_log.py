@@ -1,17 +1,20 @@
 """How much memory does it take to import a large log? docs/importing.md has the figure.
 
-    python benchmarks/big_log.py [MEGABYTES]
+    python benchmarks/big_log.py [MEGABYTES] [--into]
 
 Every request is distinct, and offers 20 tools. The first tool is called far more often than the
 last. The log is written to a temporary folder, and removed afterwards. Linux only.
+With --into, the log is then imported again, into a suite that has its tools and one case.
 """
 
+import argparse
 import json
+import os
 import random
-import resource
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -52,22 +55,38 @@ def write_log(path: Path, size: int) -> Counter[str]:
     return called
 
 
-def main(megabytes: int) -> None:
+def run_import(folder: Path, *options: str) -> None:
+    command = [sys.executable, "-m", "misroute", "import", "logs", "log.jsonl", *options]
+    start = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("The import failed.")
+    seconds = time.perf_counter() - start
+    print(f"{' '.join(options)}: {seconds:.0f} s, peak memory {usage.ru_maxrss / 1024:.0f} MB")
+
+
+def main(megabytes: int, *, into: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         called = write_log(folder / "log.jsonl", megabytes * MB)
-        command = [sys.executable, "-m", "misroute", "import", "logs", "log.jsonl", "--out=evals"]
-        subprocess.run(command, cwd=folder, check=True)
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        print(f"{megabytes:,} MB, {called.total():,} distinct requests", flush=True)
+        run_import(folder, "--out=evals")
+        if into:
+            for options in (["--per-tool=5"], []):
+                (folder / "evals/log.cases.yaml").write_text("- {prompt: Hi, expect: no_tool}\n")
+                run_import(folder, "--into=evals/log.eval.yaml", *options)
         suite = read_suite(folder / "evals/log.eval.yaml", folder)
         text = (folder / "evals/log.cases.yaml").read_text()
     broken = [trial for trial in suite.trials if trial.problem]
-    print(f"{megabytes:,} MB, {called.total():,} distinct requests")
-    print(f"Peak memory: {usage.ru_maxrss / 1024:.0f} MB")
     print(f"The suite loads {len(suite.trials):,} cases, of which {len(broken)} have a problem")
     for name in NAMES:
         print(f"{name:>8}: {text.count(f'tool: {name},'):>5,} cases of {called[name]:,} requests")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1024)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("megabytes", type=int, nargs="?", default=1024)
+    parser.add_argument("--into", action="store_true")
+    arguments = parser.parse_args()
+    main(arguments.megabytes, into=arguments.into)

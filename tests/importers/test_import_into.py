@@ -85,3 +85,12 @@ def test_imports_at_once_lose_nothing_and_add_nothing_twice(project):
         processes.append(subprocess.Popen(command, cwd=project.path))
     assert [process.wait() for process in processes] == [0, 0]
     assert sorted(ids(project)) == ["both", "hello", "x", "y"]
+
+
+def test_an_application_that_needs_an_input_gets_one(project):
+    start(project, "", {"a.yaml": OLD + "\n  input: {plan: pro}", "agent.py": "def answer(): ..."})
+    app = {"function": "agent.py:answer", "args": ["{prompt}", "{input.plan}"]}
+    project.write("evals/shop.eval.yaml", {"app": app, "cases": "a.yaml"})
+    output = project.misroute("import", "csv", "rows.csv", "--into=shop")
+    assert "have that of `hello`" in output.out
+    assert ids(project) == ["hello", "hello-2", "a1"]

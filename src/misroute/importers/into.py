@@ -29,6 +29,7 @@ from misroute.importers.updating import Updates, update_cases
 from misroute.suites.case_files import file_for_drafts, files_of
 from misroute.suites.editing import append_cases
 from misroute.suites.finding import find_suites
+from misroute.suites.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> 
             imported.notes.insert(0, updates.summary)
         cases = dict(zip(case_ids(updates.lacking, target.cases), updates.lacking, strict=True))
         if cases:
+            imported.notes += _lend_input(updates.lacking, target.suite)
             place = _place_for_cases(path, project)
             entries = "".join(case_text(entry_of(*each), each[1]) for each in cases.items())
             files.new[place] = append_cases(files.text(place), place, entries)
@@ -82,6 +84,16 @@ def _lacking(cases: list[NewCase], target: Target, remarks: Remarks) -> list[New
         else:
             lacking.append(case)
     return lacking
+
+
+def _lend_input(cases: list[NewCase], suite: Suite) -> list[str]:
+    """Gives each case the first one's `input`, if the application can't start without any."""
+    if not (suite.app and any(name.startswith("input.") for name in suite.app.placeholders)):
+        return []
+    first = suite.cases[0]
+    for case in cases:
+        case.checks["input"] = first.input
+    return [f"The application needs an `input`, so the new cases have that of `{first.id}`."]
 
 
 def _place_for_cases(suite: Path, project: Project) -> Path:

@@ -171,11 +171,8 @@ class CaseMaker:
         system, messages = split_system(first.messages)
         if system:
             system = sys.intern(system)  # most cases share one
-        origin = ""
-        if first.trace_id:
-            origin += f"trace {first.trace_id}, "
-        if first.record_id:
-            origin += f"record {first.record_id}, "
+        ids = {"trace": first.trace_id, "record": first.record_id}
+        origin = ", ".join(f"{kind} {name}" for kind, name in ids.items() if name)
         offer = self._offer(first)
         case = LoggedCase(
             first.at, first.api, system, messages, first.params, offer, origin, first.allow
@@ -246,7 +243,7 @@ class CaseMaker:
             checks["params"] = params
         for key in lost:
             self._remarks.add(f"Kept without `{key}`, which is not for `api: {api}`", case.at)
-        comment = f"From {case.origin}{case.lines} {request_mark(case.messages)}"
+        comment = f"From {case.origin or case.lines} {request_mark(case.messages)}"
         return NewCase(
             case.at, case.messages, checks, None, case.system, case.offer.written, [comment]
         )

@@ -72,7 +72,9 @@ class Picker:
             return chosen, "--pick names another decision"
         if self._expect:
             chosen = suspects(turns, self._expect, self._is_on_the_way)
-            if len(chosen) > 1 or not (chosen or self._seen):
+            if len(trace) == 1 and not self._account:  # no other can be meant
+                chosen = trace
+            if len(chosen) != 1:
                 raise unclear(trace, self._seen + 1, self._expect)
             return chosen, "--expect is about another decision"
         if self._app is None:
