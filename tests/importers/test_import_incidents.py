@@ -197,3 +197,20 @@ def test_an_application_gets_the_users_own_words(project, run_import, flags, che
     records = trace("Context: a manual. Question: is P1 in stock?", [SEARCH], [ORDER], ["No."])
     run_import([root, *[each | {"parentObservationId": "r"} for each in records]], *flags)
     assert added(project) == [{"id": "any-left", "prompt": "Any left?", **checks}]
+
+
+def test_requests_with_a_trace_each_are_still_one_turn(project, run_import):
+    said = [{"type": "text", "text": "Stock?"}]
+    records = trace("Stock?", [ORDER], ["Sorry."])
+    for number, record in enumerate(records):
+        record["traceId"] = f"own-{number}"
+        record["input"]["messages"][1] = {"role": "user", "content": said}
+    project.write("evals/agent.py", "def answer(prompt): ...")
+    project.write(
+        "evals/shop.eval.yaml", {"app": {"function": "agent.py:answer"}, "cases": "../cases"}
+    )
+    for flag, expect in (("--no-args", "get_order"), ("--expect=get_inventory", "get_inventory")):
+        project.write("cases/shop.yaml", OLD)
+        run_import(records, flag)
+        [case] = added(project)
+        assert (case["prompt"], case["expect"], case.get("allow")) == ("Stock?", expect, None)

@@ -10,7 +10,7 @@ from misroute.importers.logs.decisions import Account, Decision
 from misroute.importers.logs.exchanges import NoRoutingError
 from misroute.importers.logs.turns import (
     Turn,
-    first_choice,
+    first_choices,
     in_users_words,
     suspects,
     told,
@@ -79,10 +79,7 @@ class Picker:
             return chosen, "--expect is about another decision"
         if self._app is None:
             return trace, ""
-        chosen = []
-        if trace[0].trace_id or not trace[0].follows_result:
-            chosen = list(map(first_choice, turns))
-        return chosen, "a case for an application is the user's whole turn"
+        return first_choices(turns), "a case for an application is the user's whole turn"
 
     def _is_on_the_way(self, name: str) -> bool:
         if self._app and self._app.hands_off(name):

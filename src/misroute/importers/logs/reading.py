@@ -149,7 +149,7 @@ class _Log:
             }
             decision.was_offered = self._expect in {NO_TOOL, *offered}
             self._names |= dict.fromkeys(offered)
-        self._spool.add_logged(decision, self._trace_of(decision), exchange.started)
+        self._spool.add_logged(decision, *self._kinship(decision), exchange.started)
 
     def _offer(self, exchange: Exchange) -> Offer:
         """Returns the tools that the request offered. If a suite has its own, they may be none."""
@@ -199,15 +199,16 @@ class _Log:
                     call["function"]["name"] = suite_name_of(call["function"]["name"], self._source)
         return conversation
 
-    def _trace_of(self, decision: Decision) -> str:
-        """Returns what the decisions that must be seen together have in common."""
+    def _kinship(self, decision: Decision) -> tuple[str, str]:
+        """Returns the digests of its trace and its opening, as far as a case depends on them."""
         is_incident = self._expect or self._options.picks
+        trace = opening = ""
         if decision.trace_id and (is_incident or (self._target and self._target.suite.app)):
-            return digest(decision.trace_id)
+            trace = digest(decision.trace_id)
         if is_incident:
-            opening = next((each for each in decision.messages if each["role"] == "user"), None)
-            return digest(canonical(opening))
-        return ""
+            first = next((each for each in decision.messages if each["role"] == "user"), None)
+            opening = digest(canonical(first))
+        return trace, opening
 
     def imported(self, path: Path) -> Imported:
         self._check_expected_of_app()

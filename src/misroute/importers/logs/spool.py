@@ -14,10 +14,15 @@ from misroute.importers.logs.decisions import Decision
 
 _TABLES = """
     CREATE TABLE offers (key TEXT PRIMARY KEY, tools);
-    CREATE TABLE logged (trace, started, depth, decision);
+    CREATE TABLE logged (trace, opening, started, depth, decision);
     CREATE INDEX by_trace ON logged (trace, started, depth);
     CREATE TABLE usable (request, tool, wording, decision);
     CREATE INDEX by_request ON usable (request, tool, wording);
+"""
+# Some loggers, such as LiteLLM, give each request a trace of its own.
+_JOIN_LONE_DECISIONS = """
+    UPDATE logged SET trace = opening
+    WHERE trace IN (SELECT trace FROM logged GROUP BY trace HAVING COUNT(*) = 1)
 """
 # Each tool's requests: one of each wording, then a second of each, and so on.
 _REQUESTS = """
@@ -43,14 +48,14 @@ class Spool:
         [(tools,)] = self._db.execute("SELECT tools FROM offers WHERE key = ?", (key,))
         return pickle.loads(tools)
 
-    def add_logged(self, decision: Decision, trace: str, started: str) -> None:
-        """A decision with no `trace` stands alone."""
-        depth = len(decision.messages) if trace else 0
-        row = (trace, started, depth, pickle.dumps(decision))
-        self._db.execute("INSERT INTO logged VALUES (?, ?, ?, ?)", row)
+    def add_logged(self, decision: Decision, trace: str, opening: str, started: str) -> None:
+        """One that is alone in its `trace` joins those with its `opening`, if it has that."""
+        row = (trace or opening, opening, started, len(decision.messages), pickle.dumps(decision))
+        self._db.execute("INSERT INTO logged VALUES (?, ?, ?, ?, ?)", row)
 
     def traces(self) -> Iterator[list[Decision]]:
         """Yields the decisions of each trace, in the order in which they were made."""
+        self._db.execute(_JOIN_LONE_DECISIONS)
         query = "SELECT trace, rowid, decision FROM logged ORDER BY trace, started, depth, rowid"
         for _, rows in groupby(self._db.execute(query), lambda row: row[0] or row[1]):
             yield [pickle.loads(decision) for _, _, decision in rows]

@@ -8,10 +8,9 @@ from dataclasses import replace
 from itertools import takewhile
 
 from misroute.apis.wire import as_object, as_objects
-from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
-from misroute.core.messages import text_of
+from misroute.core.messages import TEXT_PARTS, text_of
 from misroute.importers.logs.decisions import Decision
 from misroute.importers.logs.exchanges import NoRoutingError
 
@@ -39,9 +38,13 @@ def _said(decision: Decision) -> list[str]:
     return said
 
 
-def first_choice(turn: Turn) -> Decision:
-    """Returns the turn's first call, or its first reply if it has none."""
-    return next((decision for decision in turn if decision.calls), turn[0])
+def first_choices(turns: list[Turn]) -> list[Decision]:
+    """Returns each turn's first call, or else its reply. A turn whose start is missing has none."""
+    choices = []
+    for turn in turns:
+        if not turn[0].follows_result:
+            choices.append(next((decision for decision in turn if decision.calls), turn[0]))
+    return choices
 
 
 def suspects(turns: list[Turn], right: str, is_on_the_way: Callable[[str], bool]) -> list[Decision]:
@@ -61,10 +64,9 @@ def suspects(turns: list[Turn], right: str, is_on_the_way: Callable[[str], bool]
                 if decision.calls:
                     break
             else:
-                found.setdefault(tuple(decision.tools), decision)
-        if any(decision.calls for decision in found.values()):
-            found.pop((NO_TOOL,), None)  # that of a guardrail or a sub-agent
-        wrong += found.values()
+                found.setdefault((*_said(decision), *decision.tools), decision)
+        # Beside a call, a reply is that of a guardrail or a sub-agent.
+        wrong += [each for each in found.values() if each.calls] or found.values()
     wrong = [each for each in wrong if each.was_offered] or wrong
     wrong = [each for each in wrong if not all(map(is_on_the_way, each.tools))] or wrong
     if wrong and wrong[-1].calls and not any(each.calls for each in wrong[:-1]):
@@ -123,7 +125,10 @@ def _chat(messages: list[JsonObject]) -> list[JsonObject]:
     seen = []
     for message in messages:
         if message.get("role") in ("user", "assistant") and message.get("content"):
-            seen.append({"role": message["role"], "content": message["content"]})
+            content = message["content"]
+            if all(part.get("type") in TEXT_PARTS for part in as_objects(content)):
+                content = text_of(content)
+            seen.append({"role": message["role"], "content": content})
     return seen
 
 
