@@ -214,6 +214,28 @@ def test_a_reply_that_a_tool_follows_is_not_no_tool(tmp_path):
     assert expected(tmp_path, [at(2, type="TOOL"), reply]) == []
 
 
+def test_the_last_reply_of_a_whole_run_is_not_no_tool(tmp_path):
+    whole = generation([USER], "It was sent.", **at(1))
+    step = at(2, type="SPAN", id="s", parentObservationId="g")
+    inner = generation([USER], ANSWERS[0], **at(3, id="h", parentObservationId="s"))
+    tool = at(4, type="TOOL", id="u", parentObservationId="s")
+    assert expected(tmp_path, [whole, step, inner, tool]) == [EXPECTED]
+
+
+@pytest.mark.parametrize(("ending", "cases"), [("stop", ["no_tool"]), ("tool-calls", [])])
+def test_the_finish_reason_of_a_span_shows_a_lost_call(tmp_path, ending, cases):
+    span = {"ai.operationId": "ai.streamText.doStream", "ai.prompt.tools": TOOLS[0]}
+    span |= {"ai.prompt.messages": json.dumps([USER]), "ai.response.text": "Wait."}
+    span["ai.response.finishReason"] = ending
+    assert expected(tmp_path, [{"attributes": span}]) == cases
+
+
+def test_tools_that_a_trace_lists_once_hold_for_its_later_calls(tmp_path):
+    first = generation({"messages": [USER], "tools": TOOLS[0]}, ANSWERS[0], None, **at(1))
+    second = generation(TURNS["chat"], ANSWERS[0], None, **at(2, id="h"))
+    assert expected(tmp_path, [first, second]) == [EXPECTED, EXPECTED]
+
+
 def test_an_answer_with_a_record_for_each_block_is_one_case(tmp_path):
     first = generation(USER, said("assistant", {"type": "text", "text": "Wait."}), **at(1))
     second = generation({"content": "role"}, said("assistant", USE), **at(2, id="h"))

@@ -96,7 +96,7 @@ class _History:
             message["tool_calls"] = list(map(self._call, as_objects(calls)))
         has_results = any(_kind(part)[0] in _RESULTS for part in as_objects(parts))
         if message.get("role") == "tool" and not has_results:
-            if not isinstance(parts, str) and not dig(first_object(parts), "type"):
+            if not isinstance(parts, str | None) and not dig(first_object(parts), "type"):
                 message["content"] = readable(parts)
             self.messages.append(message | {"tool_call_id": self._answered(entry)})
         elif isinstance(parts, list):

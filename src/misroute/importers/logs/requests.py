@@ -24,11 +24,9 @@ from misroute.importers.logs.exchanges import (
 from misroute.importers.logs.histories import chat_messages, system_text
 from misroute.importers.logs.params import in_chat_terms, translated, typed
 from misroute.importers.logs.responses import (
-    UNREAD,
     answer_in,
     api_of_body,
     is_prose,
-    mentions_call,
 )
 
 _CONVERSATION_KEYS = ("messages", "contents", "input")
@@ -132,8 +130,6 @@ def _exchange(record: Record, at: Location) -> Exchange:
         raise NoRoutingError(NO_CONTENT)
     params = in_chat_terms(record.params)
     response = answer_in(record, params.get("finish_reason"))
-    if record.shows_call and not mentions_call(response):
-        raise NoRoutingError(UNREAD)
     echoed = as_object(response)  # the Responses API repeats much of the request
     other_tools = [
         body.get("tools"),

@@ -27,7 +27,8 @@ _ENDING_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 _MESSAGE_KEYS = {"role", "content", "tool_calls", "kwargs", "data", "parts"}
 # A call's name as a key that holds something, or as a type or an ending. In JSON or a repr.
 _CALL = re.compile(
-    r"""(tool|function)[-_]?(calls?|use|name)\\*["']?\s*[:=]\s*(\[?\s*\{\s*\\*["']|\[?\w+\(|"[^"])"""
+    r"""(?<!server_)(tool|function)[-_]?(calls?|use|name)\\*["']?\s*[:=]\s*"""
+    r"""(\[?\s*\{\s*\\*["']|\[?\w+\(|"[^"])"""
     r"""|[:=]\s*\\*["'](\w*tool[-_]?(calls?|use)|\w+_call)\\*["']""",
     re.IGNORECASE,
 )
@@ -47,14 +48,17 @@ def mentions_call(logged: Any) -> bool:
 
 def answer_in(record: Record, ending: Any) -> Any:
     """Returns the best of a record's outputs: one that can be read, and with calls if any has."""
-    if record.provider is None:
-        return next(iter(record.outputs), None)
     if isinstance(ending, list):
         ending = next(iter(ending), None)
     outputs = [decoded(output) for output in record.outputs if output]
+    if record.provider is None and not record.shows_call:
+        return next(iter(outputs), None)
     if not outputs:
         raise NoRoutingError(NO_CONTENT)
-    for output in list(filter(mentions_call, outputs)) or outputs:
+    with_calls = list(filter(mentions_call, outputs))
+    if with_calls or record.shows_call or mentions_call({"finish_reason": ending}):
+        outputs = with_calls
+    for output in outputs:
         if is_prose(output):
             output = {"content": output}
         with suppress(NoRoutingError):

@@ -87,7 +87,7 @@ def add_attributes(record: Record, flat: JsonObject) -> None:
     is_unmarked = not kind and found("llm.input_messages gen_ai.request gen_ai.input gen_ai.prompt")
     if is_unmarked or _MODEL.fullmatch(kind):
         record.kind = "model"
-    elif kind in _TOOL:
+    elif kind in _TOOL or (not kind and found("gen_ai.tool.name tool.name")):
         record.kind = "tool"
     if (
         flat.get("error") is True

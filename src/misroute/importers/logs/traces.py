@@ -73,13 +73,20 @@ def _joined(trace: list[Placed]) -> list[Placed]:
 
     last: Record | None = None  # the latest whole call to a model
     asked = ""  # in the latest one that was not made for a tool, as a sub-agent's is
+    tools: list[Any] = []  # of the latest one that lists any
     in_tools = set()
+    around: dict[str, Record] = {}  # by a record's id, the call to a model that it lies in
     for record in records:
         parent = by_id.get(record.parent_id)
         if record.kind == "tool" or (parent and parent.id in in_tools):
             in_tools.add(record.id)
-        if record.kind == "tool" and last:
-            last.shows_call = True
+        if parent and parent.kind == "model":
+            around[record.id] = parent
+        elif parent and parent.id in around:
+            around[record.id] = around[parent.id]
+        if record.kind == "tool":
+            for caller in filter(None, (last, around.get(record.id))):
+                caller.shows_call = True
             last = None
         if record.kind != "model" or not any(record.outputs):
             continue
@@ -92,6 +99,9 @@ def _joined(trace: list[Placed]) -> list[Placed]:
             parent.left_out = "a span within it records the same call"
             record.tools += [request_in(parent).get("tools"), parent.params.get("tools")]
             record.tools += parent.tools
+        tools = request.get("tools") or tools
+        if mentions_call(record.outputs):  # some tracers list the tools only once
+            record.tools.append(tools)
         if record.id not in in_tools and not (last and mentions_call(last.outputs)):
             asked = _user_words(request)
         record.user_words = words or asked
