@@ -321,7 +321,7 @@ def test_triggers_may_be_a_table_and_drop_only_what_they_contradict(project, int
     ]
     assert "2 added" in into(json.dumps(entries), "triggers", "--skill=pdf").out
     into("Query;Should trigger\nFill;FALSE\nSum;no\n", "triggers", "--skill=csv")
-    into("prompt,should_trigger\nSum,yes\n", "triggers", "--skill=pdf")
+    into("Says,should_trigger\nSum,yes\n", "triggers", "--skill=pdf", "--columns=prompt=Says")
     assert as_json(read_yaml(project.path / "evals/a.yaml"))[-2:] == [
         {"id": "fill", "prompt": "Fill", "expect": "pdf", "forbid": ["csv"]},
         {"id": "sum", "prompt": "Sum", "expect": "pdf", "forbid": ["csv"]},

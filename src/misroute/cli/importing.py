@@ -43,16 +43,8 @@ def import_arguments(parser: argparse.ArgumentParser) -> None:
         add_model_arguments(each)
         return each
 
-    csv = add_format("csv", "A spreadsheet with the columns prompt and expect.")
+    csv = add_format("csv", "A CSV or .xlsx sheet with the columns prompt and expect.")
     add_tools_argument(csv, "the tools that the rows name")
-    csv.add_argument(
-        "--columns",
-        action="append",
-        default=[],
-        metavar="NAME=TITLE,...",
-        help="which column holds what, as in 'prompt=Customer says,expect=Handler'",
-    )
-    csv.add_argument("--encoding", default="utf-8", help="of FILE (default: utf-8)")
     logs = add_format(
         "logs", "Traces, or logs of requests and responses. The content tells the format."
     )
@@ -97,7 +89,9 @@ def import_arguments(parser: argparse.ArgumentParser) -> None:
     bfcl = add_format("bfcl", "Questions of the Berkeley Function Calling Leaderboard.")
     bfcl.add_argument("--answers", type=Path, metavar="FILE", help="their possible answers")
     bfcl.set_defaults(tools=None, into=None)
-    triggers = add_format("triggers", "A JSON list of query and should_trigger, for one skill.")
+    triggers = add_format(
+        "triggers", "A JSON list or a sheet of query and should_trigger, for one skill."
+    )
     triggers.add_argument(
         "--skills",
         dest="tools",
@@ -106,6 +100,15 @@ def import_arguments(parser: argparse.ArgumentParser) -> None:
         help="with --out: the folder of all the skills that are offered",
     )
     triggers.add_argument("--skill", required=True, metavar="NAME", help="the one that FILE tests")
+    for table in (csv, triggers):
+        table.add_argument(
+            "--columns",
+            action="append",
+            default=[],
+            metavar="NAME=TITLE,...",
+            help="which column holds what, as in 'prompt=Customer says,expect=Handler'",
+        )
+        table.add_argument("--encoding", default="utf-8", help="of FILE (default: utf-8)")
 
 
 def _expected(text: str) -> str:
@@ -215,5 +218,5 @@ def _read(
     if args.kind == "triggers":
         if catalogue is None:
             raise InputError("a suite with `app` lists no skills", "Name a suite that does.")
-        return triggers.read_triggers(args.file, args.skill, catalogue)
+        return triggers.read_triggers(args.file, args.skill, catalogue, args.encoding, args.columns)
     return bfcl.read_bfcl(args.file, args.answers)
