@@ -162,6 +162,29 @@ def test_a_variants_annotations_are_not_taken_for_the_suites(project, endpoint):
     assert project.run().ret == 0
 
 
+def test_suites_that_differ_only_in_annotations_are_kept_apart(project, endpoint):
+    endpoint.script = lambda request: call("cancel_order", order_id="A1")
+    project.suite([CASE], catalogue=shop(**READS), allow="annotations")
+    other = {"models": {"main": project.model()}, "cases": [CASE], "allow": "annotations"}
+    project.write("evals/zoo.eval.yaml", other | {"tools": shop()})
+    assert project.accept().ret == project.run().ret == 0
+
+    project.write("evals/zoo.eval.yaml", other | {"tools": shop(**READS)})
+    project.run().assert_outcomes(passed=1, failed=1)
+    assert project.misroute("diff", "--fail-on=lost").status == 1
+
+
+def test_accepting_one_case_does_not_accept_what_another_now_allows(project, endpoint):
+    endpoint.script = lambda request: call("cancel_order", order_id="A1")
+    cases = [CASE, CASE | {"id": "other", "prompt": "drop"}]
+    project.suite(cases, catalogue=shop(), allow="annotations")
+    project.accept()
+    project.suite(cases, catalogue=shop(**READS), allow="annotations")
+    assert project.run("--misroute-accept", "-k", "other").ret == 0
+    project.run().assert_outcomes(passed=1, failed=1)
+    assert project.misroute("diff", "--fail-on=lost").status == 1
+
+
 NAMES = ["get_a", "get_b", "put_a", "put_b"]
 ENTRIES = [*NAMES, "*", "get_*", "*_a", "p?t_b", "annotations"]
 

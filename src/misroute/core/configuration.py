@@ -25,6 +25,9 @@ class Configuration:
     # Each has no tools. One that is no chat has its kind as `api`, and its body as `frame`.
     side: list["Configuration"] | None = None
     app_model: str | None = None  # the application's own model, where a label replaces it
+    # Whether its cases allow `annotations`. Then the tools that only read are part of the hash,
+    # so that cases which allow different calls never share one entry of a report.
+    allows_read_only: bool = False
 
     @property
     def text(self) -> str:
@@ -52,6 +55,9 @@ class Configuration:
         if self.side or self.app_model:
             side = [request.hash_with("", {}) for request in self.side or []]
             facts += [side, self.app_model]
+        if self.allows_read_only:
+            hints = self.annotations or {}
+            facts.append(sorted(name for name in hints if hints[name].get("readOnlyHint") is True))
         return digest(compact(facts))
 
     def describing(self, descriptions: Mapping[str, str | None]) -> list[Edit]:

@@ -95,6 +95,7 @@ class Setup:
     app_model: str | None = None  # the application's own model, where a label replaces it
     # For the globs of `allow`: the name that each tool has without a variant's or a diff's rename.
     other_names: Mapping[str, str] = field(default_factory=dict)
+    allows_read_only: bool = False  # as in Configuration
 
     @property
     def asks_nothing(self) -> bool:
@@ -142,6 +143,7 @@ class Setup:
             tools.definitions, self.system, model, source, tools.annotations, self.frame, agents
         )
         told.side, told.app_model = self.side, self.app_model
+        told.allows_read_only = self.allows_read_only
         if self.model.vault.is_used:
             told.secrets = self.model.vault.names_in(told.text)
         return told

@@ -231,7 +231,8 @@ def _told(fields: list[tuple[str, object]]) -> dict[str, object]:
 
     Stored findings are filed under these, so a newer field counts only where it is set.
     """
-    unset = [key for key, value in fields if key in ("side", "app_model") and not value]
+    newer = ("side", "app_model", "allows_read_only")
+    unset = [key for key, value in fields if key in newer and not value]
     return without(dict(fields), ["secrets", *unset])
 
 

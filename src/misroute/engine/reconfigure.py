@@ -66,6 +66,7 @@ class Reconfigurer:
             agents=agents,
             side=configuration.side,
             app_model=configuration.app_model,
+            allows_read_only=configuration.allows_read_only,
             other_names={**own.other_names, **{old: new for new, old in renames.items()}},
         )
 

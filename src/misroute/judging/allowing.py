@@ -21,6 +21,10 @@ def is_glob(entry: str) -> bool:
     return entry == READ_ONLY or _AND in entry or bool(_WILDCARD.search(entry))
 
 
+def needs_annotations(entry: str) -> bool:
+    return READ_ONLY in entry.split(_AND)
+
+
 def fits(entry: str, tool: Tool, other_name: str | None = None) -> bool:
     """Whether an entry stands for a tool. A glob may know a renamed tool by its `other_name`."""
     for part in entry.split(_AND):

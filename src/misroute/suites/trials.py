@@ -8,6 +8,7 @@ from misroute.core.errors import InputError
 from misroute.core.results import Key
 from misroute.core.steps import Step, renamed_steps
 from misroute.core.trials import Case, Setup, Trial
+from misroute.judging.allowing import needs_annotations
 from misroute.suites.hosts import instructions_in
 from misroute.suites.models import CaseParams
 from misroute.suites.names import unknown_name
@@ -76,7 +77,7 @@ class Patches:
         self._name = name
         self._suite_tools = frozenset(suite.catalogue.by_name)
         self._patched: dict[tuple[Catalogue, bool], Catalogue] = {}
-        self._setups: dict[tuple[Setup, Catalogue, str | None], Setup] = {}
+        self._setups: dict[tuple[Setup, Catalogue, str | None, bool], Setup] = {}
 
     def steps(self, case: Case, catalogues: Sequence[Catalogue]) -> tuple[Step, ...]:
         """Returns the case's steps, in the names that these catalogues have after the patches."""
@@ -91,7 +92,7 @@ class Patches:
         system = own.notes.appended_to(system)
         if base.model.host:
             system = instructions_in(own.notes)
-        shared = (base, catalogue, system)
+        shared = (base, catalogue, system, self._allows_read_only(case))
         if shared not in self._setups:
             agents = {}
             for name, agent in base.agents.items():
@@ -126,7 +127,14 @@ class Patches:
             route_by=self._suite.route_by,
             suite_tools=self._suite_tools,
             other_names={new: old for old, new in self.variant.renames.items()},
+            allows_read_only=self._allows_read_only(case),
         )
+
+    def _allows_read_only(self, case: Case) -> bool:
+        for step in case.variant_steps.get(self._name or "", case.steps):
+            if any(needs_annotations(entry.tool) for entry in step.allowed):
+                return True
+        return False
 
 
 def _steps(
