@@ -94,3 +94,10 @@ def test_an_application_that_needs_an_input_gets_one(project):
     output = project.misroute("import", "csv", "rows.csv", "--into=shop")
     assert "have that of `hello`" in output.out
     assert ids(project) == ["hello", "hello-2", "a1"]
+
+
+@pytest.mark.parametrize("cases", ["cases: a.yaml", "cases: []", ""])
+def test_a_suite_may_have_no_case_yet(project, cases):
+    start(project, cases, {"a.yaml": "# None yet\n"})
+    assert project.misroute("import", "csv", "rows.csv", "--into=shop").status == 0
+    assert ids(project) == ["hello", "hello-2", "a1"]

@@ -48,7 +48,7 @@ def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> 
     project = project_of([path])
     # The lock lies outside the project, in which a refusal must leave no file.
     with FileLock(Path(tempfile.gettempdir(), f"misroute-{digest(str(project.root))}.lock")):
-        target = Target(path, project)
+        target = Target(path, project, may_be_empty=True)
         imported = read(target)
         if not imported.cases and not imported.known:
             raise refusal_of(imported, file)
@@ -110,7 +110,7 @@ def _place_for_cases(suite: Path, project: Project) -> Path:
     for file in reversed(files):
         if file not in shared:
             return file
-    if isinstance(read_yaml(suite)["cases"], list):
+    if isinstance(read_yaml(suite).get("cases") or [], list):
         return suite
     if files:
         return files[-1]

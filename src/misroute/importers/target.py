@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,20 @@ from misroute.core.messages import TEXT_PARTS, text_of
 from misroute.core.trials import Case
 from misroute.files.disk import read_text
 from misroute.files.project import Project, suite_name
+from misroute.suites.cases import STAND_IN
 from misroute.suites.loading import read_suite
 
 _MARK = re.compile(r"\(request [0-9a-f]{10}\)")
 
 
 class Target:
-    def __init__(self, path: Path, project: Project) -> None:
+    def __init__(self, path: Path, project: Project, *, may_be_empty: bool = False) -> None:
         secrets = CassetteFolder(project.cassettes).secrets_of(suite_name(path))
         self.project = project
-        self.suite = read_suite(path, project.root, recorded_secrets=secrets)
+        # The loader asks for no cases if it is given a file of drafts, even one that can't exist.
+        no_file = path / "none" if may_be_empty else None
+        suite = read_suite(path, project.root, drafts=no_file, recorded_secrets=secrets)
+        self.suite = replace(suite, cases=[case for case in suite.cases if case.id != STAND_IN])
         self.cases = {case.id: case for case in self.suite.cases}
         self.by_conversation = {conversation_key(case.messages): case for case in self.suite.cases}
         # An application's tools are known only once it runs.

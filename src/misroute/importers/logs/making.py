@@ -107,7 +107,8 @@ class CaseMaker:
         return self._source is None and self._target is None
 
     def imported(self) -> Imported:
-        logged, model_notes, api = None, [], None
+        logged = api = None
+        model_notes: list[str] = []
         public = ""
         if self._target:
             public = self._target.suite.system or ""
