@@ -160,11 +160,12 @@ def test_logged_calls_become_calls_of_the_suites_tools(project, run_import):
         line("A1?", call("mcp__my-shop__get_order", order_id="A1"), tools=tools),
         line("Money back", call("refund"), tools=tools),
         line("Stock?", call("get_inventory", sku="P1"), tools=tools),
+        trace("Refund", [call("refund")], ["Done."], tools=tools)[0],
     ]
     output = run_import(records, "--reviewed")
     expected = [{"tool": "get_order", "args": {"order_id": "A1"}}, "get_inventory"]
     assert [case["expect"] for case in added(project)] == expected
-    assert "the suite has no tool `refund`: line 2" in output.out
+    assert "the suite has no tool `refund`: lines 2, 4" in output.out
     assert "(a draft covers none): refund (1 call)." in output.out
 
 

@@ -20,7 +20,7 @@ from misroute.core.text import count, printable
 
 if TYPE_CHECKING:
     from misroute.core.catalogue import Catalogue
-    from misroute.importers.drafts import Imported
+    from misroute.importers.new_cases import Imported
     from misroute.importers.target import Target
 
 _OF_NEW_SUITE = ("name", "tools", "model", "api", "base_url", "api_key_env")

@@ -19,8 +19,8 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.schemas import SchemaView
 from misroute.core.text import count
 from misroute.core.tool import Tool
-from misroute.importers.drafts import Imported, NewCase, catalogue_in, split_system
 from misroute.importers.jsonlines import read_lines
+from misroute.importers.new_cases import Imported, NewCase, catalogue_in, split_system
 from misroute.judging.texts import loose_text
 from misroute.judging.validation import violation
 from misroute.suites.matchers import call_pattern, expectation, without_operator_keys

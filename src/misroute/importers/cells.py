@@ -11,7 +11,7 @@ from misroute.core.jsontext import JsonObject, Unquoted, compact
 from misroute.core.schemas import SchemaView
 from misroute.core.text import shorten, well_formed
 from misroute.files.jsonfile import parse_json
-from misroute.importers.drafts import Remarks
+from misroute.importers.new_cases import Remarks
 
 _NEXT_TAG = re.compile(r"[,;\n]")
 _PAIR = re.compile(r"([\w$.-]+) *(?:=|: )(.*)", re.S)

@@ -21,8 +21,8 @@ from misroute.importers.cells import (
     read_flag,
     read_tags,
 )
-from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
 from misroute.importers.keys import mask_keys
+from misroute.importers.new_cases import BadRows, Imported, NewCase, Remarks
 from misroute.importers.scenarios import Turn, conversations
 from misroute.importers.spreadsheet import Columns, Table, plain_title, read_tables
 from misroute.importers.workbook import Row

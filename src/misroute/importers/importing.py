@@ -14,8 +14,8 @@ from misroute.core.vault import Vault
 from misroute.files.disk import Content, as_bytes
 from misroute.files.dotenv import dotenv_variables
 from misroute.files.yamlfile import read_yaml
-from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text
+from misroute.importers.new_cases import BadRows, Imported
 from misroute.scaffold.init import rooted_project
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.new_files import create, is_taken, new_folder, schema_files

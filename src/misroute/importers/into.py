@@ -15,7 +15,6 @@ from misroute.files.editing import EditedFiles
 from misroute.files.project import Project
 from misroute.files.rootdir import find_project, project_of
 from misroute.files.yamlfile import read_yaml
-from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
 from misroute.importers.importing import (
     fault_at,
     mask_secrets,
@@ -24,6 +23,7 @@ from misroute.importers.importing import (
     unwritable,
 )
 from misroute.importers.layout import case_ids, case_text, entry_of
+from misroute.importers.new_cases import BadRows, Imported, NewCase, Remarks
 from misroute.importers.target import Target, conversation_key
 from misroute.importers.updating import Updates, update_cases
 from misroute.suites.case_files import file_for_drafts, files_of

@@ -10,7 +10,7 @@ from misroute.core.jsontext import JsonObject, compact
 from misroute.core.text import well_formed
 from misroute.files.disk import read_text
 from misroute.files.jsonfile import parse_json
-from misroute.importers.drafts import BadRows
+from misroute.importers.new_cases import BadRows
 
 T = TypeVar("T")
 

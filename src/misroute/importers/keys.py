@@ -8,7 +8,7 @@ from typing import Literal
 
 from misroute.core.jsontext import map_texts, readable, texts_in
 from misroute.core.secrets import is_secret_name, scrub
-from misroute.importers.drafts import NewCase
+from misroute.importers.new_cases import NewCase
 
 MARK = "[redacted]"
 

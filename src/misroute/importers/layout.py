@@ -15,7 +15,7 @@ from misroute.core.messages import last_prompt
 from misroute.files import yamlfile
 from misroute.files.disk import Content
 from misroute.files.yamlfile import as_json
-from misroute.importers.drafts import BadRows, NewCase
+from misroute.importers.new_cases import BadRows, NewCase
 from misroute.scaffold.new_files import schema_header, suite_text
 from misroute.suites.cases import slug
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from misroute.core.errors import InputError
 from misroute.core.text import shorten
-from misroute.importers.drafts import BadRows, NewCase
+from misroute.importers.new_cases import BadRows, NewCase
 
 # 2, 2.0, Step 2, B2
 _STEP = re.compile(r"\D*?(?:\d+[-_ ]\D*?)?(\d{1,6})(?:[.,]0*)?(?:E\+0+)?\)?", re.I)

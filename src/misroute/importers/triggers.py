@@ -12,7 +12,7 @@ from misroute.files.disk import read_bytes
 from misroute.files.jsonfile import read_json
 from misroute.files.yamlfile import locate, read_yaml
 from misroute.importers.cells import read_flag
-from misroute.importers.drafts import BadRows, Imported, NewCase, Remarks
+from misroute.importers.new_cases import BadRows, Imported, NewCase, Remarks
 from misroute.importers.spreadsheet import Columns, read_tables
 from misroute.suites.matchers import call_pattern
 

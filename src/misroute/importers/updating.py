@@ -11,8 +11,8 @@ from misroute.core.trials import Case
 from misroute.files.editing import EditedFiles
 from misroute.files.yamledit import REMOVE, Insertion, Keys, is_same
 from misroute.files.yamlfile import block
-from misroute.importers.drafts import Imported, NewCase, Remarks
 from misroute.importers.layout import case_ids
+from misroute.importers.new_cases import Imported, NewCase, Remarks
 from misroute.importers.target import Target, conversation_key
 from misroute.suites.editing import CaseEdit, edit_cases, entries_by_id
 

@@ -15,7 +15,6 @@ from misroute.core.errors import CaseError
 from misroute.core.jsontext import JsonObject, digest
 from misroute.core.tool import Api
 from misroute.core.trials import Case
-from misroute.importers.drafts import Imported, NewCase, Remarks, split_system
 from misroute.importers.logs import budget
 from misroute.importers.logs.decisions import Account, Decision
 from misroute.importers.logs.exchanges import NoRoutingError
@@ -25,6 +24,7 @@ from misroute.importers.logs.redaction import Redactor
 from misroute.importers.logs.routings import Offer, Offers, canonical
 from misroute.importers.logs.sample import LoggedCase, Room, in_turns, shared_members, wording_of
 from misroute.importers.logs.spool import Spool
+from misroute.importers.new_cases import Imported, NewCase, Remarks, split_system
 from misroute.importers.target import Target, conversation_key, request_mark
 from misroute.scaffold.models import ModelOptions, choose_model
 from misroute.suites.matchers import call_pattern

@@ -16,7 +16,6 @@ from misroute.core.jsontext import JsonObject, digest
 from misroute.core.messages import SYSTEM_ROLES
 from misroute.core.text import count, shorten
 from misroute.engine.seeing import with_requests
-from misroute.importers.drafts import BadRows, Imported
 from misroute.importers.logs.decisions import Account, Decision
 from misroute.importers.logs.exchanges import Exchange, NoRoutingError, Record
 from misroute.importers.logs.making import CaseMaker, LogOptions
@@ -36,6 +35,8 @@ from misroute.importers.logs.routings import (
 from misroute.importers.logs.sample import shared_members
 from misroute.importers.logs.spool import Spool
 from misroute.importers.logs.traces import read_records
+from misroute.importers.logs.turns import called_since_user
+from misroute.importers.new_cases import BadRows, Imported
 from misroute.importers.target import Target
 from misroute.suites.prompts import read_messages
 
@@ -170,9 +171,10 @@ class _Log:
             flaw = flaw or flaw_in(calls, logged, exchange.at)
         if self._source is not None:
             calls = [in_suite_names(call, self._source) for call in calls]
-            for call in calls:
-                if call.name not in self._source:
-                    flaw = flaw or f"the suite has no tool `{shorten(call.name, 80)}`"
+            # A reply is about the calls before it.
+            for name in [call.name for call in calls] or called_since_user(exchange.messages):
+                if suite_name_of(name, self._source) not in self._source:
+                    flaw = flaw or f"the suite has no tool `{shorten(name, 80)}`"
             if not logged:
                 flaw = flaw or flaw_in(calls, self._source, exchange.at)
         return sorted(calls, key=lambda call: (call.name, canonical(call.arguments))), flaw

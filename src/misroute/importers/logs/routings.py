@@ -18,11 +18,11 @@ from misroute.core.errors import CaseError, InputError, Location
 from misroute.core.jsontext import digest
 from misroute.core.tool import TOOL_SEARCH, Tool, qualified
 from misroute.hosts.table import HOSTS
-from misroute.importers.drafts import catalogue_in
 from misroute.importers.logs.budget import Size, size_of
 from misroute.importers.logs.exchanges import FAILED, Exchange, NoRoutingError
 from misroute.importers.logs.redaction import Redactor
 from misroute.importers.logs.responses import wire_response
+from misroute.importers.new_cases import catalogue_in
 from misroute.judging.validation import violation
 
 _UNFINISHED = {

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import takewhile
 
-from misroute.apis.wire import as_object, as_objects
+from misroute.apis.wire import as_object, as_objects, as_text
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import TEXT_PARTS, text_of
@@ -113,7 +113,7 @@ def in_users_words(decision: Decision, turns: list[Turn]) -> Decision:
     if all(message["role"] == "user" for message in messages):
         messages = messages[-1:]  # the others are the application's
 
-    earlier = _called_since_user(turn[0].messages)
+    earlier = called_since_user(turn[0].messages)
     for each in takewhile(lambda each: each is not decision, turn):
         earlier += [call.name for call in each.calls]
     allow = [name for name in dict.fromkeys(earlier) if name not in decision.tools]
@@ -136,11 +136,11 @@ def _is_users(message: JsonObject, words: str) -> bool:
     return message["role"] == "user" and words in ("", text_of(message["content"]).strip())
 
 
-def _called_since_user(messages: list[JsonObject]) -> list[str]:
+def called_since_user(messages: list[JsonObject]) -> list[str]:
     names: list[str] = []
     for message in messages:
         if message.get("role") == "user":
             names = []
         for call in as_objects(message.get("tool_calls")):
-            names.append(as_object(call.get("function"))["name"])
+            names.append(as_text(as_object(call.get("function")).get("name")))
     return names
