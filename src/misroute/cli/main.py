@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from misroute import __version__
-from misroute.cli import daily, experiments, importing, starting
+from misroute.cli import daily, experiments, importing, reviewing, starting
 from misroute.cli.output import refuse_needed_output
 from misroute.core.errors import InputError
 from misroute.core.text import printable
@@ -70,6 +70,11 @@ _COMMANDS = {
         "Show a run's accuracy, outcomes, tools, confusions, tokens, cost and latency.",
         daily.report_arguments,
         daily.report,
+    ),
+    "review": (
+        "Open a page on which to decide broken cases, drafts and known failures.",
+        reviewing.review_arguments,
+        reviewing.review,
     ),
     "run": (
         "Run the project's suites with pytest. Every argument goes to pytest.",

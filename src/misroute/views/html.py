@@ -160,13 +160,13 @@ class _Axis(NamedTuple):
 def render(view: View) -> str:
     """The view as a whole page."""
     page = Page(view)
-    template = _environment().get_template("page.html")
+    template = environment().get_template("page.html")
     return template.render(view=view, page=page, data=_script_data(view, page))
 
 
 def render_fragment(view: View) -> str:
     """The view's text and tables, with no script and no page around them, for a notebook."""
-    return _environment().get_template("fragment.html").render(view=view, page=Page(view))
+    return environment().get_template("fragment.html").render(view=view, page=Page(view))
 
 
 def _script_data(view: View, page: Page) -> Any:
@@ -185,20 +185,20 @@ def _script_data(view: View, page: Page) -> Any:
     return map_texts(json.loads(json.dumps(data)), _shown)  # as JSON, its tuples are lists
 
 
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    jinja = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    environment.filters.update(spans=spans, plain=_plain, shown=_shown, axis=_axis, shade=_shade)
-    environment.globals.update(address=address, most_entries=_MOST_ENTRIES)
-    environment.filters["svg"] = _svg
-    environment.filters["kind"] = lambda block: type(block).__name__
-    return environment
+    jinja.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    jinja.filters.update(spans=spans, plain=_plain, shown=_shown, axis=_axis, shade=_shade)
+    jinja.globals.update(address=address, most_entries=_MOST_ENTRIES)
+    jinja.filters["svg"] = _svg
+    jinja.filters["kind"] = lambda block: type(block).__name__
+    return jinja
 
 
 def _svg(chart: Chart) -> str:

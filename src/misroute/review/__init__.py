@@ -1,0 +1,1 @@
+"""`misroute review`: a page on which a person decides the cases that need one."""
