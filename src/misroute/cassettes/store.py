@@ -66,11 +66,14 @@ class NoRecording(Exception):
 class AnswerStore:
     """Looks in a trial's own cassette, then for an earlier answer, then asks, as the mode allows.
 
-    Without `ask_model` it finds the same recordings, and asks and writes nothing. It is safe to
+    Without `ask_model` it finds the same recordings, and asks and writes nothing. Without `saves`
+    it changes no cassette, and a later recording finds its answers in `.misroute/`. It is safe to
     share between threads.
     """
 
-    def __init__(self, project: Project, mode: Mode, ask_model: AskModel | None = None) -> None:
+    def __init__(
+        self, project: Project, mode: Mode, ask_model: AskModel | None = None, *, saves: bool = True
+    ) -> None:
         self.folder = CassetteFolder(project.cassettes)
         self.reused = 0  # answers found outside their trial's cassette; a replay only counts them
         self.warnings: dict[str, str] = {}  # by what they are about, so that each shows once
@@ -81,6 +84,7 @@ class AnswerStore:
         self._mode = mode
         self._ask_model = ask_model
         self._may_write = ask_model is not None and mode is not Mode.REPLAY
+        self._may_save = self._may_write and saves and mode is not Mode.LIVE
         self._index = Index(project.cassettes)
         if mode is not Mode.REPLAY:
             from misroute.cassettes.archive import Archive
@@ -132,7 +136,7 @@ class AnswerStore:
                 self.defer(item_id, key, slot, setup, request)
                 raise NoRecording(Outcome.UNRECORDED)
             found = self._buy(key, slot, setup, request)
-        if self._may_write:
+        if self._may_save:
             self._save(key, slot, setup, request, found[0])
             if item_id:
                 self.batched.saved.add(item_id)
@@ -162,7 +166,7 @@ class AnswerStore:
                 raise NoRecording(Outcome.UNRECORDED)
             return slot, kept
         found = kept or self._shared_side_answer(key, slot, setup, request)
-        if self._may_write and self._mode is not Mode.LIVE:
+        if self._may_save:
             self._save(key, slot, setup, request, found[0])
         return slot, found
 
@@ -182,7 +186,7 @@ class AnswerStore:
             if self._mode is not Mode.LIVE:
                 with contextlib.suppress(OSError):  # the cassette matters more
                     self._archive.keep(key, sample, call.recording(response), response)
-        if key is not None and self._may_write and self._mode is not Mode.LIVE:
+        if key is not None and self._may_save:
             self._save_result(key, slot, call.recording(response))
         result = read_result(response)
         assert result is not None
@@ -212,7 +216,7 @@ class AnswerStore:
         self, key: Key, sample: int, used: Collection[Slot], conduct: Mapping[int, Conduct | None]
     ) -> None:
         """Takes the slots that a sample in an application used, and its conduct in some turns."""
-        if not self._may_write or self._mode is Mode.LIVE:
+        if not self._may_save:
             return
         with self._lock:
             self._also_used[key].update(used)
@@ -252,7 +256,7 @@ class AnswerStore:
         if used is not None:
             used = also_used.union(used)
         try:
-            if cassette and cassette.has_new_answers and self._may_write:
+            if cassette and cassette.has_new_answers and self._may_save:
                 self._preserve(key)
                 with self._guard.saving(cassette.path):
                     cassette.settle(used)
@@ -502,7 +506,7 @@ class AnswerStore:
                 self.folder.save_catalogue(catalogue)
 
     def _restore_catalogue(self, recording: Recording, setup: Setup, request: Request) -> None:
-        if self._may_write and request.tools:
+        if self._may_save and request.tools:
             catalogue = serialise(setup.catalogue, request.api)
             if recording.catalogue == catalogue.hash:
                 with contextlib.suppress(OSError):  # only explanations need the file

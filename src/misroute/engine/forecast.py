@@ -102,6 +102,16 @@ def dry_run_lines(
     yield f"Dry run: --misroute={mode} would send {count(total, 'request')}. Nothing was sent."
 
 
+def estimate_recording(
+    played: Sequence[tuple[Trial, Result]], project: Project
+) -> tuple[Spending, int]:
+    """What one model's trials still cost, and how many requests their rechecks could add."""
+    estimate, requests = _estimate(played, Mode.RECORD)
+    trials = [trial for trial, _ in played]
+    _price(estimate, requests, trials, CassetteFolder(project.cassettes), Counter(), batch=False)
+    return estimate.spending, estimate.rechecks
+
+
 def _estimate(
     played: Sequence[tuple[Trial, Result]], mode: Mode
 ) -> tuple[_Estimate, list[tuple[Trial, Request]]]:

@@ -63,7 +63,7 @@ def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> 
         cases = dict(zip(case_ids(updates.lacking, target.cases), updates.lacking, strict=True))
         if cases:
             imported.notes += _lend_input(updates.lacking, target.suite)
-            place = _place_for_cases(path, project)
+            place = place_for_cases(path, project)
             entries = "".join(case_text(entry_of(*each), each[1]) for each in cases.items())
             files.new[place] = append_cases(files.text(place), place, entries)
         changed = []
@@ -96,7 +96,7 @@ def _lend_input(cases: list[NewCase], suite: Suite) -> list[str]:
     return [f"The application needs an `input`, so the new cases have that of `{first.id}`."]
 
 
-def _place_for_cases(suite: Path, project: Project) -> Path:
+def place_for_cases(suite: Path, project: Project) -> Path:
     """Returns the suite's last case file, or else the suite itself.
 
     A file that another suite reads too is the last resort, as that suite may lack the tools.

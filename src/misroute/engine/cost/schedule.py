@@ -76,7 +76,7 @@ class Schedule:
             ordered += ranked
             if self._options.quick:
                 played = int(prefix in examples)
-                most = max(_QUICK_FEWEST, math.ceil((len(confirmed) + played) * _QUICK_SHARE))
+                most = quick_count(len(confirmed) + played)
                 self._player.store.withheld.update(trial.key for trial in ranked[most - played :])
         if not has_moved:
             return list(trials)
@@ -141,6 +141,11 @@ class Schedule:
         if not self._suspects or self._has_enough:
             return True
         return len(self._failed) + self._suspects < self.most_failures
+
+
+def quick_count(cases: int) -> int:
+    """How many of so many cases a quick run asks."""
+    return max(_QUICK_FEWEST, math.ceil(cases * _QUICK_SHARE))
 
 
 def by_prefix(trials: Sequence[Trial]) -> dict[Key, list[Trial]]:
