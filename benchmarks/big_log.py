@@ -1,4 +1,4 @@
-"""How much memory does it take to import a large log? docs/importing.md has the figure.
+"""How much memory does it take to import a large log? docs/measurements.md has the figure.
 
     python benchmarks/big_log.py [MEGABYTES] [--into]
 

@@ -5,6 +5,9 @@
 The bills are simulated, by the endpoint in billing.py. Twenty cases are recorded before the edit,
 and the dry run learns from them how the model counts tokens. The second error is that of a dry run
 before any recording. Exits with 1 if a bill or the first error misses its limit.
+
+With --batch, every request reads what an earlier round has cached. The providers don't promise
+that: an entry may expire while a batch waits, and then the real bill is higher.
 """
 
 import argparse

@@ -2,6 +2,11 @@
 
 It drives the real search with a simulated model: 16 descriptions are edited, two sentences in
 each, and 4 cases break, one of them only by a pair of edits. Nothing in a case hints at its cause.
+
+Each simulation is seeded, and has a budget of 200 requests. Running 200 cases once for each edit
+would take 3,200. A case breaks exactly when its cause is present, and flips are independent. With
+a real model, one edit can also mend a case and another break it again. A cause that blame names
+is then still confirmed, but need not be the smallest one.
 """
 
 import random

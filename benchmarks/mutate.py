@@ -1,4 +1,4 @@
-"""Does `mutate` find the unprotected tools, and at what cost? docs/mutate.md has the figures.
+"""Does `mutate` find the unprotected tools, and at what cost? See docs/measurements.md.
 
     python benchmarks/mutate.py [RUNS]
 

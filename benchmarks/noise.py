@@ -3,7 +3,13 @@
 Run: python benchmarks/noise.py [--runs N] [--seed N]
 
 Each run makes a base and a head report, and puts them through the code that the command uses.
-docs/comparing.md describes the model of noise, and holds the table.
+docs/measurements.md has the table.
+
+Cases are independent, and are spread evenly over the tools. Each has a 2.5% chance to break by
+noise, a 2.5% chance to be fixed by noise, and a 10% chance to fail on both sides. Half of these
+failures are wrong tools, and half are wrong arguments. A real drop sends further passing cases to
+a wrong tool. "No change" covers 1,000 runs, and each drop 100. The seed is fixed. The rates are
+for one suite and one model, and each further one gives noise another chance.
 """
 
 import argparse

@@ -8,6 +8,10 @@ no code with the ranking. Both go by spelling, though, and a real model also goe
 `--example` ranks the example's variants, and takes the breaks from their real recordings.
 
 Seeds below 100 are for working on the ranking. The default ones are only for reporting.
+
+A figure is the share of the cases that is asked up to the first broken one. The requests in flight
+and one retest come on top, about 20 in all. Each catalogue has 1,000 made-up cases, unless
+`--queries` gives real ones.
 """
 
 import argparse

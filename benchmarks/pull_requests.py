@@ -2,7 +2,23 @@
 
 Run: python benchmarks/pull_requests.py [SEED...]
 
-It exits with 1 if a limit is passed. docs/retests.md gives the method and the figures.
+It exits with 1 if a limit is passed. docs/measurements.md has the figures.
+
+It uses misroute's own retests, rulings, baseline and diff, with a simulated model and seeds that
+the test was not tuned on.
+
+- Each answer passes at its case's rate, independently. The rates have a beta distribution, fitted
+  to 3,649 groups of five answers by 37 models in home-assistant-datasets. There, about one case
+  in nine wavers. "Steady" means 95% or more.
+- Of ten pull requests, one only rewords a case. The others edit the prompt: one also adds a case,
+  and one harms a steady case. A new or reworded case that is not steady may be red, and doesn't
+  count.
+- Most harms are extra edits that are never merged. Each counts once its first answer has failed.
+- Twice a year, twelve steady cases drift: six to 0%, and six to any rate. A night follows the next
+  pull request, and every tenth. After a red night, a `rerecord` is accepted.
+
+A night can be red with no new drift if a protected case seldom passes, as when its one pass was
+luck, or if an earlier drift shows only now.
 """
 
 import argparse

@@ -1,4 +1,25 @@
-"""Times misroute and its peers on one workload, as ratios within this run. For Linux and macOS."""
+"""Times misroute and its peers on one workload, as ratios within this run. For Linux and macOS.
+
+make benchmarks                        # every row, with 114 generated tools
+    make benchmarks ROWS="replay memory"   # only these rows
+    make benchmarks CATALOGUE=tools.json   # your own: a list of tools, or an MCP tools/list result
+
+- Each generated tool has a `$ref` and a `pattern` in its schema.
+- A scripted endpoint on loopback gives the right answer to each case, and one case in five expects
+  no tool. A case that fails ends the benchmark. For a recording it takes 200 ms, with 32 requests
+  at once. At that rate the processor is the limit, which matters less with a slower model.
+- A time is that of a whole process. Commands that are compared take turns.
+- Memory is the peak resident size in one round. Beyond 1,000 cases the cassettes are copies of
+  recorded ones with another prompt, which the replay checks like any other.
+- The application is on the openai SDK, and sends one side request and one request with 10 tools.
+  It takes 32 of its 300 cases at once. Its own time is taken against an instant endpoint, and its
+  recording against one that takes a second.
+- pytest-recording 0.15.0 wraps the openai SDK and matches on the body, or an edited tool would
+  replay the old answer.
+- promptfoo 0.121.20, on Node 20, replays from its warm cache and stores no results. Its telemetry,
+  update checks and debug log are off, and its requests to other hosts are refused.
+- pydantic-evals 2.82.0 sends pydantic-ai's direct requests, and stores nothing.
+"""
 
 import argparse
 import contextlib
@@ -271,7 +292,7 @@ def scripted_endpoint(folder: Path, tools: list[Tool], cases: int = CASES) -> It
 
 
 def read_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("catalogue", nargs="?", type=Path, help="JSON; default: 114 made-up tools")
     add("--row", action="append", choices=ROWS, help="measure only this (repeatable)")

@@ -1,8 +1,14 @@
-"""Does `tune` find a gain where there is one, and only there? docs/tune.md has the figures.
+"""Does `tune` find a gain where there is one, and only there? See docs/measurements.md.
 
 python benchmarks/tune.py [SEEDS [RUNS_WITH_NOISE]]
 
 With `--gepa` it measures that library too, which must then be installed.
+
+It plays five seeds on each of four catalogues with poor descriptions, with 24 cases and 60 fresh
+queries a tool. A scripted router picks the description that shares most words with the prompt, and
+flips 5% of its answers. A scripted writer adds the commonest words of missed prompts. That is all
+that this router needs, which is why even one unchecked rewrite gains so much. The runs with noise
+have a router that ignores descriptions.
 """
 
 import json

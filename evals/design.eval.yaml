@@ -1,4 +1,4 @@
-# Experiments on how to design tools. docs/designing-tools.md has the results.
+# Experiments on how to design tools. docs/measurements.md has the results.
 tools: shop/tools.py:TOOLS
 system: {from: "shop/prompt.py:system_prompt"}
 now: 2026-08-20T09:00:00Z

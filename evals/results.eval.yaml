@@ -1,4 +1,4 @@
-# Does the model act on what a tool returns? docs/designing-tools.md has the results.
+# Does the model act on what a tool returns? docs/measurements.md has the results.
 tools: shop/tools.py:PAGED_TOOLS
 system: >-
   You are the sales assistant of a shop. Today is 2026-08-20. If a function returns an error,

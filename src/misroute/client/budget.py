@@ -1,4 +1,9 @@
-"""The most that a run or an experiment may send: in requests, and in dollars."""
+"""The most that a run or an experiment may send: in requests, and in dollars.
+
+A run stops short of a limit in dollars by about one uncached request and up to a tenth of the sum.
+The last answer can pass the limit only by being more than twice as long as any before, and then
+costing more than that tenth.
+"""
 
 import math
 import re

@@ -3,6 +3,10 @@
 `diff` reads only reports, so this is all that it knows of an expectation. `checks` is close to the
 case's YAML, and leaves out whatever has its default. docs/formats.md describes it. Baselines hold
 the hashes, so they must never drift.
+
+In a matcher, a number or a boolean keeps its spelling, as in `{"$unquoted": "1.10"}`, and several
+matchers for one value stand in a list under `$all`. A function is kept by its name. A `returns`
+that is long or an image is kept as a digest.
 """
 
 import json

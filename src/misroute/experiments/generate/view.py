@@ -1,4 +1,4 @@
-"""What `generate` kept and dropped, as JSON and for reading. docs/generate.md has the fields."""
+"""What `generate` kept and dropped, as JSON and for reading. docs/formats.md has the fields."""
 
 import shlex
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""What `mutate` found, as JSON and for reading. docs/mutate.md describes the fields."""
+"""What `mutate` found, as JSON and for reading. docs/formats.md describes the fields."""
 
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count

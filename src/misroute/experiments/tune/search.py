@@ -1,6 +1,11 @@
 """The search: a few rounds of rewording each confused tool, and keeping what helps.
 
 The training cases show what is confused, and the validation cases decide what is kept.
+
+It starts with the tool that has a part in most training failures, whether it was missed or drew
+another's requests, as the mend for a missed case often lies in another tool. A wording is kept if
+a retest confirms a validation case that it fixed, and it gains over all of them. No model may lose
+more cases than it gains.
 """
 
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""What `tune` found, for reading and as JSON. docs/tune.md describes the fields."""
+"""What `tune` found, for reading and as JSON. docs/formats.md describes the fields."""
 
 from collections import Counter
 from dataclasses import asdict
