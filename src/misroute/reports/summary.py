@@ -7,7 +7,7 @@ from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
-from misroute.core.answers import BATCH, Outcome
+from misroute.core.answers import BATCH, NO_TOOL, Outcome
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Report, Result, Route, SearchMiss, Shortlist
 from misroute.reports.columns import Column, by_column, is_scored
@@ -151,7 +151,6 @@ def count_looped(result: Result) -> int:
 
 def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
     scored = list(filter(is_scored, results))
-    outcomes = Counter(result.outcome for result in scored)
     routes = list(map(routes_of, scored))
     return Summary(
         *column,
@@ -159,8 +158,8 @@ def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
         scored=len(scored),
         selection=_selection(scored),
         overall=_overall(scored),
-        over_calling=_share(outcomes[Outcome.UNWANTED_CALL], len(scored)),
-        missed_calls=_share(outcomes[Outcome.MISSED_CALL], len(scored)),
+        over_calling=_share(sum(map(_has_call_too_many, scored)), len(scored)),
+        missed_calls=_share(sum(map(_lacks_a_call, scored)), len(scored)),
         outcomes=_outcomes(results),
         tools=_tools(chain.from_iterable(routes)),
         tags=_tags(scored),
@@ -173,6 +172,26 @@ def _summary(report: Report, column: Column, results: list[Result]) -> Summary:
         filter=_filter(scored),
         coverage=find_coverage(report, results),
     )
+
+
+def _has_call_too_many(result: Result) -> bool:
+    """Also where a worse outcome hides it, as when the call is forbidden or its tool unknown."""
+    if result.passed:
+        return False
+    for expected, got in routes_of(result):
+        if expected in (None, NO_TOOL) and got not in (None, NO_TOOL):
+            return True
+    return result.outcome is Outcome.UNWANTED_CALL  # an old report has no routes
+
+
+def _lacks_a_call(result: Result) -> bool:
+    """Whether no call took an expected one's place, as in an empty or truncated answer too."""
+    if result.passed:
+        return False
+    for expected, got in routes_of(result):
+        if expected not in (None, NO_TOOL) and got in (None, NO_TOOL):
+            return True
+    return result.outcome is Outcome.MISSED_CALL
 
 
 def _share(hits: int, of: int) -> Share:

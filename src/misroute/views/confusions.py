@@ -7,10 +7,11 @@ from misroute.core.answers import NO_TOOL
 from misroute.core.results import Route
 from misroute.core.text import count
 from misroute.reports.summary import Confusion, confusions
-from misroute.views.model import Block, HeatMap, Lines, Span, Text, left_out
-from misroute.views.wording import quote
+from misroute.views.model import Block, HeatMap, Lines, Link, Span, Text, left_out
+from misroute.views.wording import names, quote
 
 _MOST_CONFUSIONS = 10
+_MOST_CASES = 1  # that a sentence names
 _MOST_TOOLS = 2 * _MOST_CONFUSIONS  # so that every sentence has its cell
 _EXTRA, _UNUSABLE, _OTHER = "(extra call)", "(unusable)", "(other tools)"
 
@@ -24,7 +25,7 @@ def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> l
         caption += f" The {_MOST_TOOLS} most confused of {len(ranked):,} tools are shown."
     cases = _cases_by_cell(routes, shown)
     if not cases:
-        return [_sentences(cells)]
+        return [ranked_confusions({"": routes})]
 
     rows, columns = zip(*cases, strict=True)
     heat_map = HeatMap(
@@ -33,7 +34,7 @@ def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> l
         [name for name in [*shown, _OTHER, _UNUSABLE] if name in columns],
         cases,
     )
-    return [_sentences(cells), heat_map]
+    return [ranked_confusions({"": routes}), heat_map]
 
 
 def _most_confused_first(cells: Sequence[Confusion]) -> list[str]:
@@ -76,20 +77,38 @@ def _label(name: str | None, shown: list[str], absent: str) -> str:
     return _OTHER
 
 
-def _sentences(confusions: Sequence[Confusion]) -> Lines:
-    """The first few confusions that are mistakes, and a count of the rest."""
-    found = [confusion for confusion in confusions if confusion.is_mistake]
-    lines = list(map(_mistake, found[:_MOST_CONFUSIONS]))
+def ranked_confusions(routes: Mapping[str, Mapping[str, Collection[Route]]]) -> Lines:
+    """The commonest mistakes of these models, each a link to its cases, and a count of the rest.
+
+    A model whose name is empty goes unnamed, as its section is about it.
+    """
+    found = []
+    for model, own in routes.items():
+        found += [(model, cell) for cell in confusions(own.values()) if cell.is_mistake]
+    found.sort(key=lambda each: -each[1].cases)
+    lines: list[Text] = []
+    for model, (expected, got, number) in found[:_MOST_CONFUSIONS]:
+        line = Link([f"{count(number, 'case')}: "])
+        line.cell = {"model": model, "expected": expected or _EXTRA, "got": got or _UNUSABLE}
+        if model:
+            line += [quote(model), " "]
+        cases = [case for case, taken in routes[model].items() if (expected, got) in taken]
+        line += [*_mistake(expected, got), " (", *names(cases, _MOST_CASES), ")"]
+        lines.append(line)
     if len(found) > _MOST_CONFUSIONS:
         lines.append(left_out(len(found) - _MOST_CONFUSIONS))
     return Lines(lines, bullets=True)
 
 
-def _mistake(confusion: Confusion) -> Text:
-    expected, got, cases = confusion
+def _mistake(expected: str | None, got: str | None) -> list[str | Span]:
     if expected is None:
-        return [quote(got), f" was an extra call in {count(cases, 'case')}"]
-    share: list[str | Span] = [f"{cases:,} of ", quote(expected), "'s cases"]
+        return ["made an extra call of ", quote(got)]
+    if got is None and expected == NO_TOOL:
+        return ["gave no usable reply"]
     if got is None:
-        return ["the answer was unusable in ", *share]
-    return [quote(got), " took ", *share]
+        return ["gave no usable answer instead of calling ", quote(expected)]
+    if expected == NO_TOOL:
+        return ["called ", quote(got), " instead of no tool"]
+    if got == NO_TOOL:
+        return ["called no tool instead of ", quote(expected)]
+    return ["called ", quote(got), " instead of ", quote(expected)]

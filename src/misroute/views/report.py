@@ -10,7 +10,7 @@ from misroute.reports.columns import Column, by_column, is_scored
 from misroute.reports.coverage import Coverage
 from misroute.reports.summary import Share, Summary, ToolFigures, count_looped, routes_of
 from misroute.views import wording
-from misroute.views.confusions import confusion_blocks
+from misroute.views.confusions import confusion_blocks, ranked_confusions
 from misroute.views.drafts import draft_notes, draft_section
 from misroute.views.model import (
     Block,
@@ -29,24 +29,37 @@ from misroute.views.wording import NOTHING, names, number, percent, quote
 _MOST_SIDE_BY_SIDE = 3  # columns in the table of outcomes
 _MOST_TOOLS = 40
 _MOST_PAIRS = 10
+_ACCURACY_HEADERS = ["accuracy (95%)", "right tool (95%)"]
 
 
 def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> View:
-    sections = [
-        Section(
-            "",
-            [_gaps(report, summaries), draft_notes(report), *_accuracy(summaries)],
-            essential=True,
-        ),
-        Section("Outcomes", [_outcomes(summaries)]),
+    """The models side by side and their confusions come first, and variants after them."""
+    models = [summary for summary in summaries if summary.variant is None]
+    variants = [summary for summary in summaries if summary.variant is not None]
+    if not models:
+        models, variants = variants, []
+    columns = by_column(report)
+    routes = {str(column): _routes(results) for column, results in columns.items()}
+    opening: list[Block] = [_gaps(report, summaries), draft_notes(report), _side_by_side(models)]
+    sections = [Section("", opening, essential=True)]
+    if len(summaries) == 1:
+        sections.append(_confusions(*routes.popitem()))
+    else:
+        own = {str(summary.column): routes[str(summary.column)] for summary in models}
+        sections.append(Section("Commonest confusions", [ranked_confusions(own)], essential=True))
+    sections += [
+        Section("Variants", [_side_by_side(variants)]),
+        Section("Outcomes", [_outcomes(summaries), *_rates(summaries)]),
         Section("Filter", _filter(summaries)),
         Section("Tokens and cost", [_usage(summaries)]),
         Section("Latency", [_latency(summaries)]),
     ]
-    columns = by_column(report)
     for summary in summaries:
+        subject = str(summary.column)
+        if len(summaries) > 1:
+            sections.append(_confusions(subject, routes[subject]))
         coverage = _coverage(summary.coverage, complete=report.complete)
-        sections.append(Section("Coverage", coverage, str(summary.column)))
+        sections.append(Section("Coverage", coverage, subject))
         sections += _details(summary, columns[summary.column])
     sections += [*_draft_confusions(report), draft_section(report)]
     return View("report", ["Report of ", quote(label)], sections)
@@ -58,32 +71,36 @@ def _gaps(report: Report, summaries: Sequence[Summary]) -> Lines:
     if not report.all_results:
         notes.append(Span("The report holds no results.", "unsure"))
     if not report.complete:
-        notes.append(Span("The run is incomplete: declared cases did not run.", "unsure"))
+        notes.append(Span("The run is incomplete: some cases did not run.", "unsure"))
     for summary in summaries:
         unscored = summary.cases - summary.scored
         if unscored:
-            said = f": {count(unscored, 'case')} of {summary.cases:,} unscored, and in no accuracy."
+            said = f": no answer to judge in {unscored:,} of {count(summary.cases, 'case')}."
             notes.append([quote(summary.column), Span(said, "unsure")])
     return Lines(notes)
 
 
-def _accuracy(summaries: Sequence[Summary]) -> list[Block]:
-    rows = []
+def _side_by_side(summaries: Sequence[Summary]) -> Table:
+    rows: list[list[Text]] = []
+    for summary in summaries:
+        *_, cost = wording.usage(summary.usage)
+        latency = wording.seconds((summary.latency or {}).get("p50"))
+        accuracy = [_with_count(summary.overall), percent(summary.selection.value)]
+        rows.append([quote(summary.column), *accuracy, cost, latency])
+    return Table(["model", "accuracy", "right tool", "cost", "median latency"], rows)
+
+
+def _rates(summaries: Sequence[Summary]) -> list[Block]:
+    rows: list[list[Text]] = []
     estimates = []
     for summary in summaries:
-        row: list[Text] = [
-            quote(summary.column),
-            number(summary.scored),
-            _with_interval(summary.selection),
-            _with_interval(summary.overall),
-            percent(summary.over_calling.value),
-            percent(summary.missed_calls.value),
-        ]
-        rows.append(row)
-        for name, share in (("selection", summary.selection), ("overall", summary.overall)):
+        accuracy = [_with_interval(summary.overall), _with_interval(summary.selection)]
+        calls = [percent(summary.over_calling.value), percent(summary.missed_calls.value)]
+        rows.append([quote(summary.column), *accuracy, *calls])
+        for name, share in (("accuracy", summary.overall), ("right-tool", summary.selection)):
             if share.value is not None and share.interval is not None:
                 estimates.append(Estimate(f"{summary.column} {name}", share.value, *share.interval))
-    headers = ["model", "scored", "selection (95%)", "overall (95%)", "over-calls", "missed"]
+    headers = ["model", *_ACCURACY_HEADERS, "extra call", "missed call"]
     plot = Plot("Accuracy, with its 95% interval.", estimates, deltas=False)
     return [Table(headers, rows), plot]
 
@@ -136,7 +153,7 @@ def _filter(summaries: Sequence[Summary]) -> list[Block]:
     return [
         Table(headers, filter_rows),
         Lines([note]),
-        Table(["model", "selection", "overall"], model_rows),
+        Table(["model", "right tool", "accuracy"], model_rows),
     ]
 
 
@@ -161,7 +178,7 @@ def _latency(summaries: Sequence[Summary]) -> Block:
         return Lines(["The report holds no timings. A baseline never does, nor does a batch."])
     if not summaries:
         return Lines([])
-    return Lines(["No case was scored, so there are no timings."])
+    return Lines(["No case has an answer, so there are no timings."])
 
 
 def _draft_confusions(report: Report) -> list[Section]:
@@ -177,19 +194,22 @@ def _draft_confusions(report: Report) -> list[Section]:
     return sections
 
 
+def _routes(results: dict[str, Result]) -> dict[str, list[Route]]:
+    return {case: routes_of(result) for case, result in results.items() if is_scored(result)}
+
+
+def _confusions(subject: str, routes: dict[str, list[Route]]) -> Section:
+    caption = "Cases, by the tool expected (rows) and called (columns)."
+    return Section("Confusions", confusion_blocks(caption, routes), subject, essential=True)
+
+
 def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:
     """The sections that are about one column."""
     subject = str(summary.column)
-    routes = {}
-    for case, result in results.items():
-        if is_scored(result):
-            routes[case] = routes_of(result)
-    caption = "Cases, by the tool expected (rows) and called (columns)."
     return [
-        Section("Confusions", confusion_blocks(caption, routes), subject),
         Section("Tools", [_tools(summary)], subject),
         Section("Tags", [_tags(summary)], subject),
-        Section("Flaky cases", [_flaky_cases(summary, results)], subject),
+        Section("Cases that pass only sometimes", [_flaky_cases(summary, results)], subject),
         Section("Looping cases", [_looping_cases(summary, results)], subject),
         Section("Tool search", [_search_misses(summary)], subject),
     ]
@@ -214,9 +234,9 @@ def _worst_first(figures: ToolFigures) -> float:
 def _tags(summary: Summary) -> Table:
     rows: list[list[Text]] = []
     for figures in summary.tags:
-        scores = [_with_interval(figures.selection), _with_interval(figures.overall)]
+        scores = [_with_interval(figures.overall), _with_interval(figures.selection)]
         rows.append([quote(figures.tag), number(figures.overall.of), *scores])
-    return Table(["tag", "scored", "selection (95%)", "overall (95%)"], rows)
+    return Table(["tag", "cases", *_ACCURACY_HEADERS], rows)
 
 
 def _flaky_cases(summary: Summary, results: dict[str, Result]) -> Lines:
@@ -267,7 +287,7 @@ def _coverage(coverage: Coverage | None, *, complete: bool) -> list[Block]:
     failing = [name for name in coverage.no_passing_case if name not in not_failing]
     for title, tools in (
         ("Expected, but no case passes by calling it", failing),
-        ("Expected, but no such case was scored", coverage.unscored),
+        ("Expected, but no such case has an answer", coverage.unscored),
         ("No case", coverage.no_case),
     ):
         if not tools:
