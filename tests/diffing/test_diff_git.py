@@ -56,7 +56,7 @@ def test_a_branch_cannot_accept_what_its_new_tool_took(project, endpoint):
         "+ tool lookup",
         'before    get_order(order_id="A1")',
         "after     lookup()",
-        "lookup took 8 of get_order's cases",
+        "8 cases: called lookup instead of get_order",
         "Tokens and cost",
     ]
     places = [shown.out.index(said) for said in in_order]

@@ -50,12 +50,31 @@ def test_figures_of_a_run(project, endpoint):
     out = project.misroute("report").out
     for said in (
         "62.5% (30.6-86.3)",
-        "1 case of 9 unscored",
-        "search_orders took 1 of get_order's cases",
-        "search_orders took 1 of no_tool's cases",
-        "no_tool took 1 of get_inventory's cases",
+        "no answer to judge in 1 of 9 cases",
+        "1 case: called search_orders instead of get_order (b)",
+        "1 case: called search_orders instead of no tool (f)",
+        "1 case: called no tool instead of get_inventory (e)",
     ):
         assert said in out
+
+
+def test_a_worse_outcome_hides_no_missed_or_extra_call(project, endpoint):
+    project.suite("""
+        - {prompt: empty, expect: get_order}
+        - {prompt: cut, expect: get_order}
+        - {prompt: silent, expect: no_tool}
+        - {prompt: forbidden, expect: no_tool, forbid: [search_orders]}
+        - {prompt: unknown, expect: no_tool}
+        - {prompt: other, expect: get_order}
+    """)
+    cut = bodies.completion(content="Let me")
+    cut["choices"][0]["finish_reason"] = "length"
+    endpoint.script = {"empty": "", "cut": Raw(cut), "silent": "", "forbidden": SEARCH}
+    endpoint.script |= {"unknown": call("invented"), "other": SEARCH}
+    project.record()
+    figures = summary(project)
+    assert not {"missed_call", "unwanted_call", "pass", "error"} & figures["outcomes"].keys()
+    assert (counts(figures["missed_calls"]), counts(figures["over_calling"])) == ((2, 6), (2, 6))
 
 
 @pytest.mark.parametrize(
@@ -142,12 +161,13 @@ def test_models_stand_side_by_side(project):
     project.write("reports/latest.json", report([result("a", model=m) for m in "abcde"]))
     table = project.misroute("report").out.split("\n\n")[1]
     assert [line.split()[0] for line in table.splitlines()[2:]] == [f"shop[{m}]" for m in "abcde"]
+    assert " ".join(table.split()[:7]) == "model accuracy right tool cost median latency"
 
 
 @pytest.mark.parametrize("kind", ["terminal", "markdown", "html"])
 @pytest.mark.parametrize(
     ("results", "said"),
-    [([], "holds no results"), ([result("a", "stale")], "1 case of 1 unscored")],
+    [([], "holds no results"), ([result("a", "stale")], "no answer to judge in 1 of 1 case")],
 )
 def test_a_report_of_nothing_says_so(project, kind, results, said):
     project.write("reports/latest.json", report(results, complete=False))

@@ -73,7 +73,7 @@ def test_it_ends_with_the_confusions_and_leaves_a_green_suite(project, endpoint,
     assert f"{len(endpoint.requests)} requests" in output.out  # the estimate
     endpoint.requests.clear()
     assert project.run().ret == 0
-    assert "cancel_order took 2 of get_order's cases" in project.misroute("report").out
+    assert "2 cases: called cancel_order instead of get_order" in project.misroute("report").out
     again = init()  # has nothing to ask, of the user or the model
     assert again.out.partition("What scripted")[2] == output.out.partition("What scripted")[2]
     assert (again.status, endpoint.requests) == (0, [])

@@ -157,7 +157,7 @@ def test_a_cell_agrees_with_its_sentence_and_leads_to_its_cases(
     write_release(project)
     show(command, "#q=nothing")
     cases = [f"c{number:02}" for number in range(first, 15)]
-    assert page.is_visible(f"li:has-text('lookup took {len(cases)} of get_order')")
+    assert page.is_visible(f"li a:has-text('{len(cases)} cases: called lookup instead of')")
     assert page.inner_text(".heat .wrong") == str(len(cases))
     page.click(".heat .wrong a")
     assert listed(page) == cases
@@ -180,6 +180,32 @@ def test_a_report_of_many_models_is_short_until_one_is_picked(project, page, sho
     page.click("nav a:text('Tokens and cost')")
     assert address(page) == "#model=shop%5Bm7%5D&at=tokens-and-cost"
     assert is_on_screen(page.locator("#tokens-and-cost td:text('unknown'):visible"))
+
+
+def test_a_report_opens_on_its_models_and_confusions_and_back_keeps_folds(project, page, show):
+    write_release(project, ["a", "b", "c"])
+    latest = project.report("latest")
+    latest["results"] = [r for r in latest["results"] if (r["model"], r["case"]) != ("a", "c00")]
+    latest["results"] += [result("c00", model="a", variant=f"v{n}") for n in range(20)]
+    project.write("reports/latest.json", latest)
+    show("report")
+    assert page.inner_text("option") == "all models"
+    assert page.locator("#summary tbody tr").count() == 3
+    links = page.locator("#commonest-confusions a")
+    assert [text.split()[:3] for text in links.all_inner_texts()] == [
+        ["15", "cases:", "shop[b]"],
+        ["15", "cases:", "shop[c]"],
+        ["14", "cases:", "shop[a]"],
+    ]
+    assert is_on_screen(links.last)
+    assert page.locator("#by-model details:visible").count() == 0
+    page.click("#variants summary")
+    links.last.click()
+    assert listed(page) == [f"c{number:02}" for number in range(1, 15)]
+    page.go_back()
+    assert page.is_visible("#variants table")
+    page.click("#by-model a:has(:text-is('shop[b]'))")
+    assert page.locator(".heat:visible").count() == 1
 
 
 def test_a_case_opens_and_closes_by_keyboard(project, page, show):

@@ -150,9 +150,9 @@ def test_every_sentence_has_its_cell_among_many_tools(project):
         results += [confused(f"x{one}{other}", f"x{one}", f"y{other}") for other in range(5)]
     project.write("reports/latest.json", report(results))
     html = page(project)
-    sentences = re.findall(r"<code>(\w+)</code> took (\d+) of <code>(\w+)</code>", html)
+    sentences = re.findall(r"(\d+) cases?: called <code>(\w+)</code> instead of <code>(\w+)<", html)
     assert len(sentences) == 10
-    for got, cases, expected in sentences:
+    for cases, got, expected in sentences:
         assert f'aria-label="{cases}: expected {expected}, got {got}"' in html
 
 
@@ -171,9 +171,8 @@ def test_terms_are_explained_in_the_section_that_uses_them(project):
     terms = {}
     for name, section in re.findall(r'<section id="(.*?)">(.*?)</section>', page(project), re.S):
         terms[name] = dict(re.findall("<dt>(.*?)</dt> <dd>(.*?)</dd>", unescape(section)))
-    assert {"selection", "overall", "95%"} <= terms["summary"].keys()
-    assert list(terms["outcomes"]) == ["wrong_tool"]
-    assert "price: {input" in terms["tokens-and-cost"]["unknown"]
+    assert "price: {input" in terms["summary"]["unknown"]
+    assert list(terms["outcomes"]) == ["wrong_tool", "95%"]
 
 
 def test_the_words_of_a_diff_s_title_are_explained_below_it(project):

@@ -11,12 +11,13 @@ from misroute.views.model import Block, HeatMap, Lines, Link, Span, Text, left_o
 from misroute.views.wording import names, quote
 
 _MOST_CONFUSIONS = 10
-_MOST_CASES = 1  # that a sentence names
 _MOST_TOOLS = 2 * _MOST_CONFUSIONS  # so that every sentence has its cell
 _EXTRA, _UNUSABLE, _OTHER = "(extra call)", "(unusable)", "(other tools)"
 
+Routes = Mapping[str, Collection[Route]]  # by case
 
-def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> list[Block]:
+
+def confusion_blocks(caption: str, routes: Routes, examples: int = 0) -> list[Block]:
     """The commonest mistakes among the routes of these cases, and a map of all the routes."""
     cells = confusions(routes.values())
     ranked = _most_confused_first(cells)
@@ -25,7 +26,7 @@ def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> l
         caption += f" The {_MOST_TOOLS} most confused of {len(ranked):,} tools are shown."
     cases = _cases_by_cell(routes, shown)
     if not cases:
-        return [ranked_confusions({"": routes})]
+        return [ranked_confusions({"": routes}, examples)]
 
     rows, columns = zip(*cases, strict=True)
     heat_map = HeatMap(
@@ -34,7 +35,7 @@ def confusion_blocks(caption: str, routes: Mapping[str, Collection[Route]]) -> l
         [name for name in [*shown, _OTHER, _UNUSABLE] if name in columns],
         cases,
     )
-    return [ranked_confusions({"": routes}), heat_map]
+    return [ranked_confusions({"": routes}, examples), heat_map]
 
 
 def _most_confused_first(cells: Sequence[Confusion]) -> list[str]:
@@ -55,9 +56,7 @@ def _most_confused_first(cells: Sequence[Confusion]) -> list[str]:
     return ranked
 
 
-def _cases_by_cell(
-    routes: Mapping[str, Collection[Route]], shown: list[str]
-) -> dict[tuple[str, str], list[str]]:
+def _cases_by_cell(routes: Routes, shown: list[str]) -> dict[tuple[str, str], list[str]]:
     cases: dict[tuple[str, str], list[str]] = defaultdict(list)
     for case, taken in routes.items():
         cells = set()
@@ -77,10 +76,10 @@ def _label(name: str | None, shown: list[str], absent: str) -> str:
     return _OTHER
 
 
-def ranked_confusions(routes: Mapping[str, Mapping[str, Collection[Route]]]) -> Lines:
+def ranked_confusions(routes: Mapping[str, Routes], examples: int) -> Lines:
     """The commonest mistakes of these models, each a link to its cases, and a count of the rest.
 
-    A model whose name is empty goes unnamed, as its section is about it.
+    Each names so many `examples`. A model whose name is empty is the one that its section is about.
     """
     found = []
     for model, own in routes.items():
@@ -92,8 +91,10 @@ def ranked_confusions(routes: Mapping[str, Mapping[str, Collection[Route]]]) -> 
         line.cell = {"model": model, "expected": expected or _EXTRA, "got": got or _UNUSABLE}
         if model:
             line += [quote(model), " "]
-        cases = [case for case, taken in routes[model].items() if (expected, got) in taken]
-        line += [*_mistake(expected, got), " (", *names(cases, _MOST_CASES), ")"]
+        line += _mistake(expected, got)
+        if examples:
+            cases = [case for case, taken in routes[model].items() if (expected, got) in taken]
+            line += [" (", *names(cases, examples), ")"]
         lines.append(line)
     if len(found) > _MOST_CONFUSIONS:
         lines.append(left_out(len(found) - _MOST_CONFUSIONS))

@@ -21,6 +21,12 @@ class Command(Span):
 Text = str | Span | list[str | Span]  # a bare string is in our own words
 
 
+class Link(list[str | Span]):
+    """A sentence that a page links to the cases of a heat map's cell."""
+
+    cell: dict[str, str]  # its `model`, `expected` and `got`
+
+
 def spans(text: Text) -> list[Span]:
     """The parts of a text that are not empty, each with its style."""
     if not isinstance(text, list):

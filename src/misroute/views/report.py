@@ -29,6 +29,7 @@ from misroute.views.wording import NOTHING, names, number, percent, quote
 _MOST_SIDE_BY_SIDE = 3  # columns in the table of outcomes
 _MOST_TOOLS = 40
 _MOST_PAIRS = 10
+_EXAMPLES = 1  # cases that a confusion names
 _ACCURACY_HEADERS = ["accuracy (95%)", "right tool (95%)"]
 
 
@@ -46,7 +47,8 @@ def report_view(label: str, report: Report, summaries: Sequence[Summary]) -> Vie
         sections.append(_confusions(*routes.popitem()))
     else:
         own = {str(summary.column): routes[str(summary.column)] for summary in models}
-        sections.append(Section("Commonest confusions", [ranked_confusions(own)], essential=True))
+        ranked = ranked_confusions(own, _EXAMPLES)
+        sections.append(Section("Commonest confusions", [ranked], essential=True))
     sections += [
         Section("Variants", [_side_by_side(variants)]),
         Section("Outcomes", [_outcomes(summaries), *_rates(summaries)]),
@@ -200,7 +202,9 @@ def _routes(results: dict[str, Result]) -> dict[str, list[Route]]:
 
 def _confusions(subject: str, routes: dict[str, list[Route]]) -> Section:
     caption = "Cases, by the tool expected (rows) and called (columns)."
-    return Section("Confusions", confusion_blocks(caption, routes), subject, essential=True)
+    return Section(
+        "Confusions", confusion_blocks(caption, routes, _EXAMPLES), subject, essential=True
+    )
 
 
 def _details(summary: Summary, results: dict[str, Result]) -> list[Section]:

@@ -61,7 +61,7 @@ function followLink(event) {
     change({ case: target.case, of: target.of });
   } else if (target.at && link.id !== "clear") {
     contents.open = wideScreen.matches;
-    change(target);
+    change(target.model ? { ...target, expected: "", got: "" } : target);
     reveal(target.at);
   } else {
     // A heat map's cell, or "Clear the filters": nothing else may narrow the table.
@@ -77,20 +77,17 @@ function choose(select, value = "") {
   select.value = value;
 }
 
-const openAtFirst = new Set(document.querySelectorAll("details[open]"));
 let pickedModel = "";
 function paintModel({ model = "" }) {
   if (!picker || model === pickedModel) return;
   pickedModel = model;
   choose(picker, model);
   for (const part of document.querySelectorAll("[data-model]")) {
-    part.hidden = model !== "" && part.dataset.model !== model;
-  }
-  for (const fold of document.querySelectorAll("details.model, details:has([data-model])")) {
-    fold.open = model !== "" || openAtFirst.has(fold);
+    const isForAll = model === "" && !("ifPicked" in part.dataset);
+    part.hidden = !isForAll && part.dataset.model !== model;
   }
   // A section of figures that has none of this model leaves the page, and the contents.
-  for (const section of document.querySelectorAll("main > section:not(#summary):has([data-model])")) {
+  for (const section of document.querySelectorAll("main > section:not(#summary, #by-model):has([data-model])")) {
     section.hidden = !section.querySelector("[data-model]:not([hidden])");
     contents.querySelector(`[href="#${section.id}"]`).hidden = section.hidden;
   }
