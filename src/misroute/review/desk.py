@@ -12,6 +12,7 @@ from misroute.files.editing import EditedFiles
 from misroute.files.garbage import garbage_collector_paused
 from misroute.files.inputs import changed_inputs, from_root, noting_inputs
 from misroute.files.project import Project, suite_name
+from misroute.review.jobs import Jobs
 from misroute.suites.loading import read_suite
 from misroute.suites.suite import Suite
 
@@ -32,6 +33,7 @@ class Desk:
         self.project = project
         self.name = suite_name(path)
         self.lock = threading.RLock()
+        self.jobs = Jobs(project)
         self.changes: list[Change] = []
         self.status = ""  # what was done last
         self._numbers = count(1)

@@ -3,6 +3,7 @@
 import logging
 import socket
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from waitress.server import create_server
 
@@ -11,7 +12,7 @@ from misroute.review.app import create_app
 from misroute.review.desk import Desk
 from misroute.review.guard import Guard
 
-_THREADS = 8  # a request that waits for a model keeps one
+_THREADS = 8
 
 
 class Server:
@@ -24,10 +25,14 @@ class Server:
             remedy = "Leave out --port to get a free one."
             raise InputError(f"port {port} is in use, or not allowed", remedy) from None
         logging.getLogger("waitress").setLevel(logging.CRITICAL)  # it would log the token
+        self._desks = desks
         guard = Guard(create_app(), desks)
         self._server = create_server(guard, sockets=[listener], threads=_THREADS)
         self.address = f"http://127.0.0.1:{listener.getsockname()[1]}/{next(iter(guard.desks))}/"
 
     def run(self) -> None:
-        """Returns after Ctrl-C."""
-        self._server.run()
+        """Returns after Ctrl-C, once all that the pages have started has ended."""
+        with ExitStack() as stack:
+            for desk in self._desks:
+                stack.callback(desk.jobs.close)
+            self._server.run()
