@@ -3,10 +3,12 @@
 Each function gives the text between `<!-- generated: NAME -->` and `<!-- end -->`.
 """
 
+import argparse
 import contextlib
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import yaml
@@ -47,30 +49,46 @@ def table(headers, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def argument_rows(actions):
+def argument_lines(actions):
     """From argparse's data and not from its --help, whose layout varies with Python's version."""
     for names, settings in actions:
-        choices = "\\|".join(settings.get("choices") or [])
-        value = settings.get("metavar") or choices
+        value = settings.get("metavar") or "|".join(settings.get("choices") or [])
         value = " ".join(value) if isinstance(value, tuple) else value
-        yield f"`{' '.join(filter(None, [*names, value]))}`", settings.get("help") or ""
+        line = f"- `{' '.join(filter(None, [*names, value]))}`"
+        yield f"{line}: {settings['help']}" if settings.get("help") else line
+
+
+def subcommands(parser):
+    """Yields each command below this one, with the lines of its arguments by their names."""
+    for action in parser._actions:
+        if not isinstance(action.choices, dict):
+            continue
+        for command in action.choices.values():
+            own = [a for a in command._actions if a.dest != "help" and a.nargs != argparse.PARSER]
+            lines = argument_lines((each.option_strings, vars(each)) for each in own)
+            names = [(each.option_strings or [each.metavar])[0] for each in own]
+            yield command, dict(zip(names, lines, strict=True))
+            yield from subcommands(command)
 
 
 def commands(_):
-    def sections(parser):
-        own = [each for each in parser._actions if each.dest not in ("help", "version")]
-        groups = [each for each in own if isinstance(each.choices, dict)]
-        rows = argument_rows((a.option_strings, vars(a)) for a in own if a not in groups)
-        if parser.prog != "misroute":
-            yield f"## {parser.prog}\n\n{parser.description}"
-        if rows := list(rows):
-            yield table(["Argument", ""], rows)
-        for group in groups:
-            for subparser in group.choices.values():
-                yield from sections(subparser)
-
-    parser = build_parser()
-    return "\n\n".join([parser.epilog, *sections(parser)])
+    """An option that three commands or more describe alike is given once, at the end."""
+    found = list(subcommands(build_parser()))
+    uses = Counter(line for _, lines in found for line in lines.values() if line.startswith("- `-"))
+    shared = {}
+    for _, lines in found:
+        for name, line in lines.items():
+            if uses[line] >= 3:
+                shared.setdefault(name, line)
+    parts = []
+    for command, lines in found:
+        parts += [f"## {command.prog}", command.description]
+        own = [line for name, line in lines.items() if shared.get(name) != line]
+        if common := [f"`{name}`" for name, line in lines.items() if shared.get(name) == line]:
+            own.append(f"- [Shared](#shared-options): {', '.join(common)}")
+        if own:
+            parts.append("\n".join(own))
+    return "\n\n".join([*parts, "## Shared options", "\n".join(shared.values())])
 
 
 def flags(_):
@@ -84,10 +102,10 @@ def flags(_):
             options.append((names, settings))
 
         def addini(self, name, text, default):
-            options.append(([name], {"help": f"ini option. {text} Default: `{default}`."}))
+            options.append(([name], {"help": f"{text} Default: `{default}`."}))
 
     plugin.pytest_addoption(Parser())
-    return table(["Flag", ""], argument_rows(options))
+    return "\n".join(argument_lines(options))
 
 
 def rules(_):
@@ -128,7 +146,7 @@ def example(example):
         no_tool = next(tag for tag in summary["tags"] if tag["tag"] == "chat")
         figures = [summary["selection"], summary["overall"], no_tool["overall"]]
         rows.append([f"`{summary['model']}`", summary["variant"] or "", *map(share, figures)])
-    return table(["Model", "Variant", "Selection", "Overall", "No-tool"], rows)
+    return table(["Model", "Variant", "Right tool", "Passed", "No-tool"], rows)
 
 
 def design(example):
@@ -146,7 +164,7 @@ def design(example):
         name = f"`{variant}`" if variant else "base"
         rows.append([name, share(summary["selection"]), share(summary["overall"]), *versus, tokens])
     return table(
-        ["Variant", "Selection", "Overall", "Broken / fixed", "p", "Verdict", "Tokens"], rows
+        ["Variant", "Right tool", "Passed", "Broken / fixed", "p", "Verdict", "Tokens"], rows
     )
 
 

@@ -146,16 +146,16 @@ def diff_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare the model B with A, within the latest run or the one report named",
     )
     within.add_argument(
-        "--variant", metavar="NAME", help="compare a variant with its base, likewise"
+        "--variant", metavar="NAME", help="compare a variant with the suite as it is, likewise"
     )
     parser.add_argument(
         "--fail-on",
         choices=["broken", "lost", "significant", "change"],
         action="append",
         default=[],
-        help="exit with 1 on any broken case, on any passing case that is broken, removed or "
-        "weakened, on any regression verdict, or on a baseline that is out of date; "
-        "with 2 if the head is incomplete, out of date or has unscored results, or nothing pairs",
+        help="exit 1 if a case broke; if one broke, was deleted or checks less; if more got worse "
+        "than chance explains; or if the baseline is out of date. Exit 2 if the run is incomplete "
+        "or out of date, or nothing can be compared",
     )
     parser.add_argument(
         "--all", action="store_true", help="show every edit, case and table, with nothing folded"

@@ -27,7 +27,7 @@ def blame_arguments(parser: argparse.ArgumentParser) -> None:
         "--variant", metavar="NAME", help="blame a variant's edits, within the latest run"
     )
     parser.add_argument(
-        "--model", metavar="LABEL", action="append", help="only this model's cases (repeatable)"
+        "--model", metavar="LABEL", action="append", help="only this model (repeatable)"
     )
     _add_experiment_arguments(parser, default_budget="50 for each broken case, and at least 200")
     add_output_arguments(parser)
@@ -51,7 +51,9 @@ def mutate_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="exit 1 if a smaller share of the tools is protected, such as 0.8",
     )
-    _add_experiment_arguments(parser, default_budget="for each mutant, 30 and twice its cases")
+    _add_experiment_arguments(
+        parser, default_budget="for each spoilt description, 30 and twice its cases"
+    )
     add_output_arguments(parser, html=True)
 
 
@@ -60,7 +62,7 @@ def mutate(args: argparse.Namespace) -> int:
         found = api.mutate(args.suite, tools=args.tool, model=args.model, **options)
     show_output(args, found)
     if found.errors:
-        raise InputError("the model could not be asked about every mutant", found.errors[0])
+        raise InputError("the model could not be asked about every description", found.errors[0])
     if args.fail_under is None or args.dry_run or found.score >= args.fail_under:
         return 0
     print(f"misroute: the score {found.score:.4g} is under {args.fail_under:g}", file=sys.stderr)
@@ -103,7 +105,7 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["terminal", "markdown", "json"],
         default="terminal",
         type=str.lower,
-        help="of the summary (default: terminal)",
+        help="default: terminal",
     )
     parser.set_defaults(output=None)
 
@@ -130,12 +132,12 @@ def tune_arguments(parser: argparse.ArgumentParser) -> None:
         "--model", metavar="LABEL", action="append", help="only this model (repeatable)"
     )
     parser.add_argument(
-        "--seed", type=int, default=0, metavar="N", help="of the split (default: 0)"
+        "--seed", type=int, default=0, metavar="N", help="picks the unseen cases (default: 0)"
     )
     parser.add_argument(
-        "--apply", action="store_true", help="write the edits, if the verdict is an improvement"
+        "--apply", action="store_true", help="write the edits, if they proved better"
     )
-    parser.add_argument("--force", action="store_true", help="with --apply: whatever the verdict")
+    parser.add_argument("--force", action="store_true", help="with --apply: even if they did not")
     _add_experiment_arguments(parser, default_budget="15 runs of the suite, and at least 500")
     add_output_arguments(parser, html=True)
 

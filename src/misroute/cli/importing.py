@@ -64,9 +64,11 @@ def import_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="N",
-        help="import only this decision: its number, or its record's id; may be repeated",
+        help="import only this decision: its number, or its record's id (repeatable)",
     )
-    logs.add_argument("--no-args", action="store_true", help="pin tools, but not arguments")
+    logs.add_argument(
+        "--no-args", action="store_true", help="expect the tools, but not their arguments"
+    )
     logs.add_argument(
         "--per-tool", type=positive, metavar="N", help="keep N varied cases for each tool"
     )
@@ -76,7 +78,7 @@ def import_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="REGEX",
-        help="take out the text that matches; may be repeated",
+        help="take out the text that matches (repeatable)",
     )
     logs.add_argument(
         "--keep-personal",

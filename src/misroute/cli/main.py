@@ -18,90 +18,105 @@ from misroute.files.dotenv import dotenv_variables
 from misroute.files.inputs import noting_paths
 
 _COMMANDS = {
-    "blame": (
-        "Ask the model which edit broke which case.",
-        experiments.blame_arguments,
-        experiments.blame,
-    ),
-    "capture": (
-        "Print or save the request that a suite's application sends, "
-        "or compare it with a saved copy.",
-        daily.capture_arguments,
-        daily.capture,
-    ),
-    "diff": (
-        "Compare two runs, two models or a variant: what broke, what was fixed, and is it noise?",
-        daily.diff_arguments,
-        daily.diff,
-    ),
-    "generate": (
-        "Have the suite's writer draft the cases that the suite lacks.",
-        experiments.generate_arguments,
-        experiments.generate,
-    ),
-    "history": (
-        "Read the baselines in git: each commit's accuracy, tokens and edits, "
-        "and the cases that flip most.",
-        daily.history_arguments,
-        daily.history,
-    ),
-    "import": (
-        "Make a suite and cases from a spreadsheet, request logs, "
-        "a skill's triggers or BFCL's files.",
-        importing.import_arguments,
-        importing.import_,
-    ),
-    "init": (
-        "Write a starter suite and cases. Nothing is overwritten.",
-        starting.init_arguments,
-        starting.init,
-    ),
-    "lint": (
-        "Check tool definitions and a suite's coverage, without asking a model.",
-        daily.lint_arguments,
-        daily.lint,
-    ),
-    "mutate": (
-        "Spoil each tool's description in turn, to see whether a case would notice.",
-        experiments.mutate_arguments,
-        experiments.mutate,
-    ),
-    "report": (
-        "Show a run's accuracy, outcomes, tools, confusions, tokens, cost and latency.",
-        daily.report_arguments,
-        daily.report,
-    ),
-    "review": (
-        "Open a page on which to decide broken cases, drafts and known failures.",
-        reviewing.review_arguments,
-        reviewing.review,
-    ),
-    "run": (
-        "Run the project's suites with pytest. Every argument goes to pytest.",
-        daily.run_arguments,
-        daily.run,
-    ),
-    "schema": (
-        "Print the JSON Schema of suite files or of case files, for an editor.",
-        starting.schema_arguments,
-        starting.schema,
-    ),
-    "settle": (
-        "After a git merge or rebase, settle the conflicts in cassettes and the baseline.",
-        daily.settle_arguments,
-        daily.settle,
-    ),
-    "tools": (
-        "List a source's tools with their estimated tokens, or compare them with a saved copy.",
-        daily.tools_arguments,
-        daily.tools,
-    ),
-    "tune": (
-        "Look for better descriptions, and prove the gain on held-out cases.",
-        experiments.tune_arguments,
-        experiments.tune,
-    ),
+    "Every day": {
+        "run": (
+            "Run the suites with pytest, which gets every argument.",
+            daily.run_arguments,
+            daily.run,
+        ),
+        "diff": (
+            "Show whether it got worse, in which cases, and after which edit.",
+            daily.diff_arguments,
+            daily.diff,
+        ),
+        "review": (
+            "Open a page to decide broken cases, drafts and known failures.",
+            reviewing.review_arguments,
+            reviewing.review,
+        ),
+        "report": (
+            "Show each model's accuracy, cost, latency and confusions.",
+            daily.report_arguments,
+            daily.report,
+        ),
+    },
+    "Get started, and get cases": {
+        "init": (
+            "Write a first suite and cases. Nothing is overwritten.",
+            starting.init_arguments,
+            starting.init,
+        ),
+        "import": (
+            "Make cases from a spreadsheet, traces or logs.",
+            importing.import_arguments,
+            importing.import_,
+        ),
+        "generate": (
+            "Have a model draft the cases that a suite lacks.",
+            experiments.generate_arguments,
+            experiments.generate,
+        ),
+    },
+    "Find causes, and improve the tools": {
+        "blame": (
+            "Find the edit that broke each case, by asking the model.",
+            experiments.blame_arguments,
+            experiments.blame,
+        ),
+        "lint": (
+            "Check the tools and cases, without asking a model.",
+            daily.lint_arguments,
+            daily.lint,
+        ),
+        "mutate": (
+            "Spoil each description, to see whether a case notices.",
+            experiments.mutate_arguments,
+            experiments.mutate,
+        ),
+        "tune": (
+            "Look for better descriptions, and test them on unseen cases.",
+            experiments.tune_arguments,
+            experiments.tune,
+        ),
+        "history": (
+            "Show accuracy and edits over the commits in git.",
+            daily.history_arguments,
+            daily.history,
+        ),
+    },
+    "Now and then": {
+        "settle": (
+            "Resolve merge conflicts in the cassettes and the baseline.",
+            daily.settle_arguments,
+            daily.settle,
+        ),
+        "tools": (
+            "List a source's tools, or compare them with a saved copy.",
+            daily.tools_arguments,
+            daily.tools,
+        ),
+        "capture": (
+            "Show, save or check the requests that an application sends.",
+            daily.capture_arguments,
+            daily.capture,
+        ),
+        "schema": (
+            "Print the JSON Schema of suite or case files, for an editor.",
+            starting.schema_arguments,
+            starting.schema,
+        ),
+    },
 }
+_INTRODUCTION = """\
+Regression tests for an LLM agent's tool routing.
+
+Run the cases:
+  pytest evals/                    Replay the recorded answers. It needs no key.
+  pytest evals/ --misroute=record  Ask the model about what is new or edited.
+  pytest evals/ --misroute-accept  Make this run the baseline to compare with."""
+_EPILOG = """\
+`misroute COMMAND --help` lists a command's arguments.
+Exit status: 0 fine, 1 a check failed, 2 bad usage or input."""
 # With no character that starts an option, argparse takes pytest's flags for plain words.
 _PASSING_FLAGS_ON = {"prefix_chars": "\0", "add_help": False}
 
@@ -116,19 +131,34 @@ class _Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="misroute",
-        description="Regression tests for an LLM agent's tool routing.",
-        epilog="Exit status: 0 fine, 1 a finding that was asked to fail, 2 bad usage or input.",
+        usage="misroute COMMAND [ARGUMENT ...]",
+        description=_overview(),
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"misroute {__version__}")
-    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, (summary, add_arguments, run) in _COMMANDS.items():
-        settings: dict[str, Any] = {"help": summary, "description": summary}
-        if name == "run":
-            settings |= _PASSING_FLAGS_ON
-        subparser = subparsers.add_parser(name, **settings)
-        add_arguments(subparser)
-        subparser.set_defaults(run=run)
+    subparsers = parser.add_subparsers(
+        prog="misroute", dest="command", metavar="COMMAND", required=True, help=argparse.SUPPRESS
+    )
+    for group in _COMMANDS.values():
+        for name, (summary, add_arguments, run) in group.items():
+            settings: dict[str, Any] = {"description": summary}
+            if name == "run":
+                settings |= _PASSING_FLAGS_ON
+            subparser = subparsers.add_parser(name, **settings)
+            add_arguments(subparser)
+            subparser.set_defaults(run=run)
     return parser
+
+
+def _overview() -> str:
+    """The commands in their groups, which argparse would put into one list."""
+    lines = [_INTRODUCTION]
+    for title, group in _COMMANDS.items():
+        lines += ["", f"{title}:"]
+        for name, (summary, _, _) in group.items():
+            lines.append(f"  {name:<9} {summary}")
+    return "\n".join(lines)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -22,13 +22,11 @@ def add_side_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "base",
         nargs="?",
-        metavar="BASE",
-        help="a report file, or a git revision for its baseline; `main...` is the merge base "
-        "(default: the baseline)",
+        metavar="BEFORE",
+        help="a report file, or a git revision for its baseline; `main...` is where your "
+        "branch left main (default: the baseline)",
     )
-    parser.add_argument(
-        "head", nargs="?", metavar="HEAD", help="likewise (default: the latest run)"
-    )
+    parser.add_argument("head", nargs="?", metavar="NOW", help="likewise (default: the latest run)")
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False) -> None:

@@ -37,7 +37,7 @@ def init_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         action="append",
         default=[],
-        help="a variable for --app, as in 'LLM_URL={url}'; may be repeated",
+        help="a variable for --app, as in 'LLM_URL={url}' (repeatable)",
     )
     parser.add_argument(
         "--host",

@@ -23,14 +23,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--misroute",
         choices=("replay", "record", "rerecord", "live"),
         default="replay",
-        help="replay: cassettes only (default). record: ask for what is unrecorded or stale. "
-        "rerecord: ask for everything. live: ask for everything, and touch no cassette.",
+        help="replay: use the recordings (default). record: ask the model about what is new or "
+        "edited. rerecord: ask about everything. live: likewise, but save no answer.",
     )
-    add("--misroute-accept", action="store_true", help="Write what ran into the baseline.")
+    add("--misroute-accept", action="store_true", help="Make these results the baseline.")
     add(
         "--misroute-prune",
         action="store_true",
-        help="Delete cassettes that no declared case, model or variant uses.",
+        help="Delete cassettes that nothing uses any more.",
     )
     add(
         "--misroute-dry-run",
@@ -58,32 +58,32 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--misroute-variant",
         action="append",
         metavar="NAME",
-        help="Also run this variant, or `all` (repeatable). Its misroutes never fail the run.",
+        help="Also run this variant, or `all` (repeatable). It never fails the run.",
     )
     add(
         "--misroute-concurrency",
         type=int,
         default=_CONCURRENCY,
         metavar="N",
-        help="Live requests at once (default: 8).",
+        help="Requests at once (default: 8).",
     )
     add("--misroute-report", metavar="PATH", help="Write the report here, not to latest.json.")
     add(
         "--misroute-gate",
         choices=("on", "off"),
         default="on",
-        help="off: misroutes don't fail the run.",
+        help="off: a wrong answer doesn't fail the run.",
     )
     add(
         "--misroute-stale",
         choices=("fail", "skip"),
         default="fail",
-        help="skip: stale and unrecorded cases are skipped.",
+        help="skip: a case with no current recording is skipped.",
     )
     add(
         "--misroute-against",
         metavar="REVISION",
-        help="Retest against the baseline of this git revision, as `misroute diff` names it.",
+        help="Retest against the baseline of this git revision.",
     )
     parser.addini("misroute_cassettes", "Folder of cassettes, under rootdir.", default="cassettes")
     parser.addini("misroute_reports", "Folder of reports, under rootdir.", default="reports")
