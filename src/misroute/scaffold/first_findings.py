@@ -15,7 +15,6 @@ from misroute.apis.request import build_request
 from misroute.cassettes.store import Mode
 from misroute.client.budget import Budget
 from misroute.client.endpoint import endpoint_for
-from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Report, Result
 from misroute.core.text import count, shorten
@@ -30,9 +29,10 @@ from misroute.experiments.generate.drafting import SECOND_LABEL
 from misroute.experiments.limits import Limits, Progress
 from misroute.experiments.replaying import replay
 from misroute.files.project import Project
-from misroute.reports.summary import Confusion, confusions, routes_of
+from misroute.reports.summary import confusions, routes_of
 from misroute.reports.usage import Spending
 from misroute.suites.cases import STAND_IN
+from misroute.views.confusions import mistake
 from misroute.views.model import (
     Block,
     Command,
@@ -46,7 +46,7 @@ from misroute.views.model import (
     View,
     left_out,
 )
-from misroute.views.wording import names, quote
+from misroute.views.wording import names, reason
 
 GO_ON = "The answers so far are kept: run the same command again to go on."
 _SECONDS_BETWEEN_LINES = 15
@@ -237,7 +237,8 @@ def _require_key(setup: Setup) -> None:
 def _view(drafted: Drafted, report: Report, spent: list[str]) -> View:
     lines: list[Text] = [*spent]
     if drafted.lacking:
-        lines.append(["The writer left too few cases for ", *names(list(drafted.lacking)), "."])
+        lacking = names(list(drafted.lacking))
+        lines.append(["Fewer usable drafts than were asked for came back for ", *lacking, "."])
     sections = [Section("Requests", [Lines(lines)], essential=True)]
     scored = [result for result in report.all_results if result.passed is not None]
     for label, model in drafted.suite.models.items():
@@ -250,7 +251,8 @@ def _view(drafted: Drafted, report: Report, spent: list[str]) -> View:
 def _next_step(drafted: Drafted) -> Section:
     lines: list[Text] = [
         "The cases are model-labelled drafts, which guard nothing until you confirm them.",
-        ["In ", Span(shown_path(drafted.output)), ", delete `draft: true` where one is right."],
+        ["Confirm or correct them in your browser: ", Command("misroute review")],
+        ["Or delete `draft: true` where one is right, in ", Span(shown_path(drafted.output)), "."],
         ["Then: ", Command(f"pytest {shown_path(drafted.suite.path.parent)}/ --misroute-accept")],
     ]
     return Section("Next", [Lines(lines)], essential=True)
@@ -265,9 +267,12 @@ def _confusion_blocks(results: list[Result]) -> list[Block]:
         showing = [each for each in results if (cell.expected, cell.got) in routes_of(each)]
         example = min(showing, key=lambda each: (_is_disputed(each), len(each.prompt)))
         rows: list[Row] = [("prompt", Span(shorten(example.prompt, _LONGEST_PROMPT)))]
+        if cell.got is None:
+            rows.append(("why", Span(reason(example))))
         if _is_disputed(example):
             rows.append(("note", "the writer gave it two labels, so the model may be right"))
-        entries.append(Entry([*_mistake(cell), f", in {count(cell.cases, 'case')}"], rows))
+        title = [*mistake(cell.expected, cell.got), f", in {count(cell.cases, 'case')}"]
+        entries.append(Entry(title, rows))
     blocks: list[Block] = [Entries(entries)]
     if len(mistakes) > _MOST_CONFUSIONS:
         blocks.append(Lines([left_out(len(mistakes) - _MOST_CONFUSIONS)]))
@@ -276,15 +281,3 @@ def _confusion_blocks(results: list[Result]) -> list[Block]:
 
 def _is_disputed(result: Result) -> bool:
     return any(tag.startswith(SECOND_LABEL) for tag in result.tags)
-
-
-def _mistake(cell: Confusion) -> list[str | Span]:
-    if cell.got is None:
-        return ["gave an unusable answer instead of ", quote(cell.expected or NO_TOOL)]
-    if cell.expected is None:
-        return ["also called ", quote(cell.got), ", which was not needed"]
-    if cell.expected == NO_TOOL:
-        return ["called ", quote(cell.got), " where no tool was needed"]
-    if cell.got == NO_TOOL:
-        return ["made no call where ", quote(cell.expected), " was needed"]
-    return ["called ", quote(cell.got), " instead of ", quote(cell.expected)]

@@ -91,7 +91,7 @@ def ranked_confusions(routes: Mapping[str, Routes], examples: int) -> Lines:
         line.cell = {"model": model, "expected": expected or _EXTRA, "got": got or _UNUSABLE}
         if model:
             line += [quote(model), " "]
-        line += _mistake(expected, got)
+        line += mistake(expected, got)
         if examples:
             cases = [case for case, taken in routes[model].items() if (expected, got) in taken]
             line += [" (", *names(cases, examples), ")"]
@@ -101,7 +101,7 @@ def ranked_confusions(routes: Mapping[str, Routes], examples: int) -> Lines:
     return Lines(lines, bullets=True)
 
 
-def _mistake(expected: str | None, got: str | None) -> list[str | Span]:
+def mistake(expected: str | None, got: str | None) -> list[str | Span]:
     if expected is None:
         return ["made an extra call of ", quote(got)]
     if got is None and expected == NO_TOOL:
