@@ -74,6 +74,11 @@ def test_cases_are_appended(before, after):
     assert append_cases(before, PATH, NEW) == after
 
 
+def test_the_comments_within_a_replaced_value_move_above_it():
+    before = "- id: a\n  expect:\n    tool: x  # why\n    args: {n: '#1'}\n"
+    assert edited(before, "a", {("expect",): "z"}) == "- id: a\n  # why\n  expect: z\n"
+
+
 def test_brackets_and_json_keep_their_style():
     text = append_cases("cases: [a.yaml]  # c\n", PATH, NEW)
     assert "# from the trace" in text

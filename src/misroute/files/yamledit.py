@@ -210,6 +210,9 @@ class _Splicer:
                 text = f" {text}"
             self._splice(node.start, node.end, text)
             return
+        line = node.key.start - self._column(node.key.start)
+        for comment in self._comments_in(node):  # they move above the key
+            self._splice(line, line, self._indented(f"{comment}\n", node.key))
         colon = self._colon(node.key)
         gap = self._text[colon : node.start]
         if not (node.in_brackets or self._on_one_line or "#" in gap or self._has_comment(node)):
@@ -325,6 +328,16 @@ class _Splicer:
             if margin.endswith("-") or line == 0:
                 return line + len(margin) - 1
             end = line - 1
+
+    def _comments_in(self, node: Node) -> list[str]:
+        comments = []
+        done = node.start
+        for child in node.children.values():
+            for part in filter(None, (child.key, child)):
+                comments += re.findall(r"#[^\r\n]*", self._text[done : part.start])
+                comments += self._comments_in(part)
+                done = part.end
+        return comments
 
     def _has_comment(self, node: Node) -> bool:
         return "#" in self._text[node.end : self._next_line(node.end)]
