@@ -4,9 +4,12 @@ import re
 from typing import Any
 
 from misroute.apis.wire import as_object
-from misroute.core.jsontext import JsonObject
+from misroute.core.jsontext import JsonObject, map_values
 
 _USERS_OWN_KEYS = ("tools", "args", "response", "responseSchema", "responseJsonSchema")
+# Vertex's older SDK dumps protobuf messages: an enum as its number, and every field that isn't set.
+_FINISH_REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION"}
+_TYPES = {1: "STRING", 2: "NUMBER", 3: "INTEGER", 4: "BOOLEAN", 5: "ARRAY", 6: "OBJECT"}
 
 
 def camel_cased(value: Any) -> Any:
@@ -18,11 +21,27 @@ def camel_cased(value: Any) -> Any:
     members = {}
     for key, member in value.items():
         name = re.sub(r"_([a-z])", lambda found: found[1].upper(), key)
-        if name not in _USERS_OWN_KEYS:
+        if name == "finishReason" and isinstance(member, int):
+            member = _FINISH_REASONS.get(member, "OTHER")
+        elif name == "tools":
+            member = _with_plain_schemas(member)
+        elif name not in _USERS_OWN_KEYS:
             member = camel_cased(member)
         if member is not None:
             members[name] = member
     return members
+
+
+def _with_plain_schemas(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_with_plain_schemas, value))
+    if not isinstance(value, dict):
+        return value
+    members = map_values(value, _with_plain_schemas)
+    if not isinstance(value.get("type_"), int):
+        return members
+    members["type_"] = _TYPES.get(value["type_"])
+    return {key.rstrip("_"): each for key, each in members.items() if each and each != "0"}
 
 
 def as_sent(body: JsonObject) -> JsonObject:

@@ -12,7 +12,8 @@ from misroute.core.messages import text_of
 from misroute.importers.logs.exchanges import NO_CONTENT, NoRoutingError, decoded, dig, first_of
 
 _MESSAGE_KEYS = ("role", "content", "name", "tool_calls", "tool_call_id")
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
+_ROLES = {role: role for role in ("system", "developer", "user", "assistant", "tool")}
+_ROLES |= {"human": "user", "ai": "assistant", "model": "assistant"}
 _CALLS = ("tool_use", "toolUse", "functionCall", "function_call", "tool_call", "tool-call")
 _RESULTS = (
     "tool_result",
@@ -76,33 +77,44 @@ class _History:
         if "role" not in entry and "type" in entry:
             self._add_item(entry)
             return
+        entry = self._with_usual_role(entry)
         message = {}
         for key in _MESSAGE_KEYS:
             if entry.get(key) not in (None, []):
                 message[key] = entry[key]
-        parts = entry.get("parts", entry.get("content"))
+        parts = _parts(entry)
         if entry.get("role") != "user" and "tool_call_id" not in entry and _are_calls(parts):
             parts = decoded(parts)
             message["role"] = "assistant"  # Koog has them under `tool`
         if "parts" in entry:
             message.setdefault("role", "user")
-        if as_text(message.get("role")) in _ROLES:
-            message["role"] = _ROLES[message["role"]]
         if parts == [] and message.get("role") == "user":  # a tracer dropped what it can't write
             raise NoRoutingError(NO_CONTENT)
-        calls = decoded(entry.get("tool_calls") or dig(entry, "additional_kwargs", "tool_calls"))
+        calls = first_of(entry, "tool_calls", "toolCalls")
+        calls = decoded(calls or dig(entry, "additional_kwargs", "tool_calls"))
         message.pop("tool_calls", None)
         if as_objects(calls):
             message["tool_calls"] = list(map(self._call, as_objects(calls)))
         has_results = any(_kind(part)[0] in _RESULTS for part in as_objects(parts))
         if message.get("role") == "tool" and not has_results:
-            if not isinstance(parts, str | None) and not dig(first_object(parts), "type"):
+            if "blocks" in entry:
+                message["content"] = _result_text(parts, has_parts=True)
+            elif not isinstance(parts, str | None) and not dig(first_object(parts), "type"):
                 message["content"] = readable(parts)
             self.messages.append(message | {"tool_call_id": self._answered(entry)})
         elif isinstance(parts, list):
             self._add_with_parts(message, parts)
         else:
             self.messages.append(message)
+
+    def _with_usual_role(self, entry: JsonObject) -> JsonObject:
+        role = as_text(entry.get("role"))
+        if role.lower() in _ROLES:
+            return entry | {"role": _ROLES[role.lower()]}
+        # Langfuse's handler for LangChain.js gives a result the name of its tool for a role.
+        if any(dig(call, "function", "name") == role for call in self._unanswered):
+            return entry | {"role": "tool", "name": role}
+        return entry
 
     def _add_item(self, item: JsonObject) -> None:
         """Adds an item of the Responses API that is no message."""
@@ -143,11 +155,15 @@ class _History:
     def _call(self, logged: JsonObject) -> JsonObject:
         self._calls += 1
         call_id = (
-            first_of(logged, "call_id", "toolUseId", "toolCallId", "id") or f"call_{self._calls}"
+            first_of(logged, "call_id", "toolUseId", "toolCallId", "tool_call_id", "id")
+            or f"call_{self._calls}"
         )
         fields = as_object(logged.get("function")) or logged
-        arguments = arguments_text(first_of(fields, "arguments", "args", "input"))
-        function = {"name": first_of(fields, "name", "toolName"), "arguments": arguments}
+        arguments = arguments_text(first_of(fields, "arguments", "args", "input", "tool_kwargs"))
+        function = {
+            "name": first_of(fields, "name", "toolName", "tool_name"),
+            "arguments": arguments,
+        }
         namespace = without_none(only(fields, ["namespace"]))
         call = {"id": call_id, "type": "function", "function": function | namespace}
         if "custom" in logged:
@@ -180,6 +196,19 @@ class _History:
         return {"role": "tool", "tool_call_id": self._answered(logged), "content": result}
 
 
+def _parts(message: JsonObject) -> Any:
+    """Returns a message's text or parts. Strands writes Bedrock's parts as a text of JSON."""
+    if blocks := as_objects(message.get("blocks")):  # LlamaIndex's
+        return [{"type": block.get("block_type")} | block for block in blocks]
+    parts = message.get("parts", message.get("content"))
+    keys = {tuple(part) for part in as_objects(decoded(parts))}
+    are_bedrocks = keys <= {("text",), ("toolUse",), ("toolResult",), ("reasoningContent",)}
+    is_data = message.get("role") == "tool" and ("toolResult",) not in keys
+    if keys and are_bedrocks and not is_data:
+        return decoded(parts)
+    return parts
+
+
 def _are_calls(content: Any) -> bool:
     return _kind(first_object(decoded(content)))[0] in _CALLS
 
@@ -204,7 +233,7 @@ def _content_part(kind: str, fields: JsonObject) -> JsonObject | None:
     """Returns a part as a case holds it, or None if it can't."""
     if kind in _CHAT_PARTS or kind.endswith("_url"):
         return fields
-    if fields.get("type") == "text" and "text" in fields:
+    if fields.get("type") == "text" and "text" in fields and "block_type" not in fields:
         return fields
     if kind in ("text", "input_text", "output_text"):
         return {"type": "text", "text": as_text(first_of(fields, "text", "content"))}

@@ -24,20 +24,27 @@ from misroute.importers.logs.histories import chat_messages, unwrapped
 UNREAD = "the response holds no answer that can be read, or lacks a call that was made"
 _WRAPPERS = ("body", "json", "outputBodyJson", "generations", "message", "messages", "output")
 _ENDING_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
-_MESSAGE_KEYS = {"role", "content", "tool_calls", "kwargs", "data", "parts"}
+# Google's SDK runs the tools itself, and returns the last reply with the calls beside it.
+_RUN_BY_SDK = ("automatic_function_calling_history", "automaticFunctionCallingHistory")
+_MESSAGE_KEYS = {"role", "content", "tool_calls", "toolCalls", "kwargs", "data", "parts"}
 # A call's name as a key that holds something, or as a type or an ending. In JSON or a repr.
 _CALL = re.compile(
     r"""(?<!server_)(tool|function)[-_]?(calls?|use|name)\\*["']?\s*[:=]\s*"""
     r"""(\[?\s*\{\s*\\*["']|\[?\w+\(|"[^"])"""
-    r"""|[:=]\s*\\*["'](\w*tool[-_]?(calls?|use)|\w+_call)\\*["']""",
+    r"""|[:=]\s*\\*["'](\w*tool[-_]?(calls?|use)|\w+_call)\\*["']"""
+    r"|Action: *\w+ [\s\S]{1,80}Action Input:",  # CrewAI's, with spaces in the tool's name
     re.IGNORECASE,
 )
 _DUMP = re.compile(r"""\s*([\[{]+\s*["'{]|\[?[\w.]+\(\w+=|\w+=['\[]|<[^>]*>\s*$|\[object )""")
+# What a tracer writes for a text that is masked, or that an answer with a call doesn't have.
+_PLACEHOLDER = re.compile(r"(assistant: ?)?(None|null|undefined|)|\W*_*(?i:redacted|masked)\S*|\*+")
 
 
 def is_prose(value: Any) -> bool:
-    """Whether it is a text, and neither JSON that was cut short nor an object that was printed."""
-    return isinstance(value, str) and not _DUMP.match(value) and not wire.is_stream(value)
+    """Whether it is a text, and no placeholder, printed object or JSON that was cut short."""
+    if not isinstance(value, str) or _PLACEHOLDER.fullmatch(value):
+        return False
+    return not _DUMP.match(value) and not wire.is_stream(value)
 
 
 def mentions_call(logged: Any) -> bool:
@@ -97,6 +104,11 @@ def _body(logged: Any) -> tuple[Api | None, Any]:
     if isinstance(value, list):
         return _of_list(value)
     body = wire.as_object(value)
+    if mentions_call(first_of(body, *_RUN_BY_SDK)):
+        raise NoRoutingError(UNREAD)
+    choice = wire.first_object(body.get("choices"))
+    if dig(choice, "message", "toolCalls"):  # as SDKs for TypeScript spell it
+        return "chat", _completion([choice | choice["message"]])
     if (api := api_of_body(body)) and not body.get("tool_calls"):
         return api, APIS[api].logged.as_received(body)
     if body.get("error"):

@@ -7,12 +7,12 @@ from typing import Any
 from misroute.apis.wire import as_objects
 from misroute.core import limits
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import compact
+from misroute.core.jsontext import JsonObject, compact
 from misroute.importers.logs.exchanges import Record, decoded, dig, first_of
 from misroute.importers.logs.formats import opened
 from misroute.importers.logs.histories import unwrapped
 from misroute.importers.logs.records import EXPORTS, read_objects
-from misroute.importers.logs.requests import request_in
+from misroute.importers.logs.requests import conversation_of, request_in
 from misroute.importers.logs.responses import is_prose, mentions_call
 
 Placed = tuple[Record, Location]
@@ -95,6 +95,8 @@ def _joined(trace: list[Placed]) -> list[Placed]:
             if last and last.parent_id == record.parent_id and mentions_call(record.outputs):
                 _add_block(last, record)
             continue
+        if last and _goes_on_with_call(request_in(last), request):
+            last.shows_call = True
         if parent and parent.kind == "model":
             parent.left_out = "a span within it records the same call"
             record.tools += [request_in(parent).get("tools"), parent.params.get("tools")]
@@ -107,6 +109,12 @@ def _joined(trace: list[Placed]) -> list[Placed]:
         record.user_words = words or asked
         last = record
     return [placed for placed in trace if placed[0].kind != "trace"]
+
+
+def _goes_on_with_call(earlier: JsonObject, later: JsonObject) -> bool:
+    """Whether the later request shows that the earlier one was answered with a call."""
+    before, after = conversation_of(earlier), conversation_of(later)
+    return after[: len(before)] == before and mentions_call(after[len(before) :][:1])
 
 
 def _add_block(answer: Record, block: Record) -> None:
