@@ -15,7 +15,7 @@ from support.logs import EXPECTED, ORDER, TOOLS, as_lines, line, read, request, 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError
 from misroute.core.tool import Tool
-from misroute.importers.logs import budget
+from misroute.importers.logs import sample as sampling
 
 ASKED = request("Look up A1")
 ANSWER = response(ORDER)
@@ -271,7 +271,7 @@ def test_a_sample_is_even_seeded_and_independent_of_order(tmp_path):
 
 
 def test_a_log_without_room_is_sampled_and_keeps_every_answer_of_a_case(tmp_path, monkeypatch):
-    monkeypatch.setattr(budget, "WHOLE", budget.Budget(20, 10**6, 10**6))
+    monkeypatch.setattr(sampling, "WHOLE", sampling.Budget(20, 10**6, 10**6))
     again = [line(f"Order {n}", call("search_orders", start="1", end="2")) for n in range(200)]
     imported = read(tmp_path, skewed_log() + again)
     tags = Counter(case.checks.get("tags", ["none"])[-1] for case in imported.cases)

@@ -96,9 +96,9 @@ def _read_truths(answers: Path) -> dict[str, _GroundTruth]:
     return truths
 
 
-def _read_id(line: JsonObject, at: Location) -> str:
+def _read_id(line: JsonObject) -> str:
     if type(line.get("id")) not in (str, int) or line["id"] == "":
-        raise InputError("the line has no `id`", "Add one, or remove the line.", at)
+        raise InputError("the line has no `id`", "Add one, or remove the line.")
     return str(line["id"])
 
 
@@ -107,24 +107,24 @@ def _read_truth(line: JsonObject, at: Location) -> _GroundTruth:
     problem = "the line has no `ground_truth` with a list of calls"
     remedy = "Give --answers a single-turn file from the leaderboard's possible_answer folder."
     if wire.as_objects(entries) != entries:
-        raise InputError(problem, remedy, at)
+        raise InputError(problem, remedy)
     calls = []
     for entry in wire.as_objects(entries):
         for function, possible in entry.items():
             if not isinstance(possible, dict):
-                raise InputError(problem, remedy, at)
+                raise InputError(problem, remedy)
             calls.append((function, possible))
-    return _GroundTruth(_read_id(line, at), at, calls)
+    return _GroundTruth(_read_id(line), at, calls)
 
 
 def _read_question(
     line: JsonObject, at: Location, truths: dict[str, _GroundTruth], answers: Path | None
 ) -> tuple[NewCase, bool]:
     """Returns the case, and whether any call could pass it."""
-    case_id = _read_id(line, at)
+    case_id = _read_id(line)
     category = _NUMBERING.sub("", case_id)
-    system, messages = split_system(_messages(line.get("question"), at))
-    functions = _read_functions(line.get("function"), at)
+    system, messages = split_system(_messages(line.get("question")))
+    functions = _read_functions(line.get("function"))
 
     checks: JsonObject = {"expect": NO_TOOL, "tags": [category or case_id]}
     can_pass = True
@@ -135,14 +135,14 @@ def _read_question(
             matcher = _arguments_matcher(possible, SchemaView.of(tool))
             patterns.append(call_pattern(tool.name, matcher))
         checks["expect"] = expectation([patterns])
-        can_pass = not _is_unpassable(calls, at)
+        can_pass = not _is_unpassable(calls)
     elif functions.catalogue and "irrelevance" not in category:
         if answers:
             problem = f"{shown_path(answers)} has no answer for `{case_id}`"
-            raise InputError(problem, "Give the answers of the same category and version.", at)
+            raise InputError(problem, "Give the answers of the same category and version.")
         if _ANSWERED_CATEGORY.search(category):
             remedy = "Give its answer with --answers FILE."
-            raise InputError(f"`{case_id}` is of a category that expects calls", remedy, at)
+            raise InputError(f"`{case_id}` is of a category that expects calls", remedy)
     return NewCase(at, messages, checks, case_id, system, functions.catalogue), can_pass
 
 
@@ -158,14 +158,14 @@ def _expected_calls(truth: _GroundTruth, functions: _Functions) -> list[tuple[To
     return calls
 
 
-def _is_unpassable(calls: list[tuple[Tool, JsonObject]], at: Location) -> bool:
+def _is_unpassable(calls: list[tuple[Tool, JsonObject]]) -> bool:
     try:
         return any(_breaks_schema(possible, tool) for tool, possible in calls)
     except CaseError as error:
-        raise InputError(str(error), "Or remove the line.", at) from None
+        raise InputError(str(error), "Or remove the line.") from None
 
 
-def _messages(question: Any, at: Location) -> list[JsonObject]:
+def _messages(question: Any) -> list[JsonObject]:
     """Returns the messages of a question.
 
     The leaderboard gives a list of lists of messages; in its earlier versions, one list or a text.
@@ -175,20 +175,20 @@ def _messages(question: Any, at: Location) -> list[JsonObject]:
     if isinstance(question, list) and question and isinstance(question[0], list):
         if len(question) > 1:
             remedy = "Import a single-turn category: the others need their tools to be executed."
-            raise InputError("the question has several turns", remedy, at)
+            raise InputError("the question has several turns", remedy)
         question = question[0]
     if not question or wire.as_objects(question) != question:
         remedy = "Give the file of questions first, and the answers with --answers."
-        raise InputError("the line has no `question` with messages", remedy, at)
+        raise InputError("the line has no `question` with messages", remedy)
     return wire.as_objects(question)
 
 
-def _read_functions(functions: Any, at: Location) -> _Functions:
+def _read_functions(functions: Any) -> _Functions:
     entries = functions or []
     if isinstance(functions, dict):
         entries = [functions]
     if not isinstance(entries, list) or not all(map(_has_name, entries)):
-        raise InputError("`function` is not a list of named functions", "Mend the line.", at)
+        raise InputError("`function` is not a list of named functions", "Mend the line.")
 
     names = _tool_names([entry["name"] for entry in entries])
     tools = []
@@ -196,10 +196,10 @@ def _read_functions(functions: Any, at: Location) -> _Functions:
         tool = {
             "name": names[entry["name"]],
             "description": entry.get("description"),
-            "parameters": _json_schema(entry.get("parameters"), at),
+            "parameters": _json_schema(entry.get("parameters")),
         }
         tools.append(tool)
-    return _Functions(catalogue_in(tools, at, partial(map, Tool.read)), names)
+    return _Functions(catalogue_in(tools, partial(map, Tool.read)), names)
 
 
 def _has_name(entry: Any) -> bool:
@@ -230,29 +230,29 @@ def _tool_names(functions: list[str]) -> dict[str, str]:
     return names
 
 
-def _json_schema(schema: Any, at: Location) -> Any:
+def _json_schema(schema: Any) -> Any:
     """Returns the schema with JSON's names for its types.
 
     It follows only the keywords that hold schemas, since a property may be named `type` too.
     """
     if isinstance(schema, list):
-        return [_json_schema(each, at) for each in schema]
+        return [_json_schema(each) for each in schema]
     if not isinstance(schema, dict):
         return schema
     translated: JsonObject = {}
     for key, value in schema.items():
         if key == "type" and isinstance(value, str):
             if value.lower() not in _TYPES:
-                raise InputError(f"unknown type `{value}`", suggest(value, _TYPES), at)
+                raise InputError(f"unknown type `{value}`", suggest(value, _TYPES))
             json_type = _TYPES[value.lower()]
             if json_type is not None:
                 translated[key] = json_type
         elif key == "properties" and isinstance(value, dict):
             translated[key] = {}
             for name, member in value.items():
-                translated[key][name] = _json_schema(member, at)
+                translated[key][name] = _json_schema(member)
         elif key in _HOLDS_SCHEMAS:
-            translated[key] = _json_schema(value, at)
+            translated[key] = _json_schema(value)
         else:
             translated[key] = value
     return translated

@@ -29,7 +29,7 @@ def read_lines(path: Path, read: Callable[[JsonObject, Location], T]) -> list[T]
     bad = BadRows()
     found = []
     for line, at in lines:
-        with bad.noting():
+        with bad.noting(at):
             found.append(read(parse_line(line, at), at))
     bad.refuse()
     return found

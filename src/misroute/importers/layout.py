@@ -68,7 +68,7 @@ class Layout:
                 self._add_tools(self.tools_file, case.catalogue)
             text = case_text(entry, case)
             meant = fingerprint(entry, case.system)
-            self.entries.append(Entry(case.at, text, _count_values(entry), meant))
+            self.entries.append(Entry(case.at, text, count_values(entry), meant))
 
     def files(self, folder: Path, source: Any = None) -> dict[Path, Content]:
         """Returns each file's text. `source` is the suite's `tools`, if the cases bring none."""
@@ -133,12 +133,12 @@ def grouped(entries: list[Entry], share: float) -> list[list[Entry]]:
     return groups
 
 
-def _count_values(value: Any) -> int:
+def count_values(value: Any) -> int:
     """Counts as the reader of YAML does, to which a long text is several values."""
     if isinstance(value, dict):
-        return 1 + sum(map(_count_values, [*value, *value.values()]))
+        return 1 + sum(map(count_values, [*value, *value.values()]))
     if isinstance(value, list):
-        return 1 + sum(map(_count_values, value))
+        return 1 + sum(map(count_values, value))
     return 1 + len(str(value)) // 64
 
 

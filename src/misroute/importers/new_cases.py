@@ -1,7 +1,7 @@
 """What every importer makes: cases as data, each with the line that it came from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,11 +46,12 @@ class BadRows:
         self._errors: list[InputError] = []
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
-        """Keeps the block's InputError for later, until there are enough to show."""
+    def noting(self, at: Location | None = None) -> Iterator[None]:
+        """Keeps the block's InputError until there are enough to show. `at` is its row."""
         try:
             yield
         except InputError as error:
+            error.at = error.at or at
             self._errors.append(error)
         if len(self._errors) == _MOST_SHOWN:
             self.refuse("There may be more. ")
@@ -63,46 +64,64 @@ class BadRows:
             raise InputError(first.problem, "\n".join(lines), first.at)
 
 
-class Remarks:
+class Lines:
+    """Counts records, and remembers the first few lines that they stand on."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._first: dict[int, int] = {}  # how many stand on each
+
+    def add(self, at: Location) -> None:
+        self.count += 1
+        line = at.line or 1
+        self._first[line] = self._first.get(line, 0) + 1
+        if len(self._first) > _MOST_SHOWN:
+            del self._first[max(self._first)]
+
+    def __str__(self) -> str:
+        noun = "line" if len(self._first) == 1 else "lines"
+        text = f"{noun} {', '.join(map(str, sorted(self._first)))}"
+        if others := self.count - sum(self._first.values()):
+            text += f" and {count(others, 'other')}"
+        return text
+
+
+class Remarks(defaultdict[tuple[str, Path], Lines]):
     """Things that are true of some lines. Each is said once, with those lines."""
 
     def __init__(self) -> None:
-        self._lines: dict[tuple[str, Path], list[int]] = defaultdict(list)
+        super().__init__(Lines)
 
     def add(self, remark: str, at: Location) -> None:
-        self._lines[remark, at.path].append(at.line or 1)
+        self[remark, at.path].add(at)
 
-    def notes(self) -> list[str]:
+    def leave_out(self, at: Location, reason: object) -> None:
+        self.add(f"Left out, as {reason}", at)
+
+    def notes(self, *, with_counts: bool = False) -> list[str]:
         notes = []
-        for (remark, path), lines in self._lines.items():
+        for (remark, path), lines in self.items():
             worksheet = f" of {path.name}" if path.name.endswith("]") else ""
-            notes.append(f"{remark}: {_listed_lines(lines)}{worksheet}.")
+            note = f"{remark}: {lines}{worksheet}."
+            notes.append(counted(lines.count, note) if with_counts else note)
         return notes
 
 
-def _listed_lines(lines: Sequence[int]) -> str:
-    """Returns the first few line numbers, as in "lines 2, 5 and 3 others"."""
-    if len(lines) == 1:
-        return f"line {lines[0]}"
-    text = "lines " + ", ".join(map(str, lines[:_MOST_SHOWN]))
-    if len(lines) > _MOST_SHOWN:
-        text += f" and {count(len(lines) - _MOST_SHOWN, 'other')}"
-    return text
+def counted(number: int, note: str) -> str:
+    return f"{number:>9,}  {note}"
 
 
-def catalogue_in(
-    entries: Any, at: Location, read: Callable[[list[Any]], Iterable[Tool]]
-) -> Catalogue:
+def catalogue_in(entries: Any, read: Callable[[list[Any]], Iterable[Tool]]) -> Catalogue:
     """Has `read` make tools of definitions. Unlike in a suite, no entry is a source to load."""
     if not isinstance(entries, list):
-        raise InputError("the tools are not a list", "Make them one, or remove the line.", at)
+        raise InputError("the tools are not a list", "Make them one, or remove the line.")
     try:
         catalogue = Catalogue(read(entries))
     except ShapeError as error:
-        raise InputError(error.problem, error.remedy, at) from None
+        raise InputError(error.problem, error.remedy) from None
     for tool in catalogue:
         if catalogue.by_name[tool.name] is not tool:
-            raise InputError(f"two tools are named {tool.name}", "Remove one of them.", at)
+            raise InputError(f"two tools are named {tool.name}", "Remove one of them.")
     return catalogue
 
 

@@ -30,31 +30,26 @@ class Record:
     provider: str | None = None  # None where no tracer stood between, so the API is as logged
     url: str = ""
     status: int = 200
-    keeps_tools: bool = False
+    keeps_tools: bool = False  # whether the logger is known to keep the tools of every request
     shows_call: bool = False  # whether anything but the output says that the model made a call
     left_out: str = ""  # why it is no case
-    trace_id: str = ""
-    id: str = ""
+    trace_id: str = ""  # as the user's tool shows it; these five are empty if the log lacks them
+    id: str = ""  # of the observation, run or span
     parent_id: str = ""
-    started: str = ""
-    user_words: str = ""
+    started: str = ""  # in ISO 8601 and UTC, so that texts sort by time
+    user_words: str = ""  # what the user said to the application, for the whole trace
 
 
 @dataclass(frozen=True)
 class Exchange:
     at: Location
+    record: Record
     api: Api
     model: str
     messages: list[JsonObject]  # in the Chat Completions shape, the system prompt included
     tools: Any  # as logged
     fields: JsonObject  # the request's other keys, as `api` names them
     response: Any  # as logged: a body, a stream or a bare message
-    status: int = 200
-    keeps_tools: bool = False  # whether the logger is known to keep the tools of every request
-    trace_id: str = ""  # as the user's tool shows it; these four are empty if the log lacks them
-    record_id: str = ""  # of the observation, run or span
-    started: str = ""  # in ISO 8601 and UTC, so that texts sort by time
-    user_words: str = ""  # what the user said to the application, for the whole trace
 
 
 def decoded(value: Any) -> Any:

@@ -1,13 +1,13 @@
 """Chooses the decisions that become cases, by `--expect`, `--pick` and the kind of suite."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from misroute.core.answers import NO_TOOL, Call
 from misroute.core.errors import InputError
 from misroute.core.tool import Tool
-from misroute.importers.logs.decisions import Account, Decision
+from misroute.importers.logs.decisions import Decision
 from misroute.importers.logs.exchanges import NoRoutingError
+from misroute.importers.logs.job import Job
 from misroute.importers.logs.turns import (
     Turn,
     first_choices,
@@ -17,7 +17,6 @@ from misroute.importers.logs.turns import (
     turns_of,
     unclear,
 )
-from misroute.importers.target import Target
 from misroute.judging.allowing import fits
 
 _MOST_TOLD = 5
@@ -26,16 +25,12 @@ _MOST_TOLD = 5
 class Picker:
     """Is shown each trace in turn. The decisions are numbered from 1, across the traces."""
 
-    def __init__(
-        self, expect: str | None, picks: Sequence[str], target: Target | None, account: Account
-    ) -> None:
+    def __init__(self, job: Job) -> None:
         self.notes: list[str] = []
-        self._expect = expect
-        self._picks = picks
-        self._unused = set(picks)
-        self._target = target
-        self._app = target.suite.app if target else None
-        self._account = account
+        self._job = job
+        self._expect = job.options.expect
+        self._picks = job.options.picks
+        self._unused = set(self._picks)
         self._seen = 0
 
     def picked(self, trace: list[Decision]) -> list[Decision]:
@@ -48,7 +43,7 @@ class Picker:
                     raise NoRoutingError(reason)
                 picked.append(self._prepared(decision, turns))
             except NoRoutingError as error:
-                self._account.leave_out(decision.at, error)
+                self._job.account.leave_out(decision.at, error)
                 continue
             if self._expect and len(self.notes) < _MOST_TOLD:
                 self.notes.append(self._told(decision, number, trace))
@@ -72,27 +67,28 @@ class Picker:
             return chosen, "--pick names another decision"
         if self._expect:
             chosen = suspects(turns, self._expect, self._is_on_the_way)
-            if len(trace) == 1 and not self._account:  # no other can be meant
+            if len(trace) == 1 and not self._job.account:  # no other can be meant
                 chosen = trace
             if len(chosen) != 1:
                 raise unclear(trace, self._seen + 1, self._expect)
             return chosen, "--expect is about another decision"
-        if self._app is None:
+        if not self._job.is_for_app:
             return trace, ""
         return first_choices(turns), "a case for an application is the user's whole turn"
 
     def _is_on_the_way(self, name: str) -> bool:
-        if self._app and self._app.hands_off(name):
-            return True
-        if self._target is None:
+        target = self._job.target
+        if target is None:
             return False
-        tool = self._target.suite.catalogue.find(name) or Tool(name, None)
-        return any(fits(entry, tool) for entry in self._target.allow)
+        if target.suite.app and target.suite.app.hands_off(name):
+            return True
+        tool = target.suite.catalogue.find(name) or Tool(name, None)
+        return any(fits(entry, tool) for entry in target.allow)
 
     def _prepared(self, decision: Decision, turns: list[Turn]) -> Decision:
         if decision.flaw and not self._expect:
             raise NoRoutingError(decision.flaw)
-        if self._app:
+        if self._job.is_for_app:
             decision = in_users_words(decision, turns)
         if self._expect:
             calls = [] if self._expect == NO_TOOL else [Call(self._expect, {})]

@@ -164,8 +164,7 @@ def _exchange(record: Record, at: Location) -> Exchange:
         params, _ = translated(params, "chat", shape)
     fields, _ = translated(params | body, shape, api)
     model = model.removeprefix(APIS[api].logged.model_prefix)
-    known = (record.status, record.keeps_tools, record.trace_id, record.id, record.started)
-    return Exchange(at, api, model, messages, tools, fields, response, *known, record.user_words)
+    return Exchange(at, record, api, model, messages, tools, fields, response)
 
 
 def _is_definition(entry: JsonObject) -> bool:

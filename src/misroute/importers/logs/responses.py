@@ -84,7 +84,7 @@ def wire_response(exchange: Exchange) -> tuple[Api, Response]:
     api, body = _body(exchange.response)
     if not isinstance(body, str):
         body = compact(body)
-    return api or exchange.api, Response(exchange.status, "", body)
+    return api or exchange.api, Response(exchange.record.status, "", body)
 
 
 def api_of_body(body: JsonObject) -> Api | None:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -14,13 +13,11 @@ from misroute.apis.request import Request
 from misroute.apis.toolsets import read_declared, with_cache_point
 from misroute.core.answers import Answer, Call, Outcome
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import CaseError, InputError, Location
+from misroute.core.errors import CaseError, InputError
 from misroute.core.jsontext import digest
 from misroute.core.tool import TOOL_SEARCH, Tool, qualified
 from misroute.hosts.table import HOSTS
-from misroute.importers.logs.budget import Size, size_of
 from misroute.importers.logs.exchanges import FAILED, Exchange, NoRoutingError
-from misroute.importers.logs.redaction import Redactor
 from misroute.importers.logs.responses import wire_response
 from misroute.importers.new_cases import catalogue_in
 from misroute.judging.validation import violation
@@ -29,40 +26,14 @@ _UNFINISHED = {
     Outcome.TRUNCATED: "the answer was cut off",
     Outcome.BLOCKED: "a content filter stopped the answer",
 }
-_REMEMBERED = 32
 _SERVER = re.compile(r"mcp__(.+?)(?:__|\.)|mcp_([^_]+)_")
 
 
-@dataclass(frozen=True)
-class Offer:
-    """The tools of a request."""
-
-    key: str
-    logged: Catalogue
-    written: Catalogue | None  # redacted; None where a source stands in for the logged tools
-    size: Size
-
-
-class Offers:
-    """Reads lists of tools, and remembers the latest, as most requests share a few."""
-
-    def __init__(self, redactor: Redactor) -> None:
-        self._redactor = redactor
-        self._latest: dict[str, Offer] = {}
-
-    def read(self, entries: Any, at: Location) -> Offer:
-        key = digest(canonical(entries))
-        offer = self._latest.pop(key, None)
-        if offer is None:
-            logged = written = catalogue_in(entries, at, _tools_in_any_shape)
-            if self._redactor:
-                redacted = self._redactor.definitions(entries)
-                written = catalogue_in(redacted, at, _tools_in_any_shape)
-            offer = Offer(key, logged, written, size_of(entries))
-        self._latest[key] = offer
-        if len(self._latest) > _REMEMBERED:
-            del self._latest[next(iter(self._latest))]
-        return offer
+@lru_cache(maxsize=32)  # most requests share a few
+def read_offer(tools: str) -> tuple[str, Catalogue]:
+    """Reads the JSON of a request's tools. Returns a key that equal ones share, and the tools."""
+    entries = json.loads(tools)
+    return digest(canonical(entries)), catalogue_in(entries, _tools_in_any_shape)
 
 
 def canonical(value: Any) -> str:
@@ -101,7 +72,7 @@ def chosen_calls(exchange: Exchange, catalogue: Catalogue) -> tuple[list[Call], 
     return calls, None
 
 
-def flaw_in(calls: list[Call], catalogue: Catalogue, at: Location) -> str | None:
+def flaw_in(calls: list[Call], catalogue: Catalogue) -> str | None:
     """Says why these calls could not pass with these tools, if they couldn't."""
     for call in calls:
         if call.name not in catalogue:
@@ -111,7 +82,7 @@ def flaw_in(calls: list[Call], catalogue: Catalogue, at: Location) -> str | None
             if not isinstance(call.arguments, dict) or violation(tool, call.arguments):
                 return "a call's arguments break the tool's schema"
         except CaseError as error:
-            raise InputError(str(error), "Or remove the line.", at) from None
+            raise InputError(str(error), "Or remove the line.") from None
     return None
 
 

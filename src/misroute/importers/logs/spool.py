@@ -8,7 +8,6 @@ import sqlite3
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
 from misroute.importers.logs.decisions import Decision
 
@@ -41,12 +40,13 @@ class Spool:
     def close(self) -> None:
         self._db.close()
 
-    def add_offer(self, key: str, tools: Any) -> None:
-        self._db.execute("INSERT OR IGNORE INTO offers VALUES (?, ?)", (key, pickle.dumps(tools)))
+    def add_offer(self, key: str, tools: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO offers VALUES (?, ?)", (key, tools))
 
-    def offer(self, key: str) -> Any:
+    def offer(self, key: str) -> str:
+        """Returns a request's tools as JSON."""
         [(tools,)] = self._db.execute("SELECT tools FROM offers WHERE key = ?", (key,))
-        return pickle.loads(tools)
+        return str(tools)
 
     def add_logged(self, decision: Decision, trace: str, opening: str, started: str) -> None:
         """One that is alone in its `trace` joins those with its `opening`, if it has that."""
