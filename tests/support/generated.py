@@ -18,6 +18,7 @@ from misroute import plugin
 from misroute.cli.main import build_parser, main
 from misroute.judging.operators import OPERATORS
 from misroute.linting.rules import RULES
+from misroute.suites.specs import CaseSpec, ModelSpec, SuiteSpec
 
 ROOT = Path(__file__).parents[2]
 
@@ -112,9 +113,34 @@ def rules(_):
     parts = []
     for severity in ("error", "warning"):
         chosen = [rule for rule in RULES.values() if rule.severity == severity]
-        rows = [(f"`{rule.name}`", rule.finds, rule.reason, rule.fix) for rule in chosen]
-        parts += [f"### {severity.title()}s", table(["Rule", "Finds", "Why", "Fix"], rows)]
+        lines = [f"- `{rule.name}`: {rule.finds}" for rule in chosen]
+        parts += [f"### {severity.title()}s", "\n".join(lines)]
     return "\n\n".join(parts)
+
+
+def keys(spec):
+    """Keys with the same description share a row."""
+    names_by_meaning = {}
+    for name, key in spec.model_fields.items():
+        meaning = key.description
+        default = (key.json_schema_extra or {}).get("default", key.default)
+        if default and not key.is_required():
+            meaning += f" Default: `{str(default).lower()}`."
+        names_by_meaning.setdefault(meaning, []).append(f"`{name}`")
+    rows = [(", ".join(names), meaning) for meaning, names in names_by_meaning.items()]
+    return table(["Key", "Meaning"], rows)
+
+
+def suite_keys(_):
+    return keys(SuiteSpec)
+
+
+def case_keys(_):
+    return keys(CaseSpec)
+
+
+def model_settings(_):
+    return keys(ModelSpec)
 
 
 def diff(example):

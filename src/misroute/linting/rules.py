@@ -26,16 +26,14 @@ def _rule(name: str, severity: Severity, finds: str, reason: str, fix: str) -> R
 INVALID_SCHEMA = _rule(
     "invalid_schema",
     "error",
-    "A schema that is not JSON Schema, is not of an object, or has a `$ref` that leads nowhere. "
-    "For OpenAI and Anthropic, also `anyOf`, `oneOf` or `allOf` at the top level.",
+    "A schema that is not valid, or whose top level the provider doesn't take.",
     "Providers reject the whole request, and no call can be validated.",
     "Mend the schema at the place named.",
 )
 INVALID_NAME = _rule(
     "invalid_name",
     "error",
-    "A name that the provider does not take: for most, one with anything but `A-Z a-z 0-9 _ -`, "
-    "or longer than 64.",
+    "A name that is too long for the provider, or has characters that it refuses.",
     "Providers reject the whole request, even where MCP allows the name.",
     "Rename the tool, with `_` in place of dots and spaces.",
 )
@@ -56,22 +54,21 @@ UNKNOWN_REQUIRED = _rule(
 IMPOSSIBLE_VALUE = _rule(
     "impossible_value",
     "error",
-    "An `enum` with no value of the parameter's type, or a lower bound above the upper one. "
-    "Only a warning where a call can leave the parameter out.",
+    "An `enum` or bounds that no value can meet.",
     "No value is valid.",
     "Correct the `enum`, the `type` or the bounds.",
 )
 TOO_MANY_TOOLS = _rule(
     "too_many_tools",
     "error",
-    "More than 128 tools and no `filter`, on Chat Completions; more than 512 at Gemini.",
+    "More tools than the provider takes, and no `filter`.",
     "OpenAI, DeepSeek and Gemini reject the request.",
     "Offer fewer, or give the suite your application's `filter`.",
 )
 STRICT_MODE = _rule(
     "strict_mode",
     "error",
-    "A breach of the provider's strict mode, under `--strict-mode` or with `strict: true`.",
+    "A breach of the provider's strict mode.",
     "In strict mode the provider rejects the request.",
     "Change the schema as named, or leave strict mode off.",
 )
@@ -85,8 +82,7 @@ UNKNOWN_IN_CASE = _rule(
 INVALID_SKILL_NAME = _rule(
     "invalid_skill_name",
     "error",
-    "A skill's name with anything but lower-case letters, digits and single hyphens between them, "
-    "or longer than 64.",
+    "A skill's name that the Agent Skills standard forbids.",
     "The Agent Skills standard forbids it, so a host may leave the skill out.",
     "Rename the skill and its folder, as in `pdf-forms`.",
 )
@@ -100,8 +96,7 @@ INVALID_SKILL_DESCRIPTION = _rule(
 SKILL_FRONT_MATTER = _rule(
     "skill_front_matter",
     "warning",
-    "A skill whose `name` is missing or is not its folder's, or whose `compatibility` is longer "
-    "than 500 characters.",
+    "A skill whose `name` is not its folder's, or whose `compatibility` is too long.",
     "The Agent Skills standard forbids it, and hosts differ in what they make of it.",
     "Give the skill and its folder one name, or shorten `compatibility`.",
 )
@@ -129,7 +124,7 @@ STRICT_MODE_DOUBT = _rule(
 RETIRED_MODEL = _rule(
     "retired_model",
     "warning",
-    "A model that its provider is reported to have retired, in a suite that asks that provider.",
+    "A model that its provider is reported to have retired.",
     "Its recordings still replay, but nothing new can be recorded.",
     "Name its successor under the same label, record, and see the change with `misroute diff`.",
 )
@@ -178,30 +173,28 @@ VAGUE_NAME = _rule(
 SIMILAR_NAMES = _rule(
     "similar_names",
     "warning",
-    "Names that differ only in case, separators, word order, a plural, a version or a synonym, "
-    "unless each description names the other tool.",
+    "Names that hardly differ, unless each description names the other tool.",
     "The model can't tell from the names which is which.",
     "Put the difference into the names, or merge the tools.",
 )
 SIMILAR_TOOLS = _rule(
     "similar_tools",
     "warning",
-    "Tools that do the same kind of thing to the same object, or have nearly the same "
-    "description, where neither names the other.",
+    "Tools that seem to do the same thing, where neither names the other.",
     "One request fits both, and nothing says which to take.",
     'Add the boundary, as in "Not for X: use other_tool", or merge them.',
 )
 UNKNOWN_TOOL_MENTIONED = _rule(
     "unknown_tool_mentioned",
     "warning",
-    "A description that points at a tool which is not in the catalogue.",
+    "A description that points at a tool which is not offered.",
     "The model is sent to a tool that it can't call.",
     "Name the tool that took its place, or remove the advice.",
 )
 DEPRECATED_TOOL_MENTIONED = _rule(
     "deprecated_tool_mentioned",
     "warning",
-    "A description that points at a tool whose own description says that it is deprecated.",
+    "A description that points at a deprecated tool.",
     "The model is sent to a tool that then tells it to stay away.",
     "Name the tool that took its place, or remove the advice.",
 )
@@ -229,8 +222,7 @@ DEEP_NESTING = _rule(
 OPEN_OBJECT = _rule(
     "open_object",
     "warning",
-    "An object with `additionalProperties: true`, or with neither properties nor a description. "
-    "Tools that merely leave `additionalProperties` out share one finding.",
+    "An object that takes keys which it doesn't list.",
     "An argument that the model invents or misspells passes validation.",
     "List the properties, and set `additionalProperties: false`.",
 )
@@ -279,23 +271,22 @@ NO_TOOL_UNTESTED = _rule(
 UNTESTED_PAIR = _rule(
     "untested_pair",
     "warning",
-    "Look-alike tools, unless each has a case that the other would fail, or a case expects one "
-    "and forbids the other.",
+    "Look-alike tools that no cases tell apart.",
     "The model could take one for the other, and the suite would pass.",
     "Add a case for each that the other would fail.",
 )
 UNTESTED_CONFIRM = _rule(
     "untested_confirm",
     "warning",
-    "A destructive tool that no case expects with `confirm`. Its MCP annotations decide, or "
-    "without them a verb such as delete or cancel in its name.",
+    "A tool that is destructive, by its annotations or its name, and that no case expects with "
+    "`confirm`.",
     "Nothing shows that the application asks before it acts.",
     "Give the suite a `confirm` policy, and expect the call with `confirm: true`.",
 )
 PROMPT_IN_DESCRIPTION = _rule(
     "prompt_in_description",
     "warning",
-    "A case whose prompt, of three words or more, stands in a tool's descriptions.",
+    "A case whose prompt stands in a tool's descriptions.",
     "The case tests copying, and says little about other wordings.",
     "Reword the case, or the example in the description.",
 )

@@ -89,16 +89,17 @@ Expect = (
 
 class ChecksSpec(Spec):
     expect: SkipValidation[Expect | None] = Field(
-        None, description="no_tool, a call, a list of calls, in_order, eventually or any_of."
+        None, description="The calls that are right, or `no_tool`."
     )
     forbid: SkipValidation[str | CallSpec | list[str | CallSpec] | None] = Field(
-        None, description="Calls that must not be made."
+        None, description="Calls that the model must never make, as names or as `{tool, args}`."
     )
     allow: SkipValidation[str | AllowedCallSpec | list[str | AllowedCallSpec] | None] = Field(
-        None, description="Harmless detours, as calls, globs, or `annotations` for read-only tools."
+        None,
+        description="Harmless calls that it may make on the way: names, globs or `annotations`.",
     )
-    reply: Any = Field(None, description="A matcher on the model's text.")
-    output: Any = Field(None, description="What a structured answer must say. Other keys are free.")
+    reply: Any = Field(None, description="A matcher for the model's text.")
+    output: Any = Field(None, description="What a structured answer must say.")
 
 
 class StepSpec(ChecksSpec):
@@ -108,7 +109,7 @@ class StepSpec(ChecksSpec):
 
 class ExpectationsSpec(ChecksSpec):
     steps: SkipValidation[list[StepSpec] | None] = Field(
-        None, description="A conversation: what is expected, in turn."
+        None, description="What is right in each of several answers."
     )
 
 
@@ -118,30 +119,46 @@ class SystemSpec(Spec):
 
 
 class CaseSpec(ExpectationsSpec):
-    id: Text | None = Field(None, description="Defaults to a slug of the prompt.")
+    id: Text | None = Field(
+        None,
+        description="Names the test and its recording. By default it is made of the prompt's "
+        "words.",
+    )
     prompt: Text | None = Field(None, description="What the user says.")
     prompts: SkipValidation[list[Text] | None] = Field(
-        None, description="Paraphrases, instead of `prompt`: a case for each."
+        None, description="Several wordings, each of which becomes a case."
     )
     messages: SkipValidation[list[dict[str, Any]] | None] = Field(
-        None, description="A Chat Completions or Responses history, instead of `prompt`."
+        None, description="A whole history, in the form of Chat Completions or Responses."
     )
-    input: Params = Field({}, description='Other data for the application, as "{input.name}".')
-    tags: Words = Field([], description="Slices in reports; selectable with -k.")
-    critical: bool = Field(False, description="Can never be accepted as a known failure.")
-    draft: bool = Field(False, description="Nobody has confirmed it: it runs, but guards nothing.")
+    input: Params = Field(
+        {}, description="Other data for the application, which gets it as `{input.NAME}`."
+    )
+    tags: Words = Field(
+        [],
+        description="Groups for which reports give separate figures. pytest's `-k` selects by "
+        "them.",
+    )
+    critical: bool = Field(
+        False, description="With `true`, the case can never be accepted as a known failure."
+    )
+    draft: bool = Field(
+        False, description="With `true`, nobody has confirmed the case, so it never fails a run."
+    )
     variants: SkipValidation[dict[str, ExpectationsSpec] | None] = Field(
-        None, description="What is right instead, under a variant."
+        None, description="What is right instead, under each variant."
     )
-    tools: SkipValidation[Tools | None] = Field(None, description="Instead of the suite's.")
+    tools: SkipValidation[Tools | None] = Field(None, description="Replaces the suite's.")
     system: SkipValidation[str | SystemSpec | None] = Field(
-        None, description="Instead of the suite's."
+        None, description="Replaces the suite's."
     )
-    samples: Samples | None = Field(None, description="Instead of the suite's.")
-    pass_rate: Share | None = Field(None, description="Instead of the suite's.")
-    recheck: Rechecks | None = Field(None, description="Instead of the suite's.")
-    detours: Detours | None = Field(None, description="Instead of the suite's.")
-    params: Params = Field({}, description="Laid over the model's. null removes one.")
+    samples: Samples | None = Field(None, description="Replaces the suite's.")
+    pass_rate: Share | None = Field(None, description="Replaces the suite's.")
+    recheck: Rechecks | None = Field(None, description="Replaces the suite's.")
+    detours: Detours | None = Field(None, description="Replaces the suite's.")
+    params: Params = Field(
+        {}, description="Overrides the model's parameters one by one. `null` removes one."
+    )
 
 
 class PriceSpec(Spec):
@@ -157,19 +174,54 @@ class PriceSpec(Spec):
 
 class ModelSpec(Spec):
     model: Text | None = Field(
-        None, description="The provider's name for the model. With `app`, the application's own."
+        None,
+        description="The provider's name for the model. An application or a host has its own "
+        "default.",
     )
     host: HostName = Field(None, description="The host for this label, instead of the suite's.")
-    base_url: Text | None = Field(None, description="The endpoint. ${VAR} expands when live.")
-    api_key_env: Text | None = Field(None, description="The variable that holds the key.")
-    api: AnyCaseApi = Field("chat", description="The API to speak.")
-    stream: bool = Field(False, description="Ask for a streamed answer.")
-    params: Params = Field({}, description="Added to the request, as written.")
-    headers: TextMapping = Field({}, description="Extra HTTP headers. ${VAR} expands when live.")
-    price: PriceSpec | None = Field(None, description="Instead of the published price.")
-    timeout: float = Field(120, gt=0, le=86400, description="Seconds for one attempt.")
-    retries: int = Field(4, ge=0, le=20, description="Further attempts after a transient fault.")
-    cache: bool = Field(True, description="Have the provider cache what requests share.")
+    base_url: Text | None = Field(
+        None,
+        description="The server's address, by default that of the API's maker. `${VAR}` expands "
+        "when a request is sent.",
+    )
+    api_key_env: Text | None = Field(
+        None, description="The environment variable that holds the key."
+    )
+    api: AnyCaseApi = Field(
+        "chat",
+        description="The API to speak: `chat` (Chat Completions), `responses`, `messages` "
+        "(Anthropic), `gemini` or `converse` (Bedrock).",
+    )
+    stream: bool = Field(False, description="Asks for a stream, which is recorded as it came.")
+    params: Params = Field(
+        {},
+        description="Fields to add to each request, such as `temperature`. They are sent as "
+        "written.",
+    )
+    headers: TextMapping = Field(
+        {}, description="HTTP headers to add, in which `${VAR}` expands. They are never recorded."
+    )
+    price: PriceSpec | None = Field(
+        None,
+        description="Replaces the published price: `{input, cached_input, cache_write, output}` "
+        "in USD per million tokens.",
+    )
+    timeout: float = Field(
+        120,
+        gt=0,
+        le=86400,
+        description="The seconds allowed for one attempt. `service_tier: flex` gets 900.",
+    )
+    retries: int = Field(
+        4,
+        ge=0,
+        le=20,
+        description="How often a request is tried again after a timeout or a server's error.",
+    )
+    cache: bool = Field(
+        True,
+        description="Has the provider cache the tools and the system prompt that requests share.",
+    )
 
 
 class VariantSpec(Spec):
@@ -240,49 +292,58 @@ class SuiteSpec(Spec):
     )
 
     app: SkipValidation[AppSpec | None] = Field(
-        None, description="The application itself, instead of `tools` and `system`."
+        None, description="How to start your application. It replaces `tools` and `system`."
     )
-    host: HostName = Field(None, description="The program in which the tools are tested.")
+    host: HostName = Field(
+        None,
+        description="The program, such as `codex`, in which your MCP server or skills are tested.",
+    )
     tools: SkipValidation[Tools | None] = Field(
-        None, description="A source, or a list of sources and inline definitions."
+        None,
+        description="Where the tools come from: one source, or a list of sources and inline "
+        "definitions.",
     )
-    system: SkipValidation[str | SystemSpec | None] = Field(None, description="The system prompt.")
-    now: Moment = Field(None, description="The clock that Python sources see.")
+    system: SkipValidation[str | SystemSpec | None] = Field(
+        None, description="The system prompt, as text or as `{from: SOURCE}`."
+    )
+    now: Moment = Field(None, description="The time that your Python code sees while it loads.")
     models: SkipValidation[dict[str, str | ModelSpec | None] | None] = Field(
-        None, description="Settings by label."
+        None, description="Each model's settings, under its label."
     )
     writer: SkipValidation[str | ModelSpec | None] = Field(
-        None, description="The model that writes for `generate` and `tune`. Default: the first."
+        None,
+        description="The model that writes for `generate` and `tune`. The default is the first.",
     )
     cases: SkipValidation[str | list[str | CaseSpec]] = Field(
-        description="Paths, globs, Python sources and inline cases."
+        description="Case files, folders, globs, Python sources and inline cases."
     )
-    samples: Samples = Field(1, description="Answers asked for per case.")
+    samples: Samples = Field(1, description="How often each case is asked.")
     pass_rate: Share = Field(Fraction(1), description="The share of samples that must pass.")
-    recheck: Rechecks = Field(0, description="More samples for a failing case.")
+    recheck: Rechecks = Field(0, description="How many more samples a failing case gets.")
     detours: Detours = Field(
         DEFAULT_DETOURS, description="How many answers of only allowed calls a step may take."
     )
     retest: Pairs = Field(
         USUAL_PAIRS,
         json_schema_extra={"default": True},
-        description="Ask a case again when its outcome changes, to tell a real change from "
-        "chance. A number is the most pairs of answers.",
+        description="Asks a case again when its outcome changes, to tell a real change from "
+        "chance. A number limits how often each version is asked.",
     )
     allow: Words = Field(
         [], description="Tools that every case may call on its way: names, globs or `annotations`."
     )
-    route_by: Words = Field([], description="Arguments that are part of a tool's identity.")
+    route_by: Words = Field(
+        [],
+        description="Arguments that pick one of a tool's actions, as in `[method]`. Another value "
+        "is then a `wrong_tool`.",
+    )
     confirm: Text | None = Field(
         None,
-        description="The application's policy on which calls a person must confirm: "
-        "(name, arguments) -> bool, or `annotations`.",
+        description="Your function that says which calls a person must approve, or `annotations`.",
     )
-    filter: Text | None = Field(
-        None, description="The application's tool filter, (messages, tools) -> names."
-    )
+    filter: Text | None = Field(None, description="Your function that chooses the tools to offer.")
     variants: SkipValidation[dict[str, VariantSpec] | None] = Field(
-        None, description="Experiments, by name."
+        None, description="Edits to try, by name."
     )
     lint: SkipValidation[LintSpec | None] = Field(
         None, description="Switches rules of `misroute lint` off."
