@@ -99,6 +99,11 @@ class CaseReader:
             raise InputError("the suite has no cases", remedy, at)
         return list(cases.values())
 
+    def read_later(self, entries: list[Any], at: Location) -> list[Case]:
+        """Reads further entries, once the suite's Python sources have been closed."""
+        with self._python:
+            return self.read_all(entries, at)
+
     def _read(self, entry: Any, at: Location) -> list[Case]:
         """Returns an entry's case, or one for each of its `prompts`."""
         spec = specs.CaseSpec.read(self._python.vault.mask_inside(entry), at, "a case")

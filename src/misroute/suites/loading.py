@@ -94,6 +94,7 @@ def read_suite(
             route_by=tuple(spec.route_by),
             app=app,
             writer=read_writer(*fields["writer"], root),
+            reader=reader,
             case_patterns=patterns_in(*fields["cases"]),
         )
     if ALL_VARIANTS in variants:

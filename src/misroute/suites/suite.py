@@ -9,6 +9,7 @@ from misroute.core.models import Model
 from misroute.core.results import Key, Result
 from misroute.core.trials import Case, Confirm, Trial
 from misroute.suites.app import Application
+from misroute.suites.cases import CaseReader
 from misroute.suites.specs import LintSpec
 from misroute.suites.variants import Variant
 from misroute.tools.loading import Located
@@ -34,6 +35,7 @@ class Suite:
     route_by: tuple[str, ...] = ()
     app: Application | None = None  # its tools and system prompt are those of its first agent
     writer: Model | None = None
+    reader: CaseReader | None = None  # for a case that is edited while the suite is in use
     case_patterns: tuple[str, ...] = ()  # the files, folders and globs under `cases`
     # What the recordings say, if its trials were made by replaying them through its application.
     replayed: dict[Key, Result] = field(default_factory=dict)
