@@ -180,17 +180,17 @@ def design(example):
     declared = yaml.safe_load((ROOT / "evals/design.eval.yaml").read_bytes())["variants"]
     rows = []
     for variant in [None, *declared]:
-        summary, versus = summaries[variant], ["", "", ""]
+        summary, versus = summaries[variant], ["", ""]
         if variant:
             [comparison] = example().json("diff", "--variant", variant)["comparisons"]
             change = comparison["overall"]
             flips = f"{len(change['broken'])} / {len(change['fixed'])}"
-            versus = [flips, f"{change['p_value']:.3f}", change["verdict"]]
+            versus = [flips, f"{change['p_value']:.3f}"]
         tokens = f"{summary['usage']['input'] / summary['usage']['requests']:,.0f}"
-        name = f"`{variant}`" if variant else "base"
+        name = f"`{variant}`" if variant else "none"
         rows.append([name, share(summary["selection"]), share(summary["overall"]), *versus, tokens])
     return table(
-        ["Variant", "Right tool", "Passed", "Broken / fixed", "p", "Verdict", "Tokens"], rows
+        ["Variant", "Right tool", "Passed", "Broken / fixed", "p", "Tokens a request"], rows
     )
 
 
@@ -201,4 +201,7 @@ def results(example):
         by_tag = [share(tag["overall"]) for tag in summary["tags"]]
         tokens = f"{usage['input'] / usage['requests']:,.0f}"
         rows.append([summary["variant"] or "JSON", *by_tag, len(summary["looped"]), tokens])
-    return table(["Result as", "Corrects its call", "Gets page 2", "Loops", "Tokens"], rows)
+    return table(
+        ["Result as", "Corrects its call", "Gets page 2", "Repeats its call", "Tokens a request"],
+        rows,
+    )
