@@ -74,6 +74,7 @@ def test_a_response_in_camel_case_keeps_its_call(tmp_path):
         "null",
         "assistant: None",
         "[REDACTED]",
+        {"role": "assistant", "content": "<masked>"},
         'Thought: I must look.\nAction: Look up an order\nAction Input: {"order_id": "A1"}',
         {
             "candidates": [{"content": GEMINI_REPLY, "finish_reason": "STOP"}],
@@ -103,3 +104,20 @@ def test_vertex_s_protobuf_is_read(tmp_path, content, ending, cases):
     given = {"contents": [{"role": "user", "parts": [{"text": "A1?"}]}], "tools": tools}
     answer = {"candidates": [{"content": content, "finish_reason": ending}]}
     assert expected(tmp_path, generation(given, answer)) == cases
+
+
+def test_a_masked_prompt_is_no_case(tmp_path):
+    assert expected(tmp_path, generation([ASKED | {"content": "[REDACTED]"}], CALLED)) == []
+
+
+def test_a_conversation_in_one_text_is_taken_apart(tmp_path):
+    lines = "system: Be brief.\nuser: Where is A1?"
+    [case] = read(tmp_path, [generation(lines, CALLED)]).cases
+    assert (case.system, case.messages) == ("Be brief.", [ASKED])
+    assert expected(tmp_path, generation(f"{lines}\nassistant: None\ntool: Sent", "Sent.")) == []
+
+
+def test_the_comment_keeps_no_personal_data_of_an_id(tmp_path):
+    logged = generation([ASKED], CALLED, traceId="jane@shop.org/7c1e", id="Jane-1")
+    [case] = read(tmp_path, [logged], redact=["Jane"]).cases
+    assert case.comments[0].startswith("From trace person1@example.com/7c1e, record [redacted]-1 ")

@@ -34,6 +34,7 @@ class Privacy:
         case.params = stand_ins.definitions(case.params)
         for way in case.ways.values():
             way.shared = list(map(stand_ins.expected, way.shared))
+        case.origin = stand_ins.text(self._job.redactor.text(case.origin))  # clients choose ids
         self._replaced += stand_ins.counts() - of_tools.counts()
 
     def _protect_tools(self, offer: str) -> StandIns:

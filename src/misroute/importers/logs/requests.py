@@ -24,6 +24,7 @@ from misroute.importers.logs.exchanges import (
 from misroute.importers.logs.histories import chat_messages, system_text
 from misroute.importers.logs.params import in_chat_terms, translated, typed
 from misroute.importers.logs.responses import (
+    MASK,
     answer_in,
     api_of_body,
     is_prose,
@@ -33,7 +34,7 @@ _CONVERSATION_KEYS = ("messages", "contents", "input")
 _SYSTEM_KEYS = ("system", "instructions", "systemInstruction", "system_instruction")
 _HELD_BY_PROVIDER = ("previous_response_id", "conversation", "cachedContent")
 _EARLIER_TURNS = "the provider held the earlier turns, so the log lacks them"
-_MASKS = ("redacted-by-litellm", "__REDACTED__")
+_SPEAKER = re.compile(r"(?:^|\n)(system|user|assistant|tool): ")
 _MODEL_IN_URL = re.compile(
     r"/models/([^/?]+):(?:stream)?[gG]enerateContent|/model/([^?]+)/converse"
 )
@@ -105,9 +106,22 @@ def request_in(record: Record) -> JsonObject:
             return body
     for given in inputs:
         text = dig(given, "prompt") or given
-        if text and is_prose(text):
-            return as_object(given) | {"messages": [{"role": "user", "content": text}]}
+        if is_prose(text) and (turns := _turns_in(text)):
+            return as_object(given) | {"messages": turns}
     return {}
+
+
+def _turns_in(text: str) -> list[JsonObject]:
+    """Reads a prompt, or a conversation that is written as `role: text` lines, as by OpenLIT."""
+    start, *pieces = _SPEAKER.split(text)
+    if start:
+        return [{"role": "user", "content": text}]
+    if "tool" in pieces[::2]:
+        return []  # the lines lack the call that it answers
+    return [
+        {"role": role, "content": said}
+        for role, said in zip(pieces[::2], pieces[1::2], strict=True)
+    ]
 
 
 def _decoded_items(value: Any) -> Any:
@@ -126,7 +140,7 @@ def _exchange(record: Record, at: Location) -> Exchange:
             definitions.append(entry["content"])
         else:
             entries.append(entry)
-    if not entries or entries[-1].get("content") in _MASKS:
+    if not entries or MASK.fullmatch(as_text(entries[-1].get("content"))):
         raise NoRoutingError(NO_CONTENT)
     params = in_chat_terms(record.params)
     response = answer_in(record, params.get("finish_reason"))

@@ -36,13 +36,14 @@ _CALL = re.compile(
     re.IGNORECASE,
 )
 _DUMP = re.compile(r"""\s*([\[{]+\s*["'{]|\[?[\w.]+\(\w+=|\w+=['\[]|<[^>]*>\s*$|\[object )""")
-# What a tracer writes for a text that is masked, or that an answer with a call doesn't have.
-_PLACEHOLDER = re.compile(r"(assistant: ?)?(None|null|undefined|)|\W*_*(?i:redacted|masked)\S*|\*+")
+MASK = re.compile(r"[\W_]*(redacted|masked)(-by-\w+)?[\W_]*|\*{3,}", re.IGNORECASE)
+# What a tracer prints for the text of an answer that has only a call.
+_NO_TEXT = re.compile(r"(assistant: ?)?(None|null|undefined|)")
 
 
 def is_prose(value: Any) -> bool:
     """Whether it is a text, and no placeholder, printed object or JSON that was cut short."""
-    if not isinstance(value, str) or _PLACEHOLDER.fullmatch(value):
+    if not isinstance(value, str) or MASK.fullmatch(value) or _NO_TEXT.fullmatch(value):
         return False
     return not _DUMP.match(value) and not wire.is_stream(value)
 
@@ -183,7 +184,8 @@ def _completion(logged: list[JsonObject]) -> JsonObject:
     message = {"content": text, "tool_calls": calls, "function_call": fields.get("function_call")}
     if ending == "error":
         return {"error": "the answer ended with an error"}
-    if not (calls or message["function_call"]) and (mentions_call(logged) or _has_more(fields)):
+    may_have_called = mentions_call(logged) or _has_more(fields) or MASK.fullmatch(text)
+    if may_have_called and not (calls or message["function_call"]):
         raise NoRoutingError(UNREAD)
     return {"choices": [{"message": message, "finish_reason": ending}]}
 
