@@ -101,3 +101,15 @@ def test_a_suite_may_have_no_case_yet(project, cases):
     start(project, cases, {"a.yaml": "# None yet\n"})
     assert project.misroute("import", "csv", "rows.csv", "--into=shop").status == 0
     assert ids(project) == ["hello", "hello-2", "a1"]
+
+
+def test_a_row_is_written_as_it_was_meant_or_refused(project):
+    start(project, "cases: a.yaml", {"a.yaml": OLD})
+    command = ["import", "csv", "rows.csv", "--into", "shop"]
+    huge = f'"{{""order_id"": {"1" * 120}}}"'
+    project.write("rows.csv", f"prompt,expect,args\nA1?,get_order,{huge}\n")
+    assert "rows.csv:2: a case file can't hold a value" in project.misroute(*command).err
+    assert ids(project) == ["hello"]
+    project.write("rows.csv", 'prompt,expect,forbid\nBye,no_tool,"[""get_order""]"\n')
+    assert project.misroute(*command).status == 0
+    assert "forbid: [get_order]" in (project.path / "evals/a.yaml").read_text()

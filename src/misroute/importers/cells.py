@@ -52,24 +52,24 @@ _GROUPED = re.compile(
 )
 
 
-def read_arguments(cell: str, at: Location) -> list[JsonObject]:
+def read_arguments(cell: str) -> list[JsonObject]:
     """Returns an object for each call. The cell is JSON, or `name=value` pairs for one call."""
     if not cell.startswith(("{", "[")):
-        return [_pairs(cell, at)]
+        return [_pairs(cell)]
     try:
         value = parse_json(well_formed(compact(parse_json(cell))))
     except ValueError as error:
         problem = f"`args` is not valid JSON: {getattr(error, 'msg', error)}"
-        raise InputError(problem, _ARGS_REMEDY, at) from None
+        raise InputError(problem, _ARGS_REMEDY) from None
     if isinstance(value, dict):
         return [value]
     objects: list[Any] = value
     if not all(isinstance(each, dict) for each in objects):
-        raise InputError("`args` lists something other than objects", _ARGS_REMEDY, at)
+        raise InputError("`args` lists something other than objects", _ARGS_REMEDY)
     return objects
 
 
-def read_calls(cell: str, at: Location) -> tuple[list[str], list[JsonObject]]:
+def read_calls(cell: str) -> tuple[list[str], list[JsonObject]]:
     """Returns the names and the arguments of a JSON list of calls, as eval tools export it."""
     try:
         try:
@@ -78,21 +78,21 @@ def read_calls(cell: str, at: Location) -> tuple[list[str], list[JsonObject]]:
             value = ast.literal_eval(cell)  # as pandas writes a list
         value = parse_json(well_formed(compact(value)))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        raise InputError(f"`{shorten(cell, 60)}` is not valid JSON", _CALLS_REMEDY, at) from None
+        raise InputError(f"`{shorten(cell, 60)}` is not valid JSON", _CALLS_REMEDY) from None
     names, arguments = [], []
     for call in value if isinstance(value, list) else [value]:
         name = call
         own: Any = {}
         if isinstance(call, dict):
-            name, own = _name_and_arguments(call, at)
+            name, own = _name_and_arguments(call)
         if not isinstance(name, str) or not name.strip() or not isinstance(own, dict):
-            raise InputError(f"`{shorten(compact(call), 60)}` is no call", _CALLS_REMEDY, at)
+            raise InputError(f"`{shorten(compact(call), 60)}` is no call", _CALLS_REMEDY)
         names.append(name.strip())
         arguments.append(own)
     return names, arguments
 
 
-def _name_and_arguments(call: JsonObject, at: Location) -> tuple[Any, Any]:
+def _name_and_arguments(call: JsonObject) -> tuple[Any, Any]:
     if isinstance(call.get("function"), dict):
         call = call["function"]
     name = None
@@ -103,9 +103,9 @@ def _name_and_arguments(call: JsonObject, at: Location) -> tuple[Any, Any]:
         elif _ARGUMENTS_KEY.fullmatch(key):
             arguments = member or arguments
         elif key not in ("id", "type", "description", "reasoning", "output") and member:
-            raise InputError(f"a call has the unknown key `{shorten(key, 60)}`", _CALLS_REMEDY, at)
+            raise InputError(f"a call has the unknown key `{shorten(key, 60)}`", _CALLS_REMEDY)
     if isinstance(arguments, str) and arguments.startswith("{"):
-        [arguments] = read_arguments(arguments, at)
+        [arguments] = read_arguments(arguments)
     return name, arguments
 
 
@@ -113,10 +113,10 @@ def read_tags(cell: str) -> list[str]:
     return list(dict.fromkeys(map(sys.intern, _split(_NEXT_TAG, cell))))  # rows share them
 
 
-def read_flag(cell: str, column: str, at: Location) -> bool:
+def read_flag(cell: str, column: str) -> bool:
     flag = _FLAGS.get(cell.strip().lower())
     if flag is None:
-        raise InputError(f"`{column}` is `{shorten(cell, 60)}`", "Write yes or no.", at)
+        raise InputError(f"`{column}` is `{shorten(cell, 60)}`", "Write yes or no.")
     return flag
 
 
@@ -125,25 +125,25 @@ def _split(separator: re.Pattern[str], cell: str) -> list[str]:
     return [part.strip() for part in separator.split(cell) if part.strip()]
 
 
-def _pairs(cell: str, at: Location) -> JsonObject:
+def _pairs(cell: str) -> JsonObject:
     arguments: JsonObject = {}
     for part in _split(_NEXT_PAIR, cell.rstrip(";")):
         pair = _PAIR.fullmatch(part)
         if pair is None:
             problem = f"`{shorten(part, 60)}` under `args` is not name=value"
-            raise InputError(problem, _ARGS_REMEDY, at)
+            raise InputError(problem, _ARGS_REMEDY)
         name, value = pair.groups()
         if name in arguments:
             remedy = "For several calls, write a JSON list with an object for each."
-            raise InputError(f"`args` gives `{name}` twice", remedy, at)
-        arguments[sys.intern(name)] = _value(value.strip(), at)
+            raise InputError(f"`args` gives `{name}` twice", remedy)
+        arguments[sys.intern(name)] = _value(value.strip())
     return arguments
 
 
-def _value(text: str, at: Location) -> Any:
+def _value(text: str) -> Any:
     """Reads a value. As in a case file, the tool's schema decides if a bare `1001` is text."""
     if text.startswith(('"', "[", "{")):
-        return read_arguments(f'{{"value": {text}}}', at)[0]["value"]
+        return read_arguments(f'{{"value": {text}}}')[0]["value"]
     if len(text) > 1 and (text[0], text[-1]) in _QUOTES:
         return text[1:-1]
     if text == "null":
@@ -173,24 +173,24 @@ class NameReader:
                 groups.append([])
             if joint == "|":
                 has_bar = True
-        alternatives = [self._tools(names, cell, at) for names in groups]
+        alternatives = [self._tools(names, cell) for names in groups]
         if has_bar:
             self._explain_bar(cell, alternatives, at)
         return alternatives
 
-    def listed(self, names: list[str], cell: str, at: Location) -> list[str]:
+    def listed(self, names: list[str], cell: str) -> list[str]:
         """Returns the tools among the names of a JSON list, which are never split."""
         if not names:
             return []
-        return self._tools(names, cell, at)
+        return self._tools(names, cell)
 
     def names(self, cell: str, at: Location) -> list[str]:
         """Returns the tools that a cell lists, or none for `no_tool` and its other spellings."""
         if cell.startswith("["):
-            return self.listed(read_calls(cell, at)[0], cell, at)
+            return self.listed(read_calls(cell)[0], cell)
         first, *others = self.alternatives(cell, at)
         if others:
-            raise _unreadable(cell, at)
+            raise _unreadable(cell)
         return first
 
     def _parts(self, cell: str) -> Iterator[tuple[str, str]]:
@@ -219,7 +219,7 @@ class NameReader:
         self._remarks.add(f"Read `{shown}` as one tool's name (for two, write `a, b`)", at)
         return [part]
 
-    def _tools(self, names: list[str], cell: str, at: Location) -> list[str]:
+    def _tools(self, names: list[str], cell: str) -> list[str]:
         """Returns the tools among one alternative's names. `no_tool` can't stand beside one."""
         tools = []
         for name in names:
@@ -227,10 +227,10 @@ class NameReader:
                 if _means_no_tool(name):
                     continue
                 if not _NAME.fullmatch(name):
-                    raise _unreadable(cell, at)
+                    raise _unreadable(cell)
             tools.append(sys.intern(name))  # rows share them
         if not names or 0 < len(tools) < len(names):
-            raise _unreadable(cell, at)
+            raise _unreadable(cell)
         return tools
 
     def _are_known(self, names: list[str]) -> bool:
@@ -241,7 +241,7 @@ class NameReader:
         if _TIGHT_BAR.search(cell) and not all(map(self._are_known, alternatives)):
             problem = f"`{shorten(cell, 60)}` may be one tool's name, or several tools"
             remedy = "Write `a or b` for either and `a, b` for both. For a name, give --tools."
-            raise InputError(problem, remedy, at)
+            raise InputError(problem, remedy)
         self._remarks.add("Read `|` as `or`, so any one passes (for both, write `a, b`)", at)
 
 
@@ -249,8 +249,8 @@ def _means_no_tool(name: str) -> bool:
     return _NO_TOOL.fullmatch(" ".join(name.split())) is not None
 
 
-def _unreadable(cell: str, at: Location) -> InputError:
-    return InputError(f"`{shorten(cell, 60)}` does not name tools", _NAMES_REMEDY, at)
+def _unreadable(cell: str) -> InputError:
+    return InputError(f"`{shorten(cell, 60)}` does not name tools", _NAMES_REMEDY)
 
 
 class ValueReader:
@@ -261,39 +261,39 @@ class ValueReader:
         self._column = column
         self._may_group_by_points = may_group_by_points
 
-    def read(self, value: Any, schema: SchemaView, name: str, at: Location) -> Any:
+    def read(self, value: Any, schema: SchemaView, name: str) -> Any:
         """Returns the value of the argument `name`, with the types that its schema asks for."""
         if isinstance(value, dict):
             members = {}
             for key, member in value.items():
-                members[key] = self.read(member, schema.member(key), key, at)
+                members[key] = self.read(member, schema.member(key), key)
             return members
         if isinstance(value, list):
-            return [self.read(item, schema.element(), name, at) for item in value]
+            return [self.read(item, schema.element(), name) for item in value]
         if not isinstance(value, str) or schema.says_string:
             return value
         text = value.strip().replace("−", "-")
         cell = f"the column `{self._column}` has `{shorten(value, 60)}` for `{name}`"
         takes_number = not schema.types.isdisjoint(("number", "integer"))
-        if takes_number and (number := self._number(text, schema, cell, at)):
+        if takes_number and (number := self._number(text, schema, cell)):
             return Unquoted(number)
         if "boolean" in schema.types and text.lower() in _BOOLEANS:
             return _BOOLEANS[text.lower()]
         if takes_number:
             remedy = "Write only the number, as in 1234.5, or leave the argument out."
-            raise InputError(f"{cell}, which takes a number", remedy, at)
+            raise InputError(f"{cell}, which takes a number", remedy)
         if "boolean" in schema.types:
-            raise InputError(f"{cell}, which takes a boolean", "Write true or false.", at)
+            raise InputError(f"{cell}, which takes a boolean", "Write true or false.")
         return value
 
-    def _number(self, text: str, schema: SchemaView, cell: str, at: Location) -> str | None:
+    def _number(self, text: str, schema: SchemaView, cell: str) -> str | None:
         """Returns the number as JSON spells it, or None if the text is none."""
         if found := _TWO_READINGS.fullmatch(text):
             mark = found["mark"]
             if mark == "," or self._may_group_by_points or "number" not in schema.types:
                 whole, small = text.replace(mark, ""), text.replace(mark, ".")
                 remedy = f"Write {whole}, or {small}0 if it has decimals."
-                raise InputError(f"{cell}, which may mean {whole} or {small}", remedy, at)
+                raise InputError(f"{cell}, which may mean {whole} or {small}", remedy)
         if _DECIMAL_COMMA.fullmatch(text):
             text = text.replace(",", ".")
         elif not _PLAIN.fullmatch(text):

@@ -1,6 +1,5 @@
 """A spreadsheet's rows as cases."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, did_you_mean
-from misroute.core.jsontext import JsonObject, compact
+from misroute.core.jsontext import JsonObject, compact, digest
 from misroute.core.schemas import SchemaView
 from misroute.core.text import count, shorten
 from misroute.core.tool import Tool
@@ -119,13 +118,13 @@ class _TableReader:
         cases = []
         turns = []
         scenarios: set[str] = set()
-        seen_rows: set[bytes] = set()
+        seen_rows: set[str] = set()
         for row in self._table.rows():
-            fingerprint = hashlib.sha256(compact(row.cells).encode()).digest()
+            fingerprint = digest(compact(row.cells))
             if fingerprint in seen_rows:
                 self._remarks.add("Left out, as a copy of an earlier row", row.at)
                 continue
-            with bad.noting():
+            with bad.noting(row.at):
                 given = self._table.cells(row)
                 cell = {name: given.get(name, "").strip() for name in _COLUMNS}
                 if "step" not in self._indexes:
@@ -156,7 +155,7 @@ class _TableReader:
         if cell["prompt"]:
             messages.append({"role": "user", "content": prompt})
         elif not cell["step"]:
-            raise InputError("`prompt` is empty", "Fill it in, or remove the row.", row.at)
+            raise InputError("`prompt` is empty", "Fill it in, or remove the row.")
         checks = self._checks(cell, row.at)
         if "expect" not in checks:
             self._remarks.add("No `expect`, so whatever is not forbidden passes", row.at)
@@ -169,7 +168,7 @@ class _TableReader:
         if not scenario or scenario not in earlier:
             return
         if "step" in self._indexes:
-            raise InputError("`step` is empty", "Number the steps of each scenario 1, 2, 3.", at)
+            raise InputError("`step` is empty", "Number the steps of each scenario 1, 2, 3.")
         self._remarks.add("A case of its own (for a follow-up, add a column `step`)", at)
 
     def column_notes(self) -> list[str]:
@@ -195,7 +194,7 @@ class _TableReader:
             forbidden = self._name_reader.names(cell["forbid"], at)
         if not cell["expect"] and not forbidden:
             remedy = "Name a tool, or write `no_tool` if none should be called."
-            raise InputError("`expect` is empty", remedy, at)
+            raise InputError("`expect` is empty", remedy)
         alternatives = self._alternatives(cell, at)
         self.names |= dict.fromkeys(forbidden)
 
@@ -207,7 +206,7 @@ class _TableReader:
         tags = read_tags(cell["tags"])
         if tags:
             checks["tags"] = tags
-        if cell["critical"] and read_flag(cell["critical"], "critical", at):
+        if cell["critical"] and read_flag(cell["critical"], "critical"):
             checks["critical"] = True
         return checks
 
@@ -216,19 +215,19 @@ class _TableReader:
         alternatives = []
         arguments: list[JsonObject] = []
         if cell["expect"].startswith(("[", "{")):
-            names, arguments = read_calls(cell["expect"], at)
-            alternatives = [self._name_reader.listed(names, cell["expect"], at)]
+            names, arguments = read_calls(cell["expect"])
+            alternatives = [self._name_reader.listed(names, cell["expect"])]
         elif cell["expect"]:
             alternatives = self._name_reader.alternatives(cell["expect"], at)
         if cell["args"]:
             if any(arguments):
-                raise InputError("both `expect` and `args` give arguments", "Keep one.", at)
-            arguments = read_arguments(cell["args"], at)
+                raise InputError("both `expect` and `args` give arguments", "Keep one.")
+            arguments = read_arguments(cell["args"])
         calls = sum(map(len, alternatives))
         if any(arguments) and len(arguments) != calls:
             problem = f"`args` is for {count(len(arguments), 'call')}, but `expect` has {calls}"
             remedy = "Give a JSON list with an object for each call, or leave `args` empty."
-            raise InputError(problem, remedy, at)
+            raise InputError(problem, remedy)
 
         remaining = iter(arguments)
         patterns = []
@@ -239,7 +238,7 @@ class _TableReader:
                 args = next(remaining, None)
                 if self._catalogue and name in self._catalogue:
                     schema = SchemaView.of(self._catalogue.by_name[name])
-                    args = self._values.read(args, schema, name, at)
+                    args = self._values.read(args, schema, name)
                 alternative.append(call_pattern(name, literal(args)))
             patterns.append(alternative)
         return patterns

@@ -1,32 +1,27 @@
-"""Runs an importer, proves its files with the real loader, and only then puts them in place."""
+"""Writes a new suite with an import's cases: all its files, or none."""
 
 import re
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from misroute.apis.credentials import masked
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.trials import Trial
-from misroute.core.vault import Vault
 from misroute.files.disk import Content, as_bytes
-from misroute.files.dotenv import dotenv_variables
-from misroute.files.yamlfile import read_yaml
-from misroute.importers.layout import Entry, Layout, fingerprint, grouped, tools_text
+from misroute.importers.keys import mask_secrets, project_vault
+from misroute.importers.layout import Entry, Layout, grouped, tools_text
 from misroute.importers.new_cases import BadRows, Imported
+from misroute.importers.proving import note_problems
 from misroute.scaffold.init import rooted_project
 from misroute.scaffold.models import ModelOptions, NewModel, choose_model
 from misroute.scaffold.new_files import create, is_taken, new_folder, schema_files
 from misroute.scaffold.sources import Source, load_source
 from misroute.suites.loading import read_suite
-from misroute.tools.loading import masked_tool
 
 Reader = Callable[[Catalogue | None], Imported]
 _LONGEST_NAME = 60
 _PROVED_AT_ONCE = 0.01  # of a full case file; a loaded case takes far more memory than a new one
-_LINE_OF_CASE = re.compile(r" \(line \d+\)\. ")
 
 
 @dataclass(frozen=True)
@@ -48,10 +43,7 @@ def import_cases(
     tools: str | None,
     options: ModelOptions,
 ) -> ImportSummary:
-    """Writes a suite with the cases of `file` into the folder `out`: all its files, or none.
-
-    `tools` is a source, as it was typed. `read` is given its catalogue, and reads `file`.
-    """
+    """`tools` is a source, as it was typed. `read` is given its catalogue, and reads `file`."""
     name = _suite_name(name or file.stem)
     folder = out.absolute()
     suite = folder / f"{name}.eval.yaml"
@@ -66,9 +58,7 @@ def import_cases(
             imported = read(source.catalogue)
         else:
             imported = read(None)
-        if not imported.cases:
-            raise refusal_of(imported, file)
-
+        imported.require_cases(file)
         mask_secrets(imported, vault)
         model = choose_model(options, imported.model)
         layout = Layout(name, imported.cases, model.declared)
@@ -80,30 +70,8 @@ def import_cases(
         create({**_missing_schemas(folder), **files})
 
     notes = imported.notes + model.notes
-    return ImportSummary(len(layout.entries), _top_level(files, folder), notes, model)
-
-
-def refusal_of(imported: Imported, file: Path) -> InputError:
-    remedy = "\n  ".join(imported.notes) or "Add a row below the header."
-    return InputError("there are no cases to import", remedy, Location(file))
-
-
-def project_vault(folder: Path, root: Path) -> Vault:
-    return Vault([*dotenv_variables(folder), *dotenv_variables(root)])
-
-
-def mask_secrets(imported: Imported, vault: Vault) -> None:
-    """Puts `${NAME}` in the place of each secret that a log or a sheet holds."""
-    imported.model = masked(imported.model, vault)
-    catalogues: dict[Catalogue, Catalogue] = {}
-    for case in imported.cases:
-        case.system = masked(case.system, vault)
-        for part in (case.messages, case.checks, case.comments):
-            vault.mask_inside(part)
-        if tools := case.catalogue:
-            if tools not in catalogues:
-                catalogues[tools] = Catalogue([masked_tool(tool, vault) for tool in tools])
-            case.catalogue = catalogues[tools]
+    top_level = {folder / path.relative_to(folder).parts[0] for path in files}
+    return ImportSummary(len(layout.entries), sorted(top_level), notes, model)
 
 
 def _missing_schemas(folder: Path) -> dict[Path, str]:
@@ -113,17 +81,6 @@ def _missing_schemas(folder: Path) -> dict[Path, str]:
         if not is_taken(path):
             missing[path] = text
     return missing
-
-
-def _top_level(files: Iterable[Path], folder: Path) -> list[Path]:
-    """Returns the files that lie directly in `folder`, and the folders of the others."""
-    paths = set()
-    for path in files:
-        if path.parent == folder:
-            paths.add(path)
-        else:
-            paths.add(path.parent)
-    return sorted(paths)
 
 
 def _suite_name(text: str) -> str:
@@ -158,33 +115,12 @@ def _prove(layout: Layout, source: Source | None, file: Path) -> None:
             cases = folder / layout.case_file
             create({cases: [entry.text for entry in entries]})
             try:
-                read_back = read_yaml(cases)
                 suite = read_suite(folder / layout.suite_file, folder)
             except InputError as error:
                 at = _origin(error, cases, entries) or Location(file)
                 raise InputError(error.problem, error.remedy, at) from None
-            for entry, case, trial in zip(entries, read_back, suite.trials, strict=True):
-                with bad.noting():
-                    _check(entry, case, trial)
+            note_problems(suite, {entry.id: entry.at for entry in entries}, bad)
     bad.refuse()
-
-
-def _check(entry: Entry, read_back: object, trial: Trial) -> None:
-    if trial.problem:
-        raise fault_at(trial.problem, entry.at)
-    if fingerprint(read_back, trial.setup.system) != entry.fingerprint:
-        raise unwritable(entry.at)
-
-
-def fault_at(problem: str, at: Location) -> InputError:
-    """Returns a trial's problem as one of the row that its case came from."""
-    problem, hint = _LINE_OF_CASE.split(problem, maxsplit=1)
-    return InputError(problem, hint, at)
-
-
-def unwritable(at: Location) -> InputError:
-    problem = "a case file can't hold a value here, such as a number of 100 digits"
-    return InputError(problem, "Change it, or remove the line.", at)
 
 
 def _origin(error: InputError, cases: Path, entries: list[Entry]) -> Location | None:

@@ -15,16 +15,11 @@ from misroute.files.editing import EditedFiles
 from misroute.files.project import Project
 from misroute.files.rootdir import find_project, project_of
 from misroute.files.yamlfile import read_yaml
-from misroute.importers.importing import (
-    fault_at,
-    mask_secrets,
-    project_vault,
-    refusal_of,
-    unwritable,
-)
+from misroute.importers.keys import mask_secrets, project_vault
 from misroute.importers.layout import case_ids, case_text, entry_of
 from misroute.importers.new_cases import BadRows, Imported, NewCase, Remarks
-from misroute.importers.target import Target, conversation_key
+from misroute.importers.proving import note_problems
+from misroute.importers.target import Target
 from misroute.importers.updating import Updates, update_cases
 from misroute.suites.case_files import file_for_drafts, files_of
 from misroute.suites.editing import append_cases
@@ -50,14 +45,12 @@ def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> 
     with FileLock(Path(tempfile.gettempdir(), f"misroute-{digest(str(project.root))}.lock")):
         target = Target(path, project, may_be_empty=True)
         imported = read(target)
-        if not imported.cases and not imported.known:
-            raise refusal_of(imported, file)
+        imported.require_cases(file)
         mask_secrets(imported, project_vault(path.parent, project.root))
         remarks = Remarks()
         files = EditedFiles()
-        if imported.known_cases == "keep":
-            updates = Updates(_lacking(imported.cases, target, remarks))
-        else:
+        updates = Updates(imported.cases)
+        if imported.known_cases != "keep":
             updates = update_cases(imported, target, files, remarks)
             imported.notes.insert(0, updates.summary)
         cases = dict(zip(case_ids(updates.lacking, target.cases), updates.lacking, strict=True))
@@ -68,22 +61,13 @@ def import_into(read: Callable[[Target], Imported], file: Path, suite: Path) -> 
             files.new[place] = append_cases(files.text(place), place, entries)
         changed = []
         if files.new:
+            bad = BadRows()
+            rows = {case_id: case.at for case_id, case in (cases | updates.updated).items()}
             with as_if_written(files.new):
-                _prove(cases, updates.updated, Target(path, project))
+                note_problems(Target(path, project).suite, rows, bad)
+            bad.refuse()
             changed = files.write(project)
     return Added(path, changed, cases, imported.notes + remarks.notes())
-
-
-def _lacking(cases: list[NewCase], target: Target, remarks: Remarks) -> list[NewCase]:
-    lacking = []
-    for case in cases:
-        if case.id in target.cases:
-            remarks.add("Left out, as the suite has a case with that id", case.at)
-        elif not case.id and conversation_key(case.messages) in target.by_conversation:
-            remarks.add("Left out, as the suite has a case with that prompt", case.at)
-        else:
-            lacking.append(case)
-    return lacking
 
 
 def _lend_input(cases: list[NewCase], suite: Suite) -> list[str]:
@@ -117,20 +101,3 @@ def place_for_cases(suite: Path, project: Project) -> Path:
     problem = "`cases` names no case file and is no list, so new cases have no place"
     remedy = "Make `cases` a list, with what it has now as its first entry, and import again."
     raise InputError(problem, remedy, Location(suite))
-
-
-def _prove(added: dict[str, NewCase], updated: dict[str, NewCase], loaded: Target) -> None:
-    """Reports each case that the suite could not run, at the row that led to it."""
-    problems = {}
-    for trial in loaded.suite.trials:
-        if trial.problem and not trial.key.variant:
-            problems[trial.case.id] = trial.problem
-    bad = BadRows()
-    for case_id, case in (added | updated).items():
-        with bad.noting():
-            if case_id in problems:
-                raise fault_at(problems[case_id], case.at)
-            written = conversation_key(loaded.cases[case_id].messages)
-            if case_id in added and written != conversation_key(case.messages):
-                raise unwritable(case.at)
-    bad.refuse()

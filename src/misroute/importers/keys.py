@@ -1,14 +1,20 @@
-"""Finds keys, tokens and passwords that no variable holds, by their shape or the words before."""
+"""Masks keys, tokens and passwords: by a variable that holds them, or else by how they look."""
 
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from importlib import import_module
+from pathlib import Path
 from typing import Literal
 
+from misroute.apis.credentials import masked
+from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import map_texts, readable, texts_in
 from misroute.core.secrets import is_secret_name, scrub
-from misroute.importers.new_cases import NewCase
+from misroute.core.vault import Vault
+from misroute.files.dotenv import dotenv_variables
+from misroute.importers.new_cases import Imported, NewCase
+from misroute.tools.loading import masked_tool
 
 MARK = "[redacted]"
 
@@ -63,6 +69,24 @@ def replaced(text: str, changes: list[tuple[int, int, str]]) -> str:
             pieces += [text[done:start], new]
         done = max(done, end)
     return "".join([*pieces, text[done:]])
+
+
+def project_vault(folder: Path, root: Path) -> Vault:
+    return Vault([*dotenv_variables(folder), *dotenv_variables(root)])
+
+
+def mask_secrets(imported: Imported, vault: Vault) -> None:
+    """Puts `${NAME}` in the place of each secret that a log or a sheet holds."""
+    imported.model = masked(imported.model, vault)
+    catalogues: dict[Catalogue, Catalogue] = {}
+    for case in imported.cases:
+        case.system = masked(case.system, vault)
+        for part in (case.messages, case.checks, case.comments):
+            vault.mask_inside(part)
+        if tools := case.catalogue:
+            if tools not in catalogues:
+                catalogues[tools] = Catalogue([masked_tool(tool, vault) for tool in tools])
+            case.catalogue = catalogues[tools]
 
 
 def mask_keys(case: NewCase) -> bool:

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 from misroute.core import limits
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location
-from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.jsontext import JsonObject
 from misroute.core.messages import last_prompt
 from misroute.files import yamlfile
 from misroute.files.disk import Content
-from misroute.files.yamlfile import as_json
 from misroute.importers.new_cases import BadRows, NewCase
+from misroute.importers.proving import proved_yaml
 from misroute.scaffold.new_files import schema_header, suite_text
 from misroute.suites.cases import slug
 
@@ -27,15 +27,10 @@ _FULL = 0.9  # of the limits of a case file, which leaves room to edit it
 class Entry:
     """A case in the case file."""
 
+    id: str
     at: Location  # of its row
     text: str  # with its comments, and the empty line above it
     values: int
-    fingerprint: str
-
-
-def fingerprint(case: Any, system: str | None) -> str:
-    """Tells whether a case reads back as it was meant."""
-    return digest(compact([as_json(case), system]))
 
 
 class Layout:
@@ -47,37 +42,46 @@ class Layout:
         self.case_file = f"{name}.cases.yaml"
         self.tools_file = f"{name}.tools.json"
         self.entries: list[Entry] = []
-        self.header = schema_header("cases", Path(self.case_file), Path())
         self._name = name
-        self._tools_folder = f"{name}.tools"
         self._model = model
         self._suite_system = _shared_by_half(case.system for case in cases)
+        proved_yaml({"system": self._suite_system}, cases[0].at)
         self._suite_tools_hash = _shared_by_half(map(_tools_hash, cases))
-        self._texts: dict[str, str] = {}  # by file name
+        self._tools: dict[str, Catalogue] = {}  # by file name
 
+        bad = BadRows()
         ids = list(case_ids(cases))
         cases.reverse()
         for case_id in ids:
             case = cases.pop()
-            entry = entry_of(case_id, case)
-            if case.system != self._suite_system:
-                entry["system"] = case.system
-            if _tools_hash(case) != self._suite_tools_hash:
-                entry["tools"] = self._own_tools(case.catalogue)
-            elif case.catalogue:
-                self._add_tools(self.tools_file, case.catalogue)
-            text = case_text(entry, case)
-            meant = fingerprint(entry, case.system)
-            self.entries.append(Entry(case.at, text, count_values(entry), meant))
+            with bad.noting():
+                entry = entry_of(case_id, case) | self._own_setup(case)
+                text = case_text(entry, case)
+                self.entries.append(Entry(case_id, case.at, text, count_values(entry)))
+        bad.refuse()
 
-    def files(self, folder: Path, source: Any = None) -> dict[Path, Content]:
+    def _own_setup(self, case: NewCase) -> JsonObject:
+        """Returns a case's `system` and `tools`, where they are not the suite's."""
+        own: JsonObject = {}
+        if case.system != self._suite_system:
+            own["system"] = case.system
+        file = self.tools_file
+        if _tools_hash(case) != self._suite_tools_hash:
+            file = f"{self._name}.tools/{_tools_hash(case)}.json"
+            own["tools"] = file if case.catalogue else []
+        if case.catalogue:
+            self._tools.setdefault(file, case.catalogue)
+        return own
+
+    def files(self, folder: Path, source: Any) -> dict[Path, Content]:
         """Returns each file's text. `source` is the suite's `tools`, if the cases bring none."""
+        header = schema_header("cases", Path(self.case_file), Path())
         names = []
         case_files: dict[Path, Content] = {}
         for number, entries in enumerate(grouped(self.entries, _FULL), 1):
             name = f"{self._name}-{number}.cases.yaml" if number > 1 else self.case_file
             names.append(name)
-            case_files[folder / name] = [self.header] + [entry.text for entry in entries]
+            case_files[folder / name] = [header] + [entry.text for entry in entries]
         return self.files_around(names, folder, source) | case_files
 
     def files_around(self, case_files: list[str], folder: Path, source: Any) -> dict[Path, Content]:
@@ -85,28 +89,16 @@ class Layout:
         if not source and self._suite_tools_hash:
             source = self.tools_file
         files: dict[Path, Content] = {}
-        for name, text in self._texts.items():
-            files[folder / name] = text
+        for name, catalogue in self._tools.items():
+            files[folder / name] = tools_text(catalogue)
         suite = folder / self.suite_file
         files[suite] = suite_text(suite, source, self._suite_system, self._model, *case_files)
         return files
 
-    def _own_tools(self, catalogue: Catalogue | None) -> Any:
-        """Returns the `tools` of a case that doesn't use the suite's, and adds their file."""
-        if not catalogue:
-            return []
-        file = f"{self._tools_folder}/{catalogue.hash}.json"
-        self._add_tools(file, catalogue)
-        return file
-
-    def _add_tools(self, file: str, catalogue: Catalogue) -> None:
-        if file not in self._texts:
-            self._texts[file] = tools_text(catalogue)
-
 
 def case_text(entry: JsonObject, case: NewCase) -> str:
     """Returns an entry of a list, with the case's comments and an empty line above it."""
-    return "\n" + "".join(map(yamlfile.comment, case.comments)) + yamlfile.block([entry])
+    return "\n" + "".join(map(yamlfile.comment, case.comments)) + proved_yaml([entry], case.at)
 
 
 def tools_text(catalogue: Catalogue) -> str:
@@ -168,7 +160,7 @@ def entry_of(case_id: str, case: NewCase) -> JsonObject:
 
 def case_ids(cases: list[NewCase], in_use: Iterable[str] = ()) -> Iterator[str]:
     """Yields each case's own id, or else a slug of its prompt, numbered if it is taken."""
-    taken = _given_ids(cases).union(in_use)
+    taken = given_ids(cases).union(in_use)
     repeats: Counter[str] = Counter()
     for case in cases:
         if case.id:
@@ -183,7 +175,7 @@ def case_ids(cases: list[NewCase], in_use: Iterable[str] = ()) -> Iterator[str]:
         yield case_id
 
 
-def _given_ids(cases: list[NewCase]) -> set[str]:
+def given_ids(cases: list[NewCase]) -> set[str]:
     """Returns the ids that the cases bring, and refuses one that is used twice."""
     places: dict[str, Location] = {}
     bad = BadRows()

@@ -35,8 +35,14 @@ class Imported:
     notes: list[str]  # what the user should know, such as what was left out
     model: JsonObject | None = None  # the `model` and `params` that a log shows
     known: int = 0  # how many were left out because the suite of `--into` has them
-    # What becomes of a case that this suite has: a sheet replaces its checks, triggers add to them.
+    # What becomes of a case that this suite has: a sheet replaces its checks, triggers add to
+    # them, and a log has left it out.
     known_cases: Literal["keep", "replace", "extend"] = "keep"
+
+    def require_cases(self, file: Path) -> None:
+        if not self.cases and not self.known:
+            remedy = "\n  ".join(self.notes) or "Add a row below the header."
+            raise InputError("there are no cases to import", remedy, Location(file))
 
 
 class BadRows:

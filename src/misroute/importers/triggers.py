@@ -42,12 +42,12 @@ def read_triggers(
     cases: dict[str, NewCase] = {}
     remarks = Remarks()
     for entry, at in entries:
-        with bad.noting():
+        with bad.noting(at):
             query = entry["prompt"]
             if not isinstance(query, str) or not query.strip():
-                raise InputError("the query has no text", "Fill it in, or remove it.", at)
+                raise InputError("the query has no text", "Fill it in, or remove it.")
             checks: JsonObject = {"forbid": [call_pattern(skill)]}
-            if read_flag(str(entry["should_trigger"]), "should_trigger", at):
+            if read_flag(str(entry["should_trigger"]), "should_trigger"):
                 checks = {"expect": call_pattern(skill)}
             if query not in cases:
                 cases[query] = NewCase(at, [{"role": "user", "content": query}], checks)
@@ -55,7 +55,7 @@ def read_triggers(
                 remarks.add("Left out, as the query stands further up too", at)
             else:
                 problem = f"the same query has the opposite `should_trigger` at {cases[query].at}"
-                raise InputError(problem, "Remove one of the two.", at)
+                raise InputError(problem, "Remove one of the two.")
     bad.refuse()
     return Imported(list(cases.values()), notes + remarks.notes(), known_cases="extend")
 

@@ -11,7 +11,7 @@ from misroute.core.trials import Case
 from misroute.files.editing import EditedFiles
 from misroute.files.yamledit import REMOVE, Insertion, Keys, is_same
 from misroute.files.yamlfile import block
-from misroute.importers.layout import case_ids
+from misroute.importers.layout import given_ids
 from misroute.importers.new_cases import Imported, NewCase, Remarks
 from misroute.importers.target import Target, conversation_key
 from misroute.suites.editing import CaseEdit, edit_cases, entries_by_id
@@ -33,7 +33,7 @@ def update_cases(
     imported: Imported, target: Target, files: EditedFiles, remarks: Remarks
 ) -> Updates:
     """Puts the edits into `files`. A row stands for the case with its id, or else its prompt."""
-    list(case_ids(imported.cases))  # refuses an id that two rows have
+    given_ids(imported.cases)  # refuses an id that two rows have
     editor = _Editor(files, only_adds=imported.known_cases == "extend")
     matches = _matches(imported.cases, target, editor)
     updates = Updates([])

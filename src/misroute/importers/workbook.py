@@ -7,6 +7,7 @@ import zipfile
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, time
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from misroute.core.errors import InputError, Location
 _MOST_BYTES = 2 * limits.FILE_BYTES  # unpacked; about 200,000 rows
 _REMEDY = 'Save it as .xlsx without a password, or as "CSV UTF-8", and import that.'
 _RANGE = re.compile(rb"""<(?:\w+:)?(?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([\w:]+)""")
-_FORMULA = re.compile(rb"<(\w+:)?f[ >]")
 _DIGITS = re.compile(r"(?P<whole>0+)(\.(?P<decimals>0+))?(?P<percent>%?)")
 
 
@@ -34,18 +34,23 @@ def is_workbook(data: bytes) -> bool:
 
 def read_workbook(path: Path, data: bytes) -> dict[str, list[Row] | None]:
     """Returns each worksheet's rows that hold anything, or None for a hidden worksheet."""
-    from openpyxl import load_workbook
-
     try:
+        _check_package(path, data)
         with warnings.catch_warnings(action="ignore"):  # of styles and the like, which go unused
-            has_formulas = _check_package(path, data)
-            book = formulas = load_workbook(io.BytesIO(data), data_only=True)
-            if has_formulas:
-                formulas = load_workbook(io.BytesIO(data))
+            return _worksheets(path, data)
     except InputError:
         raise
     except Exception:  # openpyxl lets the errors of its zip and XML readers through
         raise InputError("the workbook is damaged", _REMEDY, Location(path)) from None
+
+
+def _worksheets(path: Path, data: bytes) -> dict[str, list[Row] | None]:
+    from openpyxl import load_workbook
+
+    # Only the first knows of formulas, merged cells and hidden rows. Only the second can go through
+    # a sheet without making every cell up to the last one that ever had a colour.
+    book = load_workbook(io.BytesIO(data))
+    values = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     sheets: dict[str, list[Row] | None] = {}
     for sheet in book.worksheets:
         place = path
@@ -53,12 +58,12 @@ def read_workbook(path: Path, data: bytes) -> dict[str, list[Row] | None]:
             place = Path(f"{path}[{sheet.title}]")
         sheets[sheet.title] = None
         if sheet.sheet_state == "visible":
-            sheets[sheet.title] = _rows(sheet, formulas[sheet.title], place)
+            sheets[sheet.title] = _rows(sheet, values[sheet.title], place)
     return sheets
 
 
-def _check_package(path: Path, data: bytes) -> bool:
-    """Refuses another format, and what would fill the memory. Returns whether it has formulas."""
+def _check_package(path: Path, data: bytes) -> None:
+    """Refuses another format, and what would fill the memory."""
     from openpyxl.worksheet.cell_range import CellRange
 
     at = Location(path)
@@ -76,30 +81,32 @@ def _check_package(path: Path, data: bytes) -> bool:
     if sum(each.file_size for each in package.infolist()) > _MOST_BYTES:
         problem = f"unpacked, the workbook is past the limit of {_MOST_BYTES // limits.MB} MB"
         raise InputError(problem, 'Save the sheet as "CSV UTF-8", or split it.', at)
-    has_formulas = False
     covered = 0  # openpyxl makes an object for each cell of a range
     for name in names:
-        xml = package.read(name)
-        has_formulas = has_formulas or _FORMULA.search(xml) is not None
-        for found in _RANGE.finditer(xml):
+        for found in _RANGE.finditer(package.read(name)):
             size = CellRange(found[1].decode()).size
             covered += size["rows"] * size["columns"]
     if covered > limits.VALUES:
         problem = f"the workbook's merged cells are past the limit of {limits.VALUES:,}"
         raise InputError(problem, 'Unmerge them, or save the sheet as "CSV UTF-8".', at)
-    return has_formulas
 
 
-def _rows(sheet: Any, formulas: Any, place: Path) -> list[Row]:
+def _rows(sheet: Any, values: Any, place: Path) -> list[Row]:
+    from openpyxl.cell.cell import MergedCell
+    from openpyxl.cell.read_only import EMPTY_CELL
+
     texts: dict[int, dict[int, str]] = defaultdict(dict)  # by line, and by index in the row
     faults: dict[int, dict[int, str]] = defaultdict(dict)
-    # `iter_rows` would make every cell up to the last one that ever had a colour.
-    for (line, column), cell in sheet._cells.items():
+    values.reset_dimensions()  # the size that a file states may be wrong
+    for cell in chain.from_iterable(values.iter_rows()):
+        if cell is EMPTY_CELL or isinstance(sheet.cell(cell.row, cell.column), MergedCell):
+            continue
+        line, column = cell.row, cell.column
         if cell.value is not None:
             texts[line][column - 1] = _as_typed(cell.value, cell.number_format)
             if cell.data_type == "e":
                 faults[line][column - 1] = f"the cell {cell.coordinate} shows {cell.value}"
-        elif cell.data_type == "n" and formulas.cell(line, column).data_type == "f":
+        elif cell.data_type == "n" and sheet.cell(line, column).data_type == "f":
             texts[line][column - 1] = "="
             faults[line][column - 1] = f"the formula in {cell.coordinate} has no saved value"
     for merged in sheet.merged_cells.ranges:  # it counts for each row that it spans
