@@ -42,11 +42,11 @@ def review(args: argparse.Namespace) -> int:
             threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
         server.run()
 
-    changes = [change for desk in desks for change in desk.changes]
+    changes = [change for desk in desks for change in desk.changes if change.patches]
     if not changes:
         print("Nothing was changed.")
         return 0
-    names = {shown_path(path) for change in changes for path in change.files.new}
+    names = {shown_path(patch.path) for change in changes for patch in change.patches}
     print(printable(f"{count(len(changes), 'change')} saved in {listing(sorted(names))}."))
     print("Next: misroute run --misroute=record --misroute-accept, and commit.")
     return 0

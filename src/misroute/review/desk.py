@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from misroute.cassettes.folder import CassetteFolder
 from misroute.core.errors import InputError
-from misroute.files.disk import as_if_written
 from misroute.files.editing import EditedFiles
-from misroute.files.garbage import garbage_collector_paused
-from misroute.files.inputs import changed_inputs, from_root, noting_inputs
 from misroute.files.project import Project, suite_name
 from misroute.review.jobs import Jobs
-from misroute.suites.loading import read_suite
+from misroute.review.loaded import Loaded
+from misroute.review.patches import Patch
+from misroute.review.queue import Queue
 from misroute.suites.suite import Suite
 
 
@@ -21,8 +19,9 @@ from misroute.suites.suite import Suite
 class Change:
     number: int  # an Undo button names it, so that a double click undoes only one
     said: str
-    files: EditedFiles
+    patches: list[Patch]
     back: str  # the page to show once it is undone
+    case: str | None  # the case that it decided
 
 
 class Desk:
@@ -37,23 +36,35 @@ class Desk:
         self.changes: list[Change] = []
         self.status = ""  # what was done last
         self._numbers = count(1)
-        self._suite, self._inputs = self._read()
+        self._loaded = Loaded.read(path, project, {})
+        self._queue = Queue(project)
 
     @property
     def suite(self) -> Suite:
-        """The suite as its files have it now. Raises InputError."""
+        """The whole suite as its files have it now. Raises InputError."""
         with self.lock:
-            if changed_inputs(self._inputs, self.project.root):
-                self._suite, self._inputs = self._read()
-            return self._suite
+            self._loaded = self._loaded.refreshed()
+            if not self._loaded.is_whole:
+                self._loaded = Loaded.read(self.path, self.project, {})
+            return self._loaded.suite
 
-    def write(self, files: EditedFiles, said: str, back: str) -> None:
-        """Writes a change if the suite loads with it. Otherwise raises InputError."""
+    def queue(self) -> Queue:
+        """The cases that need a person, as the files have them now. Raises InputError."""
         with self.lock:
-            with as_if_written(files.new):
-                self._read()
-            files.write(self.project)
-            self.changes.append(Change(next(self._numbers), said, files, back))
+            self._loaded = self._loaded.refreshed()
+            decided = {change.case for change in self.changes if change.case}
+            self._queue.update(self._loaded, decided)
+            return self._queue
+
+    def write(self, files: EditedFiles, said: str, back: str, case: str | None = None) -> None:
+        """Writes a change to files that exist, if the suite loads with it. Raises InputError."""
+        with self.lock:
+            self._write(files)
+            patches = []
+            for path, text in files.new.items():
+                if text != files.old[path]:
+                    patches.append(Patch.between(path, files.old[path], text))
+            self.changes.append(Change(next(self._numbers), said, patches, back, case))
             self.status = said
 
     def undo(self, number: int) -> Change:
@@ -61,15 +72,15 @@ class Desk:
         with self.lock:
             if not self.changes or self.changes[-1].number != number:
                 raise InputError("that is no longer the last change", "Nothing was undone.")
-            self.changes[-1].files.undo(self.project)
+            files = EditedFiles()
+            for patch in self.changes[-1].patches:
+                files.new[patch.path] = patch.undone(files.text(patch.path))
+            self._write(files)
             change = self.changes.pop()
             self.status = f"Undone: {change.said}"
             return change
 
-    @garbage_collector_paused()
-    def _read(self) -> tuple[Suite, dict[str, str]]:
-        secrets = CassetteFolder(self.project.cassettes).secrets_of(self.name)
-        inputs: dict[Path, str] = {}
-        with noting_inputs(inputs):
-            suite = read_suite(self.path, self.project.root, recorded_secrets=secrets)
-        return suite, from_root(inputs, self.project.root)
+    def _write(self, files: EditedFiles) -> None:
+        loaded = self._loaded.refreshed().with_texts(files.new)
+        files.write(self.project)
+        self._loaded = loaded

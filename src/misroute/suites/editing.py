@@ -19,7 +19,7 @@ from misroute.files.yamlspans import LINE_BREAK
 from misroute.suites.cases import paraphrase_id, slug
 
 _DASH = re.compile(r"( *)- ")
-_ANCHOR = re.compile(r"(?<![^\s\[{,:])&[\w-]")
+ANCHOR = re.compile(r"(?<![^\s\[{,:])&[\w-]")
 _RIVALS = (("prompt", "messages"), ("expect", "steps"))
 
 
@@ -86,7 +86,7 @@ def _entry_at(text: str, line: int | None) -> tuple[int, int] | None:
         return None
     following = re.compile(rf"[\r\n] {{0,{len(dash[1])}}}[^\s#]").search(text, start)
     end = following.start() + 1 if following else len(text)
-    if _ANCHOR.search(text, start, end):
+    if ANCHOR.search(text, start, end):
         return None
     return start, end
 

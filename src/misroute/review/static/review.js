@@ -12,3 +12,34 @@ addEventListener("keydown", (event) => {
     event.target.blur();
   }
 });
+
+// The list of tools narrows as one types. Enter picks the first, and the arrows go through it.
+addEventListener("DOMContentLoaded", () => {
+  const field = document.querySelector("#arguments [aria-invalid]") ?? document.querySelector("#arguments .field > [name]");
+  field?.focus();
+
+  const list = document.querySelector("#tools");
+  if (!list) return;
+  const search = document.querySelector("#search");
+  const tools = [...list.children];
+  const shown = () => [...list.querySelectorAll("button:not([hidden])")];
+  search.addEventListener("input", () => {
+    const words = search.value.toLowerCase().split(/\s+/);
+    const has = (text) => words.every((word) => text.toLowerCase().includes(word));
+    const rank = (tool) => (tool.value === search.value.trim() ? 0 : has(tool.value) ? 1 : 2);
+    for (const tool of tools) tool.hidden = !has(`${tool.value} ${tool.lastChild.textContent}`);
+    list.append(...tools.toSorted((a, b) => a.hidden - b.hidden || rank(a) - rank(b)));
+    document.querySelector("#none-found").hidden = shown().length > 0;
+  });
+  search.form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    shown()[0]?.click();
+  });
+  addEventListener("keydown", (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    const stops = [search, ...shown()];
+    stops[stops.indexOf(document.activeElement) + step]?.focus();
+  });
+});

@@ -1,0 +1,130 @@
+"""A case and the queue in words, for the templates."""
+
+import json
+from typing import NamedTuple
+
+from misroute.core.answers import NO_TOOL, Outcome
+from misroute.core.jsontext import JsonObject
+from misroute.core.results import Report, Result
+from misroute.core.text import count, shorten
+from misroute.core.tool import Tool
+from misroute.review.answers import Answered
+from misroute.review.decisions import Subject
+from misroute.review.queue import Need, Queue
+from misroute.views import terms, wording
+from misroute.views.cases import report_cases
+from misroute.views.model import Entry, Labelled, Row, Span, Transcript
+
+_BEHIND, _IN_SIGHT = 3, 14  # cases in the list beside a case
+_LONGEST_PROMPT = 70
+
+
+class Listed(NamedTuple):
+    id: str
+    prompt: str
+    is_decided: bool
+
+
+def what_is_left(queue: Queue) -> str:
+    counts = queue.counts()
+    return ", ".join(count(counts[need], need.value) for need in Need if counts[need])
+
+
+def in_sight(queue: Queue, subject: Subject | None) -> list[Listed]:
+    """Returns the cases around this one."""
+    start = max(len(queue.order) - _IN_SIGHT, 0)
+    if subject and subject.case.id in queue.needs:
+        start = min(start, max(queue.order.index(subject.case.id) - _BEHIND, 0))
+    listed = []
+    for case_id in queue.order[start : start + _IN_SIGHT]:
+        if case := queue.loaded.cases.get(case_id):
+            prompt = shorten(case.prompt, _LONGEST_PROMPT) or case_id
+            listed.append(Listed(case_id, prompt, case_id in queue.decided))
+    return listed
+
+
+def why_here(queue: Queue, subject: Subject) -> str:
+    if subject.case.id in queue.decided:
+        return "Decided. You can decide it again."
+    if subject.need is Need.DRAFT:
+        return "A draft: nobody has confirmed what it expects."
+    if subject.need is Need.KNOWN:
+        return "A known failure: it failed before too."
+    if subject.need is None:
+        return "This case needs no decision."
+    for each in subject.answers:
+        if each.known and each.known.is_protected and not each.result.passed:
+            return "Broken: it passed before, and fails now."
+    return "Broken: it fails the run."
+
+
+def history(subject: Subject) -> list[Labelled]:
+    """Returns what was said before the prompt."""
+    lines = transcripts(subject.answers[0].result)[0].lines
+    lines = lines[: len(subject.answers[0].result.history)]
+    if lines and lines[-1] == ("user", subject.case.prompt):
+        lines.pop()
+    return lines
+
+
+def expected(subject: Subject) -> Entry:
+    rows: list[Row] = []
+    for number, step in enumerate(subject.steps, start=1):
+        if step.user:
+            rows.append(("user", Span(step.user)))
+        label = f"step {number}" if len(subject.steps) > 1 else ""
+        rows.append((label, Span(tool_name(str(step)))))
+    if problem := subject.answers[0].trial.problem:
+        rows.append(("", Span(problem, "bad")))
+    return Entry("The case expects", rows)
+
+
+def answer(subject: Subject, answered: Answered) -> Entry:
+    result = answered.result
+    title = "The model answered"
+    if len(subject.answers) > 1:
+        title = f"The model {result.model} answered"
+    rows: list[Row] = []
+    if result.outcome in (Outcome.UNRECORDED, Outcome.STALE):
+        rows.append(("", "Nothing yet: this request has no recording."))
+    else:
+        rows.append(("", Span(wording.answer(result))))
+    if result.passed:
+        rows.append(("", Span("That is what the case expects.", "good")))
+    elif result.passed is False:
+        rows.append(("", Span(f"It fails: {terms.OUTCOMES[result.outcome]}.", "bad")))
+        if result.selected and wording.reason(result):
+            rows.append(("because", wording.quote(wording.reason(result))))
+    if result.passed is not None and len(result.samples) > 1:
+        rows.append(("", wording.passes(result)))
+    if answered.known:
+        rows.append(("before", Span(wording.answer(answered.known))))
+    return Entry(title, rows)
+
+
+def transcripts(result: Result) -> list[Transcript]:
+    return report_cases(Report(True, [result])).rows[0].transcripts
+
+
+def tools_to_pick(subject: Subject, search: str) -> list[Tool]:
+    """Returns the tools that have each word, the likeliest first, as static/review.js does."""
+    words = search.lower().split()
+    likely = [*subject.second_labels, NO_TOOL]
+    for each in subject.answers:
+        likely += each.result.called_tools + each.result.expected_tools
+    found = []
+    for tool in [Tool(NO_TOOL, "No tool: the model should only reply."), *subject.tools.values()]:
+        if all(word in f"{tool.name} {tool.description}".lower() for word in words):
+            found.append(tool)
+    found.sort(key=lambda tool: tool.name not in likely)
+    return sorted(found, key=lambda tool: not all(word in tool.name.lower() for word in words))
+
+
+def tool_name(name: str) -> str:
+    if name == NO_TOOL:
+        return "no tool"
+    return name
+
+
+def schema_of(tool: JsonObject) -> str:
+    return json.dumps(tool.get("parameters") or {}, indent=2, ensure_ascii=False)
