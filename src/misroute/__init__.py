@@ -8,7 +8,7 @@ PYTEST_DONT_REWRITE
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from misroute.api import blame, diff, evaluate, generate, lint, mutate, tune
