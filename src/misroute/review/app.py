@@ -10,14 +10,18 @@ from werkzeug.exceptions import HTTPException
 
 from misroute.core.errors import InputError
 from misroute.core.secrets import scrub
-from misroute.review import case_pages
+from misroute.review import case_pages, job_pages, prompt_pages, rewording_pages
 from misroute.review.guard import current_desk
 from misroute.views import html
 from misroute.views.model import View
 
-_BLUEPRINTS = [case_pages.pages]
+_BLUEPRINTS = [case_pages.pages, job_pages.pages, prompt_pages.pages, rewording_pages.pages]
 # The links at the top of each page: endpoint, label and key.
-_LINKS = [("cases.first", "Review", "r")]
+_LINKS = [
+    ("cases.first", "Review", "r"),
+    ("prompts.form", "New prompt", "n"),
+    ("rewording.form", "Try a description", "t"),
+]
 
 
 def create_app() -> Flask:

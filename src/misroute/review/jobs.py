@@ -51,7 +51,6 @@ class Job(Generic[Typed, Value]):
         self.is_stopped = False
         self.ended = threading.Event()
         self.models = Models()
-        self.reused = 0  # answers that had been paid for before
         self.next: Job[Any, Any] | None = None  # what its page's button has started
         self._jobs = jobs
         self._began = time.monotonic()
@@ -60,8 +59,13 @@ class Job(Generic[Typed, Value]):
         self._keys: list[Key] = []
 
     @property
-    def seconds(self) -> int:
-        return int(time.monotonic() - self._began)
+    def progress(self) -> str:
+        doing = self.doing
+        if self.is_stopped:
+            doing = "Stopped. Answers that are on their way are still kept"
+        elif self.total > 1:
+            doing += f": {self.done:,} of {self.total:,}"
+        return f"{doing} ({time.monotonic() - self._began:.0f} s)"
 
     def limit(self, requests: int, dollars: float | None = None) -> None:
         """A trial that would pass either stays unrecorded."""
@@ -76,10 +80,7 @@ class Job(Generic[Typed, Value]):
         """Plays the trials as a recording does. Only with `saves` does a cassette change."""
         store = AnswerStore(self.project, Mode.RECORD, self._ask_model, saves=saves)
         announce(trials, self.models.cache, store)
-        try:
-            return self._play(suite, trials, store)
-        finally:
-            self.reused += store.reused
+        return self._play(suite, trials, store)
 
     def stop(self) -> None:
         """Sends nothing more. The answers that are on their way are still kept."""
