@@ -133,7 +133,7 @@ def test_a_broken_case_says_what_is_a_loss_and_ci_agrees(project, review, has_re
     page = review()
     assert "1 broken case, 1 known failure" in page.inner_text("aside")
     assert 'get_order(order_id="7")' in page.inner_text(".answers")
-    assert "its `expect` changed from get_order to cancel_order" in page.inner_text("#losses")
+    assert "what it expects changed from get_order to cancel_order" in page.inner_text("#losses")
     assert "Delete: the case would be removed" in page.inner_text("#losses")
     press(page, "w")
     assert "Be bold." in page.inner_text("main")

@@ -1,17 +1,14 @@
 """Two tabs, an editor beside the page, and a kill never lose or damage a case."""
 
-import html
 import random
 import re
 import threading
 from contextlib import suppress
 from http.client import HTTPException
-from urllib.error import HTTPError
-from urllib.parse import urlencode, urljoin
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 import yaml
+from support.tabs import Tab
 
 from misroute.core.errors import InputError
 from misroute.files.rootdir import project_at
@@ -21,29 +18,6 @@ from misroute.review.loaded import Loaded
 def drafts(number):
     entry = "- id: c{0}\n  prompt: Order {0}?\n  expect: get_order\n  draft: true\n"
     return "".join(map(entry.format, range(number)))
-
-
-class Tab:
-    """A page as it was loaded, whose forms can be sent later."""
-
-    def __init__(self, address, data=None):
-        self.address = address
-        try:
-            response = build_opener(ProxyHandler({})).open(address, data, timeout=60)
-        except HTTPError as error:
-            response = error
-        with response:
-            self.status, self.text = response.status, html.unescape(response.read().decode())
-
-    def send(self, path, **fields):
-        action = re.search(rf'method="post" action="([^"?]*/{path}(\?[^"]*)?)"', self.text)[1]
-        return Tab(urljoin(self.address, action), urlencode(fields).encode())
-
-    def decide(self, choice):
-        return self.send("case", choice=choice)
-
-    def undo(self):
-        return self.send("undo", change=re.search(r'name="change" value="(\d+)"', self.text)[1])
 
 
 def test_a_second_tab_and_a_double_click_change_nothing_twice(project, serve):
@@ -81,6 +55,15 @@ def test_an_editor_blocks_only_the_case_that_it_edited(project, serve):
     assert tab.undo().status == 200
     expected = drafts(4).replace("Order 1?", "Order one?").replace("Order 3?", "Order three?")
     assert file.read_text() == "# Mine\n- {id: new, prompt: New, expect: no_tool}\n" + expected
+
+
+def test_a_form_of_an_outdated_case_shows_what_it_held(project, serve):
+    project.suite(drafts(1))
+    form = Tab(f"{serve().address}case/arguments?id=c0")
+    project.suite(drafts(1).replace("get_order", "cancel_order"))
+    refused = form.send("arguments", **{"call-0-0-0": "A-1001"})
+    assert (refused.status, "A-1001" in refused.text) == (409, True)
+    assert "A-1001" not in (project.path / "cases/shop.yaml").read_text()
 
 
 def test_a_decision_changes_one_case_or_is_refused(project, serve):

@@ -34,6 +34,11 @@ class Answered:
     configuration: Configuration
     known: Result | None  # the baseline's
 
+    @property
+    def is_protected(self) -> bool:
+        """Whether the baseline guarantees that it passes."""
+        return self.known is not None and self.known.is_protected
+
     @cached_property
     def tools(self) -> dict[str, Tool]:
         """The tools of every agent, by name."""
@@ -79,7 +84,7 @@ class Answers:
 
     def weakenings(self, loaded: Loaded, answered: Answered, edited: Trial) -> list[str]:
         """Says how the edited case may check less than the baseline's, by the rule of a run."""
-        known = self.baseline.known(edited.key)
+        known = answered.known
         if known is None or not known.is_protected:
             return []
         policies = replace(edited.setup, route_by=loaded.suite.route_by)

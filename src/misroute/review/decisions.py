@@ -154,14 +154,14 @@ class Subject:
 
     def loss(self, decision: Decision) -> str:
         """Says why CI would count the decision as a loss, or else returns nothing."""
-        if not any(each.known and each.known.is_protected for each in self.answers):
+        if not any(each.is_protected for each in self.answers):
             return ""
         if decision.values is None:
             return "the case would be removed"
         ways = []
         for answered, trial in zip(self.answers, self._trials_after(decision), strict=True):
             ways += self._queue.answers.weakenings(self._loaded, answered, trial)
-        return "; ".join(dict.fromkeys(ways))
+        return "; ".join(dict.fromkeys(ways)).replace("its `expect`", "what it expects")
 
     def files_after(self, decision: Decision) -> EditedFiles:
         """Returns the case's file with the decision in it. Raises InputError."""

@@ -92,7 +92,7 @@ class Queue:
         renames = self.answers.baseline.renames_since(result, answered.configuration)
         if objection(result, answered.known, renames):
             return Need.BROKEN
-        if answered.known is None or answered.known.is_protected:  # it failed by chance
+        if answered.known is None or answered.is_protected:  # it failed by chance
             return None
         return Need.KNOWN
 

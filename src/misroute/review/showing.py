@@ -6,7 +6,7 @@ from typing import NamedTuple
 from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Report, Result
-from misroute.core.text import count, shorten
+from misroute.core.text import count, listing, shorten
 from misroute.core.tool import Tool
 from misroute.review.answers import Answered
 from misroute.review.decisions import Subject
@@ -53,9 +53,16 @@ def why_here(queue: Queue, subject: Subject) -> str:
     if subject.need is None:
         return "This case needs no decision."
     for each in subject.answers:
-        if each.known and each.known.is_protected and not each.result.passed:
+        if each.is_protected and not each.result.passed:
             return "Broken: it passed before, and fails now."
     return "Broken: it fails the run."
+
+
+def passed_before(subject: Subject) -> str:
+    models = [each.result.model for each in subject.answers if each.is_protected]
+    if len(models) < len(subject.answers):
+        return f"This case passed before with {listing(models)}"
+    return "This case passed before"
 
 
 def history(subject: Subject) -> list[Labelled]:

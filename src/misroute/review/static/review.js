@@ -13,6 +13,16 @@ addEventListener("keydown", (event) => {
   }
 });
 
+// A key that is pressed twice would send a decision twice, and the second would be refused.
+let isSent = false;
+addEventListener("pageshow", () => (isSent = false));
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post" || event.defaultPrevented) return;
+  if (isSent) event.preventDefault();
+  isSent = true;
+  setTimeout(() => (isSent = false), 2000);
+});
+
 // The list of tools narrows as one types. Enter picks the first, and the arrows go through it.
 addEventListener("DOMContentLoaded", () => {
   const field = document.querySelector("#arguments [aria-invalid]") ?? document.querySelector("#arguments .field > [name]");
