@@ -257,7 +257,7 @@ def test_an_exchange_knows_its_trace_and_the_words_of_the_user(tmp_path):
     root = at(1, type="SPAN", id="r", input={"args": [ASKED], "kwargs": {}})
     path = tmp_path / "log.jsonl"
     path.write_text(as_lines([inner | {"parentObservationId": "r"}, root]))
-    [found] = read_record(*list(traces.read_records(path))[-1])
+    [found] = read_record(list(traces.read_records(path))[-1])
     assert (found.record.trace_id, found.record.id, found.record.user_words) == ("t", "g", ASKED)
     assert found.record.started == "2026-01-01T00:00:02.000000+00:00"
 

@@ -20,6 +20,7 @@ from misroute.scaffold.new_files import schema_header, suite_text
 from misroute.suites.cases import slug
 
 T = TypeVar("T", bound=Hashable)
+TEXT_PER_VALUE = 64  # characters
 _FULL = 0.9  # of the limits of a case file, which leaves room to edit it
 
 
@@ -131,7 +132,7 @@ def count_values(value: Any) -> int:
         return 1 + sum(map(count_values, [*value, *value.values()]))
     if isinstance(value, list):
         return 1 + sum(map(count_values, value))
-    return 1 + len(str(value)) // 64
+    return 1 + len(str(value)) // TEXT_PER_VALUE
 
 
 def _shared_by_half(values: Iterable[T]) -> T | None:

@@ -48,7 +48,7 @@ class Decider:
             messages = job.redactor.messages(messages)
             params = job.redactor.definitions(params)
             user_words = job.redactor.text(user_words)
-        read_messages(messages, exchange.at, [])
+        read_messages(messages, record.at, [])
         if job.target:
             messages, params = self._for_suite(messages), {}
         was_offered = True
@@ -57,7 +57,7 @@ class Decider:
             was_offered = job.options.expect in {NO_TOOL, *names}
             self.offered |= names
         decision = Decision(
-            at=exchange.at,
+            at=record.at,
             api=exchange.api,
             model=exchange.model,
             model_params=model_params(exchange.fields),

@@ -25,6 +25,7 @@ class Record:
     kind: str  # `model`, `tool`, `trace`, `example` (a whole conversation) or any other
     inputs: list[Any]
     outputs: list[Any]
+    at: Location = field(init=False)
     tools: list[Any] = field(default_factory=list)
     params: JsonObject = field(default_factory=dict)  # in the tracer's own words
     provider: str | None = None  # None where no tracer stood between, so the API is as logged
@@ -42,7 +43,6 @@ class Record:
 
 @dataclass(frozen=True)
 class Exchange:
-    at: Location
     record: Record
     api: Api
     model: str

@@ -31,6 +31,7 @@ _ERRORS = (2, "ERROR", "STATUS_CODE_ERROR")
 def opened(logged: JsonObject, at: Location) -> Record:
     """Returns what a record holds. Raises InputError for an unknown format."""
     record = _contents(logged, at)
+    record.at = at
     ids = as_object(logged.get("context")) | logged
     trace_id = first_of(ids, "traceId", "trace_id", "traceID", "context.trace_id")
     record.id = _id(first_of(ids, *_ID_KEYS))

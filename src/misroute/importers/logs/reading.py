@@ -89,13 +89,11 @@ def _read(path: Path, job: Job, decider: Decider) -> str:
     records = further_answers = 0
     for found in read_records(path):
         records += 1
-        at = Location(path)
+        at = found.at or Location(path)
         try:
             if isinstance(found, InputError):
-                at = found.at or at
                 raise found
-            record, at = found
-            for position, exchange in enumerate(read_record(record, at)):
+            for position, exchange in enumerate(read_record(found)):
                 further_answers += bool(position)
                 try:
                     decider.add(exchange)

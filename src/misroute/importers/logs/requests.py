@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from misroute.apis.table import APIS
 from misroute.apis.wire import as_object, as_objects, as_text, first_object
-from misroute.core.errors import InputError, Location
+from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject, only
 from misroute.core.tool import Api
 from misroute.importers.logs.exchanges import (
@@ -40,24 +40,24 @@ _MODEL_IN_URL = re.compile(
 )
 
 
-def read_record(record: Record, at: Location) -> Iterator[Exchange]:
+def read_record(record: Record) -> Iterator[Exchange]:
     """Yields a record's exchanges. Raises NoRoutingError, or InputError if it is incomplete."""
     if record.kind == "example":
-        yield from _fine_tuning(record, at)
+        yield from _fine_tuning(record)
     elif record.kind != "model":
         raise NoRoutingError(NO_MODEL_CALL)
     elif record.left_out:
         raise NoRoutingError(record.left_out)
     else:
-        yield _exchange(record, at)
+        yield _exchange(record)
 
 
-def _fine_tuning(record: Record, at: Location) -> Iterator[Exchange]:
+def _fine_tuning(record: Record) -> Iterator[Exchange]:
     """Yields an exchange for each turn of the assistant's that follows one of the user's."""
-    whole = _exchange(record, at)
+    whole = _exchange(record)
     roles = [message.get("role") for message in whole.messages]
     if "assistant" not in roles:
-        raise InputError("the line has no `response`", "Add it, or remove the line.", at)
+        raise InputError("the line has no `response`", "Add it, or remove the line.")
     entries = conversation_of(record.inputs[0])
     unwanted = chat_messages([entry for entry in entries if entry.get("weight") == 0])
     found = False
@@ -131,7 +131,7 @@ def _decoded_items(value: Any) -> Any:
     return value
 
 
-def _exchange(record: Record, at: Location) -> Exchange:
+def _exchange(record: Record) -> Exchange:
     body = request_in(record)
     entries = []
     definitions = []  # which Langfuse's handler for LangChain adds to the messages
@@ -178,7 +178,7 @@ def _exchange(record: Record, at: Location) -> Exchange:
         params, _ = translated(params, "chat", shape)
     fields, _ = translated(params | body, shape, api)
     model = model.removeprefix(APIS[api].logged.model_prefix)
-    return Exchange(at, record, api, model, messages, tools, fields, response)
+    return Exchange(record, api, model, messages, tools, fields, response)
 
 
 def _is_definition(entry: JsonObject) -> bool:

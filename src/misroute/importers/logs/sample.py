@@ -15,7 +15,7 @@ from typing import Any
 from misroute.core import limits
 from misroute.core.jsontext import JsonObject
 from misroute.core.messages import last_prompt
-from misroute.importers.layout import count_values
+from misroute.importers.layout import TEXT_PER_VALUE, count_values
 from misroute.importers.logs.job import Job
 from misroute.importers.logs.merging import LoggedCase
 from misroute.importers.logs.spool import Spool
@@ -43,8 +43,8 @@ class Budget:
         """Returns the part that a value takes in a case file. It errs on the high side."""
         text = json.dumps(value)
         values = count_values(value)
-        size = len(text) + _INDENT * (values // 2 + text.count("\\n"))
-        return max(size / self.bytes, values / self.values)
+        lines = (values - len(text) // TEXT_PER_VALUE) // 2 + text.count("\\n")
+        return max((len(text) + _INDENT * lines) / self.bytes, values / self.values)
 
 
 # A log that could be read whole keeps all its cases, unless they are far larger than the log.

@@ -15,35 +15,34 @@ from misroute.importers.logs.records import EXPORTS, read_objects
 from misroute.importers.logs.requests import conversation_of, request_in
 from misroute.importers.logs.responses import is_prose, mentions_call
 
-Placed = tuple[Record, Location]
-
 _HELD_BYTES = 6 * limits.MB  # a trace whose records lie further apart is read in parts
 _RECORD_BYTES = 500  # what holding even an empty one costs
 _WORD_KEYS = ("messages", "new_message", "contents", "parts", "content", "text", "prompt", "input")
 _NAMED_BY_USERS = ("message", "question", "query", "user_input", "user_message", "args", "kwargs")
 
 
-def read_records(path: Path) -> Iterator[Placed | InputError]:
+def read_records(path: Path) -> Iterator[Record | InputError]:
     """Yields each record, or the error of a bad line. Raises InputError if it can't go on."""
-    traces: dict[str, list[Placed]] = {}
+    traces: dict[str, list[Record]] = {}
     sizes: dict[str, int] = {}
     held = 0
     kinds = set()
     for found in read_objects(path):
+        if isinstance(found, InputError):
+            yield found
+            continue
+        logged, at = found
         try:
-            if isinstance(found, InputError):
-                raise found
-            logged, at = found
             record = opened(logged, at)
         except InputError as error:
             yield error
             continue
         kinds.add(record.kind == "trace")
         if not record.trace_id:
-            yield record, at
+            yield record
             continue
         size = len(compact(logged)) + _RECORD_BYTES
-        traces.setdefault(record.trace_id, []).append((record, at))
+        traces.setdefault(record.trace_id, []).append(record)
         sizes[record.trace_id] = sizes.get(record.trace_id, 0) + size
         held += size
         while held > _HELD_BYTES:
@@ -58,13 +57,12 @@ def read_records(path: Path) -> Iterator[Placed | InputError]:
         yield from _joined(trace)
 
 
-def _joined(trace: list[Placed]) -> list[Placed]:
+def _joined(records: list[Record]) -> list[Record]:
     """Returns a trace's records in the order of their start, each with what the others add."""
-    if len(trace) == 1:
-        return trace
-    if all(record.started for record, _ in trace if record.kind != "trace"):
-        trace.sort(key=lambda placed: (placed[0].started, placed[0].kind != "tool"))
-    records = [record for record, _ in trace]
+    if len(records) == 1:
+        return records
+    if all(record.started for record in records if record.kind != "trace"):
+        records.sort(key=lambda record: (record.started, record.kind != "tool"))
     by_id = {record.id: record for record in records if record.id and record.kind != "trace"}
     words = ""
     for record in sorted(records, key=lambda record: record.kind != "trace"):
@@ -108,7 +106,7 @@ def _joined(trace: list[Placed]) -> list[Placed]:
             asked = _user_words(request)
         record.user_words = words or asked
         last = record
-    return [placed for placed in trace if placed[0].kind != "trace"]
+    return [record for record in records if record.kind != "trace"]
 
 
 def _goes_on_with_call(earlier: JsonObject, later: JsonObject) -> bool:
