@@ -120,7 +120,7 @@ def test_an_unrecorded_run_says_that_it_has_nothing_to_accept_or_time(project):
     run = misroute.evaluate()
     with pytest.raises(misroute.MisrouteError, match="nothing was accepted"):
         run.accept()
-    assert "No case was scored, so there are no timings." in project.misroute("report").out
+    assert "No case has an answer, so there are no timings." in project.misroute("report").out
 
 
 def test_a_live_run_cannot_be_accepted(accepted):

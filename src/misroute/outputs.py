@@ -89,7 +89,7 @@ class Run(Output):
     def accept(self) -> None:
         """Writes the results into the baseline, as `--misroute-accept` does."""
         if not self._ending.accept():
-            problem = "nothing was accepted, as every result is unscored, or critical and failing"
+            problem = "nothing was accepted: each case has no answer, or is critical and fails"
             raise InputError(problem, "Print the run to see why. To record, use the mode `record`.")
 
     @property

@@ -66,7 +66,7 @@ def test_an_untranslated_request_is_stale_and_shows_the_part(project, endpoint, 
     assert "input_file" not in sent(endpoint)
     shown = project.run().stdout.str()
     assert project.outcomes() == {"pdf": "stale"}
-    assert "~ messages" in shown
+    assert "the messages" in shown
     assert "input_file" in shown
     project.record().assert_outcomes(passed=1)
     assert endpoint.requests[1].messages[0]["content"] == [{"type": "input_file", **PDF}]

@@ -186,7 +186,7 @@ def test_a_failure_under_the_same_configuration_says_so(project, endpoint):
     project.record()
     project.accept()
     endpoint.script = 'search(query="tea")'
-    lines = ['*because*leaked*: search(query="tea")', "*nothing in the configuration changed*"]
+    lines = ['*because*leaked*: search(query="tea")', "*no tool, system prompt or model changed*"]
     project.run("--misroute=rerecord").stdout.fnmatch_lines(lines)
     project.suite("[{id: a, prompt: b, expect: no_tool}]", catalogue=TOOLS)
     project.record().stdout.no_fnmatch_line(lines[1])

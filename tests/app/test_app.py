@@ -9,6 +9,7 @@ import sys
 import pytest
 from support.apps import TRIAGE, printed, starts, write_app
 from support.endpoint import call
+from support.screens import retested
 
 from misroute.apis.template import with_placeholders, with_prompt
 
@@ -198,7 +199,7 @@ def test_a_case_follows_a_handoff_and_an_edit_names_its_agent(project, endpoint)
     edited = TRIAGE.replace("You handle", "You never handle")
     write_app(project, edited, [REFUND], handoffs=["transfer_to_*"], suite={"retest": True})
     assert "(agent transfer_to_billing)" in printed(project.run())
-    assert "refund: real" in printed(project.record())
+    assert retested(project.record(), "refund") == "real"
     assert "system prompt (agent transfer_to_billing)" in project.misroute("diff").out
     assert '"agent": "transfer_to_billing"' in project.misroute("diff", "--format=json").out
     assert "agent transfer_to_billing" in project.misroute("blame").out

@@ -3,8 +3,8 @@
 import itertools
 
 import pytest
-from support.apps import printed
 from support.endpoint import call
+from support.screens import retested
 from support.staged import HELLO, REFUND, model, system_of, write_staged
 
 GUARDED = """
@@ -29,20 +29,20 @@ def guards(endpoint):
 def test_an_unchanged_side_request_is_not_asked_again(project, endpoint):
     accept(project)
     write_staged(project, GUARDED.replace("agent(prompt)", "agent(prompt, 'never')"), suite=RETEST)
-    assert "refund: real" in printed(project.record())
+    assert retested(project.record(), "refund") == "real"
     assert guards(endpoint) == []
     assert {system_of(request) for request in endpoint.requests} == {"You help.", "never"}
-    assert "refund: real" in printed(project.run())
+    assert retested(project.run(), "refund") == "real"
     assert "system prompt" in project.misroute("blame").out
 
 
 def test_a_changed_guardrail_is_asked_afresh_and_blamed(project, endpoint):
     accept(project)
     write_staged(project, GUARDED.replace("insults", "refund"), suite=RETEST)
-    assert "refund: real" in printed(project.record())
+    assert retested(project.record(), "refund") == "real"
     assert len(guards(endpoint)) > 4
     assert {system_of(request) for request in guards(endpoint)} == {"Guard against refund"}
-    assert "refund: real" in printed(project.run())
+    assert retested(project.run(), "refund") == "real"
     assert "of the side request" in project.misroute("blame").out
 
 
@@ -58,14 +58,14 @@ def test_a_changed_guardrail_that_blocks_only_by_chance_is_noise(project, endpoi
     write_staged(project, GUARDED.replace("insults", "rudeness"), suite=RETEST)
     for result in (project.record(), project.run()):
         result.assert_outcomes(passed=1, xfailed=1)
-        assert "refund: noise" in printed(result)
+        assert retested(result, "refund") == "noise"
 
 
 def test_code_that_no_longer_sends_the_request_is_real(project):
     accept(project)
     write_staged(project, GUARDED.replace('"fine"', '"fine" and "Ref" not in prompt'), suite=RETEST)
     project.run().assert_outcomes(passed=1, failed=1)
-    assert "refund: real" in printed(project.record())
+    assert retested(project.record(), "refund") == "real"
 
 
 def test_an_unlucky_first_step_is_retested_through_to_the_second_agent(project, endpoint):
@@ -85,7 +85,7 @@ def test_an_unlucky_first_step_is_retested_through_to_the_second_agent(project, 
     write_staged(
         project, code.replace("triage", "sort"), cases, handoffs=["transfer"], suite=RETEST
     )
-    assert "a: noise" in printed(project.record())
+    assert retested(project.record(), "a") == "noise"
     assert "agent transfer" not in project.misroute("diff").out
 
 
@@ -110,7 +110,7 @@ def test_a_change_of_the_model_is_outside(project, endpoint):
     write_staged(project, GUARDED.replace("agent(prompt)", "agent(prompt, 'Help.')"), suite=RETEST)
     for result in (project.record(), project.run()):
         result.assert_outcomes(passed=1, xfailed=1)
-        assert "refund: outside" in printed(result)
+        assert retested(result, "refund") == "outside"
 
 
 def test_an_edited_side_request_is_never_outside(project, endpoint):
@@ -118,7 +118,7 @@ def test_an_edited_side_request_is_never_outside(project, endpoint):
     endpoint.script = drifted
     code = GUARDED.replace("agent(prompt)", "agent(prompt, 'Help.')")
     write_staged(project, code.replace("insults", "rudeness"), suite=RETEST)
-    assert "refund: real" in printed(project.record())
+    assert retested(project.record(), "refund") == "real"
 
 
 @pytest.mark.parametrize(("path", "verdict"), [("", "outside"), ("/other", "real")])
@@ -137,4 +137,4 @@ def test_another_server_in_the_code_is_never_outside(project, endpoint, path, ve
     endpoint.script = drifted
     write_staged(project, code.format("Be kind.", endpoint.url + path), suite=suite)
     for result in (project.record(), project.run()):
-        assert f"refund: {verdict}" in printed(result)
+        assert retested(result, "refund") == verdict

@@ -235,7 +235,7 @@ def test_the_run_says_what_it_covered(project, endpoint):
     steps = [{"expect": "refund"}, {"expect": "refund"}]
     write_staged(project, GUARDED, [{"prompt": "Refund it", "steps": steps}], reply="fine")
     output = printed(project.record())
-    assert "1 of 1 case ran through the application; 1 turn built; 1 side request got" in output
+    assert "1 of 1 case ran through the application; 1 built turn; 1 side request got" in output
     [result] = project.results().values()
     assert [turn.get("built") for turn in result["samples"][0]["steps"]] == [None, True]
 

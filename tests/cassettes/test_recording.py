@@ -104,7 +104,7 @@ def test_another_server_is_stale_and_is_asked(project, endpoint):
     project.suite(system="Be helpful.", model={"base_url": f"{endpoint.url}/other"})
     result = project.run()
     assert set(project.outcomes().values()) == {"stale"}
-    result.stdout.fnmatch_lines(["*~ base_url names another server", "*recorded at *, now */other"])
+    result.stdout.fnmatch_lines(["*base_url names another server", "*recorded at *, now */other"])
     project.record().assert_outcomes(passed=3)
     assert len(endpoint.requests) == 6
     project.run().assert_outcomes(passed=3)

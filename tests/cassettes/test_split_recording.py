@@ -46,5 +46,5 @@ def test_jobs_record_their_shares_and_a_replay_joins_them(project, endpoint, tmp
 
     assert sorted(endpoint.prompts) == prompts
     assert "1 failed, 4 passed" in joined.stdout
-    assert "1 broken: p3[main]" in joined.stdout
+    assert "1 case broke: p3[main]" in joined.stdout
     assert project.report()["complete"]

@@ -170,7 +170,7 @@ def test_an_excused_failure_is_labelled(project, commit):
     baseline["results"][0]["retest"] = retest
     commit(json.dumps(baseline))
     assert flips(history(project))[1] == (1, [], [])
-    assert "excused a" in project.misroute("history").out
-    assert "excused" in project.misroute("history", "--case", "a").out
-    assert "excused" not in project.misroute("history", "--case", "b").out
+    assert "not by an edit: `a`" in project.misroute("history", "--format", "markdown").out
+    assert "not by an edit" in project.misroute("history", "--case=a", "--format=markdown").out
+    assert "not by" not in project.misroute("history", "--case=b", "--format=markdown").out
     assert history(project)["commits"][1]["excused"] == ["a"]

@@ -138,7 +138,9 @@ def test_the_gate_follows_renames(project, endpoint):
     endpoint.script = {ORDER["prompt"]: WRONG, SUM["prompt"]: RIGHT}
     run = project.record()
     run.assert_outcomes(failed=1, xfailed=1)
-    run.stdout.fnmatch_lines(["*wrong_tool (passed in the baseline)", "*1 broken: sum[[]best[]]"])
+    run.stdout.fnmatch_lines(
+        ["*wrong_tool (passed in the baseline)", "1 case broke: sum[[]best[]]"]
+    )
     run.stdout.no_fnmatch_line("* removed: *")
 
 

@@ -6,6 +6,7 @@ import pytest
 from support.bodies import completion
 from support.endpoint import Raw, call
 from support.project import shop_tools, tool
+from support.screens import screen
 
 RIGHT = call("get_order", order_id="A1")
 WRONG_ID = call("get_order", order_id="B2")
@@ -37,10 +38,29 @@ def test_a_failure_says_what_happened_where_and_what_to_do(project):
             '  got       lookup(query="A1")',
             "  changed   + tool lookup",
             "  Intended? Run: pytest evals --misroute-accept",
-            "*1 broken: order[[]main[]]",
+            "1 case broke: order[[]main[]]",
             "`misroute diff` shows the edits, and `misroute blame` finds the one that did it.",
         ],
     )
+
+
+def test_a_new_tool_that_no_case_covers_is_named_in_a_green_run(project):
+    accept(project, RIGHT)
+    tools = [*shop_tools(), tool("lookup", query="string"), tool("track")]
+    covering = {"id": "track", "prompt": "Track it", "expect": "track"}
+    draft = {"prompt": "Find it", "expect": "lookup", "draft": True}
+    project.suite([CASE, covering, draft], catalogue=tools)
+    project.endpoint.script = RIGHT
+    result = project.record("-k", "order")
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["No case of shop covers the new tool lookup. *"])
+
+
+def test_an_edit_by_someone_without_a_key_is_one_message(project, snapshot):
+    project.suite([{"id": f"c{n}", "prompt": f"Hi {n}", "expect": "no_tool"} for n in range(15)])
+    project.accept()
+    project.suite(catalogue=[*shop_tools(), tool("lookup", "Finds things.")])
+    assert screen(project.run()) == snapshot
 
 
 def test_an_accept_names_the_known_failures(project):
@@ -57,7 +77,7 @@ def test_a_new_failure_fails_until_it_is_accepted(project, endpoint):
     assert project.run("--misroute-gate=off").ret == 0
     assert project.run("--misroute-accept").ret == 0
     project.run().assert_outcomes(xfailed=1)
-    ask_again(project, RIGHT).stdout.fnmatch_lines(["1 fixed: order[[]main[]]"])
+    ask_again(project, RIGHT).stdout.fnmatch_lines(["1 case got fixed: order[[]main[]]"])
 
 
 STEPS = {
@@ -135,7 +155,7 @@ def test_accept_keeps_what_did_not_run_and_drops_what_is_gone(project):
     project.suite([CASE, OTHER, OTHER | {"id": "gone"}])
     project.accept()
     project.suite([CASE, OTHER])
-    project.run("-k", "sum").stdout.fnmatch_lines(["1 removed: gone[[]main[]]"])
+    project.run("-k", "sum").stdout.fnmatch_lines(["1 case got deleted: gone[[]main[]]"])
     project.run("--misroute-accept", "-k", "sum")
     assert list(project.results("baseline")) == ["order", "sum"]
 
@@ -238,8 +258,8 @@ def test_models_are_run_and_summed_up_apart(project, endpoint):
     endpoint.script = lambda request: RIGHT if request.body["model"] == "a" else "Hello."
     project.record().stdout.fnmatch_lines(
         [
-            "shop [[]a[]]  selection 1/2 (50.0%)  overall 1/2 (50.0%)  no-tool 0/1",
-            "shop [[]b[]]  selection 1/2 (50.0%)  overall 1/2 (50.0%)  no-tool 1/1",
+            "shop [[]a[]]  passed 1/2 (50.0%)  right tool 1/2 (50.0%)  no_tool 0/1",
+            "shop [[]b[]]  passed 1/2 (50.0%)  right tool 1/2 (50.0%)  no_tool 1/1",
         ]
     )
     assert project.report()["complete"] is True

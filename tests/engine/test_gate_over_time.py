@@ -48,7 +48,9 @@ def replays_alike(project, status):
 
 
 def test_a_first_failure_by_chance_is_protected(project):
-    begin(project, WRONG, then=RIGHT).stdout.fnmatch_lines(["*noise (passed 3 of 3 more)*"])
+    begin(project, WRONG, then=RIGHT).stdout.fnmatch_lines(
+        ["*passed 3 of 3 more times; it mostly passes"]
+    )
     replays_alike(project, 0)
     answer(project, "Edited", then=WRONG)
     assert project.record().ret == 1
@@ -96,7 +98,9 @@ def test_a_forbidden_call_in_the_retest_of_a_fix_is_red(project):
 def test_a_confirmed_fix_is_protected(project):
     begin(project, then=WRONG)
     answer(project, "Mended", then=RIGHT)
-    project.record().stdout.fnmatch_lines(["1 fixed: *", "*real (passed 4 of 4 more)*"])
+    project.record().stdout.fnmatch_lines(
+        ["1 case got fixed:", "*passed 4 of 4 more times; it is*"]
+    )
     replays_alike(project, 0)
     answer(project, "Broken", then=WRONG)
     assert project.record().ret == 1
@@ -122,7 +126,9 @@ def test_drift_is_outside_and_stays_red_at_night_until_a_rerecord_is_accepted(pr
     branch.edit("B", then=WRONG)
     branch.says("A", then=WRONG)
     assert not branch.is_red("--misroute=record")
-    project.run().stdout.fnmatch_lines(["1 outside: *", "*outside (passed 0 of 8 before, 0 of 8*"])
+    project.run().stdout.fnmatch_lines(
+        ["1 case failed, but not because*", "*0 of 8 times before and 0 of 8*"]
+    )
     replays_alike(project, 0)
     for flags in (["--misroute=live"], ["--misroute=rerecord"], []):
         assert project.run(*flags).ret == 1

@@ -76,7 +76,7 @@ def test_exitfirst_waits_for_one_retest_and_asks_little_else(shop, endpoint):
     edit(shop, VAGUE, retest=None)
     result = shop.record("-x")
     assert result.parseoutcomes()["failed"] == 1
-    result.stdout.fnmatch_lines(["  retest    real *"])
+    result.stdout.fnmatch_lines(["  retest    *that is not chance"])
     assert len(endpoint.requests) <= 32  # two rounds of eight, and the retest
     assert len(set(endpoint.prompts)) <= 16
 

@@ -78,8 +78,8 @@ def test_a_real_break_is_red_and_says_so(project, branch):
     branch.edit("B", then=WRONG)
     result = project.record()
     result.assert_outcomes(passed=1, failed=1)
-    words = "real (passed 4 of 4 before, 0 of 5 now)"
-    result.stdout.fnmatch_lines([f"  retest    {words}", f"  order-status: {words}"])
+    words = "passed 4 of 4 times before and 0 of 5 now; that is not chance"
+    result.stdout.fnmatch_lines([f"  retest    {words}", f"  order-status[[]main[]]: {words}"])
     against = project.results("baseline")["order-status"]["configuration"]
     assert branch.retest == {"verdict": "real", "base": [4, 4], "head": [0, 5], "against": against}
     assert branch.asked == {"A": 4, "B": 6}
@@ -147,7 +147,8 @@ def known_failure(project):
 @pytest.mark.parametrize(("then", "verdict"), [(WRONG_ARGUMENTS, "noise"), (WRONG, "real")])
 def test_a_known_failure_that_gets_worse_is_retested(project, known_failure, then, verdict):
     known_failure.edit("C", WRONG, then=then)
-    project.record().stdout.fnmatch_lines([f"*: {verdict} (no worse than the known failure in *"])
+    finding = {"noise": "the failure was chance", "real": "that is not chance"}[verdict]
+    project.record().stdout.fnmatch_lines([f"*: did no worse than the known failure *; {finding}"])
     recorded = project.report()
     assert known_failure.is_red() is (verdict == "real")
     project.accept()

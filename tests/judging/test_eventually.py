@@ -76,7 +76,7 @@ def test_a_failure_names_the_missing_calls_and_has_a_route_for_each(tmp_path):
     assert sample.reason == "the model replied too early; still missing: b(n=1)"
     assert [turn.routes for turn in sample.steps] == [[], [("a", "a")], [("b", "no_tool")]]
     assert [turn.detour for turn in sample.steps] == [True, False, False]
-    assert "more than 3 detours" in played(trial, "cccc").reason
+    assert "more than 3 allowed calls" in played(trial, "cccc").reason
 
 
 @pytest.mark.parametrize(

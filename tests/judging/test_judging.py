@@ -18,7 +18,7 @@ NAMESPACE = (
     "was not offered. The model used its internal namespace, which an application won't know."
 )
 ORDER = "the calls are in another order"
-DETOURS = "the model made nothing but allowed detours"
+DETOURS = "the model made nothing but allowed calls"
 CONFIRM = "the suite's `confirm`"
 
 

@@ -26,3 +26,16 @@ def screen(output):
     for pattern, fixed in _VARYING.items():
         text = re.sub(pattern, fixed, text)
     return text.strip("\n")
+
+
+_FINDINGS = {
+    "the failure was chance": "noise",
+    "the old request fails now too": "outside",
+    "1 case broke:": "real",
+}
+
+
+def retested(result, case):
+    """What pytest's closing summary says of a case's retest, by the verdict's name in JSON."""
+    [said] = re.findall(rf"(?m)^1 case .*:\n  {case}\[main\]: passed .*", result.stdout.str())
+    return next(verdict for words, verdict in _FINDINGS.items() if words in said)

@@ -135,7 +135,9 @@ def test_a_diff_says_what_became_of_each_case(project):
         "new": "not compared",
     }
     assert cases["gone"]["facts"] == {"lost": "removed"}
-    assert cases["excused"]["facts"] == {"retest": "noise (passed 3 of 3 before, 3 of 3 now)"}
+    assert cases["excused"]["facts"] == {
+        "retest": "passed 3 of 3 times before and 3 of 3 now; the failure was chance"
+    }
 
 
 def test_every_sentence_has_its_cell_among_many_tools(project):

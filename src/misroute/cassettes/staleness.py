@@ -40,7 +40,7 @@ _ONLY_REQUIRED = (
     "MCP server varies it by run, set `sort_tools: true` beside `mcp`."
 )
 _HOST_DIFFERS = (
-    "~ what the host makes of your sources, as after an edit to a server's name, an annotation or "
+    "what the host makes of your sources, as after an edit to a server's name, an annotation or "
     "a skill's other settings"
 )
 _ONLY_A_RESULT = (
@@ -68,14 +68,14 @@ def explain(recording: Recording, request: Request, folder: CassetteFolder) -> s
         if recorded.get("tools") != parse_json(request.identity).get("tools"):
             lines = _tool_lines(recording, request.tools, folder) + lines
         if compact(old_messages) != compact(new_messages):
-            lines += ["~ messages", f"  {_messages_diff(old_messages, new_messages)}"]
+            lines += ["the messages", f"  {_messages_diff(old_messages, new_messages)}"]
     was, now = server_of(recording.url), server_of(request.url)
     if was != now:
-        lines += ["~ base_url names another server", f"  recorded at {was}, now {now}"]
+        lines += ["base_url names another server", f"  recorded at {was}, now {now}"]
     if not lines and recorded.get(HOST) != request.body.get(HOST):
         return _HOST_DIFFERS
     if not lines:
-        return "~ the order of the request's keys"
+        return "the order of the request's keys"
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more lines"]
     return "\n".join(lines)
@@ -194,7 +194,7 @@ def _tool_lines(recording: Recording, offered: Catalogue, folder: CassetteFolder
     if recording.catalogue:
         recorded = folder.load_catalogue(recording.catalogue, recording.api)
     if recorded is None:
-        return [f"~ tools (the recorded catalogue, {recording.catalogue}.json, is lost or damaged)"]
+        return [f"the tools (their recorded copy, {recording.catalogue}.json, is lost or damaged)"]
     if recording.offered is not None:
         recorded = recorded.shortlist(map(str, recording.offered))
     return _catalogue_lines(recorded, offered, recording.api)

@@ -50,6 +50,14 @@ class RetestVerdict(StrEnum):
     UNDECIDED = "undecided"
 
 
+_RETEST_FINDINGS = {
+    RetestVerdict.REAL: "that is not chance",
+    RetestVerdict.NOISE: "the failure was chance",
+    RetestVerdict.OUTSIDE: "no edit is to blame",
+    RetestVerdict.UNDECIDED: "that may or may not be chance",
+}
+
+
 class RetestKind(StrEnum):
     """What a retest is to confirm."""
 
@@ -97,15 +105,12 @@ class Retest:
         return not (base_passed_most and head_failed_most)
 
     def __str__(self) -> str:
-        counts = f"{self.head[0]} of {self.head[1]} more"
+        counts = f"{self.head[0]} of {self.head[1]} more times"
         if self.base[1]:
             before = f"{self.base[0]} of {self.base[1]}"
-            counts = f"{before} before, {self.head[0]} of {self.head[1]} now"
-        counted = "no worse than the known failure in" if self.of_known_failure else "passed"
-        text = f"{self.verdict} ({counted} {counts})"
-        if self.remark:
-            text += f": {self.remark}"
-        return text
+            counts = f"{before} times before and {self.head[0]} of {self.head[1]} now"
+        counted = "did no worse than the known failure" if self.of_known_failure else "passed"
+        return f"{counted} {counts}; {self.remark or _RETEST_FINDINGS[self.verdict]}"
 
 
 SearchVerdict = Literal["not_searched", "not_found", "not_chosen"]

@@ -131,7 +131,9 @@ class Ending:
         waiting = [result.key for result in self.report.results if result.retest_stop]
         if refused := len(self.report.results) - len(accepted) - len(waiting):
             results = count(refused, "result")
-            self.lines.append(f"Not accepted, as unscored or critical and failing: {results}.")
+            self.lines.append(
+                f"Not accepted, as critical and failing, or with no answer: {results}."
+            )
         if waiting:
             command = self.options.command("--misroute=record", "--misroute-accept")
             self.lines.append(f"Not accepted, as their retests are not done: {case_names(waiting)}")
@@ -197,7 +199,7 @@ class Ending:
             is_scored = all(result.passed is not None for result in self.report.results)
             if self.report.complete and is_scored:
                 return Baseline()
-        remedy = "Only a run in which every case is scored can rewrite it."
+        remedy = "Only a run in which every case has an answer can rewrite it."
         raise InputError(f"{shown_path(path)} is still damaged", remedy)
 
 

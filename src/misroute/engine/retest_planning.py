@@ -118,7 +118,7 @@ class Planner:
         if known.configuration != result.configuration:
             base = reference.configurations.get(known.configuration)
             if base is None:
-                raise CaseError("the baseline lacks its configuration, so that can't be asked")
+                raise CaseError("the baseline lacks its tools and model, so they can't be asked")
             host = host_edit(base, trial.setup.configuration)
             if host.before != host.after:
                 had = host.before or "no host"

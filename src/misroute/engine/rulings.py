@@ -26,6 +26,7 @@ from misroute.judging.samples import deciding_rule
 from misroute.suites.app import CANNOT_STAND_IN
 
 WIDEST_VALUE = 600
+PIN_HINT = "If nobody edited that, and it changes from run to run, `pin` it under `app`."
 _MOST_EDITS = 6
 _MOST_RENAMES = 20
 
@@ -86,11 +87,11 @@ def _rule_on_outcome(trial: Trial, result: Result, baseline: Baseline, options: 
     renames = baseline.renames_since(result, trial.setup.configuration)
     why = objection(result, baseline.known_under(result, trial.setup.configuration), renames)
     if why is None and result.retest and result.retest.excuses:
-        return Ruling(Status.EXCUSED, f"{result.outcome}, but the retest says {result.retest}")
+        return Ruling(Status.EXCUSED, f"{result.outcome}, but in a retest it {result.retest}")
     if why is None:
         return Ruling(Status.EXCUSED, f"{result.outcome} (known failure)")
     if not options.gate:
-        return Ruling(Status.EXCUSED, f"{result.outcome} ({why}; the gate is off)")
+        return Ruling(Status.EXCUSED, f"{result.outcome} ({why}; --misroute-gate=off)")
     if options.accept and is_acceptable(result):
         return Ruling(Status.EXCUSED, f"{result.outcome} (accepted)")
     return Ruling(Status.FAILED, _describe_misroute(trial, result, why, baseline, options))
@@ -105,7 +106,7 @@ def objection(result: Result, known: Result | None, renames: Renames | None = No
     if result.critical:
         return "critical"
     if is_incomplete(result):
-        return "incomplete"
+        return "the model changed, and it has no retest yet"
     if result.retest and result.retest.kind is RetestKind.FIRST and result.is_protected:
         return None
     if known is None or known.passed is None:
@@ -138,7 +139,7 @@ def _describe_unscored(trial: Trial, result: Result, baseline: Baseline, options
     if sample and sample.reason:
         lines += sample.reason.splitlines()
     if result.outcome is Outcome.STALE and (trial.setup.frame or trial.setup.asks_nothing):
-        lines.append("If nobody edited that, and it changes from run to run, `pin` it under `app`.")
+        lines.append(PIN_HINT)
     if result.outcome is not Outcome.ERROR:
         lines.append(f"Run: {options.command('--misroute=record')}")
     return _indented(f"{trial.case.at}: {result.outcome}", lines)
@@ -231,7 +232,7 @@ def _passed_as_it_is(result: Result, baseline: Baseline) -> bool:
 
 def _nothing_changed(trial: Trial) -> str:
     text = (
-        "nothing in the configuration changed, so the answer was recorded anew, "
+        "no tool, system prompt or model changed, so the answer was recorded anew, "
         "or is read more strictly than when it was accepted"
     )
     if trial.setup.filter:

@@ -234,8 +234,8 @@ class Runner:
         self.lines += summary.draft_lines(report, declared, self.options)
         self.lines += summary.coverage_lines(report, self._in_app)
         self.lines += summary.change_lines(report, self._baseline, declared, removed)
+        self.lines += summary.new_tool_lines(report, self._baseline, declared)
         self.lines += summary.reuse_lines(self._store.reused, self.options.mode)
-        self.lines += summary.retest_lines(report.results, self._baseline)
         if self._models.spending.requests:
             self.lines.append(f"Asked the model: {self._models.status()}.")
             self.lines += self._models.cache.notes

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from misroute.cassettes.store import Mode
 from misroute.client.budget import Budget
 from misroute.core.answers import NO_TOOL, Outcome
+from misroute.core.edits import Edit
 from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Key, Report, Result, RetestStop
 from misroute.core.text import count, listing, printable, shorten
@@ -16,11 +17,22 @@ from misroute.diffing.pairing import Pair
 from misroute.engine.baseline import Baseline, Declared
 from misroute.engine.options import Options
 from misroute.engine.rulings import WIDEST_VALUE, describe_answer, objection
+from misroute.reports.coverage import new_tools_without_case
 from misroute.reports.drafts import disputed_first, guards_nothing, tally_line
 
 _MOST_NAMES = 8
 _MOST_RETESTS = 20
 _SKIPS = (RetestStop.TEN_REAL, RetestStop.TEN_OUTSIDE)
+_NO_ANSWER = {Outcome.STALE: "stale", Outcome.UNRECORDED: "not recorded"}
+_CHANGES = {
+    "broken": "broke",
+    "outside": "failed, but not because of an edit",
+    "incomplete": "failed after the model changed, with no retest yet",
+    "fixed": "got fixed",
+    "removed": "got deleted",
+    "drafted": "went back to being a draft",
+    "retested": "got a retest",
+}
 
 
 def accuracy_lines(results: Sequence[Result]) -> Iterator[str]:
@@ -62,54 +74,95 @@ def draft_lines(run: Report, declared: Declared, options: Options) -> Iterator[s
 def change_lines(
     run: Report, baseline: Baseline, declared: Declared, removed: Sequence[Result]
 ) -> Iterator[str]:
-    """The cases that broke, were fixed or were removed since the baseline, and a new model."""
+    """What became of cases since the baseline. Each is named once, with its retest."""
     pairs = []
-    changes: dict[str, list[Key]] = {"broken": [], "outside": [], "incomplete": [], "fixed": []}
-    changes["removed"] = [each.key for each in removed if not declared.draft_of(each)]
-    changes["made a draft"] = [each.key for each in removed if declared.draft_of(each)]
+    changes: dict[str, list[Result]] = {change: [] for change in _CHANGES}
+    for result in removed:
+        changes["drafted" if declared.draft_of(result) else "removed"].append(result)
     for result in run.results:
         known = baseline.known(result.key)
-        if known is None or known.passed is None or result.variant is not None:
-            continue
-        pairs.append(Pair(known, result))
-        if result.passed is False:
-            renames = baseline.renames_since(result, run.configurations[result.configuration])
-            if is_incomplete(result):
-                changes["incomplete"].append(result.key)
-            elif is_outside(known, result, renames):
-                changes["outside"].append(result.key)
-            elif _is_broken(result, known, run, baseline):
-                changes["broken"].append(result.key)
-        elif is_fixed(known, result):
-            changes["fixed"].append(result.key)
-    for change, keys in changes.items():
-        if keys:
-            yield f"{len(keys):,} {change}: {case_names(keys)}"
+        change = None
+        if known and known.passed is not None and result.variant is None:
+            pairs.append(Pair(known, result))
+            change = _change(result, known, run, baseline)
+        if change or _has_new_retest(result, baseline):
+            changes[change or "retested"].append(result)
+    for change, results in changes.items():
+        if results:
+            yield from _named_cases(_CHANGES[change], results, baseline)
+    skips = Counter(each.retest_problem for each in run.results if each.retest_stop in _SKIPS)
+    for why, cases in skips.items():
+        yield f"{count(cases, 'retest')} {why}."
     has_failures = changes["broken"] or changes["outside"] or changes["incomplete"]
     if has_failures and (served := find_model_change(pairs)):
         old, new = listing(list(served.before)), listing(list(served.after))
         yield printable(f"The model changed: answers came from {old}, and now from {new}.")
 
 
-def retest_lines(results: Sequence[Result], baseline: Baseline) -> Iterator[str]:
-    """The summary's lines on the retests that the baseline doesn't hold yet, the red ones first."""
-    several_models = len({result.model for result in results}) > 1
-    retested = []
+def _change(result: Result, known: Result, run: Report, baseline: Baseline) -> str | None:
+    if is_fixed(known, result):
+        return "fixed"
+    if result.passed is not False:
+        return None
+    renames = baseline.renames_since(result, run.configurations[result.configuration])
+    if is_incomplete(result):
+        return "incomplete"
+    if is_outside(known, result, renames):
+        return "outside"
+    if _is_broken(result, known, run, baseline):
+        return "broken"
+    return None
+
+
+def _has_new_retest(result: Result, baseline: Baseline) -> bool:
+    known = baseline.known(result.key)
+    return result.retest is not None and not (known and known.retest == result.retest)
+
+
+def _named_cases(change: str, results: Sequence[Result], baseline: Baseline) -> Iterator[str]:
+    """Names the cases in one line, or in a line each if there are retests to tell of."""
+    lead = f"{count(len(results), 'case')} {change}:"
+    if not any(_has_new_retest(result, baseline) for result in results):
+        yield f"{lead} {case_names([result.key for result in results])}"
+        return
+    yield lead
+    for result in results[:_MOST_RETESTS]:
+        line = f"  {case_names([result.key])}"
+        if _has_new_retest(result, baseline):
+            line += f": {result.retest}"
+        yield line
+    if len(results) > _MOST_RETESTS:
+        yield f"  and {len(results) - _MOST_RETESTS:,} more, which `misroute diff` lists"
+
+
+def new_tool_lines(run: Report, baseline: Baseline, declared: Declared) -> Iterator[str]:
+    """Names the tools that are new since the baseline, and that no case of their suite expects."""
+    edits = _edits_by_suite(run.results, run, baseline)
+    for suite in sorted(edits):
+        trials = [each for each in declared.trials if each.key.suite == suite]
+        confirmed = [each for each in trials if not each.case.draft]
+        if tools := new_tools_without_case(edits[suite], confirmed):
+            new = "tool" if len(tools) == 1 else "tools"
+            names = listing(tools, _MOST_NAMES)
+            yield f"No case of {suite} covers the new {new} {names}. Try `misroute generate`."
+
+
+def _edits_by_suite(
+    results: Sequence[Result], run: Report, baseline: Baseline
+) -> dict[str, list[Edit]]:
+    """The edits since the baseline that these results met, other than those of variants."""
+    edits: dict[str, list[Edit]] = defaultdict(list)
+    seen = set()
     for result in results:
         known = baseline.known(result.key)
-        if result.retest and not (known and known.retest == result.retest):
-            retested.append(result)
-    retested.sort(key=lambda result: bool(result.passed or result.is_protected))
-    if retested:
-        yield f"Retested {count(len(retested), 'case')}:"
-    for result in retested[:_MOST_RETESTS]:
-        name = f"{result.case}[{result.model}]" if several_models else result.case
-        yield f"  {name}: {result.retest}"
-    if len(retested) > _MOST_RETESTS:
-        yield f"  and {len(retested) - _MOST_RETESTS:,} more, which `misroute diff` lists"
-    skips = Counter(each.retest_problem for each in results if each.retest_stop in _SKIPS)
-    for why, cases in skips.items():
-        yield f"{count(cases, 'retest')} {why}."
+        if known is None or result.variant is not None:
+            continue
+        sides = (result.suite, known.configuration, result.configuration)
+        if sides not in seen and known.configuration != result.configuration:
+            seen.add(sides)
+            configuration = run.configurations[result.configuration]
+            edits[result.suite] += baseline.edits_since(result, configuration)
+    return edits
 
 
 def reuse_lines(reused: int, mode: Mode) -> Iterator[str]:
@@ -136,7 +189,8 @@ def over_budget(budget: Budget, options: Options) -> InputError:
 def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[str]:
     results = run.results
     if any(map(_needs_recording, results)):
-        yield f"To record what is missing or stale: {options.command('--misroute=record')}"
+        yield from _stale_lines(run, baseline)
+        yield f"To record, someone with a key runs: {options.command('--misroute=record')}"
         if not (options.has_ini or options.project.cassettes.exists()):
             yield f"There is no {shown_path(options.project.cassettes)}/. If you recorded from"
             yield "another folder, put an empty pytest.ini there, to make it pytest's rootdir."
@@ -153,6 +207,17 @@ def advice_lines(run: Report, baseline: Baseline, options: Options) -> Iterator[
         yield f"To hold on to what was fixed: {accept}"
 
 
+def _stale_lines(run: Report, baseline: Baseline) -> Iterator[str]:
+    """Says what was edited, and how many cases need a new answer before they can be judged."""
+    stale = [result for result in run.results if result.outcome is Outcome.STALE]
+    edits = chain.from_iterable(_edits_by_suite(stale, run, baseline).values())
+    if titles := list(dict.fromkeys(edit.title for edit in edits)):
+        yield f"Changed since the baseline: {listing(titles)}."
+    if stale:
+        verb = "is" if len(stale) == 1 else "are"
+        yield f"{count(len(stale), 'recording')} {verb} stale: the model has to be asked again."
+
+
 def _needs_recording(result: Result) -> bool:
     return result.outcome in (Outcome.STALE, Outcome.UNRECORDED)
 
@@ -162,28 +227,17 @@ def heading(key: Key) -> str:
 
 
 def _figures(results: Sequence[Result]) -> Iterator[str]:
-    tally: Counter[str] = Counter()
-    unscored: Counter[Outcome] = Counter()
-    for result in results:
-        if result.passed is None:
-            unscored[result.outcome] += 1
-            continue
-        tally["scored"] += 1
-        tally["selected"] += bool(result.selected)
-        tally["passed"] += result.passed
-        tally["flaky"] += result.flaky
-        if result.expected_tools == [NO_TOOL]:
-            tally["no tool"] += 1
-            tally["no tool passed"] += result.passed
-    if tally["scored"]:
-        yield f"selection {_share(tally['selected'], tally['scored'])}"
-        yield f"overall {_share(tally['passed'], tally['scored'])}"
-    if tally["no tool"]:
-        yield f"no-tool {tally['no tool passed']}/{tally['no tool']}"
-    if tally["flaky"]:
-        yield f"{tally['flaky']} flaky"
-    if unscored:
-        yield "not scored: " + ", ".join(f"{n} {name}" for name, n in unscored.items())
+    judged = [result for result in results if result.passed is not None]
+    if judged:
+        yield f"passed {_share(sum(bool(each.passed) for each in judged), len(judged))}"
+        yield f"right tool {_share(sum(bool(each.selected) for each in judged), len(judged))}"
+    if no_tool := [result for result in judged if result.expected_tools == [NO_TOOL]]:
+        yield f"no_tool {sum(bool(each.passed) for each in no_tool)}/{len(no_tool)}"
+    if flaky := sum(result.flaky for result in judged):
+        yield f"{flaky:,} passed only sometimes"
+    others = Counter(result.outcome for result in results if result.passed is None)
+    for outcome, cases in others.items():
+        yield f"{cases:,} {_NO_ANSWER.get(outcome, 'with an error')}"
 
 
 def _share(right: int, total: int) -> str:
@@ -252,6 +306,6 @@ def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
         ran += f", and {spared:,} reused its requests (`saved` or `per_case: false`)"
     yield (
         f"Covered: {ran}; "
-        f"{count(built, 'turn')} built; {count(fixed, 'side request')} got a fixed `reply`; "
+        f"{count(built, 'built turn')}; {count(fixed, 'side request')} got a fixed `reply`; "
         f"{model}."
     )

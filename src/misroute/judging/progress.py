@@ -92,7 +92,7 @@ class StepProgress:
         """Says why the step ended, and which calls it lacks."""
         parts = []
         if judgement.detour:
-            limit = count(self._step.detours, "detour")
+            limit = count(self._step.detours, "allowed call")
             parts.append(f"the model needs more than {limit}, which `detours` allows")
         elif judgement.outcome is Outcome.MISSED_CALL:
             parts.append("the model replied too early")

@@ -84,7 +84,7 @@ def judge(
     elif _is_detour(calls, allowed, assessment):
         detour = True
         if step.alternatives:
-            reason = "the model made nothing but allowed detours"
+            reason = "the model made nothing but allowed calls"
             if outcome is Outcome.PASS:
                 outcome = Outcome.UNWANTED_CALL
     if outcome is Outcome.PASS and step.reply and not step.reply.matches(answer.text):

@@ -14,6 +14,7 @@ from misroute.core.answers import Outcome
 from misroute.core.errors import shown_path
 from misroute.core.text import count, printable
 from misroute.engine.losses import Gap
+from misroute.engine.rulings import PIN_HINT
 from misroute.engine.runner import Runner
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
@@ -88,7 +89,8 @@ def _gist(reason: str) -> str:
         return "\n".join([crash[0], *_FRAME.findall(reason)[-1:]])
     lines = []
     for line in _LINE.sub("", reason).splitlines():
-        lines.append("".join(_CHANGE.findall(line)) or line)
+        if line.strip() != PIN_HINT:  # which only an application's cases get
+            lines.append("".join(_CHANGE.findall(line)) or line)
     return "\n".join(lines)
 
 

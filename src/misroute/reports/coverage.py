@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from misroute.core.catalogue import Catalogue
+from misroute.core.edits import Edit
 from misroute.core.results import Report, Result
 from misroute.core.tool import HOSTED, Tool
 from misroute.core.trials import Case, Trial
@@ -37,6 +38,17 @@ def cases_per_tool(
     for case in cases:
         counts.update({aliases.get(name, name) for name in case.expected_tools})
     return counts
+
+
+def new_tools_without_case(edits: Iterable[Edit], cases: Iterable[Trial | Result]) -> list[str]:
+    """The tools that the edits add, and that none of the cases expects."""
+    added = set()
+    for edit in edits:
+        if edit.kind == "added" and edit.tool and not edit.side and HOSTED not in edit.after:
+            added.add(edit.tool)
+    if not added:
+        return []
+    return sorted(added - cases_per_tool(cases).keys())
 
 
 def find_coverage(report: Report, results: Sequence[Result]) -> Coverage | None:

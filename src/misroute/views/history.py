@@ -90,7 +90,9 @@ def _commits(history: History) -> Table:
         figures = change.figures
         what = _edits(change)
         what += _flipped(Span("broke", "bad"), change.broken, after=bool(what))
-        what += _flipped(Span("excused", "unsure"), change.excused, after=bool(what))
+        what += _flipped(
+            Span("failed, but not by an edit:", "unsure"), change.excused, after=bool(what)
+        )
         what += _flipped(Span("fixed", "good"), change.fixed, after=bool(what))
         passed = f"{figures.passed:,} of {figures.scored:,}"
         accuracy = percent(_accuracy(figures))
@@ -106,7 +108,7 @@ def _states(track: Track, changes: list[Change]) -> Table:
         if state.key in change.broken:
             outcome += [", ", Span("broke", "bad")]
         if state.key in change.excused:
-            outcome += [", ", Span("excused", "unsure")]
+            outcome += [", ", Span("not by an edit", "unsure")]
         if state.key in change.fixed:
             outcome += [", ", Span("fixed", "good")]
         if state.key.case != track.key.case:

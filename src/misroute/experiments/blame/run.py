@@ -36,7 +36,7 @@ class BrokenCase:
         base = pairing.base.configurations.get(pair.base.configuration)
         head = pairing.head.configurations.get(pair.head.configuration)
         if base is None or head is None:
-            raise CaseError("a report lacks its configuration, so its edits are not known")
+            raise CaseError("a report lacks its tools and model, so its edits are not known")
         trial = experiment.trial(pair.head.key)
         if trial is None or pair.head.messages_hash not in ("", messages_hash(trial)):
             raise CaseError("the working tree no longer has this case with these messages")
@@ -65,7 +65,7 @@ class BrokenCase:
                 broke.append(self._is_broken(result))
             elif experiment.lacks_endpoint(self.trial, configuration):
                 raise CaseError(
-                    "the suite's endpoint does not answer for the base's model. "
+                    "the suite's endpoint does not answer for the earlier model. "
                     "Add it to the suite under another label, with its own endpoint."
                 )
             else:
@@ -90,7 +90,7 @@ class BrokenCase:
             return "`base_url` has changed"
         host = host_edit(self._base, asked.setup.configuration)
         if host.before != host.after:
-            return f"the host has changed: the base had {host.before or 'none'}"
+            return f"the host has changed: before, it was {host.before or 'none'}"
         return None
 
     def _is_broken(self, result: Result) -> bool:
@@ -175,7 +175,7 @@ def _chosen_groups(pairing: Pairing, models: Sequence[str] | None) -> list[Group
             raise InputError(f"the reports have no model `{label}`", suggest(label, labels))
     if not any(group.pairs for group in chosen):
         remedy = "Record what is stale with `pytest --misroute=record`; `misroute diff` says more."
-        raise InputError("no case is scored on both sides, so there is nothing to blame", remedy)
+        raise InputError("no case has an answer in both runs, so there is nothing to blame", remedy)
     return chosen
 
 

@@ -68,7 +68,7 @@ def _conclusion_sections(blamed: Blamed) -> list[Section]:
     largest_first = sorted(by_cause.values(), key=len, reverse=True)
     return [
         Section("Causes", [Entries(list(map(_cause_entry, largest_first)))], essential=True),
-        Section("Flaky, so without a culprit", [Entries(flaky)]),
+        Section("These pass only sometimes, so no edit is to blame", [Entries(flaky)]),
         Section("Undecided", [Entries(undecided)], essential=True),
         _not_compared(blamed),
         blamed.account.section(),
@@ -79,8 +79,8 @@ def _not_compared(blamed: Blamed) -> Section:
     lines = []
     if blamed.not_compared:
         cases = count(blamed.not_compared, "case")
-        lines.append(f"{cases}: not run, not scored or reworded. See `diff`.")
-    return Section("Not compared", [Lines(lines)], essential=True)
+        lines.append(f"{cases}: not run, not recorded or reworded. See `misroute diff`.")
+    return Section("Left out", [Lines(lines)], essential=True)
 
 
 def _finding(conclusion: Conclusion) -> str:

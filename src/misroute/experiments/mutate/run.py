@@ -133,9 +133,9 @@ def mutate(
     usual_budget = sum(map(_most_requests, mutants))
     with Experiment(project, limits, usual_budget) as experiment:
         experiment.adopt(suite)
-        experiment.doing = "trying mutants"
+        experiment.doing = "trying spoilt descriptions"
         if mutants and not limits.dry_run:
-            experiment.announce(f"{count(len(mutants), 'mutant')} to try")
+            experiment.announce(f"{count(len(mutants), 'spoilt description')} to try")
         experiment.map(partial(try_mutant, experiment), mutants)
         if limits.dry_run:
             _foresee(experiment, mutants)

@@ -69,7 +69,9 @@ def mutate_view(mutated: Mutated) -> View:
                 entries.append(_entry(tool))
         table = Table(["Tool", *Kind], rows, words=1 + len(Kind))
         sections.append(Section("Not protected", [Entries(entries)], essential=True))
-        sections.append(Section("The case that caught each mutant", [table, Lines([_KEY])]))
+        sections.append(
+            Section("The case that caught each spoilt description", [table, Lines([_KEY])])
+        )
     sections.append(mutated.account.section())
     return View("mutate", title, sections)
 

@@ -51,7 +51,7 @@ def _doubt(tuned: Tuned) -> str | None:
     if unasked := case_ids(filter(is_guard, held_out.unasked)):
         return f"The held-out case {unasked[0]} is critical or forbids a call, and was not asked"
     if held_out.verdict is not Verdict.IMPROVEMENT:
-        return f"The held-out verdict is {held_out.verdict}, not improvement"
+        return f"The held-out cases show no improvement ({held_out.verdict})"
     if tuned.is_writer_useless:
         return "The writer gave nothing usable, so better edits may have been missed"
     return None

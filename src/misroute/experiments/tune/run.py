@@ -189,7 +189,7 @@ class _Tuner:
         try:
             held_out = judge(self._router, self._search.wording, self._held_out, self._split)
         except OutOfBudgetError:
-            problem = "detours and retries took the requests that were set aside for the verdict"
+            problem = "allowed calls and retries used up the requests for the held-out cases"
             raise CaseError(problem) from None
         self._wear.add()
         return replace(held_out, uses=self._wear.uses)

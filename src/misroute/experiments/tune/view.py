@@ -30,7 +30,7 @@ _WITHOUT_EDITS = {
     SearchEnd.NO_FAILING_CASE: "No failing case, so there is nothing to mend",
     SearchEnd.BUDGET_TOO_SMALL: "The budget is too small",
     SearchEnd.BUDGET_SPENT: "Nothing helped before the budget was spent",
-    SearchEnd.ERROR: "No verdict, as a request failed",
+    SearchEnd.ERROR: "Stopped, as a request failed",
 }
 _ORIGINS = {
     Origin.WRITER: "the writer",
@@ -82,15 +82,15 @@ def _verdict_lines(tuned: Tuned) -> list[Text]:
     fixed, broken = case_ids(held_out.flips.fixed), case_ids(held_out.flips.broken)
     low, high = map(wording.points, held_out.interval)
     lines: list[Text] = [
-        f"{len(fixed):,} fixed and {len(broken):,} broken: {low} to {high} points (95%), "
-        f"p {wording.p_value(held_out.p_value)}."
+        f"{len(fixed):,} fixed and {len(broken):,} broken. The true change is likely {low} to "
+        f"{high} points (95%, p {wording.p_value(held_out.p_value)})."
     ]
     if held_out.verdict is not Verdict.IMPROVEMENT:
         lines.append("These cases don't show that the edits help. Keep today's descriptions.")
     for label, items in [
         ("Broken: ", broken),
         ("Critical, or a forbidden call: ", case_ids(held_out.flips.vetoes)),
-        ("Not asked, as retries or detours took their requests: ", case_ids(held_out.unasked)),
+        ("Not asked, as the budget ran out: ", case_ids(held_out.unasked)),
         ("Worse for the model ", held_out.flips.harmed_models),
     ]:
         if items:
@@ -108,14 +108,14 @@ def _wear(held_out: HeldOut) -> str:
 def _ending_lines(tuned: Tuned) -> list[Text]:
     if tuned.ending is SearchEnd.TOO_FEW_CASES:
         return [
-            f"{tuned.sizes[Part.HELD_OUT]:,} would be held out, and a verdict needs "
+            f"{tuned.sizes[Part.HELD_OUT]:,} would be held out, and a proof needs "
             f"{FEWEST_FAMILIES}. Paraphrases count as one. About 60 cases can show a large gain.",
             ["To draft more: ", Span("misroute generate --per-tool 10")],
             "A draft counts here only once you have confirmed it, by removing its `draft: true`.",
         ]
     if tuned.ending is SearchEnd.BUDGET_TOO_SMALL:
         least = count(tuned.least_budget, "request")
-        return [f"Today's answers and the verdict alone take {least}. Raise --max-requests."]
+        return [f"Today's answers and the proof alone take {least}. Raise --max-requests."]
     if tuned.ending is SearchEnd.NO_FAILING_CASE:
         return ["Every training and validation case passes. The held-out ones were not asked."]
     if tuned.ending is SearchEnd.BUDGET_SPENT:
@@ -154,8 +154,8 @@ def _entry(mend: Mend, *, with_texts: bool) -> Entry:
         prompts = count(len(mend.quotes), "training prompt")
         rows.append(("private?", f"It quotes {prompts}. See that nothing private goes out."))
     if not mend.is_checked:
-        rows.append(("true?", "The writer gave no verdict on its claims. Check them yourself."))
-    return Entry(Span(f"~ description of {mend.tool}"), rows)
+        rows.append(("true?", "The writer did not check its claims. Check them yourself."))
+    return Entry(Span(f"the description of {mend.tool}"), rows)
 
 
 def _unfixed(unfixed: Unfixed) -> Entry:
