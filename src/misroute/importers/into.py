@@ -7,23 +7,19 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import digest
 from misroute.experiments.choosing import choose_suite
 from misroute.files.disk import as_if_written
 from misroute.files.editing import EditedFiles
-from misroute.files.project import Project
 from misroute.files.rootdir import find_project, project_of
-from misroute.files.yamlfile import read_yaml
 from misroute.importers.keys import mask_secrets, project_vault
 from misroute.importers.layout import case_ids, case_text, entry_of
 from misroute.importers.new_cases import BadRows, Imported, NewCase, Remarks
 from misroute.importers.proving import note_problems
 from misroute.importers.target import Target
 from misroute.importers.updating import Updates, update_cases
-from misroute.suites.case_files import file_for_drafts, files_of
+from misroute.suites.case_files import place_for_cases
 from misroute.suites.editing import append_cases
-from misroute.suites.finding import find_suites
 from misroute.suites.suite import Suite
 
 
@@ -78,26 +74,3 @@ def _lend_input(cases: list[NewCase], suite: Suite) -> list[str]:
     for case in cases:
         case.checks["input"] = first.input
     return [f"The application needs an `input`, so the new cases have that of `{first.id}`."]
-
-
-def place_for_cases(suite: Path, project: Project) -> Path:
-    """Returns the suite's last case file, or else the suite itself.
-
-    A file that another suite reads too is the last resort, as that suite may lack the tools.
-    """
-    files = files_of(suite)
-    files.sort(key=lambda file: file != file_for_drafts(suite))  # it is marked as a model's work
-    shared = set()
-    for other in find_suites(project.root):
-        if other.resolve() != suite:
-            shared.update(files_of(other))
-    for file in reversed(files):
-        if file not in shared:
-            return file
-    if isinstance(read_yaml(suite).get("cases") or [], list):
-        return suite
-    if files:
-        return files[-1]
-    problem = "`cases` names no case file and is no list, so new cases have no place"
-    remedy = "Make `cases` a list, with what it has now as its first entry, and import again."
-    raise InputError(problem, remedy, Location(suite))

@@ -18,8 +18,8 @@ from misroute.files.disk import as_if_written
 from misroute.files.editing import EditedFiles
 from misroute.files.project import Project
 from misroute.files.yamlfile import block
-from misroute.importers.into import place_for_cases
 from misroute.review.jobs import Job
+from misroute.suites.case_files import place_for_cases
 from misroute.suites.cases import slug
 from misroute.suites.editing import append_cases
 from misroute.suites.hosts import is_of_host

@@ -22,9 +22,10 @@ from misroute.core.text import shorten
 from misroute.files.disk import read_bytes, with_slashes
 from misroute.files.inputs import note_input
 from misroute.files.mistakes import pasting_explained
-from misroute.files.project import is_suite_file, suite_name
+from misroute.files.project import Project, is_suite_file, suite_name
 from misroute.files.yamlfile import YamlList, YamlMap, locate, read_yaml
 from misroute.suites.fields import Placed, list_entries
+from misroute.suites.finding import find_suites
 from misroute.tools.python import PythonSources, is_python_source
 
 _WHOLE_FOLDER = re.compile(r"(?P<folder>.*/)?\*(\.y[a*]?ml)?")
@@ -55,6 +56,29 @@ def case_entries(
                 yield from _file_entries(path, where)
     if drafts and drafts.exists():
         yield from _file_entries(drafts, at)
+
+
+def place_for_cases(suite: Path, project: Project) -> Path:
+    """Returns the suite's last case file, or else the suite itself.
+
+    A file that another suite reads too is the last resort, as that suite may lack the tools.
+    """
+    files = files_of(suite)
+    files.sort(key=lambda file: file != file_for_drafts(suite))  # it is marked as a model's work
+    shared = set()
+    for other in find_suites(project.root):
+        if other.resolve() != suite:
+            shared.update(files_of(other))
+    for file in reversed(files):
+        if file not in shared:
+            return file
+    if isinstance(read_yaml(suite).get("cases") or [], list):
+        return suite
+    if files:
+        return files[-1]
+    problem = "`cases` names no case file and is no list, so new cases have no place"
+    remedy = "Make `cases` a list, with what it has now as its first entry, and import again."
+    raise InputError(problem, remedy, Location(suite))
 
 
 def file_for_drafts(suite: Path) -> Path:
