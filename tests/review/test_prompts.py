@@ -11,6 +11,7 @@ from support import mcp_server
 from support.apps import starts, write_app
 from support.endpoint import Raw, call
 from support.hosts import INSTALLED, ROWS, need
+from support.project import tool
 
 CASES = "# Orders\r\n- {id: hello, prompt: Hello there, expect: no_tool}  # smalltalk\r\n"
 WHERE = "Where is order 7?"
@@ -92,10 +93,46 @@ def test_another_tool_is_kept_without_javascript(shop, review):
     assert shop.endpoint.prompts == [WHERE]
 
 
+def test_an_invalid_answer_is_kept_only_with_right_arguments(shop, review):
+    shop.suite(CASES.encode(), catalogue=[tool("get_order", required=["id"], id="integer")])
+    shop.endpoint.script = call("get_order", id="seven")
+    page = review()
+    ask(page)
+    see(page, "This answer fails whatever a case expects")
+    assert page.get_by_role("button", name="The answer is right").count() == 0
+    press(page, "Set the arguments")
+    field = page.locator("#arguments .field > input")
+    assert field.input_value() == "seven"
+    field.press("Enter")
+    assert "Nothing was saved" in page.get_by_role("alert").inner_text()
+    field.fill("eight")
+    field.press("Enter")
+    see(page, "Give a whole number")
+    assert field.input_value() == "eight"
+    field.fill("7")
+    field.press("Enter")
+    see(page, "It fails with main")
+    assert last_case(shop)["expect"] == {"tool": "get_order", "args": {"id": 7}}
+    assert len(shop.endpoint.requests) == 1
+
+
+def test_a_draft_without_a_recording_is_asked_from_its_page(shop, review):
+    shop.suite([{"prompt": WHERE, "expect": "search_orders", "draft": True}])
+    page = review()
+    press(page, "Ask the model")
+    see(page, "It fails with main")
+    page.get_by_role("link", name="Back to the review").click()
+    page.get_by_role("button", name="The model's answer is right").wait_for()
+    page.get_by_role("link", name="Reword get_order").click()
+    assert page.get_by_label("Description").input_value() == "Get one order by its id."
+    assert shop.endpoint.prompts == [WHERE]
+
+
 def test_typed_text_and_answers_stay_text_and_secrets_stay_out(shop, review, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "sk-live-0123456789abcdefghij")
     monkeypatch.setenv("PLACE", "Paris")
     prompt = "- {$regex: a} # <b>${PLACE}</b>\n</textarea>null: *x"
+    shop.suite(CASES.encode(), catalogue=[tool("search_orders", start="string", filter="object")])
     arguments = {"start": "<i>no</i>", "filter": {"$regex": "("}}
     shop.endpoint.script = call("search_orders", **arguments)
     page = review()
@@ -104,7 +141,7 @@ def test_typed_text_and_answers_stay_text_and_secrets_stay_out(shop, review, mon
     assert page.locator("main b, main i").count() == 0
     assert "sk-live" not in page.content()
     press(page, "The answer is right")
-    see(page, "with main")
+    see(page, "It passes with main")
     assert last_case(shop)["prompt"] == prompt + " ${SHOP_API_KEY}"
     assert last_case(shop)["expect"]["args"]["filter"] == {"$literal": {"$regex": "("}}
     assert shop.endpoint.prompts == [prompt + " ${SHOP_API_KEY}"]
@@ -113,7 +150,7 @@ def test_typed_text_and_answers_stay_text_and_secrets_stay_out(shop, review, mon
 def test_a_prompt_that_the_suite_has_is_pointed_out_before_anything_is_sent(shop, review):
     page = review()
     ask(page, "hello  THERE")
-    see(page, "The suite has this prompt already, as the case hello (cases/shop.yaml:2)")
+    see(page, "The suite has this prompt already, as the case hello (shop.yaml)")
     assert shop.endpoint.requests == []
     press(page, "Ask it anyway")
     see(page, 'the reply "Hello."')
@@ -138,6 +175,28 @@ def test_a_second_tab_finds_the_job_and_a_double_submit_pays_and_keeps_once(shop
         see(tab, "It passes")
     assert (shop.path / "cases/shop.yaml").read_text().count(WHERE) == 1
     assert shop.endpoint.prompts == [WHERE]
+
+
+def test_a_case_is_decided_while_the_model_thinks(shop, held, review):
+    shop.suite([{"prompt": "Hello", "expect": "no_tool", "draft": True}])
+    page = review()
+    ask(page)
+    wait_for_request(shop, page)
+    page.get_by_role("link", name="Review", exact=True).click()
+    press(page, "Confirm")
+    see(page, "Nothing is left")
+    assert "draft" not in last_case(shop)
+
+
+def test_what_is_typed_after_stopping_survives_the_late_answer(shop, held, review):
+    page = review()
+    ask(page)
+    wait_for_request(shop, page)
+    press(page, "Stop")
+    page.get_by_label("Prompt", exact=True).fill("Something else")
+    held.set()
+    page.locator("#progress").wait_for(state="hidden")
+    assert page.get_by_label("Prompt", exact=True).input_value() == "Something else"
 
 
 def test_stopping_keeps_the_text_and_the_answer_on_its_way(shop, held, review):

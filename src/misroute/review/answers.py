@@ -82,6 +82,12 @@ class Answers:
             )
         return found
 
+    def forget(self, case_id: str) -> None:
+        """Has the case replayed again, as its cassettes have changed."""
+        for key, expectation in list(self._results):
+            if key.case == case_id:
+                del self._results[key, expectation]
+
     def weakenings(self, loaded: Loaded, answered: Answered, edited: Trial) -> list[str]:
         """Says how the edited case may check less than the baseline's, by the rule of a run."""
         known = answered.known

@@ -1,7 +1,7 @@
 """One suite under review: what its files say now, and the changes that the page made to them."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -40,21 +40,28 @@ class Desk:
         self._queue = Queue(project)
 
     @property
-    def suite(self) -> Suite:
-        """The whole suite as its files have it now. Raises InputError."""
+    def loaded(self) -> Loaded:
+        """What the files say now. Raises InputError."""
         with self.lock:
             self._loaded = self._loaded.refreshed()
-            if not self._loaded.is_whole:
-                self._loaded = Loaded.read(self.path, self.project, {})
-            return self._loaded.suite
+            return self._loaded
+
+    @property
+    def suite(self) -> Suite:
+        """The suite with the cases that it has now, and no trials. Raises InputError."""
+        loaded = self.loaded
+        return replace(loaded.suite, cases=list(loaded.cases.values()), trials=[])
 
     def queue(self) -> Queue:
         """The cases that need a person, as the files have them now. Raises InputError."""
         with self.lock:
-            self._loaded = self._loaded.refreshed()
             decided = {change.case for change in self.changes if change.case}
-            self._queue.update(self._loaded, decided)
+            self._queue.update(self.loaded, decided)
             return self._queue
+
+    def note_recorded(self, case_id: str) -> None:
+        with self.lock:
+            self._queue.forget_answers(case_id)
 
     def write(self, files: EditedFiles, said: str, back: str, case: str | None = None) -> None:
         """Writes a change to files that exist, if the suite loads with it. Raises InputError."""

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from misroute.client.prices import dollars
@@ -41,7 +41,8 @@ def labels_beside(chosen: str) -> list[str]:
 def find_job(job_id: str, *kinds: str) -> Job[Any, Any]:
     job = current_desk().jobs.by_id.get(job_id)
     if job is None or (kinds and job.kind not in kinds):
-        abort(404)
+        remedy = "Ask it again. An answer that was paid for is not bought twice."
+        raise InputError("This page is no longer kept.", remedy)
     return job
 
 

@@ -40,7 +40,6 @@ class Loaded:
     texts: dict[Path, str]  # of the suite's own file, and of each file with cases
     lines: dict[Path, dict[str, int]]  # where each case starts now
     inputs: dict[str, str]  # the digest of every other file that was read
-    is_whole: bool = True  # whether `suite` still has these cases
 
     @classmethod
     @garbage_collector_paused()
@@ -147,7 +146,7 @@ class Loaded:
             return None
         self.trials(read)  # which raises, as reading the suite would
         texts, all_lines = self.texts | {path: text}, self.lines | {path: lines}
-        return replace(self, cases=cases, texts=texts, lines=all_lines, is_whole=False)
+        return replace(self, cases=cases, texts=texts, lines=all_lines)
 
 
 def _entries_alone(lines: list[str], first: int, end: int, dash: str, path: Path) -> Any:

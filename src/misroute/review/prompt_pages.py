@@ -9,7 +9,10 @@ from flask.typing import ResponseReturnValue
 from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError, shown_path, suggest
 from misroute.core.jsontext import compact
+from misroute.core.matchers import ABSENT
 from misroute.core.results import Result
+from misroute.review.arguments import Field, arguments_field
+from misroute.review.expecting import calls_in, expectation_of
 from misroute.review.guard import current_desk
 from misroute.review.job_pages import (
     find_job,
@@ -31,7 +34,8 @@ from misroute.review.prompts import (
     same_case,
     usual_input,
 )
-from misroute.suites.matchers import call_pattern, expectation, literal
+from misroute.suites.matchers import call_pattern
+from misroute.suites.names import unknown_name
 
 pages = Blueprint("prompts", __name__)
 _ANSWER, _RECORDED = "prompts.answer", "prompts.recorded"
@@ -71,7 +75,8 @@ def ask() -> ResponseReturnValue:
 
 @pages.get("/prompt/<job_id>")
 def answer(job_id: str) -> ResponseReturnValue:
-    return _render_answer(find_job(job_id, _ANSWER))
+    job: Job[NewPrompt, Asked] = find_job(job_id, _ANSWER)
+    return _render_answer(job, field=_arguments_form(job.value))
 
 
 @pages.post("/prompt/<job_id>")
@@ -80,18 +85,22 @@ def keep(job_id: str) -> ResponseReturnValue:
     job: Job[NewPrompt, Asked] = find_job(job_id, _ANSWER)
     if job.value is None:
         abort(404)
+    field = _arguments_form(job.value)
     try:
-        expect = _chosen_expectation(job.value)
+        expect = _chosen_expectation(job.value, field)
         with desk.lock:
             suite = desk.suite
             if same_case(suite, job.typed):  # as after a double click
                 return to_page_of(job.next or job)
             case_id, files = as_case(suite, desk.project, job.typed, expect)
+            steps = desk.loaded.with_texts(files.new).cases[case_id].steps
+            if problem := unknown_name(steps, job.value.trial.setup.catalogues):
+                raise InputError(problem, "Nothing was saved.")
             said = f"Kept the case {case_id} in {shown_path(next(iter(files.new)))}."
             desk.write(files, said, url_for(_ANSWER, job_id=job.id))
             job.next = _start_recording(CaseToRecord(case_id, job.typed.label))
     except InputError as error:
-        return _render_answer(job, error=error), 422
+        return _render_answer(job, field=field, error=error), 422
     return to_page_of(job.next)
 
 
@@ -112,19 +121,36 @@ def recorded(job_id: str) -> ResponseReturnValue:
 
 def _start_recording(case: CaseToRecord) -> Job[CaseToRecord, list[Result]]:
     desk = current_desk()
-    return desk.jobs.start(_RECORDED, case, partial(record_case, desk.path))
+    return desk.jobs.start(_RECORDED, case, partial(record_case, desk))
 
 
-def _chosen_expectation(asked: Asked) -> Any:
+def _chosen_expectation(asked: Asked, field: Field | None) -> Any:
     """Returns `expect` as the pressed button has it. Raises InputError."""
     how, tool = request.form.get("how"), request.form.get("tool", "")
-    if how == "answer" and asked.calls is not None:
-        return expectation([[call_pattern(c.name, literal(c.arguments)) for c in asked.calls]])
+    if how == "answer" and asked.flaw is None:
+        return expectation_of(asked.calls, asked.tools)
     if tool == NO_TOOL:
         return NO_TOOL
     if tool not in asked.tools:
         raise InputError(f"the model was not offered `{tool}`", suggest(tool, asked.tools))
-    return call_pattern(tool)
+    if field is None:
+        return call_pattern(tool)
+    arguments = field.take(request.form)
+    if not field.is_valid:
+        raise InputError("Nothing was saved.", "Correct the fields that are marked.")
+    return call_pattern(tool, None if arguments is ABSENT else arguments)
+
+
+def _arguments_form(asked: Asked | None) -> Field | None:
+    """Returns the form for the tool that the address names. It starts from the model's call."""
+    tool = request.args.get("tool", "")
+    if asked is None or tool not in asked.tools:
+        return None
+    written: Any = ABSENT
+    for call in asked.calls:
+        if call.name == tool:
+            written = calls_in(expectation_of([call], asked.tools))[0].get("args", ABSENT)
+    return arguments_field("call-0-0", asked.tools[tool], written, ABSENT)
 
 
 def _render_answer(job: Job[NewPrompt, Asked], **context: Any) -> str:

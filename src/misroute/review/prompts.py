@@ -3,28 +3,35 @@
 import json
 from dataclasses import dataclass, replace
 from itertools import count
-from pathlib import Path
 from typing import Any
 
-from misroute.core.answers import NO_TOOL, Call, Outcome
-from misroute.core.errors import CaseError, InputError
-from misroute.core.jsontext import JsonObject
-from misroute.core.results import Result, Sample
-from misroute.core.tool import Tool
-from misroute.core.trials import Case, Trial
-from misroute.engine.player import StoppedError
-from misroute.experiments.choosing import choose_label
-from misroute.files.disk import as_if_written
+from misroute.core.answers import Call
+from misroute.core.trials import Case
+from misroute.core.errors import CaseError
+from misroute.review.desk import Desk
 from misroute.files.editing import EditedFiles
-from misroute.files.project import Project
-from misroute.files.yamlfile import block
+from misroute.core.errors import InputError
 from misroute.review.jobs import Job
-from misroute.suites.case_files import place_for_cases
-from misroute.suites.cases import slug
-from misroute.suites.editing import append_cases
-from misroute.suites.hosts import is_of_host
-from misroute.suites.loading import read_suite
+from misroute.core.jsontext import JsonObject
+from misroute.core.answers import NO_TOOL
+from misroute.core.answers import Outcome
+from misroute.files.project import Project
+from misroute.core.results import Result
+from misroute.core.results import Sample
+from misroute.engine.player import StoppedError
 from misroute.suites.suite import Suite
+from misroute.core.tool import Tool
+from misroute.core.trials import Trial
+from misroute.suites.editing import append_cases
+from misroute.files.disk import as_if_written
+from misroute.files.yamlfile import block
+from misroute.experiments.choosing import choose_label
+from misroute.suites.hosts import is_of_host
+from misroute.suites.case_files import place_for_cases
+from misroute.suites.loading import read_suite
+from misroute.suites.cases import slug
+from misroute.views import terms
+from misroute.judging.validation import violation
 
 # The outcomes of a usable answer, in a case that expects no tool.
 _USABLE = (Outcome.PASS, Outcome.UNWANTED_CALL)
@@ -66,14 +73,22 @@ class Asked:
         return tools
 
     @property
-    def calls(self) -> list[Call] | None:
-        """Those of the first answer, or None if no case could expect that."""
+    def calls(self) -> list[Call]:
+        """Those of the first answer."""
+        return self.samples[0].steps[-1].calls
+
+    @property
+    def flaw(self) -> str | None:
+        """Why the first answer would fail whatever a case expects, if it would."""
         sample = self.samples[0]
         if sample.outcome not in _USABLE:
-            return None
-        calls = sample.steps[-1].calls
-        if all(call.name in self.tools or is_of_host(call.name) for call in calls):
-            return calls
+            return sample.reason or terms.OUTCOMES[sample.outcome]
+        for call in self.calls:
+            if call.name in self.tools:
+                if problem := violation(self.tools[call.name], call.arguments):
+                    return problem
+            elif not is_of_host(call.name):
+                return f"there is no tool {call.name}"
         return None
 
 
@@ -141,15 +156,16 @@ def ask_prompt(suite: Suite, job: Job[NewPrompt, Asked]) -> Asked:
     raise CaseError(result.samples[0].reason or "The model gave no answer. Ask again.")
 
 
-def record_case(path: Path, job: Job[CaseToRecord, list[Result]]) -> list[Result]:
+def record_case(desk: Desk, job: Job[CaseToRecord, list[Result]]) -> list[Result]:
     """Saves a case's answers in its cassettes. Returns its result for each model."""
-    suite = read_suite(path, job.project.root)
+    suite = read_suite(desk.path, job.project.root)
     trials = _trials_of(suite, job.typed)
     job.doing = "Asking the model"
     if job.typed.label is not None:
         job.doing = "Saving the answer"
         job.limit(0)
     played = job.ask(suite, trials, saves=True)
+    desk.note_recorded(job.typed.id)
     return [played[trial.key][1] for trial in trials if trial.key in played]
 
 

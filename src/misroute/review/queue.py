@@ -59,6 +59,10 @@ class Queue:
         if self.needs != before:
             self.order = [each for need in Need for each in self.needs if self.needs[each] is need]
 
+    def forget_answers(self, case_id: str) -> None:
+        if self._sorted.pop(case_id, None):
+            self.answers.forget(case_id)
+
     @property
     def left(self) -> list[str]:
         return [case_id for case_id in self.order if case_id not in self.decided]

@@ -9,7 +9,6 @@ from misroute.client.prices import cost
 from misroute.core.answers import Outcome, Usage
 from misroute.core.errors import InputError, suggest
 from misroute.core.results import Result
-from misroute.core.steps import tools_of
 from misroute.core.text import count
 from misroute.core.trials import Setup, Trial
 from misroute.engine.baseline import Baseline
@@ -30,6 +29,7 @@ from misroute.reports.usage import Spending
 from misroute.review.jobs import Job, Played
 from misroute.suites.loading import ALL_VARIANTS, read_suite
 from misroute.suites.suite import Suite
+from misroute.suites.trials import app_trials
 
 _MARGIN = 2  # of the limit in dollars, over the estimate with nothing cached
 
@@ -155,7 +155,9 @@ def descriptions_of(suite: Suite, project: Project) -> dict[str, str]:
             descriptions |= _reported_descriptions(path, suite.name)
         if descriptions:
             return descriptions
-        suite = with_requests(suite, project, stand_ins=True)
+        suite = with_requests(
+            replace(suite, trials=list(app_trials(suite))), project, stand_ins=True
+        )
     for tool in suite.all_tools:
         if not tool.is_hosted:
             descriptions[tool.name] = tool.description or ""
@@ -257,7 +259,7 @@ def _choose(
             steadiness=known.steadiness if known else None,
         )
         (drafts if trial.case.draft else confirmed).append(trial)
-        if result.passed is False and typed.tool in _tools_involved(trial, result):
+        if result.passed is False and typed.tool in [*result.expected_tools, *result.called_tools]:
             failing.append(trial)
     failing.sort(key=lambda trial: trial.case.draft)
     most = quick_count(len(confirmed))
@@ -265,13 +267,6 @@ def _choose(
     origin = [trial for trial, _ in offered if trial.case.id == typed.case]
     chosen = dict.fromkeys(trial.case.id for trial in origin + failing[:most] + ranked[:most])
     return {case: place for place, case in enumerate(chosen)}
-
-
-def _tools_involved(trial: Trial, result: Result) -> set[str]:
-    names = set(result.called_tools)
-    for step in trial.steps:
-        names.update(tools_of(step.expected))
-    return names
 
 
 def _most_allowed_calls(trial: Trial) -> int:

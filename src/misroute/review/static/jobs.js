@@ -2,8 +2,13 @@
 async function follow(progress) {
   try {
     const state = await (await fetch(progress.dataset.address)).json();
-    if (state.ended) return location.reload();
     progress.textContent = state.text;
+    if (state.ended) {
+      const field = document.querySelector("textarea"); // a stopped job's page has its form
+      if (field && field.value !== field.defaultValue) progress.parentElement.hidden = true;
+      else location.reload();
+      return;
+    }
   } catch {
     progress.textContent = "`misroute review` has ended. Copy what you typed, and start it again.";
   }
@@ -14,5 +19,6 @@ const progress = document.querySelector("#progress");
 if (progress) follow(progress);
 
 addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+  const isSending = event.key === "Enter" && (event.ctrlKey || event.metaKey);
+  if (isSending && event.target.matches("textarea")) event.target.form.requestSubmit();
 });
