@@ -167,6 +167,6 @@ def test_reading_only_the_edited_cases_gives_what_reading_all_does(project, seed
         texts = {file: "".join(lines)}
         edited, facts = outcome(loaded.with_texts, texts)
         assert facts == outcome(Loaded.read, path, root, texts)[1], texts
+        partial_reads += bool(edited and edited is not loaded and edited.suite is loaded.suite)
         loaded = edited or loaded
-        partial_reads += bool(edited and not edited.is_whole)
     assert partial_reads > 10
