@@ -5,33 +5,28 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from misroute.core.answers import Call
-from misroute.core.trials import Case
-from misroute.core.errors import CaseError
-from misroute.review.desk import Desk
-from misroute.files.editing import EditedFiles
-from misroute.core.errors import InputError
-from misroute.review.jobs import Job
+from misroute.core.answers import NO_TOOL, Call, Outcome
+from misroute.core.errors import CaseError, InputError
 from misroute.core.jsontext import JsonObject
-from misroute.core.answers import NO_TOOL
-from misroute.core.answers import Outcome
-from misroute.files.project import Project
-from misroute.core.results import Result
-from misroute.core.results import Sample
-from misroute.engine.player import StoppedError
-from misroute.suites.suite import Suite
+from misroute.core.results import Result, Sample
 from misroute.core.tool import Tool
-from misroute.core.trials import Trial
-from misroute.suites.editing import append_cases
-from misroute.files.disk import as_if_written
-from misroute.files.yamlfile import block
+from misroute.core.trials import Case, Trial
+from misroute.engine.player import StoppedError
 from misroute.experiments.choosing import choose_label
-from misroute.suites.hosts import is_of_host
-from misroute.suites.case_files import place_for_cases
-from misroute.suites.loading import read_suite
-from misroute.suites.cases import slug
-from misroute.views import terms
+from misroute.files.disk import as_if_written
+from misroute.files.editing import EditedFiles
+from misroute.files.project import Project
+from misroute.files.yamlfile import block
 from misroute.judging.validation import violation
+from misroute.review.desk import Desk
+from misroute.review.jobs import Job
+from misroute.suites.case_files import place_for_cases
+from misroute.suites.cases import slug
+from misroute.suites.editing import append_cases
+from misroute.suites.hosts import is_of_host
+from misroute.suites.loading import read_suite
+from misroute.suites.suite import Suite
+from misroute.views import terms
 
 # The outcomes of a usable answer, in a case that expects no tool.
 _USABLE = (Outcome.PASS, Outcome.UNWANTED_CALL)
