@@ -32,13 +32,21 @@ EditKind = Literal[
     "host",
 ]
 
-_ABSENT = object()
+ABSENT = object()
 _PART_NAMES = {
     "order": "order of the tools",
     "system": "system prompt",
     "frame": "text around the prompt",
     "app_model": "application's own model",
 }
+
+
+class Place(NamedTuple):
+    """Where two JSON values differ. Two mappings here differ only in the order of their keys."""
+
+    path: str
+    before: Any  # or ABSENT
+    after: Any
 
 
 class SidePlace(NamedTuple):
@@ -122,15 +130,20 @@ class Edit:
             return [marked_diff(", ".join(self.before), ", ".join(self.after))]
         if self.kind in ("renamed", "agent", "side"):
             return []
-        if self.kind == "frame":
-            return changes_by_path(self.before or {}, self.after or {}, into_lists=True)
         if self.kind in ("filter", "base_url", "app_model", "host"):
             return [printable(f"{self.before or 'none'} -> {self.after or 'none'}")]
+        return list(map(_line, self.places))
+
+    @property
+    def places(self) -> list[Place]:
+        """Where an edit to a JSON value changed it."""
+        if self.kind == "frame":
+            return _places(self.before or {}, self.after or {}, "", into_lists=True)
         if self.kind == "parameters" and HOSTED in self.before and HOSTED in self.after:
-            entries = self.before[HOSTED].get("entry"), self.after[HOSTED].get("entry")
-            if lines := changes_by_path(*entries):
-                return lines
-        return changes_by_path(self.before, self.after)
+            old, new = self.before[HOSTED].get("entry"), self.after[HOSTED].get("entry")
+            if places := _places(old, new, "", into_lists=False):
+                return places
+        return _places(self.before, self.after, "", into_lists=False)
 
     def to_dict(self) -> JsonObject:
         """Returns what names the edit in a command's JSON."""
@@ -245,30 +258,42 @@ def changes_by_path(
 
     With `into_lists`, two lists of one length are compared entry by entry.
     """
-    label = printable(path)
-    if before is _ABSENT:
-        return [f"+ {label}: {_brief(after)}"]
-    if after is _ABSENT:
-        return [f"- {label}: {_brief(before)}"]
+    return list(map(_line, _places(before, after, path, into_lists)))
+
+
+def _places(before: Any, after: Any, path: str, into_lists: bool) -> list[Place]:
+    if before is ABSENT or after is ABSENT:
+        return [Place(path, before, after)]
     if compact(before) == compact(after):
         return []
     are_lists = isinstance(before, list) and isinstance(after, list)
     if are_lists and into_lists and len(before) == len(after):
         before, after = dict(enumerate(before)), dict(enumerate(after))
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        return [Place(path, before, after)]
+    places = []
+    for key in {**before, **after}:
+        inner = f"{path}.{key}" if path else str(key)
+        places += _places(before.get(key, ABSENT), after.get(key, ABSENT), inner, into_lists)
+    if shared_keys(before, after) != shared_keys(after, before):
+        places.append(Place(path, before, after))
+    return places
+
+
+def _line(place: Place) -> str:
+    path, before, after = place
+    label = printable(path)
+    if before is ABSENT:
+        return f"+ {label}: {_brief(after)}"
+    if after is ABSENT:
+        return f"- {label}: {_brief(before)}"
     if isinstance(before, dict) and isinstance(after, dict):
-        lines = []
-        for key in {**before, **after}:
-            inner = f"{path}.{key}" if path else str(key)
-            old, new = before.get(key, _ABSENT), after.get(key, _ABSENT)
-            lines += changes_by_path(old, new, inner, into_lists=into_lists)
-        if shared_keys(before, after) != shared_keys(after, before):
-            lines.append(f"~ {label or 'top level'}: the order of the keys")
-        return lines
+        return f"~ {label or 'top level'}: the order of the keys"
     if isinstance(before, str) and isinstance(after, str) and " " in before + after:
-        return [f"~ {label}: {marked_diff(before, after)}"]
-    if are_lists:
-        return [f"~ {label}: {marked_diff(readable(before), readable(after))}"]
-    return [f"~ {label}: {_brief(before)} -> {_brief(after)}"]
+        return f"~ {label}: {marked_diff(before, after)}"
+    if isinstance(before, list) and isinstance(after, list):
+        return f"~ {label}: {marked_diff(readable(before), readable(after))}"
+    return f"~ {label}: {_brief(before)} -> {_brief(after)}"
 
 
 def shared_keys(first: JsonObject, second: JsonObject) -> list[str]:

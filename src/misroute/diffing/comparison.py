@@ -2,25 +2,46 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from misroute.core.answers import NO_TOOL
+from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError
 from misroute.core.results import Report, Result, Sample
+from misroute.core.tool import HOSTED
 from misroute.diffing.causes import Break, Findings, Retested, find_retests, nearest_edits
-from misroute.diffing.lost import BROKEN, Loss, find_losses
+from misroute.diffing.lost import Loss, find_losses
 from misroute.diffing.pairing import Group, Pair, Pairing, case_ids
 from misroute.reports.columns import Column, is_scored
+from misroute.reports.coverage import cases_per_tool
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar, tarone_holm
 from misroute.reports.usage import Spending, latest_recording, total
 
-_AMBIGUOUS = "perhaps renamed, but several cases have these messages"
-_DRAFTED = "made a draft since the base"
+
+class Reason(NamedTuple):
+    """Why cases were left out."""
+
+    text: str  # as JSON has it
+    words: str  # as people read it, after a number
+
+
+_ADDED = Reason("added since the base", "new {cases}")
+_REMOVED = Reason("removed since the base", "deleted {cases}, with nothing lost")
+_DRAFTED = Reason("made a draft since the base", "{cases} made a draft")
+_REWORDED = Reason("the messages changed", "reworded {cases}")
+_AMBIGUOUS = Reason(
+    "perhaps renamed, but several cases have these messages",
+    "new or renamed {cases} (several have the same messages)",
+)
+_NO_ANSWER = {
+    Outcome.STALE: "{cases} whose recording is stale",
+    Outcome.UNRECORDED: "{cases} with no recording",
+}
 
 
 class Verdict(StrEnum):
@@ -88,7 +109,7 @@ class Omission(NamedTuple):
     """Cases that were left out for one reason. Without a column, it is about a whole report."""
 
     column: Column | None
-    reason: str
+    reason: Reason
     cases: list[str]
 
 
@@ -103,6 +124,13 @@ class Difference:
     within: str | None = None  # the label of the one report that holds both sides
     findings: Findings | None = None
     blame_command: str = "misroute blame"  # for the same two sides
+    only: Column | None = None  # the one that counts, if a reader has picked it
+
+    def of_column(self, column: Column) -> "Difference":
+        """The same difference, with all that is worked out so far, where only one column counts."""
+        narrowed = copy(self)
+        narrowed.only = column
+        return narrowed
 
     @property
     def warnings(self) -> list[str]:
@@ -115,6 +143,8 @@ class Difference:
     @property
     def counted(self) -> list[Comparison]:
         """The comparisons that count towards the verdict and --fail-on."""
+        if self.only:
+            return [each for each in self.comparisons if each.group.head == self.only]
         return [comparison for comparison in self.comparisons if comparison.counts]
 
     @property
@@ -146,7 +176,8 @@ class Difference:
 
     @property
     def counted_breaks(self) -> list[Break]:
-        return [each for each in self.breaks if each.counts]
+        columns = {each.group.head for each in self.counted}
+        return [each for each in self.breaks if each.column in columns]
 
     @cached_property
     def losses(self) -> dict[Column, list[Loss]]:
@@ -154,15 +185,22 @@ class Difference:
         found = find_losses(self.pairing)
         return {each.group.head: found[each.group.head] for each in self.comparisons}
 
-    @property
-    def further_losses(self) -> list[str]:
-        """The cases that count as lost for more than being broken."""
-        cases = []
-        for comparison in self.counted:
-            for loss in self.losses[comparison.group.head]:
-                if loss.why != BROKEN:
-                    cases.append(loss.case)
-        return cases
+    @cached_property
+    def uncovered_tools(self) -> dict[Column, list[str]]:
+        """The new tools that no case of the suite expects. Only a whole run can tell."""
+        head = self.pairing.head
+        uncovered: dict[Column, list[str]] = {column: [] for column in self.edits}
+        if self.pairing.within or not head.complete:
+            return uncovered
+        for column, edits in self.edits.items():
+            added = set()
+            for edit in edits:
+                if edit.kind == "added" and edit.tool and HOSTED not in edit.after:
+                    added.add(edit.tool)
+            if added:
+                covered = cases_per_tool(each for each in head.results if each.suite == column.suite)
+                uncovered[column] = sorted(added - covered.keys())
+        return uncovered
 
     @cached_property
     def model_changes(self) -> dict[Column, ModelChange]:
@@ -362,10 +400,11 @@ def verdict_on(broken: int, fixed: int, significant: bool) -> Verdict:
 def _omissions(pairing: Pairing) -> list[Omission]:
     found = []
     if not pairing.head.complete:
-        reason = f"{pairing.head_name} is incomplete: declared cases did not run"
-        found.append(Omission(None, reason, []))
+        text = f"{pairing.head_name} is incomplete: declared cases did not run"
+        found.append(Omission(None, Reason(text, "The run left out some cases."), []))
     if not pairing.within and not pairing.base.complete:
-        found.append(Omission(None, "the base is incomplete: it lacks declared cases", []))
+        text = "the base is incomplete: it lacks declared cases"
+        found.append(Omission(None, Reason(text, "The earlier run left out some cases."), []))
     for group in pairing.groups:
         column = group.base if group.only_in == "base" else group.head
         for reason, cases in _cases_by_reason(group, pairing).items():
@@ -374,7 +413,7 @@ def _omissions(pairing: Pairing) -> list[Omission]:
     return found
 
 
-def _cases_by_reason(group: Group, pairing: Pairing) -> dict[str, list[str]]:
+def _cases_by_reason(group: Group, pairing: Pairing) -> dict[Reason, list[str]]:
     ambiguous = set(group.ambiguous)
     added = [case for case in group.added if case not in ambiguous]
     drafted = [each.case for each in group.removed_results if pairing.was_made_draft(each)]
@@ -384,37 +423,47 @@ def _cases_by_reason(group: Group, pairing: Pairing) -> dict[str, list[str]]:
         return {_why_alone(group, pairing): alone, _AMBIGUOUS: sorted(ambiguous), _DRAFTED: drafted}
     where = "on one side" if pairing.within else "in the head"
     cases = {
-        "added since the base": added,
+        _ADDED: added,
         _AMBIGUOUS: sorted(ambiguous),
-        "removed since the base": removed,
+        _REMOVED: removed,
         _DRAFTED: drafted,
-        f"not run {where}": group.missing,
-        "the messages changed": case_ids(group.reworded),
+        Reason(f"not run {where}", "{cases} that did not run"): group.missing,
+        _REWORDED: case_ids(group.reworded),
     }
     for base, head in group.unscored:
         if is_scored(head):
-            reason = f"unscored in the base ({base.outcome})"
+            reason = Reason(f"unscored in the base ({base.outcome})", "{cases} with no earlier answer")
         else:
-            reason = f"unscored in the head ({head.outcome})"
+            words = _NO_ANSWER.get(head.outcome, "{cases} with an error")
+            reason = Reason(f"unscored in the head ({head.outcome})", words)
         cases.setdefault(reason, []).append(head.case)
     return cases
 
 
-def _why_alone(group: Group, pairing: Pairing) -> str:
+def _why_alone(group: Group, pairing: Pairing) -> Reason:
     """Says why one side of a group has no results."""
     if pairing.within == "models":
-        return "the suite has no results for the other model"
+        text = "the suite has no results for the other model"
+        return Reason(text, "{cases} that the other model did not run")
     if pairing.within == "variant":
         if group.only_in == "base":
-            return "the suite has no results for the variant"
-        return "the suite has no results without the variant"
+            text = "the suite has no results for the variant"
+            return Reason(text, "{cases} that did not run with the variant")
+        text = "the suite has no results without the variant"
+        return Reason(text, "{cases} that ran only with the variant")
     if group.head.variant is None:
-        return f"only the {group.only_in} has this suite and model"
+        text = f"only the {group.only_in} has this suite and model"
+        if group.only_in == "base":
+            return Reason(text, "{cases} of a suite or model that no longer runs")
+        return Reason(text, "{cases} of a new suite or model")
     if group.only_in == "base" and _is_removed(group.base.variant, pairing.head):
-        return "a variant that was removed, which is no loss"
+        text = "a variant that was removed, which is no loss"
+        return Reason(text, "{cases} of " + text)
     if group.only_in == "base":
-        return "a variant that the head did not run, and need not"
-    return "a variant that the base lacks; --variant compares it within the run"
+        text = "a variant that the head did not run, and need not"
+        return Reason(text, "{cases} of a variant that did not run, and need not")
+    text = "a variant that the base lacks; --variant compares it within the run"
+    return Reason(text, "{cases} of a new variant (--variant compares it)")
 
 
 def _is_removed(variant: str | None, head: Report) -> bool:

@@ -32,7 +32,7 @@ def _omission(omission: Omission) -> JsonObject:
     column = dict.fromkeys(Column._fields)
     if omission.column is not None:
         column = omission.column._asdict()
-    return {**column, "reason": omission.reason, "cases": omission.cases}
+    return {**column, "reason": omission.reason.text, "cases": omission.cases}
 
 
 def _rename(pair: Pair) -> JsonObject:
@@ -105,6 +105,7 @@ def _comparison(comparison: Comparison, difference: Difference) -> JsonObject:
         "overall": asdict(comparison.overall),
         "tools": [asdict(tool) for tool in comparison.tools],
         "edits": [edit.to_dict() for edit in edits],
+        "uncovered_tools": difference.uncovered_tools[group.head],
         "usage": {"base": asdict(base), "head": asdict(head)},
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from misroute.core.answers import Outcome
 from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import compact
 from misroute.core.results import Result
@@ -12,7 +13,7 @@ from misroute.core.text import count
 from misroute.diffing.broken import as_known_failure, is_incomplete
 from misroute.diffing.comparison import Comparison, Difference, Verdict
 from misroute.diffing.pairing import Group, Pair, Pairing
-from misroute.reports.columns import is_scored
+from misroute.reports.columns import Column, is_scored
 from misroute.reports.files import for_baseline
 
 FAIL_ON = ("broken", "lost", "significant", "change")
@@ -83,8 +84,8 @@ def find_gap(kinds: Sequence[str], difference: Difference) -> Gap | None:
             return None
         if set(kinds) == {"lost"} and (group.reworded or group.ambiguous):
             return None  # `lost` also compares cases that do not pair
-    remedy = "Cases pair by their messages. Compare runs that share some."
-    return Gap("no case could be compared", "no case pairs", remedy)
+    remedy = "Compare runs that have a suite, a model and some prompts in common."
+    return Gap("no case could be compared", "the two runs have no case in common", remedy)
 
 
 def _has_nothing_to_pair(pairing: Pairing) -> bool:
@@ -100,11 +101,9 @@ def _gap_in_run(pairing: Pairing, groups: list[Group]) -> Gap | None:
             "Run pytest on every suite to its end, without -k, -x, --lf, --misroute-model or "
             "--misroute-quick."
         )
-        return Gap("some cases did not run", f"{pairing.head_name} is incomplete", remedy)
-    if unscored := _count_unscored(pairing, groups):
-        problem = f"{pairing.head_name} has {count(unscored, 'unscored result')}"
-        remedy = "Run pytest with --misroute=record, and mend any errors that it shows."
-        return Gap(f"{count(unscored, 'case')} got no result", problem, remedy)
+        return Gap("some cases did not run", "the run is incomplete", remedy)
+    if unscored := _unscored(pairing, groups):
+        return _gap_in_answers(unscored)
     missing = sum(len(group.missing) for group in groups)
     if pairing.within and missing:
         problem = f"{count(missing, 'case')} ran on one side only"
@@ -137,20 +136,35 @@ def reason_to_fail(kind: str, difference: Difference) -> str | None:
     return _out_of_date(pairing, groups)
 
 
-def _count_unscored(pairing: Pairing, groups: list[Group]) -> int:
-    """Counts the unscored results: on both sides within one run, and otherwise in the head."""
-    unscored = 0
+def _unscored(pairing: Pairing, groups: list[Group]) -> list[Result]:
+    """The unscored results: on both sides within one run, and otherwise in the head."""
+    results: list[Result] = []
     if pairing.within:
         for group in groups:
             for pair in group.unscored:
-                for result in pair:
-                    if not is_scored(result):
-                        unscored += 1
+                results += pair
     else:
-        for result in pairing.head.results:
-            if result.variant is None and not is_scored(result):
-                unscored += 1
-    return unscored
+        columns = {group.head for group in groups}
+        results = [each for each in pairing.head.results if Column.of(each.key) in columns]
+    return [result for result in results if not is_scored(result)]
+
+
+def _gap_in_answers(unscored: list[Result]) -> Gap:
+    cases = {(each.suite, each.case) for each in unscored}
+    errors = {(each.suite, each.case) for each in unscored if each.outcome is Outcome.ERROR}
+    problems, remedies = [], []
+    if waiting := len(cases - errors):
+        problems.append(f"{count(waiting, 'case')} {'needs' if waiting == 1 else 'need'} recording")
+        remedies.append(
+            "The model has not yet answered these requests as they are now. Someone with the "
+            "model's key must run pytest --misroute=record on this branch, and commit the "
+            "recordings. If you have no key, ask a maintainer to do that."
+        )
+    if errors:
+        problems.append(f"{count(len(errors), 'case')} ended in an error")
+        remedies.append("Run pytest, and mend the errors that it shows.")
+    problem = " and ".join(problems)
+    return Gap(problem, problem, " ".join(remedies))
 
 
 def _regressions(comparisons: Sequence[Comparison]) -> str | None:
@@ -164,17 +178,19 @@ def _regressions(comparisons: Sequence[Comparison]) -> str | None:
 
 
 def _broken_cases(groups: list[Group]) -> str | None:
-    broken = sum(len(group.broken) for group in groups)
+    broken = {(group.head.suite, pair.head.case) for group in groups for pair in group.broken}
     if not broken:
         return None
-    return count(broken, "broken case")
+    return count(len(broken), "broken case")
 
 
 def _lost_cases(difference: Difference, groups: list[Group]) -> str | None:
-    lost = sum(len(difference.losses[group.head]) for group in groups)
+    lost = set()
+    for group in groups:
+        lost |= {(group.head.suite, loss.case) for loss in difference.losses[group.head]}
     if not lost:
         return None
-    return f"{count(lost, 'case')} lost (broken, removed or weakened since the base)"
+    return f"{count(len(lost), 'case')} lost (broken, deleted or weakened)"
 
 
 def _other_outcomes(groups: list[Group]) -> str | None:
@@ -202,7 +218,7 @@ def _out_of_date(pairing: Pairing, groups: list[Group]) -> str | None:
         if pairing.base.complete:
             return None
         parts.append("it is marked incomplete")
-    return f"the base is out of date ({', '.join(parts)}). Run pytest with --misroute-accept"
+    return f"the baseline is out of date ({', '.join(parts)}). Run pytest with --misroute-accept"
 
 
 def _has_other_annotations(pairing: Pairing, groups: list[Group]) -> bool:

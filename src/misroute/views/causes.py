@@ -1,258 +1,235 @@
-"""A diff's edits, and beside each broken case those that are likely to have broken it."""
+"""A diff's edits in words: how many, which are likely causes, and the old and new wording."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from typing import Any
 
-from misroute.core.answers import Outcome
-from misroute.core.edits import Edit
-from misroute.core.results import Result
+from misroute.core.edits import ABSENT, Edit
+from misroute.core.jsontext import readable
 from misroute.core.text import Mark, brief_diff, count, shorten
-from misroute.diffing.broken import is_edited
-from misroute.diffing.causes import Break, may_be_drift
+from misroute.diffing.causes import Break
 from misroute.diffing.changes import edit_identity
-from misroute.diffing.comparison import Difference
-from misroute.diffing.pairing import Group, Pair, Pairing
-from misroute.judging.output import wrong_output
+from misroute.diffing.comparison import Comparison, Difference
 from misroute.reports.columns import Column
-from misroute.reports.summary import routes_of
-from misroute.views.model import Block, Entries, Entry, Lines, Row, Span, Text, left_out, spans
-from misroute.views.wording import names, quote, replaced
+from misroute.views.model import Block, Entries, Entry, Lines, Row, Span, Text, Wording
+from misroute.views.wording import names, quote
 
-_MOST_CASES = 5
 _MOST_CAUSES = 3
-_MOST_SUSPECTS = 5
 _MOST_SENTENCES = 2
-_TOLD_BY_NAMES = (Outcome.WRONG_TOOL, Outcome.MISSED_CALL, Outcome.UNWANTED_CALL)
 _CONTEXT = 80  # characters on each side of a change
 _LONGEST_CHANGE = 600
 _MOST_PARTS = 40
-_BRIEF = 170
-_BRIEF_CONTEXT = 30
+_WHOLE = 2048  # a text up to this length is shown whole, if it is a likely cause
+_AT_A_GLANCE = 200  # in a longer text, the eye needs help to find the change
+
+# How each kind of edit is named, with {} for its tool, and how it is counted.
+_KINDS = {
+    "added": ("the new tool {}", "new tool"),
+    "removed": ("the removal of the tool {}", "removed tool"),
+    "renamed": ("the new name of {}", "renamed tool"),
+    "description": ("the description of {}", "changed description"),
+    "parameters": ("the parameters of {}", "changed parameter list"),
+    "annotations": ("the annotations of {}", "changed annotation"),
+    "namespace": ("the description of the namespace {}", "changed description"),
+    "system": ("the system prompt", "system prompt edit"),
+    "order": ("the order of the tools", ""),
+    "model": ("the model", ""),
+    "app_model": ("the application's own model", ""),
+    "params": ("the model's parameters", ""),
+    "base_url": ("the model's address", ""),
+    "filter": ("the filter", ""),
+    "frame": ("the text around the prompt", ""),
+    "host": ("the host", ""),
+}
 
 
-def broken_lines(difference: Difference) -> list[Block]:
-    """A line for each of the first broken cases, and the ids of the next few."""
-    breaks = difference.counted_breaks
-    has_retests = any(each.retested for each in breaks)
-    has_columns = len({each.column for each in breaks}) > 1
-    lines: list[Text] = []
-    for each in breaks[:_MOST_CASES]:
-        line: list[str | Span] = [*spans(_case(each, has_columns)), ": ", *spans(_calls(each.pair))]
-        if has_retests:
-            line += ["; retest: ", *spans(_retest(each))]
-        lines.append([*line, "; ", *spans(_cause(each))])
-    if rest := [each.pair.head.case for each in breaks[_MOST_CASES:]]:
-        lines.append([f"{left_out(len(rest))}: ", *names(rest)])
-    return [Lines(lines, bullets=True)]
+def edit_names(edits: list[Edit]) -> list[str | Span]:
+    """Names edits that act together, as in "the description of get_me"."""
+    parts: list[str | Span] = []
+    for edit in edits:
+        parts += [" together with ", *_name(edit)]
+    return parts[1:]
 
 
-def likely_causes(difference: Difference) -> list[Block]:
-    """The edits that stand beside the most broken cases, each with the start of its change."""
-    breaks = difference.counted_breaks
+def _name(edit: Edit) -> list[str | Span]:
+    how = "the new" if edit.after else "the removal of the"
+    if edit.kind == "agent":
+        return [f"{how} agent ", quote(edit.agent)]
+    if edit.side and edit.kind == "side":
+        return [f"{how} side request ", quote(edit.side.name)]
+    parts: list[str | Span] = [_KINDS[edit.kind][0].removesuffix("{}")]
+    if edit.tool is not None:
+        parts.append(quote(edit.tool))
+    if edit.side:
+        parts += [" of the side request ", quote(edit.side.name)]
+    elif edit.agent:
+        parts += [" (agent ", quote(edit.agent), ")"]
+    return parts
+
+
+def _distinct(
+    difference: Difference, comparisons: list[Comparison]
+) -> dict[str, tuple[Edit, list[Column]]]:
+    """Each edit by its identity, with the columns that have it."""
+    found: dict[str, tuple[Edit, list[Column]]] = {}
+    for comparison in comparisons:
+        column = comparison.group.head
+        for edit in difference.edits[column]:
+            _, columns = found.setdefault(edit_identity(edit), (edit, []))
+            if column not in columns:
+                columns.append(column)
+    return found
+
+
+def edit_tally(difference: Difference) -> Text:
+    """Names a few edits, and counts many by their kind."""
+    edits = [edit for edit, _ in _distinct(difference, difference.counted).values()]
+    if not edits:
+        return ""
+    parts: list[str | Span] = []
+    if len(edits) <= _MOST_CAUSES:
+        for edit in edits:
+            parts += [", ", *_name(edit)]
+    else:
+        nouns = Counter(_KINDS.get(edit.kind, ("", ""))[1] for edit in edits)
+        for noun in dict.fromkeys(noun for _, noun in _KINDS.values()):
+            if nouns[noun]:
+                parts += [", ", count(nouns[noun], noun or "other edit")]
+    return [f"{count(len(edits), 'edit')}: ", *parts[1:], "."]
+
+
+def likely_causes(difference: Difference) -> tuple[list[Block], set[str]]:
+    """The edits that stand beside the most broken cases, each whole, and their identities."""
     edits: dict[str, Edit] = {}
     victims: dict[str, list[Break]] = defaultdict(list)
-    for each in breaks:
+    for each in difference.counted_breaks:
         for edit in each.causes:
             identity = edit_identity(edit)
             edits[identity] = edit
             victims[identity].append(each)
     ranked = sorted(victims, key=lambda identity: len(victims[identity]), reverse=True)
-    entries = []
-    for identity in ranked[:_MOST_CAUSES]:
-        entries.append(_cause_entry(edits[identity], victims[identity]))
-    blocks: list[Block] = [_guess_note(difference), Entries(entries)]
-    if rest := [edits[identity].title for identity in ranked[_MOST_CAUSES:]]:
-        blocks.append(Lines([[f"{left_out(len(rest))}: ", *names(rest)]]))
-    return blocks
+    shown = ranked[:_MOST_CAUSES]
+    entries = [_cause_entry(edits[identity], victims[identity]) for identity in shown]
+    return [Entries(entries), _advice(difference)], set(shown)
 
 
-def _guess_note(difference: Difference) -> Lines:
-    """Says what a guess is worth, if the diff holds one."""
-    if difference.pairing.within == "models":  # which blame doesn't compare
-        return Lines([])
-    for each in difference.counted_breaks:
-        if each.edits and each.finding is None and not each.pair.has_outside_cause:
-            said = "Guesses go by a case's tools. For proof:"
-            return Lines([[f"{said} ", quote(difference.blame_command)]])
+def _advice(difference: Difference) -> Lines:
+    if difference.pairing.within != "models":  # which blame doesn't compare
+        for each in difference.counted_breaks:
+            if each.edits and each.finding is None and not each.pair.has_outside_cause:
+                return Lines([["To prove the cause: ", quote(difference.blame_command)]])
     return Lines([])
 
 
-def evidence(found: Break) -> list[Row]:
-    """The rows of a broken case's entry that hold blame's finding, or else the nearest edits."""
-    rows: list[Row] = []
-    if found.finding is not None:
-        if found.finding.edits:
-            rows.append(("blame", _together(found.finding.edits)))
-        for before, after in found.finding.sentences:
-            rows.append(("sentence", replaced(before, after)))
-        if found.finding.reason:
-            rows.append(("blame", quote(found.finding.reason)))
-        return rows
-    for edit, why in found.suspects[:_MOST_SUSPECTS]:
-        rows.append(("guess", [quote(edit.title), f" ({why})"]))
-    return rows
-
-
-def _case(found: Break, with_column: bool) -> Text:
-    text: list[str | Span] = [quote(found.pair.head.case)]
-    if with_column:
-        text += [" in ", quote(found.column)]
-    if found.pair.head.critical:
-        text += [", ", Span("critical", "bad")]
-    return text
-
-
-def _calls(pair: Pair) -> Text:
-    """What was called at the turn where the case now fails, before and now."""
-    sample = pair.head.typical_sample
-    wrong = wrong_output(routes_of(pair.head))
-    if wrong and wrong[1]:
-        return [quote(wrong[0]), " -> ", quote(wrong[1])]
-    turn = max(len(sample.steps) - 1, 0) if sample else 0
-    before, now = _called_at(pair.base, turn), _called_at(pair.head, turn)
-    outcome = pair.head.outcome
-    if before == now:
-        return [now, f" ({outcome})"]
-    if outcome in _TOLD_BY_NAMES:
-        return [before, " -> ", now]
-    return [before, " -> ", now, f" ({outcome})"]
-
-
-def _called_at(result: Result, turn: int) -> str | Span:
-    sample = result.typical_sample
-    if sample is None or not 0 <= turn < len(sample.steps) or not sample.steps[turn].calls:
-        return "no call"
-    return quote(", ".join(dict.fromkeys(call.name for call in sample.steps[turn].calls)))
-
-
-def _retest(found: Break) -> Text:
-    if found.retested is None:
-        return "none"
-    if not found.retested.honoured:
-        return "not honoured"
-    if found.is_real:
-        return Span("real", "bad")
-    return Span(found.retested.retest.verdict, "unsure")
-
-
-def _cause(found: Break) -> Text:
-    base, head = found.pair
-    if found.pair.has_outside_cause:
-        return "the old request fails now too, so no edit is to blame"
-    if found.finding is not None:
-        if found.finding.edits:
-            return ["blame: ", _together(found.finding.edits)]
-        if found.finding.flaky:
-            return "blame: flaky"
-        return ["blame: ", quote(found.finding.reason)]
-    if may_be_drift(found.pair, found.edits):
-        return "the model changed, so no edit is guessed"
-    was_edited = is_edited(base, head, found.pair.renames)
-    if found.causes and was_edited:
-        return ["the case was edited; guess: ", _together(found.causes)]
-    if found.causes:
-        return ["guess: ", _together(found.causes)]
-    if was_edited:
-        return "the case was edited"
-    if found.edits:
-        return "none of its tools was edited"
-    return "no edit is known"
-
-
 def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
-    proven = []
-    for each in victims:
-        if each.finding is not None:
-            proven.append(each.finding)
-    said = []
-    if proven:
-        said.append(f"blame found it in the cause of {count(len(proven), 'case')}")
-    if len(victims) > len(proven):
-        said.append(f"a guess for {count(len(victims) - len(proven), 'case')}")
-    entry = Entry([quote(edit.title), f": {'; '.join(said)}"], [])
+    cases = {(each.column.suite, each.pair.head.case) for each in victims}
+    how = "broke" if all(each.is_proven for each in victims) else "is likely to have broken"
+    rows = _rows(edit, _WHOLE)
     sentences: dict[tuple[str, str], None] = {}
-    for finding in proven:
-        if len(finding.edits) == 1:
-            sentences |= dict.fromkeys(finding.sentences)
+    for each in victims:
+        if each.finding and len(each.finding.edits) == 1:
+            sentences |= dict.fromkeys(each.finding.sentences)
     for before, after in list(sentences)[:_MOST_SENTENCES]:
-        entry.rows.append(("", replaced(before, after)))
-    if not sentences:
-        for line in _brief_change(edit):
-            entry.rows.append(("", line))
-    return entry
+        if after:
+            rows.append(("", ["The sentence to blame: ", quote(after)]))
+        else:
+            rows.append(("", ["The sentence that is missed: ", quote(before)]))
+    return Entry([*_heading(edit), f". This {how} {count(len(cases), 'case')}."], rows)
 
 
-def _together(edits: list[Edit]) -> Span:
-    return quote(" with ".join(edit.title for edit in edits))
+def _heading(edit: Edit) -> list[str | Span]:
+    first, *rest = _name(edit)
+    heading: list[str | Span] = [f"T{str(first)[1:]}", *rest]
+    if edit.kind not in ("added", "removed", "renamed", "agent", "side"):
+        heading.append(" changed")
+    return heading
 
 
-def edit_blocks(difference: Difference) -> list[Block]:
-    groups = []
-    for comparison in difference.comparisons:
-        if comparison.group.matched:
-            groups.append(comparison.group)
-    entries = _entries(difference, groups)
+def edit_blocks(difference: Difference, shown: set[str]) -> list[Block]:
+    """Every edit that is not shown already."""
+    comparisons = [each for each in difference.comparisons if each.group.matched]
+    edits = _distinct(difference, comparisons)
+    entries = []
+    for identity, (edit, columns) in edits.items():
+        if identity in shown:
+            continue
+        entry = Entry(_heading(edit), _rows(edit, _LONGEST_CHANGE))
+        if edit.others:
+            entry.rows.append(("", f"and in {count(edit.others, 'more way')} for other cases"))
+        if len(columns) < len(comparisons):
+            entry.rows.append(("only in", names(columns)))
+        entries.append(entry)
     notes = []
-    if _lacks_configurations(difference.pairing, groups):
-        notes.append("A report lacks its cases' configurations, so their edits are not known.")
-    elif groups and not entries:
+    if _lacks_configurations(difference):
+        notes.append("A report lacks its tools and system prompt, so the edits are not known.")
+    elif comparisons and not edits:
         notes.append("None to the tools, the system prompt, the filter or the model.")
     return [Entries(entries), Lines(notes)]
 
 
-def _entries(difference: Difference, groups: list[Group]) -> list[Entry]:
-    edits: dict[str, Edit] = {}
-    columns: dict[str, list[Column]] = defaultdict(list)
-    for group in groups:
-        for edit in difference.edits[group.head]:
-            identity = edit_identity(edit)
-            edits[identity] = edit
-            if group.head not in columns[identity]:
-                columns[identity].append(group.head)
-    entries = []
-    for identity, edit in edits.items():
-        entry = Entry(quote(edit.title), [])
-        for line in _details(edit):
-            entry.rows.append(("", line))
-        if edit.others:
-            entry.rows.append(("", f"and in {count(edit.others, 'more way')} for other cases"))
-        if len(columns[identity]) < len(groups):
-            entry.rows.append(("", ["only in ", *names(columns[identity])]))
-        entries.append(entry)
-    return entries
+def _rows(edit: Edit, longest: int) -> list[Row]:
+    """What an edit changed. A text is whole, unless it is longer than `longest`."""
+    if edit.kind in ("added", "removed"):
+        description = (edit.after or edit.before).get("description") or ""
+        if edit.kind == "added":
+            return _before_and_now("", description, longest)
+        return _before_and_now(description, "", longest)
+    if edit.kind in ("agent", "side"):
+        return []
+    if edit.kind == "order":
+        return _before_and_now(", ".join(edit.before), ", ".join(edit.after), longest)
+    if not isinstance(edit.before or edit.after, dict):
+        return _before_and_now(str(edit.before or ""), str(edit.after or ""), longest)
+    rows: list[Row] = []
+    for path, before, after in edit.places[:_MOST_PARTS]:
+        place = quote(path.removeprefix("parameters.properties.") or "the top level")
+        if before is ABSENT:
+            rows.append(("added", [place, ": ", quote(readable(after))]))
+        elif after is ABSENT:
+            rows.append(("removed", [place, ": ", quote(readable(before))]))
+        elif isinstance(before, dict) and isinstance(after, dict):
+            rows.append(("changed", ["the order of the keys in ", place]))
+        else:
+            rows.append(("changed", place))
+            rows += _before_and_now(_as_text(before, after), _as_text(after, before), longest)
+    if len(edit.places) > _MOST_PARTS:
+        rows.append(("", f"… and {count(len(edit.places) - _MOST_PARTS, 'more change')}"))
+    return rows
 
 
-def _details(edit: Edit) -> list[Text]:
-    if edit.is_prose:
-        return [marked(edit.before or "", edit.after or "")]
-    details = edit.details
-    lines: list[Text] = []
-    for line in details[:_MOST_PARTS]:
-        lines.append(Span(shorten(line, _LONGEST_CHANGE)))
-    if len(details) > _MOST_PARTS:
-        lines.append(f"… and {len(details) - _MOST_PARTS:,} more changes")
-    return lines
+def _as_text(value: Any, other: Any) -> str:
+    """A text needs its quotes only beside a value of another type, or if it is empty."""
+    if value and isinstance(value, str) and isinstance(other, str):
+        return value
+    return readable(value)
 
 
-def _brief_change(edit: Edit) -> list[Text]:
-    """The start of an edit's change, in about two lines."""
-    if not edit.is_prose:
-        details = edit.details
-        lines: list[Text] = []
-        if details:
-            lines.append(Span(shorten(details[0], _BRIEF)))
-        if len(details) > 1:
-            lines.append(f"… and {count(len(details) - 1, 'more change')}")
-        return lines
-    parts: list[str | Span] = []
-    room = _BRIEF
-    for mark, text in brief_diff(edit.before or "", edit.after or "", _BRIEF_CONTEXT):
-        if room <= 0:
-            parts.append(" …")
-            break
-        text = shorten(text, _BRIEF // 2)
-        room -= len(text)
-        parts.append(_run(mark, text))
-    return [parts]
+def _before_and_now(before: str, after: str, longest: int) -> list[Row]:
+    """The old and the new wording, each to be read on its own."""
+    length = max(len(before), len(after))
+    runs = brief_diff(before, after, longest if length <= longest else _CONTEXT)
+    is_spacing = before.split() == after.split()  # which is then spelt out
+    rows: list[Row] = []
+    changes: list[Row] = []
+    sides: tuple[tuple[str, Mark], ...] = (("before", "removed"), ("now", "added"))
+    for label, own in sides:
+        parts: list[str | Span] = []
+        room = 2 * longest
+        for mark, text in runs:
+            if not is_spacing:
+                text = re.sub(r"\s+", " ", text)
+            if mark in ("same", own) and room > 1:
+                parts.append(Wording(*_run(mark, shorten(text, min(room, longest)))))
+                room -= len(text)
+        if parts:
+            rows.append((label, parts))
+        if words := [text.strip() for mark, text in runs if mark == own and text.strip()]:
+            changes.append((own, names([" ".join(each.split()) for each in words])))
+    changed = [text for mark, text in runs if mark != "same"]
+    is_small = len(changed) <= _MOST_CAUSES and 2 * len("".join(changed)) < length
+    if length > _AT_A_GLANCE and is_small:
+        return changes + rows
+    return rows
 
 
 def marked(before: str, after: str) -> Text:
@@ -274,9 +251,9 @@ def _run(mark: Mark, text: str) -> Span:
     return Span(text, mark)
 
 
-def _lacks_configurations(pairing: Pairing, groups: list[Group]) -> bool:
-    for group in groups:
-        for base, head in group.matched:
-            if pairing.configurations(base.configuration, head.configuration) is None:
+def _lacks_configurations(difference: Difference) -> bool:
+    for comparison in difference.comparisons:
+        for pair in comparison.group.matched:
+            if pair.configurations is None:
                 return True
     return False

@@ -1,143 +1,300 @@
-"""A diff's lists of cases: the broken, retested, excused, fixed, lost and renamed ones."""
+"""What became of each case of a diff. A case is named once, however many models ran it."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from misroute.core.text import count
+from misroute.core.answers import Outcome
+from misroute.core.results import Result, RetestStop
+from misroute.diffing.broken import is_edited
+from misroute.diffing.causes import Break, Retested, may_be_drift
 from misroute.diffing.comparison import Comparison, Difference
 from misroute.diffing.lost import BROKEN
-from misroute.diffing.pairing import Group, Pair, case_ids
+from misroute.diffing.pairing import Pair
 from misroute.reports.columns import Column
 from misroute.views import wording
-from misroute.views.causes import evidence
-from misroute.views.model import Entries, Entry, Lines, Span, Text
+from misroute.views.causes import edit_names
+from misroute.views.model import Entry, Lines, Row, Span, Text, spans
+from misroute.views.terms import OUTCOMES
 from misroute.views.wording import names, quote
 
-
-def broken_cases(difference: Difference) -> Entries:
-    """An entry for each broken case, with what is known of its cause."""
-    remarks = {each.group.head: _remarks(each.group) for each in difference.comparisons}
-    entries = []
-    for found in difference.breaks:
-        column = found.column if len(difference.comparisons) > 1 else None
-        entry = _entry(found.pair, column, remarks[found.column].get(found.pair.head.case))
-        entry.rows += evidence(found)
-        entries.append(entry)
-    return Entries(entries)
+_TOLD_BY_CALLS = (Outcome.PASS, Outcome.WRONG_TOOL, Outcome.MISSED_CALL, Outcome.UNWANTED_CALL)
+_NOT_WORDING = ("model", "app_model", "base_url", "params", "host", "filter")
 
 
-def excused_cases(comparisons: Sequence[Comparison]) -> Entries:
-    return _cases(comparisons, lambda pair: pair.excused)
+class Flip(NamedTuple):
+    """What became of a case for one model."""
+
+    column: Column
+    base: Result
+    head: Result | None
+    notes: list[Text]
 
 
-def fixed_cases(comparisons: Sequence[Comparison]) -> Entries:
-    return _cases(comparisons, lambda pair: pair.fixed)
+# By suite and case.
+Cases = dict[tuple[str, str], list[Flip]]
 
 
-def retest_lines(difference: Difference) -> Lines:
-    """A line for each case whose retest decided something, with the broken ones first."""
-    broken: list[Text] = []
-    excused: list[Text] = []
-    for comparison in difference.comparisons:
-        for each in comparison.retests.values():
-            line: list[str | Span] = [quote(each.pair.head.case), ": ", Span(str(each))]
-            if len(difference.comparisons) > 1:
-                line = [quote(comparison.group.head), " ", *line]
-            if each.pair.broken:
-                broken.append(line)
-            elif _is_decided_by_retest(each.pair):
-                excused.append(line)
-    return Lines(broken + excused, bullets=True)
+class Flips:
+    """The cases of some comparisons, by what became of them."""
 
+    def __init__(self, difference: Difference, comparisons: list[Comparison]) -> None:
+        self.broken: Cases = {}
+        self.deleted: Cases = {}
+        self.weakened: Cases = {}
+        self.outside: Cases = {}
+        self.chance: Cases = {}
+        self.fixed: Cases = {}
+        self.compared: set[tuple[str, str]] = set()
+        self.named: set[tuple[Column, str]] = set()
+        self._has_columns = len(difference.comparisons) > 1
+        self._breaks = {(each.column, each.pair.head.case): each for each in difference.breaks}
+        for comparison in comparisons:
+            self._add_all(comparison, dict(difference.losses[comparison.group.head]))
+        for key in self.broken.keys() & self.weakened.keys():
+            self.broken[key] += self.weakened.pop(key)
+        self.broken = dict(sorted(self.broken.items(), key=lambda item: self._rank(item[1])))
 
-def _is_decided_by_retest(pair: Pair) -> bool:
-    return pair.excused or pair.has_outside_cause or pair.lucky or pair.fixed
+    def entries(self, cases: Cases) -> list[Entry]:
+        return list(map(self._entry, cases.values()))
 
-
-def _cases(comparisons: Sequence[Comparison], is_wanted: Callable[[Pair], bool]) -> Entries:
-    """An entry for each wanted pair.
-
-    Critical cases come first and variants last, as a long list is cut.
-    """
-    ranked = []
-    for comparison in comparisons:
+    def _add_all(self, comparison: Comparison, losses: dict[str, str]) -> None:
         group = comparison.group
-        column = group.head if len(comparisons) > 1 else None
-        for pair in filter(is_wanted, group.pairs):
-            rank = (not comparison.counts, not pair.head.critical)
-            ranked.append((rank, _entry(pair, column)))
-    ranked.sort(key=lambda found: found[0])
-    return Entries([entry for _, entry in ranked])
+        for pair in group.pairs + group.reworded + group.presumed:
+            self.compared.add((group.head.suite, pair.head.case))
+        for result in group.removed_results:
+            if why := losses.get(result.case):
+                cases = self.deleted if why.startswith("removed") else self.weakened
+                self._add(cases, Flip(group.head, result, None, [loss_sentence(why)]))
+        gone = set(group.removed)
+        for pair in group.matched + group.presumed:
+            case = pair.head.case
+            loss = "" if case in gone else losses.get(case, "")
+            found = self._breaks.get((group.head, case))
+            cases_of_its_kind = self._kind(pair, found, loss)
+            if cases_of_its_kind is not None:
+                notes = case_notes(pair, comparison.retests.get(case), found, loss)
+                self._add(cases_of_its_kind, Flip(group.head, pair.base, pair.head, notes))
+
+    def _kind(self, pair: Pair, found: Break | None, loss: str) -> Cases | None:
+        if found or loss.startswith(BROKEN):
+            return self.broken
+        if loss:
+            return self.weakened
+        if pair.base.passed is None or pair.head.passed is None:
+            return None
+        if pair.outside:
+            return self.outside
+        if pair.excused or pair.lucky:
+            return self.chance
+        if pair.fixed and pair.base.messages_hash == pair.head.messages_hash:
+            return self.fixed
+        return None
+
+    def _add(self, cases: Cases, flip: Flip) -> None:
+        case = (flip.head or flip.base).case
+        cases.setdefault((flip.column.suite, case), []).append(flip)
+        self.named.add((flip.column, case))
+
+    def _rank(self, flips: list[Flip]) -> tuple[bool, bool]:
+        """Critical cases and forbidden calls come first, and then those that a retest confirmed."""
+        is_grave = is_real = False
+        for column, base, head, _ in flips:
+            result = head or base
+            found = self._breaks.get((column, result.case))
+            is_grave |= result.critical or result.has_unsafe_call
+            is_real |= found is not None and found.is_real
+        return not is_grave, not is_real
+
+    def _entry(self, flips: list[Flip]) -> Entry:
+        """Models that did the same share their rows."""
+        result = flips[0].head or flips[0].base
+        title: list[str | Span] = [quote(result.case)]
+        if result.critical or flips[0].base.critical:
+            title += [", ", Span("critical", "bad")]
+        if any(flip.head and flip.head.has_forbidden_call for flip in flips):
+            title += [", ", Span("made a forbidden call", "bad")]
+        if flips[0].head and result.location:
+            title += [" (", quote(result.location), ")"]
+        rows = _quoted({"prompt": result.prompt, "expected": wording.expectation(result)})
+        alike: dict[str, list[Flip]] = defaultdict(list)
+        for flip in flips:
+            alike[repr(_rows(flip))].append(flip)
+        for same in alike.values():
+            if self._has_columns:
+                rows.append(("in", names([flip.column for flip in same])))
+            rows += _rows(same[0])
+        return Entry(title, rows)
 
 
-def _remarks(group: Group) -> dict[str, str]:
-    """Why a broken case is in no accuracy, by its id."""
-    remarks = dict.fromkeys(case_ids(group.reworded), "reworded")
-    return remarks | dict.fromkeys(case_ids(group.presumed), "one of several with these messages")
+def _rows(flip: Flip) -> list[Row]:
+    rows: list[Row] = []
+    if head := flip.head:
+        if head.prompt != flip.base.prompt:
+            rows += _quoted({"it was": flip.base.prompt})
+        rows += _quoted({"before": _answer(flip.base), "now": _answer(head)})
+        if head.passed is False and (head.outcome not in _TOLD_BY_CALLS or len(head.expected) > 1):
+            reason = wording.reason(head)
+            rows.append(("wrong", quote(reason) if reason else OUTCOMES.get(head.outcome, "")))
+    if flip.notes:
+        rows.append(("", joined(flip.notes)))
+    return rows
 
 
-def _entry(pair: Pair, column: Column | None, remark: str | None = None) -> Entry:
+def _answer(result: Result) -> str:
+    if result.flaky:
+        return f"{wording.answer(result)} ({wording.passes(result)})"
+    return wording.answer(result)
+
+
+def _quoted(texts: dict[str, str]) -> list[Row]:
+    return [(label, quote(text)) for label, text in texts.items() if text]
+
+
+def joined(sentences: Iterable[Text]) -> Text:
+    parts: list[str | Span] = []
+    for sentence in sentences:
+        parts += [" ", *spans(sentence)]
+    return parts[1:]
+
+
+def case_notes(pair: Pair, retested: Retested | None, found: Break | None, loss: str) -> list[Text]:
+    """Sentences about a case: what asking again showed, and what is likely to have broken it."""
     base, head = pair
-    title: list[str | Span] = [quote(head.case)]
-    if column:
-        title += [" in ", quote(column)]
-    title.append(f": {base.outcome} -> {head.outcome}")
-    if remark:
-        title.append(f", {remark}")
-    if head.critical:
-        title += [", ", Span("critical", "bad")]
-    if head.location:
-        title += [" (", quote(head.location), ")"]
-    texts = {
-        "prompt": head.prompt,
-        "expected": wording.expectation(head),
-        "before": wording.answer(base),
-        "after": wording.answer(head),
-        "because": wording.reason(head),
-        "retest": head.retest_problem,
-    }
-    if pair.broken and not pair.fell:  # the outcomes alone don't show it
-        texts["broken"] = pair.why_broken
-    entry = Entry(title, [])
-    for label, text in texts.items():
-        if text:
-            entry.rows.append((label, quote(text)))
+    notes: list[Text] = []
+    if base.case != head.case:
+        notes.append(["It was renamed from ", quote(base.case), "."])
+    if found and not base.is_protected:
+        how = (pair.why_broken or "").partition(": ")[2]
+        notes.append(["It failed before too, but now in a worse way: ", quote(how), "."])
     if pair.fixed and not head.passed:
-        entry.rows.append(("fixed", "only in the choice of tool: the case still fails"))
-    if base.flaky or head.flaky:
-        entry.rows.append(("flaky", f"{wording.passes(base)}, then {wording.passes(head)}"))
-    return entry
+        notes.append("It now picks the right tool, but still fails.")
+    if pair.lucky:
+        notes.append("It passed once, but is still a known failure.")
+    if retested and head.retest != base.retest:
+        notes += _retest_notes(retested, found)
+    elif pair.outside:
+        notes.append("It failed before this change too.")
+    elif found:
+        notes.append(_why_no_retest(head))
+    if found:
+        notes.append(_cause(found))
+    if weakening := loss.removeprefix(BROKEN).removeprefix("; "):
+        notes.append(loss_sentence(weakening))
+    return notes
 
 
-def lost_lines(difference: Difference) -> Lines:
-    """A line for each loss. Cases that are only broken share one, as another section has them."""
+def loss_sentence(why: str) -> Text:
+    if why.startswith("removed"):
+        return f"It was deleted{why.removeprefix('removed')}."
+    return ["It now checks less: ", quote(why.removeprefix("weakened: ")), "."]
+
+
+def _retest_notes(retested: Retested, found: Break | None) -> list[Text]:
+    pair, retest = retested
+    if not retested.is_against_base:
+        return [
+            "Its retest doesn't count, as it was made against another baseline. To retest "
+            "against this one, record with --misroute-against=REVISION."
+        ]
+    (passed, asked), (passed_before, asked_before) = retest.head, retest.base
+    old = "before this change"
+    if found and found.edits and not any(edit.kind in _NOT_WORDING for edit in found.edits):
+        old = "with the old wording"
+    if retest.of_known_failure:
+        said = f"Asked again, it did worse {asked - passed} of {asked} times"
+        before = f"{asked_before - passed_before} of {asked_before} {old}"
+    elif found or pair.has_outside_cause:
+        said = f"Failed {asked - passed} of {asked} times"
+        before = f"passed {passed_before} of {asked_before} {old}"
+    else:
+        said = f"Asked again, it passed {passed} of {asked} times"
+        before = f"{passed_before} of {asked_before} {old}"
+    if asked_before:
+        said += f", and {before}"
+    notes: list[Text] = [f"{said}."]
+    if retest.remark:
+        notes.append(f"{retest.remark[0].upper()}{retest.remark[1:]}.")
+    if not retested.honoured:
+        notes.append("No retest excuses a failure of this kind.")
+    return notes
+
+
+def _why_no_retest(head: Result) -> Text:
+    if head.critical:
+        return "A critical case may not fail even once."
+    if head.has_unsafe_call:
+        return "Such a call may not happen even once."
+    if head.retest_problem:
+        return ["Not asked again: ", quote(head.retest_problem), "."]
+    if head.retest_stop is RetestStop.TEN_REAL:
+        return "Not asked again, as ten other cases had kept failing."
+    return "Not asked again."
+
+
+def _cause(found: Break) -> Text:
+    if found.pair.has_outside_cause:
+        return "The old request fails now too, so no edit is to blame."
+    if finding := found.finding:
+        if finding.edits:
+            return ["Cause, as misroute blame proved: ", *edit_names(finding.edits), "."]
+        if finding.flaky:
+            return "It passes only sometimes, as misroute blame found."
+        return ["misroute blame found no cause: ", quote(finding.reason), "."]
+    if may_be_drift(found.pair, found.edits):
+        return "Likely cause: the provider changed the model."
+    notes: list[Text] = []
+    if is_edited(found.pair.base, found.pair.head, found.pair.renames):
+        notes.append("The case itself was edited.")
+    if found.causes:
+        notes.append(["Likely cause: ", *edit_names(found.causes), "."])
+    if notes:
+        return joined(notes)
+    if found.edits:
+        return "None of its tools was edited."
+    return "No edit is known."
+
+
+def other_cases(difference: Difference, named: set[tuple[Column, str]]) -> Lines:
+    """A line for each reason why further cases are not as they were, or were left out."""
+    groups = {each.group.head: each.group for each in difference.comparisons}
+    failing: dict[Column, set[str]] = defaultdict(set)
+    for result in difference.pairing.head.results:
+        if result.passed is False:
+            failing[Column.of(result.key)].add(result.case)
     lines: list[Text] = []
-    broken_lines: list[Text] = []
-    for column, losses in difference.losses.items():
-        broken = []
-        for case, why in losses:
-            if why == BROKEN:
-                broken.append(case)
-            else:
-                lines.append([quote(case), " in ", quote(column), ": ", quote(why)])
-        if broken:
-            broken_lines.append(["broken in ", quote(column), ": ", *names(broken)])
-    return Lines(lines + broken_lines, bullets=True)
+    columns: dict[tuple[str, tuple[str, ...]], list[Column]] = defaultdict(list)
 
+    def add(column: Column, words: str, cases: Iterable[str]) -> None:
+        if left := tuple(case for case in cases if (column, case) not in named):
+            columns[words, left].append(column)
 
-def rename_lines(difference: Difference) -> Lines:
-    moves: Counter[tuple[Column, Column]] = Counter()
-    ids: dict[tuple[str, str, str], None] = {}  # each once, however many models ran it
-    for comparison in difference.comparisons:
-        group = comparison.group
-        for base, head in group.renamed:
-            if Column.of(base.key) != group.head:
-                moves[Column.of(base.key), group.head] += 1
-            if base.case != head.case:
-                ids[base.case, head.case, head.suite] = None
-    lines: list[Text] = []
-    for (old, new), cases in moves.items():
-        lines.append([quote(old), " -> ", quote(new), f", {count(cases, 'case')}"])
-    for old_id, new_id, suite in ids:
-        lines.append([quote(old_id), " -> ", quote(new_id), " in ", quote(suite)])
+    for column, reason, cases in difference.omissions:
+        if column is None:
+            lines.append(reason.words)
+            continue
+        add(column, reason.words, [case for case in cases if case not in failing[column]])
+        add(column, f"{reason.words}, failing now", sorted(failing[column].intersection(cases)))
+    for column, group in groups.items():
+        edited = set(group.edited)
+        paired = [pair.head.case for pair in group.pairs if pair.head.case in edited]
+        add(column, "{cases} with an edited expectation", paired)
+    for (words, cases_of_line), where in columns.items():
+        noun = "case" if len(cases_of_line) == 1 else "cases"
+        line: list[str | Span] = [f"{len(cases_of_line):,} {words.format(cases=noun)}"]
+        if len(groups) > 1 or where[0] not in groups:
+            line += [", in ", *names(where)]
+        lines.append([*line, ": ", *names(cases_of_line)])
     return Lines(lines, bullets=True)
+
+
+def renames(difference: Difference, named: set[tuple[Column, str]]) -> Lines:
+    moves: dict[tuple[Column | str, Column | str], None] = {}  # each once, whatever the models
+    for comparison in difference.comparisons:
+        column = comparison.group.head
+        for base, head in comparison.group.renamed:
+            if Column.of(base.key) != column:
+                moves[Column.of(base.key), column] = None
+            if base.case != head.case and (column, head.case) not in named:
+                moves[base.case, head.case] = None
+    return Lines([[quote(old), " is now ", quote(new)] for old, new in moves], bullets=True)
