@@ -49,7 +49,7 @@ def test_swapped_ids_pair_by_their_messages(project):
     write_sides(project, base, [saying("1", "b"), saying("2", "a", "wrong_tool")])
     output = diff(project, "--fail-on", "broken")
     assert (output.status, output.json["verdict"]) == (0, "unchanged")
-    assert "a -> b in shop" in project.misroute("diff").out
+    assert "a is now b" in project.misroute("diff").out
     assert "2 cases renamed" in project.misroute("diff", "--fail-on", "change").err
 
 
@@ -59,7 +59,7 @@ def test_a_renamed_column_takes_its_reworded_and_removed_cases_along(project):
     [comparison] = diff(project).json["comparisons"]
     assert (comparison["suite"], comparison["edited"]) == ("store", ["b"])
     assert (comparison["added"], comparison["removed"]) == ([], ["c"])
-    assert "shop[main] -> store[main], 2 cases" in project.misroute("diff").out
+    assert "shop[main] is now store[main]" in project.misroute("diff").out
     assert project.misroute("diff", "--format", "html").status == 0
 
 
@@ -102,7 +102,7 @@ def test_duplicates_pair_by_their_expectations_or_are_called_ambiguous(project):
     write_sides(project, [saying("1", "a"), saying("1", "b")], [saying("1", "x"), saying("1", "y")])
     [comparison] = diff(project).json["comparisons"]
     assert (comparison["added"], comparison["removed"]) == (["x", "y"], ["a", "b"])
-    assert "perhaps renamed" in project.misroute("diff").out
+    assert "new or renamed" in project.misroute("diff").out
 
 
 def test_any_mix_of_renames_pairs_each_case_with_itself():

@@ -300,7 +300,7 @@ def test_no_edit_is_guessed_for_a_critical_case_if_the_model_changed(project, mo
     assert project.record().ret == 1
     output = project.misroute("diff", "--fail-on", "lost")
     assert output.status == 1
-    assert ("guess:" in output.out) is (model == "m-1")
+    assert ("likely cause of" in output.out) is (model == "m-1")
 
 
 def test_a_case_that_always_wavered_is_red_at_night_only_if_it_never_passes(project):

@@ -37,7 +37,7 @@ def test_a_conversation_is_whole_and_the_baseline_stays_small(project, endpoint)
     project.accept()
     before, after = cases_in(page(project, "diff"))["c"]["talks"]
     assert after == [
-        "after missed_call",
+        "now missed_call",
         "user: Hello",
         "model, earlier: How can I help?",
         "user: Check A1",
@@ -128,15 +128,15 @@ def test_a_diff_says_what_became_of_each_case(project):
     cases = cases_in(page(project, "diff"))
     assert {case: found["status"] for case, found in cases.items()} == {
         "broken": "broken",
-        "gone": "removed",
-        "excused": "excused",
+        "gone": "deleted",
+        "excused": "failed by chance",
         "fixed": "fixed",
         "partly": "partly fixed",
-        "new": "not compared",
+        "new": "new",
     }
-    assert cases["gone"]["facts"] == {"lost": "removed"}
+    assert cases["gone"]["facts"] == {"note": "It was deleted."}
     assert cases["excused"]["facts"] == {
-        "retest": "passed 3 of 3 times before and 3 of 3 now; the failure was chance"
+        "note": "Asked again, it passed 3 of 3 times, and 3 of 3 before this change."
     }
 
 
@@ -159,8 +159,9 @@ def test_every_sentence_has_its_cell_among_many_tools(project):
 
 
 def test_a_tool_is_not_taken_for_the_case_of_that_name(project):
-    tools = {"A": {"tools": [{"name": "lookup"}], "system": None, "model": {}}}
     for name, outcome in (("baseline", "pass"), ("latest", "wrong_tool")):
+        tools = {"A": {"tools": [{"name": "lookup", "description": name}], "model": {}}}
+        tools["A"]["system"] = None
         results = [result("a", outcome, configuration="A"), result("lookup", configuration="A")]
         project.write(f"reports/{name}.json", report(results, configurations=tools))
     html = page(project, "diff")
@@ -177,10 +178,8 @@ def test_terms_are_explained_in_the_section_that_uses_them(project):
     assert list(terms["outcomes"]) == ["wrong_tool", "95%"]
 
 
-def test_the_words_of_a_diff_s_title_are_explained_below_it(project):
+def test_a_diff_needs_no_legend(project):
     write_sides(project, [result("a")], [result("a", "empty")])
     html = page(project, "diff")
-    summary, rest = html.split('<section id="summary">')[1].split("</section>", 1)
-    assert {"broken", "p"} <= set(re.findall("<dt>(.*?)</dt>", summary))
-    assert "<dt>empty</dt>" in rest.split('<section id="broken-cases-in-full">')[0]
-    assert "<dt>broken</dt>" not in rest
+    assert "neither a call nor a reply" in html.split('<section id="broken-cases">')[1][:900]
+    assert re.findall("<dt>(.*?)</dt>", html) == ["unknown"]  # which says how to set a price

@@ -198,7 +198,9 @@ class Difference:
                 if edit.kind == "added" and edit.tool and HOSTED not in edit.after:
                     added.add(edit.tool)
             if added:
-                covered = cases_per_tool(each for each in head.results if each.suite == column.suite)
+                covered = cases_per_tool(
+                    each for each in head.results if each.suite == column.suite
+                )
                 uncovered[column] = sorted(added - covered.keys())
         return uncovered
 
@@ -432,7 +434,9 @@ def _cases_by_reason(group: Group, pairing: Pairing) -> dict[Reason, list[str]]:
     }
     for base, head in group.unscored:
         if is_scored(head):
-            reason = Reason(f"unscored in the base ({base.outcome})", "{cases} with no earlier answer")
+            reason = Reason(
+                f"unscored in the base ({base.outcome})", "{cases} with no earlier answer"
+            )
         else:
             words = _NO_ANSWER.get(head.outcome, "{cases} with an error")
             reason = Reason(f"unscored in the head ({head.outcome})", words)

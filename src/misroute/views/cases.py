@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from misroute.core.answers import Outcome
 from misroute.core.configuration import Configuration
 from misroute.core.results import Report, Result, Sample, Turn
-from misroute.core.text import MARKS, count, shorten
-from misroute.diffing.causes import Break
+from misroute.core.text import count, shorten
 from misroute.diffing.comparison import Difference
 from misroute.diffing.pairing import Group, Pair, Pairing, case_ids
 from misroute.reports.columns import Column, by_column
@@ -15,20 +14,22 @@ from misroute.reports.drafts import disputed_first
 from misroute.reports.usage import requests_of
 from misroute.tools.side_requests import side_name
 from misroute.views import wording
-from misroute.views.causes import evidence
-from misroute.views.model import CaseRow, CaseTable, Labelled, Transcript, spans
+from misroute.views.flips import case_notes, loss_sentence
+from misroute.views.model import CaseRow, CaseTable, Labelled, Text, Transcript, spans
 
 _LONGEST_CELL = 160  # the case's own view has the whole text
 _STATUSES = {False: "failed", None: "unscored", True: "passed"}
 _CHANGES = [
     "broken",
-    "removed",
-    "outside",
-    "excused",
+    "deleted",
+    "fails either way",
+    "failed by chance",
     "fixed",
     "partly fixed",
-    "lucky",
-    "not compared",
+    "passed by chance",
+    "new",
+    "reworded",
+    "no answer",
     "still failing",
     "still passing",
 ]
@@ -65,27 +66,32 @@ def diff_cases(difference: Difference) -> CaseTable:
     """Every case of either side, with the broken ones first."""
     pairing = difference.pairing
     columns = by_column(pairing.base), by_column(pairing.head)
-    causes = {}
-    for each in difference.breaks:
-        causes[each.column, each.pair.head.case] = _causes(each)
+    breaks = {(each.column, each.pair.head.case): each for each in difference.breaks}
     rows = []
     models = {}
     for comparison in difference.comparisons:
         group = comparison.group
         losses = dict(difference.losses[group.head])
         results = columns[0].get(group.base, {}), columns[1].get(group.head, {})
+        pairs = {pair.head.case: pair for pair in group.matched + group.presumed}
         for change, base, head in _changes(group, *results):
             row = _changed_row(group.head, change, base, head)
             if head:
                 configuration = pairing.head.configurations.get(head.configuration)
                 row.facts.extend(_side_requests(configuration))
-            if row.case in losses:
-                row.facts.append(Labelled("lost", losses[row.case]))
+            loss, retested = losses.get(row.case, ""), comparison.retests.get(row.case)
+            notes: list[Text] = []
+            if head and row.case in pairs:
+                found = breaks.get((group.head, row.case))
+                notes = case_notes(pairs[row.case], retested, found, loss)
+            elif loss:
+                notes = [loss_sentence(loss)]
+            for note in notes:
+                row.facts.append(Labelled("", "".join(span.text for span in spans(note))))
+            if loss and base and base.is_protected:
                 row.marks.append("lost")
-            if row.case in comparison.retests:
-                row.facts.append(Labelled("retest", str(comparison.retests[row.case])))
+            if retested:
                 row.marks.append("retested")
-            row.facts.extend(causes.get((group.head, row.case), []))
             rows.append(row)
         models[str(group.head)] = _model_names(pairing, *results)
     rows.sort(key=lambda row: _CHANGES.index(row.status))
@@ -97,18 +103,7 @@ def diff_cases(difference: Difference) -> CaseTable:
     for omission in difference.omissions:
         if str(omission.column) not in models:
             left_out.add(str(omission.column))
-    return CaseTable("change", ["before", "after"], rows, models, tools, left_out)
-
-
-def _causes(found: Break) -> list[Labelled]:
-    """Blame's finding, or else the nearest edits, with changes marked as git marks them."""
-    facts = []
-    for label, text in evidence(found):
-        marked = ""
-        for words, style in spans(text):
-            marked += MARKS.get(style, "{}").format(words)
-        facts.append(Labelled(label, marked))
-    return facts
+    return CaseTable("change", ["before", "now"], rows, models, tools, left_out)
 
 
 def _changes(
@@ -117,32 +112,28 @@ def _changes(
     for pair in group.pairs:
         yield _change(pair), pair.base, pair.head
     broken = set(case_ids(group.broken))
-    unpaired: list[tuple[Result | None, Result]] = []
-    for pair in group.unscored + group.reworded:
-        unpaired.append((pair.base, pair.head))
+    for pair in group.unscored:
+        yield "no answer", pair.base, pair.head
+    for pair in group.reworded:
+        yield "broken" if pair.broken else "reworded", pair.base, pair.head
     for case in group.added:
-        unpaired.append((None, after[case]))
-    for base, head in unpaired:
-        if head.case in broken:
-            yield "broken", base, head
-        else:
-            yield "not compared", base, head
+        yield "broken" if case in broken else "new", None, after[case]
     for result in group.removed_results:
-        yield "removed", result, None
+        yield "deleted", result, None
     for case in group.missing:
         if case in before or case in after:
-            yield "not compared", before.get(case), after.get(case)
+            yield "no answer", before.get(case), after.get(case)
 
 
 def _change(pair: Pair) -> str:
     if pair.broken:
         return "broken"
     if pair.outside:
-        return "outside"
+        return "fails either way"
     if pair.lucky:
-        return "lucky"
+        return "passed by chance"
     if pair.excused:
-        return "excused"
+        return "failed by chance"
     if pair.fixed and pair.head.passed:
         return "fixed"
     if pair.fixed:
@@ -159,9 +150,7 @@ def _changed_row(column: Column, change: str, base: Result | None, head: Result 
     if base:
         row.transcripts.extend(_transcripts(base, "before"))
     if head:
-        row.transcripts.extend(_transcripts(head, "after"))
-    if base and base.case != result.case:
-        row.facts.append(Labelled("renamed from", base.case))
+        row.transcripts.extend(_transcripts(head, "now"))
     return row
 
 

@@ -84,8 +84,10 @@ def _distinct(
 def edit_tally(difference: Difference) -> Text:
     """Names a few edits, and counts many by their kind."""
     edits = [edit for edit, _ in _distinct(difference, difference.counted).values()]
+    if not edits and _lacks_configurations(difference):
+        return "A report lacks its tools and system prompt, so the edits are not known."
     if not edits:
-        return ""
+        return "The tools, the system prompt and the model's settings were not edited."
     parts: list[str | Span] = []
     if len(edits) <= _MOST_CAUSES:
         for edit in edits:
@@ -123,7 +125,7 @@ def _advice(difference: Difference) -> Lines:
 
 def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
     cases = {(each.column.suite, each.pair.head.case) for each in victims}
-    how = "broke" if all(each.is_proven for each in victims) else "is likely to have broken"
+    how = "cause" if all(each.is_proven for each in victims) else "likely cause"
     rows = _rows(edit, _WHOLE)
     sentences: dict[tuple[str, str], None] = {}
     for each in victims:
@@ -134,7 +136,7 @@ def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
             rows.append(("", ["The sentence to blame: ", quote(after)]))
         else:
             rows.append(("", ["The sentence that is missed: ", quote(before)]))
-    return Entry([*_heading(edit), f". This {how} {count(len(cases), 'case')}."], rows)
+    return Entry([*_heading(edit), f": the {how} of {count(len(cases), 'broken case')}"], rows)
 
 
 def _heading(edit: Edit) -> list[str | Span]:
@@ -145,9 +147,9 @@ def _heading(edit: Edit) -> list[str | Span]:
     return heading
 
 
-def edit_blocks(difference: Difference, shown: set[str]) -> list[Block]:
+def edit_entries(difference: Difference, shown: set[str]) -> list[Entry]:
     """Every edit that is not shown already."""
-    comparisons = [each for each in difference.comparisons if each.group.matched]
+    comparisons = [each for each in difference.counted if each.group.matched]
     edits = _distinct(difference, comparisons)
     entries = []
     for identity, (edit, columns) in edits.items():
@@ -159,12 +161,7 @@ def edit_blocks(difference: Difference, shown: set[str]) -> list[Block]:
         if len(columns) < len(comparisons):
             entry.rows.append(("only in", names(columns)))
         entries.append(entry)
-    notes = []
-    if _lacks_configurations(difference):
-        notes.append("A report lacks its tools and system prompt, so the edits are not known.")
-    elif comparisons and not edits:
-        notes.append("None to the tools, the system prompt, the filter or the model.")
-    return [Entries(entries), Lines(notes)]
+    return entries
 
 
 def _rows(edit: Edit, longest: int) -> list[Row]:
@@ -252,7 +249,7 @@ def _run(mark: Mark, text: str) -> Span:
 
 
 def _lacks_configurations(difference: Difference) -> bool:
-    for comparison in difference.comparisons:
+    for comparison in difference.counted:
         for pair in comparison.group.matched:
             if pair.configurations is None:
                 return True

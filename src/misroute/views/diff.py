@@ -9,7 +9,7 @@ from misroute.reports.summary import routes_of
 from misroute.reports.usage import Spending
 from misroute.views import wording
 from misroute.views.cases import diff_cases
-from misroute.views.causes import edit_blocks, likely_causes
+from misroute.views.causes import edit_entries, likely_causes
 from misroute.views.confusions import confusion_blocks
 from misroute.views.drafts import draft_notes, draft_section
 from misroute.views.flips import Flips, other_cases, renames
@@ -31,6 +31,7 @@ from misroute.views.wording import names, number, percent, points, quote
 
 _FIRST_CASES = 3  # that stand above the edit, so that it is on the first screen too
 _OPEN_CASES = 12  # of one kind; the rest are folded away
+_OPEN_EDITS = 5  # where none is a likely cause
 _STYLES: dict[Verdict | None, Style] = {Verdict.REGRESSION: "bad", Verdict.IMPROVEMENT: "good"}
 
 _OUTSIDE = "These fail with the old request too, so no edit is to blame. They don't fail the run."
@@ -52,7 +53,7 @@ def diff_page(difference: Difference, *, everything: bool = False) -> View:
     """The view for the HTML page. It has every case, and findings for each model to pick."""
     flips = Flips(difference, difference.counted)
     view = View("diff", title(difference, flips), cases=diff_cases(difference))
-    view.sections = _findings(difference, flips, is_page=True)
+    view.sections = _findings(difference, flips)
     details = _details(difference, flips)
     if len(difference.comparisons) > 1:
         view.sections = [replace(section, pick="") for section in view.sections]
@@ -61,7 +62,7 @@ def diff_page(difference: Difference, *, everything: bool = False) -> View:
             own = difference.of_column(comparison.group.head)
             own_flips = Flips(own, own.counted)
             view.titles[label] = title(own, own_flips)
-            for section in _findings(own, own_flips, is_page=True):
+            for section in _findings(own, own_flips):
                 view.sections.append(replace(section, pick=label))
     view.sections = _unfolded(view.sections + details, everything)
     return view
@@ -71,32 +72,28 @@ def _unfolded(sections: list[Section], everything: bool) -> list[Section]:
     return [replace(section, folded=section.folded and not everything) for section in sections]
 
 
-def _findings(difference: Difference, flips: Flips, *, is_page: bool = False) -> list[Section]:
+def _findings(difference: Difference, flips: Flips) -> list[Section]:
     """What a reviewer needs: the cases that changed, and the edits."""
     broken = flips.entries(flips.broken)
     lost = flips.entries(flips.deleted) + flips.entries(flips.weakened)
     blocks, shown = likely_causes(difference)
-    first = [
-        Section("Broken cases", [Entries(broken[:_FIRST_CASES])], essential=True),
-        Section("Likely cause", blocks, essential=True),
-    ]
-    if is_page:  # where the two stand side by side, or on a phone the shorter one first
-        first.reverse()
     outside: list[Block] = []
     if flips.outside:
         notes = [_OUTSIDE] if difference.model_changes else [_OUTSIDE, _NO_NEW_NAME]
         outside = [Lines(notes), Entries(flips.entries(flips.outside))]
-    edits = Section("Other edits" if shown else "Edits", edit_blocks(difference, shown))
-    edits.folded = bool(shown) or sum(len(block.items) for block in edits.listings) > _OPEN_CASES
+    edits = edit_entries(difference, shown)
+    open_edits = 0 if shown else _OPEN_EDITS
     rest = broken[_OPEN_CASES:]
     return [
         Section("", [summary(difference), draft_notes(difference.pairing.head)], essential=True),
-        *first,
+        Section("Broken cases", [Entries(broken[:_FIRST_CASES])], essential=True),
+        Section("Likely cause", blocks, essential=True),
         Section("More broken cases", [Entries(broken[_FIRST_CASES:_OPEN_CASES])], essential=True),
         Section(f"Another {count(len(rest), 'broken case')}", [Entries(rest)], folded=True),
         Section("Deleted or weakened cases", [Entries(lost)], essential=True),
         Section("Failing with or without this change", outside, essential=True),
-        edits,
+        Section("Edits", [Entries(edits[:open_edits])], essential=True),
+        Section("Other edits", [Entries(edits[open_edits:])], folded=True),
         Section("Fixed cases", [Entries(flips.entries(flips.fixed))], folded=True),
         Section("Changed by chance", [Entries(flips.entries(flips.chance))], folded=True),
     ]
@@ -118,7 +115,9 @@ def _details(difference: Difference, flips: Flips) -> list[Section]:
         Section("Accuracy", _accuracy(paired), folded=not difference.within),
     ]
     for comparison in paired:
-        sections.append(Section("Tools", _tools(comparison), str(comparison.group.head), folded=True))
+        sections.append(
+            Section("Tools", _tools(comparison), str(comparison.group.head), folded=True)
+        )
     return [*sections, Section("Tokens and cost", [_usage(difference, paired)], folded=True)]
 
 
@@ -143,8 +142,7 @@ def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
             figures = [percent(change.base), percent(change.head), shift]
             rows.append([quote(column), name, *figures, wording.p_value(change.p_value)])
             style = _STYLES.get(change.verdict, "plain")
-            label = f"{column} {name.replace(' ', chr(0xA0))}"  # its last word is the measure
-            estimates.append(Estimate(label, change.delta, low, high, style))
+            estimates.append(Estimate(f"{column} {name}", change.delta, low, high, style))
         notes += _beyond_chance(comparison)
     if not rows:
         return []

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from misroute.core.answers import Outcome
-from misroute.core.results import Result, RetestStop
+from misroute.core.results import Result, RetestKind, RetestStop
 from misroute.diffing.broken import is_edited
 from misroute.diffing.causes import Break, Retested, may_be_drift
 from misroute.diffing.comparison import Comparison, Difference
 from misroute.diffing.lost import BROKEN
-from misroute.diffing.pairing import Pair
+from misroute.diffing.pairing import Pair, case_ids
 from misroute.reports.columns import Column
 from misroute.views import wording
 from misroute.views.causes import edit_names
@@ -96,15 +96,15 @@ class Flips:
         cases.setdefault((flip.column.suite, case), []).append(flip)
         self.named.add((flip.column, case))
 
-    def _rank(self, flips: list[Flip]) -> tuple[bool, bool]:
-        """Critical cases and forbidden calls come first, and then those that a retest confirmed."""
+    def _rank(self, flips: list[Flip]) -> tuple[bool, bool, bool]:
+        """Critical cases and forbidden calls come first, and known failures last."""
         is_grave = is_real = False
         for column, base, head, _ in flips:
             result = head or base
             found = self._breaks.get((column, result.case))
             is_grave |= result.critical or result.has_unsafe_call
             is_real |= found is not None and found.is_real
-        return not is_grave, not is_real
+        return not is_grave, not is_real, not flips[0].base.is_protected
 
     def _entry(self, flips: list[Flip]) -> Entry:
         """Models that did the same share their rows."""
@@ -213,7 +213,7 @@ def _retest_notes(retested: Retested, found: Break | None) -> list[Text]:
     if asked_before:
         said += f", and {before}"
     notes: list[Text] = [f"{said}."]
-    if retest.remark:
+    if retest.remark and retest.kind is RetestKind.BREAK and not pair.has_outside_cause:
         notes.append(f"{retest.remark[0].upper()}{retest.remark[1:]}.")
     if not retested.honoured:
         notes.append("No retest excuses a failure of this kind.")
@@ -257,34 +257,42 @@ def _cause(found: Break) -> Text:
 
 def other_cases(difference: Difference, named: set[tuple[Column, str]]) -> Lines:
     """A line for each reason why further cases are not as they were, or were left out."""
-    groups = {each.group.head: each.group for each in difference.comparisons}
-    failing: dict[Column, set[str]] = defaultdict(set)
-    for result in difference.pairing.head.results:
-        if result.passed is False:
-            failing[Column.of(result.key)].add(result.case)
     lines: list[Text] = []
-    columns: dict[tuple[str, tuple[str, ...]], list[Column]] = defaultdict(list)
-
-    def add(column: Column, words: str, cases: Iterable[str]) -> None:
-        if left := tuple(case for case in cases if (column, case) not in named):
-            columns[words, left].append(column)
-
+    found: list[tuple[Column, str, list[str]]] = []
     for column, reason, cases in difference.omissions:
         if column is None:
             lines.append(reason.words)
-            continue
-        add(column, reason.words, [case for case in cases if case not in failing[column]])
-        add(column, f"{reason.words}, failing now", sorted(failing[column].intersection(cases)))
-    for column, group in groups.items():
-        edited = set(group.edited)
-        paired = [pair.head.case for pair in group.pairs if pair.head.case in edited]
-        add(column, "{cases} with an edited expectation", paired)
-    for (words, cases_of_line), where in columns.items():
-        noun = "case" if len(cases_of_line) == 1 else "cases"
-        line: list[str | Span] = [f"{len(cases_of_line):,} {words.format(cases=noun)}"]
-        if len(groups) > 1 or where[0] not in groups:
-            line += [", in ", *names(where)]
-        lines.append([*line, ": ", *names(cases_of_line)])
+        else:
+            found.append((column, reason.words, cases))
+    failing = set()
+    for result in difference.pairing.head.results:
+        if result.passed is False:
+            failing.add((Column.of(result.key), result.case))
+    for comparison in difference.comparisons:
+        group = comparison.group
+        edited = set(group.edited).intersection(case_ids(group.pairs))
+        found.append((group.head, "{cases} with an edited expectation", sorted(edited)))
+
+    compared = {each.group.head for each in difference.comparisons}
+    by_reason: dict[str, list[tuple[Column, str]]] = defaultdict(list)
+    for column, words, cases in found:
+        for case in cases:
+            if (column, case) in named:
+                continue
+            if column in compared and (column, case) in failing:
+                by_reason[f"{words}, failing now"].append((column, case))
+            else:
+                by_reason[words].append((column, case))
+    for words, places in by_reason.items():
+        ids = [case for _, case in dict.fromkeys((each.suite, case) for each, case in places)]
+        columns = list(dict.fromkeys(column for column, _ in places))
+        noun = "case" if len(ids) == 1 else "cases"
+        line: list[str | Span] = [f"{len(ids):,} {words.format(cases=noun)}"]
+        if set(columns) != compared:
+            line += [", in ", *names(columns)]
+        if not compared.isdisjoint(columns):
+            line += [": ", *names(ids)]
+        lines.append(line)
     return Lines(lines, bullets=True)
 
 

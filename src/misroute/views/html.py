@@ -88,8 +88,8 @@ class Page:
         models: list[str] = []
         if isinstance(block, Plot):  # whose labels are as `shop[main] overall`
             for estimate in block.items:
-                model, _, _ = estimate.label.rpartition(" ")
-                models.append(self.model_in(Span(model)))
+                model, _, _ = estimate.label.rpartition("] ")
+                models.append(self.model_in(Span(f"{model}]")))
             return models
         for first, *_ in block.items:
             if models and not spans(first):  # the row above goes on

@@ -20,6 +20,7 @@ from misroute.views.model import (
     Table,
     Text,
     View,
+    Wording,
     left_out,
     spans,
 )
@@ -120,7 +121,10 @@ def _cells(row: Sequence[Text]) -> list[str]:
 
 
 def _inline(text: Text) -> str:
-    return "".join(map(_span, spans(text)))
+    parts = spans(text)
+    if parts and isinstance(parts[0], Wording):  # which reads best in one piece
+        return _code("".join(part.text for part in parts))
+    return "".join(map(_span, parts))
 
 
 def _span(span: Span) -> str:

@@ -18,6 +18,10 @@ class Command(Span):
     """A span to be copied, so a terminal never wraps its line."""
 
 
+class Wording(Span):
+    """Part of an old or a new text that stands whole on its own line, and so needs no marks."""
+
+
 Text = str | Span | list[str | Span]  # a bare string is in our own words
 
 
@@ -127,6 +131,7 @@ class Section:
     subject: str | None = None  # the suite and model that it is about
     essential: bool = False  # is never folded away
     folded: bool = False  # is detail: a page starts with it closed, and a terminal may leave it out
+    pick: str | None = None  # a page shows it only while this model is picked, or with "" none
 
     @property
     def listings(self) -> list[Listing]:
@@ -146,7 +151,7 @@ class Labelled(NamedTuple):
 class Transcript(NamedTuple):
     """One sample's conversation, whole."""
 
-    side: str  # `before` or `after`, in a diff
+    side: str  # `before` or `now`, in a diff
     outcome: str
     share: str  # how many of the samples had that outcome
     lines: list[Labelled]
@@ -186,6 +191,7 @@ class View:
     title: Text
     sections: list[Section] = field(default_factory=list)
     cases: CaseTable | None = None
+    titles: dict[str, Text] = field(default_factory=dict)  # by the model that a page's reader picks
 
 
 def left_out(number: int) -> str:

@@ -18,6 +18,7 @@ from misroute.views.model import (
     Table,
     Text,
     View,
+    Wording,
     left_out,
     spans,
 )
@@ -130,9 +131,10 @@ class _Writer:
     def _shown(self, text: Text) -> str:
         """The text with its marks and colours, and with no control character of its own."""
         parts = []
-        for words, style in spans(text):
+        for span in spans(text):
+            words, style = span
             part = _HUGE_WORD.sub("\\g<0>\n", printable(words))
-            if style in MARKS:
+            if style in MARKS and not isinstance(span, Wording):
                 part = MARKS[style].format(part)
             if self._colour and style in _COLOURS:
                 part = f"\x1b[{_COLOURS[style]}m{part}\x1b[0m"

@@ -29,12 +29,10 @@ OUTCOMES: dict[str, str] = {
 # What a case's status or change says about it.
 STATUSES = {
     "broken": "it passed and now fails, or it fails in a worse way",
-    "fixed": "it failed, and now passes or at least picks the right tools",
     "partly fixed": "it now picks the right tools, but still fails",
-    "excused": "it now fails, but a retest put that down to chance",
-    "outside": "it now fails, but so does the request that passed before",
-    "lucky": "it is a known failure that passed, but did not go on passing in its retest",
-    "not compared": "it is new, reworded, or has no score on one side",
+    "failed by chance": "it failed once, but not when it was asked again",
+    "passed by chance": "it passed once, but not when it was asked again",
+    "fails either way": "it fails with the old request too",
     "unscored": "it has no usable recording, so it neither passes nor fails",
 }
 
@@ -44,13 +42,9 @@ _NO_COST = (
 )
 
 # These are known wherever they stand in our own words.
-_WORDS = STATUSES | {
-    "p": "how often chance alone gives so uneven a change; 0.05 or less counts as real",
-    "retest": "the case was asked again on both sides, to tell a real break from noise",
-    "lost": "it passed before, and is now broken, removed or checked less strictly",
-    "paired": "both sides have the case, with the same messages and a score",
+_WORDS = {
+    "unscored": STATUSES["unscored"],
     "draft": "nobody has confirmed what it expects, so it counts in nothing",
-    "critical": "marked as a case that must always pass",
     "flaky": "its samples disagree",
     "held-out": "the case played no part in choosing the edits",
     "cost unknown": _NO_COST,
@@ -64,11 +58,7 @@ _IN_TABLES = {
     "scored": "cases that have an answer to judge",
     "over-calls": "cases with a call too many",
     "missed": "cases that lack an expected call",
-    "points": "the change in percentage points",
     "95%": "the range in which the true figure probably lies",
-    "regression": "more cases got worse than noise explains",
-    "improvement": "more cases got better than noise explains",
-    "inconclusive": "cases changed, but no more than noise explains",
     "precision": "of the calls to a tool, those that were expected",
     "recall": "of the times that a tool was needed, those when it was chosen",
     "p50": "half of the requests took at most this long; likewise p90, p95 and p99",

@@ -11,7 +11,7 @@ from misroute.views.model import Lines, Span, Text
 from misroute.views.wording import names, quote
 
 _MOST_NAMES = 3
-_MOST_TOOLS = 12
+_MOST_TOOLS = 5
 _HEADLINES = {
     Status.WORSE: Span("Worse", "bad"),
     Status.NO_WORSE: Span("No worse", "good"),
@@ -37,8 +37,8 @@ def summary(difference: Difference) -> Lines:
     lines: list[Text] = []
     if gap := find_gap(["lost"], difference):
         lines.append(gap.remedy)
-    if tally := edit_tally(difference):
-        lines.append(tally)
+    if any(each.group.matched for each in difference.counted):
+        lines.append(edit_tally(difference))
     lines += _uncovered_tools(difference)
     for before, after in dict.fromkeys(difference.model_changes.values()):
         old, new = names(before, _MOST_NAMES), names(after, _MOST_NAMES)
@@ -81,6 +81,6 @@ def _uncovered_tools(difference: Difference) -> list[Text]:
             command += [f"--tool={tool}" for tool in tools]
         subject = "the new tool" if len(tools) == 1 else f"{len(tools):,} new tools:"
         warning = Span(f"No case covers {subject} ", "unsure")
-        advice: list[str | Span] = [". Write cases, or draft some: ", quote(shlex.join(command))]
+        advice: list[str | Span] = [". To add cases: ", quote(shlex.join(command))]
         lines.append([warning, *names(list(tools), _MOST_TOOLS), *advice])
     return lines

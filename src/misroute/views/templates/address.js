@@ -86,8 +86,11 @@ function paintModel({ model = "" }) {
     const isForAll = model === "" && !("ifPicked" in part.dataset);
     part.hidden = !isForAll && part.dataset.model !== model;
   }
+  const findings = [...document.querySelectorAll("[data-pick]")];
+  const pick = findings.some((part) => part.dataset.pick === model) ? model : "";
+  for (const part of findings) part.hidden = part.dataset.pick !== pick;
   // A section of figures that has none of this model leaves the page, and the contents.
-  for (const section of document.querySelectorAll("main > section:not(#summary, #by-model):has([data-model])")) {
+  for (const section of document.querySelectorAll("main > section:not(#summary, #by-model, [data-pick]):has([data-model])")) {
     section.hidden = !section.querySelector("[data-model]:not([hidden])");
     contents.querySelector(`[href="#${section.id}"]`).hidden = section.hidden;
   }

@@ -1,6 +1,6 @@
 // Filters every case, but puts only a page of them into the document, and only ever as text.
 const PAGE = 50;
-const TONES = { broken: "bad", failed: "bad", removed: "bad", fixed: "good", pass: "good", passed: "good" };
+const TONES = { broken: "bad", failed: "bad", deleted: "bad", fixed: "good", pass: "good", passed: "good" };
 const data = JSON.parse(document.getElementById("data").textContent);
 const modelNames = new Map(data.models);
 const rows = data.rows.map(([id, model, status, outcome, tags, marks, cells, facts, transcripts]) => {
@@ -45,7 +45,7 @@ function inCell(matching, { expected, got }) {
   for (const [model, cellExpected, cellGot, ids] of data.cells) {
     if (cellExpected === expected && cellGot === got) idsByModel.set(model, new Set(ids));
   }
-  return matching.filter((row) => row.status !== "removed" && idsByModel.get(row.model)?.has(row.id));
+  return matching.filter((row) => row.status !== "deleted" && idsByModel.get(row.model)?.has(row.id));
 }
 
 function matches(state) {
