@@ -16,7 +16,7 @@ from misroute.core.steps import DEFAULT_RESULT, Alternative, CallPattern, Step
 from misroute.core.trials import Sampling
 from misroute.diffing.broken import is_edited
 from misroute.diffing.pairing import Group, Pair, Pairing, is_reworded
-from misroute.diffing.widened import UNKNOWN_TOOLS, ToolChanges, includes, widenings
+from misroute.diffing.widened import SUITE_ALLOWS, UNKNOWN_TOOLS, ToolChanges, includes, widenings
 from misroute.judging.assignment import pair_in_order, pair_up
 from misroute.judging.matchers import narrows
 from misroute.reports.columns import Column
@@ -43,6 +43,8 @@ def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
         for pair in group.matched:
             if why := _why_lost(pair, pairing):
                 found.append(Loss(pair.head.case, why))
+        if not any(SUITE_ALLOWS in loss.why for loss in found):
+            found += _widened_known_failures(group)
         for result in group.removed_results:
             is_guarded = result.is_protected or pairing.was_made_draft(result)
             if is_guarded and not heirs.claim(result):
@@ -78,6 +80,19 @@ class Heirs:
         return False
 
 
+def _widened_known_failures(group: Group) -> Iterator[Loss]:
+    """A suite's wider `allow` is a loss even where it touches no case that passed."""
+    for pair in group.matched:
+        if pair.base.is_protected or pair.base.passed is None or _is_lost_as_known_failure(pair):
+            continue
+        if ways := [way for way in ways_weakened(pair) if way.startswith(SUITE_ALLOWS)]:
+            yield Loss(pair.head.case, f"weakened: {'; '.join(ways)}")
+
+
+def _is_lost_as_known_failure(pair: Pair) -> bool:
+    return pair.broken and not is_edited(pair.base, pair.head, pair.renames)
+
+
 def _ambiguous_results(pairing: Pairing) -> list[Result]:
     ambiguous: set[tuple[Column, str]] = set()
     for group in pairing.groups:
@@ -97,7 +112,7 @@ def _why_removed(result: Result, group: Group, pairing: Pairing) -> str:
 
 def _why_lost(pair: Pair, pairing: Pairing) -> str | None:
     if not pair.base.is_protected:  # a known failure guarantees only that it gets no worse
-        if pair.broken and not is_edited(pair.base, pair.head, pair.renames):
+        if _is_lost_as_known_failure(pair):
             return BROKEN
         return None
     parts = []

@@ -16,6 +16,8 @@ from misroute.diffing.broken import Renames
 from misroute.judging.allowing import allowing, covers, fits, is_glob
 from misroute.judging.matchers import narrows
 
+SUITE_ALLOWS = "the suite's `allow` now excuses"
+
 
 @dataclass
 class ToolChanges:
@@ -85,7 +87,7 @@ def widenings(old: Step, new: Step, tools: ToolChanges) -> Iterator[str]:
         if includes(old, entry, tools, with_result=True) or _follows_a_rename(old, entry, tools):
             continue
         if entry.of_suite:
-            yield f"the suite's `allow` now excuses {entry}"
+            yield f"{SUITE_ALLOWS} {entry}"
         else:
             yield f"its `allow` of {entry} is new or changed"
         return
