@@ -39,7 +39,7 @@ def test_the_second_release_replays_as_it_did_with_its_retests(project):
     stored = open_stored(project, "format-1-retests")
     shutil.copy(LATEST, "stored.json")
     project.run("--misroute-variant=all").assert_outcomes(passed=17, xfailed=20, failed=5)
-    assert "None to the tools" in project.misroute("diff", "stored.json", LATEST).out
+    assert "were not edited" in project.misroute("diff", "stored.json", LATEST).out
     report = project.report()
     by_tools = {}  # the configurations of an application share their lists of tools
     for each in report["configurations"].values():
@@ -63,7 +63,9 @@ def test_what_blame_found_is_still_shown(project, replayed):
     open_stored(project, "format-1-retests")
     if replayed:
         project.run("--misroute-variant=all")
-    assert project.misroute("diff").out.count("blame: ~") == 5
+    assert "blame proved" in project.misroute("diff", "--format", "markdown").out
+    comparisons = project.misroute("diff", "--format", "json").json["comparisons"]
+    assert [bool(each["causes"][0]["blame"]["edits"]) for each in comparisons] == [True] * 5
 
 
 def test_blame_still_works_on_the_stored_project(project, endpoint, monkeypatch):

@@ -100,9 +100,11 @@ def test_diff_and_blame_tell_the_edits_apart(project, endpoint):
     project.write("evals/tools.json", [SEARCH, crm, FILES | {"max_num_results": 9}])
     stale = printed(project.run())
     project.record().assert_outcomes(failed=2)
-    for shown in (stale, project.misroute("diff").out):
-        assert "~ description of the namespace crm" in shown
-        assert "~ max_num_results: 2 -> 9" in shown
+    assert "~ description of the namespace crm" in stale
+    assert "~ max_num_results: 2 -> 9" in stale
+    shown = " ".join(project.misroute("diff", "--all").out.split())
+    assert "description of the namespace crm changed" in shown
+    assert "max_num_results before 2 now 9" in shown
     (comparison,) = project.misroute("diff", "--format", "json").json["comparisons"]
     assert comparison["edits"] == [
         {"tool": "get_customer", "kind": "description"},

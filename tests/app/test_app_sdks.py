@@ -83,7 +83,7 @@ def test_the_request_is_the_same_and_one_word_makes_it_stale(
     assert project.outcomes() == {"awkward": "stale"}
     shown = project.misroute("diff").out
     edits = " ".join(shown.partition("Edits")[2].split())
-    assert edits == "~ system prompt You help [-shoppers-]{+pirates+}."
+    assert edits.startswith("The system prompt changed before You help shoppers. now You help pira")
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_verdicts(project, cases, broken, fixed, p_value, verdict, expected):
     assert selection["p_value"] == pytest.approx(float(p_value), abs=0.0005)
     assert selection["delta"] == pytest.approx(selection["head"] - selection["base"])
     assert selection["interval"][0] < selection["delta"] < selection["interval"][1]
-    shown = project.misroute("diff")
+    shown = project.misroute("diff", "--all")
     assert shown.status == 0
     assert shown.out.startswith(f"{IN_WORDS[verdict]}: {broken} of {cases:,} cases broke")
     assert p_value in shown.out
@@ -115,7 +115,7 @@ def test_edited_added_and_removed_cases(shop):
     assert (comparison["paired"], comparison["overall"]["broken"]) == (1, ["order"])
     out = shop.misroute("diff").out
     assert out.splitlines()[0] == "Worse: 2 of 2 cases broke, and 1 was deleted"
-    for said in ("added since the base: new", "the messages changed: stock", "was edited: order"):
+    for said in ("1 new case: new", "it was    Stock of B2?", "The case itself was edited"):
         assert said in out
 
 
@@ -124,11 +124,11 @@ def test_a_partial_run_removes_nothing_and_passes_no_gate(shop):
     shop.run("-k", "stock")
     [comparison] = compared(shop)
     assert (comparison["removed"], comparison["not_run"]) == ([], ["order", "sum"])
-    assert "the head is incomplete" in shop.misroute("diff").out
+    assert "2 cases that did not run: order, sum" in shop.misroute("diff").out
     assert statuses(shop) == [2, 2, 2]
 
 
-def test_stale_results_are_not_compared_but_their_edit_is_shown(shop):
+def test_without_a_key_the_comment_says_what_was_edited_and_who_can_record(shop, snapshot):
     shop.accept()
     tools = shop_tools()
     tools[1]["description"] = "Get one purchase by its id."
@@ -139,18 +139,16 @@ def test_stale_results_are_not_compared_but_their_edit_is_shown(shop):
     assert (comparison["paired"], comparison["overall"]["verdict"]) == (0, None)
     assert comparison["not_run"] == comparison["unscored"] == ["order", "stock", "sum"]
     shown = shop.misroute("diff", "--fail-on", "broken")
-    assert (shown.status, "3 unscored results" in shown.err) == (2, True)
-    assert shown.out.startswith("Incomplete: 3 cases got no result")
-    assert "unscored in the head (stale)" in shown.out
-    assert "Get one [-order-]{+purchase+} by its id." in shown.out
-    assert 'parameters.properties.order_id.type: "string" -> "integer"' in shown.out
+    assert (shown.status, "3 cases need recording" in shown.err) == (2, True)
+    comment = shop.misroute("diff", "--format", "markdown").out
+    assert comment == snapshot
 
 
 def test_a_label_on_one_side_pairs_with_nothing(project):
     write_sides(project, [result("a", model="old")], [result("a", model="new")])
     out = project.misroute("diff").out
-    assert "shop[old], 1 case, only the base has" in out
-    assert "shop[new], 1 case, only the head has" in out
+    assert "in        shop[old]\n    It was deleted, with all cases of its suite" in out
+    assert "1 case of a new suite or model, in shop[new]" in out
     assert statuses(project) == [2, 2, 2]
 
 
@@ -162,7 +160,7 @@ def test_an_edit_is_listed_once_across_models_and_cases_own_tools(shop):
     shop.suite(cases, system="Be brief.", models=models)
     shop.record()
     assert [each["edits"] for each in compared(shop)] == [[{"tool": None, "kind": "system"}]] * 2
-    assert shop.misroute("diff").out.count("[-kind-]{+brief+}") == 1
+    assert shop.misroute("diff").out.count("Be brief.") == 1
 
 
 @pytest.mark.parametrize(
@@ -194,7 +192,7 @@ def test_a_variant_is_compared_with_its_base_and_gates_only_then(shop, endpoint)
     shop.accept("--misroute-variant=overlap")
     shop.run()
     assert [each["variant"] for each in compared(shop)] == [None]
-    assert "a variant that the head did not run" in shop.misroute("diff").out
+    assert "a variant that did not run" in shop.misroute("diff").out
     assert statuses(shop) == [0, 0, 0]
     endpoint.script = lambda seen: call("lookup") if "lookup" in seen.tools else ANSWERS
     shop.run("--misroute=rerecord", "--misroute-variant=overlap")

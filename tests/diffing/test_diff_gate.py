@@ -99,7 +99,7 @@ def test_a_tool_whose_name_alone_changed_is_one_edit(project, endpoint):
     project.suite([CASE | {"expect": "find_order"}], catalogue=tools)
     project.record().assert_outcomes(passed=1)
     assert edits(project) == [{"tool": "find_order", "kind": "renamed", "old": "get_order"}]
-    assert "tool get_order renamed to find_order" in project.misroute("diff").out
+    assert "renaming of get_order to find_order" in project.misroute("diff").out
 
 
 def test_a_flipped_annotation_is_an_edit_that_makes_nothing_stale(project, endpoint):

@@ -52,10 +52,10 @@ def test_a_branch_cannot_accept_what_its_new_tool_took(project, endpoint):
     assert shown.status == 1
     in_order = [
         "Worse: 8 of 40 cases broke",
-        "0.0078",
-        "+ tool lookup",
+        "the new tool lookup",
         'before    get_order(order_id="A1")',
-        "after     lookup()",
+        "now       lookup()",
+        "0.0078",
         "8 cases: called lookup instead of get_order",
         "Tokens and cost",
     ]

@@ -122,7 +122,7 @@ def test_a_removal_is_in_every_format_and_in_python(project):
     for form in ("terminal", "markdown", "html"):
         output = project.misroute("diff", "base.json", "--format", form)
         assert output.status == 0
-        assert "Lost" in output.out
+        assert "Deleted or weakened cases" in output.out
         assert "1 case was deleted" in output.out
     change = misroute.diff("base.json")
     assert change.lost == [

@@ -137,7 +137,7 @@ def test_no_edit_is_guessed_or_blamed_for_a_case_that_fails_without_it(project):
     write(project, [entry("a", "pass", "baseline")], [head])
     found = project.misroute("diff", "--format", "json").json
     assert (found["status"], found["comparisons"][0]["causes"][0]["nearest"]) == ("worse", [])
-    assert "guess" not in project.misroute("diff", "--all").out.lower()
+    assert "likely cause" not in project.misroute("diff", "--all").out.lower()
     assert "old request too, so no edit is to blame" in project.misroute("blame").out
 
 

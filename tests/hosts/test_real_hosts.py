@@ -280,7 +280,7 @@ def test_variants_retests_and_experiments_edit_the_authors_tools(shop):
     shop.describe(f"{DATED} Never use it.")
     project.record().assert_outcomes(failed=1)
     assert project.results()["where-is-a1"]["retest"]["verdict"] == "real"
-    assert "~ description of get_order" in project.misroute("diff").out
+    assert "description of get_order" in project.misroute("diff").out
     assert "Never use it." in project.misroute("blame").out
 
     shop.starts = 0
@@ -298,7 +298,7 @@ def test_a_new_version_is_named_in_one_line(shop, monkeypatch):
     _install(project, monkeypatch, script)
     project.run().stdout.fnmatch_lines(["*~ host", "*codex 0.* -> codex 99.0.0"])
     project.record().assert_outcomes(passed=1)
-    assert "-> codex 99.0.0" in project.misroute("diff").out
+    assert "now       codex 99.0.0" in project.misroute("diff").out
 
 
 def test_without_settings_the_request_goes_where_the_host_meant(shop, monkeypatch):
@@ -392,8 +392,7 @@ def test_a_break_on_a_new_version_is_red_and_blames_no_edit(shop, monkeypatch):
     _install(project, monkeypatch, script)
     shop.describe("Get an order.")
     project.record().assert_outcomes(failed=1)
-    (line,) = [each for each in project.misroute("diff").out.split("\n") if "- where-is" in each]
-    assert "host" in line
+    assert "Likely cause: the host." in project.misroute("diff", "--format", "markdown").out
     assert "the host has changed" in " ".join(project.misroute("blame").out.split())
 
 
@@ -423,7 +422,7 @@ def test_a_skill_that_the_host_now_hides_is_red_and_not_excused(name, more, besi
     broken = project.record()
     broken.assert_outcomes(failed=1)
     broken.stdout.fnmatch_lines([f"*{name} never showed tax-forms*"])
-    assert "the skill tax-forms with" in project.misroute("diff").out
+    assert "the skill tax-forms with" in project.misroute("diff", "--format", "markdown").out
 
 
 def test_a_break_after_a_servers_new_name_is_not_put_down_to_the_model(shop):
@@ -440,7 +439,7 @@ def test_a_break_after_a_servers_new_name_is_not_put_down_to_the_model(shop):
     project.write("evals/server.py", source.replace('"name": "shop"', '"name": "zoo"'))
     shop.describe("Get an order.")
     project.record().assert_outcomes(failed=1)
-    assert "the server zoo" in project.misroute("diff").out
+    assert "the server zoo" in project.misroute("diff", "--format", "markdown").out
 
 
 def test_a_call_to_a_tool_that_the_host_dropped_is_no_pass(shop):

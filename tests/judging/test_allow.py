@@ -141,6 +141,18 @@ def test_widening_is_red_until_accepted(project, endpoint, in_suite, before, aft
         assert project.run().ret == 0
 
 
+def test_widening_is_a_loss_where_it_touches_only_known_failures(project, endpoint):
+    endpoint.script = lambda request: "No."
+    project.suite([CASE], catalogue=shop())
+    project.accept()
+    project.suite([CASE], catalogue=shop(), allow=["search_orders"])
+    project.record()
+    [found] = project.misroute("diff", "--format=json").json["comparisons"]
+    assert [loss["why"] for loss in found["lost"]] == [
+        "weakened: the suite's `allow` now excuses search_orders"
+    ]
+
+
 def test_a_glob_follows_a_variants_rename(project, endpoint):
     def script(request):
         if len(request.messages) > 1:

@@ -100,7 +100,7 @@ def test_an_edit_is_named_by_its_skill_when_stale_in_diff_and_by_blame(project, 
     assert "activate_skill" not in stale
     project.record().assert_outcomes(failed=1)
     sides = ("reports/baseline.json", "reports/latest.json")
-    assert "~ description of release-notes" in project.misroute("diff", *sides).out
+    assert "description of release-notes" in project.misroute("diff", *sides).out
     blamed = project.misroute("blame", *sides).out
     assert "description of release-notes" in blamed
     assert all(list(request.tools) == ["activate_skill"] for request in endpoint.requests)

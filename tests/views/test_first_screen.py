@@ -1,9 +1,12 @@
-"""A diff's first screen: is it worse, which cases, is it noise, and which edit did it."""
+"""A diff's first screen: is it worse, which cases, and which edit did it."""
+
+import json
+import re
 
 import pytest
 from support.branches import branch, cases, catalogue, model, says
 from support.project import tool
-from support.reports import report, result, write_flips, write_sides
+from support.reports import report, result, write_sides
 
 NAMES = ["get_order", "lookup", *(f"t{n}" for n in range(60))]
 
@@ -30,27 +33,68 @@ def causes(project, *args):
 def test_the_answers_come_first_however_much_changed(project, format):
     write_edit(project, configuration(edited=NAMES), broken=40)
     out = project.misroute("diff", "--format", format).out
-    first = "\n".join(out.splitlines()[:25]).replace("`", "").replace("*", "")
-    assert "Worse: 40 of 40 cases broke" in first.splitlines()[0]
-    assert "More cases fell than noise explains. None was retested" in first
-    assert "this regression is beyond noise" in first
-    assert "c00: get_order -> lookup; guess: ~ description of lookup" in first
-    assert "… and 35 more: c05" in first
-    assert "For proof: misroute blame" in first
-    assert "anew" in first
+    first = " ".join(" ".join(out.splitlines()[:34]).replace("`", "").replace("*", "").split())
+    assert "Worse: 40 of 40 cases broke 62 edits: 62 changed descriptions." in first
+    assert re.search(r"c00 (- )?before:? get_order\(\) (- )?now:? lookup\(\)", first)
+    assert "The description of lookup changed: the likely cause of 40 broken cases" in first
+    assert "Does lookup anew." in first
+    assert "To prove the cause: misroute blame" in first
     assert "t59" not in first
 
 
-def test_the_rest_is_behind_a_flag_or_folded(project):
+def test_the_rest_is_behind_a_flag_or_folded_and_each_case_is_named_once(project):
     write_edit(project, configuration(edited=NAMES), broken=40)
     brief = project.misroute("diff").out
-    assert len(brief.splitlines()) <= 62
-    assert "--all also shows: broken cases in full; edits" in brief
+    assert len(brief.splitlines()) <= 80
+    assert "--all also shows: another 28 broken cases; other edits" in brief
     whole = project.misroute("diff", "--all").out
-    assert (whole.count("pass -> wrong_tool"), "of t59" in whole) == (40, True)
-    assert "--all" not in whole
+    assert ("of t59" in whole, "--all" in whole) == (True, False)
     folded = project.misroute("diff", "--format", "markdown").out
-    assert "of t59" in folded.partition("<details><summary>Edits")[2].partition("</details>")[0]
+    assert "t59" in folded.partition("<summary>Other edits")[2].partition("</details>")[0]
+    for text in (whole, folded):
+        assert re.findall(r"\bc\d\d\b", text) == [f"c{n:02}" for n in range(40)]
+
+
+@pytest.mark.parametrize("format", ["terminal", "markdown", "html"])
+def test_a_release_is_counted_by_kind_and_has_no_marks(project, format):
+    head = configuration(NAMES[2:20], [*NAMES[:-1], *(f"new{n}" for n in range(12))])
+    long = " ".join(f"Sentence {n} says more." for n in range(30))
+    head["tools"][1]["description"] = long
+    head["tools"][30]["parameters"] = {"type": "object", "required": ["a"], "title": "A b"}
+    for added in head["tools"][-12:]:
+        added["parameters"] = {"type": "object", "properties": {added["name"]: {}}}
+    write_edit(project, head)
+    out = " ".join(project.misroute("diff", "--all", "--format", format).out.split())
+    tally = "12 new tools, 1 removed tool, 19 changed descriptions, 1 changed parameter list."
+    assert f"33 edits: {tally}" in out
+    assert "No case covers 12 new tools" in out
+    assert long in re.sub("</?(ins|code)>", "", out)
+    assert not re.search(r"\{\+|\[-|~ ", out.partition("<script")[0].rpartition("</style>")[2])
+
+
+def test_a_new_tool_that_no_case_covers_is_named_and_stays_green(project):
+    write_edit(project, configuration(names=[*NAMES, "refund", "covered"]), outcome="pass")
+    latest = project.report("latest")
+    latest["results"].append(result("new", prompt="p", expected_tools=["covered"]))
+    project.write("reports/latest.json", latest)
+    shown = project.misroute("diff", "--fail-on", "lost")
+    assert shown.status == 0
+    said = "No case covers the new tool refund. To add cases: misroute generate shop --tool=refund"
+    assert shown.out.splitlines()[3] == said
+    [found] = project.misroute("diff", "--format", "json").json["comparisons"]
+    assert found["uncovered_tools"] == ["refund"]
+
+
+def test_a_forbidden_call_comes_first_and_a_case_that_never_passed_is_not_lost(project):
+    others = [f"c{n}" for n in range(20)]
+    base = [*map(result, others), result("z", "wrong_tool")]
+    head = [*(result(case, "wrong_tool") for case in others), result("z", "forbidden_tool")]
+    write_sides(project, base, head)
+    assert "Broken cases\n  z, made a forbidden call\n" in project.misroute("diff").out
+    page = project.misroute("diff", "--format", "html").out
+    assert re.search('href="#case=(\\w+)', page)[1] == "z"
+    rows = json.loads(re.search('id="data">(.*?)</script>', page)[1])["rows"]
+    assert [row[0] for row in rows if "lost" not in row[5]] == ["z"]
 
 
 @pytest.mark.parametrize(
@@ -75,32 +119,34 @@ def test_the_nearest_edits_likeliest_first(project, head, nearest):
 @pytest.mark.parametrize(
     ("base", "head", "answer", "reason"),
     [
-        ([result("a")], [result("a")], "No worse", "100.0% -> 100.0%"),
-        ([result("a")], [result("a", "wrong_tool")], "Worse", "chance is not ruled out"),
-        ([result("a")], [result("a", "wrong_tool", critical=True)], "Worse", "is no excuse"),
-        ([result("a"), result("b")], [result("a"), result("b", "stale")], "Incomplete", "record"),
+        ([result("a")], [result("a")], "No worse", "0 of 1 case broke"),
+        ([result("a")], [result("a", "wrong_tool")], "Worse", "Not asked again."),
+        (
+            [result("a")],
+            [result("a", "wrong_tool", critical=True)],
+            "Worse",
+            "may not fail even once",
+        ),
+        ([result("a"), result("b")], [result("a"), result("b", "stale")], "Incomplete", "ask a"),
     ],
 )
-def test_the_title_says_whether_it_is_worse_and_the_next_line_why(
+def test_the_title_says_whether_it_is_worse_and_the_next_lines_why(
     project, base, head, answer, reason
 ):
     write_sides(project, base, head)
-    title, _, why, *_ = project.misroute("diff").out.splitlines()
-    assert title.startswith(f"{answer}: ")
-    assert reason in why
+    lines = project.misroute("diff").out.splitlines()
+    assert lines[0].startswith(f"{answer}: ")
+    assert reason in " ".join(lines[:10])
 
 
-def test_counts_that_differ_and_a_fixed_case_that_fails_are_explained(project):
+def test_a_case_that_failed_before_and_a_fixed_case_that_fails_are_explained(project):
     before = {"args": "pass", "worse": "wrong_arguments", "half": "wrong_tool"}
     now = {"args": "wrong_arguments", "worse": "wrong_tool", "half": "wrong_arguments"}
     write_sides(project, *([result(*each) for each in side.items()] for side in (before, now)))
     out = project.misroute("diff", "--all").out
     assert out.startswith("Worse: 2 of 3 cases broke, and 1 was fixed")
-    assert "Fixed only in the choice of tool, and still failing: half" in out
-    assert "Broken overall, but not in selection (1): args" in out
-    assert "Broken, but not overall, having failed before too (1): worse" in out
-    write_flips(project, 5, 2, 1)
-    assert "Broken overall" not in project.misroute("diff", "--all").out
+    assert "It now picks the right tool, but still fails." in out
+    assert "It failed before too, but now in a worse way: it had the right tool." in out
 
 
 def test_the_heading_says_that_a_variant_is_compared_within_one_report(project):
@@ -110,7 +156,8 @@ def test_the_heading_says_that_a_variant_is_compared_within_one_report(project):
     project.git("add", "--all")
     project.git("commit", "-m", "accept")
     out = project.misroute("diff", "main", "--variant", "x", "--format", "markdown").out
-    assert "the variant `x` against no variant, both within `main" in out.splitlines()[0]
+    assert out.splitlines()[0].endswith("broke with the variant `x`")
+    assert "Both sides are from `main" in out
 
 
 def test_blames_finding_stands_beside_the_case_while_it_is_true(project):
@@ -120,20 +167,19 @@ def test_blames_finding_stands_beside_the_case_while_it_is_true(project):
         return case == "c1" and says(request, "t7", "Always")
 
     branch(project, breaks, number=2, catalogue=catalogue(**edits), retest=True)
-    out = project.misroute("diff").out
-    top = out.partition("Broken cases")[0]
-    assert top.startswith("Worse: 1 of 2 cases broke")
-    assert "Asking again confirmed 1 of 1 broken case." in top
-    assert "inconclusive" not in top
+    out = project.misroute("diff", "--format", "markdown").out
+    assert out.startswith("## **Worse**: 1 of 2 cases broke")
+    assert "inconclusive" not in out
     assert project.misroute("diff", "--format", "json").json["verdict"] == "inconclusive"
-    assert "c1: t1 -> no call; retest: real; guess: ~ description of t1" in out
+    assert "with the old wording. Likely cause: the description of `t1`." in out
     project.misroute("blame", "--max-requests", "1")
     assert causes(project)[0]["blame"] is None
 
     project.misroute("blame")
-    out = project.misroute("diff").out
-    assert "c1: t1 -> no call; retest: real; blame: ~ description of t7" in out
-    assert "guess" not in out
+    out = project.misroute("diff", "--format", "markdown").out
+    assert "Cause, as misroute blame proved: the description of `t7`." in out
+    assert "The sentence to blame: `Always.`" in out
+    assert "Likely cause:" not in out
     found = causes(project)[0]["blame"]
     assert found["edits"] == [{"tool": "t7", "kind": "description"}]
     assert found["sentences"] == [{"before": "", "after": "Always."}]

@@ -104,6 +104,21 @@ def test_the_first_screen_has_the_verdict_the_edit_and_a_broken_case(project, pa
         assert is_on_screen(page.locator(part)), part
 
 
+def test_picking_a_model_changes_the_headline_and_the_broken_cases(project, page, show):
+    write_release(project, ["main", "cheap"])
+    latest = project.report("latest")
+    steady = [each for each in project.report("baseline")["results"] if each["model"] == "cheap"]
+    latest["results"][30:] = [each | {"configuration": "latestcheap"} for each in steady]
+    project.write("reports/latest.json", latest)
+    show("diff")
+    seen = []
+    for model in ("shop[cheap]", "shop[main]", ""):
+        page.select_option("select[name=model]", model)
+        seen.append((page.inner_text("h1"), page.locator("h3 a:has-text('c03'):visible").count()))
+    worse = ("Worse: 12 of 30 cases broke", 1)
+    assert seen == [("No worse: 0 of 30 cases broke", 0), worse, worse]
+
+
 def test_an_edit_that_broke_nothing_is_in_view_too(project, page, show):
     write_release(project)
     unchanged = project.report("latest")["configurations"]["latestmain"]

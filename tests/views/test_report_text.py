@@ -53,7 +53,7 @@ def test_markdown_holds_foreign_text_only_in_code_spans(project, command, text):
 def test_markdown_folds_long_parts_and_then_cuts_them_with_a_count(project):
     write_flips(project, 30, 20, 0)
     out = project.misroute("diff", "--format", "markdown").out
-    assert ("<details>" in out, out.count("pass -> wrong_tool"), "more: see" in out) == (
+    assert ("<details>" in out, out.count("- now: "), "more: see" in out) == (
         True,
         20,
         False,
@@ -62,7 +62,7 @@ def test_markdown_folds_long_parts_and_then_cuts_them_with_a_count(project):
     out = project.misroute("diff", "--format", "markdown").out
     assert len(out.encode()) <= 65_536
     cut = int(re.search(r"… and ([\d,]+) more: see", out)[1].replace(",", ""))
-    assert out.count("pass -> wrong_tool") + cut == 2000
+    assert out.count("- now: ") + cut == 2000
     assert out.count("<details>") == out.count("</details>")
     assert "Tokens and cost" in out
 

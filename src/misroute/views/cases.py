@@ -87,7 +87,7 @@ def diff_cases(difference: Difference) -> CaseTable:
             elif loss:
                 notes = [loss_sentence(loss)]
             for note in notes:
-                row.facts.append(Labelled("", "".join(span.text for span in spans(note))))
+                row.facts.append(Labelled("note", "".join(span.text for span in spans(note))))
             if loss and base and base.is_protected:
                 row.marks.append("lost")
             if retested:

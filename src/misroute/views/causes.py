@@ -26,7 +26,7 @@ _AT_A_GLANCE = 200  # in a longer text, the eye needs help to find the change
 _KINDS = {
     "added": ("the new tool {}", "new tool"),
     "removed": ("the removal of the tool {}", "removed tool"),
-    "renamed": ("the new name of {}", "renamed tool"),
+    "renamed": ("the renaming of {}", "renamed tool"),
     "description": ("the description of {}", "changed description"),
     "parameters": ("the parameters of {}", "changed parameter list"),
     "annotations": ("the annotations of {}", "changed annotation"),
@@ -58,6 +58,8 @@ def _name(edit: Edit) -> list[str | Span]:
     if edit.side and edit.kind == "side":
         return [f"{how} side request ", quote(edit.side.name)]
     parts: list[str | Span] = [_KINDS[edit.kind][0].removesuffix("{}")]
+    if edit.kind == "renamed":
+        parts += [quote(edit.before), " to "]
     if edit.tool is not None:
         parts.append(quote(edit.tool))
     if edit.side:
@@ -171,7 +173,7 @@ def _rows(edit: Edit, longest: int) -> list[Row]:
         if edit.kind == "added":
             return _before_and_now("", description, longest)
         return _before_and_now(description, "", longest)
-    if edit.kind in ("agent", "side"):
+    if edit.kind in ("renamed", "agent", "side"):
         return []
     if edit.kind == "order":
         return _before_and_now(", ".join(edit.before), ", ".join(edit.after), longest)

@@ -214,7 +214,7 @@ def _retest_notes(retested: Retested, found: Break | None) -> list[Text]:
         said += f", and {before}"
     notes: list[Text] = [f"{said}."]
     if retest.remark and retest.kind is RetestKind.BREAK and not pair.has_outside_cause:
-        notes.append(f"{retest.remark[0].upper()}{retest.remark[1:]}.")
+        notes.append(["Note: ", Span(retest.remark), "."])
     if not retested.honoured:
         notes.append("No retest excuses a failure of this kind.")
     return notes
