@@ -89,6 +89,7 @@ def test_a_forbidden_call_comes_first_and_a_case_that_never_passed_is_not_lost(p
     others = [f"c{n}" for n in range(20)]
     base = [*map(result, others), result("z", "wrong_tool")]
     head = [*(result(case, "wrong_tool") for case in others), result("z", "forbidden_tool")]
+    head[-1]["samples"][0]["forbidden"] = True
     write_sides(project, base, head)
     assert "Broken cases\n  z, made a forbidden call\n" in project.misroute("diff").out
     page = project.misroute("diff", "--format", "html").out

@@ -62,17 +62,17 @@ def test_markdown_folds_long_parts_and_then_cuts_them_with_a_count(project):
     out = project.misroute("diff", "--format", "markdown").out
     assert len(out.encode()) <= 65_536
     cut = int(re.search(r"… and ([\d,]+) more: see", out)[1].replace(",", ""))
-    assert out.count("- now: ") + cut == 2000
+    assert out.partition("Fixed cases")[0].count("- now: ") + cut == 2000
     assert out.count("<details>") == out.count("</details>")
     assert "Tokens and cost" in out
 
 
 def test_markdown_fits_even_with_hundreds_of_suites(project):
-    sides = ([result("a", o, suite=f"s{n}") for n in range(150)] for o in ("pass", "wrong_tool"))
+    sides = ([result("a", o, suite=f"s{n}") for n in range(500)] for o in ("pass", "wrong_tool"))
     write_sides(project, *sides)
     out = project.misroute("diff", "--format", "markdown").out
     assert len(out.encode()) <= 65_536
-    assert out.startswith("## **Worse**: 150 of")
+    assert out.startswith("## **Worse**: 500 of")
     assert "more parts" in out.splitlines()[-1]
 
 
