@@ -12,6 +12,7 @@ import yaml
 from support import generated
 from support.endpoint import call
 from support.generated import ROOT
+from support.project import Output
 
 from misroute.cli.main import build_parser
 from misroute.suites.loading import read_suite
@@ -113,41 +114,49 @@ def test_an_application_s_first_diff_takes_four_commands(project, endpoint, monk
     assert "[-shoppers-]{+pirates+}" in project.misroute(*diff).out
 
 
-def test_the_readme_leads_from_a_local_model_to_a_mended_pull_request(project, endpoint):
+def test_the_guides_lead_from_a_local_model_to_a_mended_pull_request(project, endpoint):
     def follow(words):
         if words[0] == "pytest":
-            return project.run(*words[2:]).ret
+            done = project.run(*words[2:])
+            return Output(done.ret, done.stdout.str(), done.stderr.str())
         return project.misroute(*words[1:])
 
     def cancel_if_drawn(request):
-        if "order" not in request.prompt:
+        if "A1001" not in request.prompt:
             return "Hello."
         is_greedy = "anything" in request.tools["cancel_order"]["description"]
-        return call("cancel_order" if is_greedy or "cancel" in request.prompt else "get_order")
+        return call("cancel_order" if is_greedy or "Cancel" in request.prompt else "get_order")
 
-    first_diff, local_model, pull_request = blocks(ROOT / "README.md", "sh")
-    [init] = command_lines(local_model.replace("http://127.0.0.1:11434/v1", endpoint.url))
+    first_diff, _, models = blocks(ROOT / "docs/getting-started.md", "sh")
+    init, *_ = command_lines(models.replace("http://127.0.0.1:11434/v1", endpoint.url))
     _, first_accept, _, _ = command_lines(first_diff)
-    record, diff, blame, tune, accept = command_lines(pull_request)
+    [commands] = blocks(ROOT / "docs/pull-request.md", "sh")
+    record, diff, blame, accept = command_lines(commands)
     agent = write_agent(project)
     endpoint.script = cancel_if_drawn
     assert follow(init).status == 0
-    assert follow(first_accept) == 0
+    cases = [
+        {"id": "order-status", "prompt": "Has A1001 shipped yet?", "expect": "get_order"},
+        {"id": "cancel", "prompt": "Cancel A1001", "expect": "cancel_order"},
+        {"id": "greeting", "prompt": "Hello", "expect": "no_tool"},
+    ]
+    project.write("cases/agent.yaml", cases)
+    assert follow(first_accept).status == 0
     assert {request.body["model"] for request in endpoint.requests} == {"qwen3:8b"}
-    project.git("init", "--initial-branch=main")
+    project.git("init")
     project.git("add", ".")
     project.git("commit", "-m", "base")
 
     code = agent.read_text()
-    agent.write_text(code.replace("Cancels one.", "Does anything."))
-    assert follow(record) == 1
-    assert follow(diff).status == 1
-    assert "set the description of cancel_order to: Cancels one." in follow(blame).out
-    assert "Too few cases" in follow(tune).out
-
+    agent.write_text(code.replace("Cancels one.", "Does anything with an order."))
+    outputs = [follow(record), follow(diff), follow(blame)]
     agent.write_text(code.replace("Cancels one.", "Cancels one order."))
-    assert follow(accept) == 0
-    assert follow(diff).status == 0
+    assert follow(accept).status == 0
+    outputs.append(follow(diff))
+
+    assert [output.status for output in outputs] == [1, 1, 0, 0]
+    for screen, output in zip(blocks(ROOT / "docs/pull-request.md", "text"), outputs, strict=True):
+        assert screen in output.out
 
 
 def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypatch):

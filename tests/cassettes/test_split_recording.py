@@ -1,4 +1,4 @@
-"""The commands in docs/large-suites.md split a recording over jobs, and put it together."""
+"""The commands in docs/ci.md split a recording over jobs, and put it together."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 from support.endpoint import call
 from support.generated import ROOT
 
-PAGE = (ROOT / "docs/large-suites.md").read_text("utf-8")
+PAGE = (ROOT / "docs/ci.md").read_text("utf-8")
 SECTION = PAGE.partition("## Splitting a recording")[2].partition("\n## ")[0]
 CONFTEST, RECORD, JOIN = re.findall(r"^```\w+\n(.*?)^```", SECTION, re.S | re.M)
 

@@ -12,6 +12,18 @@ from support.writer import Writer
 
 TOOLS = [tool("track"), tool("refund"), tool("find_user"), tool("find_users")]
 CASES = [{"prompt": "a", "expect": "track"}, {"prompt": "b", "expect": "refund"}]
+SHOWN = """\
+Coverage: shop[main]
+  Tools with a passing case: 1 of 4.
+  Expected, but no case passes by calling it (1): refund
+  No case (2): find_user, find_users
+
+  1 look-alike pair with no case on either side: find_user and find_users
+
+  To draft the cases that are lacking:
+
+misroute generate shop --tool=find_user --tool=find_users
+"""
 
 
 def coverage(project, *args):
@@ -33,9 +45,7 @@ def test_the_report_names_what_is_untested_and_a_command_that_helps(project, end
         "look_alikes": [["find_user", "find_users"]],
         "command": "misroute generate shop --tool=find_user --tool=find_users",
     }
-    page = (Path(__file__).parents[2] / "docs/reports.md").read_text("utf-8")
-    shown = page.split("## Coverage")[1].split("```")[1].removeprefix("text\n")
-    assert shown in project.misroute("report").out
+    assert SHOWN in project.misroute("report").out
     for format in ("markdown", "html"):
         out = project.misroute("report", "--format", format).out
         assert found["command"] in out

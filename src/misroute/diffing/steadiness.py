@@ -1,4 +1,4 @@
-"""When a retest has asked enough, given how steady the case has been. docs/retests.md explains it.
+"""When a retest has asked enough, given how steady the case has been. docs/running.md explains it.
 
 The case's record only chooses which falls to look for. An edit is blamed on fresh answers of both
 sides alone: if they pass at one rate, whichever it is, the falls get R times as likely as that

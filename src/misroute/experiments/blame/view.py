@@ -1,4 +1,4 @@
-"""What `blame` found, for reading and as JSON. docs/blame.md describes the fields."""
+"""What `blame` found, for reading and as JSON. docs/formats.md describes the fields."""
 
 from collections import defaultdict
 
