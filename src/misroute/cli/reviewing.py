@@ -48,5 +48,6 @@ def review(args: argparse.Namespace) -> int:
         return 0
     names = {shown_path(patch.path) for change in changes for patch in change.patches}
     print(printable(f"{count(len(changes), 'change')} saved in {listing(sorted(names))}."))
-    print("Next: misroute run --misroute=record --misroute-accept, and commit.")
+    print("Next: misroute run --misroute=record")
+    print("If nothing fails that should pass, run it again with --misroute-accept, and commit.")
     return 0
