@@ -96,6 +96,21 @@ def test_a_tool_is_found_by_typing(project, review):
     assert [case.get("draft") for case in cases.values()] == [None, None, True]
 
 
+def test_letters_typed_before_the_search_appears_decide_nothing(project, review):
+    project.suite(DRAFTS)
+    page = review()
+    with page.expect_navigation():
+        page.evaluate(
+            """() => {
+                for (const key of "pd") {
+                    document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+                }
+            }"""
+        )
+    assert page.get_by_label("Search the tools").is_visible()
+    assert text_of(project) == DRAFTS
+
+
 def test_it_works_without_javascript_on_a_phone(project, review):
     project.suite(DRAFTS)
     page = review(java_script_enabled=False, viewport={"width": 390, "height": 844})

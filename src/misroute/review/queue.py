@@ -1,7 +1,7 @@
 """The cases that need a person, in the order in which they are shown."""
 
 from collections import Counter
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 
 from misroute.core.trials import Case
@@ -12,7 +12,7 @@ from misroute.review.answers import Answered, Answers
 from misroute.review.loaded import Loaded
 
 
-class Need(Enum):
+class Need(StrEnum):
     """Why a case needs a person. The values are nouns."""
 
     BROKEN = "broken case"

@@ -71,7 +71,7 @@ def history(subject: Subject) -> list[Labelled]:
     lines = lines[: len(subject.answers[0].result.history)]
     if lines and lines[-1] == ("user", subject.case.prompt):
         lines.pop()
-    return lines
+    return [Labelled(label.removesuffix(", earlier"), text) for label, text in lines]
 
 
 def expected(subject: Subject) -> Entry:

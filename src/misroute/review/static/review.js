@@ -1,6 +1,22 @@
-// The keys. Every page works without this script.
+// Every page works without this script.
+
+// Between two pages, keys and clicks do nothing. Otherwise a double click would send a decision
+// twice, and the first letters of a search that is typed ahead would be taken for decisions.
+let isLeaving = false;
+function leave() {
+  isLeaving = true;
+  setTimeout(() => (isLeaving = false), 2000);
+}
+addEventListener("pageshow", () => (isLeaving = false));
+addEventListener("submit", (event) => {
+  if (event.target.method !== "post" || event.defaultPrevented) return;
+  if (isLeaving) event.preventDefault();
+  leave();
+});
+
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  if (isLeaving || document.readyState === "loading") return;
   const isTyping = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
   if (isTyping && event.key !== "Escape") return;
   const name = event.key === "Escape" ? "Esc" : event.key.toLowerCase();
@@ -8,25 +24,17 @@ addEventListener("keydown", (event) => {
   if (target) {
     event.preventDefault();
     target.click();
+    if (target.matches("a")) leave();
   } else if (isTyping) {
     event.target.blur();
   }
 });
 
-// A key that is pressed twice would send a decision twice, and the second would be refused.
-let isSent = false;
-addEventListener("pageshow", () => (isSent = false));
-addEventListener("submit", (event) => {
-  if (event.target.method !== "post" || event.defaultPrevented) return;
-  if (isSent) event.preventDefault();
-  isSent = true;
-  setTimeout(() => (isSent = false), 2000);
-});
-
 // The list of tools narrows as one types. Enter picks the first, and the arrows go through it.
 addEventListener("DOMContentLoaded", () => {
-  const field = document.querySelector("#arguments [aria-invalid]") ?? document.querySelector("#arguments .field > [name]");
-  field?.focus();
+  // `autofocus` itself takes effect only after the first paint.
+  const fields = ["[aria-invalid]", "[autofocus]", "#arguments .field > [name]"];
+  fields.map((each) => document.querySelector(each)).find(Boolean)?.focus();
 
   const list = document.querySelector("#tools");
   if (!list) return;
