@@ -302,7 +302,7 @@ def test_an_applications_tools_go_out_as_it_sent_them(project, endpoint, outside
     project.record().assert_outcomes(passed=1)
     assert [request.body for request in endpoint.requests] == [body]
     write_app(project, code.replace("Does get_stock", "Gets stock"), [case("a", expect="no_tool")])
-    assert "~ description of get_stock" in printed(project.run())
+    assert "the description of get_stock" in printed(project.run())
 
 
 def test_an_echo_lacks_the_key_that_only_output_has():

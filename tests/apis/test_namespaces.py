@@ -100,7 +100,7 @@ def test_diff_and_blame_tell_the_edits_apart(project, endpoint):
     project.write("evals/tools.json", [SEARCH, crm, FILES | {"max_num_results": 9}])
     stale = printed(project.run())
     project.record().assert_outcomes(failed=2)
-    assert "~ description of the namespace crm" in stale
+    assert "the description of the namespace crm" in stale
     assert "~ max_num_results: 2 -> 9" in stale
     shown = " ".join(project.misroute("diff", "--all").out.split())
     assert "description of the namespace crm changed" in shown

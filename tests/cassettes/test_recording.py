@@ -76,7 +76,7 @@ def _reordered():
         ({"model": {"params": {"temperature": 0}}}, "+ temperature: 0"),
         ({"model": {"api": "responses"}}, '"chat" -> "responses"'),
         ({"catalogue": shop_tools()[::-1]}, "order of the tools"),
-        ({"catalogue": shop_tools()[:3]}, "- tool cancel_order"),
+        ({"catalogue": shop_tools()[:3]}, "the removal of the tool cancel_order"),
         ({"catalogue": _reordered()}, "parameters.properties: the order of the keys"),
         ({"cases": CASES.replace("1+1", "1+2")}, "1+[-1-]{+2+}?"),
     ],

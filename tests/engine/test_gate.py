@@ -36,7 +36,7 @@ def test_a_failure_says_what_happened_where_and_what_to_do(project):
             "  prompt    Look up A1",
             '  expected  get_order(order_id="A1")',
             '  got       lookup(query="A1")',
-            "  changed   + tool lookup",
+            "  changed   the new tool lookup",
             "  Intended? Run: pytest evals --misroute-accept",
             "1 case broke: order[[]main[]]",
             "`misroute diff` shows the edits, and `misroute blame` finds the one that did it.",

@@ -272,7 +272,7 @@ def test_one_edit_to_system_prompts_that_differ_by_case_is_one_cause(project, en
     write("lazy", "Stay lazy.")
     project.record("--tb=no")
     text = " ".join(project.misroute("blame").out.split())
-    assert text.count("~ system prompt") == 2
+    assert text.count("the system prompt broke") == 2
     assert "in the system prompt: [-Be lazy.-]{+Be kind.+}" in text
     assert "in the system prompt: [-Stay lazy.-]{+Work.+}" in text
     assert "Ann" not in text

@@ -118,7 +118,7 @@ def test_records_replays_elsewhere_and_notices_an_edit(name, shop, monkeypatch, 
     shop.describe(DATED.replace("2024-05-06", "2025-01-01"))
     stale = project.run()
     stale.assert_outcomes(failed=1)
-    stale.stdout.fnmatch_lines(["*~ description of get_order"])
+    stale.stdout.fnmatch_lines(["*the description of get_order"])
     assert len(project.endpoint.requests) == 1
 
 
@@ -296,7 +296,7 @@ def test_a_new_version_is_named_in_one_line(shop, monkeypatch):
     project.accept().assert_outcomes(passed=1)
     script = f'[ "$1" = --version ] && echo 99.0.0 || exec {shutil.which("codex")} "$@"'
     _install(project, monkeypatch, script)
-    project.run().stdout.fnmatch_lines(["*~ host", "*codex 0.* -> codex 99.0.0"])
+    project.run().stdout.fnmatch_lines(["*the host", "*codex 0.* -> codex 99.0.0"])
     project.record().assert_outcomes(passed=1)
     assert "now       codex 99.0.0" in project.misroute("diff").out
 

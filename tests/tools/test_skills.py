@@ -95,8 +95,8 @@ def test_an_edit_is_named_by_its_skill_when_stale_in_diff_and_by_blame(project, 
     write_skill(project, "team/release-notes", "Write any document.")
     write_skill(project, "zip-files", "Pack files.")
     stale = project.run().stdout.str()
-    assert "~ description of release-notes" in stale
-    assert "+ tool zip-files" in stale
+    assert "the description of release-notes" in stale
+    assert "the new tool zip-files" in stale
     assert "activate_skill" not in stale
     project.record().assert_outcomes(failed=1)
     sides = ("reports/baseline.json", "reports/latest.json")

@@ -33,11 +33,24 @@ EditKind = Literal[
 ]
 
 ABSENT = object()
-_PART_NAMES = {
-    "order": "order of the tools",
-    "system": "system prompt",
-    "frame": "text around the prompt",
-    "app_model": "application's own model",
+# The words that name each kind of edit, before the name of its tool.
+_NAMES = {
+    "added": "the new tool ",
+    "removed": "the removal of the tool ",
+    "renamed": "the renaming of ",
+    "description": "the description of ",
+    "parameters": "the parameters of ",
+    "annotations": "the annotations of ",
+    "namespace": "the description of the namespace ",
+    "system": "the system prompt",
+    "order": "the order of the tools",
+    "model": "the model",
+    "app_model": "the application's own model",
+    "params": "the model's parameters",
+    "base_url": "the model's address",
+    "filter": "the filter",
+    "frame": "the text around the prompt",
+    "host": "the host",
 }
 
 
@@ -84,33 +97,25 @@ class Edit:
 
     @property
     def title(self) -> str:
-        """One line that names the edit, such as `~ description of get_order`."""
-        if self.kind == "agent" and self.after:
-            return printable(f"+ agent {self.agent}")
-        if self.kind == "agent":
-            return printable(f"- agent {self.agent}")
-        if self.side and self.kind == "side":
-            sign = "+" if self.after else "-"
-            return printable(f"{sign} side request {self.side.name}")
-        if self.side:
-            return printable(f"{self._own_title} of the side request {self.side.name}")
-        if self.agent:
-            return printable(f"{self._own_title} (agent {self.agent})")
-        return self._own_title
+        """One line that names the edit, such as "the description of get_order"."""
+        return printable("".join(words + name for words, name in self.title_parts))
 
     @property
-    def _own_title(self) -> str:
-        if self.tool is None:
-            return f"~ {_PART_NAMES.get(self.kind, self.kind)}"
-        if self.kind == "added":
-            return printable(f"+ tool {self.tool}")
-        if self.kind == "removed":
-            return printable(f"- tool {self.tool}")
-        if self.kind == "namespace":
-            return printable(f"~ description of the namespace {self.tool}")
+    def title_parts(self) -> list[tuple[str, str]]:
+        """The title as our own words, each with the name that follows them, if one does."""
+        how = "the new" if self.after else "the removal of the"
+        if self.kind == "agent":
+            return [(f"{how} agent ", self.agent or "")]
+        if self.side and self.kind == "side":
+            return [(f"{how} side request ", self.side.name)]
+        parts = [(_NAMES[self.kind], self.tool or "")]
         if self.kind == "renamed":
-            return printable(f"~ tool {self.before} renamed to {self.tool}")
-        return printable(f"~ {self.kind} of {self.tool}")
+            parts = [(_NAMES[self.kind], self.before), (" to ", self.after)]
+        if self.side:
+            parts.append((" of the side request ", self.side.name))
+        elif self.agent:
+            parts += [(" (agent ", self.agent), (")", "")]
+        return parts
 
     @property
     def is_prose(self) -> bool:

@@ -13,12 +13,11 @@ from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError
 from misroute.core.results import Report, Result, Sample
-from misroute.core.tool import HOSTED
 from misroute.diffing.causes import Break, Findings, Retested, find_retests, nearest_edits
 from misroute.diffing.lost import Loss, find_losses
 from misroute.diffing.pairing import Group, Pair, Pairing, case_ids
 from misroute.reports.columns import Column, is_scored
-from misroute.reports.coverage import cases_per_tool
+from misroute.reports.coverage import new_tools_without_case
 from misroute.reports.statistics import ALPHA, Interval, delta_interval, mcnemar, tarone_holm
 from misroute.reports.usage import Spending, latest_recording, total
 
@@ -193,15 +192,8 @@ class Difference:
         if self.pairing.within or not head.complete:
             return uncovered
         for column, edits in self.edits.items():
-            added = set()
-            for edit in edits:
-                if edit.kind == "added" and edit.tool and HOSTED not in edit.after:
-                    added.add(edit.tool)
-            if added:
-                covered = cases_per_tool(
-                    each for each in head.results if each.suite == column.suite
-                )
-                uncovered[column] = sorted(added - covered.keys())
+            cases = (each for each in head.results if each.suite == column.suite)
+            uncovered[column] = new_tools_without_case(edits, cases)
         return uncovered
 
     @cached_property

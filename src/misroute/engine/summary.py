@@ -212,7 +212,7 @@ def _stale_lines(run: Report, baseline: Baseline) -> Iterator[str]:
     stale = [result for result in run.results if result.outcome is Outcome.STALE]
     edits = chain.from_iterable(_edits_by_suite(stale, run, baseline).values())
     if titles := list(dict.fromkeys(edit.title for edit in edits)):
-        yield f"Changed since the baseline: {listing(titles)}."
+        yield f"Edits since the baseline: {listing(titles)}."
     if stale:
         verb = "is" if len(stale) == 1 else "are"
         yield f"{count(len(stale), 'recording')} {verb} stale: the model has to be asked again."

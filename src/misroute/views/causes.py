@@ -22,24 +22,16 @@ _MOST_PARTS = 40
 _WHOLE = 2048  # a text up to this length is shown whole, if it is a likely cause
 _AT_A_GLANCE = 200  # in a longer text, the eye needs help to find the change
 
-# How each kind of edit is named, with {} for its tool, and how it is counted.
-_KINDS = {
-    "added": ("the new tool {}", "new tool"),
-    "removed": ("the removal of the tool {}", "removed tool"),
-    "renamed": ("the renaming of {}", "renamed tool"),
-    "description": ("the description of {}", "changed description"),
-    "parameters": ("the parameters of {}", "changed parameter list"),
-    "annotations": ("the annotations of {}", "changed annotation"),
-    "namespace": ("the description of the namespace {}", "changed description"),
-    "system": ("the system prompt", "system prompt edit"),
-    "order": ("the order of the tools", ""),
-    "model": ("the model", ""),
-    "app_model": ("the application's own model", ""),
-    "params": ("the model's parameters", ""),
-    "base_url": ("the model's address", ""),
-    "filter": ("the filter", ""),
-    "frame": ("the text around the prompt", ""),
-    "host": ("the host", ""),
+# How the commoner kinds of edit are counted.
+_NOUNS = {
+    "added": "new tool",
+    "removed": "removed tool",
+    "renamed": "renamed tool",
+    "description": "changed description",
+    "parameters": "changed parameter list",
+    "annotations": "changed annotation",
+    "namespace": "changed description",
+    "system": "system prompt edit",
 }
 
 
@@ -52,20 +44,11 @@ def edit_names(edits: list[Edit]) -> list[str | Span]:
 
 
 def _name(edit: Edit) -> list[str | Span]:
-    how = "the new" if edit.after else "the removal of the"
-    if edit.kind == "agent":
-        return [f"{how} agent ", quote(edit.agent)]
-    if edit.side and edit.kind == "side":
-        return [f"{how} side request ", quote(edit.side.name)]
-    parts: list[str | Span] = [_KINDS[edit.kind][0].removesuffix("{}")]
-    if edit.kind == "renamed":
-        parts += [quote(edit.before), " to "]
-    if edit.tool is not None:
-        parts.append(quote(edit.tool))
-    if edit.side:
-        parts += [" of the side request ", quote(edit.side.name)]
-    elif edit.agent:
-        parts += [" (agent ", quote(edit.agent), ")"]
+    parts: list[str | Span] = []
+    for words, name in edit.title_parts:
+        parts.append(words)
+        if name:
+            parts.append(quote(name))
     return parts
 
 
@@ -95,8 +78,8 @@ def edit_tally(difference: Difference) -> Text:
         for edit in edits:
             parts += [", ", *_name(edit)]
     else:
-        nouns = Counter(_KINDS.get(edit.kind, ("", ""))[1] for edit in edits)
-        for noun in dict.fromkeys(noun for _, noun in _KINDS.values()):
+        nouns = Counter(_NOUNS.get(edit.kind, "") for edit in edits)
+        for noun in dict.fromkeys([*_NOUNS.values(), ""]):
             if nouns[noun]:
                 parts += [", ", count(nouns[noun], noun or "other edit")]
     return [f"{count(len(edits), 'edit')}: ", *parts[1:], "."]

@@ -18,7 +18,7 @@ _MENDS = {
     False: "yes: it is not enough, as further edits break it too",
     None: "no",
 }
-_UNDOING = {"added": "remove the ", "removed": "put back the "}
+_UNDOING = {"added": "remove ", "removed": "undo ", "agent": "undo ", "side": "undo "}
 
 
 def blame_view(blamed: Blamed) -> View:
@@ -111,7 +111,7 @@ def _part_title(conclusion: Conclusion, part: Mixture) -> str:
     if len(edits) == 1:
         return edits[0].title
     added, removed = edits
-    return f"~ name of {removed.tool}, now {added.tool}"
+    return f"the renaming of {removed.tool} to {added.tool}"
 
 
 def _cause_rows(conclusion: Conclusion) -> list[Row]:
@@ -144,19 +144,19 @@ def _revert_rows(conclusion: Conclusion) -> list[Row]:
     """A system prompt is not quoted whole, as an application builds one for each case."""
     rows: list[Row] = []
     for position, (edit, value) in enumerate(conclusion.reverts):
-        subject = Span(edit.title[2:])  # without its sign
+        subject = Span(edit.title)
         sentences = conclusion.reverted_sentences(position)
         if edit.kind == "system" and sentences:
-            undoing: list[str | Span] = ["in the ", subject, ":"]
+            undoing: list[str | Span] = ["in ", subject, ":"]
             for before, after in sentences:
                 undoing += [" ", *replaced(after, before, _LONGEST)]
             rows.append(("revert", undoing))
         elif edit.is_prose and value:
-            rows.append(("revert", ["set the ", subject, " to: ", Span(shorten(value, _LONGEST))]))
+            rows.append(("revert", ["set ", subject, " to: ", Span(shorten(value, _LONGEST))]))
         elif edit.kind == "renamed":
             rows.append(("revert", ["rename ", Span(edit.after), " back to ", Span(edit.before)]))
         else:
-            rows.append(("revert", [_UNDOING.get(edit.kind, "restore the "), subject]))
+            rows.append(("revert", [_UNDOING.get(edit.kind, "restore "), subject]))
     rows.append(("tried", _MENDS[conclusion.revert_mends]))
     if conclusion.reason and conclusion.revert_mends:
         rows.append(("stopped", ["while narrowing it to sentences: ", Span(conclusion.reason)]))
