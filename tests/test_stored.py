@@ -65,7 +65,8 @@ def test_what_blame_found_is_still_shown(project, replayed):
         project.run("--misroute-variant=all")
     assert "blame proved" in project.misroute("diff", "--format", "markdown").out
     comparisons = project.misroute("diff", "--format", "json").json["comparisons"]
-    assert [bool(each["causes"][0]["blame"]["edits"]) for each in comparisons] == [True] * 5
+    causes = [cause for each in comparisons for cause in each["causes"]]
+    assert [bool(cause["blame"]["edits"]) for cause in causes] == [True] * 5
 
 
 def test_blame_still_works_on_the_stored_project(project, endpoint, monkeypatch):

@@ -78,7 +78,7 @@ def test_an_accepted_excuse_protects_against_the_next_edit(project):
 @pytest.mark.parametrize("against", ["A", "Z"])
 def test_every_view_says_the_retest_in_words(project, form, against):
     text = " ".join(diff(project, result("c"), failure("noise", against), form).out.split())
-    assert "passed 3 of 3 times before and 3 of 3 now" in text
+    assert "it passed 3 of 3 times, and 3 of 3 " in text
     assert ("--misroute-against" in text) == (against == "Z")
 
 

@@ -192,11 +192,6 @@ def loss_sentence(why: str) -> Text:
 
 def _retest_notes(retested: Retested, found: Break | None) -> list[Text]:
     pair, retest = retested
-    if not retested.is_against_base:
-        return [
-            "Its retest doesn't count, as it was made against another baseline. To retest "
-            "against this one, record with --misroute-against=REVISION."
-        ]
     (passed, asked), (passed_before, asked_before) = retest.head, retest.base
     old = "before this change"
     if found and found.edits and not any(edit.kind in _NOT_WORDING for edit in found.edits):
@@ -204,7 +199,7 @@ def _retest_notes(retested: Retested, found: Break | None) -> list[Text]:
     if retest.of_known_failure:
         said = f"Asked again, it did worse {asked - passed} of {asked} times"
         before = f"{asked_before - passed_before} of {asked_before} {old}"
-    elif found or pair.has_outside_cause:
+    elif (found and retested.honoured) or pair.has_outside_cause:
         said = f"Failed {asked - passed} of {asked} times"
         before = f"passed {passed_before} of {asked_before} {old}"
     else:
@@ -215,7 +210,12 @@ def _retest_notes(retested: Retested, found: Break | None) -> list[Text]:
     notes: list[Text] = [f"{said}."]
     if retest.remark and retest.kind is RetestKind.BREAK and not pair.has_outside_cause:
         notes.append(["Note: ", Span(retest.remark), "."])
-    if not retested.honoured:
+    if not retested.is_against_base:
+        notes.append(
+            "That doesn't count, as it was measured against another baseline. To retest against "
+            "this one, record with --misroute-against=REVISION."
+        )
+    elif not retested.honoured:
         notes.append("No retest excuses a failure of this kind.")
     return notes
 
