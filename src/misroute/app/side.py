@@ -10,7 +10,7 @@ from misroute.app.agents import Agents
 from misroute.app.framing import PINNED_ID, Framer, Past
 from misroute.app.proxy.exchanges import Exchange
 from misroute.cassettes.recordings import Slot
-from misroute.cassettes.store import AnswerStore
+from misroute.cassettes.side_answers import SideAnswers
 from misroute.core.answers import Answer, Answered, Response
 from misroute.core.catalogue import Catalogue
 from misroute.core.configuration import Configuration
@@ -37,12 +37,12 @@ class SideRequest:
         return self.configuration.hash_with("", {})
 
     def answer(
-        self, app: Application, store: AnswerStore, key: Key, place: Slot, kept: Answered | None
+        self, app: Application, answers: SideAnswers, key: Key, place: Slot, kept: Answered | None
     ) -> tuple[Slot | None, Answered]:
         """Returns its slot, if it has one, and an answer that the application may be given."""
         if self.reply is not None:
             return None, (Response(200, "", ""), Answer(text=self.reply))
-        slot, answered = store.answer_side(key, place, self.setup, self.request, kept)
+        slot, answered = answers.answer(key, place, self.setup, self.request, kept)
         for call in answered[1].calls:
             if not app.may_run(call.name):
                 raise CaseError(

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property
@@ -19,18 +19,15 @@ from misroute.cassettes.batched import BatchedAnswers
 from misroute.cassettes.cassette import Cassette, retest_key
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.index import Index, Question, read_found
-from misroute.cassettes.recordings import Conduct, Recording, Slot
-from misroute.cassettes.results import RealCall, read_result, response_of
-from misroute.cassettes.saving import SaveGuard
+from misroute.cassettes.recordings import Recording, Slot
+from misroute.cassettes.saving import OpenCassettes
 from misroute.client.budget import OutOfBudgetError
 from misroute.core.answers import Answered, Outcome, Response
 from misroute.core.errors import CaseError, shown_path
 from misroute.core.jsontext import compact, digest
-from misroute.core.messages import ToolResult
 from misroute.core.results import Key
 from misroute.core.trials import Setup
 from misroute.files.project import Project
-from misroute.tools.mcp_calls import Servers
 
 # A replay looks through other cassettes only to give advice, which is not worth a wait.
 _MOST_FILES_FOR_ADVICE = 2000
@@ -68,7 +65,7 @@ class AnswerStore:
 
     Without `ask_model` it finds the same recordings, and asks and writes nothing. Without `saves`
     it changes no cassette, and a later recording finds its answers in `.misroute/`. It is safe to
-    share between threads.
+    share between threads. `SideAnswers` and `ToolResults` keep their recordings in it too.
     """
 
     def __init__(
@@ -81,31 +78,23 @@ class AnswerStore:
         self.batched = BatchedAnswers(project, is_anew=mode is Mode.RERECORD)
         self.defer: Defer | None = None  # while it is set, it gets what would be asked
         self.project = project
-        self._mode = mode
+        self.mode = mode
         self._ask_model = ask_model
-        self._may_write = ask_model is not None and mode is not Mode.REPLAY
-        self._may_save = self._may_write and saves and mode is not Mode.LIVE
-        self._index = Index(project.cassettes)
+        self.may_ask = ask_model is not None and mode is not Mode.REPLAY  # so an answer may be slow
+        self.may_save = self.may_ask and saves and mode is not Mode.LIVE
+        self.index = Index(project.cassettes)
+        # Only a recording looks in other cassettes, so only it needs them as they were.
+        self.cassettes = OpenCassettes(
+            self.folder, project.root, self.index if mode is Mode.RECORD else None
+        )
         if mode is not Mode.REPLAY:
             from misroute.cassettes.archive import Archive
 
-            self._archive = Archive(project, self._index)
-        self._open: dict[Key, Cassette] = {}
+            self.archive = Archive(project, self.index)
         self._bought: set[tuple[Key, Slot]] = set()  # in this run
         self._ask_anew: dict[Key, list[Callable[[Earlier], bool]]] = {}
         self._scratch_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
-        self._also_used: dict[Key, set[Slot]] = defaultdict(set)  # see `note_sample`
-        # The side answers of this run, which the variants of a case share.
-        self._side_answers: dict[tuple[Key, Question], Answered] = {}
-        self._side_locks: dict[tuple[Key, Question], threading.Lock] = defaultdict(threading.Lock)
-        self._servers = Servers()
-        self._guard = SaveGuard(project.root)
         self._lock = threading.Lock()
-
-    @property
-    def may_ask(self) -> bool:
-        """Whether an answer may take as long as a model does."""
-        return self._may_write
 
     def answer(self, key: Key | None, slot: Slot, setup: Setup, request: Request) -> Answered:
         """Returns the answer to a request. Raises NoRecording or CaseError if there is none.
@@ -115,284 +104,34 @@ class AnswerStore:
         """
         if key is None:
             return self._answer_from_scratch(slot.sample, setup, request)
-        if self._mode is Mode.LIVE:
-            return self._buy(key, slot, setup, request)
+        if self.mode is Mode.LIVE:
+            return self.buy(key, slot, setup, request)
 
-        cassette = self._cassette(key)
+        cassette = self.cassettes.get(key)
         found = item_id = None
-        if self._mode is not Mode.REPLAY and (self.defer or self.batched.may_have_any):
-            server = [request.url, self._archive.server_mark(setup, request)]
+        if self.mode is not Mode.REPLAY and (self.defer or self.batched.may_have_any):
+            server = [request.url, self.archive.server_mark(setup, request)]
             item_id = digest(compact([key, slot, request.api, *server, request.identity]))
             found = self._take_batched(item_id, key, slot, setup, request)
-        if found is None and self._mode is not Mode.RERECORD:
-            replayed = self._replay(cassette, slot, setup, request)
+        if found is None and self.mode is not Mode.RERECORD:
+            replayed = self.replay(cassette, slot, setup, request)
             if replayed and not self._is_unwanted(key, Earlier(slot, replayed, is_own=True)):
                 return replayed
-            if self._mode is Mode.REPLAY:
+            if self.mode is Mode.REPLAY:
                 raise self._refusal(key, cassette, slot, setup, request)
-            found = self._find_elsewhere(key, slot, setup, request)
+            found = self.find_elsewhere(key, slot, setup, request)
         if found is None:
             if self.defer and item_id and key not in self.withheld:
                 self.defer(item_id, key, slot, setup, request)
                 raise NoRecording(Outcome.UNRECORDED)
-            found = self._buy(key, slot, setup, request)
-        if self._may_save:
-            self._save(key, slot, setup, request, found[0])
+            found = self.buy(key, slot, setup, request)
+        if self.may_save:
+            self.save(key, slot, setup, request, found[0])
             if item_id:
                 self.batched.saved.add(item_id)
         return found
 
-    def answer_side(
-        self, key: Key, place: Slot, setup: Setup, request: Request, kept: Answered | None = None
-    ) -> tuple[Slot, Answered]:
-        """Returns the answer to a side request and its slot, or raises as `answer` does.
-
-        It is found by its content, in whichever turn of the sample. `kept` is an answer that it
-        has had already. `side_refusal` can say why there is no recording.
-        """
-        question = Question.of(request, place.sample)
-        slot = place._replace(side=digest(request.identity))
-        for recorded in self.recorded(key, place.sample):
-            if recorded.side != slot.side:
-                continue
-            if replayed := self._replay(self._cassette(key), recorded, setup, request):
-                return recorded, replayed
-        if self._mode is Mode.REPLAY:
-            # An application may embed its documents in whichever case comes first.
-            if kept is None and request.raw:
-                kept = read_found(self._index.find(question, key), request)
-            if kept is None:
-                self._check_whole(self._cassette(key))
-                raise NoRecording(Outcome.UNRECORDED)
-            return slot, kept
-        found = kept or self._shared_side_answer(key, slot, setup, request)
-        if self._may_save:
-            self._save(key, slot, setup, request, found[0])
-        return slot, found
-
-    def result(self, key: Key | None, own_key: Key, sample: int, call: RealCall) -> ToolResult:
-        """Returns a real tool's result, and calls the tool if the mode allows. Raises as `answer`.
-
-        `own_key` is the trial's, which differs from `key` in a retest and in an experiment.
-        """
-        slot = call.slot(sample)
-        response = self._earlier_result(key, own_key, slot, call)
-        if response is None or read_result(response) is None:
-            if not self._may_write or key in self.withheld:
-                raise self._no_result(key, slot, call)
-            if self._guard.halt:
-                raise CaseError(self._guard.halt)
-            response = response_of(self._servers.call(call.tool, call.arguments))
-            if self._mode is not Mode.LIVE:
-                with contextlib.suppress(OSError):  # the cassette matters more
-                    self._archive.keep(key, sample, call.recording(response), response)
-        if key is not None and self._may_save:
-            self._save_result(key, slot, call.recording(response))
-        result = read_result(response)
-        assert result is not None
-        return result
-
-    def side_refusal(
-        self, key: Key, sample: int, request: Request, used: Collection[Slot]
-    ) -> NoRecording:
-        """Says why a side request has no answer. `used` has the slots of those that had one."""
-        unused = []
-        for slot, recording in sorted(self.recorded(key, sample).items()):
-            if slot.side and slot not in used:
-                unused.append(recording)
-        former = staleness.most_like(request, unused)
-        if former is None:
-            return NoRecording(Outcome.UNRECORDED, "The application sent a new side request.")
-        reason = staleness.explain(former, request, self.folder)
-        return NoRecording(Outcome.STALE, f"(a side request, which offers no tools)\n{reason}")
-
-    def recorded(self, key: Key, sample: int) -> dict[Slot, Recording]:
-        """Returns those of a sample's recordings that the mode lets answer."""
-        if self._mode in (Mode.LIVE, Mode.RERECORD):
-            return {}
-        return self._cassette(key).of_sample(sample)
-
-    def note_sample(
-        self, key: Key, sample: int, used: Collection[Slot], conduct: Mapping[int, Conduct | None]
-    ) -> None:
-        """Takes the slots that a sample in an application used, and its conduct in some turns."""
-        if not self._may_save:
-            return
-        with self._lock:
-            self._also_used[key].update(used)
-        cassette = self._cassette(key)
-        for slot, recording in cassette.of_sample(sample).items():
-            if slot.side and slot not in used:
-                cassette.has_new_answers = True  # so that it goes: a replay would wait for it
-            elif conduct.get(slot.turn, recording.conduct) != recording.conduct:
-                self._preserve(key)
-                with self._guard.saving(cassette.path):
-                    cassette.save(slot, replace(recording, conduct=conduct[slot.turn]))
-
-    def has_in_scratch(self, sample: int, setup: Setup, request: Request) -> bool:
-        """Says whether an experiment has paid for this answer already."""
-        return self._archive.find_own(None, sample, setup, request) is not None
-
-    def ask_anew(self, key: Key, when: Callable[[Earlier], bool]) -> None:
-        """Has a recording pass over some of the earlier answers that it finds for this cassette."""
-        if self._mode is Mode.RECORD:
-            self._ask_anew.setdefault(key, []).append(when)
-
-    def _is_unwanted(self, key: Key, earlier: Earlier) -> bool:
-        return any(when(earlier) for when in self._ask_anew.get(key, ()))
-
-    def has_bought(self, key: Key, slots: Collection[Slot]) -> bool:
-        """Says whether this run has asked the model for all of these."""
-        return all((key, slot) in self._bought for slot in slots if not slot.side)
-
-    def finish(self, key: Key, used: Collection[Slot] | None) -> None:
-        """Settles a trial's cassette. Raises CaseError if it can't be written.
-
-        `used` has the slots that the result rests on, or is None if they are not known.
-        """
-        with self._lock:
-            cassette = self._open.get(key)
-            also_used = self._also_used.pop(key, set())
-        if used is not None:
-            used = also_used.union(used)
-        try:
-            if cassette and cassette.has_new_answers and self._may_save:
-                self._preserve(key)
-                with self._guard.saving(cassette.path):
-                    cassette.settle(used)
-        finally:
-            with self._lock:  # only now, so that `close` waits for a cassette that is being written
-                self._open.pop(key, None)
-
-    def close(self) -> None:
-        """Settles the cassettes of trials that didn't end. A later answer goes to a journal."""
-        self._servers.close()
-        with self._lock:
-            unfinished = dict(self._open)
-        for key, cassette in unfinished.items():
-            try:
-                self.finish(key, None)
-            except CaseError as error:
-                self.warnings[cassette.path] = str(error)
-        self._index.close()
-        if self._mode is not Mode.REPLAY:
-            self._archive.close()
-
-    def _ask(self, setup: Setup, request: Request) -> Answered:
-        if self._ask_model is None:
-            raise NoRecording(Outcome.UNRECORDED)
-        if self._guard.halt:
-            raise CaseError(self._guard.halt)
-        return self._note_server(self._ask_model(setup, request), setup, request)
-
-    def _note_server(self, bought: Answered, setup: Setup, request: Request) -> Answered:
-        response, answer = bought
-        with contextlib.suppress(OSError):  # the new answer matters more
-            self._archive.note_served_by(answer.served_by, setup, request)
-        return replace(response, server=self._archive.server_mark(setup, request)), answer
-
-    def _buy(self, key: Key, slot: Slot, setup: Setup, request: Request) -> Answered:
-        """Asks for a trial. One that the budget doesn't cover stays unrecorded."""
-        if key in self.withheld:
-            raise NoRecording(Outcome.UNRECORDED)
-        try:
-            bought = self._ask(setup, request)
-        except OutOfBudgetError:
-            raise NoRecording(Outcome.UNRECORDED, _OVER_BUDGET) from None
-        self._bought.add((key, slot))
-        self._keep(key, slot, request, bought[0])
-        return bought
-
-    def _take_batched(
-        self, item_id: str, key: Key, slot: Slot, setup: Setup, request: Request
-    ) -> Answered | None:
-        """An answer that an earlier run left lying goes out of date like any other earlier one."""
-        batched = self.batched.find(item_id)
-        if batched is None or not (found := read_found(batched.response, request)):
-            return None
-        if batched.time != self.batched.began and item_id not in self.batched.saved:
-            if self._archive.was_rerecorded(key, batched.time):
-                return None
-            if self._mode is Mode.RERECORD:
-                if not batched.is_anew:
-                    return None
-            elif self._archive.has_other_since(batched.time, found[1].served_by, setup, request):
-                return None
-            else:
-                self._count_reuse()
-        if self._may_write:
-            found = self._note_server(found, setup, request)
-            self._keep(key, slot, request, found[0], batched.time)
-        return found
-
-    def _keep(
-        self, key: Key, slot: Slot, request: Request, response: Response, began: float | None = None
-    ) -> None:
-        with contextlib.suppress(OSError):  # the cassette matters more
-            if self._mode is Mode.RERECORD:
-                self._archive.note_rerecorded(key, began)
-            if self._mode is not Mode.LIVE:
-                self._archive.keep(key, slot.sample, request, response)
-
-    def _earlier_result(
-        self, key: Key | None, own_key: Key, slot: Slot, call: RealCall
-    ) -> Response | None:
-        """A result stays with the answer that made its call, wherever that answer is reused.
-
-        Failing that, a retest or an experiment takes what the case itself was told.
-        """
-        if self._mode is Mode.LIVE:
-            return None
-        own = key and self._cassette(key).recordings.get(slot)
-        if self._mode is Mode.REPLAY:
-            return own.response if own else None
-        found = None
-        if (key, Slot(slot.sample, slot.turn)) not in self._bought:
-            if own and own.identity == call.identity:
-                return own.response
-            question = call.question(slot.sample)
-            found = self._archive.find_result(key, question) or self._index.find(question, own_key)
-        if found is None and key != own_key:
-            for its_slot, recording in sorted(self.folder.open(own_key).recordings.items()):
-                if (its_slot.turn, its_slot.call) == (slot.turn, slot.call):
-                    return recording.response
-        return found
-
-    def _no_result(self, key: Key | None, slot: Slot, call: RealCall) -> NoRecording:
-        reason = f"No result of {call} is recorded."
-        if key and Slot(slot.sample, slot.turn + 1) in self._cassette(key).recordings:
-            return NoRecording(Outcome.STALE, reason)
-        return NoRecording(Outcome.UNRECORDED, reason)
-
-    def _save_result(self, key: Key, slot: Slot, recording: Recording) -> None:
-        with self._lock:
-            self._also_used[key].add(slot)
-        cassette = self._cassette(key)
-        if cassette.recordings.get(slot) != recording:
-            self._preserve(key)
-            with self._guard.saving(cassette.path):
-                cassette.save(slot, recording)
-
-    def _shared_side_answer(self, key: Key, slot: Slot, setup: Setup, request: Request) -> Answered:
-        """Buys a side answer once for a case, however many variants it has."""
-        asked = (key._replace(variant=None), Question.of(request, slot.sample))
-        with self._lock:
-            lock = self._side_locks[asked]
-        with lock:
-            if asked not in self._side_answers:
-                found = None
-                if self._mode is Mode.RECORD:
-                    found = self._find_elsewhere(key, slot, setup, request)
-                self._side_answers[asked] = found or self._buy(key, slot, setup, request)
-            return self._side_answers[asked]
-
-    def _cassette(self, key: Key) -> Cassette:
-        with self._lock:
-            if key not in self._open:
-                self._open[key] = self.folder.open(key)
-            return self._open[key]
-
-    def _replay(
+    def replay(
         self, cassette: Cassette, slot: Slot, setup: Setup, request: Request
     ) -> Answered | None:
         """Returns the answer in the trial's own cassette, or None if it has none."""
@@ -406,93 +145,64 @@ class AnswerStore:
             else:
                 self._restore_catalogue(recording, setup, request)
                 return recording.response, answer
-        self._check_whole(cassette, damage)
+        self.check_whole(cassette, damage)
         return None
 
-    def _check_whole(self, cassette: Cassette, damage: str | None = None) -> None:
+    def check_whole(self, cassette: Cassette, damage: str | None = None) -> None:
+        """A damaged cassette raises CaseError in a replay. A recording replaces it, and warns."""
         damage = damage or cassette.damage
         if damage:
-            problem = f"the cassette {self._shown(cassette.path)} is damaged: {damage}"
-            if self._mode is Mode.REPLAY:
+            path = shown_path(Path(cassette.path), self.project.root)
+            problem = f"the cassette {path} is damaged: {damage}"
+            if self.mode is Mode.REPLAY:
                 raise CaseError(f"{problem}\nRestore it, or replace it with --misroute=record.")
             self.warnings[cassette.path] = f"{problem}. It is recorded anew."
 
-    def _refusal(
-        self, key: Key, cassette: Cassette, slot: Slot, setup: Setup, request: Request
-    ) -> NoRecording:
-        """Returns why a replay has no answer, and counts it if another cassette has one."""
-        question = Question.of(request, slot.sample)
-        if self._has_few_files and read_found(self._index.find(question, key), request):
-            self._count_reuse()
-        recording = cassette.recordings.get(slot)
-        if recording is None:
-            return NoRecording(Outcome.UNRECORDED)
-        reason = staleness.explain(recording, request, self.folder)
-        hints = staleness.find_hints(recording, setup, request, self.folder)
-        return NoRecording(Outcome.STALE, "\n".join([reason, *hints]))
-
-    @cached_property
-    def _has_few_files(self) -> bool:
-        return not self._index.has_more_files_than(_MOST_FILES_FOR_ADVICE)
-
-    def _find_elsewhere(
+    def find_elsewhere(
         self, key: Key, slot: Slot, setup: Setup, request: Request
     ) -> Answered | None:
         """Takes what this cassette once had, else another cassette's, else any earlier answer.
 
         An answer keeps its sample's number wherever it goes, so none counts twice in a retest.
         """
-        cassette = self._cassette(key)
+        cassette = self.cassettes.get(key)
         found = None
         if not cassette.damage:  # else it is not known which answer it held
-            found = self._archive.find_own(key, slot.sample, setup, request)
+            found = self.archive.find_own(key, slot.sample, setup, request)
         if found is None:
-            found = read_found(self._index.find(Question.of(request, slot.sample), key), request)
+            found = read_found(self.index.find(Question.of(request, slot.sample), key), request)
             is_stale = slot in cassette.recordings  # else its case may be renamed
-            if found and is_stale and self._archive.is_outdated(found, setup, request):
+            if found and is_stale and self.archive.is_outdated(found, setup, request):
                 found = None
         is_retest = key == retest_key(key)  # it takes no experiment's: that picks what went well
         if found is None and not (is_retest or cassette.damage):
-            found = self._archive.find_any(key, slot.sample, setup, request)
+            found = self.archive.find_any(key, slot.sample, setup, request)
         if found is None or self._is_unwanted(key, Earlier(slot, found, is_own=False)):
             return None
         self._count_reuse()
         return found
 
-    def _answer_from_scratch(self, sample: int, setup: Setup, request: Request) -> Answered:
-        """An experiment gets no recording's answer: it may be the failure that is examined."""
-        path = self._archive.path(sample, setup, request)
-        with self._lock:
-            lock = self._scratch_locks[path]
-        with lock:  # a second thread with this request waits for the first one's answer
-            if found := self._archive.find_own(None, sample, setup, request):
-                self._count_reuse()
-                return found
-            response, answer = self._ask(setup, request)
-            with self._guard.saving(str(path)):
-                self._archive.keep(None, sample, request, response)
-            return response, answer
+    def buy(self, key: Key, slot: Slot, setup: Setup, request: Request) -> Answered:
+        """Asks for a trial. One that the budget doesn't cover stays unrecorded."""
+        if key in self.withheld:
+            raise NoRecording(Outcome.UNRECORDED)
+        try:
+            bought = self._ask(setup, request)
+        except OutOfBudgetError:
+            raise NoRecording(Outcome.UNRECORDED, _OVER_BUDGET) from None
+        self._bought.add((key, slot))
+        self._keep(key, slot, request, bought[0])
+        return bought
 
-    def _count_reuse(self) -> None:
-        with self._lock:
-            self.reused += 1
-
-    def _preserve(self, key: Key) -> None:
-        """Keeps a cassette's old answers for later trials, before it is changed."""
-        if self._mode is Mode.RECORD:
-            with contextlib.suppress(OSError, ValueError):  # the new answer matters more
-                self._index.preserve(key)
-
-    def _save(
+    def save(
         self, key: Key, slot: Slot, setup: Setup, request: Request, response: Response
     ) -> None:
         """Saves the answer, and only then its catalogue, which costs nothing to make again."""
-        cassette, request = self._cassette(key), request.stored
-        self._preserve(key)
-        if self._mode is Mode.RECORD and not cassette.has_new_answers:
+        cassette, request = self.cassettes.get(key), request.stored
+        if self.mode is Mode.RECORD and not cassette.has_new_answers:
             with contextlib.suppress(OSError):  # the new answer matters more
-                self._archive.keep_replaced(key, dict(cassette.recordings), setup)
-        with self._guard.saving(cassette.path):
+                self.archive.keep_replaced(key, dict(cassette.recordings), setup)
+        with self.cassettes.changing(key):
             catalogue = serialise(setup.catalogue, request.api)
             secrets = setup.model.vault.names_to_record(request.identity)
             catalogue_hash = offered = None
@@ -505,12 +215,128 @@ class AnswerStore:
             if request.tools:
                 self.folder.save_catalogue(catalogue)
 
+    def recorded(self, key: Key, sample: int) -> dict[Slot, Recording]:
+        """Returns those of a sample's recordings that the mode lets answer."""
+        if self.mode in (Mode.LIVE, Mode.RERECORD):
+            return {}
+        return self.cassettes.get(key).of_sample(sample)
+
+    def has_in_scratch(self, sample: int, setup: Setup, request: Request) -> bool:
+        """Says whether an experiment has paid for this answer already."""
+        return self.archive.find_own(None, sample, setup, request) is not None
+
+    def ask_anew(self, key: Key, when: Callable[[Earlier], bool]) -> None:
+        """Has a recording pass over some of the earlier answers that it finds for this cassette."""
+        if self.mode is Mode.RECORD:
+            self._ask_anew.setdefault(key, []).append(when)
+
+    def has_bought(self, key: Key, slots: Collection[Slot]) -> bool:
+        """Says whether this run has asked the model for all of these."""
+        return all((key, slot) in self._bought for slot in slots if not slot.side)
+
+    def finish(self, key: Key, used: Collection[Slot] | None) -> None:
+        """Settles a trial's cassette. Raises CaseError if it can't be written.
+
+        `used` has the slots that the result rests on, or is None if they are not known.
+        """
+        self.cassettes.close(key, used, settles=self.may_save)
+
+    def close(self) -> None:
+        """Settles the cassettes of trials that didn't end. A later answer goes to a journal."""
+        for key, path in self.cassettes.paths().items():
+            try:
+                self.finish(key, None)
+            except CaseError as error:
+                self.warnings[path] = str(error)
+        self.index.close()
+        if self.mode is not Mode.REPLAY:
+            self.archive.close()
+
+    def _is_unwanted(self, key: Key, earlier: Earlier) -> bool:
+        return any(when(earlier) for when in self._ask_anew.get(key, ()))
+
+    def _ask(self, setup: Setup, request: Request) -> Answered:
+        if self._ask_model is None:
+            raise NoRecording(Outcome.UNRECORDED)
+        self.cassettes.check_saving()
+        return self._note_server(self._ask_model(setup, request), setup, request)
+
+    def _note_server(self, bought: Answered, setup: Setup, request: Request) -> Answered:
+        response, answer = bought
+        with contextlib.suppress(OSError):  # the new answer matters more
+            self.archive.note_served_by(answer.served_by, setup, request)
+        return replace(response, server=self.archive.server_mark(setup, request)), answer
+
+    def _take_batched(
+        self, item_id: str, key: Key, slot: Slot, setup: Setup, request: Request
+    ) -> Answered | None:
+        """An answer that an earlier run left lying goes out of date like any other earlier one."""
+        batched = self.batched.find(item_id)
+        if batched is None or not (found := read_found(batched.response, request)):
+            return None
+        if batched.time != self.batched.began and item_id not in self.batched.saved:
+            if self.archive.was_rerecorded(key, batched.time):
+                return None
+            if self.mode is Mode.RERECORD:
+                if not batched.is_anew:
+                    return None
+            elif self.archive.has_other_since(batched.time, found[1].served_by, setup, request):
+                return None
+            else:
+                self._count_reuse()
+        if self.may_ask:
+            found = self._note_server(found, setup, request)
+            self._keep(key, slot, request, found[0], batched.time)
+        return found
+
+    def _keep(
+        self, key: Key, slot: Slot, request: Request, response: Response, began: float | None = None
+    ) -> None:
+        with contextlib.suppress(OSError):  # the cassette matters more
+            if self.mode is Mode.RERECORD:
+                self.archive.note_rerecorded(key, began)
+            if self.mode is not Mode.LIVE:
+                self.archive.keep(key, slot.sample, request, response)
+
+    def _refusal(
+        self, key: Key, cassette: Cassette, slot: Slot, setup: Setup, request: Request
+    ) -> NoRecording:
+        """Returns why a replay has no answer, and counts it if another cassette has one."""
+        question = Question.of(request, slot.sample)
+        if self._has_few_files and read_found(self.index.find(question, key), request):
+            self._count_reuse()
+        recording = cassette.recordings.get(slot)
+        if recording is None:
+            return NoRecording(Outcome.UNRECORDED)
+        reason = staleness.explain(recording, request, self.folder)
+        hints = staleness.find_hints(recording, setup, request, self.folder)
+        return NoRecording(Outcome.STALE, "\n".join([reason, *hints]))
+
+    @cached_property
+    def _has_few_files(self) -> bool:
+        return not self.index.has_more_files_than(_MOST_FILES_FOR_ADVICE)
+
+    def _answer_from_scratch(self, sample: int, setup: Setup, request: Request) -> Answered:
+        """An experiment gets no recording's answer: it may be the failure that is examined."""
+        path = self.archive.path(sample, setup, request)
+        with self._lock:
+            lock = self._scratch_locks[path]
+        with lock:  # a second thread with this request waits for the first one's answer
+            if found := self.archive.find_own(None, sample, setup, request):
+                self._count_reuse()
+                return found
+            response, answer = self._ask(setup, request)
+            with self.cassettes.saving(str(path)):
+                self.archive.keep(None, sample, request, response)
+            return response, answer
+
+    def _count_reuse(self) -> None:
+        with self._lock:
+            self.reused += 1
+
     def _restore_catalogue(self, recording: Recording, setup: Setup, request: Request) -> None:
-        if self._may_save and request.tools:
+        if self.may_save and request.tools:
             catalogue = serialise(setup.catalogue, request.api)
             if recording.catalogue == catalogue.hash:
                 with contextlib.suppress(OSError):  # only explanations need the file
                     self.folder.save_catalogue(catalogue)
-
-    def _shown(self, path: str) -> str:
-        return shown_path(Path(path), self.project.root)

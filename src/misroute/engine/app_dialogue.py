@@ -12,6 +12,7 @@ from misroute.app.proxy.exchanges import Exchange
 from misroute.app.side import SideRequest, as_meant, check_servers, read_side, serve
 from misroute.app.traffic import SideFailure, Traffic
 from misroute.cassettes.recordings import Slot
+from misroute.cassettes.side_answers import SideAnswers
 from misroute.cassettes.store import AnswerStore, NoRecording
 from misroute.core.answers import Answer, Answered, Call, Outcome
 from misroute.core.catalogue import Catalogue
@@ -21,7 +22,7 @@ from misroute.core.models import Model
 from misroute.core.results import Key, Shortlist
 from misroute.core.steps import Step
 from misroute.core.trials import Setup, Trial
-from misroute.engine.dialogue import LATER_MESSAGE, Ask, Dialogue, Played
+from misroute.engine.dialogue import LATER_MESSAGE, Ask, Dialogue, Played, Run
 from misroute.judging.output import judge_output
 from misroute.judging.progress import StepProgress
 from misroute.suites.models import CaseParams
@@ -39,6 +40,7 @@ class Stage:
     """What the samples of one suite and variant share."""
 
     store: AnswerStore
+    side_answers: SideAnswers
     framer: Framer
     agents: Agents
     params: CaseParams
@@ -62,9 +64,16 @@ class _Withdrawn(Exception):
 
 class AppDialogue(Dialogue):
     def __init__(
-        self, trial: Trial, ask: Ask, stage: Stage, visit: Visit, cassette: Key, number: int
+        self,
+        trial: Trial,
+        ask: Ask,
+        run: Run,
+        stage: Stage,
+        visit: Visit,
+        cassette: Key,
+        number: int,
     ) -> None:
-        super().__init__(trial, ask, partial(stage.store.result, cassette, trial.key, number))
+        super().__init__(trial, ask, run)
         self._stage = stage
         self._app = stage.agents.app
         self._cassette = cassette
@@ -104,8 +113,8 @@ class AppDialogue(Dialogue):
             if call.is_answered:
                 self.sample.side.append(call.request.reported(call.answered))
         if self.sample.outcome.scored:
-            store, conduct = self._stage.store, self._traffic.conduct
-            store.note_sample(self._cassette, self._number, self._side_slots(), conduct)
+            answers, conduct = self._stage.side_answers, self._traffic.conduct
+            answers.note_sample(self._cassette, self._number, self._side_slots(), conduct)
         setups = {name: held.bare for name, held in self._met.items()}
         return Played(
             self.sample, setups, [each.own.catalogue for each in self._met.values()], side
@@ -349,7 +358,7 @@ class AppDialogue(Dialogue):
     def _answer_side(self, request: SideRequest, turn: int) -> tuple[Slot | None, Answered]:
         kept = (self._trial.side_answers or {}).get(request.hash)
         place = Slot(self._number, turn)
-        return request.answer(self._app, self._stage.store, self._cassette, place, kept)
+        return request.answer(self._app, self._stage.side_answers, self._cassette, place, kept)
 
     def _side_slots(self) -> set[Slot]:
         slots = set()
@@ -363,7 +372,7 @@ class AppDialogue(Dialogue):
             self.sample.outcome, self.sample.reason = Outcome.ERROR, str(failure.error)
         elif isinstance(failure.error, NoRecording):
             request, used = failure.call.request.request, self._side_slots()
-            refusal = self._stage.store.side_refusal(self._cassette, self._number, request, used)
+            refusal = self._stage.side_answers.refusal(self._cassette, self._number, request, used)
             self.sample.outcome, self.sample.reason = refusal.outcome, refusal.reason
         else:
             raise failure.error

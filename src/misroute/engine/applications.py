@@ -17,6 +17,7 @@ from misroute.app.shortcuts.sharing import Sharing, with_telling_probe
 from misroute.app.side import read_side
 from misroute.cassettes.cassette import start_key
 from misroute.cassettes.recordings import Slot
+from misroute.cassettes.side_answers import SideAnswers
 from misroute.cassettes.store import AnswerStore, NoRecording
 from misroute.core.answers import Answered, Outcome
 from misroute.core.catalogue import Catalogue, known_names
@@ -25,7 +26,7 @@ from misroute.core.errors import CaseError, InputError
 from misroute.core.results import Key, Sample
 from misroute.core.trials import Setup, Trial
 from misroute.engine.app_dialogue import AppDialogue, Stage
-from misroute.engine.dialogue import Ask, Played
+from misroute.engine.dialogue import Ask, Played, Run
 from misroute.suites.models import CaseParams
 from misroute.suites.suite import Suite
 from misroute.suites.trials import Patches
@@ -53,6 +54,7 @@ class StartedApp:
         self.catalogues: dict[Catalogue, None] = {}  # all that it has offered, as it sent them
         self._app = suite.app
         self._store = store
+        self._side_answers = SideAnswers(store)
         self._framer = Framer(suite.app)
         self._params = CaseParams()
         self._patches: dict[str | None, Patches] = {None: Patches(suite, None, Variant())}
@@ -119,7 +121,7 @@ class StartedApp:
             self._stack.close()
         if self._start_slots and self._start_failure is None:
             key = start_key(self.suite.name)
-            self._store.note_sample(key, 0, self._start_slots, {})
+            self._side_answers.note_sample(key, 0, self._start_slots, {})
             self._store.finish(key, ())
             self._start_slots = set()
 
@@ -132,11 +134,13 @@ class StartedApp:
                 self.suite, name, replace(variant, added=frozenset(added))
             )
 
-    def play(self, trial: Trial, ask: Ask, cassette: Key, number: int) -> Played:
+    def play(self, trial: Trial, ask: Ask, run: Run, cassette: Key, number: int) -> Played:
         label = self.suite.models[trial.key.model]
         patches = self._patches[trial.key.variant]
-        stage = Stage(self._store, self._framer, self.agents, self._params, patches, label)
-        begin = partial(AppDialogue, trial, ask, cassette=cassette, number=number)
+        stage = Stage(
+            self._store, self._side_answers, self._framer, self.agents, self._params, patches, label
+        )
+        begin = partial(AppDialogue, trial, ask, run, cassette=cassette, number=number)
         in_app = partial(self._play_in_app, trial, partial(begin, stage))
         on_script = partial(begin, replace(stage, framer=self._script_framer))
         from_scripts = partial(self._play_from_scripts, trial, on_script)
@@ -275,9 +279,13 @@ class StartedApp:
         try:
             request = read_side(exchange, label, Past(_NO_PROMPT), self._framer, self.agents)
             try:
-                slot, answered = request.answer(self._app, self._store, key, Slot(0, 0), None)
+                slot, answered = request.answer(
+                    self._app, self._side_answers, key, Slot(0, 0), None
+                )
             except NoRecording:
-                raise self._store.side_refusal(key, 0, request.request, self._start_slots) from None
+                raise self._side_answers.refusal(
+                    key, 0, request.request, self._start_slots
+                ) from None
         except NoRecording as missing:
             self._fail_start(exchange, missing.outcome, missing.reason)
         except (CaseError, InputError) as error:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from misroute.apis.request import Request
 from misroute.cassettes.recordings import Slot
+from misroute.cassettes.results import ToolResults
 from misroute.cassettes.store import AnswerStore
 from misroute.core.answers import Answered, Outcome
 from misroute.core.errors import CaseError, shown_path
@@ -46,6 +47,7 @@ class Player:
         self.store = store
         self.pool = Pool(concurrency)  # callers may put their own work into it
         self.apps: dict[str, StartedApp] = {}  # by suite
+        self._tool_results = ToolResults(store)
         self._hosts: set[HostOfModel] = set()
         self._root = root
         self._concurrency = concurrency
@@ -107,6 +109,7 @@ class Player:
         finally:
             with ExitStack() as stack:
                 stack.callback(self.store.close)
+                stack.callback(self._tool_results.close)
                 for app in self.apps.values():
                     stack.callback(app.close)
                 for host in list(self._hosts):
@@ -141,14 +144,14 @@ class Player:
                 self.store.warnings.setdefault(f"cut {setup.model.at}", warning)
             return response, answer
 
+        run = partial(self._tool_results.result, cassette, trial.key, number)
         with self._flight(trial.key):
             if trial.setup.model.host:
                 self._hosts.add(trial.setup.model.host)
             if not trial.needs_app:
-                run = partial(self.store.result, cassette, trial.key, number)
                 return Played(play_sample(trial, ask, run), {}, [], [])
             assert cassette is not None  # an experiment's trials have been played already
-            return self.apps[trial.key.suite].play(trial, ask, cassette, number)
+            return self.apps[trial.key.suite].play(trial, ask, run, cassette, number)
 
     @contextmanager
     def _flight(self, key: Key | None) -> Iterator[None]:
