@@ -114,17 +114,18 @@ def blame(
     root: PathLike | None = None,
 ) -> Blame:
     """Asks the model which edit broke which case. The sides are those of `diff`."""
-    from misroute.experiments import blame as experiment
+    from misroute.experiments.blame import run
+    from misroute.experiments.blame.view import blame_document, blame_view
 
     project = _project(root, base, head)
-    blamed = experiment.blame(
+    blamed = run.blame(
         _difference(base, head, None, variant, project).pairing,
         project,
         Limits(max_requests, concurrency, dry_run, progress, max_cost),
         models=_listed(models) or None,
     )
-    document = partial(experiment.blame_document, blamed)
-    view = partial(experiment.blame_view, blamed)
+    document = partial(blame_document, blamed)
+    view = partial(blame_view, blamed)
     data = plain(document())
     return Blame(document, view, data["cases"], blamed.errors)
 
@@ -147,10 +148,11 @@ def generate(
 
     `suite` is a suite's file or name, by default the project's only one.
     """
-    from misroute.experiments import generate as experiment
+    from misroute.experiments.generate import run
+    from misroute.experiments.generate.view import generate_document, generate_view
 
     path, project = _suite_and_project(suite, root)
-    drafted = experiment.generate(
+    drafted = run.generate(
         path,
         project,
         Limits(max_requests, concurrency, dry_run, progress, max_cost),
@@ -159,8 +161,8 @@ def generate(
         output=None if output is None else Path(root or "", output),
         language=language,
     )
-    document = partial(experiment.generate_document, drafted)
-    view = partial(experiment.generate_view, drafted)
+    document = partial(generate_document, drafted)
+    view = partial(generate_view, drafted)
     data = plain(document())
     return Drafts(document, view, data["kept"], data["dropped"], drafted.output, drafted.errors)
 
@@ -178,13 +180,14 @@ def mutate(
     root: PathLike | None = None,
 ) -> Mutation:
     """Spoils each tool's description in turn, to see whether a passing case would notice."""
-    from misroute.experiments import mutate as experiment
+    from misroute.experiments.mutate import run
+    from misroute.experiments.mutate.view import mutate_document, mutate_view
 
     path, project = _suite_and_project(suite, root)
     limits = Limits(max_requests, concurrency, dry_run, progress, max_cost)
-    mutated = experiment.mutate(path, project, limits, tools=_listed(tools), model=model)
-    document = partial(experiment.mutate_document, mutated)
-    view = partial(experiment.mutate_view, mutated)
+    mutated = run.mutate(path, project, limits, tools=_listed(tools), model=model)
+    document = partial(mutate_document, mutated)
+    view = partial(mutate_view, mutated)
     data = plain(document())
     return Mutation(document, view, data["tools"], mutated.score, mutated.errors)
 
@@ -208,12 +211,13 @@ def tune(
 
     With `apply` it writes them into the tools' sources, if they are proven or with `force`.
     """
-    from misroute.experiments import tune as experiment
+    from misroute.experiments.tune import run
+    from misroute.experiments.tune.view import tune_document, tune_view
 
     if force and not apply:
         raise InputError("--force does nothing without --apply", "Give both, or neither.")
     path, project = _suite_and_project(suite, root)
-    tuned = experiment.tune(
+    tuned = run.tune(
         path,
         project,
         Limits(max_requests, concurrency, dry_run, progress, max_cost),
@@ -224,8 +228,8 @@ def tune(
         force=force,
     )
     verdict = tuned.held_out.verdict.value
-    document = partial(experiment.tune_document, tuned)
-    view = partial(experiment.tune_view, tuned)
+    document = partial(tune_document, tuned)
+    view = partial(tune_view, tuned)
     data = plain(document())
     return Tuning(document, view, data["edits"], verdict, tuned.applied, tuned.errors)
 

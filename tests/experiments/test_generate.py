@@ -166,6 +166,7 @@ def test_a_draft_is_only_ever_a_prompt(project, endpoint):
         b"\xef\xbb\xbf# mine\r\n  - id: a\r\n    prompt: Hi\r\n    expect: no_tool\r\n",
         b"---\n- id: a\n  expect: no_tool\n  prompt: |\n    Hi\n",
         b"# nothing yet\n",
+        b"- {id: a, prompt: Hi, expect: no_tool}\n\n# more to come\n\n\n\n",
     ],
 )
 def test_it_only_appends(project, before):
@@ -177,10 +178,20 @@ def test_it_only_appends(project, before):
     assert written(project, path)[:-2] == (yaml.safe_load(before) or [])
 
 
+@pytest.mark.parametrize("before", ["[]\n", "[{id: a, prompt: Hi, expect: no_tool}]\n"])
+def test_a_list_in_brackets_takes_drafts_too(project, before):
+    path = project.write("cases/mine.yaml", before)
+    generate(project, "--tool=cancel_order", "--per-tool=2", "--output", path)
+    cases = written(project, path)
+    assert cases[:-2] == yaml.safe_load(before)
+    assert [case["expect"] for case in cases[-2:]] == ["cancel_order"] * 2
+    assert "model-labelled" in path.read_text()
+
+
 @pytest.mark.parametrize(
     ("args", "said"),
     [
-        (["--output=cases/flow.yaml"], "can't be appended"),
+        (["--output=cases/open.yaml"], "can't be edited without changing something else"),
         (["--output=evals/shop.eval.yaml"], "not the name of a case file"),
         (["--tool=get_ordr"], "get_order"),
         (["--per-tool=0"], "--per-tool"),
@@ -188,7 +199,8 @@ def test_it_only_appends(project, before):
     ],
 )
 def test_bad_input_costs_nothing(project, endpoint, args, said):
-    project.write("cases/flow.yaml", "[{id: a, prompt: Hi, expect: no_tool}]")
+    # Any further line would add a line break to this prompt.
+    project.write("cases/open.yaml", b"- id: a\n  expect: no_tool\n  prompt: |\n    Hi")
     before = project.files("cases", "evals")
     output = project.misroute("generate", *args)
     assert (output.status, endpoint.requests) == (2, [])

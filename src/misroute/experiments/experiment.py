@@ -22,18 +22,31 @@ from misroute.engine.forecast import estimate_usage
 from misroute.engine.models import Models
 from misroute.engine.player import Player
 from misroute.engine.reconfigure import Reconfigurer
+from misroute.engine.seeing import with_requests
 from misroute.experiments.limits import Account, Limits, Progress
-from misroute.experiments.replaying import load_played
 from misroute.experiments.writing import Task, writing_request
 from misroute.files.project import Project, suite_name
 from misroute.reports.usage import Spending
 from misroute.suites.finding import find_suites
+from misroute.suites.loading import read_suite
 from misroute.suites.suite import Suite
 
 GRACE_SECONDS = 5.0  # after Ctrl-C, for the answers that are on their way
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+
+def load_played(path: Path, project: Project, *, drafts: Path | None = None) -> Suite:
+    """Reads a suite. If it has an application, its cases are replayed through that once."""
+    suite = read_suite(path, project.root, drafts=drafts)
+    return with_requests(suite, project, stand_ins=drafts is not None)
+
+
+def replay(project: Project, suite: Suite, trials: Iterable[Trial]) -> list[Result]:
+    """Returns what the trials' cassettes say today. It sends nothing and writes nothing."""
+    player = Player(AnswerStore(project, Mode.REPLAY), project.root)
+    return [suite.replayed.get(trial.key) or player.play(trial) for trial in trials]
 
 
 class Experiment:

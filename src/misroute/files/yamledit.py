@@ -20,7 +20,7 @@ REMOVE: Any = object()
 
 _COLON = re.compile(r"\s*:?")
 _COMMA = re.compile(r"(?:\s|#[^\r\n]*)*+(,)")
-_COMMENTS = re.compile(r"(?:\s*+#[^\r\n]*+(?:\r\n?|\n))*")
+_COMMENTS = re.compile(r"(?:[ \t]*+(?:#[^\r\n]*+)?(?:\r\n?|\n))*")  # and blank lines
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,10 @@ from misroute.engine.forecast import estimate_usage
 from misroute.engine.options import Options
 from misroute.engine.runner import Runner
 from misroute.experiments.choosing import choose_writer
-from misroute.experiments.generate import Drafted, generate
+from misroute.experiments.experiment import replay
 from misroute.experiments.generate.drafting import SECOND_LABEL
+from misroute.experiments.generate.run import Drafted, generate
 from misroute.experiments.limits import Limits, Progress
-from misroute.experiments.replaying import replay
 from misroute.files.project import Project
 from misroute.reports.summary import confusions, routes_of
 from misroute.reports.usage import Spending

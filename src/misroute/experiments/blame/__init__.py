@@ -6,9 +6,3 @@ search     finds a smallest mixture that breaks a case, the most suspect edits f
 mixtures   the base with some of the edits made
 view       what was found, for reading and as JSON
 """
-
-from misroute.experiments.blame.diagnosis import Blamed
-from misroute.experiments.blame.run import blame
-from misroute.experiments.blame.view import blame_document, blame_view
-
-__all__ = ["Blamed", "blame", "blame_document", "blame_view"]

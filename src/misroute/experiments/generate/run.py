@@ -6,13 +6,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from misroute.core.errors import InputError
+from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count
 from misroute.core.trials import Case
 from misroute.experiments.choosing import choose_suite, choose_tools, choose_writer
-from misroute.experiments.experiment import Experiment
-from misroute.experiments.generate.case_file import CaseFile, check_name
+from misroute.experiments.experiment import Experiment, load_played
 from misroute.experiments.generate.drafting import (
     SPARE_ATTEMPTS,
     TAG,
@@ -23,14 +22,17 @@ from misroute.experiments.generate.drafting import (
 )
 from misroute.experiments.generate.tasks import Language, Tasks, find_gaps
 from misroute.experiments.limits import Account, Limits
-from misroute.experiments.replaying import load_played
+from misroute.files import yamlfile
 from misroute.files.disk import locked, writing
-from misroute.files.project import Project
+from misroute.files.editing import EditedFiles
+from misroute.files.project import Project, is_suite_file
 from misroute.suites.case_files import file_for_drafts, reads_file
 from misroute.suites.cases import STAND_IN
+from misroute.suites.editing import append_cases
 from misroute.suites.suite import Suite
 
 MOST_PER_TOOL = 1000
+_MARK = "model-labelled"
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,35 @@ def generate(
     check_per_tool(per_tool)
     path = choose_suite(path, project)
     output = (output or file_for_drafts(path)).resolve()
-    check_name(output)
+    if is_suite_file(output.name) or output.suffix.lower() not in (".yaml", ".yml"):
+        problem = f"{shown_path(output)} is not the name of a case file"
+        raise InputError(problem, "Give --output a name such as cases/generated.yaml.")
     with _alone(project, limits):
-        return _generate(path, project, limits, per_tool, tools, output, language, finished_only)
+        suite = load_played(path, project, drafts=output)
+        writer = choose_writer(suite).settings.model
+        # A file that can take no case is refused before any answer is paid for.
+        _appended(output, [{"id": "sample", "prompt": "sample"}], writer)
+        cases = [case for case in suite.cases if case.id != STAND_IN]
+        gaps = find_gaps(suite, cases, choose_tools(suite, tools), per_tool, near_misses=not tools)
+        fillings = list(map(Filling, gaps))
+
+        usual_budget = sum(map(_most_requests, fillings))
+        with Experiment(project, limits, usual_budget) as experiment:
+            drafter = _drafter(experiment, suite, cases, language)
+            experiment.doing = "drafting cases"
+            if limits.dry_run:
+                for filling in fillings:
+                    drafter.foresee(filling)
+            elif fillings:
+                experiment.announce(f"{count(sum(gap.wanted for gap in gaps), 'case')} to draft")
+                try:
+                    experiment.map(drafter.fill, fillings)
+                finally:
+                    if kept := _kept_cases(fillings, finished_only):
+                        with writing(output, "Mend that, and run it again. No answer is lost."):
+                            output.parent.mkdir(parents=True, exist_ok=True)
+                        _appended(output, kept, writer).write(project)
+    return Drafted(suite, output, reads_file(path, output), writer, fillings, experiment.account())
 
 
 def check_per_tool(per_tool: int) -> None:
@@ -107,40 +135,22 @@ def _alone(project: Project, limits: Limits) -> Iterator[None]:
         yield
 
 
-def _generate(
-    path: Path,
-    project: Project,
-    limits: Limits,
-    per_tool: int,
-    tools: Sequence[str],
-    output: Path,
-    language: str | None,
-    finished_only: bool,
-) -> Drafted:
-    suite = load_played(path, project, drafts=output)
-    writer = choose_writer(suite)
-    file = CaseFile(output, writer.settings.model)
-    cases = [case for case in suite.cases if case.id != STAND_IN]
-    gaps = find_gaps(suite, cases, choose_tools(suite, tools), per_tool, near_misses=not tools)
-    fillings = list(map(Filling, gaps))
-
-    usual_budget = sum(map(_most_requests, fillings))
-    with Experiment(project, limits, usual_budget) as experiment:
-        drafter = _drafter(experiment, suite, cases, language)
-        experiment.doing = "drafting cases"
-        if limits.dry_run:
-            for filling in fillings:
-                drafter.foresee(filling)
-        elif fillings:
-            wanted = count(sum(gap.wanted for gap in gaps), "case")
-            experiment.announce(f"{wanted} to draft")
-            try:
-                experiment.map(drafter.fill, fillings)
-            finally:
-                file.append(_kept_cases(fillings, finished_only))
-    is_read = reads_file(path, output)
-    name = writer.settings.model
-    return Drafted(suite, output, is_read, name, fillings, experiment.account())
+def _appended(path: Path, cases: list[JsonObject], writer: str) -> EditedFiles:
+    """Adds the cases to the file as it is now. The first drafts get a comment that marks them."""
+    files = EditedFiles()
+    before = files.text(path) if path.exists() else ""
+    entries = "\n".join(yamlfile.block([case]) for case in cases)
+    if _MARK not in before:
+        lines = [
+            f"Cases tagged `generated` are {_MARK}: `misroute generate` had {writer} draft them.",
+            "Read each, correct what is wrong, and delete its `draft: true` to make it count.",
+            "A tag `or:NAME` means that a second opinion expected NAME instead. You decide.",
+        ]
+        entries = "".join(map(yamlfile.comment, lines)) + "\n" + entries
+    if before.strip():
+        entries = "\n" + entries
+    files.new[path] = append_cases(before, path, entries)
+    return files
 
 
 def _kept_cases(fillings: list[Filling], finished_only: bool) -> list[JsonObject]:

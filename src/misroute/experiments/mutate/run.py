@@ -10,10 +10,9 @@ from pathlib import Path
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools
-from misroute.experiments.experiment import Experiment
+from misroute.experiments.experiment import Experiment, load_played, replay
 from misroute.experiments.limits import Account, Limits
 from misroute.experiments.mutate.search import OUT_OF_BUDGET, Kind, Mutant, Mutator, try_mutant
-from misroute.experiments.replaying import load_played, replay
 from misroute.files.project import Project
 from misroute.reports.coverage import cases_per_tool
 

@@ -8,9 +8,3 @@ router      asks the suite's models about cases under a wording
 applying    writes the edits into the tools' sources
 findings    what was found; `view` gives it for reading and as JSON
 """
-
-from misroute.experiments.tune.findings import Tuned
-from misroute.experiments.tune.run import tune
-from misroute.experiments.tune.view import tune_document, tune_view
-
-__all__ = ["Tuned", "tune", "tune_document", "tune_view"]

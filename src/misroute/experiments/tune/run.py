@@ -10,9 +10,8 @@ from misroute.core.errors import CaseError
 from misroute.core.text import count
 from misroute.core.trials import Setup, Trial
 from misroute.experiments.choosing import choose_label, choose_suite, choose_tools, choose_writer
-from misroute.experiments.experiment import Experiment
+from misroute.experiments.experiment import Experiment, load_played, replay
 from misroute.experiments.limits import Limits
-from misroute.experiments.replaying import load_played, replay
 from misroute.experiments.tune.applying import apply_mends
 from misroute.experiments.tune.candidates import Proposer, showable_prompts
 from misroute.experiments.tune.findings import Mend, SearchEnd, Tuned
