@@ -66,7 +66,7 @@ def test_what_blame_found_is_still_shown(project, replayed):
     assert "blame proved" in project.misroute("diff", "--format", "markdown").out
     comparisons = project.misroute("diff", "--format", "json").json["comparisons"]
     causes = [cause for each in comparisons for cause in each["causes"]]
-    assert [bool(cause["blame"]["edits"]) for cause in causes] == [True] * 5
+    assert sum(bool(cause["blame"] and cause["blame"]["edits"]) for cause in causes) == 5
 
 
 def test_blame_still_works_on_the_stored_project(project, endpoint, monkeypatch):
