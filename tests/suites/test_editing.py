@@ -238,3 +238,28 @@ def test_any_edits_give_the_meant_data_and_leave_the_other_cases_as_typed(seed):
         assert re.search(".*".join(map(re.escape, untouched)), result, re.DOTALL)
         assert result.count("\n") == result.count(newline)
         assert result.startswith("\ufeff") == text.startswith("\ufeff")
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "messages: [{role: User, content: Hi}, {role: assistant, content: Yes}]",
+        "messages: {role: user, content: Hi}",
+        "messages: [{role: user, content: Hi}, null]",
+        "messages: [{role: user, content: Hi}, {type: function_call, call_id: c, name: x},"
+        " {type: function_call_output, call_id: c, output: ok}]",
+        "prompts: [null, Hi, Hello]",
+    ],
+)
+def test_a_case_is_found_by_the_id_that_loading_gives_it(entry):
+    text = f"- id: a\n- {entry}\n"
+    assert edited(text, "a", {"draft": True}) == f"- id: a\n  draft: true\n- {entry}\n"
+    assert data_of(edited(text, "hi", {"draft": True}))[-1]["draft"] is True
+
+
+def test_an_entry_that_is_no_case_yet_stands_in_no_way():
+    assert edited("- id: a\n- expect: x\n", "a", None) == "- expect: x\n"
+
+
+def test_the_last_prompt_takes_its_entry_along_beside_an_empty_one():
+    assert edited("- id: a\n- prompts: [Hi, null]\n", "hi", None) == "- id: a\n"

@@ -17,6 +17,7 @@ from misroute.files.yamledit import REMOVE, Edit, Insertion, Keys, YamlText, is_
 from misroute.files.yamlfile import block, locate, parse_yaml
 from misroute.files.yamlspans import LINE_BREAK
 from misroute.suites.cases import paraphrase_id, slug
+from misroute.suites.prompts import read_messages
 
 _DASH = re.compile(r"( *)- ")
 ANCHOR = re.compile(r"(?<![^\s\[{,:])&[\w-]")
@@ -49,7 +50,7 @@ def entries_by_id(text: str, path: Path) -> dict[str, JsonObject]:
     """Returns each case as the file has it. Paraphrases share their entry."""
     found: dict[str, JsonObject] = {}
     for entry in _entries(YamlText(text, path))[1]:
-        found |= dict.fromkeys(_ids(entry), entry)
+        found |= dict.fromkeys(_ids(entry).values(), entry)
     return found
 
 
@@ -107,7 +108,7 @@ def _edited(file: YamlText, edits: Sequence[CaseEdit]) -> str:
     wanted = {edit.id: edit for edit in edits}
     by_entry: dict[int, dict[int, CaseEdit]] = defaultdict(dict)  # and by the index of the prompt
     for index, entry in enumerate(entries):
-        for number, case_id in enumerate(_ids(entry)):
+        for number, case_id in _ids(entry).items():
             if case_id in wanted:
                 by_entry[index][number] = wanted.pop(case_id)
     if wanted:
@@ -124,22 +125,30 @@ def _edited(file: YamlText, edits: Sequence[CaseEdit]) -> str:
     return file.edited(changes)
 
 
-def _ids(entry: Any) -> list[str]:
-    """Returns the ids of the cases that an entry gives."""
+def _ids(entry: Any) -> dict[int, str]:
+    """Returns the ids of the cases that an entry gives, by the index of each one's prompt."""
     if not isinstance(entry, dict):
-        return []
+        return {}
     if entry.get("prompts") is not None:
-        return [paraphrase_id(entry.get("id"), prompt) for prompt in _prompts(entry)]
+        prompts = _prompts(entry)
+        return {number: paraphrase_id(entry.get("id"), prompts[number]) for number in prompts}
     if entry.get("id"):
-        return [entry["id"]]
-    return [slug(entry.get("prompt") or last_prompt(entry.get("messages") or ()))]
+        return {0: entry["id"]}
+    if entry.get("prompt"):
+        return {0: slug(entry["prompt"])}
+    try:
+        messages = read_messages(entry.get("messages"), Location(Path()), warnings=[])
+    except InputError:  # it is no case, which loading the suite will say
+        return {}
+    return {0: slug(last_prompt(messages))}
 
 
-def _prompts(entry: JsonObject) -> list[str]:
-    prompts = entry["prompts"]
-    if isinstance(prompts, list):
-        return prompts
-    return [prompts]
+def _prompts(entry: JsonObject) -> dict[int, str]:
+    """Returns each of `prompts` by its index. An empty entry of the list is none."""
+    listed = entry["prompts"]
+    if not isinstance(listed, list):
+        listed = [listed]
+    return {number: prompt for number, prompt in enumerate(listed) if isinstance(prompt, str)}
 
 
 def _case_edits(entry: JsonObject, edit: CaseEdit, place: Keys) -> list[Edit]:
