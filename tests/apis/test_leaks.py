@@ -231,3 +231,21 @@ def test_thinking_is_no_reply(opening, closing):
 )
 def test_a_tag_in_a_reply_is_no_thinking(text):
     assert read(text).text == text
+
+
+def test_a_call_that_would_be_made_leaks_and_one_that_is_explained_does_not():
+    call = '{"name": "search", "arguments": {"query": "tea"}}'
+    answers = [
+        f"The function call would be:\n{call}",
+        f"We need to search. The correct tool call for this question would be: {call}\n",
+        f"The function call would be:\n```json\n{call}\n```",
+    ]
+    replies = [
+        f"If you named a drink, the function call would be:\n{call}",
+        f"For example, the function call would be:\n{call}",
+        f"The function call would be:\n{call}\nWhich drink do you mean?",
+        f"Your configuration would be:\n{call}",
+        'The function call would be:\n{"name": "brew", "input": {"minutes": 3}}',
+        "The function call would be:\n```python\nbrew(minutes=3)\n```",
+    ]
+    assert [text for text in answers + replies if leaks(text)] == answers

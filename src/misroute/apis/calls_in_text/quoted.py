@@ -31,6 +31,10 @@ _INSTRUCTS = re.compile(
     r"|signature|documentation)\b",
     re.I,
 )
+# Here "would" introduces the model's own call, unless a condition makes an example of it.
+_STATES_CALL = re.compile(
+    r"(?!.*\b(?:if|once|when)\b).*\bthe (?:\w+ )?(?:function|tool) call\b.* would be\W*$", re.I
+)
 _ANNOUNCES = re.compile(r"\b(?:let me|I'll|I will) (?!show|explain|give|write)", re.I)
 _EXPLAINS = re.compile(
     r"\W*(?:(?:this|that|it|which) (?:is|would|means|shows|\w+s\b)|(?:the|in the) above|here,"
@@ -49,6 +53,8 @@ def stands_as_answer(text: str, shape: Candidate) -> bool:
     """Returns whether the model gives the shape as its answer, at most after a lead-in."""
     before = _text_before(text, shape.start)
     after = text[shape.end : shape.end + _NEAR]
+    if _ends_in_stated_call(before, after, shape.likeness):
+        return True
     fences = list(_FENCE.finditer(text, 0, shape.start))
     if len(fences) % 2 == 0:
         if not after and before.rpartition("\n")[2].count("`") % 2:
@@ -70,6 +76,14 @@ def stands_as_answer(text: str, shape: Candidate) -> bool:
         after = ""
     lead_in = text[max(fence.start() - _NEAR, 0) : fence.start()]
     return _is_given(lead_in, shape.likeness) and _is_left_alone(after, shape.likeness)
+
+
+def _ends_in_stated_call(before: str, after: str, likeness: Likeness) -> bool:
+    """Returns whether the answer ends in "The function call would be:" and a clear call."""
+    if likeness is not Likeness.CLEAR or not _is_wrapping(after):
+        return False
+    lead_in = _last_sentence(_FENCE.sub("", before))
+    return bool(_STATES_CALL.match(lead_in)) and not _GIVES_EXAMPLE.search(lead_in)
 
 
 def _is_last_call_of_tool(text: str, shape: Candidate) -> bool:
