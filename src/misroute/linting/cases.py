@@ -10,7 +10,7 @@ from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.judging.allowing import allowing
 from misroute.linting import rules
-from misroute.linting.findings import Finding, agents_of, catalogue_of
+from misroute.linting.findings import Finding, agents_of
 from misroute.linting.parts import prose_of
 from misroute.suites.suite import Suite
 from misroute.tools.words import is_unspaced, padded, word_runs, words
@@ -44,7 +44,7 @@ def _copied_prompts(suite: Suite) -> Iterator[Finding]:
         if len(prompt) < shortest:
             continue
 
-        for catalogue in [catalogue_of(case, suite), *later]:
+        for catalogue in [suite.catalogue_of(case), *later]:
             if catalogue not in indexes:
                 indexes[catalogue] = _PhraseIndex(catalogue)
             tool = indexes[catalogue].find(prompt)
@@ -84,11 +84,11 @@ def _conflicts(suite: Suite) -> Iterator[Finding]:
         if not step.alternatives and not step.output:
             continue
         system = case.overrides.get("system", suite.system)
-        tools = catalogue_of(case, suite).hash
+        tools = suite.catalogue_of(case).hash
         settings = compact([case.params, case.input])
         request = (compact(case.messages), step.user, system, tools, settings)
         first = first_with.setdefault(request, case)
-        if not _can_agree(first.steps[0], step, catalogue_of(case, suite)):
+        if not _can_agree(first.steps[0], step, suite.catalogue_of(case)):
             message = (
                 f"{case.id} expects {step}, but {first.id} ({first.at}) has the same prompt "
                 f"and expects {first.steps[0]}"

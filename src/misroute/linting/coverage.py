@@ -16,7 +16,7 @@ from misroute.core.tool import Tool
 from misroute.core.trials import Case
 from misroute.judging.allowing import allowing
 from misroute.linting import parts, rules
-from misroute.linting.findings import Finding, Offer, agents_of, catalogue_of, own_tools
+from misroute.linting.findings import Finding, Offer, agents_of, own_tools
 from misroute.linting.parameters import is_date
 from misroute.reports.coverage import cases_per_tool
 from misroute.reports.drafts import guards_nothing
@@ -134,7 +134,7 @@ def _undated_tools(suite: Suite) -> Iterator[Finding]:
     """Finds the tools that take a date, in cases that don't say what day it is."""
     checked: set[Catalogue] = set()
     for case in suite.cases:
-        catalogue = catalogue_of(case, suite)
+        catalogue = suite.catalogue_of(case)
         if catalogue in checked or _is_told_the_date(case, suite):
             continue
         checked.add(catalogue)

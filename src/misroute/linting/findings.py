@@ -7,7 +7,7 @@ from misroute.apis.limits import Provider
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import Location
 from misroute.core.tool import Tool
-from misroute.core.trials import Case, Setup
+from misroute.core.trials import Setup
 from misroute.linting.rules import Rule, Severity
 from misroute.suites.suite import Suite
 from misroute.tools.words import LookAlikes, find_look_alikes
@@ -85,9 +85,3 @@ def own_tools(offers: list[Offer]) -> dict[str, Tool]:
     for offer in offers:
         tools |= offer.catalogue.own.by_name
     return tools
-
-
-def catalogue_of(case: Case, suite: Suite) -> Catalogue:
-    """Returns the case's own tools, or else the suite's."""
-    catalogue: Catalogue = case.overrides.get("catalogue", suite.catalogue)
-    return catalogue

@@ -145,31 +145,16 @@ def read_app(entry: Any, at: Location, models: Iterable[Model], vault: Vault) ->
     args = spec.args or []
     if spec.function and spec.args is None and "prompt" not in placeholders_in(spec.kwargs):
         args = ["{prompt}"]
-    app = Application(
-        at=at,
-        command=spec.command,
+    settings = dict(spec)
+    settings.update(
         cwd=cwd,
-        serve=spec.serve,
-        request=spec.request,
         function=spec.function and with_slashes(spec.function),
         args=args,
-        kwargs=spec.kwargs,
         python=with_slashes(spec.python or "{python}"),
-        env=spec.env,
         pin=pin,
-        run=spec.run,
-        handoffs=spec.handoffs,
-        refuses=spec.refuses,
-        reply=spec.reply,
-        probe=spec.probe,
-        sort_tools=spec.sort_tools,
-        per_case=spec.per_case,
-        timeout=spec.timeout,
         saved=saved,
-        watch=spec.watch,
-        key_variables=frozenset(_key_variables(models)),
-        vault=vault,
     )
+    app = Application(at, key_variables=frozenset(_key_variables(models)), vault=vault, **settings)
     _check_placeholders(app, entry)
     _learn_secrets(app)
     for path in app.files:

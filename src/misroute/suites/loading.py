@@ -105,7 +105,6 @@ def read_suite(
     suite.warnings.extend(_find_warnings(suite))
     if app is None:
         suite.warnings.extend(_unknown_allowed(suite, spec.allow, place["allow"]))
-    if app is None:
         suite.trials.extend(own_trials(suite))
     else:
         suite.trials.extend(app_trials(suite))

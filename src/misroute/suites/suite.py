@@ -41,6 +41,11 @@ class Suite:
     replayed: dict[Key, Result] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    def catalogue_of(self, case: Case) -> Catalogue:
+        """Returns the case's own tools, or else the suite's."""
+        catalogue: Catalogue = case.overrides.get("catalogue", self.catalogue)
+        return catalogue
+
     @property
     def all_tools(self) -> Catalogue:
         """Its own tools and those of its agents. Of several with one name, the first stands."""

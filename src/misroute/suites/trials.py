@@ -15,14 +15,22 @@ from misroute.suites.names import unknown_name
 from misroute.suites.suite import Suite
 from misroute.suites.variants import Variant
 
-# What each case starts from, for each model, before its own settings and a variant's.
-Bases = Mapping[Case, Sequence[Setup]]
-
 
 def own_trials(suite: Suite) -> Iterator[Trial]:
     """Yields the trials of a suite that names its own tools and system prompt."""
-    setups = [Setup(model, suite.catalogue, suite.system) for model in suite.models.values()]
-    return _trials(suite, dict.fromkeys(suite.cases, setups))
+    bases = [Setup(model, suite.catalogue, suite.system) for model in suite.models.values()]
+    params = CaseParams()
+    known = known_names({suite.catalogue_of(case) for case in suite.cases} | {suite.catalogue})
+    for name, variant in [(None, Variant()), *suite.variants.items()]:
+        patches = Patches(suite, name, variant.knowing(known))
+        for case in suite.cases:
+            own = suite.catalogue_of(case)
+            steps = patches.steps(case, [own])
+            setups = [patches.first_agent(case, params.apply(base, case.params)) for base in bases]
+            problem = unknown_name(steps, list(dict.fromkeys([setups[0].catalogue, own])))
+            for setup in setups:
+                key = Key(suite.name, case.id, setup.model.label, name)
+                yield Trial(key, case, steps, setup, problem)
 
 
 def app_trials(suite: Suite) -> Iterator[Trial]:
@@ -34,38 +42,6 @@ def app_trials(suite: Suite) -> Iterator[Trial]:
             for setup in setups:
                 key = Key(suite.name, case.id, setup.model.label, name)
                 yield Trial(key, case, steps, setup, needs_app=True)
-
-
-def _trials(suite: Suite, bases: Bases) -> Iterator[Trial]:
-    bases = _with_params(bases)
-    yield from _variant_trials(suite, None, Variant(), bases)
-    known = _tool_names(bases)
-    for name, variant in suite.variants.items():
-        yield from _variant_trials(suite, name, variant.knowing(known), bases)
-
-
-def _variant_trials(
-    suite: Suite, name: str | None, variant: Variant, bases: Bases
-) -> Iterator[Trial]:
-    patches = Patches(suite, name, variant)
-    for case, its_bases in bases.items():
-        base = its_bases[0]
-        own = [case.overrides.get("catalogue", base.catalogue), *base.catalogues[1:]]
-        steps = patches.steps(case, own)
-        setups = [patches.first_agent(case, each) for each in its_bases]
-        catalogues = [*setups[0].catalogues, *own]
-        problem = unknown_name(steps, list(dict.fromkeys(catalogues)))
-        for setup in setups:
-            key = Key(suite.name, case.id, setup.model.label, name)
-            yield Trial(key, case, steps, setup, problem)
-
-
-def _with_params(bases: Bases) -> Bases:
-    params = CaseParams()
-    changed = {}
-    for case, setups in bases.items():
-        changed[case] = [params.apply(setup, case.params) for setup in setups]
-    return changed
 
 
 class Patches:
@@ -118,10 +94,9 @@ class Patches:
         return self._patched[own, is_first]
 
     def _with_policies(self, setup: Setup, case: Case) -> Setup:
-        declared = case.overrides.get("catalogue", self._suite.catalogue)
         return replace(
             setup,
-            real_tools=declared.notes.real_tools,
+            real_tools=self._suite.catalogue_of(case).notes.real_tools,
             filter=self.variant.overrides.get("filter", self._suite.filter),
             confirm=self._suite.confirm,
             route_by=self._suite.route_by,
@@ -162,16 +137,6 @@ def _aliases(catalogues: Sequence[Catalogue]) -> dict[str, str]:
             if not any(alias in each for each in catalogues):
                 aliases.setdefault(alias, name)
     return aliases
-
-
-def _tool_names(bases: Bases) -> set[str]:
-    """Returns every name of a tool or namespace of the suite, of its agents and of its cases."""
-    catalogues: set[Catalogue] = set()
-    for case, setups in bases.items():
-        catalogues.update(setups[0].catalogues)
-        if "catalogue" in case.overrides:
-            catalogues.add(case.overrides["catalogue"])
-    return known_names(catalogues)
 
 
 def _require_policy(suite: Suite, steps: tuple[Step, ...]) -> None:
