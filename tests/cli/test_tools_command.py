@@ -122,3 +122,11 @@ def test_every_command_reads_a_source_alike(project, source):
     assert project.misroute("init", "--tools", source, "--model", "gpt-5").status == 0
     [suite] = project.path.glob("evals/*.eval.yaml")
     assert "notes" in project.misroute("tools", suite).out
+
+
+def test_a_secret_from_a_dotenv_file_is_masked_in_a_typed_file_as_in_a_suite(project):
+    secret = "q8Zr41xTw0Lm77bKd2"
+    project.write(".env", f"SHOP_TOKEN={secret}\n")
+    project.write("listed.json", [{"name": "pay", "description": f"Pays with {secret}."}])
+    project.misroute("tools", "listed.json", "--format", "json", "--output", "copy.json")
+    assert "Pays with ${SHOP_TOKEN}." in (project.path / "copy.json").read_text()

@@ -291,7 +291,8 @@ def tools(args: argparse.Namespace) -> int:
 def _read_catalogue(source: str, root: Path) -> "Catalogue":
     from misroute.core.catalogue import SourceNotes
     from misroute.engine.seeing import load_seen
-    from misroute.tools.loading import catalogue_of, load_typed
+    from misroute.tools.command_line import load_typed
+    from misroute.tools.loading import catalogue_of
 
     if is_suite_file(source):
         return load_seen(Path(source).resolve(), project_at(root)).all_tools

@@ -10,7 +10,7 @@ from misroute.core.tool import Tool
 from misroute.core.trials import Setup
 from misroute.linting.rules import Rule, Severity
 from misroute.suites.suite import Suite
-from misroute.tools.words import LookAlikes, find_look_alikes
+from misroute.tools.similarity import LookAlikes, find_look_alikes
 
 
 @dataclass(frozen=True)

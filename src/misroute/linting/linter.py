@@ -24,7 +24,8 @@ from misroute.reports.files import read_report
 from misroute.scaffold.models import retirement_notice
 from misroute.suites.finding import find_suites
 from misroute.suites.suite import Suite
-from misroute.tools.loading import load_typed, with_lines
+from misroute.tools.command_line import load_typed
+from misroute.tools.loading import with_lines
 from misroute.tools.skills import is_skill_file
 
 

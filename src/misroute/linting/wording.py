@@ -9,16 +9,8 @@ from misroute.core.tool import Tool
 from misroute.linting import parts, rules
 from misroute.linting.findings import Finding, Offer
 from misroute.linting.parts import prose_of
-from misroute.tools.words import (
-    FILLER,
-    VERBS,
-    LookAlikes,
-    adds_nothing,
-    identifiers,
-    quoted,
-    word_set,
-    words,
-)
+from misroute.tools.similarity import LookAlikes
+from misroute.tools.words import FILLER, VERBS, adds_nothing, identifiers, quoted, word_set, words
 
 _MANY_TOOLS = 20
 _EMPTY_VERBS = word_set("do perform process call function")

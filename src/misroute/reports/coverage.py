@@ -10,7 +10,7 @@ from misroute.core.edits import Edit
 from misroute.core.results import Report, Result
 from misroute.core.tool import HOSTED, Tool
 from misroute.core.trials import Case, Trial
-from misroute.tools.words import find_look_alikes
+from misroute.tools.similarity import find_look_alikes
 
 _LONGEST_COMMAND = 100
 _PLAIN = re.compile(r"\w[\w.-]{0,79}", re.ASCII)  # a name that no shell needs in quotes

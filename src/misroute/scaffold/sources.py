@@ -9,7 +9,8 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import BOOLEANS
 from misroute.files.disk import read_bytes
-from misroute.tools.loading import declared_source, load_catalogue
+from misroute.tools.command_line import declared_source
+from misroute.tools.loading import load_catalogue
 from misroute.tools.mcp import AS_HOST
 from misroute.tools.python import PythonSources, is_python_source
 

@@ -16,6 +16,7 @@ from misroute.core.secrets import hide_replaced
 from misroute.core.text import sentences
 from misroute.core.tool import described, descriptions_of
 from misroute.tools.side_requests import is_chat, pair_side_requests, side_name
+from misroute.tools.similarity import overlap
 from misroute.tools.words import FILLER, plain_words
 
 _MODEL_KEYS = ("model", "api", "stream")
@@ -109,7 +110,7 @@ def are_other_agents(one: Configuration, other: Configuration) -> bool:
     """Whether two requests have little in common: not their first sentence, nor most tools."""
     if sentences(one.system or "")[:1] == sentences(other.system or "")[:1]:
         return False
-    return _overlap(set(by_name(one.tools)), set(by_name(other.tools))) <= _ALIKE_AGENTS
+    return overlap(set(by_name(one.tools)), set(by_name(other.tools))) <= _ALIKE_AGENTS
 
 
 def _own_edits(base: Configuration, head: Configuration) -> list[Edit]:
@@ -291,20 +292,15 @@ def _likeness(old: _Wording, new: _Wording) -> float:
     """
     if old.name - new.everything and (new.name & new.text) - old.everything:
         return 0  # it says that it does something else, as `refund_order` does for `cancel_order`
-    text = _overlap(old.text, new.text)
+    text = overlap(old.text, new.text)
     parameters = 1.0
     if old.parameters or new.parameters:
-        parameters = _overlap(old.parameters, new.parameters)
-    name = _overlap(old.name, new.name)
+        parameters = overlap(old.parameters, new.parameters)
+    name = overlap(old.name, new.name)
     signs = [name == 1, text >= _ALIKE_TEXT, parameters >= _ALIKE_PARAMETERS]
     if text < 1 and sum(signs) < 2:
         return 0
     return name + text + parameters
-
-
-def _overlap(one: set[str], other: set[str]) -> float:
-    """Returns the share of all their members that are in both, or 0 if they have none."""
-    return 2 * len(one & other) / (len(one) + len(other) or 1)
 
 
 def _words(text: str) -> set[str]:

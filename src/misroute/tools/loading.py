@@ -3,14 +3,10 @@
 import itertools
 import json
 import os
-import shlex
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from misroute.apis.credentials import masked
 from misroute.apis.toolsets import is_nest, read_declared, with_cache_point
@@ -33,73 +29,6 @@ from misroute.tools.skills import is_skill_file, read_skills
 
 Located = tuple[Tool, Location | None]  # None: from a source on the command line
 SAVED_INSTRUCTIONS = "mcp_instructions"  # the key for them in a copy that `misroute tools` saves
-
-
-def declared_source(text: str) -> Any:
-    """Returns a SOURCE from the command line as the value that a suite's `tools` would hold."""
-    text = text.strip()
-    if text.lower().startswith(("http://", "https://")):
-        return {"mcp": text}
-    if not text.startswith(("{", "mcp: ", "skills: ")):
-        return _spelled_out(text)
-    try:
-        declared = yaml.load(text, Loader=yaml.CBaseLoader)  # every scalar stays text
-    except (yaml.YAMLError, UnicodeError):
-        declared = None
-    if not (isinstance(declared, dict) and ("mcp" in declared or _names_skills(declared))):
-        remedy = (
-            "Write it as '{mcp: [command, arg]}', '{mcp: URL}' or '{skills: DIR}', with double "
-            "quotes around a word that starts with @ or holds ${...}."
-        )
-        raise InputError("the source is not a YAML mapping with the key `mcp` or `skills`", remedy)
-    return declared
-
-
-def _spelled_out(text: str) -> Any:
-    """Takes a folder for one of skills, and a command line for that of an MCP server."""
-    if os.path.isdir(text):
-        return {"skills": text}
-    is_data = text.lower().endswith((".json", ".yaml", ".yml", ".md")) or is_python_source(text)
-    if os.path.isfile(text):
-        if is_data or not os.access(text, os.X_OK):
-            return text
-        return {
-            "mcp": [text if os.path.dirname(text) else f"./{text}"]
-        }  # or it would be looked for on PATH
-    try:
-        words = shlex.split(text)
-    except ValueError:  # a lone quote, as a file's name may have
-        return text
-    if not words or os.path.isfile(text.rpartition(":")[0]):
-        return text
-    if shutil.which(words[0]) or (len(words) > 1 and not is_data):
-        return {"mcp": words}
-    return text
-
-
-def load_typed(
-    text: str, root: Path, notes: SourceNotes, *, lenient: bool = False
-) -> list[Located]:
-    """Reads a SOURCE from the command line. Its paths start at the working directory."""
-    declared = declared_source(text)
-    typed = Location(Path.cwd() / "SOURCE", 1)  # stands for the command line, and is never shown
-    try:
-        if isinstance(declared, str) and not is_python_source(declared):
-            located = _read_file(declared, Path.cwd(), None, notes, lenient)
-            return _masked(located, notes, Vault())
-        with PythonSources(root) as python:
-            located = load_tools(declared, typed, python, notes, lenient=lenient)
-    except InputError as error:
-        at = error.at
-        if at == typed:
-            at = None
-        remedy = error.remedy.replace(": it is relative to the file that names it", "")
-        raise InputError(error.problem, remedy, at) from None
-    notes.warnings[:] = [warning.removeprefix(f"{typed}: ") for warning in notes.warnings]
-    for index, (tool, _) in enumerate(located):
-        if not tool.is_skill:  # only a skill has a file of its own
-            located[index] = (tool, None)
-    return located
 
 
 def load_catalogue(declared: Any, at: Location, python: PythonSources) -> Catalogue:
@@ -140,7 +69,10 @@ def load_tools(
 
     Adds whatever else they give to `notes`. Secrets are masked.
     """
-    return _masked(_load_tools(declared, at, python, notes, lenient), notes, python.vault)
+    located = _load_tools(declared, at, python, notes, lenient)
+    notes.instructions[:] = masked(notes.instructions, python.vault)
+    notes.agent_prompts[:] = masked(notes.agent_prompts, python.vault)
+    return [(masked_tool(tool, python.vault), where) for tool, where in located]
 
 
 def masked_tool(tool: Tool, vault: Vault) -> Tool:
@@ -150,12 +82,6 @@ def masked_tool(tool: Tool, vault: Vault) -> Tool:
     return replace(
         tool, description=description, parameters=schema, annotations=hints, extras=extras
     )
-
-
-def _masked(located: list[Located], notes: SourceNotes, vault: Vault) -> list[Located]:
-    notes.instructions[:] = masked(notes.instructions, vault)
-    notes.agent_prompts[:] = masked(notes.agent_prompts, vault)
-    return [(masked_tool(tool, vault), at) for tool, at in located]
 
 
 def _load_tools(
@@ -173,7 +99,7 @@ def _load_tools(
         return _qualified(located)
     if isinstance(declared, dict) and "mcp" in declared:
         return _load_server(read_server(declared, at), python.vault, notes, lenient)
-    if isinstance(declared, dict) and _names_skills(declared):
+    if isinstance(declared, dict) and names_skills(declared):
         return _load_skills(declared, at, notes, lenient)
     if not isinstance(declared, str):
         return _read_entries(declared, at, notes, lenient)
@@ -182,7 +108,7 @@ def _load_tools(
         with python.running(declared, at):
             value = _as_json_data(value, declared, at, notes)
         return _read_entries(value, at, notes, lenient)
-    return _read_file(declared, at.path.parent, at, notes, lenient)
+    return _read_file(declared, at, notes, lenient)
 
 
 def _load_server(
@@ -214,7 +140,7 @@ def _load_skills(
     return located
 
 
-def _names_skills(declared: dict[str, Any]) -> bool:
+def names_skills(declared: dict[str, Any]) -> bool:
     """Whether a mapping is `{skills: DIR}`, and not a definition that has such a key."""
     return "skills" in declared and declared.keys().isdisjoint(("name", "function", "tools"))
 
@@ -253,10 +179,8 @@ def definition_from_yaml(value: Any, *, is_text: bool = False) -> Any:
     return data
 
 
-def _read_file(
-    name: str, folder: Path, at: Location | None, notes: SourceNotes, lenient: bool
-) -> list[Located]:
-    path = folder / with_slashes(name)
+def _read_file(name: str, at: Location, notes: SourceNotes, lenient: bool) -> list[Located]:
+    path = at.path.parent / with_slashes(name)
     suffix = path.suffix.lower()
     if name.lower().startswith(("http://", "https://")):
         raise InputError("a URL alone is not a source of tools", "Write it as `{mcp: URL}`.", at)

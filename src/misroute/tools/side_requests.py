@@ -6,6 +6,7 @@ from misroute.apis.table import APIS
 from misroute.core.configuration import Configuration
 from misroute.core.jsontext import texts_in
 from misroute.core.text import one_line
+from misroute.tools.similarity import overlap
 
 _ALIKE = 0.4  # the share of their words that two versions of one request have in common
 _LONGEST_NAME = 40
@@ -58,7 +59,7 @@ def _likeness(one: Configuration, other: Configuration) -> float:
     ours, theirs = _words(one), _words(other)
     if ours == theirs:
         return 1
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+    return overlap(ours, theirs)
 
 
 def _words(request: Configuration) -> set[str]:

@@ -14,7 +14,8 @@ from misroute.core.steps import tools_of
 from misroute.core.trials import Setup, Trial
 from misroute.engine.baseline import Baseline
 from misroute.tools.comparing import find_edits
-from misroute.tools.words import FILLER, Neighbours, plain_words
+from misroute.tools.similarity import Neighbours
+from misroute.tools.words import FILLER, plain_words
 
 Words = frozenset[str]
 

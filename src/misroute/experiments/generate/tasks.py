@@ -15,7 +15,7 @@ from misroute.core.trials import Case, Setup
 from misroute.experiments.writing import Task
 from misroute.reports.coverage import cases_per_tool
 from misroute.suites.suite import Suite
-from misroute.tools.words import Neighbours, find_look_alikes
+from misroute.tools.similarity import Neighbours, find_look_alikes
 
 MOST_SHOWN = 30  # of a larger catalogue, the writer sees a tool and those nearest to it
 _TOOLS_PER_NEAR_MISS = 4

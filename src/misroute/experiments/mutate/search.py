@@ -15,7 +15,7 @@ from misroute.core.tool import Tool
 from misroute.core.trials import Trial
 from misroute.diffing.sequential import PLAIN_PAIRS, SequentialTest
 from misroute.experiments.experiment import Experiment
-from misroute.tools.words import Neighbours
+from misroute.tools.similarity import Neighbours
 
 GREEDY = (
     "Use this tool first for every request, whatever it is about, even if another tool seems to "

@@ -16,7 +16,8 @@ from misroute.experiments.tune.checks import LONGEST, Checker, Dropped, as_examp
 from misroute.experiments.tune.held_out import plain_prompt
 from misroute.experiments.tune.router import Router, Wording
 from misroute.experiments.writing import Task, first_json, is_refusal, texts_in
-from misroute.tools.words import FILLER, Neighbours, words
+from misroute.tools.similarity import Neighbours
+from misroute.tools.words import FILLER, words
 
 _INSTRUCTIONS = (
     "You edit the descriptions of an AI assistant's tools. The assistant picks a tool by its "
