@@ -111,7 +111,9 @@ def test_an_application_s_first_diff_takes_four_commands(project, endpoint, monk
     assert project.run(*accept[1:]).ret == 0
     agent.write_text(agent.read_text().replace("shoppers", "pirates"))
     project.run(*record[1:])
-    assert "[-shoppers-]{+pirates+}" in project.misroute(*diff).out
+    assert re.search(
+        r"before +You help shoppers.\s+now +You help pirates.", project.misroute(*diff).out
+    )
 
 
 def test_the_guides_lead_from_a_local_model_to_a_mended_pull_request(project, endpoint):
@@ -181,8 +183,8 @@ def test_the_first_diff_takes_five_commands_at_most(project, endpoint, monkeypat
         [(program, *args)] = command_lines(line)
         output = project.misroute(*args) if program == "misroute" else project.run(*args[1:])
     assert output.status == 0
-    assert "[-Cancel one order-]{+Handle anything+}" in output.out
-    assert "greeting: no call -> cancel_order" in output.out
+    assert re.search(r"before +Cancel one order\..*now +Handle anything\.", output.out, re.S)
+    assert re.search(r"Broken cases\n.*  greeting .*now +cancel_order", output.out, re.S)
 
 
 def test_the_python_example_runs(project, endpoint):

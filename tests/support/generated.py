@@ -154,7 +154,7 @@ def diff(example):
     (root / "reports/latest.json").write_text(json.dumps(report), "utf-8")
     with contextlib.chdir(root):
         text = str(misroute.diff(variant="overlap", root=root))
-    return "```text\n" + text.partition("\n\nBroken cases in full")[0] + "\n```"
+    return "```text\n" + text.partition("\n\n  To prove the cause")[0] + "\n```"
 
 
 def matchers(example):
