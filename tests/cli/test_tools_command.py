@@ -72,8 +72,8 @@ def _reorder_properties(tools):
 @pytest.mark.parametrize(
     ("change", "tool", "kind", "shown"),
     [
-        (lambda t: t.append({"name": "new"}), "new", "added", "+ tool new"),
-        (lambda t: t.pop(), "firm", "removed", "- tool firm"),
+        (lambda t: t.append({"name": "new"}), "new", "added", "the new tool new"),
+        (lambda t: t.pop(), "firm", "removed", "the removal of the tool firm"),
         (lambda t: t.reverse(), None, "order", "order of the tools"),
         (lambda t: t[2].update(description="清除。"), "wipe", "description", "[-空-]{+除+}"),
         (_reorder_properties, "read", "parameters", "the order of the keys"),
