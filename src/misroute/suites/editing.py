@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from misroute.core.messages import last_prompt
 from misroute.core.text import BOM
 from misroute.files.yamledit import REMOVE, Edit, Insertion, Keys, YamlText, is_same
 from misroute.files.yamlfile import block, locate, parse_yaml
-from misroute.files.yamlspans import LINE_BREAK
 from misroute.suites.cases import paraphrase_id, slug
 from misroute.suites.prompts import read_messages
 
@@ -78,10 +76,7 @@ def _entry_at(text: str, line: int | None) -> tuple[int, int] | None:
     if line is None:
         return None
     if line > 1:
-        found = next(islice(LINE_BREAK.finditer(text), line - 2, None), None)
-        if found is None:
-            return None
-        start = found.end()
+        start = sum(map(len, text.splitlines(keepends=True)[: line - 1]))  # YAML's lines too
     dash = _DASH.match(text, start)
     if dash is None:
         return None
