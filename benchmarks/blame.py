@@ -83,7 +83,7 @@ def row(flips: float) -> list[str]:
                 counts["wrong"] += 1
             else:
                 counts["right"] += 1
-                changes = conclusion.sentences_of(conclusion.guilty_pieces)
+                changes = conclusion.mixer.sentences_of(conclusion.guilty_pieces)
                 if {change.after for change in changes} == {GUILTY_SENTENCE}:
                     counts["right sentence"] += 1
     cells = [f"{flips:.0%}"]

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from misroute.client.budget import Budget, OutOfBudgetError
+from misroute.core.configuration import Configuration
 from misroute.core.edits import Edit
 from misroute.core.errors import CaseError
 from misroute.core.text import listing
@@ -27,6 +28,7 @@ Cause = list[Mixture]  # edits that break the case together, each whole or narro
 
 OUT_OF_BUDGET = "the request budget ran out"
 _MOST_CAUSES = 3
+NO_EDITS = Mixer(Configuration([], None, {}), Configuration([], None, {}))
 
 # Requests that one case is unlikely to pass: for its first two stages, and for either later one.
 _FOR_A_CAUSE = 40
@@ -38,7 +40,7 @@ class Conclusion:
     """What is known of one broken case."""
 
     pair: Pair
-    mixer: Mixer | None = None  # None if the case could not be asked at all
+    mixer: Mixer = NO_EDITS  # for a case that could not be asked at all
     causes: list[Cause] = field(default_factory=list)  # each is enough alone; the smallest first
     revert: Mixture = NOTHING
     revert_mends: bool | None = None  # None if it was not tried
@@ -57,13 +59,11 @@ class Conclusion:
     @property
     def culprits(self) -> list[Edit]:
         """The edits that take part in any cause."""
-        return self.edits_of(self.guilty_pieces)
+        return self.mixer.edits_of(self.guilty_pieces)
 
     @property
     def reverts(self) -> list[tuple[Edit, Any]]:
         """Each edit to undo, with the value that its part is to have then."""
-        if self.mixer is None:
-            return []
         kept = self.mixer.everything - self.revert
         reverts = []
         for number in edit_numbers(self.revert):
@@ -73,27 +73,16 @@ class Conclusion:
     def reverted_sentences(self, position: int) -> list[SentenceChange]:
         """The sentences to undo in the edit at this position of `reverts`."""
         number = edit_numbers(self.revert)[position]
-        return self.sentences_of(frozenset(piece for piece in self.revert if piece.edit == number))
+        pieces = frozenset(piece for piece in self.revert if piece.edit == number)
+        return self.mixer.sentences_of(pieces)
 
     def identity_of(self, mixture: Mixture) -> list[str]:
         """What these pieces change, without the text around it, which may differ by case."""
-        if self.mixer is None:
-            return []
         identities = []
         for number in edit_numbers(mixture):
             made = replace(self.mixer.edits[number], after=self.mixer.value(number, mixture))
             identities.append(edit_identity(made))
         return identities
-
-    def edits_of(self, mixture: Mixture) -> list[Edit]:
-        if self.mixer is None:
-            return []
-        return self.mixer.edits_of(mixture)
-
-    def sentences_of(self, mixture: Mixture) -> list[SentenceChange]:
-        if self.mixer is None:
-            return []
-        return self.mixer.sentences_of(mixture)
 
 
 @dataclass

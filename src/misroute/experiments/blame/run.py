@@ -233,6 +233,6 @@ def _keep_finding(findings: Findings, case: BrokenCase, conclusion: Conclusion) 
     finding = Finding([], [], conclusion.flaky, conclusion.reason)
     if conclusion.causes:
         for part in conclusion.causes[0]:
-            finding.edits += conclusion.edits_of(part)
-            finding.sentences += conclusion.sentences_of(part)
+            finding.edits += conclusion.mixer.edits_of(part)
+            finding.sentences += conclusion.mixer.sentences_of(part)
     findings.keep(case.pair, finding)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from misroute.core.edits import Edit
 from misroute.core.jsontext import JsonObject
 from misroute.core.text import count, shorten
-from misroute.experiments.blame.diagnosis import Blamed, Cause, Conclusion
+from misroute.experiments.blame.diagnosis import NO_EDITS, Blamed, Cause, Conclusion
 from misroute.experiments.blame.mixtures import Mixture
 from misroute.views.model import Entries, Entry, Lines, Row, Section, Span, Text, View
 from misroute.views.wording import names, replaced
@@ -43,7 +43,7 @@ def _dry_run_sections(blamed: Blamed) -> list[Section]:
     cases: list[Text] = []
     for conclusion in blamed.conclusions:
         line: list[str | Span] = [Span(_name(conclusion))]
-        if conclusion.mixer is None:
+        if conclusion.mixer is NO_EDITS:
             line += [": left out, as ", Span(conclusion.reason or "")]
         cases.append(line)
     edits = [Span(edit.title) for edit in blamed.edits]
@@ -107,7 +107,7 @@ def _cause_title(conclusion: Conclusion) -> Text:
 
 
 def _part_title(conclusion: Conclusion, part: Mixture) -> str:
-    edits = conclusion.edits_of(part)
+    edits = conclusion.mixer.edits_of(part)
     if len(edits) == 1:
         return edits[0].title
     added, removed = edits
@@ -132,10 +132,10 @@ def _cause_rows(conclusion: Conclusion) -> list[Row]:
 
 def _part_rows(conclusion: Conclusion, part: Mixture) -> list[Row]:
     rows: list[Row] = []
-    for before, after in conclusion.sentences_of(part):
+    for before, after in conclusion.mixer.sentences_of(part):
         rows.append(("sentence", replaced(before, after, _LONGEST)))
     if not rows:
-        for line in conclusion.edits_of(part)[0].details[:_MOST_DETAILS]:
+        for line in conclusion.mixer.edits_of(part)[0].details[:_MOST_DETAILS]:
             rows.append(("change", Span(line)))
     return rows
 
@@ -211,7 +211,7 @@ def _case(conclusion: Conclusion) -> JsonObject:
 def _cause(conclusion: Conclusion, cause: Cause) -> list[JsonObject]:
     edits = []
     for part in cause:
-        sentences = [change._asdict() for change in conclusion.sentences_of(part)]
-        for edit in conclusion.edits_of(part):
+        sentences = [change._asdict() for change in conclusion.mixer.sentences_of(part)]
+        for edit in conclusion.mixer.edits_of(part):
             edits.append(edit.to_dict() | {"sentences": sentences})
     return edits

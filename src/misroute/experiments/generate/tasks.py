@@ -9,6 +9,7 @@ from misroute.apis import wire
 from misroute.core.answers import NO_TOOL
 from misroute.core.catalogue import Catalogue
 from misroute.core.jsontext import readable
+from misroute.core.schemas import properties_of, required_of
 from misroute.core.text import one_line, shorten
 from misroute.core.tool import Tool
 from misroute.core.trials import Case, Setup
@@ -245,13 +246,11 @@ def _goal(gap: Gap) -> list[str]:
 
 def _required_arguments(tool: Tool) -> list[str]:
     schema = tool.parameters or {}
-    properties = wire.as_object(schema.get("properties"))
-    required = schema.get("required")
     described = []
-    for name in required if isinstance(required, list) else []:
-        member = wire.as_object(properties.get(str(name)))
+    for name in required_of(schema):
+        member = wire.as_object(properties_of(schema).get(name))
         hint = wire.as_text(member.get("description"))
         if "enum" in member:
             hint = f"one of {readable(member['enum'])}"
-        described.append(f"{name} ({one_line(hint, 80)})" if hint else str(name))
+        described.append(f"{name} ({one_line(hint, 80)})" if hint else name)
     return described
