@@ -9,6 +9,8 @@ from support.endpoint import call
 from support.project import shop_tools, tool
 from support.screens import screen
 
+from misroute.scaffold.app_options import AppOptions, typed_keys
+
 SERVER = """
     from mcp.server import MCPServer
 
@@ -195,3 +197,42 @@ def test_bad_input_writes_nothing(project, init, args, said):
     output = init(*args)
     assert (output.status, sorted(project.path.rglob("*"))) == (2, before)
     assert said in output.err
+
+
+SECRET = "Zq81vXk3Lm90TtRb"
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["--app", "python a.py", "--env", f"DATABASE_URL=postgres://me:{SECRET}@127.0.0.1/shop"],
+        ["--app", "python a.py", "--env", f"GITHUB_PAT={SECRET}"],
+        ["--app", f"SHOP_KEY_2={SECRET} python a.py"],
+        ["--app", f"python a.py --api-key {SECRET}"],
+        ["--app", f"python a.py --token={SECRET}"],
+        ["--tools", f"python server.py --header 'Authorization: Bearer {SECRET}'"],
+        ["--tools", f"{{mcp: [python, server.py], env: {{SHOP_TOKEN: {SECRET}}}}}"],
+        ["--tools", f"http://HOST/mcp?api_key={SECRET}"],
+        ["--base-url", f"http://me:{SECRET}@HOST/v1"],
+    ],
+)
+def test_a_typed_secret_reaches_no_suite(project, endpoint, init, args):
+    output = init(*(arg.replace("HOST", endpoint.url.split("/")[2]) for arg in args))
+    assert (output.status, (project.path / "evals").exists()) == (2, False)
+    assert "looks like a secret" in output.err
+    assert SECRET not in output.err
+
+
+def test_a_secret_that_the_shell_filled_in_is_told_by_its_variable(project, init, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", SECRET)
+    output = init("--tools", f"python server.py {SECRET}")
+    assert (output.status, (project.path / "evals").exists()) == (2, False)
+    assert "Write ${SHOP_TOKEN} in its place" in output.err
+
+
+def test_what_only_resembles_a_secret_may_be_typed():
+    env = ["SORT_KEY=created_at_desc", "API_KEY=sk-dummy-123", "SHOP_TOKEN=${SHOP_API_TOKEN}"]
+    env.append("DATABASE_URL=postgres://postgres:postgres@127.0.0.1/test")
+    command = "node a.js --no-auth --experimental-fetch --key ./keys/test.pem --auth {input.name}"
+    keys = typed_keys(AppOptions(command, env))
+    assert (keys["command"], len(keys["env"])) == (command.split(), 4)

@@ -12,14 +12,13 @@ import yaml
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.files.yamlfile import parse_yaml
+from misroute.scaffold.typed_secrets import refuse_secrets
 from misroute.suites.specs import AppSpec
 
 _FUNCTION = re.compile(r"[^\s{}=]+:[A-Za-z_]\w*(\.\w+)*")
 _MAPPING = re.compile(r"""\s*\{\s*["']?\w+["']?\s*:""")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _SHELL_WORDS = ("|", "||", "&&", "&", ";", "<", ">", ">>", "2>&1")
-_SECRET_NAME = re.compile(r"\w*(KEY|TOKEN|SECRET|PASSWORD)", re.IGNORECASE)
-_LONGEST_DUMMY = 12  # characters
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,7 @@ def typed_keys(given: AppOptions) -> JsonObject:
         if assignment is None:
             raise InputError("--env takes NAME=VALUE", "Write it as in --env 'LLM_URL={url}'.")
         keys.setdefault("env", {})[assignment[1]] = assignment[2]
-    _refuse_secrets(keys.get("env", {}))
-    _refuse_secret_headers(keys.get("request", {}).get("headers", {}))
+    refuse_secrets(keys | {way: words}, "--app")
     if not words and keys.get("function"):
         return {"function": keys["function"]} | keys
     if not words:
@@ -87,24 +85,3 @@ def _split(command: str) -> list[str]:
             remedy = 'Put those steps into a script, and name that: --app "sh run.sh {prompt}".'
             raise InputError(f"--app runs with no shell, so it can't take `{word}`", remedy)
     return words
-
-
-def _refuse_secrets(env: dict[str, str]) -> None:
-    """Refuses a value that looks like a real secret, since the suite would hold it."""
-    for name, value in env.items():
-        if _SECRET_NAME.fullmatch(name) and len(value) > _LONGEST_DUMMY and "${" not in value:
-            remedy = (
-                f"If any value will do, give --env {name}=dummy. If not, set the variable, and "
-                f"give --env '{name}=${{{name}}}' in single quotes."
-            )
-            raise InputError(f"{name} looks like a secret, and a suite holds none", remedy)
-
-
-def _refuse_secret_headers(headers: dict[str, str]) -> None:
-    for name, value in headers.items():
-        is_secret = name.lower() in ("authorization", "cookie") or _SECRET_NAME.search(name)
-        if is_secret and len(value.removeprefix("Bearer ")) > _LONGEST_DUMMY and "${" not in value:
-            remedy = 'Put it into a variable, and write "${NAME}" in its place.'
-            raise InputError(
-                f"the header {name} looks like a secret, and a suite holds none", remedy
-            )

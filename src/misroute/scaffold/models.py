@@ -11,6 +11,7 @@ from misroute.client.endpoint import is_signed, key_variable
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject
 from misroute.core.models import ModelSettings, is_url
+from misroute.scaffold.typed_secrets import refuse_secrets
 from misroute.suites.models import read_settings
 
 
@@ -22,6 +23,9 @@ class ModelOptions:
     api: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
+
+    def __post_init__(self) -> None:
+        refuse_secrets(self.base_url, "--base-url")
 
     def given(self) -> JsonObject:
         return {key: value for key, value in asdict(self).items() if value is not None}

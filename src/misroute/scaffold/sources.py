@@ -9,6 +9,7 @@ from misroute.core.catalogue import Catalogue
 from misroute.core.errors import InputError, Location, shown_path
 from misroute.core.jsontext import BOOLEANS
 from misroute.files.disk import read_bytes
+from misroute.scaffold.typed_secrets import refuse_secrets
 from misroute.tools.command_line import declared_source
 from misroute.tools.loading import load_catalogue
 from misroute.tools.mcp import AS_HOST
@@ -24,6 +25,7 @@ class Source:
 def load_source(typed: str, suite: Path, root: Path) -> Source:
     """Loads a typed source just as the suite will. The suite's folder must exist."""
     declared = _moved(declared_source(typed), suite.parent)
+    refuse_secrets(declared, "--tools")
     at = Location(suite)
     try:
         with PythonSources(root) as python:
