@@ -8,6 +8,7 @@ from misroute.cassettes.store import Mode
 from misroute.client.prices import cost
 from misroute.core.answers import Outcome, Usage
 from misroute.core.errors import InputError, suggest
+from misroute.core.jsontext import JsonObject
 from misroute.core.results import Result
 from misroute.core.text import count
 from misroute.core.trials import Setup, Trial
@@ -149,7 +150,7 @@ def carry_out(plan: Plan, job: Job[Rewording, Findings]) -> Findings:
 
 def descriptions_of(suite: Suite, project: Project) -> dict[str, str]:
     """Each tool's description today. Those of an application are as its last run saw them."""
-    descriptions = {}
+    descriptions: dict[str, str] = {}
     if suite.app:
         for path in (project.baseline, project.latest):
             descriptions |= _reported_descriptions(path, suite.name)
@@ -199,7 +200,7 @@ def as_variant(typed: Rewording, name: str) -> EditedFiles:
 def _add_variant(files: EditedFiles, typed: Rewording, name: str | None) -> str:
     """Returns the variant's name, which is a free one unless it is given."""
     file = YamlText(files.text(typed.suite), typed.suite)
-    taken = {}
+    taken: JsonObject = {}
     if isinstance(file.data, dict):
         taken = file.data.get("variants") or {}
     if name in taken:
@@ -249,7 +250,7 @@ def _choose(
     # To the ranking, today's answers are the baseline, so that it sees this one edit.
     accepted = Baseline.load(project.baseline)
     today = Baseline(configurations={example.setup.hash: now})
-    confirmed, drafts, failing = [], [], []
+    failing = []
     for trial, result in offered:
         known = accepted.known(trial.key)
         today.results[trial.key] = replace(
@@ -258,10 +259,11 @@ def _choose(
             passed=result.passed is not False,
             steadiness=known.steadiness if known else None,
         )
-        (drafts if trial.case.draft else confirmed).append(trial)
         if result.passed is False and typed.tool in [*result.expected_tools, *result.called_tools]:
             failing.append(trial)
     failing.sort(key=lambda trial: trial.case.draft)
+    confirmed = [trial for trial, _ in offered if not trial.case.draft]
+    drafts = [trial for trial, _ in offered if trial.case.draft]
     most = quick_count(len(confirmed))
     ranked = likeliest_first(confirmed, today, shown) + drafts
     origin = [trial for trial, _ in offered if trial.case.id == typed.case]
