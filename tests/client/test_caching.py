@@ -233,6 +233,15 @@ def test_the_dry_run_counts_caching_as_the_model_did(project, endpoint):
     assert dollars(in_batches, "estimated") == pytest.approx(2.23 / 2, rel=0.05)
 
 
+def test_the_dry_run_prices_every_sample_of_a_retest_and_gives_its_real_limit(project, endpoint):
+    model = CLAUDE | {"price": PRICE, "cache": False}
+    write(project, model, 1, retest=30, samples=3)
+    dry_run = project.run("--misroute-dry-run")
+    one_play = dollars(dry_run, "estimated")
+    assert dollars(dry_run, "Retests") == pytest.approx(20 * one_play, rel=0.02)
+    dry_run.stdout.fnmatch_lines(["Retests usually *. An unsteady case can take up to 60."])
+
+
 def test_a_low_share_is_pointed_out(project, endpoint):
     write(project, CLAUDE)
     project.record().stdout.fnmatch_lines(["*; 0% cached.", "The cached share is low: main *"])

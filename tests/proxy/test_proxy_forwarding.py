@@ -13,7 +13,7 @@ from misroute.apis.reading import read_answer
 from misroute.apis.request import Request, build_raw_request, build_request
 from misroute.apis.serving import Sent
 from misroute.apis.table import APIS
-from misroute.app.proxy import Exchange
+from misroute.app.proxy.exchanges import Exchange
 from misroute.client.client import Client
 from misroute.core.answers import Answer, Call, Response
 from misroute.core.catalogue import Catalogue

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 from json import dumps
 from urllib.parse import urlsplit
 
-from misroute.app.proxy import Proxy
+from misroute.app.proxy.lanes import Proxy
 from misroute.core.answers import Answer
 from misroute.core.errors import Location
 from misroute.suites.app import Application

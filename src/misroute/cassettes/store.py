@@ -43,6 +43,15 @@ class Mode(StrEnum):
     RERECORD = "rerecord"
     LIVE = "live"
 
+    @property
+    def records(self) -> bool:
+        return self in (Mode.RECORD, Mode.RERECORD)
+
+    @property
+    def asks_anew(self) -> bool:
+        """Whether it passes over what is recorded."""
+        return self in (Mode.RERECORD, Mode.LIVE)
+
 
 class Earlier(NamedTuple):
     """An answer that need not be asked for, as it has been paid for already."""
@@ -81,7 +90,7 @@ class AnswerStore:
         self.mode = mode
         self._ask_model = ask_model
         self.may_ask = ask_model is not None and mode is not Mode.REPLAY  # so an answer may be slow
-        self.may_save = self.may_ask and saves and mode is not Mode.LIVE
+        self.may_save = self.may_ask and saves and mode.records
         self.index = Index(project.cassettes)
         # Only a recording looks in other cassettes, so only it needs them as they were.
         self.cassettes = OpenCassettes(
@@ -217,7 +226,7 @@ class AnswerStore:
 
     def recorded(self, key: Key, sample: int) -> dict[Slot, Recording]:
         """Returns those of a sample's recordings that the mode lets answer."""
-        if self.mode in (Mode.LIVE, Mode.RERECORD):
+        if self.mode.asks_anew:
             return {}
         return self.cassettes.get(key).of_sample(sample)
 

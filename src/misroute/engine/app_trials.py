@@ -56,17 +56,17 @@ class AppTrials:
         plain = {trial.case for trial in trials if trial.key.variant is None}
         self._knows_all_tools = len(plain) == len(suite.cases)
 
-    def start(self, finish: Finish, project: Project, schedule: Schedule | None = None) -> None:
+    def start(self, finish: Finish, schedule: Schedule | None = None) -> None:
         """Plays them in threads. A trial's future is done once `finish` has returned for it."""
         self._schedule = schedule
-        threading.Thread(target=self._lead, args=[finish, project], daemon=True).start()
+        threading.Thread(target=self._lead, args=[finish], daemon=True).start()
 
-    def _lead(self, finish: Finish, project: Project) -> None:
+    def _lead(self, finish: Finish) -> None:
         try:
             self._play_all([each for each in self._trials if each.key.variant is None], finish)
             variants = [each for each in self._trials if each.key.variant is not None]
             if variants:
-                self._learn_variants(project)
+                self._learn_variants()
                 self._play_all(variants, finish)
         except BaseException as error:  # whoever waits for a future raises it
             for future in self.futures.values():
@@ -75,7 +75,7 @@ class AppTrials:
 
     def _play_all(self, trials: Sequence[Trial], finish: Finish) -> None:
         play = partial(self._play, finish)
-        if self._schedule and self._schedule.looks_ahead:
+        if self._schedule and self._schedule.ranks:
             firsts = [group[0] for group in by_prefix(trials).values()]
             shown = self._pool.map(play, firsts)  # what they send shows the edits
             trials = self._schedule.order([each for each in trials if each not in firsts], shown)
@@ -131,7 +131,7 @@ class AppTrials:
         else:
             self.futures[trial.key].set_result(None)
 
-    def _learn_variants(self, project: Project) -> None:
+    def _learn_variants(self) -> None:
         """A patch may be of a tool that only a case which was not selected is offered."""
         named: set[str] = set()
         for trial in self._trials:
@@ -140,7 +140,7 @@ class AppTrials:
         if not self._knows_all_tools and not named <= known_names(list(self._app.catalogues)):
             label = self._trials[0].key.model
             others = [each for each in plain_trials(self._suite) if each.key.model == label]
-            for trial, _ in replay_through_app(self._suite, others, project):
+            for trial, _ in replay_through_app(self._suite, others, self._player.store.project):
                 self._app.catalogues.update(dict.fromkeys(trial.setup.catalogues))
         self._app.learn_variants()
         if self._knows_all_tools:
@@ -170,7 +170,7 @@ def plain_trials(suite: Suite) -> list[Trial]:
 
 
 def play_through_app(
-    player: Player, suite: Suite, trials: Sequence[Trial], project: Project
+    player: Player, suite: Suite, trials: Sequence[Trial]
 ) -> list[tuple[Trial, Result]]:
     """Returns each trial as it was played, with its result. Raises InputError."""
     played = {}
@@ -179,7 +179,7 @@ def play_through_app(
         played[trial.key] = (trial, result)
 
     app_trials = AppTrials(player, suite, trials)
-    app_trials.start(keep, project)
+    app_trials.start(keep)
     for future in app_trials.futures.values():
         future.result()
     return [played[trial.key] for trial in trials]
@@ -191,7 +191,7 @@ def replay_through_app(
     """Plays the trials as far as their recordings reach. It sends nothing and writes nothing."""
     player = Player(AnswerStore(project, Mode.REPLAY), project.root)
     try:
-        return play_through_app(player, suite, trials, project)
+        return play_through_app(player, suite, trials)
     finally:
         player.stop()
 

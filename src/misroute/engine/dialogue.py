@@ -1,9 +1,7 @@
 """Plays one sample of a trial: asks, judges, answers the calls, and goes on to the next step."""
 
-import copy
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -16,8 +14,8 @@ from misroute.cassettes.results import RealCall
 from misroute.cassettes.store import NoRecording
 from misroute.core.answers import Answer, Answered, Call, Outcome, Response
 from misroute.core.catalogue import Catalogue
-from misroute.core.errors import CaseError, suggest
-from misroute.core.jsontext import JsonObject, compact, digest
+from misroute.core.errors import CaseError
+from misroute.core.jsontext import JsonObject
 from misroute.core.matchers import Matcher
 from misroute.core.messages import (
     Computed,
@@ -30,6 +28,7 @@ from misroute.core.messages import (
 from misroute.core.results import Sample, Shortlist, Turn
 from misroute.core.steps import Step
 from misroute.core.trials import Setup, Trial
+from misroute.engine.offering import apply_filter
 from misroute.judging.calls import MadeCall
 from misroute.judging.output import judge_output, output_route
 from misroute.judging.progress import StepProgress, search_misses
@@ -382,38 +381,3 @@ def _result_of(call: Call, returns: Returns) -> ToolResult:
         return "error: the arguments are not a JSON object"
     assert returns.function is not None
     return returns.function(call.arguments)
-
-
-def apply_filter(
-    setup: Setup, step: Step, conversation: Conversation
-) -> tuple[Catalogue, Shortlist | None]:
-    """The tools to offer, in the catalogue's order, and what the filter did.
-
-    The provider's own tools are not the filter's to choose, and are always offered.
-    """
-    catalogue = setup.catalogue
-    if setup.filter is None:
-        return catalogue, None
-    arguments = copy.deepcopy(as_chat(conversation)), catalogue.as_given()
-    started = time.perf_counter()
-    names = setup.filter(*arguments)
-    seconds = round(time.perf_counter() - started, 6)
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        names = [None]
-    names = list(names)
-    for name in names:
-        if not isinstance(name, str):
-            raise CaseError(f"{setup.filter.source} must return a list of tool names, as text")
-        if name not in catalogue and name not in setup.suite_tools:
-            hint = suggest(name, catalogue.by_name)
-            raise CaseError(f"{setup.filter.source} returned `{name}`, which is no tool. {hint}")
-    offered = catalogue.shortlist([*names, *(tool.name for tool in catalogue.hosted)])
-    needs = []
-    for alternative in step.alternatives:
-        needs.append({call.tool for call in alternative.required})
-    # Of several ways to be right, the one that the filter served best counts.
-    needed = min(needs, key=lambda tools: len(tools - offered.by_name.keys()), default=set[str]())
-    kept = len(needed & offered.by_name.keys())
-    saved = catalogue.estimated_tokens - offered.estimated_tokens
-    names_hash = digest(compact(list(offered.by_name)))
-    return offered, Shortlist(len(offered), len(needed), kept, saved, seconds, names_hash)

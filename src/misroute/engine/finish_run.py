@@ -5,28 +5,27 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from misroute.apis.request import Request
 from misroute.cassettes import pruning
-from misroute.cassettes.cassette import Cassette
+from misroute.cassettes.cassette import Cassette, retest_key, start_key
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.index import Question
 from misroute.cassettes.recordings import Slot
-from misroute.cassettes.store import Mode, NoRecording
-from misroute.core.answers import Answered, Outcome
+from misroute.cassettes.store import Mode
 from misroute.core.errors import InputError, shown_path
 from misroute.core.jsontext import compact
-from misroute.core.results import Key, Report
+from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
-from misroute.core.trials import Setup, Trial
+from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline, Declared, is_acceptable
-from misroute.engine.dialogue import play_sample
 from misroute.engine.losses import Gap, refuse_changes
+from misroute.engine.offering import first_request
 from misroute.engine.options import Options
 from misroute.engine.summary import case_names
 from misroute.files.disk import ignore_latest, locked
 from misroute.files.overwriting import refuse_input, refuse_named_file
 from misroute.reports.files import NewerFormatError, write_report
 from misroute.suites.finding import find_suites
+from misroute.suites.suite import Suite
 
 _MOST_UNUSED = 3  # cassettes that are named
 
@@ -39,7 +38,7 @@ class Ending:
     report: Report
     declared: Declared
     disturbance: str | None  # why what is declared, or what ran, can't be relied on
-    retests: list[Key]  # the keys of the retests' cassettes that are to be kept
+    suites: Collection[Suite]  # those that were loaded
     baseline: Baseline  # as it was when the run began
     unread: list[Gap]  # files whose cassettes and results only seem to be unused
     gaps: list[Gap]  # each fails like a case
@@ -168,7 +167,7 @@ class Ending:
     def _unused_cassettes(self) -> tuple[list[Path], set[Path]]:
         """The cassettes of no declared trial: those that can go, and those that are needed."""
         folder = self.options.project.cassettes
-        used = [*self.declared.keys, *self.retests]
+        used = [*self.declared.keys, *self._other_cassettes()]
         unused = pruning.find_unused(folder, used, self.declared.other_suites)
         if not unused:
             return [], set()
@@ -178,6 +177,19 @@ class Ending:
         others = [trial for trial in self.declared.trials if trial.key not in recorded]
         needed = _still_needed(unused, others, CassetteFolder(folder))
         return [path for path in unused if path not in needed], needed
+
+    def _other_cassettes(self) -> list[Key]:
+        """The keys of applications' starts, and of the retests that a verdict rests on, or may."""
+        settled = {result.key for result in self.report.all_results if _needs_no_retest(result)}
+        keys = []
+        for suite in self.suites:
+            if suite.app:
+                keys.append(start_key(suite.name))
+            for trial in suite.trials:
+                is_retested = trial.case.sampling.retest and trial.key.variant is None
+                if is_retested and trial.key not in settled:
+                    keys.append(retest_key(trial.key))
+        return keys
 
     def _require_calm(self, flag: str) -> None:
         if self.options.quick:
@@ -203,6 +215,10 @@ class Ending:
         raise InputError(f"{shown_path(path)} is still damaged", remedy)
 
 
+def _needs_no_retest(result: Result) -> bool:
+    return result.passed is not None and not (result.retest or result.retest_problem)
+
+
 def _unwritable(path: Path, error: OSError) -> InputError:
     problem = f"can't write {shown_path(path)}: {error.strerror}"
     return InputError(problem, "Mend that, and run it again.")
@@ -226,8 +242,10 @@ def _still_needed(
                 prompt = compact(trial.case.prompt)[1:-1]
                 needed.update(path for path in unused if prompt in identities[path])
             continue
-        question = _first_asked(trial)
-        if question is None or question not in holders:
+        if trial.problem or (request := first_request(trial)) is None:
+            continue
+        question = Question.of(request, 0)
+        if question not in holders:
             continue
         # A variant that changes nothing for a case can copy the case's own answers.
         keys = (trial.key, trial.key._replace(variant=None))
@@ -241,15 +259,3 @@ def _first_recorded(cassette: Cassette) -> Question | None:
     if recording is None:
         return None
     return Question.of(recording, 0)
-
-
-def _first_asked(trial: Trial) -> Question | None:
-    """Returns None for a trial that sends nothing, such as one with a mistake."""
-    asked = []
-
-    def note(setup: Setup, request: Request, turn: int) -> Answered:
-        asked.append(Question.of(request, 0))
-        raise NoRecording(Outcome.UNRECORDED)
-
-    play_sample(trial, note)
-    return next(iter(asked), None)

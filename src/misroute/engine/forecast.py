@@ -4,20 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from misroute.apis.request import Request, build_request
+from misroute.apis.request import Request
 from misroute.cassettes.folder import CassetteFolder
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.client.caching import Prefix, prefixes_of, worth_caching
 from misroute.client.prices import cost, dollars
 from misroute.core.answers import BATCH, Outcome, Usage
 from misroute.core.configuration import Configuration
-from misroute.core.errors import CaseError
 from misroute.core.results import Result, Sample
 from misroute.core.text import count, estimate_tokens
 from misroute.core.trials import Trial
 from misroute.engine.app_trials import play_through_app
 from misroute.engine.cost.counting import ASSUMED_OUTPUT_TOKENS, learn_counting
-from misroute.engine.dialogue import apply_filter
+from misroute.engine.offering import first_request
 from misroute.engine.options import Options
 from misroute.engine.player import Player
 from misroute.engine.summary import heading
@@ -25,7 +24,7 @@ from misroute.files.project import Project
 from misroute.reports.usage import Spending
 from misroute.suites.suite import Suite
 
-_MOST_RETESTS = 20
+_USUAL_RETESTS = 20  # plays; few retests take more
 _BEHIND_SIDE = (
     "What the application sends after a side request that has no recording can't be seen yet. "
     "Each step counts as one request, and its tokens as few."
@@ -43,7 +42,7 @@ class _Estimate:
     spending: Spending = field(default_factory=Spending)
     rechecks: int = 0  # the requests that rechecks could add
     reused: int = 0  # the answers that would be copied from other cassettes
-    retest: float = 0  # the most that the retest of one case could cost
+    retest: float = 0  # the most that a usual retest of one case could cost
 
     def __str__(self) -> str:
         text = count(self.spending.requests, "request")
@@ -75,7 +74,7 @@ def dry_run_lines(
         for name, group in groups.items():
             reused_before = player.store.reused
             if group[0].needs_app:
-                own = play_through_app(player, suites[group[0].key.suite], group, project)
+                own = play_through_app(player, suites[group[0].key.suite], group)
             else:
                 own = [player.play_out(trial) for trial in group]
             key = group[0].key
@@ -96,9 +95,12 @@ def dry_run_lines(
         yield _BEHIND_SIDE
     if any(app.lacks_an_answer_to_start for app in player.apps.values()):
         yield _BEHIND_START
-    if any(trial.case.sampling.retest for trial in trials):
+    if pairs := max((trial.case.sampling.retest for trial in trials), default=0):
         most = f", at up to {dollars(retest)} a case" if retest else ""
-        yield f"Retests ask a case whose outcome changes 1 to {_MOST_RETESTS} times more{most}."
+        yield (
+            f"Retests usually ask a case whose outcome changes 1 to {_USUAL_RETESTS} times more"
+            f"{most}. An unsteady case can take up to {2 * pairs:,}."
+        )
     yield f"Dry run: --misroute={mode} would send {count(total, 'request')}. Nothing was sent."
 
 
@@ -136,7 +138,7 @@ def _estimate(
             estimate.spending.add(request, Usage(size, 0, ASSUMED_OUTPUT_TOKENS), sampling.samples)
         if not missing:
             continue
-        if first := _first_request(trial):
+        if first := first_request(trial):
             requests.append((trial, replace(first, repeats=missing)))
         else:
             estimate.spending.add(trial.setup.configuration, Usage(0, 0, 0), missing)
@@ -169,7 +171,8 @@ def _price(
         later = _with_cache(usage, request, shared, sent, counting.scale)
         if trial.case.sampling.retest:  # asked directly; the base's prefix has to be written
             anew = _with_cache(usage, request, shared, Counter(), counting.scale)
-            most = (cost(configuration.model, later) or 0) * (_MOST_RETESTS * trial.usual_turns - 1)
+            answers = _USUAL_RETESTS * trial.case.sampling.samples * trial.usual_turns
+            most = (cost(configuration.model, later) or 0) * (answers - 1)
             estimate.retest = max(estimate.retest, most + (cost(configuration.model, anew) or 0))
         if batch:
             first, later = replace(first, tier=BATCH), replace(later, tier=BATCH)
@@ -204,7 +207,7 @@ def _unanswered_side(trial: Trial) -> list[Configuration]:
 
 def estimate_usage(trial: Trial, project: Project, *, is_shared: bool) -> tuple[Usage, Usage]:
     """The tokens of a trial's first request, and of a later one with the same prefix."""
-    request = _first_request(trial)
+    request = first_request(trial)
     if request is None:
         return Usage(0, 0, 0), Usage(0, 0, 0)
     counting = learn_counting([trial], request, CassetteFolder(project.cassettes))
@@ -214,22 +217,6 @@ def estimate_usage(trial: Trial, project: Project, *, is_shared: bool) -> tuple[
     cached = Counter({prefix: prefix.firsts for prefix in shared})
     first = _with_cache(usage, request, shared, Counter(), counting.scale)
     return first, _with_cache(usage, request, shared, cached, counting.scale)
-
-
-def _first_request(trial: Trial) -> Request | None:
-    setup, messages = trial.setup, trial.case.messages
-    try:
-        offered = apply_filter(setup, trial.steps[0], [*messages])[0]
-    except CaseError:
-        offered = setup.catalogue
-    try:
-        if setup.model.host:
-            from misroute.engine.host_dialogue import first_request
-
-            return first_request(trial, offered)
-        return build_request(setup, [*messages], offered)
-    except CaseError:  # the run will say why
-        return None
 
 
 def _is_filtered_at_once(sample: Sample) -> bool:

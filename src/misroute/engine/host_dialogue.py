@@ -56,7 +56,7 @@ def _check_offer(setup: Setup) -> None:
         raise named.unusable("offers its model none of your skills", "Check their front matter")
 
 
-def first_request(trial: Trial, offered: Catalogue) -> Request:
+def first_request_of_host(trial: Trial, offered: Catalogue) -> Request:
     """Returns what a trial would send first."""
 
     def ask(setup: Setup, request: Request, turn: int) -> Answered:

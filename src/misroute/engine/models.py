@@ -35,7 +35,7 @@ class Models:
         self.budget = budget or Budget()
         self.cache = PromptCache()
         self._clients: dict[Model, Client] = {}
-        self._paces = RateLimiters()
+        self._rate_limiters = RateLimiters()
         self._cut_check = CutCheck()
         self._answered: list[tuple[Setup, Usage | None]] = []
         self._spending = Spending()
@@ -116,7 +116,7 @@ class Models:
                 raise CaseError("the run was stopped")
             if model not in self._clients:
                 self._clients[model] = Client(
-                    model, lambda _: self.budget.spend(), self._paces, self.cache
+                    model, lambda _: self.budget.spend(), self._rate_limiters, self.cache
                 )
             return self._clients[model]
 

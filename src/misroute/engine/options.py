@@ -63,7 +63,7 @@ class Options:
     @property
     def writes(self) -> bool:
         """Whether the run may change cassettes or the baseline."""
-        return self.accept or self.prune or self.mode in (Mode.RECORD, Mode.RERECORD)
+        return self.accept or self.prune or self.mode.records
 
     def selects(self, key: Key) -> bool:
         if self.models and key.model not in self.models:

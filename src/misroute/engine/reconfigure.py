@@ -74,9 +74,9 @@ class Reconfigurer:
         """Whether the configuration's model was served elsewhere, and has left the suite."""
         if configuration.model.get("base_url") == trial.setup.model.public_url:
             return False
-        return self._host(trial.setup.model, configuration.model) is None
+        return self._suite_model(trial.setup.model, configuration.model) is None
 
-    def _host(self, own: Model, wanted: JsonObject) -> Model | None:
+    def _suite_model(self, own: Model, wanted: JsonObject) -> Model | None:
         """The suite's model of the wanted name, if there is one. The trial's own comes first."""
         for model in (own, *self._suite.models.values()):
             if model.settings.model == wanted.get("model") and model.host is own.host:
@@ -85,22 +85,22 @@ class Reconfigurer:
 
     def _model(self, own: Model, wanted: JsonObject) -> Model:
         """Equal settings give the same object, so that their requests share one client."""
-        host = self._host(own, wanted) or own
-        if not wanted.get("model") or (own.destination and host.label == own.label):
-            host = own  # it knows where the application sends its requests
+        model = self._suite_model(own, wanted) or own
+        if not wanted.get("model") or (own.destination and model.label == own.label):
+            model = own  # it knows where the application sends its requests
         if not wanted.get("model"):  # the application asked nothing
-            return host
+            return model
         changes = {}
         for key in _CONFIGURED_SETTINGS:
-            if key in wanted and compact(wanted[key]) != compact(getattr(host.settings, key)):
+            if key in wanted and compact(wanted[key]) != compact(getattr(model.settings, key)):
                 changes[key] = wanted[key]
         if not changes:
-            return host
-        identity = (host, compact(changes))
+            return model
+        identity = (model, compact(changes))
         if identity not in self._models:
-            written = asdict(host.settings) | changes
-            settings = read_settings(written, Location(host.at.path))
-            self._models[identity] = replace(host, settings=settings)
+            written = asdict(model.settings) | changes
+            settings = read_settings(written, Location(model.at.path))
+            self._models[identity] = replace(model, settings=settings)
         return self._models[identity]
 
     def _tool(self, own: Catalogue, definition: JsonObject, configuration: Configuration) -> Tool:

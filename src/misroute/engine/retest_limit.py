@@ -7,12 +7,7 @@ from functools import cached_property
 
 from misroute.cassettes.plans import Plan, Plans
 from misroute.cassettes.store import Mode
-from misroute.core.results import (
-    Key,
-    RetestKind,
-    RetestStop,
-    RetestVerdict,
-)
+from misroute.core.results import Key, RetestKind, RetestStop, RetestVerdict
 from misroute.core.trials import Trial
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Options
@@ -33,7 +28,6 @@ class RetestLimit:
         self._plans = plans
         self._baseline = baseline
         self._selected = selected
-        self._is_anew = options.mode in (Mode.LIVE, Mode.RERECORD)
         self._breaks: dict[Key, RetestVerdict | None] = {}  # confirmed, or None while under way
         self._has_ended = threading.Condition()
 
@@ -78,7 +72,7 @@ class RetestLimit:
         verdicts = list(filter(None, self._breaks.values()))
         if len(verdicts) < ENOUGH_CONFIRMED:
             return None
-        if RetestVerdict.OUTSIDE in verdicts and not self._is_anew:
+        if RetestVerdict.OUTSIDE in verdicts and not self._options.mode.asks_anew:
             return RetestStop.TEN_OUTSIDE
         return RetestStop.TEN_REAL
 
@@ -94,12 +88,7 @@ class RetestLimit:
                 continue
             known = self._baseline.known(key)
             subject = (trial.setup.hash, messages_hash(trial), expectation_hash(trial))
-            if (
-                known
-                and not trial.case.draft
-                and plan.subject == subject
-                and is_against(plan, known)
-            ):
+            if known and plan.subject == subject and is_against(plan, known):
                 confirmed[key] = plan.verdict
         return confirmed
 

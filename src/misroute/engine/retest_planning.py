@@ -8,17 +8,12 @@ from misroute.cassettes.plans import Plan, Plans
 from misroute.cassettes.store import Mode
 from misroute.core.configuration import Configuration
 from misroute.core.errors import CaseError
-from misroute.core.results import (
-    Result,
-    RetestKind,
-)
+from misroute.core.results import Result, RetestKind
 from misroute.core.trials import Trial
 from misroute.diffing.broken import got_worse, is_edited, may_be_excused
 from misroute.diffing.drift import server_of_answer, shortlists_of
 from misroute.diffing.sequential import SequentialTest
-from misroute.diffing.steadiness import (
-    record_of,
-)
+from misroute.diffing.steadiness import record_of
 from misroute.engine.baseline import Baseline
 from misroute.engine.options import Options
 from misroute.engine.reconfigure import Reconfigurer
@@ -42,7 +37,6 @@ class Planner:
         self._reconfigurers = reconfigurers
         self._baseline = baseline
         self._against = against
-        self._is_anew = options.mode in (Mode.LIVE, Mode.RERECORD)
 
     def choose(self, trial: Trial, result: Result) -> tuple[Plan, Configuration | None] | None:
         """The retest to make: against a named revision, as recorded, or against the baseline.
@@ -78,7 +72,7 @@ class Planner:
         if known is None or result.passed:
             return False
         renames = reference.renames_since(result, trial.setup.configuration)
-        if not self._is_anew and known.configuration == result.configuration:
+        if not self._options.mode.asks_anew and known.configuration == result.configuration:
             return False
         is_worse = known.is_protected or got_worse(known, result, renames)
         return is_worse and may_be_excused(known, result, renames)
@@ -86,7 +80,7 @@ class Planner:
     def recorded_plan(self, result: Result) -> Plan | None:
         """The plan for this very case and configuration, unless the baseline has moved on."""
         known = self._baseline.known(result.key)
-        if self._is_anew or (result.passed and _passed_at_once(known)):
+        if self._options.mode.asks_anew or (result.passed and _passed_at_once(known)):
             return None
         plan = self._plans.load(result.key)
         if plan is None and known is not None:
@@ -135,7 +129,7 @@ class Planner:
         plan = self._plan(result, RetestKind.BREAK, known.configuration)
         plan = replace(
             plan,
-            anew=self._is_anew,
+            anew=self._options.mode.asks_anew,
             shortlists=shortlists_of(known),
             server=server_of_answer(known),
             has_other_headers=known.sent_with != result.sent_with,

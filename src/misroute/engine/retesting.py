@@ -170,7 +170,7 @@ class Retester:
         return base
 
     def _keep(self, key: Key, plan: Plan, base: Configuration | None) -> None:
-        if self._options.mode in (Mode.RECORD, Mode.RERECORD):
+        if self._options.mode.records:
             try:
                 self._plans.save(key, plan, base)
             except OSError as error:

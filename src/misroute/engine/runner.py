@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from misroute.cassettes.cassette import retest_key, start_key
 from misroute.cassettes.store import AnswerStore, Mode
 from misroute.client.budget import Budget
 from misroute.core.errors import InputError
@@ -159,7 +158,7 @@ class Runner:
         self._record_in_batches(trials)
         for app_trials in self._app_trials:
             self.futures.update(app_trials.futures)
-            app_trials.start(self._finish, self.options.project, self.schedule)
+            app_trials.start(self._finish, self.schedule)
         if self.options.mode is Mode.REPLAY and not replays_too:
             return
         for trial in trials:
@@ -242,14 +241,13 @@ class Runner:
         if stopped := self._models.given_up:
             self.lines.append(f"Stopped asking {', '.join(stopped)} after the error above.")
         self.lines += about_captures
-        others = self._other_cassettes()
         gaps = [] if disturbance else self._gaps(report, declared)
         ending = Ending(
             self.options,
             report,
             declared,
             disturbance,
-            others,
+            self.suites.values(),
             self._baseline,
             self._unread,
             gaps,
@@ -266,8 +264,8 @@ class Runner:
 
     def _record_in_batches(self, trials: Sequence[Trial]) -> None:
         """Any recording collects the batches that an earlier one left. Raises InputError."""
-        records = self.options.mode in (Mode.RECORD, Mode.RERECORD)
-        if not (records and (self.options.batch or self._store.batched.may_have_any)):
+        has_batches = self.options.batch or self._store.batched.may_have_any
+        if not (self.options.mode.records and has_batches):
             return
         from misroute.engine.cost.batches import Batches
 
@@ -362,20 +360,6 @@ class Runner:
                     note_input(app.saved.path)
         return lines
 
-    def _other_cassettes(self) -> list[Key]:
-        """The keys of applications' starts, and of the retests that a verdict rests on, or may."""
-        keys = []
-        for suite in self.suites.values():
-            if suite.app:
-                keys.append(start_key(suite.name))
-            for trial in suite.trials:
-                if not trial.case.sampling.retest or trial.key.variant is not None:
-                    continue
-                if trial.key in self._included and _needs_no_retest(self._included[trial.key]):
-                    continue
-                keys.append(retest_key(trial.key))
-        return keys
-
     @property
     def _in_app(self) -> set[Key]:
         """The trials that were to be played through an application, and took no shortcut."""
@@ -398,7 +382,3 @@ class Runner:
 
 def _say(line: str) -> None:
     sys.stderr.write(printable(f"misroute: {line}\n", multiline=True))
-
-
-def _needs_no_retest(result: Result) -> bool:
-    return result.passed is not None and not (result.retest or result.retest_problem)

@@ -143,7 +143,7 @@ def capture_suite(
     try:
         player.apps[suite.name] = StartedApp(suite, player.store, notes)
         player.apps[suite.name].start()
-        played = play_through_app(player, suite, suite.trials, project)
+        played = play_through_app(player, suite, suite.trials)
     finally:
         player.stop()
     for trial, result in played:

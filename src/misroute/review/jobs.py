@@ -151,7 +151,7 @@ class Job(Generic[Typed, Value]):
     ) -> Iterable[Future[None]]:
         if suite.app:
             app_trials = AppTrials(player, suite, trials)
-            app_trials.start(keep, self.project)
+            app_trials.start(keep)
             return app_trials.futures.values()
         start_hosts(trials)
         play = partial(_play_and_keep, player, keep)

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from misroute.apis import wire
 from misroute.core.errors import InputError, shown_path
 from misroute.files.disk import with_slashes
 from misroute.files.git import listed_files
 from misroute.files.project import Project, is_suite_file
 from misroute.files.yamlfile import read_yaml
 from misroute.suites.app import Application
+from misroute.suites.case_files import files_of
 from misroute.suites.finding import find_suites
 
 _OWN_NAMES = (".gitignore", ".gitattributes", "suite.schema.json", "cases.schema.json")
@@ -108,7 +110,9 @@ def _without_own(names: Iterable[str], app: Application, project: Project) -> li
     if app.saved:
         own.add(app.saved)
     for suite in {app.at.path, *find_suites(project.root)}:
-        own.update(_files_of(suite))
+        own.update(files_of(suite))
+        if capture := _capture_of(suite):
+            own.add(capture)
     own = {path.resolve() for path in own}
     kept = []
     for name in sorted(set(names)):
@@ -119,27 +123,14 @@ def _without_own(names: Iterable[str], app: Application, project: Project) -> li
     return kept
 
 
-def _files_of(suite: Path) -> Iterator[Path]:
-    """Yields a suite's case files and its capture. A faulty suite is reported when it is run."""
+def _capture_of(suite: Path) -> Path | None:
     try:
         content = read_yaml(suite)
-    except InputError:
-        return
-    if not isinstance(content, dict):
-        return
-    if isinstance(content.get("app"), dict) and content["app"].get("saved"):
-        yield suite.parent / with_slashes(str(content["app"]["saved"]))
-    entries = content.get("cases")
-    if not isinstance(entries, list):
-        entries = [entries]
-    for entry in entries:
-        if not isinstance(entry, str):
-            continue
-        pattern = with_slashes(entry)
-        if (suite.parent / pattern).is_dir():
-            pattern = f"{glob.escape(pattern)}/*.y*ml"
-        for name in glob.glob(pattern, root_dir=suite.parent, recursive=True):
-            yield suite.parent / name
+    except InputError:  # which a run of that suite shows
+        return None
+    if saved := wire.as_object(wire.as_object(content).get("app")).get("saved"):
+        return suite.parent / with_slashes(str(saved))
+    return None
 
 
 def _digest(path: Path) -> str:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from misroute.apis.request import Request, build_request
+from misroute.apis.request import Request
 from misroute.cassettes.cassette import retest_key
 from misroute.cassettes.store import AnswerStore
 from misroute.client.caching import PromptCache
-from misroute.core.errors import CaseError, Location
+from misroute.core.errors import Location
 from misroute.core.results import Key
 from misroute.core.trials import Trial
+from misroute.engine.offering import first_request
 
 
 def announce(
@@ -41,12 +42,11 @@ def _unanswered(
 ) -> Iterator[Request]:
     """What an application will send can't be known, so it is taken to be like the `first`."""
     for trial in trials:
-        request = first
+        request: Request | None = first
         if not (trial.needs_app or trial.setup.model.host):
-            try:
-                request = build_request(trial.setup, [*trial.case.messages], trial.setup.catalogue)
-            except CaseError:  # playing it will say why
-                continue
+            request = first_request(trial)
+        if request is None:
+            continue
         missing = 0
         for sample in _samples(trial):
             if in_scratch:

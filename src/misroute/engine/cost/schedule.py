@@ -47,14 +47,9 @@ class Schedule:
         asks = self._options.mode is not Mode.REPLAY
         return self._options.quick or (asks and bool(self._baseline.results))
 
-    @property
-    def looks_ahead(self) -> bool:
-        """Whether an application's first case goes alone. In a batch, that could take a day."""
-        return self.ranks and (self._options.quick or not self._options.batch)
-
     def may_wait_long(self, trial: Trial) -> bool:
         """Whether trials that come later in the files may be asked before this one."""
-        return self.is_reordered or (trial.needs_app and self.looks_ahead)
+        return self.is_reordered or (trial.needs_app and self.ranks)
 
     def order(self, trials: Sequence[Trial], shown: Sequence[Trial] = ()) -> list[Trial]:
         """Returns the trials in the order to ask them in. A quick run withholds most of them.
