@@ -13,8 +13,8 @@ import psutil
 import pytest
 from support.resident import WAYS, make_app, play, play_all, reply, running, starts, texts
 
+from misroute.app.launch.invocations import Ended
 from misroute.app.launch.running import Running
-from misroute.app.launch.visits import Ended
 from misroute.core.errors import InputError
 from misroute.suites.specs import PROBE
 
@@ -130,12 +130,12 @@ def test_start_up_requests_belong_to_the_suite_and_the_probe_s_to_nobody(tmp_pat
 def test_a_later_message_has_the_same_id(tmp_path):
     code = "def answer(prompt, session): ask(prompt, session)"
     with running(make_app(tmp_path, "function", code, ["{prompt}", "{id}"])) as run:
-        with run.visit("Where is it?") as visit:
-            reply(visit.next(60), "Which one?")
-            assert visit.next(60) == Ended(True, False, "returned")
-            visit.say("A1")
-            assert texts(visit.next(60)) == ["A1", visit.id]
-        assert play(run, "Where is it?")[1] != visit.id
+        with run.invoke("Where is it?") as invocation:
+            reply(invocation.next(60), "Which one?")
+            assert invocation.next(60) == Ended(True, False, "returned")
+            invocation.say("A1")
+            assert texts(invocation.next(60)) == ["A1", invocation.id]
+        assert play(run, "Where is it?")[1] != invocation.id
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -223,8 +223,8 @@ import pathlib, signal, time
 from support.resident import make_app, running
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with running(make_app(pathlib.Path.cwd(), {way!r}, {CHILDREN!r})) as run:
-    with run.visit("Where is it?") as visit:
-        visit.next(60)
+    with run.invoke("Where is it?") as invocation:
+        invocation.next(60)
         print("held", flush=True)
         time.sleep(300)
 """

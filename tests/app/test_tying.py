@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.resident import make_app, play, play_all, reply, running, starts, texts
 
-from misroute.app.launch.visits import Ended
+from misroute.app.launch.invocations import Ended
 
 PROMPTS = [f"Where is order number {number}?" for number in range(6)]
 
@@ -77,8 +77,8 @@ def test_a_late_request_of_a_case_that_is_over_is_refused(tmp_path):
     """
     with running(make_app(tmp_path, "function", code)) as run:
         for prompt in PROMPTS[:3]:
-            with run.visit(prompt) as visit:
-                assert texts(visit.next(60)) == [prompt]
+            with run.invoke(prompt) as invocation:
+                assert texts(invocation.next(60)) == [prompt]
     assert len(starts(tmp_path)) == 1
 
 
@@ -108,8 +108,8 @@ def test_a_case_stays_inside_until_its_call_returns(tmp_path):
     """
     with running(make_app(tmp_path, "function", code)) as run:
         for prompt in PROMPTS[:3]:
-            with run.visit(prompt) as visit:
-                assert texts(visit.next(60)) == [prompt]
-        with run.visit(PROMPTS[0]) as visit:
-            reply(visit.next(60), "Here.")
-            assert visit.next(60) == Ended(True, False, "returned")
+            with run.invoke(prompt) as invocation:
+                assert texts(invocation.next(60)) == [prompt]
+        with run.invoke(PROMPTS[0]) as invocation:
+            reply(invocation.next(60), "Here.")
+            assert invocation.next(60) == Ended(True, False, "returned")

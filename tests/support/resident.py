@@ -4,8 +4,8 @@ import json
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
+from misroute.app.launch.invocations import Ambiguous, Ended
 from misroute.app.launch.running import Running
-from misroute.app.launch.visits import Ambiguous, Ended
 from misroute.core.errors import Location
 from misroute.core.vault import Vault
 from misroute.suites.app import read_app
@@ -88,15 +88,15 @@ def play(run, prompt, case_input=None, side=lambda prompt: "ok", hold=lambda: No
     """Returns the texts of the first request with tools, or how the application ended."""
     for alone in (False, True, True):
         try:
-            with run.visit(prompt, case_input, alone=alone) as visit:
+            with run.invoke(prompt, case_input, alone=alone) as invocation:
                 while True:
-                    event = visit.next(run.app.timeout)
+                    event = invocation.next(run.app.timeout)
                     if event is None or isinstance(event, Ended):
                         return event
                     if event.sent.tools:
                         hold()
                         return texts(event)
-                    visit.knows(side(prompt))
+                    invocation.knows(side(prompt))
                     reply(event, side(prompt))
         except Ambiguous:
             continue

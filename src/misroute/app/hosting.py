@@ -19,8 +19,8 @@ from misroute.apis.toolsets import read_tools
 from misroute.app.agents import Agents
 from misroute.app.framing import Framer, Past
 from misroute.app.furnishing import Server, servers_of, skill_folder, write_server, write_skills
+from misroute.app.launch.invocations import Invocation
 from misroute.app.launch.running import Running
-from misroute.app.launch.visits import Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.core.answers import Answer, Call
 from misroute.core.catalogue import Catalogue
@@ -134,8 +134,8 @@ class Driver:
         with tempfile.TemporaryDirectory(prefix="misroute", ignore_cleanup_errors=True) as folder:
             app = _furnished(self._named, offer, Path(folder).resolve())
             running = Running(app, lambda exchange: exchange.refuse("no case has begun"))
-            with running.unprobed(), running.visit(app.probe) as visit:
-                yield _Session(self._named, app, visit)
+            with running.unprobed(), running.invoke(app.probe) as invocation:
+                yield _Session(self._named, app, invocation)
 
 
 def driver_of(setup: Setup) -> Driver:
@@ -183,10 +183,10 @@ def _furnished(named: NamedHost, offer: Offer, folder: Path) -> Application:
 class _Session:
     """A running host that waits for the answer to a request with tools."""
 
-    def __init__(self, named: NamedHost, app: Application, visit: Visit) -> None:
+    def __init__(self, named: NamedHost, app: Application, invocation: Invocation) -> None:
         self.app = app
         self._named = named
-        self._visit = visit
+        self._invocation = invocation
         self._searches = 0
         self.held = self._next_request()
 
@@ -220,13 +220,13 @@ class _Session:
         return Found(result, tools, read_tools([*tools, *result.get("tools", [])], sent.api))
 
     def _next_request(self) -> Exchange:
-        while isinstance(event := self._visit.next(self.app.timeout), Exchange):
+        while isinstance(event := self._invocation.next(self.app.timeout), Exchange):
             if event.sent and event.sent.tools:
                 return event
             event.refuse("only a request with tools is answered")
         ending = f"was still running after {self.app.timeout:g} s"
         if event:
             ending = event.description
-        printed = self._visit.process and self._visit.process.printed()
+        printed = self._invocation.process and self._invocation.process.printed()
         printed = (printed or (event and event.printed) or "nothing").replace("\n", "\n    ")
         raise self._named.unusable(f"{ending}, and asked no model. It printed:\n    {printed}")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from misroute.apis import wire
 from misroute.apis.serving import RawRequest, Sent
 from misroute.apis.toolsets import read_tools
+from misroute.app.launch.invocations import Ambiguous, Ended, Invocation
 from misroute.app.launch.running import Running
-from misroute.app.launch.visits import Ambiguous, Ended, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.stand_ins import ATTEMPTS, stand_in, stand_in_call
 from misroute.core.jsontext import JsonObject
@@ -48,17 +48,17 @@ def look_for_tools(running: Running, prompt: str, case_input: JsonObject) -> Loo
 def look(running: Running, prompt: str, case_input: JsonObject, attempt: int) -> Look:
     while True:
         try:
-            with running.visit(prompt, case_input, alone=True) as visit:
-                return _follow(running.app, visit, attempt)
+            with running.invoke(prompt, case_input, alone=True) as invocation:
+                return _follow(running.app, invocation, attempt)
         except Ambiguous:  # the next play gets a new process
             continue
 
 
-def _follow(app: Application, visit: Visit, attempt: int) -> Look:
-    seen = Look(attempt, visit.id)
+def _follow(app: Application, invocation: Invocation, attempt: int) -> Look:
+    seen = Look(attempt, invocation.id)
     deadline = time.monotonic() + app.timeout
     while len(seen.requests) < _MOST_REQUESTS:
-        event = visit.next(deadline - time.monotonic())
+        event = invocation.next(deadline - time.monotonic())
         if not isinstance(event, Exchange):
             seen.ended = event
             break

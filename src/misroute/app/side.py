@@ -30,7 +30,7 @@ class SideRequest:
     request: Request
     configuration: Configuration
     reply: str | None  # the fixed text that answers it, if no model is to
-    visit_id: str
+    invocation_id: str
 
     @property
     def hash(self) -> str:
@@ -53,7 +53,7 @@ class SideRequest:
 
     def serve(self, exchange: Exchange, answered: Answered) -> None:
         if self.reply is None:
-            serve(exchange, self.request, answered, self.visit_id)
+            serve(exchange, self.request, answered, self.invocation_id)
         else:
             exchange.write(answered[1])
 
@@ -98,10 +98,10 @@ def as_meant(request: Request, exchange: Exchange) -> Request:
     return replace(request, destination=exchange.destination)
 
 
-def serve(exchange: Exchange, request: Request, answered: Answered, visit_id: str) -> None:
+def serve(exchange: Exchange, request: Request, answered: Answered, invocation_id: str) -> None:
     """Gives the application an answer, with its own `{id}` where the model repeats that."""
     response, answer = answered
-    response = replace(response, body=response.body.replace(PINNED_ID, visit_id))
+    response = replace(response, body=response.body.replace(PINNED_ID, invocation_id))
     exchange.serve(request.api, response, answer)
 
 

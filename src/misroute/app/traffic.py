@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from misroute.apis.toolsets import read_tools
-from misroute.app.launch.visits import CASE_IS_OVER, Ended, Visit
+from misroute.app.launch.invocations import CASE_IS_OVER, Ended, Invocation
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.side import SideRequest
 from misroute.cassettes.recordings import Conduct, Recording, Slot
@@ -64,7 +64,7 @@ class Traffic:
     def __init__(
         self,
         app: Application,
-        visit: Visit,
+        invocation: Invocation,
         recorded: Mapping[Slot, Recording],
         read_side: Callable[[Exchange], SideRequest],
         answer_side: Callable[[SideRequest, int], tuple[Slot | None, Answered]],
@@ -80,7 +80,7 @@ class Traffic:
         self.is_decided = False
         self.waiting: deque[Exchange] = deque()  # requests with tools that have not had their turn
         self._app = app
-        self._visit = visit
+        self._invocation = invocation
         self._recorded = recorded
         self._read_side = read_side
         self._answer_side = answer_side
@@ -168,12 +168,12 @@ class Traffic:
         if not (self.has_side_request_beside and self._app.refuses) or "400" in self._app.refuses:
             return False
         if not self._app.command:  # or its failure on our refusal would be put down to other cases
-            self._visit.leave()
+            self._invocation.leave()
         event: Exchange | Ended | None = self._held
         deadline = time.monotonic() + _PATIENCE
         while isinstance(event, Exchange):
             event.refuse(CASE_IS_OVER)
-            event = self._visit.next(deadline - time.monotonic())
+            event = self._invocation.next(deadline - time.monotonic())
         if event and event.refused:
             self.ended = event
         return self.ended is not None
@@ -228,7 +228,7 @@ class Traffic:
         self.turn = turn
         self.ended = None
         self._last_activity = time.monotonic()
-        self._visit.say(text)
+        self._invocation.say(text)
 
     def wait_for_answers(self) -> None:
         """Waits for the answers that are on their way, so that they are saved."""
@@ -317,7 +317,7 @@ class Traffic:
 
     def _attend(self, seconds: float) -> None:
         """Takes what the application does within this time, and gives it the answers that came."""
-        while event := self._visit.next(seconds):
+        while event := self._invocation.next(seconds):
             seconds = 0
             if isinstance(event, Ended):
                 self._check_for_timeout(event)
@@ -391,7 +391,7 @@ class Traffic:
     def _tell(self, answer: Answer) -> None:
         """An answer shows which case a later request belongs to, if that repeats it."""
         for text in filter(None, [answer.text, *answer.call_ids]):
-            self._visit.knows(text)
+            self._invocation.knows(text)
 
     def _note_answer(self, response: Response, turn: int) -> None:
         if not any(recording.response is response for recording in self._recorded.values()):

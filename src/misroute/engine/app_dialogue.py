@@ -7,7 +7,7 @@ from misroute.apis.conversation import PastAnswer
 from misroute.apis.request import Request
 from misroute.app.agents import Agents
 from misroute.app.framing import Framer, Past
-from misroute.app.launch.visits import Visit
+from misroute.app.launch.invocations import Invocation
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.side import SideRequest, as_meant, check_servers, read_side, serve
 from misroute.app.traffic import SideFailure, Traffic
@@ -69,7 +69,7 @@ class AppDialogue(Dialogue):
         ask: Ask,
         run: Run,
         stage: Stage,
-        visit: Visit,
+        invocation: Invocation,
         cassette: Key,
         number: int,
     ) -> None:
@@ -78,10 +78,10 @@ class AppDialogue(Dialogue):
         self._app = stage.agents.app
         self._cassette = cassette
         self._number = number
-        self.past = Past(trial.case.prompt, visit.id, renames=stage.patches.variant.renames)
+        self.past = Past(trial.case.prompt, invocation.id, renames=stage.patches.variant.renames)
         self._traffic = Traffic(
             self._app,
-            visit,
+            invocation,
             stage.store.recorded(cassette, number),
             self._read_side,
             self._answer_side,

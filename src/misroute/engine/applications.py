@@ -8,8 +8,8 @@ from functools import partial
 
 from misroute.app.agents import Agents
 from misroute.app.framing import Framer, Past
+from misroute.app.launch.invocations import Ambiguous, Invocation
 from misroute.app.launch.running import Running
-from misroute.app.launch.visits import Ambiguous, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.shortcuts.saved import Notes, Saved
 from misroute.app.shortcuts.scripts import Noting, OffScript, Script, Scripted
@@ -39,7 +39,7 @@ _AMBIGUOUS = (
     "is asked alone.\nStart it for each case, with `command`."
 )
 
-_Begin = Callable[[Visit], AppDialogue]
+_Begin = Callable[[Invocation], AppDialogue]
 _FromScripts = Callable[[Sequence[Script]], Played | None]
 
 
@@ -204,11 +204,13 @@ class StartedApp:
             if self._start_failure:
                 break
             try:
-                with self._running.visit(trial.case.prompt, trial.case.input, alone=alone) as visit:
+                with self._running.invoke(
+                    trial.case.prompt, trial.case.input, alone=alone
+                ) as invocation:
                     if self._notes or not self._app.per_case:
-                        played = self._play_noting(trial, begin, visit)
+                        played = self._play_noting(trial, begin, invocation)
                     else:
-                        played = begin(visit).play_through()
+                        played = begin(invocation).play_through()
             except Ambiguous:
                 continue
             except InputError as error:
@@ -220,9 +222,9 @@ class StartedApp:
             self._notes.has_failed = True
         return Played(replace(self._start_failure or failure), {}, [], [])
 
-    def _play_noting(self, trial: Trial, begin: _Begin, visit: Visit) -> Played:
+    def _play_noting(self, trial: Trial, begin: _Begin, invocation: Invocation) -> Played:
         """Plays a sample, and keeps its script for the shortcuts."""
-        noting = Noting(visit, self._framer)
+        noting = Noting(invocation, self._framer)
         if self._verifies:
             noting.check_first = partial(self._sharing.verify, trial.case)
         dialogue = begin(noting)

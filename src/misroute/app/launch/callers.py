@@ -14,9 +14,9 @@ from typing import Any, Protocol
 from urllib.parse import quote, urlencode
 
 from misroute.app.launch import worker
+from misroute.app.launch.invocations import Ended, Invocation
 from misroute.app.launch.probing import Startup, crashed_at_start, failure
 from misroute.app.launch.process import Process, describe_exit
-from misroute.app.launch.visits import Ended, Visit
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import one_line
 from misroute.core.variables import header_problem
@@ -38,7 +38,7 @@ class Caller(Protocol):
     def not_ready(self) -> tuple[str, str]:
         """Returns the problem and the remedy for one that never is."""
 
-    def call(self, visit: Visit, prompt: str, on_end: OnEnd) -> None:
+    def call(self, invocation: Invocation, prompt: str, on_end: OnEnd) -> None:
         """Gives it a prompt, and returns at once. If the process dies, there is no `on_end`."""
 
 
@@ -86,8 +86,8 @@ class Service:
             remedy = f"It listens on port {ports[0]}. {remedy}"
         return "was not listening on the port that misroute gave it", remedy
 
-    def call(self, visit: Visit, prompt: str, on_end: OnEnd) -> None:
-        fillers = self._process.fillers(visit, prompt)
+    def call(self, invocation: Invocation, prompt: str, on_end: OnEnd) -> None:
+        fillers = self._process.fillers(invocation, prompt)
 
         def filled(texts: dict[str, str]) -> dict[str, str]:
             return {key: self._process.fill_text(text, fillers) for key, text in texts.items()}
@@ -102,7 +102,9 @@ class Service:
             body = urlencode(filled(self._request.form)).encode()
         elif self._request.json_body is not None:
             headers["content-type"] = "application/json"
-            body = json.dumps(self._process.fill(self._request.json_body, visit, prompt)).encode()
+            body = json.dumps(
+                self._process.fill(self._request.json_body, invocation, prompt)
+            ).encode()
         for name, value in filled(self._request.headers).items():
             headers[name.lower()] = value
         if problem := header_problem(headers):
@@ -170,9 +172,9 @@ class Function:
         remedy = 'Put its main program, if it has one, under `if __name__ == "__main__":`.'
         return "was still being imported", remedy
 
-    def call(self, visit: Visit, prompt: str, on_end: OnEnd) -> None:
+    def call(self, invocation: Invocation, prompt: str, on_end: OnEnd) -> None:
         call = {"args": self._app.args, "kwargs": self._app.kwargs}
-        call = self._process.fill(call, visit, prompt)
+        call = self._process.fill(call, invocation, prompt)
         popen = self._process.popen
         assert popen is not None
         assert popen.stdin is not None

@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from misroute.app.launch.invocations import Ended, Invocation
 from misroute.app.launch.probing import Startup, is_of_probe
 from misroute.app.launch.process import Process, describe_exit
-from misroute.app.launch.visits import Ended, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
@@ -34,22 +34,22 @@ class Commands:
         self.cores = threading.Semaphore(os.cpu_count() or 1)
 
     @contextmanager
-    def visit(
+    def invoke(
         self, prompt: str, case_input: JsonObject, *, alone: bool, is_probe: bool = False
-    ) -> Iterator[Visit]:
+    ) -> Iterator[Invocation]:
         self.cores.acquire()
-        visit = _CommandVisit(self, prompt, case_input, is_probe)
+        invocation = _CommandInvocation(self, prompt, case_input, is_probe)
         try:
-            visit.start()
-            yield visit
+            invocation.start()
+            yield invocation
         finally:
-            visit.close()
+            invocation.close()
 
     def close(self) -> None:
-        """Each visit ends its own process."""
+        """Each invocation ends its own process."""
 
 
-class _CommandVisit(Visit):
+class _CommandInvocation(Invocation):
     def __init__(
         self, commands: Commands, prompt: str, case_input: JsonObject, is_probe: bool
     ) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from misroute.apis.serving import Sent
 from misroute.app.launch.evidence import Words, fold
+from misroute.app.launch.invocations import Ended, Invocation
 from misroute.app.launch.process import Process
-from misroute.app.launch.visits import Ended, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, shorten
@@ -61,7 +61,7 @@ def kind_of(exchange: Exchange) -> str:
     return "a request that is no chat, such as one for embeddings"
 
 
-def is_of_probe(exchange: Exchange, probe: Visit) -> bool:
+def is_of_probe(exchange: Exchange, probe: Invocation) -> bool:
     """Whether a request comes of the prompt, and not of starting up."""
     if exchange.refusal or (exchange.sent and exchange.sent.tools):
         return True
@@ -70,7 +70,7 @@ def is_of_probe(exchange: Exchange, probe: Visit) -> bool:
 
 
 def await_probe(
-    app: Application, visit: Visit, startup: Startup, port_patience: float
+    app: Application, invocation: Invocation, startup: Startup, port_patience: float
 ) -> Sent | None:
     """Waits for the probe's first request, which stays unanswered, and returns it if it is a chat.
 
@@ -79,21 +79,23 @@ def await_probe(
     began = portless = time.monotonic()
     event = None
     while event is None and (seconds := startup.seconds_left(began, app.timeout)) > 0:
-        event = visit.next(min(seconds, port_patience / 4))
-        if event or not (app.command and visit.process and visit.process.listening_ports()):
+        event = invocation.next(min(seconds, port_patience / 4))
+        if event or not (
+            app.command and invocation.process and invocation.process.listening_ports()
+        ):
             portless = time.monotonic()
         elif time.monotonic() - max(portless, startup.last_new) > port_patience:
-            raise _only_listens(app, visit.process)
+            raise _only_listens(app, invocation.process)
     if isinstance(event, Exchange) and not event.refusal:
-        if not app.per_case and visit.next(_BESIDE_SECONDS):
+        if not app.per_case and invocation.next(_BESIDE_SECONDS):
             return None  # it can't stand for the cases' requests
         return event.sent
-    assert visit.process is not None
+    assert invocation.process is not None
     if isinstance(event, Exchange):
         problem = f"sent a request that misroute refused: {event.refusal}"
         remedy = "Have it ask its model in a way that misroute reads (see docs/applications.md)."
-        raise failure(app, problem, visit.process.printed(), remedy)
-    raise _never_asked(app, visit.process, event, startup)
+        raise failure(app, problem, invocation.process.printed(), remedy)
+    raise _never_asked(app, invocation.process, event, startup)
 
 
 def _only_listens(app: Application, process: Process) -> InputError:

@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import psutil
 
-from misroute.app.launch.visits import Visit
+from misroute.app.launch.invocations import Invocation
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.proxy.lanes import Proxy
 from misroute.core.errors import InputError, shown_path
@@ -94,13 +94,13 @@ class Process:
     def use_port(self, port: int) -> None:
         self._port = port
 
-    def fill(self, template: Any, visit: Visit, prompt: str) -> Any:
+    def fill(self, template: Any, invocation: Invocation, prompt: str) -> Any:
         """Fills in the placeholders of a JSON value. A whole input keeps its type."""
-        fillers = self.fillers(visit, prompt)
+        fillers = self.fillers(invocation, prompt)
 
         def filled(text: str) -> Any:
             if (whole := PLACEHOLDER.fullmatch(text)) and whole[1].startswith("input."):
-                return self._input(visit, whole[1])
+                return self._input(invocation, whole[1])
             return self.fill_text(text, fillers)
 
         return map_texts(template, filled)
@@ -108,16 +108,16 @@ class Process:
     def fill_text(self, text: str, fillers: dict[str, str]) -> str:
         return self._lane.fill(text, fillers)
 
-    def fillers(self, visit: Visit | None = None, prompt: str = "") -> dict[str, str]:
+    def fillers(self, invocation: Invocation | None = None, prompt: str = "") -> dict[str, str]:
         """Returns the text for each placeholder, by its name."""
         fillers = {}
         if self._port:
             fillers["port"] = str(self._port)
-        if visit:
-            fillers |= {"prompt": prompt, "id": visit.id}
+        if invocation:
+            fillers |= {"prompt": prompt, "id": invocation.id}
             for name in self._app.placeholders:
                 if name.startswith("input."):
-                    fillers[name] = _as_text(self._input(visit, name))
+                    fillers[name] = _as_text(self._input(invocation, name))
         return fillers
 
     def start(
@@ -211,9 +211,9 @@ class Process:
         self._has_exited.set()
         on_exit(status)
 
-    def _input(self, visit: Visit, placeholder: str) -> Any:
+    def _input(self, invocation: Invocation, placeholder: str) -> Any:
         try:
-            return input_value(visit.input, placeholder)
+            return input_value(invocation.input, placeholder)
         except KeyError:
             problem = f"`app` uses `{{{placeholder}}}`, and the case has no such `input`"
             raise InputError(problem, "Give each case that `input`.", self._app.at) from None

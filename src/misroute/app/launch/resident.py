@@ -12,9 +12,9 @@ from functools import partial
 from misroute.app.launch.callers import Caller, Function, Service, await_ready
 from misroute.app.launch.command import NewProcess
 from misroute.app.launch.evidence import Evidence, Told, Words
+from misroute.app.launch.invocations import CASE_IS_OVER, Ambiguous, Ended, Invocation
 from misroute.app.launch.probing import Startup, failure, is_of_probe
 from misroute.app.launch.process import RUN_IS_OVER, Process, describe_exit
-from misroute.app.launch.visits import CASE_IS_OVER, Ambiguous, Ended, Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.core.errors import InputError
 from misroute.core.jsontext import JsonObject
@@ -26,7 +26,7 @@ _MOST_RETRIES = 20  # of a case that is over, before its process is replaced
 _SECONDS_TO_RETURN = 10  # for a call whose requests were refused
 
 
-class _ResidentVisit(Visit):
+class _ResidentInvocation(Invocation):
     def __init__(self, resident: "Resident", prompt: str, case_input: JsonObject) -> None:
         super().__init__(prompt, case_input)
         self.told = Told(self.id, prompt, case_input)
@@ -62,7 +62,7 @@ class Resident:
         self._startup = startup
         self._evidence = Evidence()
         self._changed = threading.Condition()  # guards the evidence, and all below
-        self._inside: list[_ResidentVisit] = []
+        self._inside: list[_ResidentInvocation] = []
         self._waiting_alone = 0
         self._mix_ups = 0
         self._failure: InputError | None = None
@@ -73,44 +73,44 @@ class Resident:
         self._suspects: set[str] = set()  # earlier prompts that turned up in a later request
 
     @contextmanager
-    def visit(
+    def invoke(
         self, prompt: str, case_input: JsonObject, *, alone: bool, is_probe: bool = False
-    ) -> Iterator[Visit]:
-        visit = _ResidentVisit(self, prompt, case_input)
-        visit.is_probe = is_probe
-        visit.is_done.set()
-        needs_process = self._admit(visit, alone or is_probe)
+    ) -> Iterator[Invocation]:
+        invocation = _ResidentInvocation(self, prompt, case_input)
+        invocation.is_probe = is_probe
+        invocation.is_done.set()
+        needs_process = self._admit(invocation, alone or is_probe)
         try:
             if needs_process:
                 self._replace_process()
-            visit.process = self._process
-            self.call(visit, prompt)
-            yield visit
+            invocation.process = self._process
+            self.call(invocation, prompt)
+            yield invocation
         except KeyboardInterrupt:
-            self._give_up_on(visit)
+            self._give_up_on(invocation)
             raise
         finally:
-            self._dismiss(visit)
+            self._dismiss(invocation)
 
-    def call(self, visit: _ResidentVisit, prompt: str) -> None:
+    def call(self, invocation: _ResidentInvocation, prompt: str) -> None:
         with self._changed:
             caller = self._caller
-            if caller is None or not visit.is_active:
-                return  # the process has died, and the visit has been told
-            visit.is_done.clear()
+            if caller is None or not invocation.is_active:
+                return  # the process has died, and the invocation has been told
+            invocation.is_done.clear()
         try:
-            caller.call(visit, prompt, partial(self._on_end, visit))
+            caller.call(invocation, prompt, partial(self._on_end, invocation))
         except InputError:
-            visit.is_done.set()
+            invocation.is_done.set()
             raise
 
-    def tell(self, visit: _ResidentVisit, text: str) -> None:
+    def tell(self, invocation: _ResidentInvocation, text: str) -> None:
         with self._changed:
-            self._evidence.tell(visit.told, text)
+            self._evidence.tell(invocation.told, text)
 
-    def play_alone(self, visit: _ResidentVisit) -> None:
+    def play_alone(self, invocation: _ResidentInvocation) -> None:
         with self._changed:
-            self._mix_up([visit])
+            self._mix_up([invocation])
 
     def close(self) -> None:
         with self._changed:
@@ -120,52 +120,54 @@ class Resident:
 
     # Going in and out
 
-    def _admit(self, visit: _ResidentVisit, alone: bool) -> bool:
+    def _admit(self, invocation: _ResidentInvocation, alone: bool) -> bool:
         """Waits until the case may go in. Returns whether it must first start a new process."""
-        told = visit.told
+        told = invocation.told
         with self._changed:
             has_clue = self._evidence.is_clue(told.prompt)
             if has_clue:
                 told.clues.append(told.prompt)
-            visit.is_alone = alone or not (has_clue or self._evidence.shows_id)
-            self._waiting_alone += visit.is_alone
+            invocation.is_alone = alone or not (has_clue or self._evidence.shows_id)
+            self._waiting_alone += invocation.is_alone
             try:
-                self._changed.wait_for(lambda: self._failure or self._has_room_for(visit))
+                self._changed.wait_for(lambda: self._failure or self._has_room_for(invocation))
             finally:
-                self._waiting_alone -= visit.is_alone
+                self._waiting_alone -= invocation.is_alone
             if self._failure:
                 raise self._failure
-            needs_process = self._needs_new_process(visit)
+            needs_process = self._needs_new_process(invocation)
             if needs_process:
                 self._caller = None
                 self._is_spent = False
                 self._needing_new_process.discard(told.prompt)
                 self._evidence.forget_past()
             for other in self._inside:
-                other.had_company = visit.had_company = True
-            self._inside.append(visit)
-            if visit.is_alone:
+                other.had_company = invocation.had_company = True
+            self._inside.append(invocation)
+            if invocation.is_alone:
                 self._changed.notify_all()
             return needs_process
 
-    def _has_room_for(self, visit: _ResidentVisit) -> bool:
-        if self._waiting_alone and not visit.is_alone:
+    def _has_room_for(self, invocation: _ResidentInvocation) -> bool:
+        if self._waiting_alone and not invocation.is_alone:
             return False
         if not self._inside:
             return True
-        if visit.is_alone or self._caller is None or self._mix_ups >= _MOST_MIX_UPS:
+        if invocation.is_alone or self._caller is None or self._mix_ups >= _MOST_MIX_UPS:
             return False
         for other in self._inside:
-            if other.is_alone or (visit.told.resembles(other.told) and not self._evidence.shows_id):
+            if other.is_alone or (
+                invocation.told.resembles(other.told) and not self._evidence.shows_id
+            ):
                 return False
-        return not self._needs_new_process(visit)
+        return not self._needs_new_process(invocation)
 
-    def _needs_new_process(self, visit: _ResidentVisit) -> bool:
+    def _needs_new_process(self, invocation: _ResidentInvocation) -> bool:
         """With one history for all its users, an application needs a new process for each case.
 
         It is suspected of that until a new process too sends the earlier prompt.
         """
-        if self._is_spent or visit.told.prompt in self._needing_new_process:
+        if self._is_spent or invocation.told.prompt in self._needing_new_process:
             return True
         return not all(map(self._evidence.is_own_text, self._suspects))
 
@@ -189,22 +191,22 @@ class Resident:
         if process.has_exited() and process.popen:
             self._on_exit(process, process.popen.returncode)
 
-    def _dismiss(self, visit: _ResidentVisit) -> None:
+    def _dismiss(self, invocation: _ResidentInvocation) -> None:
         """The case stays inside until its call has returned, as it may send more requests."""
-        visit.leave()
+        invocation.leave()
         seconds = min(_SECONDS_TO_RETURN, self._app.timeout)
         try:
-            if not visit.is_done.wait(seconds):
-                self._give_up_on(visit)
+            if not invocation.is_done.wait(seconds):
+                self._give_up_on(invocation)
         finally:
             with self._changed:
-                self._inside.remove(visit)
-                self._evidence.remember(visit.told)
+                self._inside.remove(invocation)
+                self._evidence.remember(invocation.told)
                 self._changed.notify_all()
 
-    def _give_up_on(self, visit: _ResidentVisit) -> None:
+    def _give_up_on(self, invocation: _ResidentInvocation) -> None:
         self._is_spent = True
-        visit.is_done.set()
+        invocation.is_done.set()
 
     # What the application does
 
@@ -227,22 +229,26 @@ class Resident:
     def _is_startup(self, exchange: Exchange) -> bool:
         if len(self._inside) != 1:
             return False
-        visit = self._inside[0]
-        if visit.process is None:
+        invocation = self._inside[0]
+        if invocation.process is None:
             return not self._is_spent  # or it comes from the process that has just died
-        return visit.is_probe and not visit.has_asked and not is_of_probe(exchange, visit)
+        return (
+            invocation.is_probe
+            and not invocation.has_asked
+            and not is_of_probe(exchange, invocation)
+        )
 
-    def _owner(self, words: Words) -> _ResidentVisit | None:
-        inside = [visit.told for visit in self._inside]
+    def _owner(self, words: Words) -> _ResidentInvocation | None:
+        inside = [invocation.told for invocation in self._inside]
         owners = self._evidence.owners(words, inside)
         past = self._evidence.past_clues(words, inside)
         if owners is None and past:  # a retry, or a background task
-            for visit in self._inside:
-                visit.may_have_lost_request = True
+            for invocation in self._inside:
+                invocation.may_have_lost_request = True
             return None
         candidates = self._inside
         if owners:
-            candidates = [visit for visit in self._inside if visit.told in owners]
+            candidates = [invocation for invocation in self._inside if invocation.told in owners]
         if len(candidates) != 1:
             self._mix_up(candidates)
             return None
@@ -262,24 +268,24 @@ class Resident:
         self._evidence.learn(words, owner.told)
         return owner
 
-    def _mix_up(self, visits: list[_ResidentVisit]) -> None:
-        active = [visit for visit in visits if visit.is_active]
+    def _mix_up(self, invocations: list[_ResidentInvocation]) -> None:
+        active = [invocation for invocation in invocations if invocation.is_active]
         self._mix_ups += bool(active)
-        for visit in active:
-            visit.interrupt(Ambiguous())
+        for invocation in active:
+            invocation.interrupt(Ambiguous())
 
-    def _start_afresh(self, visit: _ResidentVisit) -> None:
-        self._needing_new_process.add(visit.told.prompt)
-        visit.interrupt(Ambiguous())
+    def _start_afresh(self, invocation: _ResidentInvocation) -> None:
+        self._needing_new_process.add(invocation.told.prompt)
+        invocation.interrupt(Ambiguous())
 
-    def _on_end(self, visit: _ResidentVisit, ended: Ended) -> None:
+    def _on_end(self, invocation: _ResidentInvocation, ended: Ended) -> None:
         with self._changed:
-            if visit.is_active and visit.may_have_lost_request:
-                self._start_afresh(visit)
-            elif visit.had_company and not ended.well:  # it may not bear two calls at once
-                self._mix_up([visit])
-            visit.is_done.set()
-        visit.end(ended)
+            if invocation.is_active and invocation.may_have_lost_request:
+                self._start_afresh(invocation)
+            elif invocation.had_company and not ended.well:  # it may not bear two calls at once
+                self._mix_up([invocation])
+            invocation.is_done.set()
+        invocation.end(ended)
 
     def _on_exit(self, process: Process, status: int) -> None:
         with self._changed:
@@ -289,7 +295,9 @@ class Resident:
             self._is_spent = True
             # An error that nothing catches ends a Node service, and our refusal is such an error.
             printed = process.printed()
-            was_refused = any(visit.was_refused or not visit.is_active for visit in self._inside)
+            was_refused = any(
+                invocation.was_refused or not invocation.is_active for invocation in self._inside
+            )
             if not was_refused and CASE_IS_OVER not in printed:
                 problem = f"{describe_exit(status)} in the middle of the run"
                 remedy = "Mend what made it stop. Answers that were recorded so far are kept."
@@ -297,12 +305,12 @@ class Resident:
                 return
             self._mix_ups = _MOST_MIX_UPS
             self._mix_up(self._inside)
-            for visit in self._inside:
-                visit.is_done.set()
+            for invocation in self._inside:
+                invocation.is_done.set()
 
     def _fail(self, error: InputError) -> None:
         self._failure = self._failure or error
-        for visit in self._inside:
-            visit.interrupt(self._failure)
-            visit.is_done.set()
+        for invocation in self._inside:
+            invocation.interrupt(self._failure)
+            invocation.is_done.set()
         self._changed.notify_all()

@@ -8,10 +8,10 @@ from typing import Self
 
 from misroute.apis.serving import Sent
 from misroute.app.launch.command import Commands
+from misroute.app.launch.invocations import Invocation
 from misroute.app.launch.probing import Startup, await_probe, failure
 from misroute.app.launch.process import Process, Watchdog
 from misroute.app.launch.resident import Resident
-from misroute.app.launch.visits import Visit
 from misroute.app.proxy.exchanges import Exchange
 from misroute.app.proxy.lanes import Proxy
 from misroute.core.errors import InputError
@@ -24,7 +24,7 @@ _MOST_HANGS = 3  # if no case has got any further, the others are not tried
 class Running:
     """Starts and probes the application on entry, and ends all its processes on exit.
 
-    Entry raises the InputError that says why the application can take no case. `visit` may be
+    Entry raises the InputError that says why the application can take no case. `invoke` may be
     called from many threads at once.
 
     `on_startup_exchange` is given the requests that belong to no case, and must not block. It gets
@@ -79,38 +79,38 @@ class Running:
         self._stack.close()
 
     @contextmanager
-    def visit(
+    def invoke(
         self, prompt: str, case_input: JsonObject | None = None, *, alone: bool = False
-    ) -> Iterator[Visit]:
+    ) -> Iterator[Invocation]:
         """Waits until the case may start, and gives the application its prompt.
 
         Leaving refuses what is still open. It ends a command, and waits for any other call to
-        return. Once the application can take no more cases, each visit raises the same InputError.
+        return. Once the application can take no more cases, it always raises the same InputError.
         """
         if self._failure:
             raise self._failure
-        with self._way_in.visit(prompt, case_input or {}, alone=alone) as visit:
-            yield visit
-            self._note_hang(visit)
+        with self._way_in.invoke(prompt, case_input or {}, alone=alone) as invocation:
+            yield invocation
+            self._note_hang(invocation)
 
     def _probe(self) -> None:
-        probing = self._way_in.visit(self.app.probe, self._first_input, alone=True, is_probe=True)
-        with probing as visit:
-            self.probe_id = visit.id
+        probing = self._way_in.invoke(self.app.probe, self._first_input, alone=True, is_probe=True)
+        with probing as invocation:
+            self.probe_id = invocation.id
             try:
                 self.probe_request = await_probe(
-                    self.app, visit, self._startup, self._port_patience
+                    self.app, invocation, self._startup, self._port_patience
                 )
             except InputError:
                 self._way_in.close()  # so as not to wait for a call that hangs
                 raise
 
-    def _note_hang(self, visit: Visit) -> None:
-        self._has_progressed |= visit.has_progressed
-        if self._has_progressed or visit.idle_seconds < self.app.timeout * 0.9:
+    def _note_hang(self, invocation: Invocation) -> None:
+        self._has_progressed |= invocation.has_progressed
+        if self._has_progressed or invocation.idle_seconds < self.app.timeout * 0.9:
             return
         self._hangs += 1
-        if self._hangs >= _MOST_HANGS and visit.process and not self._failure:
+        if self._hangs >= _MOST_HANGS and invocation.process and not self._failure:
             problem = f"hung for {self.app.timeout:g} s (`timeout`) in each of the first cases"
             remedy = "Find what it waits for. If it is only slow, raise `timeout` under `app`."
-            self._failure = failure(self.app, problem, visit.process.printed(), remedy)
+            self._failure = failure(self.app, problem, invocation.process.printed(), remedy)

@@ -13,8 +13,8 @@ from urllib.parse import SplitResult, urlsplit
 import h11
 
 from misroute.app.proxy.certificates import Authority
+from misroute.app.proxy.classifying import Classifier, Head, read_head
 from misroute.app.proxy.exchanges import Exchange, Reply, error_reply
-from misroute.app.proxy.sorting import Head, Sorter, read_head
 from misroute.app.proxy.upstream import CHUNK, Peer, Upstream, login_for, pipe, read_now, readable
 from misroute.core import limits
 
@@ -28,10 +28,14 @@ _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 class Connection:
     def __init__(
-        self, stream: socket.socket, sorter: Sorter, authority: Authority, upstream: Upstream
+        self,
+        stream: socket.socket,
+        classifier: Classifier,
+        authority: Authority,
+        upstream: Upstream,
     ) -> None:
         self._stream = stream
-        self._sorter = sorter
+        self._classifier = classifier
         self._authority = authority
         self._upstream = upstream
         self._server: Peer | None = None  # kept for the next request that is passed on
@@ -64,7 +68,7 @@ class Connection:
         if start.startswith(_HTTP2_START):
             from misroute.app.proxy.http2 import Http2  # few applications speak it
 
-            Http2(self._stream, self._sorter, origin).serve(start)
+            Http2(self._stream, self._classifier, origin).serve(start)
             return
         client = Peer(self._stream, h11.SERVER)
         client.http.receive_data(start)
@@ -80,7 +84,7 @@ class Connection:
 
     def _serve_tunnel(self, url: SplitResult) -> None:
         start = b""
-        is_provider = self._sorter.is_provider(url)
+        is_provider = self._classifier.is_provider(url)
         if readable([self._stream], None if is_provider else _SILENCE_SECONDS):
             start = self._stream.recv(CHUNK, socket.MSG_PEEK)
         else:
@@ -113,8 +117,8 @@ class Connection:
         try:
             stream.do_handshake()
         except ssl.SSLError as error:
-            if "ALERT" in str(error) and self._sorter.is_provider(url):
-                self._sorter.refuse(
+            if "ALERT" in str(error) and self._classifier.is_provider(url):
+                self._classifier.refuse(
                     f"the application does not trust misroute's certificate for {url.hostname}. "
                     "Have its client read the authorities in SSL_CERT_FILE."
                 )
@@ -122,7 +126,7 @@ class Connection:
 
     def _serve_secured(self, url: SplitResult) -> None:
         start = self._stream.recv(CHUNK)
-        if _HTTP_START.match(start) or self._sorter.is_provider(url):
+        if _HTTP_START.match(start) or self._classifier.is_provider(url):
             self._serve_http(f"https://{url.netloc.removesuffix(':443')}", start)
         elif start:
             server = self._keep(self._upstream.connect(url), ("", ""))
@@ -140,12 +144,12 @@ class Connection:
         pieces = _pieces(client)
         body = bytearray()
         exchange = None
-        if self._sorter.needs_body(head):
+        if self._classifier.needs_body(head):
             for piece in pieces:
                 body += piece
                 if len(body) > limits.REQUEST_BYTES:
                     break
-            exchange = self._sorter.take(head, bytes(body))
+            exchange = self._classifier.take(head, bytes(body))
         if exchange is None:
             self._pass_on(client, request, head, bytes(body), pieces)
             return
@@ -246,7 +250,7 @@ class Connection:
         return h11.Request(method=request.method, target=target_bytes, headers=headers)
 
     def _with_keys(self, data: bytes) -> bytes:
-        text = self._sorter.variables.with_keys(
+        text = self._classifier.variables.with_keys(
             data.decode("utf-8", "surrogateescape"), for_model=False
         )
         return text.encode("utf-8", "surrogateescape")

@@ -9,8 +9,8 @@ from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.exceptions import H2Error
 
+from misroute.app.proxy.classifying import Classifier, Head, read_head
 from misroute.app.proxy.exchanges import Exchange, error_reply
-from misroute.app.proxy.sorting import Head, Sorter, read_head
 from misroute.app.proxy.upstream import read_now, readable
 from misroute.core import limits
 
@@ -26,9 +26,9 @@ class _Stream:
 
 
 class Http2:
-    def __init__(self, stream: socket.socket, sorter: Sorter, origin: str) -> None:
+    def __init__(self, stream: socket.socket, classifier: Classifier, origin: str) -> None:
         self._socket = stream
-        self._sorter = sorter
+        self._classifier = classifier
         self._origin = origin
         self._http = H2Connection(H2Configuration(client_side=False))
         self._streams: dict[int, _Stream] = {}
@@ -64,7 +64,7 @@ class Http2:
                 body += event.data
         elif isinstance(event, events.StreamEnded):
             stream = self._streams[event.stream_id]
-            stream.exchange = self._sorter.take(stream.head, bytes(stream.body))
+            stream.exchange = self._classifier.take(stream.head, bytes(stream.body))
             if stream.exchange is None:
                 stream.exchange = Exchange()
                 reason = "only requests to models can use HTTP/2. Put this host in NO_PROXY."

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from typing import Self
 
 from misroute.app.proxy.certificates import Authority
+from misroute.app.proxy.classifying import Classifier
 from misroute.app.proxy.connections import Connection
 from misroute.app.proxy.exchanges import Exchange
-from misroute.app.proxy.sorting import Sorter
 from misroute.app.proxy.upstream import Upstream
 from misroute.app.proxy.variables import Variables
 from misroute.suites.app import Application
@@ -53,7 +53,7 @@ class Lane:
         self._listener = socket.create_server((_LOOPBACK, 0), backlog=1024)
         port = self._listener.getsockname()[1]
         self.url = f"http://{_LOOPBACK}:{port}"
-        self._sorter = Sorter(proxy._variables, port, on_exchange)
+        self._classifier = Classifier(proxy._variables, port, on_exchange)
         self._connections: set[Connection] = set()
         self._closing, self._closed = socket.socketpair()
         self._accepting = threading.Thread(target=self._accept, name="misroute-lane", daemon=True)
@@ -92,7 +92,9 @@ class Lane:
                     self._start(self._listener.accept()[0])
 
     def _start(self, client: socket.socket) -> None:
-        connection = Connection(client, self._sorter, self._proxy._authority, self._proxy._upstream)
+        connection = Connection(
+            client, self._classifier, self._proxy._authority, self._proxy._upstream
+        )
         self._connections.add(connection)
 
         def serve() -> None:

@@ -1,7 +1,7 @@
 """A script is what an application did in one play: what it sent, what it was told, how it ended.
 
 `Noting` writes one while the application plays. `Scripted` stands in for the application, for as
-long as it is told what a script was. Both look like any other visit to whoever plays the case.
+long as it is told what a script was. Both look like any other invocation to whoever plays the case.
 """
 
 import time
@@ -14,7 +14,7 @@ from typing import Literal
 from misroute.apis.serving import RawRequest, Sent
 from misroute.apis.template import with_prompt
 from misroute.app.framing import PINNED_ID, Framer, Past
-from misroute.app.launch.visits import Ended, Visit
+from misroute.app.launch.invocations import Ended, Invocation
 from misroute.app.proxy.exchanges import Exchange
 from misroute.core.jsontext import JsonObject, compact, digest
 
@@ -88,17 +88,17 @@ def _heard_in(name: str, exchange: Exchange) -> Step | None:
     return Step("hears", name, digest(compact([exchange.reply.status, said])))
 
 
-class Noting(Visit):
-    """A real visit, whose script is written as it goes. Set `past` before its first event."""
+class Noting(Invocation):
+    """A real invocation, whose script is written as it goes. Set `past` before its first event."""
 
-    def __init__(self, visit: Visit, framer: Framer) -> None:
-        super().__init__(visit.prompt, visit.input)
-        self.id = visit.id
-        self.past = Past(visit.prompt, visit.id)
+    def __init__(self, invocation: Invocation, framer: Framer) -> None:
+        super().__init__(invocation.prompt, invocation.input)
+        self.id = invocation.id
+        self.past = Past(invocation.prompt, invocation.id)
         self.has_own_address = False  # whether a request was meant for another than the maker
         # Gets the first request with tools, or None if it ends without asking any model.
         self.check_first: Callable[[Sent | None], None] | None = None
-        self._visit = visit
+        self._invocation = invocation
         self._framer = framer
         self._steps: list[Step] = []
         self._requests: dict[str, AppRequest] = {}
@@ -108,7 +108,7 @@ class Noting(Visit):
         self._has_refused = False
 
     def next(self, timeout: float) -> Exchange | Ended | None:
-        event = self._visit.next(timeout)
+        event = self._invocation.next(timeout)
         self._note_answers()
         if isinstance(event, Ended):
             if event.well and not self._requests:
@@ -124,19 +124,19 @@ class Noting(Visit):
         return event
 
     def knows(self, text: str) -> None:
-        self._visit.knows(text)
+        self._invocation.knows(text)
 
     def leave(self) -> None:
-        self._visit.leave()
+        self._invocation.leave()
 
     def say(self, text: str) -> None:
         self._note_answers()
         self._messages += 1
         self._steps.append(Step("hears", f"message {self._messages}", digest(text)))
-        self._visit.say(text)
+        self._invocation.say(text)
 
     def finish(self, *, was_cut_short: bool) -> Script:
-        """To be called before the visit is left."""
+        """To be called before the invocation is left."""
         self.check_first = None
         while was_cut_short and self._open and isinstance(self.next(_BESIDE_SECONDS), Exchange):
             pass
@@ -185,7 +185,7 @@ class OffScript(Exception):
     """No script says what the application does on this answer."""
 
 
-class Scripted(Visit):
+class Scripted(Invocation):
     """Does what the scripts say. Its requests are pinned already. `next` may raise OffScript."""
 
     def __init__(self, scripts: Sequence[Script], prompt: str, case_input: JsonObject) -> None:

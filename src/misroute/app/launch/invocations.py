@@ -33,8 +33,8 @@ class Ambiguous(Exception):
     """
 
 
-class Visit:
-    """A case's stay in the application. `Running.visit` makes one, and ends it."""
+class Invocation:
+    """One play of a case in the application. `Running.invoke` makes one, and ends it."""
 
     def __init__(self, prompt: str, case_input: JsonObject) -> None:
         self.id = str(uuid.uuid4())  # what `{id}` stands for

@@ -53,7 +53,7 @@ class _Unreadable(Exception):
     """Its argument says what is wrong with a body."""
 
 
-class Sorter:
+class Classifier:
     def __init__(
         self, variables: Variables, port: int, on_exchange: Callable[[Exchange], None]
     ) -> None:
