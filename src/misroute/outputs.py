@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from misroute.core.errors import InputError
+from misroute.core.errors import InputError, suggest
 from misroute.core.jsontext import JsonObject
 from misroute.core.results import Key, Report, Result
+from misroute.core.secrets import scrub
 from misroute.core.text import count
 from misroute.views.model import Entries, Entry, Section, Span, View
 
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False, eq=False)
 class Output:
-    """Gives the command's JSON from `to_dict`, its text from `str`, and HTML in a notebook."""
+    """Gives the command's JSON from `to_dict`, its text from `str`, and HTML in a notebook.
+
+    It builds only what a format needs, and imports only that format's renderer.
+    """
 
     _document: Callable[[], JsonObject]
     _view: Callable[[], View]
@@ -38,12 +42,22 @@ class Output:
 
     def render(self, format: str = "terminal", *, colour: bool = False) -> str:
         """What the command prints with `--format terminal`, `markdown`, `json` or `html`."""
-        from misroute.views.formats import render
+        if format == "json":
+            return scrub(json.dumps(self._document(), indent=2, ensure_ascii=False))
+        if format == "html":
+            from misroute.views import html
 
-        view = self._view
-        if format == "html" and self._page:
-            view = self._page
-        return render(format, self._document, view, colour=colour)
+            return html.render((self._page or self._view)())
+        if format == "markdown":
+            from misroute.views import markdown
+
+            return markdown.render(self._view())
+        if format == "terminal":
+            from misroute.views import terminal
+
+            return terminal.render(self._view(), colour=colour)
+        hint = suggest(format, ["terminal", "markdown", "json", "html"])
+        raise InputError(f"there is no format `{format}`", hint)
 
     def __str__(self) -> str:
         return self.render()

@@ -8,17 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from misroute import api
 from misroute.apis.table import PROVIDERS
-from misroute.cli.output import (
-    add_output_arguments,
-    add_side_arguments,
-    emit,
-    show,
-    show_output,
-    warn,
-)
+from misroute.cli.output import add_output_arguments, add_side_arguments, emit, show, warn
 from misroute.core.text import count, printable, shorten
 from misroute.files.project import Project, is_suite_file
 from misroute.files.rootdir import find_project, project_at
+from misroute.outputs import Output
 
 if TYPE_CHECKING:
     from misroute.core.catalogue import Catalogue
@@ -127,11 +121,11 @@ def report(args: argparse.Namespace) -> int:
     label, report = side
     summaries = summarise(report)
     cases = report_cases(report) if args.format == "html" else None
-    show(
-        args,
+    output = Output(
         lambda: report_document(label, report, summaries),
         lambda: replace(report_view(label, report, summaries), cases=cases),
     )
+    show(args, output)
     warn(as_warnings(why_outdated(side, project)))
     return 0
 
@@ -167,7 +161,7 @@ def diff(args: argparse.Namespace) -> int:
     found = api.diff(
         args.base, args.head, models=args.models, variant=args.variant, everything=args.all
     )
-    show_output(args, found)
+    show(args, found)
     failures = found.failures(*args.fail_on)
     warn(found.warnings)
     for kind, reason in failures.items():
@@ -192,7 +186,7 @@ def history(args: argparse.Namespace) -> int:
     from misroute.views.history import history_view
 
     found = read_history(find_project(), args.revisions, args.case)
-    show(args, lambda: history_document(found), lambda: history_view(found))
+    show(args, Output(lambda: history_document(found), lambda: history_view(found)))
     if args.format == "json" or args.output:  # or else they have just been shown
         warn(found.warnings)
     return 0
@@ -244,7 +238,7 @@ def lint(args: argparse.Namespace) -> int:
         fail_on=args.fail_on,
         everything=args.all,
     )
-    show_output(args, found)
+    show(args, found)
     return int(not found.ok)
 
 
@@ -284,7 +278,7 @@ def tools(args: argparse.Namespace) -> int:
         document = check_document(changes)
         view = check_view(changes, args.check, len(saved))
     warn(list(dict.fromkeys(catalogue.notes.warnings)))
-    show(args, lambda: document, lambda: view)
+    show(args, Output(lambda: document, lambda: view))
     return int(bool(changes))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from misroute import api
-from misroute.cli.output import add_output_arguments, add_side_arguments, show_output
+from misroute.cli.output import add_format_argument, add_output_arguments, add_side_arguments, show
 from misroute.core.errors import InputError
 from misroute.core.text import printable
 
@@ -36,7 +36,7 @@ def blame_arguments(parser: argparse.ArgumentParser) -> None:
 def blame(args: argparse.Namespace) -> int:
     with _experiment_options(args) as options:
         found = api.blame(args.base, args.head, variant=args.variant, models=args.model, **options)
-    show_output(args, found)
+    show(args, found)
     if found.errors:
         raise InputError("the model could not be asked about every case", found.errors[0])
     return 0
@@ -60,7 +60,7 @@ def mutate_arguments(parser: argparse.ArgumentParser) -> None:
 def mutate(args: argparse.Namespace) -> int:
     with _experiment_options(args) as options:
         found = api.mutate(args.suite, tools=args.tool, model=args.model, **options)
-    show_output(args, found)
+    show(args, found)
     if found.errors:
         raise InputError("the model could not be asked about every description", found.errors[0])
     if args.fail_under is None or args.dry_run or found.score >= args.fail_under:
@@ -100,13 +100,7 @@ def generate_arguments(parser: argparse.ArgumentParser) -> None:
         "--language", metavar="NAME", help="to write in (default: that of the suite's cases)"
     )
     _add_experiment_arguments(parser, default_budget="3 for each case, and 3 for each tool")
-    parser.add_argument(
-        "--format",
-        choices=["terminal", "markdown", "json"],
-        default="terminal",
-        type=str.lower,
-        help="default: terminal",
-    )
+    add_format_argument(parser)
     parser.set_defaults(output=None)
 
 
@@ -120,7 +114,7 @@ def generate(args: argparse.Namespace) -> int:
             language=args.language,
             **options,
         )
-    show_output(args, drafts)
+    show(args, drafts)
     if drafts.errors:
         raise InputError("the writer could not be asked", drafts.errors[0])
     return 0
@@ -153,7 +147,7 @@ def tune(args: argparse.Namespace) -> int:
             force=args.force,
             **options,
         )
-    show_output(args, found)
+    show(args, found)
     if found.errors:
         raise InputError(found.errors[0], "No file was changed. A new run goes on from here.")
     return 0

@@ -3,10 +3,8 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-from misroute.core.jsontext import JsonObject
 from misroute.core.secrets import scrub
 from misroute.core.text import printable
 from misroute.files.disk import write_text, writing
@@ -14,8 +12,6 @@ from misroute.files.inputs import noted_paths
 from misroute.files.overwriting import refuse_input, refuse_kept_file, refuse_named_file
 from misroute.files.rootdir import find_project
 from misroute.outputs import Output
-from misroute.views.formats import render
-from misroute.views.model import View
 
 
 def add_side_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,13 +26,17 @@ def add_side_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output_arguments(parser: argparse.ArgumentParser, *, html: bool = False) -> None:
+    add_format_argument(parser, html=html)
+    parser.add_argument("--output", type=Path, metavar="PATH", help="write to this file")
+
+
+def add_format_argument(parser: argparse.ArgumentParser, *, html: bool = False) -> None:
     formats = ["terminal", "markdown", "json"]
     if html:
         formats.append("html")
     parser.add_argument(
         "--format", choices=formats, default="terminal", type=str.lower, help="default: terminal"
     )
-    parser.add_argument("--output", type=Path, metavar="PATH", help="write to this file")
 
 
 def refuse_needed_output(args: argparse.Namespace) -> None:
@@ -60,14 +60,7 @@ def refuse_needed_output(args: argparse.Namespace) -> None:
         refuse_named_file("--output", output, find_suites(root, everywhere=True), refreshes)
 
 
-def show(
-    args: argparse.Namespace, document: Callable[[], JsonObject], view: Callable[[], View]
-) -> None:
-    emit(render(args.format, document, view, colour=_wants_colour(args)), args.output)
-
-
-def show_output(args: argparse.Namespace, output: Output) -> None:
-    """Shows what a function of the Python API returned."""
+def show(args: argparse.Namespace, output: Output) -> None:
     emit(output.render(args.format, colour=_wants_colour(args)), args.output)
 
 

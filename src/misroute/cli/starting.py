@@ -14,6 +14,7 @@ from misroute.cli.output import emit, show
 from misroute.client.defaults import DEFAULT_API, DEFAULT_MODEL
 from misroute.core.errors import InputError, shown_path
 from misroute.core.text import count, printable
+from misroute.outputs import Output
 
 if TYPE_CHECKING:
     from misroute.experiments.limits import Limits
@@ -158,7 +159,7 @@ def _find_confusions(args: argparse.Namespace, limits: "Limits") -> int:
     except KeyboardInterrupt:
         print(f"Interrupted. {GO_ON}", file=sys.stderr)
         raise
-    show(args, dict, lambda: findings.view)
+    show(args, Output(dict, lambda: findings.view))
     if findings.problem:
         sys.stdout.flush()
         raise findings.problem
