@@ -16,7 +16,7 @@ from misroute.core.errors import InputError, Location
 from misroute.core.steps import Alternative, CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Sampling
-from misroute.diffing.lost import weakenings
+from misroute.diffing.weakened import weakenings
 from misroute.diffing.widened import ToolChanges
 from misroute.judging.allowing import entries_for
 from misroute.judging.progress import StepProgress

@@ -10,7 +10,7 @@ from support.judged import a, answer, b, load_trial
 
 from misroute.core.answers import Response
 from misroute.core.errors import InputError
-from misroute.diffing.lost import weakenings
+from misroute.diffing.weakened import weakenings
 from misroute.engine.dialogue import play_sample
 from misroute.suites.checks import expectation_hash, read_checks, write_checks
 

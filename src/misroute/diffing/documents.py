@@ -4,9 +4,10 @@ from dataclasses import asdict
 
 from misroute.core.jsontext import JsonObject
 from misroute.diffing.causes import Break, Retested
-from misroute.diffing.comparison import Comparison, Difference, Omission
+from misroute.diffing.comparison import Comparison, Difference
 from misroute.diffing.fail_on import find_status
 from misroute.diffing.history import Change, History
+from misroute.diffing.omissions import Omission
 from misroute.diffing.pairing import Group, Pair, case_ids
 from misroute.reports.columns import Column
 from misroute.reports.drafts import draft_fields
