@@ -28,7 +28,7 @@ def test_an_application_gives_the_tools_for_an_unrecorded_draft(project, serve):
 def test_a_draft_is_confirmed_even_if_its_application_is_broken(project, serve):
     write_app(project, "raise SystemExit('no database')", [DRAFT])
     tab = Tab(serve().address)
-    assert "could not be asked for its tools" in tab.text
+    assert "could not be replayed" in tab.text
     assert tab.decide("confirm").status == 200
     assert "draft" not in case_in(project, "evals/shop.eval.yaml")
 

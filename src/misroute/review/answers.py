@@ -1,6 +1,5 @@
 """What the models answered: from the latest run where that still holds, or else the cassettes."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,7 +53,7 @@ class Answers:
 
     def __init__(self, loaded: Loaded) -> None:
         project = loaded.project
-        self.problem: InputError | None = None  # why the application gave no answers
+        self.problem: InputError | None = None  # why the cassettes could not be replayed
         self.baseline = Baseline.load(project.baseline)
         declared = find_declared([loaded.suite], self.baseline.results, project)
         self.baseline.follow_renames(declared.trials, declared)
@@ -109,52 +108,55 @@ class Answers:
             return None
         if result.configuration not in self._configurations:
             return None
-        if not trial.needs_app and result.configuration != trial.setup.hash:
+        is_own_request = not (trial.needs_app or trial.setup.model.host)
+        if is_own_request and result.configuration != trial.setup.hash:
             return None
         return result
 
-    def _replay(self, loaded: Loaded, trials: list[Trial]) -> Iterator[tuple[Trial, Result]]:
+    def _replay(self, loaded: Loaded, trials: list[Trial]) -> list[tuple[Trial, Result]]:
+        """Cases can be decided even where their application or host can't be started."""
         if not trials:
-            return
+            return []
         project, suite = loaded.project, loaded.suite
         player = Player(AnswerStore(project, Mode.REPLAY), project.root)
         try:
             if suite.app:
-                yield from self._through_app(loaded, trials, player)
-                return
+                return _through_app(loaded, trials)
             selected: dict[Key, Trial] = {trial.key: trial for trial in trials}
             suites = {suite.name: suite}
             retester = Retester(Options(project), suites, player, self.baseline, None, selected)
-            for trial in trials:
-                yield trial, retester.retest(trial, player.play(trial))
+            return [(trial, retester.retest(trial, player.play(trial))) for trial in trials]
+        except InputError as error:
+            self.problem = error
+            return _unplayed(trials, player)
         finally:
             player.stop()
 
-    def _through_app(
-        self, loaded: Loaded, trials: list[Trial], player: Player
-    ) -> list[tuple[Trial, Result]]:
-        """Cases can be decided even where the application can't be started."""
-        cases = list(dict.fromkeys(trial.case for trial in trials))
-        suite = replace(loaded.suite, cases=cases, trials=trials)
-        try:
-            suite = with_requests(suite, loaded.project, stand_ins=True)
-        except InputError as error:
-            self.problem = error
-            unplayed = []
-            for trial in trials:
-                result = player.with_problem(trial, "")[1]
-                samples = [Sample(Outcome.UNRECORDED, [])]
-                unplayed.append(
-                    (trial, replace(result, outcome=Outcome.UNRECORDED, samples=samples))
-                )
-            return unplayed
-        played = []
-        for trial in suite.trials:  # which may have more agents than its result knows
-            result = suite.replayed[trial.key]
-            if result.passed is None:
-                result = replace(result, configuration=trial.setup.hash)
-            played.append((trial, result))
-        return played
+
+def _through_app(loaded: Loaded, trials: list[Trial]) -> list[tuple[Trial, Result]]:
+    cases = list(dict.fromkeys(trial.case for trial in trials))
+    suite = replace(loaded.suite, cases=cases, trials=trials)
+    suite = with_requests(suite, loaded.project, stand_ins=True)
+    played = []
+    for trial in suite.trials:  # which may have more agents than its result knows
+        result = suite.replayed[trial.key]
+        if result.passed is None:
+            result = replace(result, configuration=trial.setup.hash)
+        played.append((trial, result))
+    return played
+
+
+def _unplayed(trials: list[Trial], player: Player) -> list[tuple[Trial, Result]]:
+    """Gives each trial a result without an answer. A host is left out, as it may be missing."""
+    setups = {}
+    for setup in {trial.setup for trial in trials}:
+        setups[setup] = replace(setup, model=replace(setup.model, host=None))
+    unplayed = []
+    for trial in trials:
+        trial, result = player.with_problem(replace(trial, setup=setups[trial.setup]), "")
+        samples = [Sample(Outcome.UNRECORDED, [])]
+        unplayed.append((trial, replace(result, outcome=Outcome.UNRECORDED, samples=samples)))
+    return unplayed
 
 
 def _latest_run(loaded: Loaded) -> Report:
