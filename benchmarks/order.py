@@ -238,7 +238,7 @@ def show(label: str, rows: list[tuple[str, float, float]]) -> None:
 def show_example() -> None:
     """Replays the example, and ranks each variant as an edit of the plain suite."""
     root = Path(__file__).parent.parent
-    player = Player(AnswerStore(project_at(root), Mode.REPLAY), root)
+    player = Player(AnswerStore(project_at(root), Mode.REPLAY))
     baseline = Baseline()
     for key, trials in sorted(
         by_prefix(read_suite(root / "evals/shop.eval.yaml", root).trials).items(),

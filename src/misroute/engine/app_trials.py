@@ -189,7 +189,7 @@ def replay_through_app(
     suite: Suite, trials: Sequence[Trial], project: Project
 ) -> list[tuple[Trial, Result]]:
     """Plays the trials as far as their recordings reach. It sends nothing and writes nothing."""
-    player = Player(AnswerStore(project, Mode.REPLAY), project.root)
+    player = Player(AnswerStore(project, Mode.REPLAY))
     try:
         return play_through_app(player, suite, trials)
     finally:

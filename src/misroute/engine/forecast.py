@@ -69,7 +69,7 @@ def dry_run_lines(
     total, retest = 0, 0.0
     sent: Counter[Prefix] = Counter()
     played: list[tuple[Trial, Result]] = []
-    player = Player(AnswerStore(project, mode), project.root)
+    player = Player(AnswerStore(project, mode))
     try:
         for name, group in groups.items():
             reused_before = player.store.reused

@@ -43,13 +43,13 @@ class Player:
     At most `concurrency` samples ask a model at once.
     """
 
-    def __init__(self, store: AnswerStore, root: Path, concurrency: int = 1) -> None:
+    def __init__(self, store: AnswerStore, concurrency: int = 1) -> None:
         self.store = store
         self.pool = Pool(concurrency)  # callers may put their own work into it
         self.apps: dict[str, StartedApp] = {}  # by suite
         self._tool_results = ToolResults(store)
         self._hosts: set[HostOfModel] = set()
-        self._root = root
+        self._root = store.project.root
         self._concurrency = concurrency
         self._most_in_flight = concurrency if store.may_ask else math.inf
         self._in_flight = 0

@@ -61,7 +61,7 @@ class Runner:
         concurrency = options.concurrency
         if options.mode is Mode.REPLAY:
             concurrency = 1
-        self._player = Player(self._store, options.project.root, concurrency)
+        self._player = Player(self._store, concurrency)
         self._app_trials: list[AppTrials] = []
         self._retester: Retester | None = None
         self._baseline = Baseline()

@@ -139,7 +139,7 @@ def capture_suite(
         raise InputError("`app` has no `command` to capture", remedy, suite.app.at)
     suite = replace(suite, app=replace(suite.app, saved=output and output.absolute()))
     notes = Notes(suite, project)
-    player = Player(AnswerStore(project, Mode.REPLAY), project.root)
+    player = Player(AnswerStore(project, Mode.REPLAY))
     try:
         player.apps[suite.name] = StartedApp(suite, player.store, notes)
         player.apps[suite.name].start()

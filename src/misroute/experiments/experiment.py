@@ -45,7 +45,7 @@ def load_played(path: Path, project: Project, *, drafts: Path | None = None) -> 
 
 def replay(project: Project, suite: Suite, trials: Iterable[Trial]) -> list[Result]:
     """Returns what the trials' cassettes say today. It sends nothing and writes nothing."""
-    player = Player(AnswerStore(project, Mode.REPLAY), project.root)
+    player = Player(AnswerStore(project, Mode.REPLAY))
     return [suite.replayed.get(trial.key) or player.play(trial) for trial in trials]
 
 
@@ -74,7 +74,7 @@ class Experiment:
         self._progress = limits.progress
         self._models = Models(self.budget)
         self._store = AnswerStore(project, Mode.RECORD, self._ask_model)
-        self._player = Player(self._store, project.root, limits.concurrency)
+        self._player = Player(self._store, limits.concurrency)
         self._suites: dict[str, Suite] = {}
         self._trials: dict[Key, Trial] = {}
         self._reconfigurers: dict[str, Reconfigurer] = {}

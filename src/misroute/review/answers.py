@@ -118,7 +118,7 @@ class Answers:
         if not trials:
             return []
         project, suite = loaded.project, loaded.suite
-        player = Player(AnswerStore(project, Mode.REPLAY), project.root)
+        player = Player(AnswerStore(project, Mode.REPLAY))
         try:
             if suite.app:
                 return _through_app(loaded, trials)

@@ -127,7 +127,7 @@ class Job(Generic[Typed, Value]):
 
         self.done, self.total = 0, len(trials)
         self._keys = [trial.key for trial in trials]
-        player = Player(store, self.project.root, _AT_ONCE if store.may_ask else 1)
+        player = Player(store, _AT_ONCE if store.may_ask else 1)
         # An application may have a fixed port, so it runs only once at a time.
         with self._jobs.turn_of(suite.path if suite.app else self.id):
             self._player = player
