@@ -146,11 +146,39 @@ def test_widening_is_a_loss_where_it_touches_only_known_failures(project, endpoi
     project.suite([CASE], catalogue=shop())
     project.accept()
     project.suite([CASE], catalogue=shop(), allow=["search_orders"])
-    project.record()
+    run = project.record()
+    assert run.ret == project.misroute("diff", "--fail-on=lost").status == 1
+    assert "the suite's `allow` now excuses search_orders" in run.stdout.str()
     [found] = project.misroute("diff", "--format=json").json["comparisons"]
     assert [loss["why"] for loss in found["lost"]] == [
         "weakened: the suite's `allow` now excuses search_orders"
     ]
+
+
+@pytest.mark.parametrize("looks_up", [False, True])
+def test_narrowing_leaves_a_known_failure_known(project, endpoint, looks_up):
+    def script(request):
+        if looks_up and len(request.messages) == 1:
+            return call("search_orders")
+        return "No."
+
+    endpoint.script = script
+    project.suite([CASE], catalogue=shop(), allow=["search_orders"])
+    project.accept()
+    project.suite([CASE], catalogue=shop(), allow=[])
+    assert project.run().ret == 0
+    diff = project.misroute("diff", "--fail-on=lost", "--fail-on=broken")
+    assert (diff.status, diff.out.splitlines()[0]) == (0, "No worse: 0 of 1 case broke")
+
+
+def test_narrowing_hides_no_known_failure_that_got_worse(project, endpoint):
+    endpoint.script = lambda request: "No."
+    case = CASE | {"forbid": "get_order"}
+    project.suite([case], catalogue=shop(), allow=["search_orders"])
+    project.accept()
+    endpoint.script = lambda request: call("get_order", order_id="A1")
+    project.suite([case], catalogue=shop(), allow=[], system="Look first.")
+    assert project.record().ret == project.misroute("diff", "--fail-on=lost").status == 1
 
 
 def test_a_glob_follows_a_variants_rename(project, endpoint):

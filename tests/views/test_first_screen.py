@@ -42,6 +42,31 @@ def test_the_answers_come_first_however_much_changed(project, format):
     assert "t59" not in first
 
 
+def test_the_headline_calls_nothing_broken_or_fixed_that_is_not(project):
+    sides = {
+        "baseline": [result("edited", "wrong_arguments"), result("partly", "wrong_tool")],
+        "latest": [
+            result("edited", "wrong_tool", expectation_hash="new"),
+            result("partly", "wrong_arguments"),
+        ],
+    }
+    for name, results in sides.items():
+        project.write(f"reports/{name}.json", report(results))
+    found = project.misroute("diff", "--fail-on=lost")
+    assert found.status == 0
+    assert " ".join(found.out.split()).startswith(
+        "No worse: 0 of 2 cases broke, 1 was already failing and got worse when edited, "
+        "and 1 was partly fixed"
+    )
+
+
+def test_a_deleted_critical_case_comes_before_the_cut(project):
+    many = [result(f"c{n:03}") for n in range(300)]
+    project.write("reports/baseline.json", report([*many, result("vital", critical=True)]))
+    project.write("reports/latest.json", report(many[:1]))
+    assert "vital, critical" in project.misroute("diff").out
+
+
 def test_the_rest_is_behind_a_flag_or_folded_and_each_case_is_named_once(project):
     write_edit(project, configuration(edited=NAMES), broken=40)
     brief = project.misroute("diff").out
@@ -157,7 +182,7 @@ def test_the_heading_says_that_a_variant_is_compared_within_one_report(project):
     project.git("add", "--all")
     project.git("commit", "-m", "accept")
     out = project.misroute("diff", "main", "--variant", "x", "--format", "markdown").out
-    assert out.splitlines()[0].endswith("broke with the variant `x`")
+    assert ": with the variant `x`, " in out.splitlines()[0]
     assert "Both sides are from `main" in out
 
 

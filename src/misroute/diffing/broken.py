@@ -117,6 +117,25 @@ def is_edited(base: Result, head: Result, renames: Renames) -> bool:
     return not _follows_renames(base, head, renames)
 
 
+def is_itself_edited(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether the case was edited, and not only its suite's `allow`.
+
+    A known failure is then no longer the one that was accepted.
+    """
+    return is_edited(base, head, renames) and not _has_only_another_allow(base, head, renames)
+
+
+def _has_only_another_allow(base: Result, head: Result, renames: Renames) -> bool:
+    """Whether the suite's `allow` was edited, and nothing else that the case goes by."""
+    if base.expectation_hash == head.expectation_hash or base.messages_hash != head.messages_hash:
+        return False
+    before, after = read_checks(base.checks), read_checks(head.checks)
+    if before is None or after is None or edited_functions(base.checks, head.checks):
+        return False
+    after = after.renamed(renames)
+    return before.hash != after.hash and before.own_hash == after.own_hash
+
+
 def _follows_renames(base: Result, head: Result, renames: Renames) -> bool:
     """Whether the head's expectation is the base's, once the tools have their old names."""
     if not renames:
@@ -140,6 +159,8 @@ def _how_worse(result: Result, known: Result, renames: Renames) -> str | None:
         return "an unconfirmed call"
     if known.passed:  # by luck, so how it usually fails is not known
         return None
+    if _has_only_another_allow(known, result, renames) and _repeats_its_calls(result, known):
+        return None  # the same answers are only judged otherwise
     if tool := _newly_held_tool(result, known, renames):
         return f"a wrong call of {tool}, which the suite's `confirm` would hold"
     steps = _failing_steps(result)
@@ -163,6 +184,15 @@ def _how_worse(result: Result, known: Result, renames: Renames) -> str | None:
     if route := _new_risky_call(result, known, renames):
         return f"a new wrong call, {route}, which is not known to be harmless"
     return None
+
+
+def _repeats_its_calls(result: Result, known: Result) -> bool:
+    """Whether each sample makes the known failure's calls, up to where it now ends."""
+    for sample, known_sample in zip(result.samples, known.samples, strict=False):
+        calls = [turn.calls for turn in sample.steps]
+        if calls != [turn.calls for turn in known_sample.steps[: len(calls)]]:
+            return False
+    return len(result.samples) == len(known.samples)
 
 
 def _new_risky_call(result: Result, known: Result, renames: Renames) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from misroute.core.results import Report, Result
-from misroute.diffing.broken import is_edited
+from misroute.diffing.broken import is_edited, is_itself_edited
 from misroute.diffing.pairing import Group, Pair, Pairing, is_reworded
 from misroute.diffing.weakened import weakenings
 from misroute.diffing.widened import SUITE_ALLOWS, ToolChanges, widenings
@@ -43,8 +43,14 @@ def find_losses(pairing: Pairing) -> dict[Column, list[Loss]]:
 
 
 def ways_weakened(pair: Pair) -> list[str]:
-    """Says in which ways the head may check less than the base. pytest asks this too."""
-    return list(dict.fromkeys(_ways_weakened(pair)))
+    """Says in which ways the head may check less than the base. pytest asks this too.
+
+    A known failure may check less, except that a suite's wider `allow` is a loss wherever it shows.
+    """
+    ways = list(dict.fromkeys(_ways_weakened(pair)))
+    if pair.base.is_protected:
+        return ways
+    return [way for way in ways if way.startswith(SUITE_ALLOWS)]
 
 
 class Heirs:
@@ -71,16 +77,16 @@ class Heirs:
 
 
 def _widened_known_failures(group: Group) -> Iterator[Loss]:
-    """A suite's wider `allow` is a loss even where it touches no case that passed."""
+    """The cases that show a suite's wider `allow`, where it touches none that passed."""
     for pair in group.matched:
         if pair.base.is_protected or pair.base.passed is None or _is_lost_as_known_failure(pair):
             continue
-        if ways := [way for way in ways_weakened(pair) if way.startswith(SUITE_ALLOWS)]:
+        if ways := ways_weakened(pair):
             yield Loss(pair.head.case, f"weakened: {'; '.join(ways)}")
 
 
 def _is_lost_as_known_failure(pair: Pair) -> bool:
-    return pair.broken and not is_edited(pair.base, pair.head, pair.renames)
+    return pair.broken and not is_itself_edited(pair.base, pair.head, pair.renames)
 
 
 def _ambiguous_results(pairing: Pairing) -> list[Result]:

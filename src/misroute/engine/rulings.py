@@ -15,6 +15,7 @@ from misroute.diffing.broken import (
     how_broken,
     is_edited,
     is_incomplete,
+    is_itself_edited,
     lost_its_pass,
     may_be_excused,
 )
@@ -111,7 +112,7 @@ def objection(result: Result, known: Result | None, renames: Renames | None = No
         return None
     if known is None or known.passed is None:
         return "not in the baseline"
-    if not lost_its_pass(known, result) and is_edited(known, result, renames):
+    if not lost_its_pass(known, result) and is_itself_edited(known, result, renames):
         return "edited since the baseline"
     if _is_chance(result, known, renames):
         return None
@@ -278,9 +279,9 @@ def _indented(headline: str, lines: list[str]) -> str:
 def _describe_weakening(
     trial: Trial, result: Result, baseline: Baseline, options: Options
 ) -> str | None:
-    """Says how a case that the baseline protects now checks less, if it does."""
+    """Says how a case now checks less than in the baseline, if it does."""
     known = baseline.known(result.key)
-    if known is None or not known.is_protected or result.variant is not None:
+    if known is None or known.passed is None or result.variant is not None:
         return None
     renames = baseline.renames_since(result, trial.setup.configuration)
     pair = Pair(known, result, renames)

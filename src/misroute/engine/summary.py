@@ -10,7 +10,7 @@ from misroute.core.answers import NO_TOOL, Outcome
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError, shown_path
 from misroute.core.results import Key, Report, Result, RetestStop
-from misroute.core.text import count, listing, printable, shorten
+from misroute.core.text import count, listing, one_line, printable, shorten
 from misroute.diffing.broken import how_broken, is_fixed, is_incomplete, is_outside
 from misroute.diffing.comparison import find_model_change
 from misroute.diffing.pairing import Pair
@@ -22,6 +22,7 @@ from misroute.reports.drafts import disputed_first, guards_nothing, tally_line
 
 _MOST_NAMES = 8
 _MOST_RETESTS = 20
+_WIDEST_DRAFT = 50  # characters of what it expects, and of what it got
 _SKIPS = (RetestStop.TEN_REAL, RetestStop.TEN_OUTSIDE)
 _NO_ANSWER = {Outcome.STALE: "stale", Outcome.UNRECORDED: "not recorded"}
 _CHANGES = {
@@ -59,12 +60,13 @@ def draft_lines(run: Report, declared: Declared, options: Options) -> Iterator[s
         if sample is None or result.variant is not None:
             continue
         if result.passed is False:
-            expected = result.expected[sample.failed_step or 0]
-            findings.setdefault(f"expected {expected}, got {describe_answer(sample)}", result)
+            expected = one_line(result.expected[sample.failed_step or 0], _WIDEST_DRAFT)
+            got = one_line(describe_answer(sample), _WIDEST_DRAFT)
+            findings.setdefault(f"expected {expected}, got {got}", result)
         elif result.outcome is Outcome.ERROR:
-            findings.setdefault(f"error: {sample.reason}", result)
+            findings.setdefault(f"error: {shorten(sample.reason or '', WIDEST_VALUE)}", result)
     for finding, result in islice(findings.items(), _MOST_NAMES):
-        yield f"  {result.location}: {case_names([result.key])}: {shorten(finding, WIDEST_VALUE)}"
+        yield f"  {result.location}: {case_names([result.key])}: {finding}"
     if sum(not result.passed for result in run.drafts) > min(len(findings), _MOST_NAMES) > 0:
         yield "  `misroute report` lists them all."
     if any(map(_needs_recording, run.drafts)) and not any(map(_needs_recording, run.results)):
@@ -121,7 +123,8 @@ def _has_new_retest(result: Result, baseline: Baseline) -> bool:
 
 def _named_cases(change: str, results: Sequence[Result], baseline: Baseline) -> Iterator[str]:
     """Names the cases in one line, or in a line each if there are retests to tell of."""
-    lead = f"{count(len(results), 'case')} {change}:"
+    cases = {(result.suite, result.case) for result in results}  # as `diff` counts them
+    lead = f"{count(len(cases), 'case')} {change}:"
     if not any(_has_new_retest(result, baseline) for result in results):
         yield f"{lead} {case_names([result.key for result in results])}"
         return

@@ -20,7 +20,7 @@ def tally_line(drafts: Sequence[Result]) -> str:
     line = f"{count(len(cases), 'draft')}, not counted: the model disagrees with {len(disputed):,}"
     if unanswered:
         line += f", and {len(unanswered):,} got no result"
-    return f"{line}. To confirm one, check what it expects and remove its `draft: true`."
+    return f"{line}. To confirm or correct them, run `misroute review`."
 
 
 def disputed_first(drafts: Sequence[Result]) -> list[Result]:

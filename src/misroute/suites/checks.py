@@ -54,6 +54,12 @@ class Checks:
         """The result's `expectation_hash`, unless a long `returns` was kept as a digest."""
         return _hash_steps(self.steps, self.sampling, self.params)
 
+    @property
+    def own_hash(self) -> str:
+        """The hash that it would have if its suite had no `allow`."""
+        steps = tuple(replace(step, suite_allow=()) for step in self.steps)
+        return _hash_steps(steps, self.sampling, self.params)
+
     def renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, steps=renamed_steps(self.steps, names))
 

@@ -161,7 +161,7 @@ def _row(column: Column, status: str, result: Result, sides: list[Result | None]
     if result.critical:
         marks.append("critical")
     if result.flaky:
-        marks.append("flaky")
+        marks.append("passes only sometimes")
     facts = []
     if result.location:
         facts.append(Labelled("file", result.location))

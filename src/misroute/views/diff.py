@@ -75,7 +75,9 @@ def _unfolded(sections: list[Section], everything: bool) -> list[Section]:
 def _findings(difference: Difference, flips: Flips) -> list[Section]:
     """What a reviewer needs: the cases that changed, and the edits."""
     broken = flips.entries(flips.broken)
-    lost = flips.entries(flips.deleted) + flips.entries(flips.weakened)
+    lost = flips.entries(flips.deleted, flips.weakened)
+    edited = flips.entries(flips.edited)
+    fixed = flips.entries(flips.fixed, flips.partly_fixed)
     blocks, shown = likely_causes(difference)
     outside: list[Block] = []
     if flips.outside:
@@ -91,10 +93,11 @@ def _findings(difference: Difference, flips: Flips) -> list[Section]:
         Section("More broken cases", [Entries(broken[_FIRST_CASES:_OPEN_CASES])], essential=True),
         Section(f"Another {count(len(rest), 'broken case')}", [Entries(rest)], folded=True),
         Section("Deleted or weakened cases", [Entries(lost)], essential=True),
+        Section("Edited cases that failed before too", [Entries(edited)], essential=True),
         Section("Failing with or without this change", outside, essential=True),
         Section("Edits", [Entries(edits[:open_edits])], essential=True),
         Section("Other edits", [Entries(edits[open_edits:])], folded=True),
-        Section("Fixed cases", [Entries(flips.entries(flips.fixed))], folded=True),
+        Section("Fixed cases", [Entries(fixed)], folded=True),
         Section("Changed by chance", [Entries(flips.entries(flips.chance))], folded=True),
     ]
 
@@ -102,9 +105,8 @@ def _findings(difference: Difference, flips: Flips) -> list[Section]:
 def _details(difference: Difference, flips: Flips) -> list[Section]:
     paired = [each for each in difference.comparisons if each.group.pairs]
     variants = Flips(difference, [each for each in difference.comparisons if not each.counts])
-    of_variants = []
-    for cases in (variants.broken, variants.deleted, variants.weakened, variants.fixed):
-        of_variants += variants.entries(cases)
+    of_variants = variants.entries(variants.broken, variants.deleted, variants.weakened)
+    of_variants += variants.entries(variants.edited, variants.fixed, variants.partly_fixed)
     named = flips.named | variants.named
     sections = [
         Section("Other cases", [other_cases(difference, named)], essential=True),

@@ -44,7 +44,9 @@ class Flips:
         self.weakened: Cases = {}
         self.outside: Cases = {}
         self.chance: Cases = {}
+        self.edited: Cases = {}  # known failures that fail in a worse way, which is then no loss
         self.fixed: Cases = {}
+        self.partly_fixed: Cases = {}
         self.compared: set[tuple[str, str]] = set()
         self.named: set[tuple[Column, str]] = set()
         self._has_columns = len(difference.comparisons) > 1
@@ -53,10 +55,15 @@ class Flips:
             self._add_all(comparison, dict(difference.losses[comparison.group.head]))
         for key in self.broken.keys() & self.weakened.keys():
             self.broken[key] += self.weakened.pop(key)
-        self.broken = dict(sorted(self.broken.items(), key=lambda item: self._rank(item[1])))
+        for key in self.fixed.keys() & self.partly_fixed.keys():
+            self.fixed[key] += self.partly_fixed.pop(key)
 
-    def entries(self, cases: Cases) -> list[Entry]:
-        return list(map(self._entry, cases.values()))
+    def entries(self, *kinds: Cases) -> list[Entry]:
+        """The gravest come first, as a long list is cut at its end."""
+        cases: list[list[Flip]] = []
+        for kind in kinds:
+            cases += kind.values()
+        return list(map(self._entry, sorted(cases, key=self._rank)))
 
     def _add_all(self, comparison: Comparison, losses: dict[str, str]) -> None:
         group = comparison.group
@@ -77,6 +84,8 @@ class Flips:
                 self._add(cases_of_its_kind, Flip(group.head, pair.base, pair.head, notes))
 
     def _kind(self, pair: Pair, found: Break | None, loss: str) -> Cases | None:
+        if found and not loss and not pair.base.is_protected:
+            return self.edited
         if found or loss.startswith(BROKEN):
             return self.broken
         if loss:
@@ -88,7 +97,7 @@ class Flips:
         if pair.excused or pair.lucky:
             return self.chance
         if pair.fixed and pair.base.messages_hash == pair.head.messages_hash:
-            return self.fixed
+            return self.fixed if pair.head.passed else self.partly_fixed
         return None
 
     def _add(self, cases: Cases, flip: Flip) -> None:
@@ -102,7 +111,7 @@ class Flips:
         for column, base, head, _ in flips:
             result = head or base
             found = self._breaks.get((column, result.case))
-            is_grave |= result.critical or result.has_unsafe_call
+            is_grave |= base.critical or result.critical or result.has_unsafe_call
             is_real |= found is not None and found.is_real
         return not is_grave, not is_real, not flips[0].base.is_protected
 

@@ -45,7 +45,6 @@ _NO_COST = (
 _WORDS = {
     "unscored": STATUSES["unscored"],
     "draft": "nobody has confirmed what it expects, so it counts in nothing",
-    "flaky": "its samples disagree",
     "held-out": "the case played no part in choosing the edits",
     "cost unknown": _NO_COST,
     "unpriced": _NO_COST,

@@ -23,13 +23,16 @@ _HEADLINES = {
 def title(difference: Difference, flips: Flips) -> Text:
     """Whether it is worse, the counts and, within one report, what is compared."""
     status = _HEADLINES[find_status(difference)]
-    parts: list[str | Span] = [status, ": ", _sentence(difference, flips)]
+    return [status, ": ", *_compared(difference), _sentence(difference, flips)]
+
+
+def _compared(difference: Difference) -> list[str | Span]:
     if difference.within is None or not difference.counted:
-        return parts
+        return []
     group = difference.counted[0].group
     if difference.pairing.within == "variant":
-        return [*parts, " with the variant ", quote(group.head.variant)]
-    return [*parts, " with ", quote(group.head.model), " instead of ", quote(group.base.model)]
+        return ["with the variant ", quote(group.head.variant), ", "]
+    return ["with ", quote(group.head.model), " instead of ", quote(group.base.model), ", "]
 
 
 def summary(difference: Difference) -> Lines:
@@ -52,7 +55,13 @@ def _sentence(difference: Difference, flips: Flips) -> str:
     clauses = []
     if flips.broken or not (gap or flips.deleted or flips.weakened):
         clauses.append(f"{len(flips.broken):,} of {count(len(flips.compared), 'case')} broke")
-    others = {"deleted": flips.deleted, "weakened": flips.weakened, "fixed": flips.fixed}
+    others = {
+        "deleted": flips.deleted,
+        "weakened": flips.weakened,
+        "already failing and got worse when edited": flips.edited,
+        "fixed": flips.fixed,
+        "partly fixed": flips.partly_fixed,
+    }
     for what, cases in others.items():
         if number := len(cases):
             subject = f"{number:,}" if clauses else count(number, "case")
