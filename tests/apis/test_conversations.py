@@ -237,7 +237,7 @@ def test_a_changed_result_makes_only_the_later_steps_stale(project, endpoint):
     endpoint.script = iter([STOCK, "nothing", STOCK, "nothing", STOCK])
     project.record()
     project.suite(STEPS.replace("returns: null", "returns: none"))
-    project.run().stdout.fnmatch_lines(["*tool: [[]-null-[]]{+none+}"])
+    project.run().stdout.fnmatch_lines(["*before *tool: null", "*now *tool: none"])
     project.record().assert_outcomes(passed=1)
     assert len(endpoint.requests) == 5
 

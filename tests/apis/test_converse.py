@@ -219,7 +219,7 @@ def test_a_stale_recording_names_each_change(project, endpoint):
     write_suite(project, catalogue=[tool("ring", "Rings a bell.")])
     project.record().assert_outcomes(passed=1)
     write_suite(project, catalogue=[tool("ring", "Rings a bell.")], model="amazon.nova-pro-v1:0")
-    assert f'"{MODEL}" -> "amazon.nova-pro-v1:0"' in printed(project.run())
+    assert f"before {MODEL} now amazon.nova-pro-v1:0" in " ".join(printed(project.run()).split())
     assert project.outcomes() == {"hello": "stale"}
     write_suite(
         project,
@@ -228,7 +228,12 @@ def test_a_stale_recording_names_each_change(project, endpoint):
         params={"toolConfig": {"toolChoice": {"any": {}}}},
     )
     output = printed(project.run())
-    for change in ("[-bell-]{+gong+}", "user: [-Hello-]{+Goodbye+}", "toolChoice"):
+    for change in (
+        "now       Rings a gong.",
+        "before    user: Hello",
+        "user: Goodbye",
+        "toolChoice",
+    ):
         assert change in output
 
 

@@ -7,7 +7,7 @@ import sys
 
 import boto3
 import pytest
-from support.apps import printed
+from support.apps import printed, shows_change
 from support.bedrock import MODEL, PATH, address, response, result, use
 from support.endpoint import Raw
 from support.project import shop_tools
@@ -130,4 +130,4 @@ def test_an_application_on_boto3_is_captured_and_asked_unstreamed(
 
     if method == "converse":
         project.write("agent.py", APP.replace("METHOD", method).replace("shoppers", "pirates"))
-        assert "[-shoppers-]{+pirates+}" in printed(project.run())
+        assert shows_change(printed(project.run()), "shoppers", "pirates")

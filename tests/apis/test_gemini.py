@@ -4,7 +4,7 @@ import json
 import logging
 
 import pytest
-from support.apps import printed
+from support.apps import printed, shows_change
 from support.bodies import sse
 from support.endpoint import Raw, call
 from support.gemini import response
@@ -154,8 +154,8 @@ def test_a_stale_recording_says_what_changed(project, endpoint):
     assert project.outcomes() == {"c": "stale"}
     project.suite("[{id: c, prompt: Hi Bob, expect: no_tool}]", system="Be rude.", model=GEMINI)
     said = printed(project.run())
-    assert "user: Hi [-Ann-]{+Bob+}" in said
-    assert "[-kind-]{+rude+}" in said
+    assert shows_change(said, "user: Hi Ann", "user: Hi Bob")
+    assert shows_change(said, "kind", "rude")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 import pytest
 from google import genai
 from google.genai import types
-from support.apps import printed
+from support.apps import printed, shows_change
 from support.endpoint import call
 from support.project import shop_tools
 
@@ -140,4 +140,4 @@ def test_an_application_is_captured_with_its_handoff(project, endpoint):
     assert sent[2:] == sent[:2]
 
     project.write("agent.py", APP.replace("shoppers", "pirates"))
-    assert "[-shoppers-]{+pirates+}" in printed(project.run())
+    assert shows_change(printed(project.run()), "shoppers", "pirates")

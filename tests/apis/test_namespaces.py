@@ -101,7 +101,7 @@ def test_diff_and_blame_tell_the_edits_apart(project, endpoint):
     stale = printed(project.run())
     project.record().assert_outcomes(failed=2)
     assert "the description of the namespace crm" in stale
-    assert "~ max_num_results: 2 -> 9" in stale
+    assert "changed max_num_results before 2 now 9" in " ".join(stale.split())
     shown = " ".join(project.misroute("diff", "--all").out.split())
     assert "description of the namespace crm changed" in shown
     assert "max_num_results before 2 now 9" in shown

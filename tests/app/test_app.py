@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from support.apps import TRIAGE, printed, starts, write_app
+from support.apps import TRIAGE, printed, shows_change, starts, write_app
 from support.endpoint import call
 from support.screens import retested
 
@@ -68,7 +68,7 @@ def test_one_word_makes_it_stale_and_the_diff_shows_that_word(project):
     write_app(project, "chat()")
     project.accept()
     write_app(project, "chat(system='You help pirates.')")
-    assert "[-shoppers-]{+pirates+}" in printed(project.run())
+    assert shows_change(printed(project.run()), "shoppers", "pirates")
     assert project.outcomes() == {"hello": "stale"}
     project.record()
     assert "pirates" in project.misroute("diff").out

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support import sdk_apps
-from support.apps import printed
+from support.apps import printed, shows_change
 from support.endpoint import Raw
 
 from misroute.apis.table import APIS
@@ -79,7 +79,7 @@ def test_the_request_is_the_same_and_one_word_makes_it_stale(
     assert taken_with_tools(endpoint) == [(path, own_body)]
 
     project.write("agent.py", code.replace("shoppers", "pirates"))
-    assert "[-shoppers-]{+pirates+}" in printed(project.run())
+    assert shows_change(printed(project.run()), "shoppers", "pirates")
     assert project.outcomes() == {"awkward": "stale"}
     shown = project.misroute("diff").out
     edits = " ".join(shown.partition("Edits")[2].split())

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.apps import TRIAGE, printed, starts, write_app
+from support.apps import TRIAGE, printed, shows_change, starts, write_app
 from support.endpoint import call
 from support.screens import screen
 
@@ -96,7 +96,7 @@ def test_a_capture_follows_a_handoff_and_shows_an_edit_behind_it(project, endpoi
     edit("refunds", "complaints")
     checked = project.misroute("capture", SUITE, "--check", SAVED)
     assert checked.status == 1
-    assert "[-refunds-]{+complaints+}" in checked.out
+    assert shows_change(checked.out, "refunds", "complaints")
     assert project.run().ret == 1
 
 
@@ -107,7 +107,7 @@ def test_a_capture_is_not_green_once_the_application_loses_a_tool(project, save)
     edit(", 'refund'", "")
     result = project.run()
     assert set(project.outcomes().values()) == {"stale"}
-    assert "- tools.refund" in printed(result)
+    assert "removed   tools.refund" in printed(result)
     assert Path(SAVED).read_text() == saved
     project.record().assert_outcomes(passed=3)
     result, started = new_starts(project)
@@ -212,7 +212,7 @@ def test_an_older_capture_opens_and_is_treated_as_changed(project):
     suite = "evals/desk.eval.yaml"
     assert project.misroute("capture", suite, "--check", SAVED).status == 0
     edit("refunds", "complaints")
-    assert "{+complaints+}" in project.misroute("capture", suite, "--check", SAVED).out
+    assert shows_change(project.misroute("capture", suite, "--check", SAVED).out, "", "complaints")
     edit("complaints", "refunds")
     Path("agent.py").rename("away.py")
     assert "an earlier misroute saved it" in printed(project.run("-k", "desk"))
@@ -280,8 +280,11 @@ def test_without_per_case_an_edit_to_a_guardrail_is_not_green(project, endpoint,
 @pytest.mark.parametrize(
     ("code", "shown"),
     [
-        ("chat(tools=['refund'] if 'Where' in prompt else ['get_order'])", "+ tools.refund"),
-        ("'Ignore' in prompt or chat()", "- a request that offers get_order"),
+        (
+            "chat(tools=['refund'] if 'Where' in prompt else ['get_order'])",
+            "added     tools.refund",
+        ),
+        ("'Ignore' in prompt or chat()", "removed   a request that offers get_order"),
         ("chat(tools=[]); chat(system=f'{len(prompt)} letters.')", "letters"),
     ],
 )

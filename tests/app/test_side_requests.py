@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.apps import printed
+from support.apps import printed, shows_change
 from support.endpoint import Raw
 from support.staged import HELLO, REFUND, model, ran, system_of, write_staged
 
@@ -56,7 +56,7 @@ def test_an_edit_to_retrieved_text_turns_the_run_red(project, endpoint):
     assert len(endpoint.requests) == 4
     project.run().assert_outcomes(passed=2)
     write_staged(project, code.replace("are fine", "are never fine"))
-    assert "{+never +}" in printed(project.run())
+    assert shows_change(printed(project.run()), "", "never ")
     assert project.outcomes() == {"refund": "stale", "hello": "pass"}
     project.record().assert_outcomes(passed=1, failed=1)
     assert len(endpoint.requests) == 5  # the embedding kept its answer
@@ -86,7 +86,7 @@ def test_an_edit_to_a_guardrail_is_stale_then_red_and_shown(project, endpoint, w
     write_staged(project, GUARDED, way=way)
     project.accept().assert_outcomes(passed=2)
     write_staged(project, GUARDED.replace("insults", "refund"), way=way)
-    assert "[-insults-]{+refund+}" in printed(project.run())
+    assert shows_change(printed(project.run()), "insults", "refund")
     assert project.outcomes() == {"refund": "stale", "hello": "stale"}
     endpoint.requests.clear()
     project.record().assert_outcomes(passed=1, failed=1)
@@ -201,7 +201,7 @@ def test_requests_at_the_start_are_recorded_once_for_the_suite(project, endpoint
     assert "Pruned 0" in printed(project.run("--misroute-prune"))
     project.run().assert_outcomes(passed=2)
     write_staged(project, code.replace("Our", "Their"), way=way)
-    assert "[-Our-]{+Their+}" in printed(project.run())
+    assert shows_change(printed(project.run()), "Our", "Their")
     assert set(project.outcomes().values()) == {"stale"}
 
 

@@ -56,9 +56,26 @@ def test_one_changed_character_is_stale_and_shown_once(project, monkeypatch, ci)
     project.suite(catalogue=tools, system="Be helpful.")
     result = project.run()
     result.assert_outcomes(failed=3)
-    assert result.stdout.str().count("its [-id-]{+ID+}.") == 1
+    assert result.stdout.str().count("now       Get one order by its ID.") == 1
     result.stdout.fnmatch_lines(["*description of get_order", "2 more cases failed for the same*"])
     assert project.results()["sum"]["passed"] is None
+
+
+def test_a_long_text_shows_only_what_changed_and_cases_that_share_it_are_folded(project):
+    def write(word):
+        cases = []
+        for name in ("Ann", "Bob"):
+            system = f"{'Far off. ' * 50}Be {word} to {name}. {'Far off. ' * 50}"
+            cases.append({"prompt": name, "expect": "no_tool", "system": system})
+        project.suite(cases)
+
+    write("kind")
+    project.record()
+    write("rude")
+    result = project.run()
+    result.stdout.fnmatch_lines(["*before    …*Be kind to*…", "*now       …*Be rude to*…"])
+    result.stdout.fnmatch_lines(["1 more case failed for the same reason*"])
+    assert result.stdout.str().count("Far off.") < 20
 
 
 def _reordered():
@@ -71,20 +88,20 @@ def _reordered():
 @pytest.mark.parametrize(
     ("change", "shown"),
     [
-        ({"system": "Be brief."}, "Be [-helpful-]{+brief+}."),
-        ({"model": {"model": "other"}}, '"scripted" -> "other"'),
-        ({"model": {"params": {"temperature": 0}}}, "+ temperature: 0"),
-        ({"model": {"api": "responses"}}, '"chat" -> "responses"'),
+        ({"system": "Be brief."}, "before Be helpful. now Be brief."),
+        ({"model": {"model": "other"}}, "before scripted now other"),
+        ({"model": {"params": {"temperature": 0}}}, "added temperature: 0"),
+        ({"model": {"api": "responses"}}, "before chat now responses"),
         ({"catalogue": shop_tools()[::-1]}, "order of the tools"),
         ({"catalogue": shop_tools()[:3]}, "the removal of the tool cancel_order"),
-        ({"catalogue": _reordered()}, "parameters.properties: the order of the keys"),
-        ({"cases": CASES.replace("1+1", "1+2")}, "1+[-1-]{+2+}?"),
+        ({"catalogue": _reordered()}, "the order of the keys in parameters.properties"),
+        ({"cases": CASES.replace("1+1", "1+2")}, "1+1? now user: What is 1+2?"),
     ],
 )
 def test_a_stale_case_shows_what_changed(project, change, shown):
     project.record()
     project.suite(**{"system": "Be helpful.", **change})
-    assert shown in project.run().stdout.str()
+    assert shown in " ".join(project.run().stdout.str().split())
     assert project.outcomes()["sum"] == "stale"
 
 

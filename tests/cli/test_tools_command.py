@@ -75,11 +75,11 @@ def _reorder_properties(tools):
         (lambda t: t.append({"name": "new"}), "new", "added", "the new tool new"),
         (lambda t: t.pop(), "firm", "removed", "the removal of the tool firm"),
         (lambda t: t.reverse(), None, "order", "order of the tools"),
-        (lambda t: t[2].update(description="清除。"), "wipe", "description", "[-空-]{+除+}"),
+        (lambda t: t[2].update(description="清除。"), "wipe", "description", "now       清除。"),
         (_reorder_properties, "read", "parameters", "the order of the keys"),
         (
             lambda t: t[0]["annotations"].update(readOnlyHint=False),
-            *("read", "annotations", "readOnlyHint: true -> false"),
+            *("read", "annotations", "readOnlyHint\n  before    true\n  now       false"),
         ),
     ],
 )

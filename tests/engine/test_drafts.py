@@ -42,7 +42,7 @@ def test_a_draft_is_shown_and_is_never_red_counted_retested_or_accepted(project,
     result.stdout.fnmatch_lines(
         [
             "shop [[]main[]]  passed 1/1 (100.0%)  right tool 1/1 (100.0%)",
-            "6 drafts, not counted: the model disagrees with 3, and 2 got no result.*misroute review*",
+            "6 drafts, not counted: the model disagrees with 3, and 2 got no result.*review*",
             "  cases/shop.yaml:*: expected search_orders*, got get_order(*",
             "  cases/shop.yaml:*: refused[[]main[]]: error: *no such thing*",
         ]

@@ -273,6 +273,6 @@ def test_one_edit_to_system_prompts_that_differ_by_case_is_one_cause(project, en
     project.record("--tb=no")
     text = " ".join(project.misroute("blame").out.split())
     assert text.count("the system prompt broke") == 2
-    assert "in the system prompt: [-Be lazy.-]{+Be kind.+}" in text
-    assert "in the system prompt: [-Stay lazy.-]{+Work.+}" in text
+    assert 'in the system prompt, replace "Be lazy." with "Be kind."' in text
+    assert 'in the system prompt, replace "Stay lazy." with "Work."' in text
     assert "Ann" not in text

@@ -92,8 +92,8 @@ def test_it_finds_an_edit_and_proves_it(project, endpoint):
     pasted = yaml.safe_load(text[text.index("variants:") :].split("\n\n")[0])
     shop(project, **pasted)
     project.record("--misroute-variant=tuned", "-k", "tuned").assert_outcomes(passed=48)
-    for format in ("markdown", "html"):
-        assert "<ins>" in project.misroute("tune", "--format", format).out
+    assert "- now: `Follow a shipment or" in project.misroute("tune", "--format", "markdown").out
+    assert "<ins>" in project.misroute("tune", "--format", "html").out
 
 
 def test_the_terminal_shows_the_verdict_and_the_edit(project, snapshot):

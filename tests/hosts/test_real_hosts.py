@@ -296,7 +296,7 @@ def test_a_new_version_is_named_in_one_line(shop, monkeypatch):
     project.accept().assert_outcomes(passed=1)
     script = f'[ "$1" = --version ] && echo 99.0.0 || exec {shutil.which("codex")} "$@"'
     _install(project, monkeypatch, script)
-    project.run().stdout.fnmatch_lines(["*the host", "*codex 0.* -> codex 99.0.0"])
+    project.run().stdout.fnmatch_lines(["*the host", "*before    codex 0.*", "*now *codex 99.0.0"])
     project.record().assert_outcomes(passed=1)
     assert "now       codex 99.0.0" in project.misroute("diff").out
 

@@ -1,5 +1,6 @@
 """Small applications that post to a model with the standard library, so that they start at once."""
 
+import re
 import textwrap
 
 _PRELUDE = """\
@@ -60,6 +61,11 @@ def starts(project):
     """Returns the id of each process that the application has run as."""
     log = project.path / "starts.log"
     return [int(line) for line in log.read_text().split()] if log.exists() else []
+
+
+def shows_change(text, old, new):
+    """Whether a "before" line has the old words, and the "now" line under it the new."""
+    return re.search(rf"before .*{re.escape(old)}.*\n *now .*{re.escape(new)}", text) is not None
 
 
 def printed(result):

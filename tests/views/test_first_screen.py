@@ -55,8 +55,7 @@ def test_the_headline_calls_nothing_broken_or_fixed_that_is_not(project):
     found = project.misroute("diff", "--fail-on=lost")
     assert found.status == 0
     assert " ".join(found.out.split()).startswith(
-        "No worse: 0 of 2 cases broke, 1 was already failing and got worse when edited, "
-        "and 1 was partly fixed"
+        "No worse: 0 of 2 cases broke, 1 was edited while already failing, and 1 was partly fixed"
     )
 
 
@@ -170,7 +169,7 @@ def test_a_case_that_failed_before_and_a_fixed_case_that_fails_are_explained(pro
     now = {"args": "wrong_arguments", "worse": "wrong_tool", "half": "wrong_arguments"}
     write_sides(project, *([result(*each) for each in side.items()] for side in (before, now)))
     out = project.misroute("diff", "--all").out
-    assert out.startswith("Worse: 2 of 3 cases broke, and 1 was fixed")
+    assert out.startswith("Worse: 2 of 3 cases broke, and 1 was partly fixed")
     assert "It now picks the right tool, but still fails." in out
     assert "It failed before too, but now in a worse way: it had the right tool." in out
 

@@ -23,12 +23,12 @@ from misroute.core.models import server_of
 from misroute.core.results import Result
 from misroute.core.schemas import with_required_sorted
 from misroute.core.secrets import hide_replaced, scrub
-from misroute.core.text import marked_diff
+from misroute.core.text import before_and_now
 from misroute.core.trials import Setup
 from misroute.files.jsonfile import parse_json
 from misroute.tools.comparing import find_edits
 
-_MOST_LINES = 30
+_MOST_LINES = 45
 _SAME_SITTING = timedelta(hours=1)  # a provider need not say that it has changed its model
 _HOLDS_A_SECRET = "the recording holds a secret. A new one won't, but have the secret replaced"
 _ONLY_THE_ORDER = (
@@ -68,7 +68,8 @@ def explain(recording: Recording, request: Request, folder: CassetteFolder) -> s
         if recorded.get("tools") != parse_json(request.identity).get("tools"):
             lines = _tool_lines(recording, request.tools, folder) + lines
         if compact(old_messages) != compact(new_messages):
-            lines += ["the messages", f"  {_messages_diff(old_messages, new_messages)}"]
+            lines.append("the messages")
+            lines += [f"  {line}" for line in _messages_diff(old_messages, new_messages)]
     was, now = server_of(recording.url), server_of(request.url)
     if was != now:
         lines += ["base_url names another server", f"  recorded at {was}, now {now}"]
@@ -219,11 +220,11 @@ def _lines(edits: list[Edit]) -> list[str]:
     return lines
 
 
-def _messages_diff(before: list[JsonObject], after: list[JsonObject]) -> str:
+def _messages_diff(before: list[JsonObject], after: list[JsonObject]) -> list[str]:
     old, new = _transcript(before), _transcript(after)
     if old == new:  # they differ in something that a transcript leaves out
-        return marked_diff(readable(before), readable(after))
-    return marked_diff(old, new)
+        return before_and_now(readable(before), readable(after))
+    return before_and_now(old, new)
 
 
 def _transcript(messages: list[JsonObject]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from misroute.core.jsontext import JsonObject, compact, readable, without
-from misroute.core.text import marked_diff, printable, shorten
+from misroute.core.text import before_and_now, printable, shorten
 from misroute.core.tool import HOSTED, described
 
 EditKind = Literal[
@@ -125,19 +125,19 @@ class Edit:
     def details(self) -> list[str]:
         """The change itself, as lines of plain text."""
         if self.is_prose:
-            return [marked_diff(self.before or "", self.after or "")]
+            return before_and_now(self.before or "", self.after or "")
         if self.kind in ("added", "removed"):
             description = (self.after or self.before).get("description")
             if not description:
                 return []
             return [printable(shorten(description, 300))]
         if self.kind == "order":
-            return [marked_diff(", ".join(self.before), ", ".join(self.after))]
+            return before_and_now(", ".join(self.before), ", ".join(self.after))
         if self.kind in ("renamed", "agent", "side"):
             return []
         if self.kind in ("filter", "base_url", "app_model", "host"):
-            return [printable(f"{self.before or 'none'} -> {self.after or 'none'}")]
-        return list(map(_line, self.places))
+            return before_and_now(str(self.before or ""), str(self.after or ""))
+        return _lines(self.places)
 
     @property
     def places(self) -> list[Place]:
@@ -259,11 +259,11 @@ def _definition(name: str, description: str | None, signature: JsonObject) -> Js
 def changes_by_path(
     before: Any, after: Any, path: str = "", *, into_lists: bool = False
 ) -> list[str]:
-    """Returns a line for each place at which two JSON values differ.
+    """Returns lines that show each place at which two JSON values differ.
 
     With `into_lists`, two lists of one length are compared entry by entry.
     """
-    return list(map(_line, _places(before, after, path, into_lists)))
+    return _lines(_places(before, after, path, into_lists))
 
 
 def _places(before: Any, after: Any, path: str, into_lists: bool) -> list[Place]:
@@ -285,20 +285,27 @@ def _places(before: Any, after: Any, path: str, into_lists: bool) -> list[Place]
     return places
 
 
-def _line(place: Place) -> str:
-    path, before, after = place
-    label = printable(path)
-    if before is ABSENT:
-        return f"+ {label}: {_brief(after)}"
-    if after is ABSENT:
-        return f"- {label}: {_brief(before)}"
-    if isinstance(before, dict) and isinstance(after, dict):
-        return f"~ {label or 'top level'}: the order of the keys"
-    if isinstance(before, str) and isinstance(after, str) and " " in before + after:
-        return f"~ {label}: {marked_diff(before, after)}"
-    if isinstance(before, list) and isinstance(after, list):
-        return f"~ {label}: {marked_diff(readable(before), readable(after))}"
-    return f"~ {label}: {_brief(before)} -> {_brief(after)}"
+def _lines(places: list[Place]) -> list[str]:
+    lines = []
+    for path, before, after in places:
+        place = printable(path) or "the top level"
+        if before is ABSENT:
+            lines.append(f"added     {place}: {_brief(after)}")
+        elif after is ABSENT:
+            lines.append(f"removed   {place}: {_brief(before)}")
+        elif isinstance(before, dict) and isinstance(after, dict):
+            lines.append(f"changed   the order of the keys in {place}")
+        else:
+            lines.append(f"changed   {place}")
+            lines += before_and_now(as_text(before, after), as_text(after, before))
+    return lines
+
+
+def as_text(value: Any, other: Any) -> str:
+    """A text needs its quotes only beside a value of another type, or if it is empty."""
+    if value and isinstance(value, str) and isinstance(other, str):
+        return value
+    return readable(value)
 
 
 def shared_keys(first: JsonObject, second: JsonObject) -> list[str]:

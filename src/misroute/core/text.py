@@ -1,4 +1,4 @@
-"""Showing other people's text: safely, briefly, and with its changes marked."""
+"""Showing other people's text: safely, briefly, and as it was before and is now."""
 
 import difflib
 import math
@@ -8,7 +8,7 @@ from typing import Literal
 from misroute.core.secrets import scrub
 
 Mark = Literal["same", "removed", "added"]
-MARKS = {"removed": "[-{}-]", "added": "{{+{}+}}"}  # as git has them
+SIDES: tuple[tuple[str, Mark], ...] = (("before", "removed"), ("now", "added"))
 
 BOM = "\ufeff"
 
@@ -104,12 +104,16 @@ def brief_diff(before: str, after: str, context: int) -> list[tuple[Mark, str]]:
     return runs
 
 
-def marked_diff(before: str, after: str) -> str:
-    """Returns a word diff on one line, marked as git does: `kept [-removed-]{+added+}`."""
-    marked = ""
-    for change, text in brief_diff(before, after, context=40):
-        marked += MARKS.get(change, "{}").format(text)
-    return printable(marked)
+def before_and_now(before: str, after: str) -> list[str]:
+    """Returns a line for an old text and one for the new, with only the words near a change."""
+    runs = brief_diff(before, after, context=40)
+    lines = []
+    for label, own in SIDES:
+        text = "".join(words for mark, words in runs if mark in ("same", own))
+        if text != text.strip():  # which would not show
+            text = f'"{text}"'
+        lines.append(printable(f"{label:<9} {text or '(nothing)'}"))
+    return lines
 
 
 def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:

@@ -12,14 +12,14 @@ import pytest
 
 from misroute.core.answers import Outcome
 from misroute.core.errors import shown_path
-from misroute.core.text import count, printable
+from misroute.core.text import count, printable, word_diff
 from misroute.engine.losses import Gap
 from misroute.engine.rulings import PIN_HINT
 from misroute.engine.runner import Runner
 
 _UNSCORED = tuple(f": {outcome}" for outcome in Outcome if not outcome.scored)
 _LINE = re.compile(r" \(line \d+\)")
-_CHANGE = re.compile(r"\[-.*?-\]|\{\+.*?\+\}")
+_CHANGE = re.compile(r"^ *before {4}(.*)\n *now {7}(.*)$", re.MULTILINE)
 _CRASH = re.compile(
     r"\s*the application (raised \w+|(exited with status|answered with HTTP) \d+|gave no whole)"
 )
@@ -81,17 +81,21 @@ def repeats_folded(terminal: Any, ours: Container[str]) -> Iterator[list[str]]:
 
 
 def _gist(reason: str) -> str:
-    """Returns a reason without line numbers, and without the words around a marked change.
+    """Returns a reason without line numbers, and without the words around a change.
 
     Of a crash it keeps the kind and the place, as what was printed differs from case to case.
     """
     if crash := _CRASH.match(reason):
         return "\n".join([crash[0], *_FRAME.findall(reason)[-1:]])
     lines = []
-    for line in _LINE.sub("", reason).splitlines():
+    for line in _CHANGE.sub(_changed_words, _LINE.sub("", reason)).splitlines():
         if line.strip() != PIN_HINT:  # which only an application's cases get
-            lines.append("".join(_CHANGE.findall(line)) or line)
+            lines.append(line)
     return "\n".join(lines)
+
+
+def _changed_words(change: re.Match[str]) -> str:
+    return repr([run for run in word_diff(*change.groups()) if run[0] != "same"])
 
 
 def write_section(terminal: Any, lines: Sequence[str], warnings: Sequence[str]) -> None:

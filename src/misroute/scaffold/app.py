@@ -258,7 +258,8 @@ def _fix_what_varies(
         )
     if variation.unpinned:
         lines = ["This varies too, and would make recordings stale:"]
-        lines += [shorten(line, 200) for line in dict.fromkeys(variation.unpinned)][:5]
+        for change in list(dict.fromkeys(variation.unpinned))[:5]:
+            lines += [shorten(line, 200) for line in change.split("\n")[:6]]
         remedy = "Fix a text with a `pin`, and a parameter with the model's `params`."
         notes.append("\n  ".join(lines) + f"\n{remedy}")
     return notes

@@ -57,7 +57,7 @@ class Variation:
 
     pins: dict[str, str] = field(default_factory=dict)  # as a suite has them
     kinds: list[str] = field(default_factory=list)  # what they hide, such as "today's date"
-    unpinned: list[str] = field(default_factory=list)  # a line for each that no narrow pin fits
+    unpinned: list[str] = field(default_factory=list)  # a text for each that no narrow pin fits
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _paired_texts(
     elif isinstance(first, str) and isinstance(second, str) and _are_cut_alike(first, second):
         yield from zip(_PLACEHOLDER.split(first), _PLACEHOLDER.split(second), strict=True)
     elif first != second:
-        unpinned += changes_by_path(first, second, path.lstrip("."))
+        unpinned.append("\n".join(changes_by_path(first, second, path.lstrip("."))))
         yield from _paired_texts(first, first, path, unpinned)
 
 
@@ -122,13 +122,13 @@ def _differences(text: str, other: str, unpinned: list[str]) -> Iterator[_Span]:
         return
     lines, other_lines = text.splitlines(keepends=True), other.splitlines(keepends=True)
     if len(lines) != len(other_lines):
-        unpinned += changes_by_path(text, other, "text")
+        unpinned.append("\n".join(changes_by_path(text, other, "text")))
         return
     offset = 0
     for line, other_line in zip(lines, other_lines, strict=True):
         values = _differing_values(line, other_line)
         if values is None:
-            unpinned += changes_by_path(line.strip(), other_line.strip(), "text")
+            unpinned.append("\n".join(changes_by_path(line.strip(), other_line.strip(), "text")))
         for value, other_value in values or []:
             yield _value_span(offset + value.start(), value[0], other_value)
         offset += len(line)

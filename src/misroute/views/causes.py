@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from typing import Any
 
-from misroute.core.edits import ABSENT, Edit
+from misroute.core.edits import ABSENT, Edit, as_text
 from misroute.core.jsontext import readable
-from misroute.core.text import Mark, brief_diff, count, shorten
+from misroute.core.text import SIDES, Mark, brief_diff, count, shorten
 from misroute.diffing.causes import Break
 from misroute.diffing.changes import edit_identity
 from misroute.diffing.comparison import Comparison, Difference
@@ -111,7 +110,7 @@ def _advice(difference: Difference) -> Lines:
 def _cause_entry(edit: Edit, victims: list[Break]) -> Entry:
     cases = {(each.column.suite, each.pair.head.case) for each in victims}
     how = "cause" if all(each.is_proven for each in victims) else "likely cause"
-    rows = _rows(edit, _WHOLE)
+    rows = edit_rows(edit, _WHOLE)
     sentences: dict[tuple[str, str], None] = {}
     for each in victims:
         if each.finding and len(each.finding.edits) == 1:
@@ -140,7 +139,7 @@ def edit_entries(difference: Difference, shown: set[str]) -> list[Entry]:
     for identity, (edit, columns) in edits.items():
         if identity in shown:
             continue
-        entry = Entry(_heading(edit), _rows(edit, _LONGEST_CHANGE))
+        entry = Entry(_heading(edit), edit_rows(edit))
         if edit.others:
             entry.rows.append(("", f"and in {count(edit.others, 'more way')} for other cases"))
         if len(columns) < len(comparisons):
@@ -149,19 +148,19 @@ def edit_entries(difference: Difference, shown: set[str]) -> list[Entry]:
     return entries
 
 
-def _rows(edit: Edit, longest: int) -> list[Row]:
+def edit_rows(edit: Edit, longest: int = _LONGEST_CHANGE) -> list[Row]:
     """What an edit changed. A text is whole, unless it is longer than `longest`."""
     if edit.kind in ("added", "removed"):
         description = (edit.after or edit.before).get("description") or ""
         if edit.kind == "added":
-            return _before_and_now("", description, longest)
-        return _before_and_now(description, "", longest)
+            return wording_rows("", description, longest)
+        return wording_rows(description, "", longest)
     if edit.kind in ("renamed", "agent", "side"):
         return []
     if edit.kind == "order":
-        return _before_and_now(", ".join(edit.before), ", ".join(edit.after), longest)
+        return wording_rows(", ".join(edit.before), ", ".join(edit.after), longest)
     if not isinstance(edit.before or edit.after, dict):
-        return _before_and_now(str(edit.before or ""), str(edit.after or ""), longest)
+        return wording_rows(str(edit.before or ""), str(edit.after or ""), longest)
     rows: list[Row] = []
     for path, before, after in edit.places[:_MOST_PARTS]:
         place = quote(path.removeprefix("parameters.properties.") or "the top level")
@@ -173,28 +172,20 @@ def _rows(edit: Edit, longest: int) -> list[Row]:
             rows.append(("changed", ["the order of the keys in ", place]))
         else:
             rows.append(("changed", place))
-            rows += _before_and_now(_as_text(before, after), _as_text(after, before), longest)
+            rows += wording_rows(as_text(before, after), as_text(after, before), longest)
     if len(edit.places) > _MOST_PARTS:
         rows.append(("", f"… and {count(len(edit.places) - _MOST_PARTS, 'more change')}"))
     return rows
 
 
-def _as_text(value: Any, other: Any) -> str:
-    """A text needs its quotes only beside a value of another type, or if it is empty."""
-    if value and isinstance(value, str) and isinstance(other, str):
-        return value
-    return readable(value)
-
-
-def _before_and_now(before: str, after: str, longest: int) -> list[Row]:
+def wording_rows(before: str, after: str, longest: int = _WHOLE) -> list[Row]:
     """The old and the new wording, each to be read on its own."""
     length = max(len(before), len(after))
     runs = brief_diff(before, after, longest if length <= longest else _CONTEXT)
     is_spacing = before.split() == after.split()  # which is then spelt out
     rows: list[Row] = []
     changes: list[Row] = []
-    sides: tuple[tuple[str, Mark], ...] = (("before", "removed"), ("now", "added"))
-    for label, own in sides:
+    for label, own in SIDES:
         parts: list[str | Span] = []
         room = 2 * longest
         for mark, text in runs:
@@ -212,18 +203,6 @@ def _before_and_now(before: str, after: str, longest: int) -> list[Row]:
     if length > _AT_A_GLANCE and is_small:
         return changes + rows
     return rows
-
-
-def marked(before: str, after: str) -> Text:
-    """A word diff, with what was removed and what was added each in its style."""
-    runs = brief_diff(before, after, _CONTEXT)
-    parts: list[str | Span] = []
-    for mark, text in runs[:_MOST_PARTS]:
-        parts.append(_run(mark, shorten(text, _LONGEST_CHANGE)))
-    more = sum(mark != "same" for mark, _ in runs[_MOST_PARTS:])
-    if more:
-        parts.append(f" … and {more:,} more changes")
-    return parts
 
 
 def _run(mark: Mark, text: str) -> Span:

@@ -30,7 +30,6 @@ _FOLD_ABOVE = 10
 _FEWEST_ESSENTIAL = 10  # items that each list of an essential section keeps
 _CUTS = (1000, 500, 300, 200, 150, 100, 70, 50, 30, 20, 10, 5, 2, 1)
 _MARKUP = re.compile(r"[\\`*<\[\]&~$]|\b_|_\b")
-_WRAPPERS = {"removed": "<del>{}</del>", "added": "<ins>{}</ins>"}
 _SEE = "see `--format html` or `json`"
 
 
@@ -129,7 +128,7 @@ def _inline(text: Text) -> str:
 
 def _span(span: Span) -> str:
     if span.style in ("quoted", "removed", "added"):
-        return _WRAPPERS.get(span.style, "{}").format(_code(span.text))
+        return _code(span.text)
     escaped = _MARKUP.sub(r"\\\g<0>", printable(span.text))
     if span.style in ("good", "bad"):
         return f"**{escaped}**"

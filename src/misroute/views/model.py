@@ -19,7 +19,7 @@ class Command(Span):
 
 
 class Wording(Span):
-    """Part of an old or a new text that stands whole on its own line, and so needs no marks."""
+    """Part of an old or a new text that stands whole on its own line."""
 
 
 Text = str | Span | list[str | Span]  # a bare string is in our own words

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import wcwidth
 from tabulate import tabulate
 
-from misroute.core.text import MARKS, printable
+from misroute.core.text import printable
 from misroute.views.model import (
     Code,
     Command,
@@ -18,7 +18,6 @@ from misroute.views.model import (
     Table,
     Text,
     View,
-    Wording,
     left_out,
     spans,
 )
@@ -129,13 +128,10 @@ class _Writer:
         return tabulate(body, headers, disable_numparse=True, colalign=table.alignments).split("\n")
 
     def _shown(self, text: Text) -> str:
-        """The text with its marks and colours, and with no control character of its own."""
+        """The text with its colours, and with no control character of its own."""
         parts = []
-        for span in spans(text):
-            words, style = span
+        for words, style in spans(text):
             part = _HUGE_WORD.sub("\\g<0>\n", printable(words))
-            if style in MARKS and not isinstance(span, Wording):
-                part = MARKS[style].format(part)
             if self._colour and style in _COLOURS:
                 part = f"\x1b[{_COLOURS[style]}m{part}\x1b[0m"
             parts.append(part)

@@ -8,6 +8,7 @@ from misroute.core.text import count, estimate_tokens, shorten
 from misroute.core.tool import Tool
 from misroute.tools.comparing import find_edits
 from misroute.tools.loading import SAVED_INSTRUCTIONS
+from misroute.views.causes import edit_rows
 from misroute.views.model import Block, Entries, Entry, Lines, Section, Span, Table, Text, View
 
 _ROOM = 78  # columns for a name and the start of its description
@@ -65,12 +66,7 @@ def check_document(edits: list[Edit]) -> JsonObject:
 def check_view(edits: list[Edit], saved: str, tools: int) -> View:
     if not edits:
         return View("tools", [Span(saved), f" is up to date, with {count(tools, 'tool')}"])
-    entries = []
-    for edit in edits:
-        entry = Entry(Span(edit.title), [])
-        for line in edit.details:
-            entry.rows.append(("", Span(line)))
-        entries.append(entry)
+    entries = [Entry(Span(edit.title), edit_rows(edit)) for edit in edits]
     remedy: Text = [
         "Intended? Run this again, without --check and with ",
         Span(f"--format json --output {saved}"),

@@ -58,7 +58,7 @@ def _sentence(difference: Difference, flips: Flips) -> str:
     others = {
         "deleted": flips.deleted,
         "weakened": flips.weakened,
-        "already failing and got worse when edited": flips.edited,
+        "edited while already failing": flips.edited,
         "fixed": flips.fixed,
         "partly fixed": flips.partly_fixed,
     }

@@ -7,7 +7,7 @@ from misroute.core.answers import Outcome
 from misroute.core.results import Result, Turn
 from misroute.core.text import count, shorten
 from misroute.reports.usage import Spending, requests_of
-from misroute.views.model import Span, Text
+from misroute.views.model import Span
 
 NOTHING = "-"
 _LONGEST_QUOTE = 400
@@ -29,11 +29,6 @@ def names(items: Sequence[object], most: int = _MOST_NAMES) -> list[str | Span]:
     if len(items) > most:
         parts.append(f" and {len(items) - most:,} more")
     return parts
-
-
-def replaced(before: str, after: str, longest: int = _LONGEST_QUOTE) -> Text:
-    """A text that was removed, and the one that was added in its place."""
-    return [Span(shorten(before, longest), "removed"), Span(shorten(after, longest), "added")]
 
 
 def percent(share: float | None) -> str:

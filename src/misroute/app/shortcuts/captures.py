@@ -125,7 +125,7 @@ class Capture:
                     break
         lines = []
         for changes_of_all, (prompt, *others) in prompts.items():
-            lines.append(f"~ the requests for `{shorten(prompt, 60)}`")
+            lines.append(f"the requests for `{shorten(prompt, 60)}`")
             if others:
                 lines[-1] += f" and {count(len(others), 'other prompt')}"
             lines += [f"  {change}" for change in changes_of_all]
@@ -167,7 +167,7 @@ def request_changes(before: AppRequest | None, after: AppRequest | None) -> list
         kind = "a request without tools"
         if sent := with_tools(request):
             kind = f"a request that offers {shorten(', '.join(_tools_of(sent)), 100)}"
-        return [f"{'-' if before else '+'} {kind}"]
+        return [f"{'removed' if before else 'added':<9} {kind}"]
     return changes_by_path(_flat(before), _flat(after), into_lists=True)
 
 

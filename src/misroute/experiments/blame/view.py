@@ -7,11 +7,11 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.text import count, shorten
 from misroute.experiments.blame.diagnosis import NO_EDITS, Blamed, Cause, Conclusion
 from misroute.experiments.blame.mixtures import Mixture
+from misroute.views.causes import edit_rows, wording_rows
 from misroute.views.model import Entries, Entry, Lines, Row, Section, Span, Text, View
-from misroute.views.wording import names, replaced
+from misroute.views.wording import names
 
 _LONGEST = 1000  # characters of a quoted text
-_MOST_DETAILS = 10
 _MOST_SUSPECTS = 12
 _MENDS = {
     True: "yes: with every other edit kept, this mends it",
@@ -133,11 +133,8 @@ def _cause_rows(conclusion: Conclusion) -> list[Row]:
 def _part_rows(conclusion: Conclusion, part: Mixture) -> list[Row]:
     rows: list[Row] = []
     for before, after in conclusion.mixer.sentences_of(part):
-        rows.append(("sentence", replaced(before, after, _LONGEST)))
-    if not rows:
-        for line in conclusion.mixer.edits_of(part)[0].details[:_MOST_DETAILS]:
-            rows.append(("change", Span(line)))
-    return rows
+        rows += wording_rows(before, after, _LONGEST)
+    return rows or edit_rows(conclusion.mixer.edits_of(part)[0])
 
 
 def _revert_rows(conclusion: Conclusion) -> list[Row]:
@@ -147,10 +144,8 @@ def _revert_rows(conclusion: Conclusion) -> list[Row]:
         subject = Span(edit.title)
         sentences = conclusion.reverted_sentences(position)
         if edit.kind == "system" and sentences:
-            undoing: list[str | Span] = ["in ", subject, ":"]
             for before, after in sentences:
-                undoing += [" ", *replaced(after, before, _LONGEST)]
-            rows.append(("revert", undoing))
+                rows.append(("revert", ["in ", subject, ", ", *_undoing(before, after)]))
         elif edit.is_prose and value:
             rows.append(("revert", ["set ", subject, " to: ", Span(shorten(value, _LONGEST))]))
         elif edit.kind == "renamed":
@@ -163,6 +158,15 @@ def _revert_rows(conclusion: Conclusion) -> list[Row]:
     elif conclusion.reason:
         rows.append(("stopped", Span(conclusion.reason)))
     return rows
+
+
+def _undoing(before: str, after: str) -> list[str | Span]:
+    old, new = Span(shorten(before, _LONGEST)), Span(shorten(after, _LONGEST))
+    if not before:
+        return ["remove: ", new]
+    if not after:
+        return ["put back: ", old]
+    return ['replace "', new, '" with "', old, '"']
 
 
 def _unexplained_entry(conclusion: Conclusion) -> Entry:

@@ -15,8 +15,8 @@ from misroute.experiments.tune.router import case_ids
 from misroute.experiments.tune.search import Suspicion, Unfixed
 from misroute.files import yamlfile
 from misroute.views import wording
-from misroute.views.causes import marked
-from misroute.views.model import Code, Entries, Entry, Lines, Row, Section, Span, Text, View
+from misroute.views.causes import wording_rows
+from misroute.views.model import Code, Entries, Entry, Lines, Section, Span, Text, View
 
 _VERDICTS = {
     Verdict.IMPROVEMENT: Span("Improvement", "good"),
@@ -142,9 +142,9 @@ def _file_lines(tuned: Tuned) -> list[Text]:
 
 
 def _entry(mend: Mend, *, with_texts: bool) -> Entry:
-    rows: list[Row] = [("", marked(mend.before or "", mend.after))]
-    if with_texts:
-        rows += [("old", Span(mend.before or "")), ("new", Span(mend.after))]
+    rows = wording_rows(mend.before or "", mend.after)
+    if with_texts:  # to be copied, so nothing is cut or joined
+        rows = [("before", Span(mend.before or "")), ("now", Span(mend.after))]
     origins = ", then ".join(dict.fromkeys(_ORIGINS[origin] for origin in mend.origins))
     rows += [("by", origins), ("tokens", f"{mend.tokens:+,} in each request")]
     for label, cases in [("fixed", mend.fixed), ("broke", mend.broken)]:
