@@ -47,8 +47,9 @@ def serve(project):
             assert served.process.communicate()[1] == ""
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
+    """One for all these tests. It must end with them, as its event loop would hinder others."""
     playwright = pytest.importorskip("playwright.sync_api")
     with playwright.sync_playwright() as driver:
         launched = driver.chromium.launch(executable_path=CHROMIUM)

@@ -27,6 +27,8 @@ DRAFTS = """\
 
 
 def press(page, key):
+    """As a person who has had the time to read the page."""
+    page.evaluate("sessionStorage.clear()")
     with page.expect_navigation():
         page.keyboard.press(key)
 
@@ -297,3 +299,43 @@ def test_each_model_has_its_own_answer(project, review):
     page.get_by_role("button", name="The answer of small is right").click()
     page.wait_for_selector("text=Nothing is left")
     assert cases_of(project)["a"]["expect"] == "no_tool"
+
+
+def test_a_key_that_is_hit_twice_decides_one_case(project, review):
+    project.suite(DRAFTS)
+    page = review()
+    page.clock.set_fixed_time(1000)
+    press(page, "d")
+    page.keyboard.press("d")
+    page.get_by_role("button", name="Delete").dispatch_event("click", {"detail": 2})
+    page.clock.set_fixed_time(1001)
+    with page.expect_navigation():
+        page.keyboard.press("c")
+    assert [case.get("draft") for case in cases_of(project).values()] == [None, True]
+
+
+def test_a_stray_letter_loses_nothing_that_was_typed(project, review):
+    project.suite(BOOKING, catalogue=[BOOK])
+    page = review()
+    press(page, "e")
+    page.get_by_role("textbox", name="days").fill("1")
+    assert page.locator("kbd:visible").all_inner_texts() == ["Ctrl+Enter", "Esc"]
+    page.get_by_label("Don't check note").check()
+    page.keyboard.press("n")
+    press(page, "Control+Enter")
+    assert cases_of(project)["a"]["expect"]["args"] == {"city": {"$regex": "^Ber"}, "days": [1]}
+
+
+def test_each_model_is_named_and_the_buttons_stay_in_sight(project, review):
+    models = {"big": project.model(model="big"), "small": project.model(model="small")}
+    case = {"id": "a", "prompt": "Hi", "expect": "no_tool", "reply": "Hello."}
+    project.suite([case], models=models)
+    answers = {"big": "Hello.", "small": call("search_orders")}
+    project.endpoint.script = lambda seen: answers[seen.body["model"]]
+    project.accept()
+    page = review(viewport={"width": 1200, "height": 760})
+    assert "A known failure with small:" in page.inner_text(".why")
+    assert "passed before with big" in page.inner_text("#losses")
+    assert "it lost the reply" in page.inner_text("#losses")
+    box = page.locator(".choices").bounding_box()
+    assert box["y"] + box["height"] < 760

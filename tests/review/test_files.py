@@ -170,3 +170,24 @@ def test_reading_only_the_edited_cases_gives_what_reading_all_does(project, seed
         partial_reads += bool(edited and edited is not loaded and edited.suite is loaded.suite)
         loaded = edited or loaded
     assert partial_reads > 10
+
+
+def test_an_undo_never_lands_in_a_case_that_ends_alike(project, serve):
+    project.suite(drafts(2))
+    file = project.path / "cases/shop.yaml"
+    tab = Tab(serve().address).decide("confirm")
+    mine = "- id: mine\n  prompt: Mine\n  expect: get_order\n"
+    edited = file.read_text().replace("- id: c1", mine + "- id: c1")
+    file.write_text(edited)
+    assert (tab.undo().status, file.read_text()) == (409, edited)
+
+
+def test_a_secret_is_on_no_page_and_in_no_file(project, serve, monkeypatch):
+    secret = "sk-live-8f3a9c1d7e5b2046"
+    monkeypatch.setenv("SHOP_API_KEY", secret)
+    project.suite(drafts(1), model={"api_key_env": "SHOP_API_KEY"})
+    form = Tab(f"{serve().address}case/arguments?id=c0")
+    saved = form.send("arguments", **{"call-0-0-0": secret})
+    text = (project.path / "cases/shop.yaml").read_text()
+    assert "${SHOP_API_KEY}" in text
+    assert secret not in text + saved.text

@@ -216,7 +216,7 @@ def test_stopping_keeps_the_text_and_the_answer_on_its_way(shop, held, review):
     [
         (Raw({"error": {"message": "bad key"}}, 401), {}, "api_key_env"),
         (Raw("oops", 500), {}, "500"),
-        (Raw(status=None), {}, "Check `base_url`"),
+        (Raw(status=None), {}, "Check base_url"),
         (Raw(delay=2), {"timeout": 0.2}, "timeout"),
         ("Hi", {"api_key_env": "NO_SUCH_KEY"}, "NO_SUCH_KEY"),
     ],

@@ -91,3 +91,17 @@ def test_each_suite_of_a_project_has_its_page(project, serve):
     other.decide("confirm")
     assert "No case needs you" in Tab(shop).text
     assert "other</a>" not in Tab(serve("shop").address).text
+
+
+def test_calls_that_followed_the_prompt_are_shown_after_it(project, serve):
+    function = {"name": "get_order", "arguments": "{}"}
+    messages = [
+        {"role": "user", "content": "Good day"},
+        {"role": "assistant", "content": "Welcome"},
+        {"role": "user", "content": "Order 7?"},
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": function}]},
+        {"role": "tool", "tool_call_id": "1", "content": "Shipped"},
+    ]
+    project.suite([{"id": "a", "messages": messages, "expect": "no_tool", "draft": True}])
+    earlier, _, since = Tab(serve().address).text.partition("Order 7?</h1>")
+    assert ("Welcome" in earlier, "Order 7?" in earlier, "Shipped" in since) == (True, False, True)

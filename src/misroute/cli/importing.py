@@ -189,7 +189,7 @@ def _next_step(args: argparse.Namespace, suite: str, missing_key: str | None = N
     elif args.kind == "logs" and not args.reviewed:
         lines = [
             "Each is a draft: it expects what the model did, right or wrong. It is never red.",
-            "To confirm one, check what it expects and remove its `draft: true`.",
+            "To check and confirm them, run: misroute review",
         ]
     if missing_key:
         action = f"set {missing_key}, then {action}"

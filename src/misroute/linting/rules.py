@@ -259,7 +259,7 @@ ONLY_DRAFTS = _rule(
     "warning",
     "A suite whose cases are all drafts.",
     "A draft never fails a run, whatever the model does.",
-    "Check what each draft expects, and remove its `draft: true`.",
+    "Confirm the drafts in `misroute review`, or remove `draft: true` from each that is right.",
 )
 NO_TOOL_UNTESTED = _rule(
     "no_tool_untested",

@@ -1,15 +1,18 @@
 """The web application: its pages, its templates and what every page can do."""
 
+import re
 from importlib.resources import files
 from typing import Any
 
 from flask import Flask, Response, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from jinja2 import ChoiceLoader, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from werkzeug.exceptions import HTTPException
 
 from misroute.core.errors import InputError
 from misroute.core.secrets import scrub
+from misroute.core.text import printable
 from misroute.review import case_pages, job_pages, prompt_pages, rewording_pages
 from misroute.review.guard import current_desk
 from misroute.views import html
@@ -33,7 +36,7 @@ def create_app() -> Flask:
         "trim_blocks": True,
         "lstrip_blocks": True,
     }
-    app.jinja_env.filters.update(shared.filters)
+    app.jinja_env.filters.update(shared.filters, with_code=_with_code)
     app.jinja_env.globals.update(shared.globals, links=_LINKS, page=html.Page(View("review", "")))
     app.context_processor(_of_every_page)
     app.add_url_rule("/look.css", "look", _look)
@@ -48,6 +51,12 @@ def create_app() -> Flask:
 
 def _of_every_page() -> dict[str, Any]:
     return {"desk": current_desk(), "desks": request.environ["misroute.desks"]}
+
+
+def _with_code(message: str) -> Markup:
+    """Shows what a message has between backticks as code."""
+    text = escape(scrub(printable(message, multiline=True)))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(text)))
 
 
 def _look() -> Response:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from misroute.core.errors import InputError
 from misroute.core.jsontext import Unquoted, readable
 from misroute.core.matchers import ABSENT
 from misroute.core.schemas import (
@@ -19,6 +20,7 @@ from misroute.core.schemas import (
     types_met_by,
     types_of,
 )
+from misroute.core.secrets import scrub
 from misroute.core.text import printable
 from misroute.core.tool import Tool
 from misroute.files.yamlfile import as_json_text, inline
@@ -110,6 +112,7 @@ class Field:
     written: Any  # what the case has, or ABSENT
     answered: str = ""  # what the model gave
     is_required: bool = False
+    is_item: bool = False  # of a list
     kind: Literal["object", "objects", "choice", "lines", "text", "matcher"] = "text"
     children: list["Field"] = field(default_factory=list)
     text: str = ""  # what its control holds
@@ -121,10 +124,6 @@ class Field:
         return self.written is not ABSENT
 
     @property
-    def is_valid(self) -> bool:
-        return not self.problem and all(child.is_valid for child in self.children)
-
-    @property
     def matcher(self) -> str:
         return inline(self.written)
 
@@ -132,11 +131,18 @@ class Field:
     def options(self) -> list[str]:
         return list(filter(None, dict.fromkeys([*map(_as_text, self.schema.choices), self.text])))
 
+    def check(self) -> None:
+        """Raises InputError if `take` has refused a value."""
+        if self.problem:
+            raise InputError("Nothing was saved.", "Correct the fields that are marked.")
+        for child in self.children:
+            child.check()
+
     def take(self, form: Mapping[str, str]) -> Any:
         """Fills in what was sent, and returns what the case is to have, or ABSENT."""
-        shown = self.text
+        shown = scrub(self.text)
         self.is_dropped = f"{self.name}-drop" in form
-        self.text = form.get(self.name, shown).replace("\r\n", "\n")
+        self.text = scrub(form.get(self.name, shown).replace("\r\n", "\n"))
         values = {child.label: child.take(form) for child in self.children}
         if self.is_dropped:
             return ABSENT
@@ -146,6 +152,8 @@ class Field:
             members = {key: value for key, value in values.items() if value is not ABSENT}
             if self.kind == "objects":
                 return list(members.values()) or ABSENT
+            if self.is_item and self.is_checked:
+                return members  # even if it is empty, or else the list would have to be shorter
             return members or ABSENT
         if self.text == shown:
             return self.written
@@ -215,6 +223,7 @@ def _add_elements(field: Field, depth: int) -> None:
     written = [] if field.written is ABSENT else field.written
     for number, element in enumerate([*written, ABSENT], start=1):
         child = Field(f"{field.name}-{number}", f"item {number}", field.schema.element(), element)
+        child.is_item = True
         field.children.append(_filled(child, ABSENT, depth + 1))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from itertools import chain
 from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
@@ -14,6 +15,7 @@ from misroute.core.jsontext import digest
 from misroute.core.matchers import ABSENT
 from misroute.core.tool import Tool
 from misroute.review import showing
+from misroute.review.agreeing import agreeing
 from misroute.review.arguments import Field, arguments_field
 from misroute.review.decisions import Decision, Subject
 from misroute.review.expecting import with_args, with_calls
@@ -70,7 +72,7 @@ def first() -> str:
 def case(queue: Queue, subject: Subject) -> ResponseReturnValue:
     if request.method != "POST":
         return _case_page(queue, subject)
-    choice = _choices(subject).get(request.form["choice"])
+    choice = _choices(subject)[0].get(request.form["choice"])
     if choice is None:
         raise InputError("That can't be decided for this case.", "Nothing was saved.")
     return _decide(queue, subject, choice.decision)
@@ -111,8 +113,8 @@ def arguments(queue: Queue, subject: Subject) -> ResponseReturnValue:
             expects[step] = with_calls(subject.expect(step), iter(calls))
     error, loss = None, ""
     try:
-        if not all(field.is_valid for fields in forms for field in fields):
-            raise InputError("Nothing was saved.", "Correct the fields that are marked.")
+        for field in chain.from_iterable(forms):
+            field.check()
         decision = subject.expecting(expects, "has its arguments saved")
         loss = subject.loss(decision)
         if not loss or request.form.get("loss") == digest(loss):
@@ -143,24 +145,33 @@ def _decide(queue: Queue, subject: Subject, decision: Decision) -> ResponseRetur
     return redirect(url_for(".first"), 303)
 
 
-def _choices(subject: Subject) -> dict[str, Choice]:
-    """Returns the decisions that take one key. One that can't be made is refused when tried."""
+def _choices(subject: Subject) -> tuple[dict[str, Choice], list[str]]:
+    """Returns the decisions that take one key, and why an answer can't be called right."""
     if subject.entry is None:
-        return {}
+        return {}, []
     offers = {}
+    hindrances = []
     if subject.case.draft:
         offers["confirm"] = ("Confirm what it expects", "c", subject.confirming())
     else:
         offers["confirm"] = ("The case is right", "c", subject.confirming())
     for number, answered in enumerate(subject.answers, start=1):
-        decision = subject.agreeing(answered)
+        answer, key = "The model's answer", "a"
+        if len(subject.answers) > 1:
+            answer, key = f"The answer of {answered.result.model}", str(number)
+        try:
+            decision = agreeing(subject, answered)
+        except InputError as error:
+            hindrances.append(f"{answer} would fail even if it were expected: {error.problem}")
+            continue
         if answered.result.passed and subject.case.draft:
             decision = subject.confirming()
-        label, key = "The model's answer is right", "a"
-        if len(subject.answers) > 1:
-            label, key = f"The answer of {answered.result.model} is right", str(number)[:1]
         if decision:
-            offers[f"answer-{number}"] = (label, key if number < 10 else "", decision)
+            offers[f"answer-{number}"] = (
+                f"{answer} is right",
+                key if number < 10 else "",
+                decision,
+            )
     for name in subject.second_labels[:1]:
         with suppress(InputError):
             label = f"The second opinion is right: {showing.tool_name(name)}"
@@ -172,7 +183,7 @@ def _choices(subject: Subject) -> dict[str, Choice]:
         with suppress(InputError):
             loss = subject.loss(decision)
         choices[name] = Choice(label, key, decision, loss)
-    return choices
+    return choices, hindrances
 
 
 def _argument_fields(subject: Subject, step: int) -> list[Field]:
@@ -201,7 +212,8 @@ def _first(queue: Queue, error: InputError | None = None) -> str:
 
 
 def _case_page(queue: Queue, subject: Subject, error: InputError | None = None) -> str:
-    return _render("case.html", queue, subject, error=error, choices=_choices(subject))
+    choices, hindrances = _choices(subject)
+    return _render("case.html", queue, subject, error=error, choices=choices, hindrances=hindrances)
 
 
 def _render(template: str, queue: Queue, subject: Subject | None, **values: Any) -> str:

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from misroute.core.answers import NO_TOOL, Outcome
+from misroute.core.answers import NO_TOOL
 from misroute.core.errors import InputError, Location
 from misroute.core.jsontext import JsonObject, compact, digest
-from misroute.core.results import Sample
 from misroute.core.steps import CallPattern, Step
 from misroute.core.tool import Tool
 from misroute.core.trials import Trial
@@ -15,20 +14,11 @@ from misroute.experiments.generate.drafting import SECOND_LABEL
 from misroute.files.editing import EditedFiles
 from misroute.files.yamledit import REMOVE, is_same
 from misroute.files.yamlfile import block, parse_yaml
-from misroute.review.answers import Answered
-from misroute.review.expecting import calls_in, expectation_of, shortest
+from misroute.review.expecting import calls_in, shortest
 from misroute.review.queue import Need, Queue
 from misroute.suites.checks import write_checks
 from misroute.suites.editing import CaseEdit, edit_cases
 from misroute.suites.matchers import call_pattern
-
-# Any other failure is one whatever the case expects.
-_MAY_BE_RIGHT = (
-    Outcome.UNWANTED_CALL,
-    Outcome.MISSED_CALL,
-    Outcome.WRONG_TOOL,
-    Outcome.WRONG_ARGUMENTS,
-)
 
 
 @dataclass(frozen=True)
@@ -43,6 +33,7 @@ class Subject:
     def __init__(self, queue: Queue, case_id: str) -> None:
         self._queue = queue
         self._loaded = queue.loaded
+        self.suite = queue.loaded.suite
         self.case = queue.loaded.cases[case_id]
         self.at = queue.loaded.place(self.case)
         self.entry = queue.loaded.entry(self.case)
@@ -58,6 +49,7 @@ class Subject:
         for each in self.answers:
             turns = each.result.samples[0].steps
             facts += [write_checks(each.trial), [str(turn.calls) for turn in turns]]
+            facts.append(each.result.configuration)  # a form's fields follow the tool's schema
         return digest(compact(facts))
 
     @cached_property
@@ -88,7 +80,7 @@ class Subject:
 
     def expect(self, step: int) -> Any:
         """Returns a step's `expect` as it is written."""
-        return self._written(step).get("expect")
+        return self.written(step).get("expect")
 
     def expected(self, step: int) -> list[tuple[CallPattern, JsonObject]]:
         """Returns each call that a step expects, as read and as written."""
@@ -99,23 +91,6 @@ class Subject:
 
     def deleting(self) -> Decision:
         return Decision("is deleted", None)
-
-    def agreeing(self, answered: Answered) -> Decision | None:
-        """Makes the case expect what a model answered. None if no expectation would pass that."""
-        sample = answered.result.typical_sample
-        if sample is None or sample.outcome not in _MAY_BE_RIGHT or not sample.steps:
-            return None
-        step = sample.failed_step or 0
-        calls = sample.steps[-1].calls
-        if self.steps[step].is_eventual:
-            calls = _calls_so_far(sample) + calls
-        if any(call.name not in self.tools for call in calls):
-            return None
-        expect = expectation_of(calls, self.tools, self.expected(step))
-        if calls and self.steps[step].is_eventual:
-            expect = {"eventually": expect if isinstance(expect, list) else [expect]}
-        names = " and ".join(call.name for call in calls) or "no tool"
-        return self.expecting({step: expect}, f"now expects the model's answer, {names}")
 
     def picking(self, name: str, step: int) -> Decision:
         """Makes a step expect one tool, or none. A call of it that was expected stays as it is."""
@@ -138,13 +113,14 @@ class Subject:
         entry = self._editable()
         values: dict[Any, Any] = {}
         for step, expect in expects.items():
-            keys: tuple[str | int, ...] = ()
-            if entry.get("steps") is not None:
-                keys = ("steps", step) if isinstance(entry["steps"], list) else ("steps",)
+            keys = self.keys_of(step)
             if not is_same(self.expect(step), expect):
                 values[*keys, "expect"] = expect
-            if calls_in(expect) and not self.steps[step].expected and self.steps[step].alternatives:
-                values[*keys, "reply"] = REMOVE  # of the answer that had no call
+            before = self.steps[step]
+            had_no_call = before.alternatives and not before.expected
+            if calls_in(expect) and had_no_call and before.reply:
+                values[*keys, "reply"] = REMOVE
+                said += ", and no longer checks the reply"
         if self.case.draft:
             values["draft"] = REMOVE
         if any(tag.startswith(SECOND_LABEL) for tag in self.case.tags):
@@ -159,7 +135,7 @@ class Subject:
         if decision.values is None:
             return "the case would be removed"
         ways = []
-        for answered, trial in zip(self.answers, self._trials_after(decision), strict=True):
+        for answered, trial in zip(self.answers, self.trials_after(decision), strict=True):
             ways += self._queue.answers.weakenings(self._loaded, answered, trial)
         return "; ".join(dict.fromkeys(ways)).replace("its `expect`", "what it expects")
 
@@ -167,7 +143,7 @@ class Subject:
         """Returns the case's file with the decision in it. Raises InputError."""
         self._editable()
         path = self.at.path
-        if decision.values is not None and (problem := self._trials_after(decision)[0].problem):
+        if decision.values is not None and (problem := self.trials_after(decision)[0].problem):
             raise InputError(problem, "Nothing was saved.", self.at)
         files = EditedFiles()
         if files.text(path) != self._loaded.texts[path]:
@@ -176,7 +152,7 @@ class Subject:
         files.new[path] = edit_cases(files.text(path), path, [edit])
         return files
 
-    def _trials_after(self, decision: Decision) -> list[Trial]:
+    def trials_after(self, decision: Decision) -> list[Trial]:
         path = self.at.path.with_suffix(".yaml")
         text = edit_cases(
             block([self._editable()]), path, [CaseEdit(self.case.id, decision.values)]
@@ -187,23 +163,22 @@ class Subject:
         except InputError as error:
             raise InputError(error.problem, error.remedy, self.at) from None
 
-    def _written(self, step: int) -> JsonObject:
-        steps = self._editable().get("steps") or self._editable()
-        written: JsonObject = steps[step] if isinstance(steps, list) else steps
+    def keys_of(self, step: int) -> tuple[str | int, ...]:
+        """Returns the keys that lead from the case's entry to a step."""
+        steps = self._editable().get("steps")
+        if steps is None:
+            return ()
+        if isinstance(steps, list):  # an empty entry is no step
+            return ("steps", [index for index, each in enumerate(steps) if each][step])
+        return ("steps",)
+
+    def written(self, step: int) -> Any:
+        written: Any = self._editable()
+        for key in self.keys_of(step):
+            written = written[key]
         return written
 
     def _editable(self) -> JsonObject:
         if self.entry is None:
             raise InputError("Python code makes this case", "Change it there.", self.at)
         return self.entry
-
-
-def _calls_so_far(sample: Sample) -> list[Any]:
-    """Returns the calls with which the last step's `eventually` went on, before its last answer."""
-    calls: list[Any] = []
-    for turn in sample.steps[:-1]:
-        if turn.advanced:
-            calls += turn.calls
-        elif not (turn.detour or turn.paused):
-            calls = []
-    return calls

@@ -66,11 +66,13 @@ class Desk:
     def write(self, files: EditedFiles, said: str, back: str, case: str | None = None) -> None:
         """Writes a change to files that exist, if the suite loads with it. Raises InputError."""
         with self.lock:
+            lines = self._loaded.lines
             self._write(files)
             patches = []
             for path, text in files.new.items():
                 if text != files.old[path]:
-                    patches.append(Patch.between(path, files.old[path], text))
+                    line = lines.get(path, {}).get(case or "")
+                    patches.append(Patch.between(path, files.old[path], text, line))
             self.changes.append(Change(next(self._numbers), said, patches, back, case))
             self.status = said
 

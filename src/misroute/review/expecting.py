@@ -6,9 +6,10 @@ from typing import Any
 from misroute.core.answers import NO_TOOL, Call
 from misroute.core.jsontext import JsonObject, only, without
 from misroute.core.matchers import ABSENT, Matcher
-from misroute.core.schemas import SchemaView
+from misroute.core.schemas import SchemaView, look_up
 from misroute.core.steps import CallPattern
 from misroute.core.tool import Tool
+from misroute.judging.assignment import find_fits, pair_up
 from misroute.suites.matchers import call_pattern, expectation, literal
 
 _FORMS = ("any_of", "in_order", "eventually")
@@ -16,43 +17,113 @@ _FORMS = ("any_of", "in_order", "eventually")
 
 def expectation_of(
     calls: Sequence[Call],
-    tools: Mapping[str, Tool] | None = None,
-    expected: Sequence[tuple[CallPattern, JsonObject]] = (),
+    tools: Mapping[str, Tool],
+    expect: Any = None,
+    patterns: Sequence[CallPattern] = (),
 ) -> Any:
     """Returns an `expect` that these calls meet. Their values stay data, whatever their keys.
 
-    `expected` has the calls that were expected so far, as read and as written. One that was
-    made changes only where it was not met.
+    `expect` and `patterns` are what was expected so far, as written and as read. That changes
+    only where it was not met. An `any_of` gains an alternative, and loses none.
     """
-    waiting = list(expected)
+    form = form_of(expect)
+    if form == "any_of":
+        return {form: _with_alternative(calls, tools, expect[form], patterns)}
+    entries = calls_in(expect)
+    paired = _paired(calls, patterns)
+    is_extended = bool(paired)  # and not replaced: every required call was made
+    for index, pattern in enumerate(patterns):
+        if not pattern.optional and index not in paired.values():
+            is_extended = False
+
     written = []
-    for call in calls:
+    for number, call in enumerate(calls):
         arguments = call.arguments if isinstance(call.arguments, dict) else {}
-        if tools and call.name in tools:
-            arguments = only(arguments, SchemaView.of(tools[call.name]).keys or arguments)
-        same = [each for each in waiting if each[0].tool == call.name]
-        if not same:
-            written.append(call_pattern(call.name, literal(arguments)))
+        if number not in paired:
+            if call.name in tools:
+                arguments = only(arguments, SchemaView.of(tools[call.name]).keys or arguments)
+            written.append((len(patterns), call_pattern(call.name, literal(arguments))))
             continue
-        met = [each for each in same if not each[0].args or each[0].args.matches(arguments)]
-        pattern, entry = (met or same)[0]
-        waiting.remove((pattern, entry))
-        if pattern.args:
-            entry = with_args(entry, _mended(pattern.args, entry["args"], arguments))
-        written.append(shortest(without(entry, ["optional"])))
-    return expectation([written])
+        index = paired[number]
+        entry = entries[index]
+        if matcher := patterns[index].args:
+            entry = with_args(entry, mended(matcher, entry["args"], arguments))
+        if not is_extended:  # or else no call at all might pass
+            entry = without(entry, ["optional"])
+        written.append((index, shortest(entry)))
+    for index, pattern in enumerate(patterns):
+        if paired and pattern.optional and index not in paired.values():
+            written.insert(index, (index, entries[index]))
+    if form != "in_order":
+        written.sort(key=lambda each: each[0])
+    listed = [entry for _, entry in written]
+    if form and listed:
+        return {form: listed}
+    return expectation([listed])
 
 
-def _mended(matcher: Matcher, written: Any, value: Any) -> Any:
+def _with_alternative(
+    calls: Sequence[Call], tools: Mapping[str, Tool], listed: Any, patterns: Sequence[CallPattern]
+) -> list[Any]:
+    """The new one is modelled on the first that has the same tools, if any has."""
+    if not isinstance(listed, list):
+        listed = [listed]
+    names = sorted(call.name for call in calls)
+    start = 0
+    for expect in listed:
+        own = patterns[start : start + len(calls_in(expect))]
+        start += len(own)
+        if sorted(pattern.tool for pattern in own) == names:
+            return [*listed, expectation_of(calls, tools, expect, own)]
+    return [*listed, expectation_of(calls, tools)]
+
+
+def _paired(calls: Sequence[Call], patterns: Sequence[CallPattern]) -> dict[int, int]:
+    """Returns the pattern of each call: one that it meets, or else one of its tool."""
+    paired = {}
+    for index, number in pair_up(find_fits(patterns, calls, _is_met)).items():
+        paired[number] = index
+    for number, call in enumerate(calls):
+        for index, pattern in enumerate(patterns):
+            if pattern.tool == call.name and index not in paired.values():
+                paired.setdefault(number, index)
+    return paired
+
+
+def _is_met(pattern: CallPattern, call: Call) -> bool:
+    return pattern.tool == call.name and (not pattern.args or pattern.args.matches(call.arguments))
+
+
+def mended(matcher: Matcher, written: Any, value: Any) -> Any:
+    """Returns a written matcher that the value meets. It still checks all that it checked."""
     if matcher.matches(value):
         return written
-    if matcher.kind != "object" or not isinstance(value, dict):
-        return literal(value)
-    members = {}
-    for key, member in matcher.members.items():
-        if key in value or member.matches(ABSENT):
-            members[key] = _mended(member, written[key], value.get(key, ABSENT))
-    return members
+    if value is ABSENT:
+        return {"$absent": True}
+    if matcher.kind == "object" and isinstance(value, dict):
+        members = {}
+        for key, member in matcher.members.items():
+            members[key] = mended(member, written[key], look_up(value, key, ABSENT))
+        return members
+    if matcher.kind == "$exact" and isinstance(value, dict):
+        members = {key: literal(member) for key, member in value.items()}
+        for key, member in matcher.members.items():
+            if key in value:
+                members[key] = mended(member, written["$exact"][key], value[key])
+        return {"$exact": members}
+    if matcher.kind == "list" and isinstance(value, list) and len(value) == len(written):
+        return list(map(mended, matcher.operand, written, value))
+    if value == {}:  # which would match any object
+        return {"$exact": {}}
+    return literal(value)
+
+
+def form_of(expect: Any) -> str | None:
+    """Returns the key under which a written `expect` has its calls, if it has one."""
+    for form in _FORMS:
+        if isinstance(expect, dict) and form in expect:
+            return form
+    return None
 
 
 def calls_in(expect: Any) -> list[JsonObject]:
@@ -63,9 +134,8 @@ def calls_in(expect: Any) -> list[JsonObject]:
         return [{"tool": expect}]
     if isinstance(expect, list):
         return [call for entry in expect for call in calls_in(entry)]
-    for form in _FORMS:
-        if form in expect:
-            return calls_in(expect[form])
+    if form := form_of(expect):
+        return calls_in(expect[form])
     return [expect]
 
 
@@ -77,9 +147,8 @@ def with_calls(expect: Any, calls: Iterator[JsonObject]) -> Any:
         return shortest(next(calls))
     if isinstance(expect, list):
         return [with_calls(entry, calls) for entry in expect]
-    for form in _FORMS:
-        if form in expect:
-            return {form: with_calls(expect[form], calls)}
+    if form := form_of(expect):
+        return {form: with_calls(expect[form], calls)}
     return next(calls)
 
 

@@ -71,7 +71,7 @@ def run_command(*flags: str) -> str:
 
 @pages.get("/jobs/<job_id>")
 def progress(job_id: str) -> ResponseReturnValue:
-    """For static/jobs.js."""
+    """For static/review.js."""
     job = find_job(job_id)
     return {"ended": job.ended.is_set(), "text": job.progress}
 

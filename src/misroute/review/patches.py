@@ -16,9 +16,12 @@ class Patch:
     after: str
 
     @classmethod
-    def between(cls, path: Path, old: str, new: str) -> "Patch":
+    def between(cls, path: Path, old: str, new: str, line: int | None = None) -> "Patch":
+        """It has the lines from `line` on, so that it fits no other case that ends alike."""
         old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
         head, tail = shared_ends(old_lines, new_lines)
+        if line is not None:
+            head = min(head, line)
         margin = 1
         while True:
             start, rest = max(head - margin, 0), max(tail - margin, 0)

@@ -136,8 +136,7 @@ def _chosen_expectation(asked: Asked, field: Field | None) -> Any:
     if field is None:
         return call_pattern(tool)
     arguments = field.take(request.form)
-    if not field.is_valid:
-        raise InputError("Nothing was saved.", "Correct the fields that are marked.")
+    field.check()
     return call_pattern(tool, None if arguments is ABSENT else arguments)
 
 

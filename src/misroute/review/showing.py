@@ -48,30 +48,35 @@ def why_here(queue: Queue, subject: Subject) -> str:
         return "Decided. You can decide it again."
     if subject.need is Need.DRAFT:
         return "A draft: nobody has confirmed what it expects."
-    if subject.need is Need.KNOWN:
-        return "A known failure: it failed before too."
     if subject.need is None:
         return "This case needs no decision."
-    for each in subject.answers:
-        if each.is_protected and not each.result.passed:
-            return "Broken: it passed before, and fails now."
-    return "Broken: it fails the run."
+    failing = [each for each in subject.answers if queue.need_of(each) is subject.need]
+    if subject.need is Need.KNOWN:
+        return f"A known failure{_with_models(subject, failing)}: it failed before too."
+    if broken := [each for each in failing if each.is_protected]:
+        return f"Broken{_with_models(subject, broken)}: it passed before, and fails now."
+    return f"Broken{_with_models(subject, failing)}: it fails the run."
 
 
 def passed_before(subject: Subject) -> str:
-    models = [each.result.model for each in subject.answers if each.is_protected]
-    if len(models) < len(subject.answers):
-        return f"This case passed before with {listing(models)}"
-    return "This case passed before"
+    protected = [each for each in subject.answers if each.is_protected]
+    return f"This case passed before{_with_models(subject, protected)}"
 
 
-def history(subject: Subject) -> list[Labelled]:
-    """Returns what was said before the prompt."""
-    lines = transcripts(subject.answers[0].result)[0].lines
-    lines = lines[: len(subject.answers[0].result.history)]
-    if lines and lines[-1] == ("user", subject.case.prompt):
-        lines.pop()
-    return [Labelled(label.removesuffix(", earlier"), text) for label, text in lines]
+def _with_models(subject: Subject, answers: list[Answered]) -> str:
+    if len(subject.answers) == 1:
+        return ""
+    return f" with {listing([each.result.model for each in answers])}"
+
+
+def history(subject: Subject) -> tuple[list[Labelled], list[Labelled]]:
+    """Returns what was said before the prompt, and the calls and results that followed it."""
+    result = subject.answers[0].result
+    lines = transcripts(result)[0].lines[: len(result.history)]
+    for index in reversed(range(len(lines))):
+        if lines[index] == ("user", subject.case.prompt):
+            return lines[:index], lines[index + 1 :]
+    return lines, []
 
 
 def expected(subject: Subject) -> Entry:

@@ -14,21 +14,72 @@ addEventListener("submit", (event) => {
   leave();
 });
 
+// The next page can be there before the second half of a double click, or of a key that is hit
+// twice. Nobody has read that page yet.
+const DOUBLE_PRESS_MS = 400;
+let lastKey = "";
+addEventListener("submit", () => sessionStorage.setItem("sent", JSON.stringify([lastKey, Date.now()])));
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
+});
+addEventListener("pointerdown", () => (lastKey = ""));
+
+function isSecondPress(event) {
+  const [key, time] = JSON.parse(sessionStorage.getItem("sent") ?? "[]");
+  return event.repeat || (event.key === key && Date.now() - time < DOUBLE_PRESS_MS);
+}
+
+function isEdited(field) {
+  if (field.matches("select")) return !field.selectedOptions[0]?.defaultSelected && field.selectedIndex > 0;
+  return field.value !== field.defaultValue && field.type !== "checkbox";
+}
+
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  if (isLeaving || document.readyState === "loading") return;
   const isTyping = event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
-  if (isTyping && event.key !== "Escape") return;
+  const hasControl = event.ctrlKey || event.metaKey;
+  const isSending = event.key === "Enter" && (hasControl || !event.target.matches("textarea"));
+  lastKey = event.key;
+  if (isSecondPress(event)) {
+    if (isSending) event.preventDefault();
+    return;
+  }
+  if (isLeaving || document.readyState === "loading") return;
+  if (isSending && hasControl && event.target.form && !event.target.matches("button")) {
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  }
+  if (hasControl || event.altKey || (isTyping && event.key !== "Escape")) return;
   const name = event.key === "Escape" ? "Esc" : event.key.toLowerCase();
   const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(name)}"]`);
-  if (target) {
-    event.preventDefault();
-    target.click();
-    if (target.matches("a")) leave();
-  } else if (isTyping) {
-    event.target.blur();
+  if (!target) {
+    if (isTyping) event.target.blur();
+    return;
   }
+  // A stray letter must not take the page away from under what was typed.
+  const edited = [...document.querySelectorAll("textarea, #arguments .field > [name]")].find(isEdited);
+  if (edited && name !== "Esc" && target.form !== edited.form) return;
+  event.preventDefault();
+  target.click();
+  if (target.matches("a")) leave();
 });
+
+// Follows a job, and shows its page anew once it has ended. Without this script the page reloads.
+async function follow(progress) {
+  try {
+    const state = await (await fetch(progress.dataset.address)).json();
+    progress.textContent = state.text;
+    if (state.ended) {
+      const fields = [...document.querySelectorAll("textarea")]; // a stopped job's page has its form
+      if (fields.some(isEdited)) progress.parentElement.hidden = true;
+      else location.reload();
+      return;
+    }
+  } catch {
+    progress.textContent = "misroute review has ended. Copy what you typed, and start it again.";
+  }
+  setTimeout(follow, 300, progress);
+}
+addEventListener("DOMContentLoaded", () => document.querySelectorAll("#progress").forEach(follow));
 
 // The list of tools narrows as one types. Enter picks the first, and the arrows go through it.
 addEventListener("DOMContentLoaded", () => {
