@@ -129,7 +129,7 @@ def _next_steps(drafted: Drafted, has_kept: bool) -> list[Text]:
     if has_kept:
         command = shlex.join(["pytest", shown_path(drafted.suite.path), "--misroute=record"])
         lines += _unread(drafted)
-        lines.append("These are model-labelled drafts. Delete `draft: true` where one is right.")
+        lines.append("These are model-labelled drafts. To confirm them: misroute review")
         lines.append(["To see the model's answers: ", Command(command)])
     return lines
 
