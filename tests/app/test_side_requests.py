@@ -231,11 +231,18 @@ def test_a_crash_is_an_error_unless_it_is_a_listed_block(project, endpoint):
     project.run().assert_outcomes(passed=2)  # what was paid for was kept
 
 
+def test_a_run_in_which_nothing_stood_in_says_so_in_plain_words(project):
+    write_staged(project, GUARDED, [HELLO])
+    output = printed(project.record())
+    assert "1 of 1 case ran through the application, with its own model and requests." in output
+
+
 def test_the_run_says_what_it_covered(project, endpoint):
     steps = [{"expect": "refund"}, {"expect": "refund"}]
     write_staged(project, GUARDED, [{"prompt": "Refund it", "steps": steps}], reply="fine")
     output = printed(project.record())
-    assert "1 of 1 case ran through the application; 1 built turn; 1 side request got" in output
+    assert "1 of 1 case ran through the application" in output
+    assert "; misroute wrote 1 later request for it (built turns); 1 side request got" in output
     [result] = project.results().values()
     assert [turn.get("built") for turn in result["samples"][0]["steps"]] == [None, True]
 

@@ -6,6 +6,7 @@ import pytest
 from support.endpoint import call
 
 from misroute.cassettes import index
+from misroute.files.disk import PARTIAL_SUFFIX
 
 
 def case(name, prompt):
@@ -156,3 +157,12 @@ def test_a_run_that_misses_nothing_reads_no_other_cassette(project, monkeypatch)
     monkeypatch.delattr(index, "recording_files")
     project.record().assert_outcomes(passed=1)
     project.run().assert_outcomes(passed=1)
+
+
+def test_pruning_counts_every_file_that_it_deletes(project):
+    project.suite([case("old", "1")])
+    project.record()
+    project.write(f"cassettes/.1-1{PARTIAL_SUFFIX}", "left by a killed run")
+    project.suite([case("new", "1")])
+    result = project.record("--misroute-prune")
+    result.stdout.fnmatch_lines(["Pruned 1 cassette.", "  Deleted 2 files in all*"])

@@ -21,7 +21,7 @@ def test_run_takes_every_suite_and_no_other_test(project):
     result = misroute_run(project, "--misroute=record", "-k", "evals", "-W", "error")
     result.assert_outcomes(passed=1, failed=1)
     assert result.ret == 1
-    result.stdout.fnmatch_lines(["*Intended? Run: misroute run --misroute-accept -k evals"])
+    result.stdout.fnmatch_lines(["*known failure: misroute run --misroute-accept -k evals"])
     misroute_run(project, "-n2", "--misroute-accept").assert_outcomes(passed=1, xfailed=1)
 
 

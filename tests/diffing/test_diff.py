@@ -114,7 +114,7 @@ def test_edited_added_and_removed_cases(shop):
     assert lists == [["new"], ["sum"], ["order", "stock"], []]
     assert (comparison["paired"], comparison["overall"]["broken"]) == (1, ["order"])
     out = shop.misroute("diff").out
-    assert out.splitlines()[0] == "Worse: 2 of 2 cases broke, and 1 was deleted"
+    assert out.splitlines()[0] == "Worse: 2 of 2 cases broke, and 1 was deleted; 1 new case"
     for said in ("1 new case: new", "it was    Stock of B2?", "The case itself was edited"):
         assert said in out
 

@@ -37,7 +37,7 @@ def test_a_failure_says_what_happened_where_and_what_to_do(project):
             '  expected  get_order(order_id="A1")',
             '  got       lookup(query="A1")',
             "  changed   the new tool lookup",
-            "  Intended? Run: pytest evals --misroute-accept",
+            "  Mend it, or keep it as a known failure: pytest evals --misroute-accept",
             "1 case broke: order[[]main[]]",
             "`misroute diff` shows the edits, and `misroute blame` finds the one that did it.",
         ],

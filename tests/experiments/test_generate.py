@@ -221,6 +221,27 @@ def test_a_stopped_run_leaves_a_valid_file_and_the_next_adds_the_rest(project, e
     assert len(written(project)) == 14
 
 
+@pytest.mark.parametrize("bad", ["drafts", "checks"])
+def test_unusable_answers_are_shown_and_asked_for_again(project, endpoint, bad):
+    def script(request):
+        is_check = "Which tool should" in json.dumps(request.body)
+        if not is_mended and is_check == (bad == "checks"):
+            return "Happy to help!"
+        return '{"tool": "get_order"}' if is_check else '{"short": "Has parcel B7 left yet?"}'
+
+    is_mended = False
+    endpoint.script = script
+    args = ["--tool=get_order", "--per-tool=2"]
+    out = project.misroute("generate", *args).out
+    assert out.startswith("Kept no case, and dropped")
+    assert OUTPUT not in out
+    assert re.search(r'it said +Happy to help!\n +wanted +\{"', out)
+    is_mended = True
+    found = generate(project, *args)
+    assert (len(found["kept"]), found["dropped"]) == (1, [])
+    assert found["reused"] == (bad == "checks")  # the draft, which was sound
+
+
 def test_a_dry_run_sends_and_writes_nothing(project, endpoint):
     found = generate(project, "--dry-run")
     assert (endpoint.requests, project.files(".misroute")) == ([], {})

@@ -179,7 +179,8 @@ def test_an_accepted_break_is_red_but_for_the_commit_that_gets_the_label(github)
     assert "for this commit only" in allowed.comment
     later = github.pull_request()
     assert not later.is_green
-    assert "--fail-on lost: 1 case lost" in later.comment
+    assert "--fail-on" not in later.comment
+    assert re.search("(?s)1 of 1 case broke.*mend the edit.*ask a reviewer", later.comment)
 
 
 def test_an_unrecorded_edit_is_red_even_with_the_label_and_the_comment_says_why(github):
@@ -187,8 +188,23 @@ def test_an_unrecorded_edit_is_red_even_with_the_label_and_the_comment_says_why(
     github.reword("Do anything.")
     run = github.pull_request("labeled", "misroute-allow-loss")
     assert not run.is_green
-    assert "--misroute=record" in run.comment
-    assert "The replay failed" in run.comment
+    assert run.comment.count("pytest evals/ --misroute=record") == 1
+    assert "because tests fail" not in run.comment
+
+
+def test_a_red_replay_is_explained_once(github):
+    github.merge()
+    github.project.suite([*CASES, {"id": "new", "prompt": "Cancel it", "expect": "cancel_order"}])
+    github.project.record()
+    run = github.pull_request()
+    assert not run.is_green
+    assert "the check is red until" in run.comment
+    assert "because tests fail" not in run.comment
+    github.project.accept()
+    github.project.write("evals/test_other.py", "def test_other():\n    assert False\n")
+    run = github.pull_request()
+    assert "New known failures" in run.comment
+    assert "because tests fail" in run.comment
 
 
 def test_a_fork_is_compared_and_gets_no_comment(github):
@@ -198,7 +214,7 @@ def test_a_fork_is_compared_and_gets_no_comment(github):
     github.project.accept()
     run = github.pull_request(source="them/shop")
     assert not run.is_green
-    assert "1 case lost" in run.summary
+    assert "1 of 1 case broke" in run.summary
     assert run.comment is None
 
 

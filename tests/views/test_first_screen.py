@@ -59,6 +59,32 @@ def test_the_headline_calls_nothing_broken_or_fixed_that_is_not(project):
     )
 
 
+def test_a_new_case_that_fails_is_shown_as_red_until_it_is_accepted(project):
+    project.suite([{"id": "old", "prompt": "Hello", "expect": "no_tool"}])
+    project.endpoint.script = "Hi."
+    project.accept()
+    project.write("main.json", project.report("baseline"))
+    project.suite(
+        [
+            {"id": "old", "prompt": "Hello", "expect": "no_tool"},
+            {"id": "fine", "prompt": "Thanks", "expect": "no_tool"},
+            {"id": "wrong", "prompt": "My order?", "expect": "get_order"},
+        ],
+        retest=True,
+    )
+    project.record().stdout.fnmatch_lines(["*more times; it never passed"])
+    shown = project.misroute("diff", "main.json", "--fail-on=lost")
+    out = " ".join(shown.out.split())
+    assert shown.status == 0
+    assert out.startswith("No worse: 0 of 1 case broke; 1 of 2 new cases fails")
+    assert "the check is red until" in out
+    assert "prompt My order? expected get_order got no call" in out
+    project.accept()
+    out = " ".join(project.misroute("diff", "main.json").out.split())
+    assert out.startswith("No worse: 0 of 1 case broke; 2 new cases, with 1 known failure")
+    assert "is red" not in out
+
+
 def test_a_deleted_critical_case_comes_before_the_cut(project):
     many = [result(f"c{n:03}") for n in range(300)]
     project.write("reports/baseline.json", report([*many, result("vital", critical=True)]))

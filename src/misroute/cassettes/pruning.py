@@ -44,12 +44,17 @@ def find_unused(folder: Path, declared: Iterable[Key], spared_suites: Iterable[s
     return sorted(unused)
 
 
-def prune(folder: Path, cassettes: Collection[Path]) -> None:
-    """Deletes these cassettes, then unneeded catalogues, leftovers and the folders so emptied."""
+def prune(folder: Path, cassettes: Collection[Path]) -> int:
+    """Deletes these cassettes, then unneeded catalogues, leftovers and the folders so emptied.
+
+    Returns the number of files that it deleted.
+    """
+    deleted = 0
     for cassette in cassettes:
         for path in (cassette, Path(journal_of(str(cassette))), Path(plan_of(str(cassette)))):
             if _is_ours(path):
                 _delete(path, folder)
+                deleted += 1
 
     needed = set()
     for name in recording_files(folder):
@@ -60,6 +65,8 @@ def prune(folder: Path, cassettes: Collection[Path]) -> None:
     for name in sorted(own_files(folder)):
         if _PARTIAL.fullmatch(name) or _is_unneeded_shared_file(folder, name, needed):
             _delete(folder / name, folder)
+            deleted += 1
+    return deleted
 
 
 def _is_ours(path: Path) -> bool:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from misroute.core.answers import NO_TOOL
 from misroute.core.edits import Edit
 from misroute.core.errors import InputError
-from misroute.core.results import Result, Sample
+from misroute.core.results import Key, Result, Sample
+from misroute.diffing.broken import how_broken, is_itself_edited
 from misroute.diffing.causes import Break, Findings, Retested, find_retests, nearest_edits
 from misroute.diffing.lost import Loss, find_losses
 from misroute.diffing.omissions import Omission, find_omissions
@@ -95,6 +96,9 @@ class Difference:
     within: str | None = None  # the label of the one report that holds both sides
     findings: Findings | None = None
     blame_command: str = "misroute blame"  # for the same two sides
+    pytest_command: str = "pytest"  # that runs the head's suites
+    # Reads the working tree's baseline, if the head is the latest run, which pytest judged by it.
+    read_accepted: Callable[[], dict[Key, Result]] | None = None
     only: Column | None = None  # the one that counts, if a reader has picked it
 
     def of_column(self, column: Column) -> "Difference":
@@ -155,6 +159,36 @@ class Difference:
         """The lost cases of each comparison, by its head's column."""
         found = find_losses(self.pairing)
         return {each.group.head: found[each.group.head] for each in self.comparisons}
+
+    @cached_property
+    def added(self) -> dict[Column, list[Result]]:
+        """The results that the base has no counterpart of, by their column."""
+        added: dict[Column, list[Result]] = defaultdict(list)
+        if self.pairing.within:
+            return added
+        new = set()
+        for comparison in self.comparisons:
+            group = comparison.group
+            for case in set(group.added).difference(group.ambiguous):
+                new.add((group.head, case))
+        for result in self.pairing.head.results:
+            column = Column.of(result.key)
+            if (column, result.case) in new:
+                added[column].append(result)
+        return added
+
+    def is_known_failure(self, result: Result) -> bool:
+        """Whether the working tree's baseline holds this failure, so that pytest lets it pass."""
+        known = self._accepted.get(result.key)
+        if known is None or known.passed is None or result.critical:
+            return False
+        return not is_itself_edited(known, result, {}) and not how_broken(known, result, {})
+
+    @cached_property
+    def _accepted(self) -> dict[Key, Result]:
+        if self.read_accepted is None:
+            return {}
+        return self.read_accepted()
 
     @cached_property
     def uncovered_tools(self) -> dict[Column, list[str]]:

@@ -73,7 +73,7 @@ def find_gap(kinds: Sequence[str], difference: Difference) -> Gap | None:
     if outdated := difference.outdated:
         return Gap("files have changed since the run", outdated.problem, outdated.remedy)
     groups = [comparison.group for comparison in difference.counted]
-    if gap := _gap_in_run(difference.pairing, groups):
+    if gap := _gap_in_run(difference, groups):
         return gap
     if "lost" in kinds and reason_to_fail("lost", difference):
         return None  # cases are lost even where none is left to pair
@@ -95,7 +95,8 @@ def _has_nothing_to_pair(pairing: Pairing) -> bool:
     return pairing.base.complete and not pairing.base.results
 
 
-def _gap_in_run(pairing: Pairing, groups: list[Group]) -> Gap | None:
+def _gap_in_run(difference: Difference, groups: list[Group]) -> Gap | None:
+    pairing = difference.pairing
     if not pairing.head.complete:
         remedy = (
             "Run pytest on every suite to its end, without -k, -x, --lf, --misroute-model or "
@@ -103,7 +104,7 @@ def _gap_in_run(pairing: Pairing, groups: list[Group]) -> Gap | None:
         )
         return Gap("some cases did not run", "the run is incomplete", remedy)
     if unscored := _unscored(pairing, groups):
-        return _gap_in_answers(unscored)
+        return _gap_in_answers(unscored, difference.pytest_command)
     missing = sum(len(group.missing) for group in groups)
     if pairing.within and missing:
         problem = f"{count(missing, 'case')} ran on one side only"
@@ -149,7 +150,7 @@ def _unscored(pairing: Pairing, groups: list[Group]) -> list[Result]:
     return [result for result in results if not is_scored(result)]
 
 
-def _gap_in_answers(unscored: list[Result]) -> Gap:
+def _gap_in_answers(unscored: list[Result], pytest: str) -> Gap:
     cases = {(each.suite, each.case) for each in unscored}
     errors = {(each.suite, each.case) for each in unscored if each.outcome is Outcome.ERROR}
     problems, remedies = [], []
@@ -157,12 +158,12 @@ def _gap_in_answers(unscored: list[Result]) -> Gap:
         problems.append(f"{count(waiting, 'case')} {'needs' if waiting == 1 else 'need'} recording")
         remedies.append(
             "The model has not yet answered these requests as they are now. Someone with the "
-            "model's key must run pytest --misroute=record on this branch, and commit the "
+            f"model's key must run {pytest} --misroute=record on this branch, and commit the "
             "recordings. If you have no key, ask a maintainer to do that."
         )
     if errors:
         problems.append(f"{count(len(errors), 'case')} ended in an error")
-        remedies.append("Run pytest, and mend the errors that it shows.")
+        remedies.append(f"Run {pytest}, and mend the errors that it shows.")
     problem = " and ".join(problems)
     return Gap(problem, problem, " ".join(remedies))
 

@@ -3,12 +3,13 @@
 import os
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from misroute.core.configuration import Configuration
 from misroute.core.errors import InputError, Location, shown_path
-from misroute.core.results import Report
+from misroute.core.results import Key, Report, Result
 from misroute.core.text import count
 from misroute.diffing.causes import Findings
 from misroute.diffing.comparison import Difference
@@ -63,7 +64,12 @@ def _compare(
     if models is None and variant is None:
         old, new = _load_sides(base, head, project)
         outdated = why_outdated(new, project)
-        return Difference(pair_reports(old.report, new.report), old.label, new.label, outdated)
+        pairing = pair_reports(old.report, new.report)
+        difference = Difference(pairing, old.label, new.label, outdated)
+        difference.pytest_command = _command(new, project)
+        if new.label == shown_path(project.latest):
+            difference.read_accepted = partial(_accepted, project)
+        return difference
     if models is not None and variant is not None:
         raise InputError("models and a variant can't be compared at once", "Name one of the two.")
     if base is not None and head is not None:
@@ -81,6 +87,14 @@ def _compare(
     first, second = models
     pairing = pair_models(report, first, second)
     return Difference(pairing, f"{first} in {label}", f"{second} in {label}", outdated, label)
+
+
+def _accepted(project: Project) -> dict[Key, Result]:
+    """The results in the working tree's baseline. One that pytest can't read excuses nothing."""
+    try:
+        return {result.key: result for result in read_report(project.baseline).results}
+    except InputError:
+        return {}
 
 
 def why_outdated(side: Side, project: Project) -> InputError | None:

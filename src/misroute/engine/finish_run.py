@@ -144,10 +144,15 @@ class Ending:
         folder = self.options.project.cassettes
         unused, needed = self._unused_cassettes()
         try:
-            pruning.prune(folder, unused)
+            files = pruning.prune(folder, unused)
         except OSError as error:
             raise _unwritable(Path(error.filename or folder), error) from None
         self.lines.append(f"Pruned {count(len(unused), 'cassette')}.")
+        if files > len(unused):
+            self.lines.append(
+                f"  Deleted {count(files, 'file')} in all, with the copies of tools and the other "
+                "files that no cassette needs."
+            )
         if needed:
             self.lines.append(
                 f"Kept {count(len(needed), 'cassette')} with answers that a renamed case has yet "

@@ -191,6 +191,8 @@ class Retester:
                 verdict = RetestVerdict.REAL
                 remark = "asked again, it made a forbidden or an unconfirmed call"
         self._player.store.finish(retest_key(head.trial.key), used)
+        if plan.kind is RetestKind.FIRST and not head.counts.passed:
+            remark = remark or "it never passed"
         before = base.counts if base else Counts(*plan.steadiness or ())
         return Retest(
             verdict,

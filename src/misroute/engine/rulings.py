@@ -261,15 +261,19 @@ def _advice(result: Result, options: Options) -> str:
         return "A critical case can't be accepted. Mend the tools or the prompt, and record again."
     if result.retest_stop and options.mode is not Mode.LIVE:
         command = options.command("--misroute=record", "--misroute-accept")
-        return f"Intended? It is accepted only with its retest. Run: {command}"
-    return how_to_accept(options)
+        return f"Mend it, or finish its retest and keep it as a known failure: {command}"
+    return f"Mend it, or keep it as a known failure: {_accept_command(options)}"
 
 
 def how_to_accept(options: Options) -> str:
+    return f"Intended? Run: {_accept_command(options)}"
+
+
+def _accept_command(options: Options) -> str:
     flags = ["--misroute-accept"]
     if options.mode is Mode.LIVE:
         flags.insert(0, "--misroute=rerecord")
-    return f"Intended? Run: {options.command(*flags)}"
+    return options.command(*flags)
 
 
 def _indented(headline: str, lines: list[str]) -> str:

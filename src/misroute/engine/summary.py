@@ -301,14 +301,21 @@ def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
                 replaced.add(f"{request.app_model} with {request.model['model']}")
     if not cases:
         return
-    model = "no label replaced its model"
-    if replaced:
-        model = f"a label replaced its model {', '.join(sorted(replaced))}"
     ran = f"{through:,} of {count(cases, 'case')} ran through the application"
     if spared:
         ran += f", and {spared:,} reused its requests (`saved` or `per_case: false`)"
-    yield (
-        f"Covered: {ran}; "
-        f"{count(built, 'built turn')}; {count(fixed, 'side request')} got a fixed `reply`; "
-        f"{model}."
-    )
+    own = []
+    stood_in = []
+    if replaced:
+        stood_in.append(f"the suite replaced its model {', '.join(sorted(replaced))}")
+    else:
+        own.append("model")
+    if built:
+        stood_in.append(f"misroute wrote {count(built, 'later request')} for it (built turns)")
+    if fixed:
+        stood_in.append(f"{count(fixed, 'side request')} got a fixed `reply`, not a model's answer")
+    if not (built or fixed or spared):
+        own.append("requests")
+    if own:
+        ran += f", with its own {' and '.join(own)}"
+    yield f"Covered: {'; '.join([ran, *stood_in])}."

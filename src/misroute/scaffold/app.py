@@ -39,8 +39,8 @@ _LIKE_AN_AGENT = re.compile(
 )
 _PORT_PATIENCE = 3  # seconds
 _SIDE_ANSWERS = (
-    "Your application acts on the answers to requests that offer no tools, such as a guardrail's.\n"
-    "init gave it stand-ins. In a test it gets the model's answers, so point it at test data."
+    "In a test the model answers such requests, and your application acts on the answers,\n"
+    "so point it at test data."
 )
 
 
@@ -89,7 +89,7 @@ def load_app(given: AppOptions, options: ModelOptions, suite: Path, root: Path) 
     notes += _suggestions(suggested)
     if case_input:
         notes.append("The starter cases have a made-up `input`. Give them values that fit.")
-    notes.append(_SIDE_ANSWERS)
+    notes.append(_side_note(first.look))
     return NewApp(declared, catalogue, model, case_input, suggested, notes)
 
 
@@ -174,8 +174,20 @@ def _model(label: Model, options: ModelOptions, seen: Look) -> NewModel:
     return model
 
 
+def _side_requests(seen: Look) -> int:
+    return sum(isinstance(each, RawRequest) or not each.tools for each in seen.requests)
+
+
+def _side_note(seen: Look) -> str:
+    if side := _side_requests(seen):
+        saw = f"init saw {count(side, 'request')} without tools, and answered in the model's place."
+    else:
+        saw = "init saw no request without tools, such as a guardrail's. Some cases may send one."
+    return f"{saw}\n{_SIDE_ANSWERS}"
+
+
 def _summary(app: Application, catalogue: Catalogue, seen: Look, model: NewModel) -> str:
-    side = sum(isinstance(each, RawRequest) or not each.tools for each in seen.requests)
+    side = _side_requests(seen)
     if seen.main:
         summary = f"Your application offers {count(len(catalogue), 'tool')}"
         if side:

@@ -102,6 +102,8 @@ def likely_causes(difference: Difference) -> tuple[list[Block], set[str]]:
 def _advice(difference: Difference) -> Lines:
     if difference.pairing.within != "models":  # which blame doesn't compare
         for each in difference.counted_breaks:
+            if len(each.edits) == 1 and each.is_real:
+                continue  # the retest has tried it with and without the only edit
             if each.edits and each.finding is None and not each.pair.has_outside_cause:
                 return Lines([["To prove the cause: ", quote(difference.blame_command)]])
     return Lines([])

@@ -16,6 +16,7 @@ from misroute.views.flips import Flips, other_cases, renames
 from misroute.views.model import (
     Block,
     Entries,
+    Entry,
     Estimate,
     Lines,
     Plot,
@@ -37,9 +38,11 @@ _STYLES: dict[Verdict | None, Style] = {Verdict.REGRESSION: "bad", Verdict.IMPRO
 _OUTSIDE = "These fail with the old request too, so no edit is to blame. They don't fail the run."
 _NO_NEW_NAME = "No answer names another model: it changed unannounced, or the pass was luck."
 _FIGURES = (
-    "These figures count each case's first answer, before any retest. p is how often chance alone "
-    "moves a total so far. It says nothing about any one case."
+    "These figures count each case's first answer, before any retest. p is the probability that "
+    "chance alone changes a total this much. A few broken cases seldom make it small, so the "
+    "headline goes by each case, and not by p."
 )
+_KNOWN = "These were accepted as known failures. They are still wrong, but don't fail the run."
 
 
 def diff_view(difference: Difference, *, everything: bool = False) -> View:
@@ -83,6 +86,11 @@ def _findings(difference: Difference, flips: Flips) -> list[Section]:
     if flips.outside:
         notes = [_OUTSIDE] if difference.model_changes else [_OUTSIDE, _NO_NEW_NAME]
         outside = [Lines(notes), Entries(flips.entries(flips.outside))]
+    new = flips.entries(flips.new_failing)
+    accepted = flips.entries(flips.new_known)
+    known: list[Block] = []
+    if accepted:
+        known = [Lines([_KNOWN]), Entries(accepted[:_FIRST_CASES])]
     edits = edit_entries(difference, shown)
     open_edits = 0 if shown else _OPEN_EDITS
     rest = broken[_OPEN_CASES:]
@@ -93,6 +101,10 @@ def _findings(difference: Difference, flips: Flips) -> list[Section]:
         Section("More broken cases", [Entries(broken[_FIRST_CASES:_OPEN_CASES])], essential=True),
         Section(f"Another {count(len(rest), 'broken case')}", [Entries(rest)], folded=True),
         Section("Deleted or weakened cases", [Entries(lost)], essential=True),
+        Section("New cases that fail", _new_failures(difference, new), essential=True),
+        Section("More new cases that fail", [Entries(new[_OPEN_CASES:])], folded=True),
+        Section("New known failures", known, essential=True),
+        Section("More new known failures", [Entries(accepted[_FIRST_CASES:])], folded=True),
         Section("Edited cases that failed before too", [Entries(edited)], essential=True),
         Section("Failing with or without this change", outside, essential=True),
         Section("Edits", [Entries(edits[:open_edits])], essential=True),
@@ -100,6 +112,20 @@ def _findings(difference: Difference, flips: Flips) -> list[Section]:
         Section("Fixed cases", [Entries(fixed)], folded=True),
         Section("Changed by chance", [Entries(flips.entries(flips.chance))], folded=True),
     ]
+
+
+def _new_failures(difference: Difference, entries: list[Entry]) -> list[Block]:
+    cases = Entries(entries[:_OPEN_CASES])
+    if not entries or difference.read_accepted is None:
+        return [cases]
+    # The workflow looks for "the check is red until", to tell that the diff explains the red.
+    advice: Text = [
+        "These fail pytest, so the check is red until you mend them, or keep them as known "
+        "failures: run ",
+        quote(f"{difference.pytest_command} --misroute-accept"),
+        ", and commit.",
+    ]
+    return [Lines([advice]), cases]
 
 
 def _details(difference: Difference, flips: Flips) -> list[Section]:
@@ -114,13 +140,26 @@ def _details(difference: Difference, flips: Flips) -> list[Section]:
         Section("Renamed", [renames(difference, named)], folded=True),
         Section("Variants, which never fail the run", [Entries(of_variants)], folded=True),
         replace(draft_section(difference.pairing.head), folded=True),
-        Section("Accuracy", _accuracy(paired), folded=not difference.within),
+        Section("Accuracy", _accuracy(difference, paired), folded=not difference.within),
     ]
     for comparison in paired:
-        sections.append(
-            Section("Tools", _tools(comparison), str(comparison.group.head), folded=True)
-        )
+        tools = Section("Tools", _tools(comparison), str(comparison.group.head), folded=True)
+        if _has_one_model(difference):
+            tools = Section("Tools", tools.blocks, folded=True)
+        sections.append(tools)
     return [*sections, Section("Tokens and cost", [_usage(difference, paired)], folded=True)]
+
+
+def _has_one_model(difference: Difference) -> bool:
+    """Whether there is nothing to tell apart. A lone `shop[main]` reads like a git branch."""
+    return len(difference.comparisons) == 1 and not difference.within
+
+
+def _model_table(difference: Difference, headers: list[str], rows: list[list[Text]]) -> Table:
+    """A table whose rows start with a suite and model, and then a word."""
+    if _has_one_model(difference):
+        return Table(headers, [row[1:] for row in rows])
+    return Table(["suite[model]", *headers], rows, words=2)
 
 
 def _sides(difference: Difference) -> Lines:
@@ -130,7 +169,7 @@ def _sides(difference: Difference) -> Lines:
     return Lines([["Before is ", before, ", and now is ", now, "."]])
 
 
-def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
+def _accuracy(difference: Difference, comparisons: Sequence[Comparison]) -> list[Block]:
     rows: list[list[Text]] = []
     estimates = []
     notes: list[Text] = []
@@ -148,10 +187,10 @@ def _accuracy(comparisons: Sequence[Comparison]) -> list[Block]:
         notes += _beyond_chance(comparison)
     if not rows:
         return []
-    headers = ["model", "cases", "before", "now", "change (95% range)", "p"]
+    headers = ["cases", "before", "now", "change (95% range)", "p"]
     caption = "The change in percentage points, and the range in which it probably lies."
     plot = Plot(caption, estimates, deltas=True)
-    return [Table(headers, rows, words=2), Lines([*notes, _FIGURES]), plot]
+    return [_model_table(difference, headers, rows), Lines([*notes, _FIGURES]), plot]
 
 
 def _beyond_chance(comparison: Comparison) -> list[Text]:
@@ -198,7 +237,7 @@ def _usage(difference: Difference, comparisons: Sequence[Comparison]) -> Table:
         growths = _growths(base, head)
         if any(growths):
             rows.append(["", "change", *growths])
-    return Table(["model", "when", *wording.USAGE_HEADERS], rows, words=2)
+    return _model_table(difference, ["when", *wording.USAGE_HEADERS], rows)
 
 
 def _growths(base: Spending, head: Spending) -> list[str]:

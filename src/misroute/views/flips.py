@@ -26,7 +26,7 @@ class Flip(NamedTuple):
     """What became of a case for one model."""
 
     column: Column
-    base: Result
+    base: Result  # of a new case, which has no other, its result now
     head: Result | None
     notes: list[Text]
 
@@ -47,12 +47,17 @@ class Flips:
         self.edited: Cases = {}  # known failures that fail in a worse way, which is then no loss
         self.fixed: Cases = {}
         self.partly_fixed: Cases = {}
+        self.new_failing: Cases = {}
+        self.new_known: Cases = {}  # new cases that fail, and were accepted
+        self.new: set[tuple[str, str]] = set()  # to one model at least
         self.compared: set[tuple[str, str]] = set()
         self.named: set[tuple[Column, str]] = set()
         self._has_columns = len(difference.comparisons) > 1
         self._breaks = {(each.column, each.pair.head.case): each for each in difference.breaks}
         for comparison in comparisons:
             self._add_all(comparison, dict(difference.losses[comparison.group.head]))
+            for result in difference.added[comparison.group.head]:
+                self._add_new(result, difference)
         for key in self.broken.keys() & self.weakened.keys():
             self.broken[key] += self.weakened.pop(key)
         for key in self.fixed.keys() & self.partly_fixed.keys():
@@ -82,6 +87,18 @@ class Flips:
             if cases_of_its_kind is not None:
                 notes = case_notes(pair, comparison.retests.get(case), found, loss)
                 self._add(cases_of_its_kind, Flip(group.head, pair.base, pair.head, notes))
+
+    def _add_new(self, result: Result, difference: Difference) -> None:
+        self.new.add((result.suite, result.case))
+        if result.passed is not False or (result.is_protected and not result.critical):
+            return
+        flip = Flip(Column.of(result.key), result, result, [])
+        if difference.is_known_failure(result):
+            self._add(self.new_known, flip)
+            return
+        if result.critical:
+            flip.notes.append("A critical case can't be accepted, so it has to be mended.")
+        self._add(self.new_failing, flip)
 
     def _kind(self, pair: Pair, found: Break | None, loss: str) -> Cases | None:
         if found and not loss and not pair.base.is_protected:
@@ -141,7 +158,10 @@ def _rows(flip: Flip) -> list[Row]:
     if head := flip.head:
         if head.prompt != flip.base.prompt:
             rows += _quoted({"it was": flip.base.prompt})
-        rows += _quoted({"before": _answer(flip.base), "now": _answer(head)})
+        if head is flip.base:
+            rows += _quoted({"got": _answer(head)})
+        else:
+            rows += _quoted({"before": _answer(flip.base), "now": _answer(head)})
         if head.passed is False and (head.outcome not in _TOLD_BY_CALLS or len(head.expected) > 1):
             reason = wording.reason(head)
             rows.append(("wrong", quote(reason) if reason else OUTCOMES.get(head.outcome, "")))

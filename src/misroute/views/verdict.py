@@ -23,7 +23,23 @@ _HEADLINES = {
 def title(difference: Difference, flips: Flips) -> Text:
     """Whether it is worse, the counts and, within one report, what is compared."""
     status = _HEADLINES[find_status(difference)]
-    return [status, ": ", *_compared(difference), _sentence(difference, flips)]
+    if flips.new_failing and status.style == "good":
+        status = Span(status.text, "plain")
+    return [status, ": ", *_compared(difference), _sentence(difference, flips), *_new_cases(flips)]
+
+
+def _new_cases(flips: Flips) -> list[str | Span]:
+    """The end of the title. New cases have nothing to be worse than, but they can fail pytest."""
+    failing, known = len(flips.new_failing), len(flips.new_known)
+    new = count(len(flips.new), "new case")
+    if failing:
+        verb = "fails" if failing == 1 else "fail"
+        return ["; ", Span(f"{failing:,} of {new} {verb}", "bad")]
+    if known:
+        return [f"; {new}, with {count(known, 'known failure')}"]
+    if flips.new:
+        return [f"; {new}"]
+    return []
 
 
 def _compared(difference: Difference) -> list[str | Span]:

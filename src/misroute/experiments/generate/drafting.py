@@ -5,7 +5,7 @@ import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from misroute.client.budget import OutOfBudgetError
@@ -147,12 +147,22 @@ class Draft:
     case: JsonObject | None = None  # its entry in the case file, if it is kept
 
 
+@dataclass(frozen=True)
+class BadAnswer:
+    """An answer of the writer's that could not be used."""
+
+    text: str
+    task: Task
+
+
 @dataclass
 class Filling:
     """How far one gap has been filled."""
 
     gap: Gap
     drafts: list[Draft] = field(default_factory=list)
+    bad_answers: list[BadAnswer] = field(default_factory=list)  # of this run
+    passed_over: int = 0  # unusable answers of earlier runs
     has_boundary: bool = False
     is_finished: bool = False  # it is filled, or its attempts are used up
     is_out_of_budget: bool = False
@@ -187,9 +197,10 @@ class Drafter:
         try:
             while filling.lacking and attempts_left:
                 task = self._task(filling, attempt)
-                if not self.experiment.has_written(self.writer, task):
+                is_new = not self.experiment.has_written(self.writer, task)
+                if is_new:
                     attempts_left -= 1
-                self._attempt(filling, task)
+                self._attempt(filling, task, is_new)
                 attempt += 1
             filling.is_finished = True
         except OutOfBudgetError:
@@ -214,12 +225,15 @@ class Drafter:
         styles = choose_styles(gap, start, filling.lacking, with_boundary=with_boundary)
         return self.tasks.drafting(gap, styles, avoid, attempt)
 
-    def _attempt(self, filling: Filling, task: Task) -> None:
+    def _attempt(self, filling: Filling, task: Task, is_new: bool) -> None:
         gap = filling.gap
         answer = self.experiment.write(self.writer, task)
         value = first_json(answer.text)
         prompts = list(texts_in(value))
-        if not prompts:
+        if not prompts and not is_new:
+            filling.passed_over += 1
+        elif not prompts:
+            filling.bad_answers.append(BadAnswer(answer.text, task))
             is_refused = answer.flaw is Outcome.BLOCKED or is_refusal(answer.text)
             why = Dropped.REFUSAL if is_refused else Dropped.UNUSABLE
             filling.drafts.append(Draft(gap.label, shorten(answer.text, 200), why))
@@ -227,17 +241,18 @@ class Drafter:
             if not filling.lacking:
                 return
             is_boundary = isinstance(value, dict) and str(value.get(BOUNDARY)).strip() == prompt
-            draft = self._consider(gap, prompt, is_boundary)
+            draft = self._consider(filling, prompt, is_boundary)
             if is_boundary and draft.dropped is None:
                 filling.has_boundary = True
             filling.drafts.append(draft)
 
-    def _consider(self, gap: Gap, prompt: str, is_boundary: bool) -> Draft:
+    def _consider(self, filling: Filling, prompt: str, is_boundary: bool) -> Draft:
+        gap = filling.gap
         if objection := self.filter.objection(prompt, gap):
             return Draft(gap.label, shorten(prompt, 500), objection)
         if paraphrase_id(gap.label, prompt) in self.ids:
             return Draft(gap.label, prompt, Dropped.REPEAT)
-        label = self._label(gap, prompt)
+        label = self._label(filling, prompt)
         if label is None:
             return Draft(gap.label, prompt, Dropped.DISAGREEMENT)
         if not self.filter.admit(prompt):
@@ -248,14 +263,24 @@ class Drafter:
         case["tags"].append(SECOND_LABEL + label)
         return Draft(gap.label, prompt, relabelled=label, case=case)
 
-    def _label(self, gap: Gap, prompt: str) -> str | None:
-        """Returns the label that the writer gives a prompt, or None if it gives no single one."""
-        text = self.experiment.write(self.writer, self.tasks.labelling(gap, prompt)).text
-        said = set(texts_in(first_json(text))) or {text.strip(" \n`\"'.")}
-        labels = said & {NO_TOOL, *(tool.name for tool in gap.shown)}
-        if len(labels) != 1:
-            return None
-        return labels.pop()
+    def _label(self, filling: Filling, prompt: str) -> str | None:
+        """Returns the label that the writer gives a prompt, or None if it gives no single one.
+
+        It asks anew where every earlier answer was unusable.
+        """
+        task = self.tasks.labelling(filling.gap, prompt)
+        while True:
+            is_new = not self.experiment.has_written(self.writer, task)
+            text = self.experiment.write(self.writer, task).text
+            said = set(texts_in(first_json(text))) or {text.strip(" \n`\"'.")}
+            labels = said & {NO_TOOL, *(tool.name for tool in filling.gap.shown)}
+            if len(labels) == 1:
+                return labels.pop()
+            if is_new:
+                filling.bad_answers.append(BadAnswer(text, task))
+                return None
+            filling.passed_over += 1
+            task = replace(task, attempt=task.attempt + 1)
 
 
 def _case(gap: Gap, prompt: str, is_boundary: bool, case_input: JsonObject) -> JsonObject:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from misroute.core.errors import InputError, shown_path
@@ -117,7 +117,10 @@ def generate(
                         with writing(output, "Mend that, and run it again. No answer is lost."):
                             output.parent.mkdir(parents=True, exist_ok=True)
                         _appended(output, kept, writer).write(project)
-    return Drafted(suite, output, reads_file(path, output), writer, fillings, experiment.account())
+    account = experiment.account()
+    passed_over = sum(filling.passed_over for filling in fillings)
+    account = replace(account, reused=max(0, account.reused - passed_over))
+    return Drafted(suite, output, reads_file(path, output), writer, fillings, account)
 
 
 def check_per_tool(per_tool: int) -> None:
@@ -144,7 +147,7 @@ def _appended(path: Path, cases: list[JsonObject], writer: str) -> EditedFiles:
         lines = [
             f"Cases tagged `generated` are {_MARK}: `misroute generate` had {writer} draft them.",
             "Read each, correct what is wrong, and delete its `draft: true` to make it count.",
-            "A tag `or:NAME` means that a second opinion expected NAME instead. You decide.",
+            "A tag `or:NAME` means that the model, asked to check, chose NAME instead. You decide.",
         ]
         entries = "".join(map(yamlfile.comment, lines)) + "\n" + entries
     if before.strip():

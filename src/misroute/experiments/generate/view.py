@@ -8,8 +8,20 @@ from misroute.core.jsontext import JsonObject, readable
 from misroute.core.text import count, shorten
 from misroute.experiments.generate.drafting import Dropped
 from misroute.experiments.generate.run import Drafted
-from misroute.views.model import Block, Command, Lines, Section, Span, Table, Text, View
-from misroute.views.wording import names
+from misroute.views.model import (
+    Block,
+    Command,
+    Entries,
+    Entry,
+    Lines,
+    Row,
+    Section,
+    Span,
+    Table,
+    Text,
+    View,
+)
+from misroute.views.wording import names, quote
 
 _REASONS = {
     Dropped.UNUSABLE: "the answer held no prompt",
@@ -19,7 +31,7 @@ _REASONS = {
     Dropped.ECHO: "it echoes the description",
     Dropped.PLACEHOLDER: "it has a placeholder",
     Dropped.LANGUAGE: "it is in another language",
-    Dropped.DISAGREEMENT: "the second opinion gave no label",
+    Dropped.DISAGREEMENT: "asked which tool it needs, the writer named no single one",
 }
 
 
@@ -64,10 +76,17 @@ def generate_view(drafted: Drafted) -> View:
             kept.append([Span(draft.label), Span(draft.prompt)])
     dropped = count(len(drafted.drafts) - len(kept), "draft")
     title = [f"Kept {count(len(kept), 'case')} in ", output, f", and dropped {dropped}"]
+    if not kept:
+        title = f"Kept no case, and dropped {dropped}"
     sections = [
         Section("Kept", [Table(["Expects", "Prompt"], kept, words=2)]),
-        Section("The writer gave two labels", _disagreement_blocks(drafted), essential=True),
+        Section(
+            "The writer changed its mind",
+            _disagreement_blocks(drafted),
+            essential=True,
+        ),
         Section("Dropped", [_dropped_table(drafted)], essential=True),
+        Section("Answers that could not be used", [_bad_answers(drafted)], essential=True),
         Section("Still lacking", [_counts(lacking)], essential=True),
         drafted.account.section(),
         Section("Next", [Lines(_next_steps(drafted, bool(kept)))], essential=True),
@@ -90,8 +109,11 @@ def _disagreement_blocks(drafted: Drafted) -> list[Block]:
         rows.append([Span(label), Span(second), Span(shorten(prompts[0], 60)), f"{len(prompts):,}"])
     if not rows:
         return []
-    advice = "These may be easy to confuse. Each draft has its second label as a tag `or:NAME`."
-    headers = ["Drafted for", "Second opinion", "For example", "Drafts"]
+    advice = (
+        "Asked which tool each draft needs, it chose another, so these may be easy to confuse. "
+        "Each has that tool as a tag `or:NAME`."
+    )
+    headers = ["Drafted for", "Then chose", "For example", "Drafts"]
     return [Table(headers, rows, words=3), Lines([advice])]
 
 
@@ -120,17 +142,33 @@ def _dropped_table(drafted: Drafted) -> Table:
     return Table(["Why", "For example", "Drafts"], rows, words=2)
 
 
+def _bad_answers(drafted: Drafted) -> Entries:
+    """Returns the first bad answer to each of the two kinds of task, with the shape it lacks."""
+    entries: dict[str, Entry] = {}
+    for filling in drafted.fillings:
+        for answer in filling.bad_answers:
+            shape = dict.fromkeys(answer.task.fields, "A PROMPT")
+            asked = "Asked to write prompts"
+            if "tool" in shape:
+                shape["tool"] = "A TOOL'S NAME"
+                asked = "Asked which tool a prompt needs"
+            said = quote(answer.text.strip() or "(nothing)")
+            rows: list[Row] = [("it said", said), ("wanted", quote(readable(shape)))]
+            entries.setdefault(asked, Entry(asked, rows))
+    return Entries(list(entries.values()))
+
+
 def _next_steps(drafted: Drafted, has_kept: bool) -> list[Text]:
     lines: list[Text] = []
     if any(filling.is_out_of_budget for filling in drafted.fillings):
         lines.append("The budget was spent. Run it again for the rest.")
     elif drafted.lacking and not drafted.errors:
-        lines.append("For what still lacks, run it again, or name a stronger `writer`.")
+        lines.append("For the rest, run it again for new answers, or name a stronger `writer`.")
     if has_kept:
         command = shlex.join(["pytest", shown_path(drafted.suite.path), "--misroute=record"])
         lines += _unread(drafted)
-        lines.append("These are model-labelled drafts. To confirm them: misroute review")
         lines.append(["To see the model's answers: ", Command(command)])
+        lines.append("A model chose what these drafts expect. To confirm them: misroute review")
     return lines
 
 
