@@ -308,14 +308,16 @@ def coverage_lines(report: Report, in_app: Collection[Key]) -> Iterator[str]:
     stood_in = []
     if replaced:
         stood_in.append(f"the suite replaced its model {', '.join(sorted(replaced))}")
-    else:
+    elif through:
         own.append("model")
+    else:
+        stood_in.append("its model was not replaced")
     if built:
         stood_in.append(f"misroute wrote {count(built, 'later request')} for it (built turns)")
     if fixed:
         stood_in.append(f"{count(fixed, 'side request')} got a fixed `reply`, not a model's answer")
     if not (built or fixed or spared):
         own.append("requests")
-    if own:
+    if own and through:
         ran += f", with its own {' and '.join(own)}"
     yield f"Covered: {'; '.join([ran, *stood_in])}."

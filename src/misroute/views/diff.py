@@ -57,7 +57,7 @@ def diff_page(difference: Difference, *, everything: bool = False) -> View:
     flips = Flips(difference, difference.counted)
     view = View("diff", title(difference, flips), cases=diff_cases(difference))
     view.sections = _findings(difference, flips)
-    details = _details(difference, flips)
+    details = _details(difference, flips, is_page=True)
     if len(difference.comparisons) > 1:
         view.sections = [replace(section, pick="") for section in view.sections]
         for comparison in difference.comparisons:
@@ -128,7 +128,7 @@ def _new_failures(difference: Difference, entries: list[Entry]) -> list[Block]:
     return [Lines([advice]), cases]
 
 
-def _details(difference: Difference, flips: Flips) -> list[Section]:
+def _details(difference: Difference, flips: Flips, *, is_page: bool = False) -> list[Section]:
     paired = [each for each in difference.comparisons if each.group.pairs]
     variants = Flips(difference, [each for each in difference.comparisons if not each.counts])
     of_variants = variants.entries(variants.broken, variants.deleted, variants.weakened)
@@ -143,10 +143,11 @@ def _details(difference: Difference, flips: Flips) -> list[Section]:
         Section("Accuracy", _accuracy(difference, paired), folded=not difference.within),
     ]
     for comparison in paired:
-        tools = Section("Tools", _tools(comparison), str(comparison.group.head), folded=True)
-        if _has_one_model(difference):
-            tools = Section("Tools", tools.blocks, folded=True)
-        sections.append(tools)
+        label = str(comparison.group.head)
+        if is_page or not _has_one_model(difference):  # a page's heat map finds its cases by it
+            sections.append(Section("Tools", _tools(comparison), label, folded=True))
+        else:
+            sections.append(Section("Tools", _tools(comparison), folded=True))
     return [*sections, Section("Tokens and cost", [_usage(difference, paired)], folded=True)]
 
 
