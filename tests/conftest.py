@@ -1,25 +1,18 @@
 import importlib
 import os
+import pkgutil
 
 import pytest
 from support.endpoint import Endpoint
 from support.project import Project
+
+import misroute
 
 # pytester forgets the modules that a run imports. These are slow to import, or can't be twice.
 for _name in (
     "filelock",
     "genai_prices",
     "jsonschema_rs",
-    # A forgotten package stays an attribute of its parent, so its enums would exist twice.
-    "misroute.experiments.blame",
-    "misroute.experiments.generate",
-    "misroute.experiments.mutate",
-    "misroute.experiments.tune",
-    "misroute.apis.calls_in_text",
-    "misroute.client.transport",
-    "misroute.engine.applications",
-    "misroute.engine.forecast",
-    "misroute.plugin.collection",
     "multiprocessing.synchronize",  # tqdm's; a second import reads freed memory in Python 3.11
     "pandas",
     "time_machine",
@@ -27,6 +20,10 @@ for _name in (
     "vcr",
 ):
     importlib.import_module(_name)
+# A forgotten module stays an attribute of its package, so its enums would exist twice.
+for _module in pkgutil.walk_packages(misroute.__path__, "misroute."):
+    if _module.name != "misroute.__main__":
+        importlib.import_module(_module.name)
 # The SDK's HTTP library, whichever it is, loads its lower half with its first client.
 importlib.import_module("openai").DefaultHttpxClient(trust_env=False).close()
 

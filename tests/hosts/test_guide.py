@@ -1,6 +1,7 @@
 """The guide for a server's author, followed from its first command to a red pull request."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -82,4 +83,6 @@ def test_it_leads_from_nothing_to_a_red_pull_request(project, endpoint, monkeypa
     describe("Find anything.")
     assert project.run().ret == 1
     assert follow(record) == 1
-    assert "get_page -> search_pages" in follow(diff).out
+    shown = follow(diff).out
+    assert shown.startswith("Worse: 3 of 8 cases broke")
+    assert re.search(r"before +get_page.*\n +now +search_pages", shown)
