@@ -21,13 +21,13 @@ MOST_BYTES = 150_000
 
 
 def draw(html: str, chromium: str) -> bytes:
-    """Returns the page as a PNG, down to the end of its broken cases."""
+    """Returns the page as a PNG, down to the end of its second broken case."""
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=["--disable-lcd-text"])
         page = browser.new_page(offline=True, viewport={"width": WIDTH, "height": 1200})
         page.set_content(html)
-        last = page.locator("#broken-cases").bounding_box()  # as tall as the edits beside it
-        height = round(last["y"] + last["height"]) + 16
+        last = page.locator("#broken-cases article").nth(1).bounding_box()
+        height = round(last["y"] + last["height"]) + 6
         return page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
 
 
