@@ -296,7 +296,7 @@ def test_each_model_has_its_own_answer(project, review):
     press(page, "1")
     assert cases_of(project)["a"]["expect"] == "search_orders"
     press(page, "u")
-    page.get_by_role("button", name="The answer of small is right").click()
+    page.get_by_role("button", name="The answer of the model small is right").click()
     page.wait_for_selector("text=Nothing is left")
     assert cases_of(project)["a"]["expect"] == "no_tool"
 

@@ -69,7 +69,7 @@ def test_a_kept_prompt_replays_green_and_can_be_undone(shop, review):
 
     page.wait_for_load_state()
     page.keyboard.press("k")
-    see(page, "It passes with main")
+    see(page, "It passes with the model main")
     assert (shop.path / "cases/shop.yaml").read_bytes().startswith(CASES.encode())
     assert last_case(shop)["expect"] == {"tool": "get_order", "args": {"order_id": "7"}}
     assert shop.files("reports").items() <= before.items()
@@ -86,7 +86,7 @@ def test_another_tool_is_kept_without_javascript(shop, review):
     ask(page)
     page.get_by_label("Or pick the right tool").select_option("search_orders")
     press(page, "with any arguments")
-    see(page, "It fails with main")
+    see(page, "It fails with the model main")
     assert last_case(shop)["expect"] == "search_orders"
     page.get_by_role("link", name="Reword search_orders").click()
     assert page.get_by_label("Description").input_value() == "List orders between two dates."
@@ -111,7 +111,7 @@ def test_an_invalid_answer_is_kept_only_with_right_arguments(shop, review):
     assert field.input_value() == "eight"
     field.fill("7")
     field.press("Enter")
-    see(page, "It fails with main")
+    see(page, "It fails with the model main")
     assert last_case(shop)["expect"] == {"tool": "get_order", "args": {"id": 7}}
     assert len(shop.endpoint.requests) == 1
 
@@ -120,8 +120,6 @@ def test_a_draft_without_a_recording_is_asked_from_its_page(shop, review):
     shop.suite([{"prompt": WHERE, "expect": "search_orders", "draft": True}])
     page = review()
     press(page, "Ask the model")
-    see(page, "It fails with main")
-    page.get_by_role("link", name="Back to the review").click()
     page.get_by_role("button", name="The model's answer is right").wait_for()
     page.get_by_role("link", name="Reword get_order").click()
     assert page.get_by_label("Description").input_value() == "Get one order by its id."
@@ -141,7 +139,7 @@ def test_typed_text_and_answers_stay_text_and_secrets_stay_out(shop, review, mon
     assert page.locator("main b, main i").count() == 0
     assert "sk-live" not in page.content()
     press(page, "The answer is right")
-    see(page, "It passes with main")
+    see(page, "It passes with the model main")
     assert last_case(shop)["prompt"] == prompt + " ${SHOP_API_KEY}"
     assert last_case(shop)["expect"]["args"]["filter"] == {"$literal": {"$regex": "("}}
     assert shop.endpoint.prompts == [prompt + " ${SHOP_API_KEY}"]
@@ -207,7 +205,7 @@ def test_stopping_keeps_the_text_and_the_answer_on_its_way(shop, held, review):
     assert page.get_by_label("Prompt", exact=True).input_value() == WHERE
     press(page, "Ask the model")
     held.set()
-    see(page, "Nothing new was bought")
+    see(page, "No request was sent")
     assert shop.endpoint.prompts == [WHERE]
 
 
@@ -244,10 +242,10 @@ def test_one_label_is_asked_and_the_others_on_request(shop, review):
     page.get_by_label("Prompt", exact=True).fill(WHERE)
     press(page, "Ask the model")
     press(page, "The answer is right")
-    see(page, "It passes with small")
+    see(page, "It passes with the model small")
     assert [each.body["model"] for each in shop.endpoint.requests] == ["tiny"] * 2
-    press(page, "Ask main")
-    see(page, "It passes with main")
+    press(page, "Ask the model main")
+    see(page, "This took 2 requests")
     shop.run("-k", "where").assert_outcomes(passed=2)
     assert len(shop.endpoint.requests) == 4
 
@@ -264,7 +262,7 @@ def test_an_application_gets_the_typed_input(project, review):
     page.get_by_label("Prompt", exact=True).fill(WHERE)
     press(page, "Ask the model")
     press(page, "The answer is right")
-    see(page, "It passes with main")
+    see(page, "It passes with the model main")
     project.run("-k", "where").assert_outcomes(passed=1)
     assert [each.messages[0]["content"] for each in project.endpoint.requests] == ["Plan: 007"]
 
@@ -300,7 +298,7 @@ def test_a_host_is_asked_and_the_case_has_the_tools_own_name(project, review, mo
     page = review()
     ask(page)
     press(page, "The answer is right")
-    see(page, "It passes with main")
+    see(page, "It passes with the model main")
     assert last_case(project)["expect"] == "get_order"
     assert len(project.endpoint.requests) == 1
 

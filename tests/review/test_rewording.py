@@ -77,7 +77,7 @@ def test_the_cost_comes_first_and_the_variant_reuses_the_answers(shop, review, h
     variant = {"tools": {"get_order": {"description": NEW}}}
     assert yaml.safe_load(path.read_text())["variants"] == {"no: parcel": variant}
     assert shop.files("reports", "cassettes") == before
-    assert shop.misroute(*command[1:]).status == 0
+    assert shop.misroute("run", *command[-3:]).status == 0
     assert len(shop.endpoint.requests) == len(CASES)
 
     press(page, "Undo")

@@ -43,11 +43,15 @@ def review(args: argparse.Namespace) -> int:
         server.run()
 
     changes = [change for desk in desks for change in desk.changes if change.patches]
-    if not changes:
+    if changes:
+        names = {shown_path(patch.path) for change in changes for patch in change.patches}
+        print(printable(f"{count(len(changes), 'change')} saved in {listing(sorted(names))}."))
+    else:
         print("Nothing was changed.")
-        return 0
-    names = {shown_path(patch.path) for change in changes for patch in change.patches}
-    print(printable(f"{count(len(changes), 'change')} saved in {listing(sorted(names))}."))
-    print("Next: misroute run --misroute=record")
-    print("If nothing fails that should pass, run it again with --misroute-accept, and commit.")
+    for desk in desks:
+        if advice := desk.way_to_green():
+            print(printable(advice))
+        elif any(change.patches for change in desk.changes):
+            print(printable(f"Next: {desk.command()}"))
+            print("If it is green, run it again with --misroute-accept, and commit.")
     return 0

@@ -41,6 +41,10 @@ class SchemaView:
             schemas += elements_of(branch)
         return SchemaView(self._root, schemas)
 
+    def lists(self, value: Any) -> bool:
+        """Whether an `enum` or a `const` names this value."""
+        return any(value in enum_of(each) or value == each.get("const") for each in self._branches)
+
     @cached_property
     def says_string(self) -> bool:
         """Whether a type, an `enum` or a `const` says that the value may be text."""

@@ -6,7 +6,7 @@ from typing import Any
 from misroute.core.answers import Answer, Call, Outcome
 from misroute.core.catalogue import Catalogue
 from misroute.core.errors import CaseError, InputError
-from misroute.core.results import Sample
+from misroute.core.results import Sample, Turn
 from misroute.core.steps import Step, tools_of
 from misroute.core.trials import Setup
 from misroute.judging.calls import MadeCall
@@ -14,7 +14,8 @@ from misroute.judging.output import judge_output, structured
 from misroute.judging.steps import judge
 from misroute.review.answers import Answered
 from misroute.review.decisions import Decision, Subject
-from misroute.review.expecting import expectation_of, form_of, mended
+from misroute.review.expecting import expectation_of, form_of, mended, with_arguments_of
+from misroute.review.pinning import Pinning
 from misroute.views import terms
 
 # Any other failure is one whatever the case expects.
@@ -30,7 +31,10 @@ _REMEDY = "To accept it all the same, change the case in its file."
 def agreeing(subject: Subject, answered: Answered) -> Decision | None:
     """Returns None if the answer can't be right. Raises InputError if it would still fail."""
     sample = answered.result.typical_sample
-    if sample is None or sample.outcome not in _MAY_BE_RIGHT:
+    if sample is None:
+        return None
+    is_met_draft = subject.case.draft and sample.outcome is Outcome.PASS
+    if not (is_met_draft or sample.outcome in _MAY_BE_RIGHT):
         return None
     setup = replace(
         answered.trial.setup,
@@ -39,7 +43,11 @@ def agreeing(subject: Subject, answered: Answered) -> Decision | None:
         route_by=subject.suite.route_by,
     )
     try:
-        decision = _decision(subject, sample, setup)
+        if is_met_draft:
+            expects = _with_arguments(subject, sample, setup, {})
+            decision = subject.expecting(expects, "is confirmed with the model's answer")
+        else:
+            decision = _decision(subject, sample, setup)
     except CaseError as error:
         raise InputError(str(error), _REMEDY) from None
     if answered.result.flaky:
@@ -54,16 +62,19 @@ def _decision(subject: Subject, sample: Sample, setup: Setup) -> Decision:
     if sample.steps:
         text = sample.steps[-1].text or ""
     texts = [each.text or "" for each in sample.side] or [text]
-    calls = _calls_of(sample, step, setup)
+    calls = _calls_of(_turns_by_step(sample)[-1], step, setup)
 
     said = "now expects the model's answer"
     expects = {}
     if step.alternatives:
         expect = written.get("expect")
-        expects[number] = expectation_of(calls, setup.catalogue.by_name, expect, step.expected)
+        pinning = Pinning(setup.catalogue.by_name, subject.case.prompt)
+        expects[number] = expectation_of(calls, pinning, expect, step.expected)
         if form_of(expect) == "any_of":
             said = "now also accepts the model's answer"
         said += f", {' and '.join(call.name for call in calls) or 'no tool'}"
+    if subject.case.draft:
+        expects = _with_arguments(subject, sample, setup, expects)
     decision = subject.expecting(expects, said)
     if step.output:
         output = _output_of(step, written["output"], texts)
@@ -81,16 +92,35 @@ def _decision(subject: Subject, sample: Sample, setup: Setup) -> Decision:
     return decision
 
 
-def _calls_of(sample: Sample, step: Step, setup: Setup) -> list[Call]:
-    """Returns the last step's calls. One that is only allowed counts if there is no other."""
-    calls: list[Call] = []
+def _with_arguments(
+    subject: Subject, sample: Sample, setup: Setup, expects: dict[int, Any]
+) -> dict[int, Any]:
+    """Adds the answer's arguments. Only for a draft: elsewhere, someone chose to leave them out."""
+    pinning = Pinning(setup.catalogue.by_name, subject.case.prompt)
+    steps = subject.trials_after(subject.expecting(expects, ""))[0].steps
+    completed = dict(expects)
+    for number, (step, turns) in enumerate(zip(steps, _turns_by_step(sample), strict=False)):
+        expect = expects.get(number, subject.expect(number))
+        completed[number] = with_arguments_of(_calls_of(turns, step, setup), pinning, expect, step)
+    return completed
+
+
+def _turns_by_step(sample: Sample) -> list[list[Turn]]:
+    """Returns the turns that count for each step that was reached."""
+    steps: list[list[Turn]] = [[]]
     for turn in sample.steps[:-1]:
         if turn.advanced:  # an `eventually` went on
-            calls += turn.calls
+            steps[-1].append(turn)
         elif not (turn.detour or turn.paused):
-            calls = []
-    for turn in sample.steps[-1:]:
-        calls += turn.calls
+            steps[-1].append(turn)
+            steps.append([])
+    steps[-1] += sample.steps[-1:]
+    return steps
+
+
+def _calls_of(turns: list[Turn], step: Step, setup: Setup) -> list[Call]:
+    """Returns a step's calls. One that is only allowed counts if there is no other."""
+    calls = [call for turn in turns for call in turn.calls]
     chosen = []
     for call in calls:
         if call.name in tools_of(step.expected) or not MadeCall(call, setup).excuse(step):

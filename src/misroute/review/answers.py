@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from misroute.cassettes.store import AnswerStore, Mode
-from misroute.core.answers import Outcome
+from misroute.core.answers import Call, Outcome
 from misroute.core.configuration import Configuration
 from misroute.core.errors import InputError
 from misroute.core.results import Key, Report, Result, Sample
@@ -37,6 +37,14 @@ class Answered:
     def is_protected(self) -> bool:
         """Whether the baseline guarantees that it passes."""
         return self.known is not None and self.known.is_protected
+
+    @property
+    def calls(self) -> list[Call]:
+        """Those of its typical answer, in every step."""
+        sample = self.result.typical_sample
+        if sample is None:
+            return []
+        return [call for turn in sample.steps for call in turn.calls]
 
     @cached_property
     def tools(self) -> dict[str, Tool]:

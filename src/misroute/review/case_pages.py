@@ -20,6 +20,7 @@ from misroute.review.arguments import Field, arguments_field
 from misroute.review.decisions import Decision, Subject
 from misroute.review.expecting import with_args, with_calls
 from misroute.review.guard import current_desk
+from misroute.review.prompts import recording_of
 from misroute.review.queue import Queue
 
 pages = Blueprint("cases", __name__)
@@ -33,6 +34,7 @@ class Choice(NamedTuple):
     key: str
     decision: Decision
     loss: str
+    note: str  # what the label leaves unsaid
 
 
 def _about_a_case(page: _Page) -> Callable[[], ResponseReturnValue]:
@@ -134,9 +136,9 @@ def seen(queue: Queue, subject: Subject) -> ResponseReturnValue:
 def _decide(queue: Queue, subject: Subject, decision: Decision) -> ResponseReturnValue:
     case_id = subject.case.id
     files = subject.files_after(decision)
-    said = f"The case {case_id} {decision.said}."
+    said = f"{showing.quoted(subject.case)} {decision.said}."
     if files.new == files.old:
-        said = f"The case {case_id} stays as it is."
+        said = f"{showing.quoted(subject.case)} stays as it is."
     elif subject.loss(decision):
         said += " CI will count that as a loss."
     current_desk().write(files, said, url_for(".case", id=case_id), case_id)
@@ -150,6 +152,7 @@ def _choices(subject: Subject) -> tuple[dict[str, Choice], list[str]]:
     if subject.entry is None:
         return {}, []
     offers = {}
+    notes = {}
     hindrances = []
     if subject.case.draft:
         offers["confirm"] = ("Confirm what it expects", "c", subject.confirming())
@@ -158,15 +161,14 @@ def _choices(subject: Subject) -> tuple[dict[str, Choice], list[str]]:
     for number, answered in enumerate(subject.answers, start=1):
         answer, key = "The model's answer", "a"
         if len(subject.answers) > 1:
-            answer, key = f"The answer of {answered.result.model}", str(number)
+            answer, key = f"The answer of the model {answered.result.model}", str(number)
         try:
             decision = agreeing(subject, answered)
         except InputError as error:
             hindrances.append(f"{answer} would fail even if it were expected: {error.problem}")
             continue
-        if answered.result.passed and subject.case.draft:
-            decision = subject.confirming()
         if decision:
+            notes[f"answer-{number}"] = showing.will_check(subject, answered, decision)
             offers[f"answer-{number}"] = (
                 f"{answer} is right",
                 key if number < 10 else "",
@@ -174,23 +176,21 @@ def _choices(subject: Subject) -> tuple[dict[str, Choice], list[str]]:
             )
     for name in subject.second_labels[:1]:
         with suppress(InputError):
-            label = f"The second opinion is right: {showing.tool_name(name)}"
+            label = f"Expect {showing.tool_name(name)} instead"
             offers["second"] = (label, "o", subject.picking(name, 0))
+            notes["second"] = "a model chose that when it double-checked this draft."
     offers["delete"] = ("Delete", "d", subject.deleting())
     choices = {}
     for name, (label, key, decision) in offers.items():
         loss = ""
         with suppress(InputError):
             loss = subject.loss(decision)
-        choices[name] = Choice(label, key, decision, loss)
+        choices[name] = Choice(label, key, decision, loss, notes.get(name, ""))
     return choices, hindrances
 
 
 def _argument_fields(subject: Subject, step: int) -> list[Field]:
-    made = []
-    for answered in subject.answers:
-        if sample := answered.result.typical_sample:
-            made += [call for turn in sample.steps for call in turn.calls]
+    made = [call for answered in subject.answers for call in answered.calls]
     fields = []
     for number, (pattern, written) in enumerate(subject.expected(step)):
         given = [call.arguments for call in made if call.name == pattern.tool]
@@ -213,7 +213,10 @@ def _first(queue: Queue, error: InputError | None = None) -> str:
 
 def _case_page(queue: Queue, subject: Subject, error: InputError | None = None) -> str:
     choices, hindrances = _choices(subject)
-    return _render("case.html", queue, subject, error=error, choices=choices, hindrances=hindrances)
+    values = {"error": error, "choices": choices, "hindrances": hindrances}
+    job = recording_of(current_desk(), subject.case.id)
+    has_ended = job is not None and job.ended.is_set()
+    return _render("case.html", queue, subject, job=job, has_ended=has_ended, **values)
 
 
 def _render(template: str, queue: Queue, subject: Subject | None, **values: Any) -> str:

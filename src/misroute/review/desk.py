@@ -1,11 +1,15 @@
 """One suite under review: what its files say now, and the changes that the page made to them."""
 
+import itertools
+import shlex
+import shutil
+import sysconfig
 import threading
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
-from misroute.core.errors import InputError
+from misroute.core.errors import InputError, shown_path
+from misroute.core.text import count
 from misroute.files.editing import EditedFiles
 from misroute.files.project import Project, suite_name
 from misroute.review.jobs import Jobs
@@ -35,7 +39,7 @@ class Desk:
         self.jobs = Jobs(project)
         self.changes: list[Change] = []
         self.status = ""  # what was done last
-        self._numbers = count(1)
+        self._numbers = itertools.count(1)
         self._loaded = Loaded.read(path, project, {})
         self._queue = Queue(project)
 
@@ -58,6 +62,32 @@ class Desk:
             decided = {change.case for change in self.changes if change.case}
             self._queue.update(self.loaded, decided)
             return self._queue
+
+    def command(self, *flags: str) -> str:
+        """The command that records this suite, ready to paste into a shell."""
+        program = ["misroute", "run"]
+        found = shutil.which("pytest")
+        if found and Path(found).parent == Path(sysconfig.get_path("scripts")):  # it has our plugin
+            program = ["pytest"]
+        return shlex.join([*program, shown_path(self.path), "--misroute=record", *flags])
+
+    def way_to_green(self) -> str:
+        """Says what to do about the decided cases that now fail, if any does."""
+        with self.lock:
+            failing = self._queue.failing
+        if not failing:
+            return ""
+        fail, accept = "fail", "them as known failures, which keeps what they expect"
+        if len(failing) == 1:
+            fail, accept = "fails", "it as a known failure, which keeps what it expects"
+        text = (
+            f"{count(len(failing), 'case')} that you decided now {fail}. "
+            f"Mend the agent and run `{self.command()}`. "
+            f"Or add `--misroute-accept` to accept {accept}."
+        )
+        if any(case.critical for case in failing):
+            text += " A critical case can't be accepted."
+        return text
 
     def note_recorded(self, case_id: str) -> None:
         with self.lock:

@@ -1,15 +1,15 @@
 """Writes a model's answer as a case's `expect`, and finds the calls in one that was written."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from misroute.core.answers import NO_TOOL, Call
-from misroute.core.jsontext import JsonObject, only, without
+from misroute.core.jsontext import JsonObject, without
 from misroute.core.matchers import ABSENT, Matcher
-from misroute.core.schemas import SchemaView, look_up
-from misroute.core.steps import CallPattern
-from misroute.core.tool import Tool
+from misroute.core.schemas import look_up
+from misroute.core.steps import CallPattern, Step
 from misroute.judging.assignment import find_fits, pair_up
+from misroute.review.pinning import Pinning
 from misroute.suites.matchers import call_pattern, expectation, literal
 
 _FORMS = ("any_of", "in_order", "eventually")
@@ -17,18 +17,18 @@ _FORMS = ("any_of", "in_order", "eventually")
 
 def expectation_of(
     calls: Sequence[Call],
-    tools: Mapping[str, Tool],
+    pinning: Pinning,
     expect: Any = None,
     patterns: Sequence[CallPattern] = (),
 ) -> Any:
-    """Returns an `expect` that these calls meet. Their values stay data, whatever their keys.
+    """Returns an `expect` that these calls meet.
 
     `expect` and `patterns` are what was expected so far, as written and as read. That changes
     only where it was not met. An `any_of` gains an alternative, and loses none.
     """
     form = form_of(expect)
     if form == "any_of":
-        return {form: _with_alternative(calls, tools, expect[form], patterns)}
+        return {form: _with_alternative(calls, pinning, expect[form], patterns)}
     entries = calls_in(expect)
     paired = _paired(calls, patterns)
     is_extended = bool(paired)  # and not replaced: every required call was made
@@ -40,9 +40,7 @@ def expectation_of(
     for number, call in enumerate(calls):
         arguments = call.arguments if isinstance(call.arguments, dict) else {}
         if number not in paired:
-            if call.name in tools:
-                arguments = only(arguments, SchemaView.of(tools[call.name]).keys or arguments)
-            written.append((len(patterns), call_pattern(call.name, literal(arguments))))
+            written.append((len(patterns), call_pattern(call.name, pinning.args(call))))
             continue
         index = paired[number]
         entry = entries[index]
@@ -62,8 +60,31 @@ def expectation_of(
     return expectation([listed])
 
 
+def with_arguments_of(calls: Sequence[Call], pinning: Pinning, expect: Any, step: Step) -> Any:
+    """Returns an `expect` that these calls meet, made to check their other arguments too."""
+    entries = calls_in(expect)
+    start = 0
+    for alternative in step.alternatives:
+        paired = pair_up(find_fits(alternative.calls, calls, _is_met))
+        if alternative.in_order:
+            paired = dict(zip(sorted(paired), sorted(paired.values()), strict=True))
+        is_made = all(each.optional or n in paired for n, each in enumerate(alternative.calls))
+        if paired and is_made:
+            for index, number in paired.items():
+                entry, matcher = entries[start + index], alternative.calls[index].args
+                args = pinning.args(calls[number])
+                if matcher is None:
+                    entries[start + index] = with_args(entry, args)
+                elif matcher.kind == "object" and "$literal" not in args:
+                    added = without(args, matcher.members)
+                    entries[start + index] = with_args(entry, entry["args"] | added)
+            break
+        start += len(alternative.calls)
+    return with_calls(expect, iter(entries))
+
+
 def _with_alternative(
-    calls: Sequence[Call], tools: Mapping[str, Tool], listed: Any, patterns: Sequence[CallPattern]
+    calls: Sequence[Call], pinning: Pinning, listed: Any, patterns: Sequence[CallPattern]
 ) -> list[Any]:
     """The new one is modelled on the first that has the same tools, if any has."""
     if not isinstance(listed, list):
@@ -74,8 +95,8 @@ def _with_alternative(
         own = patterns[start : start + len(calls_in(expect))]
         start += len(own)
         if sorted(pattern.tool for pattern in own) == names:
-            return [*listed, expectation_of(calls, tools, expect, own)]
-    return [*listed, expectation_of(calls, tools)]
+            return [*listed, expectation_of(calls, pinning, expect, own)]
+    return [*listed, expectation_of(calls, pinning)]
 
 
 def _paired(calls: Sequence[Call], patterns: Sequence[CallPattern]) -> dict[int, int]:

@@ -1,13 +1,12 @@
 """What the pages that ask a model share: following a job, and stopping it."""
 
-import shlex
 from typing import Any
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from misroute.client.prices import dollars
-from misroute.core.errors import InputError, shown_path
+from misroute.core.errors import InputError
 from misroute.core.secrets import scrub
 from misroute.core.text import count
 from misroute.engine.rulings import describe_answer
@@ -63,10 +62,6 @@ def render_job(template: str, job: Job[Any, Any] | None, **context: Any) -> str:
         describe_answer=describe_answer,
         **context,
     )
-
-
-def run_command(*flags: str) -> str:
-    return shlex.join(["misroute", "run", shown_path(current_desk().path), *flags])
 
 
 @pages.get("/jobs/<job_id>")

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from flask import Blueprint, abort, request, url_for
+from flask import Blueprint, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
 from misroute.core.answers import NO_TOOL
@@ -11,6 +11,7 @@ from misroute.core.errors import InputError, shown_path, suggest
 from misroute.core.jsontext import compact
 from misroute.core.matchers import ABSENT
 from misroute.core.results import Result
+from misroute.core.text import shorten
 from misroute.review.arguments import Field, arguments_field
 from misroute.review.expecting import calls_in, expectation_of
 from misroute.review.guard import current_desk
@@ -19,7 +20,6 @@ from misroute.review.job_pages import (
     labels_beside,
     readable_suite,
     render_job,
-    run_command,
     to_page_of,
     typed_text,
 )
@@ -96,7 +96,8 @@ def keep(job_id: str) -> ResponseReturnValue:
             steps = desk.loaded.with_texts(files.new).cases[case_id].steps
             if problem := unknown_name(steps, job.value.trial.setup.catalogues):
                 raise InputError(problem, "Nothing was saved.")
-            said = f"Kept the case {case_id} in {shown_path(next(iter(files.new)))}."
+            path = shown_path(next(iter(files.new)))
+            said = f"Kept “{shorten(job.typed.prompt, 70)}” in {path}."
             desk.write(files, said, url_for(_ANSWER, job_id=job.id))
             job.next = _start_recording(CaseToRecord(case_id, job.typed.label))
     except InputError as error:
@@ -113,10 +114,11 @@ def record() -> ResponseReturnValue:
 @pages.get("/record/<job_id>")
 def recorded(job_id: str) -> ResponseReturnValue:
     job: Job[CaseToRecord, list[Result]] = find_job(job_id, _RECORDED)
+    if job.typed.label is None:  # the case's own page follows it
+        return redirect(url_for("cases.case", id=job.typed.id), 303)
     answered = {result.model for result in job.value or [] if result.passed is not None}
-    unasked = [label for label in labels_beside(job.typed.label or "") if label not in answered]
-    command = run_command("--misroute=record", "--misroute-accept")
-    return render_job("recorded.html", job, unasked=unasked, command=command)
+    unasked = [label for label in labels_beside(job.typed.label) if label not in answered]
+    return render_job("recorded.html", job, unasked=unasked)
 
 
 def _start_recording(case: CaseToRecord) -> Job[CaseToRecord, list[Result]]:
@@ -128,7 +130,7 @@ def _chosen_expectation(asked: Asked, field: Field | None) -> Any:
     """Returns `expect` as the pressed button has it. Raises InputError."""
     how, tool = request.form.get("how"), request.form.get("tool", "")
     if how == "answer" and asked.flaw is None:
-        return expectation_of(asked.calls, asked.tools)
+        return expectation_of(asked.calls, asked.pinning)
     if tool == NO_TOOL:
         return NO_TOOL
     if tool not in asked.tools:
@@ -148,7 +150,7 @@ def _arguments_form(asked: Asked | None) -> Field | None:
     written: Any = ABSENT
     for call in asked.calls:
         if call.name == tool:
-            written = calls_in(expectation_of([call], asked.tools))[0].get("args", ABSENT)
+            written = calls_in(expectation_of([call], asked.pinning))[0].get("args", ABSENT)
     return arguments_field("call-0-0", asked.tools[tool], written, ABSENT)
 
 

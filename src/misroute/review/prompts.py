@@ -20,6 +20,7 @@ from misroute.files.yamlfile import block
 from misroute.judging.validation import violation
 from misroute.review.desk import Desk
 from misroute.review.jobs import Job
+from misroute.review.pinning import Pinning
 from misroute.suites.case_files import place_for_cases
 from misroute.suites.cases import slug
 from misroute.suites.editing import append_cases
@@ -66,6 +67,10 @@ class Asked:
         for catalogue in self.trial.setup.catalogues:
             tools = catalogue.by_name | tools
         return tools
+
+    @property
+    def pinning(self) -> Pinning:
+        return Pinning(self.tools, self.trial.case.prompt)
 
     @property
     def calls(self) -> list[Call]:
@@ -162,6 +167,14 @@ def record_case(desk: Desk, job: Job[CaseToRecord, list[Result]]) -> list[Result
     played = job.ask(suite, trials, saves=True)
     desk.note_recorded(job.typed.id)
     return [played[trial.key][1] for trial in trials if trial.key in played]
+
+
+def recording_of(desk: Desk, case_id: str) -> Job[CaseToRecord, list[Result]] | None:
+    """Returns the last job that asked every model about this case."""
+    for job in desk.jobs.newest_first():
+        if job.typed == CaseToRecord(case_id):
+            return job
+    return None
 
 
 def _trials_of(suite: Suite, wanted: CaseToRecord) -> list[Trial]:

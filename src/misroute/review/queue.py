@@ -31,6 +31,7 @@ class Queue:
         self.needs: dict[str, Need] = {}
         self.decided: set[str] = set()
         self.unrecorded: set[str] = set()  # confirmed cases that have no answer to judge
+        self._broken: set[str] = set()  # as they are now, decided or not
         self._project = project
         self._sorted: dict[str, Case] = {}  # each case as it was when its need was found
         self._sources: object = None
@@ -46,7 +47,7 @@ class Queue:
         self.loaded, self.decided = loaded, decided
         changed = []
         for case_id, case in loaded.cases.items():
-            if self._sorted.get(case_id) is not case and case_id not in decided:
+            if self._sorted.get(case_id) is not case:
                 changed.append(case)
         before = self.needs.copy()
         for case_id, answers in self.answers.of(loaded, changed).items():
@@ -56,6 +57,7 @@ class Queue:
         for case_id in self.needs.keys() - loaded.cases.keys() - decided:
             del self.needs[case_id]
         self.unrecorded &= loaded.cases.keys()
+        self._broken &= loaded.cases.keys()
         if self.needs != before:
             self.order = [each for need in Need for each in self.needs if self.needs[each] is need]
 
@@ -66,6 +68,12 @@ class Queue:
     @property
     def left(self) -> list[str]:
         return [case_id for case_id in self.order if case_id not in self.decided]
+
+    @property
+    def failing(self) -> list[Case]:
+        """The cases that were decided, and fail the run as they are now."""
+        failing = self._broken & self.decided
+        return [self.loaded.cases[case_id] for case_id in sorted(failing)]
 
     def counts(self) -> Counter[Need]:
         return Counter(self.needs[case_id] for case_id in self.left)
@@ -103,6 +111,11 @@ class Queue:
     def _sort(self, case: Case, answers: list[Answered]) -> None:
         self._sorted[case.id] = case
         needs = [self.need_of(answered) for answered in answers]
+        self._broken.discard(case.id)
+        if Need.BROKEN in needs:
+            self._broken.add(case.id)
+        if case.id in self.decided:
+            return
         if any(needs):
             self.needs[case.id] = next(need for need in Need if need in needs)
         else:

@@ -14,7 +14,6 @@ from misroute.review.job_pages import (
     labels_beside,
     readable_suite,
     render_job,
-    run_command,
     to_page_of,
     typed_text,
 )
@@ -109,7 +108,7 @@ def _render_findings(job: Job[Rewording, Findings], **context: Any) -> str:
     kept = None
     if suite := readable_suite():
         kept = variant_with(suite, job.typed)
-    command = run_command("--misroute=record", f"--misroute-variant={kept}")
+    command = current_desk().command(f"--misroute-variant={kept}")
     return _render("findings.html", job, job.typed, kept=kept, command=command, **context)
 
 

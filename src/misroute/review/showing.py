@@ -8,8 +8,10 @@ from misroute.core.jsontext import JsonObject
 from misroute.core.results import Report, Result
 from misroute.core.text import count, listing, shorten
 from misroute.core.tool import Tool
+from misroute.core.trials import Case
 from misroute.review.answers import Answered
-from misroute.review.decisions import Subject
+from misroute.review.decisions import Decision, Subject
+from misroute.review.pinning import unchecked
 from misroute.review.queue import Need, Queue
 from misroute.views import terms, wording
 from misroute.views.cases import report_cases
@@ -23,6 +25,11 @@ class Listed(NamedTuple):
     id: str
     prompt: str
     is_decided: bool
+
+
+def quoted(case: Case) -> str:
+    """Names a case as a person knows it."""
+    return f"“{shorten(case.prompt, _LONGEST_PROMPT) or case.id}”"
 
 
 def what_is_left(queue: Queue) -> str:
@@ -102,7 +109,7 @@ def answer(subject: Subject, answered: Answered) -> Entry:
     else:
         rows.append(("", Span(wording.answer(result))))
     if result.passed:
-        rows.append(("", Span("That is what the case expects.", "good")))
+        rows.append(("", Span(_why_it_passes(answered), "good")))
     elif result.passed is False:
         rows.append(("", Span(f"It fails: {terms.OUTCOMES[result.outcome]}.", "bad")))
         if result.selected and wording.reason(result):
@@ -112,6 +119,26 @@ def answer(subject: Subject, answered: Answered) -> Entry:
     if answered.known:
         rows.append(("before", Span(wording.answer(answered.known))))
     return Entry(title, rows)
+
+
+def _why_it_passes(answered: Answered) -> str:
+    steps = answered.trial.steps
+    names = unchecked(steps, answered.calls)
+    if not names:
+        return "That is what the case expects."
+    if any(pattern.args for step in steps for pattern in step.expected):
+        return f"It passes. The case does not check {listing(names)}."
+    return "That is the expected tool. The case checks no arguments."
+
+
+def will_check(subject: Subject, answered: Answered, decision: Decision) -> str:
+    """Says what the case expects once this answer is called right."""
+    steps = subject.trials_after(decision)[0].steps
+    expected = ", then ".join(tool_name(str(step)) for step in steps)
+    text = f"the case will expect `{expected}`."
+    if names := unchecked(steps, answered.calls):
+        text += f" It won't check {listing(names)}. To add that, edit the arguments."
+    return text
 
 
 def transcripts(result: Result) -> list[Transcript]:

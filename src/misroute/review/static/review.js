@@ -44,7 +44,8 @@ addEventListener("keydown", (event) => {
     return;
   }
   if (isLeaving || document.readyState === "loading") return;
-  if (isSending && hasControl && event.target.form && !event.target.matches("button")) {
+  const needsHelp = hasControl || event.target.matches("#arguments select"); // to send its form
+  if (isSending && needsHelp && event.target.form && !event.target.matches("button")) {
     event.preventDefault();
     event.target.form.requestSubmit();
   }
@@ -68,7 +69,7 @@ async function follow(progress) {
   try {
     const state = await (await fetch(progress.dataset.address)).json();
     progress.textContent = state.text;
-    if (state.ended) {
+    if (state.ended && !isLeaving) {
       const fields = [...document.querySelectorAll("textarea")]; // a stopped job's page has its form
       if (fields.some(isEdited)) progress.parentElement.hidden = true;
       else location.reload();
@@ -81,7 +82,7 @@ async function follow(progress) {
 }
 addEventListener("DOMContentLoaded", () => document.querySelectorAll("#progress").forEach(follow));
 
-// The list of tools narrows as one types. Enter picks the first, and the arrows go through it.
+// The list of tools narrows as one types. Enter then picks the first, and the arrows go through it.
 addEventListener("DOMContentLoaded", () => {
   // `autofocus` itself takes effect only after the first paint.
   const fields = ["[aria-invalid]", "[autofocus]", "#arguments .field > [name]"];
@@ -102,7 +103,7 @@ addEventListener("DOMContentLoaded", () => {
   });
   search.form.addEventListener("submit", (event) => {
     event.preventDefault();
-    shown()[0]?.click();
+    if (search.value.trim()) shown()[0]?.click();
   });
   addEventListener("keydown", (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
