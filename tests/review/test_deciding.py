@@ -334,8 +334,8 @@ def test_each_model_is_named_and_the_buttons_stay_in_sight(project, review):
     project.endpoint.script = lambda seen: answers[seen.body["model"]]
     project.accept()
     page = review(viewport={"width": 1200, "height": 760})
-    assert "A known failure with small:" in page.inner_text(".why")
-    assert "passed before with big" in page.inner_text("#losses")
+    assert "A known failure with the model small:" in page.inner_text(".why")
+    assert "passed before with the model big" in page.inner_text("#losses")
     assert "it lost the reply" in page.inner_text("#losses")
     box = page.locator(".choices").bounding_box()
     assert box["y"] + box["height"] < 760

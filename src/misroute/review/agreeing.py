@@ -46,6 +46,7 @@ def agreeing(subject: Subject, answered: Answered) -> Decision | None:
         if is_met_draft:
             expects = _with_arguments(subject, sample, setup, {})
             decision = subject.expecting(expects, "is confirmed with the model's answer")
+            subject.keep_pass(answered, decision)
         else:
             decision = _decision(subject, sample, setup)
     except CaseError as error:

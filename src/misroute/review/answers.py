@@ -95,6 +95,12 @@ class Answers:
             if key.case == case_id:
                 del self._results[key, expectation]
 
+    def keep_pass(self, answered: Answered, edited: Trial) -> None:
+        """Notes that a pass holds for the edited case too, to spare starting an application."""
+        checks, expectation = write_checks(edited), expectation_hash(edited)
+        result = replace(answered.result, expectation_hash=expectation, checks=checks)
+        self._results.setdefault((edited.key, expectation), result)
+
     def weakenings(self, loaded: Loaded, answered: Answered, edited: Trial) -> list[str]:
         """Says how the edited case may check less than the baseline's, by the rule of a run."""
         known = answered.known

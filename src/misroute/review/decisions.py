@@ -14,6 +14,7 @@ from misroute.experiments.generate.drafting import SECOND_LABEL
 from misroute.files.editing import EditedFiles
 from misroute.files.yamledit import REMOVE, is_same
 from misroute.files.yamlfile import block, parse_yaml
+from misroute.review.answers import Answered
 from misroute.review.expecting import calls_in, shortest
 from misroute.review.queue import Need, Queue
 from misroute.suites.checks import write_checks
@@ -138,6 +139,16 @@ class Subject:
         for answered, trial in zip(self.answers, self.trials_after(decision), strict=True):
             ways += self._queue.answers.weakenings(self._loaded, answered, trial)
         return "; ".join(dict.fromkeys(ways)).replace("its `expect`", "what it expects")
+
+    def keep_pass(self, answered: Answered, decision: Decision) -> None:
+        """For a decision that only adds what this passing answer has, if no sample differs."""
+        for sample in answered.result.samples:
+            calls = [call for turn in sample.steps for call in turn.calls]
+            if list(map(str, calls)) != list(map(str, answered.calls)):
+                return
+        for trial in self.trials_after(decision):
+            if trial.key == answered.trial.key:
+                self._queue.answers.keep_pass(answered, trial)
 
     def files_after(self, decision: Decision) -> EditedFiles:
         """Returns the case's file with the decision in it. Raises InputError."""

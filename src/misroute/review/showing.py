@@ -73,7 +73,8 @@ def passed_before(subject: Subject) -> str:
 def _with_models(subject: Subject, answers: list[Answered]) -> str:
     if len(subject.answers) == 1:
         return ""
-    return f" with {listing([each.result.model for each in answers])}"
+    noun = "model" if len(answers) == 1 else "models"
+    return f" with the {noun} {listing([each.result.model for each in answers])}"
 
 
 def history(subject: Subject) -> tuple[list[Labelled], list[Labelled]]:
@@ -137,7 +138,7 @@ def will_check(subject: Subject, answered: Answered, decision: Decision) -> str:
     expected = ", then ".join(tool_name(str(step)) for step in steps)
     text = f"the case will expect `{expected}`."
     if names := unchecked(steps, answered.calls):
-        text += f" It won't check {listing(names)}. To add that, edit the arguments."
+        text += f" It won't check `{listing(names)}`. To add that, edit the arguments."
     return text
 
 
