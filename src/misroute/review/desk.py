@@ -82,8 +82,8 @@ class Desk:
             fail, accept = "fails", "it as a known failure, which keeps what it expects"
         text = (
             f"{count(len(failing), 'case')} that you decided now {fail}. "
-            f"Mend the agent and run `{self.command()}`. "
-            f"Or add `--misroute-accept` to accept {accept}."
+            f"Mend the agent and run `{self.command()}` again, "
+            f"or add `--misroute-accept` to accept {accept}."
         )
         if any(case.critical for case in failing):
             text += " A critical case can't be accepted."
