@@ -48,7 +48,7 @@ def test_a_listed_tool_runs_and_a_change_of_its_result_is_named(project, endpoin
     write_staged(project, PLAIN, [DETOUR], run=["search"])
     project.record().assert_outcomes(passed=1)
     assert endpoint.requests[1].messages[-1]["content"] == "Policy of 2020."
-    assert "0 built turns" in printed(project.run())
+    assert "with its own model and requests." in printed(project.run())
     assert ran(project) == ["search", "search"]
     write_staged(project, PLAIN.replace("2020", "2021"), [DETOUR], run=["search"])
     assert "Only the result of search differs" in printed(project.run())
@@ -69,7 +69,7 @@ def test_built_turns_go_on_from_the_application_s_last_request(project, endpoint
     endpoint.script = iter([call("search"), call("refund"), "Done."])
     steps = [{"expect": "search"}, {"expect": "refund", "returns": "Paid."}, {"expect": "no_tool"}]
     write_staged(project, PLAIN, [{"prompt": "Refund it", "steps": steps}], run=["search"])
-    assert "1 built turn" in printed(project.record())
+    assert "wrote 1 later request for it (built turns)" in printed(project.record())
     second, third = (request.messages for request in endpoint.requests[1:])
     assert third[:-2] == second
     assert third[-1]["content"] == "Paid."
@@ -227,7 +227,7 @@ def test_a_later_message_goes_through_an_application_that_takes_an_id(project, e
     write_staged(
         project, TALK, [{"prompt": "Hello there", "steps": steps}], args=["{prompt}", "{id}"]
     )
-    assert "0 built turns" in printed(project.record())
+    assert "with its own model and requests." in printed(project.record())
     assert endpoint.prompts == ["Hello there", "Then: A refund"]
     project.run().assert_outcomes(passed=1)
     assert ran(project) == ["mail", "mail"]
