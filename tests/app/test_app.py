@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 
@@ -127,7 +128,7 @@ def test_what_varies_is_shown_and_a_pin_mends_it_but_spares_the_prompt(project, 
     write_app(project, code, cases)
     project.record()
     output = printed(project.run())
-    assert "Today is [-" in output
+    assert re.search(r"before +Today is \d+\.\n +now +Today is \d+\.", output)
     assert "`pin" in output
     endpoint.requests.clear()
     write_app(project, code, cases, pin={r"\d{12,}": "Monday"})

@@ -455,7 +455,7 @@ def test_an_application_s_edits_are_printed(project):
     lines = [
         " ".join(line.split()) for line in project.misroute("tune", "--apply").out.splitlines()
     ]
-    assert {f"old {POOR}", f"new {GOOD}"} < set(lines)
+    assert {f"before {POOR}", f"now {GOOD}"} < set(lines)
     assert (project.path / "agent.py").read_bytes() == before
 
 

@@ -103,14 +103,17 @@ def test_an_invalid_answer_is_kept_only_with_right_arguments(shop, review):
     press(page, "Set the arguments")
     field = page.locator("#arguments .field > input")
     assert field.input_value() == "seven"
-    field.press("Enter")
+    with page.expect_navigation():
+        field.press("Enter")
     assert "Nothing was saved" in page.get_by_role("alert").inner_text()
     field.fill("eight")
-    field.press("Enter")
+    with page.expect_navigation():
+        field.press("Enter")
     see(page, "Give a whole number")
     assert field.input_value() == "eight"
     field.fill("7")
-    field.press("Enter")
+    with page.expect_navigation():
+        field.press("Enter")
     see(page, "It fails with the model main")
     assert last_case(shop)["expect"] == {"tool": "get_order", "args": {"id": 7}}
     assert len(shop.endpoint.requests) == 1

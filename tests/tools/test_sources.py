@@ -52,7 +52,7 @@ def test_a_source_loads_afresh_after_an_edit_of_one_character(project, edited):
     project.record().assert_outcomes(passed=1)
     path = project.path / edited
     path.write_text(path.read_text().replace("1", "2"))
-    project.run().stdout.fnmatch_lines(["*-1-*+2+*"])
+    project.run().stdout.fnmatch_lines(["*before *Step 1. Part 1.", "*now *2.*"])
     assert project.outcomes() == {"hello": "stale"}
 
 

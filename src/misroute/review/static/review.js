@@ -23,6 +23,7 @@ addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
 });
 addEventListener("pointerdown", () => (lastKey = ""));
+addEventListener("input", () => sessionStorage.removeItem("sent")); // who types has read the page
 
 function isSecondPress(event) {
   const [key, time] = JSON.parse(sessionStorage.getItem("sent") ?? "[]");
